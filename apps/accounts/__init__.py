@@ -1,0 +1,1 @@
+"""People, and the projects that devices belong to."""

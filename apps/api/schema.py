@@ -1,0 +1,79 @@
+"""What the OpenAPI document cannot learn from DRF: the error shape, and the device endpoint's plain Django views."""
+
+from typing import Any
+
+
+def _object(required: list[str], **properties: Any) -> dict[str, Any]:
+    return {"type": "object", "required": required, "properties": properties}
+
+
+def _json(description: str, schema: dict[str, Any]) -> dict[str, Any]:
+    return {"description": description, "content": {"application/json": {"schema": schema}}}
+
+
+def _ref(name: str) -> dict[str, str]:
+    return {"$ref": f"#/components/schemas/{name}"}
+
+
+TEXT, INTEGER = {"type": "string"}, {"type": "integer"}
+SCHEMAS = {
+    "Error": _object(
+        ["code", "message", "details"],
+        code=TEXT,
+        message=TEXT,
+        details={"type": "object", "additionalProperties": TEXT, "description": "The cause, for each field at fault."},
+    ),
+    "Packet": _object(
+        ["Info"],
+        Info=_object(["ID"], ID=TEXT | {"example": "400000011D081B70"}, TimeStamp=TEXT, Command=TEXT, Firmware=TEXT),
+        Device={"type": "object"},
+        Payload={"type": "object", "example": {"VRMS": [231.2, 229.4, 233.0], "FQ": 49.98}},
+    ),
+    "DeviceReply": _object(["Event"], Event=INTEGER, Error=TEXT, Message=TEXT),
+    "BatchReply": _object(
+        ["received", "inserted", "duplicates", "rejected", "results"],
+        **dict.fromkeys(("received", "inserted", "duplicates", "rejected"), INTEGER),
+        results={
+            "type": "array",
+            "items": {
+                "allOf": [
+                    _ref("DeviceReply"),
+                    _object(["status"], status=TEXT | {"enum": ["inserted", "duplicate", "rejected"]}),
+                ]
+            },
+        },
+    ),
+}
+REFUSED = _json("Refused; `Error` and `Message` give the cause.", _ref("DeviceReply"))
+
+
+def _ingest(operation: str, summary: str, content: dict[str, Any], accepted: dict[str, Any]) -> dict[str, Any]:
+    return {
+        "post": {
+            "operationId": operation,
+            "summary": summary,
+            "tags": ["ingest"],
+            "security": [{"deviceToken": []}, {}],
+            "requestBody": {"required": True, "content": {kind: {"schema": body} for kind, body in content.items()}},
+            "responses": {"200": accepted, "default": REFUSED},
+        }
+    }
+
+
+def complete(result: dict[str, Any], **_: Any) -> dict[str, Any]:
+    for path in result["paths"].values():
+        for operation in path.values():
+            operation["responses"]["default"] = _json("An error.", _ref("Error"))
+
+    one, committed = {"application/json": _ref("Packet")}, _json("Committed, now or before.", _ref("DeviceReply"))
+    many = {"application/json": {"type": "array", "items": _ref("Packet")}, "application/x-ndjson": TEXT}
+    healthy = {"200": _json("Packets can be accepted.", _object(["status"], status=TEXT)), "default": REFUSED}
+    result["paths"] |= {
+        "/": _ingest("ingest_at_root", "Send a packet, as the fleet does", one, committed),
+        "/v1/ingest": _ingest("ingest", "Send a packet", one, committed),
+        "/v1/ingest/batch": _ingest("ingest_batch", "Send up to 1,000 packets", many, _json("", _ref("BatchReply"))),
+        "/healthz": {"get": {"operationId": "health", "summary": "Health", "tags": ["ingest"], "responses": healthy}},
+    }
+    result["components"]["schemas"] |= SCHEMAS
+    result["components"]["securitySchemes"]["deviceToken"] = {"type": "http", "scheme": "bearer"}
+    return result

@@ -1,0 +1,122 @@
+from typing import Any
+
+from django.core.exceptions import ValidationError
+from django.db import transaction
+from drf_spectacular.utils import extend_schema, extend_schema_view
+from rest_framework import serializers, viewsets
+from rest_framework.request import Request
+from rest_framework.response import Response
+from rest_framework.views import APIView
+
+from apps.api import pagination, ranges
+from apps.api.views.devices import DeviceIdField, find_device
+from apps.devices.models import Device
+from apps.rules import checks
+from apps.rules.models import MAX_RULES, Rule, RuleEvent, RuleGroup
+
+MAX_DEVICES = 10_000
+
+
+class DevicesField(serializers.ListField):
+    child = DeviceIdField(max_length=21)
+
+    def to_internal_value(self, data: Any) -> list[Device]:
+        device_ids = set(super().to_internal_value(data))
+        devices = list(Device.objects.filter(pk__in=device_ids))
+        if unknown := device_ids - {device.pk for device in devices}:
+            raise serializers.ValidationError(f"There is no device {min(unknown)}.")
+        return devices
+
+    def to_representation(self, data: Any) -> list[str]:
+        return [device.pk for device in data.all()]
+
+
+class RuleSerializer(serializers.ModelSerializer):
+    class Meta:
+        model = Rule
+        exclude = ["group", "create_time", "update_time"]
+
+    def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
+        needed = ["threshold"] if attrs.get("kind") == Rule.Kind.SILENCE else ["operator", "threshold"]
+        if missing := [name for name in needed if name not in attrs]:
+            raise serializers.ValidationError(dict.fromkeys(missing, "This field is required."))
+        rule = Rule(**attrs)
+        rule.clean()
+        return attrs | {"variable": rule.variable}
+
+
+class RuleGroupSerializer(serializers.ModelSerializer):
+    devices = DevicesField(required=False, max_length=MAX_DEVICES)
+    rules: Any = serializers.ListSerializer(child=RuleSerializer(), min_length=1, max_length=MAX_RULES)
+
+    class Meta:
+        model = RuleGroup
+        exclude = ["create_time", "update_time"]
+
+    def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
+        old = self.instance or RuleGroup()
+        devices = attrs.get("devices", list(old.devices.all()) if old.pk else [])
+        checks.check_binding(devices, attrs.get("project", old.project), attrs.get("all_devices", old.all_devices))
+        for index, rule in enumerate(attrs.get("rules", [])):
+            try:
+                checks.check_variable(rule["variable"], devices)
+            except ValidationError as error:
+                raise serializers.ValidationError({f"rules.{index}.variable": error.messages}) from None
+        return attrs
+
+    @transaction.atomic
+    def save(self, **kwargs: Any) -> RuleGroup:
+        rules = self.validated_data.pop("rules", None)
+        group = super().save(**kwargs)
+        if rules is not None:
+            _replace_rules(group, [Rule(group=group, **rule) for rule in rules])
+        return group
+
+
+def _replace_rules(group: RuleGroup, rules: list[Rule]) -> None:
+    """A rule that still watches the same thing keeps its id, and so an alarm that it holds stays open."""
+    old = list(group.rules.all())
+    for rule in rules:
+        if same := next((each for each in old if (each.subject, each.operator) == (rule.subject, rule.operator)), None):
+            old.remove(same)
+            rule.pk, rule.create_time = same.pk, same.create_time
+        rule.save()
+    Rule.objects.filter(pk__in=[rule.pk for rule in old]).delete()
+
+
+@extend_schema_view(
+    list=extend_schema(summary="List rule groups"),
+    create=extend_schema(summary="Create a rule group"),
+    retrieve=extend_schema(summary="Read a rule group"),
+    partial_update=extend_schema(summary="Change a rule group", description="`rules` replaces all of its rules."),
+    destroy=extend_schema(summary="Delete a rule group", description="Its events stay."),
+)
+class RuleGroups(viewsets.ModelViewSet):
+    queryset = RuleGroup.objects.prefetch_related("rules", "devices")
+    serializer_class = RuleGroupSerializer
+    lookup_field = "id"
+
+
+class RuleEventSerializer(serializers.ModelSerializer):
+    class Meta:
+        model = RuleEvent
+        fields = ["id", "type", "time", "group", "group_name", "historical", "rules"]
+
+
+class RuleEvents(APIView):
+    @extend_schema(
+        summary="A device's triggers and resets",
+        parameters=[ranges.TimelineQuery],
+        responses=pagination.page_of(RuleEventSerializer),
+    )
+    def get(self, request: Request, device_id: str) -> Response:
+        device = find_device(device_id)
+        query = ranges.TimelineQuery.read(request, device.zone)
+        within = {name: time for name, time in (("time__gte", query["since"]), ("time__lt", query["until"])) if time}
+        events = RuleEvent.objects.filter(device=device, **within).order_by("time", "id")
+
+        def fetch(count: int) -> list[dict[str, Any]]:
+            rows = events.values(*RuleEventSerializer.Meta.fields)[:count]
+            return [row | {"time": row["time"].astimezone(device.zone)} for row in rows]
+
+        return ranges.timeline(request, query, fetch)

@@ -1,0 +1,88 @@
+import django.db.models.functions.datetime
+from django.db import migrations, models
+
+
+class Migration(migrations.Migration):
+    initial = True
+
+    dependencies = []
+
+    operations = [
+        migrations.CreateModel(
+            name="DeadLetter",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                (
+                    "create_time",
+                    models.DateTimeField(db_default=django.db.models.functions.datetime.Now(), editable=False),
+                ),
+                ("queue", models.CharField(max_length=60)),
+                ("handler", models.CharField(max_length=200)),
+                ("trace_id", models.UUIDField(db_index=True)),
+                ("device_id", models.CharField(max_length=21, null=True)),
+                ("envelope", models.JSONField()),
+                ("error_code", models.CharField(max_length=64)),
+                ("error_message", models.TextField()),
+            ],
+            options={
+                "db_table": "dead_letters",
+            },
+        ),
+        migrations.CreateModel(
+            name="LoggedEvent",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                (
+                    "create_time",
+                    models.DateTimeField(db_default=django.db.models.functions.datetime.Now(), editable=False),
+                ),
+                (
+                    "topic",
+                    models.CharField(
+                        choices=[
+                            ("qapu.log.error", "qapu.log.error"),
+                            ("qapu.log.event", "qapu.log.event"),
+                            ("qapu.system.audit", "qapu.system.audit"),
+                            ("qapu.system.alerts", "qapu.system.alerts"),
+                        ],
+                        max_length=40,
+                    ),
+                ),
+                ("event", models.CharField(max_length=64)),
+                ("trace_id", models.UUIDField(db_index=True)),
+                ("device_id", models.CharField(max_length=21, null=True)),
+                ("envelope", models.JSONField()),
+            ],
+            options={
+                "verbose_name": "event",
+                "db_table": "event_log",
+                "indexes": [
+                    models.Index(fields=["topic", "create_time"], name="event_log_topic_52b43a_idx"),
+                    models.Index(fields=["device_id", "id"], name="event_log_device__ffe3bc_idx"),
+                ],
+            },
+        ),
+        migrations.CreateModel(
+            name="OutboxMessage",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                (
+                    "create_time",
+                    models.DateTimeField(db_default=django.db.models.functions.datetime.Now(), editable=False),
+                ),
+                (
+                    "update_time",
+                    models.DateTimeField(db_default=django.db.models.functions.datetime.Now(), editable=False),
+                ),
+                ("service", models.CharField(max_length=40)),
+                ("handler", models.CharField(max_length=200)),
+                ("envelope", models.JSONField()),
+                ("due_time", models.DateTimeField()),
+                ("attempts", models.PositiveSmallIntegerField(default=0)),
+            ],
+            options={
+                "db_table": "outbox",
+                "indexes": [models.Index(fields=["service", "due_time"], name="outbox_service_87b5f9_idx")],
+            },
+        ),
+    ]

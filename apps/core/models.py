@@ -1,0 +1,102 @@
+from typing import Any
+
+import msgspec
+from django.db import models
+from django.db.models.functions import Now
+from django.utils import timezone
+
+from apps.core.envelope import Envelope, Error
+
+
+class Created(models.Model):
+    create_time = models.DateTimeField(db_default=Now(), editable=False)
+
+    class Meta:
+        abstract = True
+
+
+class Updated(Created):
+    update_time = models.DateTimeField(db_default=Now(), editable=False)
+
+    class Meta:
+        abstract = True
+
+    def save(self, *args: Any, **kwargs: Any) -> None:
+        self.update_time = timezone.now()
+        super().save(*args, **kwargs)
+
+
+class Topic(models.TextChoices):
+    ERROR = "qapu.log.error", "qapu.log.error"
+    EVENT = "qapu.log.event", "qapu.log.event"
+    AUDIT = "qapu.system.audit", "qapu.system.audit"
+    ALERTS = "qapu.system.alerts", "qapu.system.alerts"
+
+
+class LoggedEvent(Created):
+    """An event, kept under its topic for people to read."""
+
+    topic = models.CharField(max_length=40, choices=Topic)
+    event = models.CharField(max_length=64)
+    trace_id = models.UUIDField(db_index=True)
+    device_id = models.CharField(max_length=21, null=True)
+    envelope = models.JSONField()
+
+    class Meta:
+        db_table = "event_log"
+        verbose_name = "event"
+        indexes = [models.Index(fields=["topic", "create_time"]), models.Index(fields=["device_id", "id"])]
+
+    def __str__(self) -> str:
+        return self.event
+
+
+class OutboxMessage(Updated):
+    """An event that a handler has yet to act on."""
+
+    service = models.CharField(max_length=40)
+    handler = models.CharField(max_length=200)
+    envelope = models.JSONField()
+    due_time = models.DateTimeField()
+    attempts = models.PositiveSmallIntegerField(default=0)
+
+    class Meta:
+        db_table = "outbox"
+        indexes = [models.Index(fields=["service", "due_time"])]
+
+    def __str__(self) -> str:
+        return self.handler
+
+
+class DeadLetter(Created):
+    """Work that failed for good. Replaying it calls its handler with its envelope."""
+
+    queue = models.CharField(max_length=60)
+    handler = models.CharField(max_length=200)
+    trace_id = models.UUIDField(db_index=True)
+    device_id = models.CharField(max_length=21, null=True)
+    envelope = models.JSONField()
+    error_code = models.CharField(max_length=64)
+    error_message = models.TextField()
+
+    class Meta:
+        db_table = "dead_letters"
+
+    def __str__(self) -> str:
+        return f"{self.queue}: {self.error_code}"
+
+    @classmethod
+    def of(cls, service: str, handler: str, envelope: Envelope, error: Error) -> "DeadLetter":
+        return cls(
+            queue=f"qapu.dlq.{service}",
+            handler=handler,
+            trace_id=envelope.meta.trace_id,
+            device_id=envelope.context.device_id,
+            envelope=msgspec.to_builtins(envelope),
+            error_code=error.code,
+            error_message=error.message,
+        )
+
+    @property
+    def service(self) -> str:
+        return self.queue.removeprefix("qapu.dlq.")

@@ -1,0 +1,59 @@
+"""Declaring and publishing events. Each app declares its own in its `events.py`."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import msgspec
+from django.conf import settings
+from django.utils import timezone
+
+from apps.core import outbox
+from apps.core.envelope import Cause, Envelope, Error, Meta
+from apps.core.models import LoggedEvent, Topic
+
+CATALOGUE: dict[str, "Event"] = {}
+
+
+@dataclass(frozen=True)
+class Event:
+    name: str
+    service: str
+    topic: Topic | None  # None for a routine success, which is stored only for its subscribers
+    meaning: str
+
+    def __post_init__(self) -> None:
+        CATALOGUE[self.name] = self
+
+    @property
+    def routes(self) -> list[tuple[str, str]]:
+        return settings.QAPU_EVENT_ROUTES.get(self.name, [])
+
+    @property
+    def is_wanted(self) -> bool:
+        return bool(self.topic or self.routes)
+
+    def __call__(
+        self, cause: Cause, /, error: Error | None = None, process_ms: int | None = None, **data: Any
+    ) -> Envelope:
+        meta = Meta(cause.trace_id, self.service, timezone.now(), process_ms)
+        return Envelope(self.name, meta, cause.context, data, error)
+
+
+def publish(*envelopes: Envelope) -> None:
+    publish_all(envelopes)
+
+
+def publish_all(envelopes: Iterable[Envelope]) -> None:
+    """Log events and queue them for their subscribers, as part of the caller's transaction."""
+    logged, routed = [], []
+    for envelope in envelopes:
+        event = CATALOGUE[envelope.event]
+        content = msgspec.to_builtins(envelope)
+        if event.topic:
+            about = {"trace_id": envelope.meta.trace_id, "device_id": envelope.context.device_id}
+            time = envelope.meta.produced_at
+            logged.append(LoggedEvent(topic=event.topic, event=event.name, envelope=content, create_time=time, **about))
+        routed += [(service, handler, content) for service, handler in event.routes]
+    LoggedEvent.objects.bulk_create(logged)
+    outbox.add(routed)

@@ -1,0 +1,56 @@
+"""Redis holds nothing that PostgreSQL cannot supply again, so a call that fails is skipped, never an error."""
+
+import logging
+import time
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+import kombu.exceptions
+import redis
+from celery.canvas import Signature
+from django.conf import settings
+from redis.backoff import NoBackoff
+from redis.commands.core import Script
+from redis.retry import Retry
+
+log = logging.getLogger(__name__)
+
+PAUSE_SECONDS = 2  # after a time-out; or a frozen Redis would cost every request a second for every call
+_paused_until = 0.0
+
+
+@cache
+def client() -> redis.Redis:
+    once_more = Retry(NoBackoff(), 1, supported_errors=(redis.ConnectionError,))  # for a connection gone stale
+    return redis.Redis.from_url(settings.REDIS_URL, socket_timeout=1, socket_connect_timeout=1, retry=once_more)
+
+
+def attempt(call: Callable[[redis.Redis], Any]) -> Any:
+    """The call's result, or None if Redis is away."""
+    global _paused_until
+    if time.monotonic() < _paused_until:
+        return None
+    started = time.monotonic()
+    try:
+        return call(client())
+    except (redis.RedisError, kombu.exceptions.OperationalError, OSError) as error:
+        log.warning("Redis is away: %s", error)
+        if time.monotonic() - started > 0.5:
+            _paused_until = time.monotonic() + PAUSE_SECONDS
+        return None
+
+
+@cache
+def _script(source: str) -> Script:
+    return client().register_script(source)
+
+
+def run_script(source: str, keys: list[str], arguments: list[Any]) -> Any:
+    """Run Lua, which does a batch's work in one round trip."""
+    return attempt(lambda _: _script(source)(keys, arguments))
+
+
+def enqueue(work: "Signature[Any]") -> bool:
+    """Send a Celery message. It is only a wake-up call: a tick makes up for one that is lost."""
+    return attempt(lambda _: work.apply_async()) is not None

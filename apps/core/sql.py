@@ -1,0 +1,72 @@
+"""Plain SQL for the paths that every packet takes, where the ORM costs more than PostgreSQL does."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import psycopg
+from django.db import DatabaseError, InterfaceError, OperationalError, connection
+from django.db.models import Model
+from psycopg.sql import Composed
+
+Parameters = Sequence[Any] | Mapping[str, Any] | None
+Row = tuple[Any, ...]
+
+# Connection lost, read-only standby, session timed out, deadlock, disk or memory full, lock wait, shutdown, I/O error
+OUTAGE_STATES = ("08", "25006", "25P03", "40", "53", "55P03", "57P", "58")
+
+
+@contextmanager
+def cursor() -> Iterator[psycopg.Cursor[Row]]:
+    """A cursor on Django's connection that binds on the server, with Django's exceptions."""
+    connection.close_if_health_check_failed()
+    connection.ensure_connection()
+    with connection.wrap_database_errors, psycopg.Cursor(connection.connection) as opened:
+        yield opened
+
+
+def fetch(query: str, parameters: Parameters = None, *, prepare: bool = False) -> list[Row]:
+    with cursor() as opened:
+        return opened.execute(query, parameters, binary=True, prepare=prepare).fetchall()
+
+
+def execute(query: str | Composed, parameters: Parameters = None) -> int:
+    with cursor() as opened:
+        return opened.execute(query, parameters, prepare=False).rowcount
+
+
+def columns(rows: Iterable[Sequence[Any]]) -> list[list[Any]]:
+    """Rows turned into the arrays that `unnest` takes."""
+    return [list(column) for column in zip(*rows, strict=True)]
+
+
+def copy(model: type[Model], types: Mapping[str, str], rows: Iterable[Sequence[Any]]) -> None:
+    """Insert rows. `types` maps each column, in the rows' order, to its PostgreSQL type."""
+    names = ", ".join(f'"{name}"' for name in types)
+    with cursor() as opened, opened.copy(f"COPY {model._meta.db_table} ({names}) FROM STDIN (FORMAT BINARY)") as stream:
+        stream.set_types(list(types.values()))
+        for row in rows:
+            stream.write_row(row)
+
+
+def upsert(model: type[Model], types: Mapping[str, str], rows: Sequence[Sequence[Any]], key: Sequence[str]) -> None:
+    """Insert rows, or overwrite those that share their `key`."""
+    if not rows:
+        return
+    names = ", ".join(f'"{name}"' for name in types)
+    arrays = ", ".join(f"%b::{kind}[]" for kind in types.values())
+    changes = ", ".join(f'"{name}" = excluded."{name}"' for name in types if name not in key)
+    execute(
+        f"INSERT INTO {model._meta.db_table} ({names}) SELECT * FROM unnest({arrays})"
+        f" ON CONFLICT ({', '.join(key)}) DO UPDATE SET {changes}, update_time = statement_timestamp()",
+        columns(rows),
+    )
+
+
+def is_outage(error: BaseException) -> bool:
+    """Whether PostgreSQL's own state is to blame, and not what was asked of it."""
+    if not isinstance(error, DatabaseError | InterfaceError):
+        return False
+    if state := getattr(error.__cause__, "sqlstate", None):
+        return bool(state.startswith(OUTAGE_STATES))
+    return isinstance(error, OperationalError | InterfaceError)

@@ -1,0 +1,123 @@
+from typing import Any
+
+from django import forms
+from django.contrib import admin, messages
+from django.db.models import Exists, OuterRef, QuerySet
+from django.http import HttpRequest, HttpResponse
+from django.template.response import TemplateResponse
+from django.utils.cache import add_never_cache_headers
+from unfold.admin import ModelAdmin, TabularInline
+
+from apps.devices import models, tokens
+
+
+class DeviceForm(forms.ModelForm):
+    def clean_device_id(self) -> str:
+        return self.cleaned_data["device_id"].upper()  # before the check that it is unique
+
+
+class OneOwner(forms.BaseInlineFormSet):
+    def clean(self) -> None:
+        super().clean()
+        kept = [form.cleaned_data for form in self.forms if not form.cleaned_data.get("DELETE")]
+        if sum(row.get("role") == models.Authority.Role.OWNER for row in kept) > 1:
+            raise forms.ValidationError("A device has only one owner.")
+
+
+class AuthorityInline(TabularInline):
+    model = models.Authority
+    formset = OneOwner
+    autocomplete_fields = ["user"]
+    extra = 0
+
+
+class HistoryInline(TabularInline):
+    tab = True
+    ordering = ["-start_time"]
+    hide_title = True
+
+    def has_add_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return False
+
+    has_change_permission = has_delete_permission = has_add_permission
+
+
+class SimInline(HistoryInline):
+    model = models.SimAssignment
+
+
+class ModemInline(HistoryInline):
+    model = models.ModemAssignment
+
+
+class FirmwareInline(HistoryInline):
+    model = models.FirmwareAssignment
+
+
+@admin.register(models.Device)
+class DeviceAdmin(ModelAdmin):
+    form = DeviceForm
+    list_display = ["device_id", "name", "project", "time_zone", "ct_ratio", "last_seen", "has_token", "is_active"]
+    list_filter = ["is_active", "energy_mode", "model", "project"]
+    list_select_related = ["project", "contact"]
+    search_fields = ["device_id", "name"]
+    autocomplete_fields = ["project"]
+    inlines = [AuthorityInline, SimInline, ModemInline, FirmwareInline]
+    actions = ["issue_tokens", "revoke_tokens"]
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[models.Device]:
+        return super().get_queryset(request).annotate(has_token=Exists(tokens.valid().filter(device=OuterRef("pk"))))
+
+    def get_readonly_fields(self, request: HttpRequest, obj: Any = None) -> list[str]:
+        return ["device_id", "last_seen", "has_token"] if obj else []
+
+    def get_fields(self, request: HttpRequest, obj: Any = None) -> list[str]:
+        return list(dict.fromkeys(["device_id", *super().get_fields(request, obj)]))
+
+    def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return False  # its history would lose its owner; it can be made inactive
+
+    @admin.display(ordering="contact__last_seen")
+    def last_seen(self, device: models.Device) -> object:
+        return device.contact.last_seen if hasattr(device, "contact") else None
+
+    @admin.display(boolean=True)
+    def has_token(self, device: Any) -> bool:
+        return bool(device.has_token)
+
+    @admin.action(description="Issue a new token (ends the old one)", permissions=["change"])
+    def issue_tokens(self, request: HttpRequest, devices: QuerySet[models.Device]) -> HttpResponse:
+        # A page and not a message, which would travel in a cookie.
+        issued = [(device, tokens.issue(device, by=request.user.get_username())) for device in devices]
+        context = self.admin_site.each_context(request) | {"title": "New tokens", "issued": issued, "opts": self.opts}
+        response = TemplateResponse(request, "devices/tokens.html", context)
+        add_never_cache_headers(response)
+        return response
+
+    @admin.action(description="Revoke tokens", permissions=["change"])
+    def revoke_tokens(self, request: HttpRequest, devices: QuerySet[models.Device]) -> None:
+        revoked = sum(tokens.revoke(device, by=request.user.get_username()) for device in devices)
+        self.message_user(request, f"Devices whose token was revoked: {revoked}.", messages.SUCCESS)
+
+
+@admin.register(models.Sim)
+class SimAdmin(ModelAdmin):
+    list_display = ["iccid", "static_ip"]
+    search_fields = ["iccid", "static_ip"]
+
+    def get_readonly_fields(self, request: HttpRequest, obj: Any = None) -> list[str]:
+        return ["iccid"] if obj else []
+
+
+@admin.register(models.Modem)
+class ModemAdmin(ModelAdmin):
+    list_display = readonly_fields = ["imei", "firmware"]
+    search_fields = ["imei"]
+
+    def has_add_permission(self, request: HttpRequest) -> bool:
+        return False
+
+
+@admin.register(models.ManufacturerModel)
+class ManufacturerModelAdmin(ModelAdmin):
+    search_fields = ["name"]

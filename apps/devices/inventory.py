@@ -1,0 +1,150 @@
+"""Keeps each device's modem, SIM and firmware in step with what its packets say, with history."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+import msgspec
+from django.db.models import Q
+from django.utils import timezone
+
+from apps.core import locks, sql
+from apps.core.envelope import Cause, Envelope
+from apps.core.publishing import Event, publish_all
+from apps.devices import events, models
+
+
+class Report(msgspec.Struct):
+    """What one packet says of its device. The cause's context names the parts."""
+
+    cause: Cause
+    device_id: str
+    time: datetime
+    clock_flagged: bool
+    modem_firmware: str | None
+
+
+@dataclass(frozen=True)
+class Part:
+    name: str
+    context_field: str
+    model: Any
+    history: Any
+    is_physical: bool  # can be in only one device at a time
+    created: Event | None
+    first: Event | None
+    changed: Event
+
+    def named_by(self, report: Report) -> str | None:
+        return getattr(report.cause.context, self.context_field)
+
+
+PARTS = (
+    Part("modem", "imei", models.Modem, models.ModemAssignment, True, events.MODEM_CREATED, None, events.MODEM_CHANGED),
+    Part("sim", "iccid", models.Sim, models.SimAssignment, True, events.SIM_CREATED, None, events.SIM_CHANGED),
+    Part(
+        "firmware",
+        "firmware",
+        models.Firmware,
+        models.FirmwareAssignment,
+        is_physical=False,
+        created=None,
+        first=events.FIRMWARE_RECORDED,
+        changed=events.FIRMWARE_CHANGED,
+    ),
+)
+REPORT_COLUMNS = {"device_id": "varchar"} | {f"{part.name}_time": "timestamptz" for part in PARTS}
+
+
+def record(reports: Sequence[Report]) -> None:
+    """Apply reports in their order of arrival. The caller holds the devices' locks."""
+    device_ids = list({report.device_id for report in reports})
+    query = f"SELECT {', '.join(REPORT_COLUMNS)} FROM inventory_reports WHERE device_id = ANY(%s)"
+    newest: dict[str, list[datetime | None]] = defaultdict(lambda: [None] * len(PARTS))
+    newest |= {device_id: times for device_id, *times in sql.fetch(query, [device_ids])}
+
+    envelopes: list[Envelope] = []
+    for index, part in enumerate(PARTS):
+        news = []
+        for report in filter(part.named_by, reports):
+            times = newest[report.device_id]
+            if report.clock_flagged:  # its time is a guess, which must not make a good packet count as late
+                news.append(report)
+            elif report.time >= (times[index] or report.time):
+                times[index] = report.time
+                news.append(report)
+        if news and _differ(part, news):
+            locks.hold(locks.Lock.INVENTORY)  # a modem or SIM may come from a device of another lane
+            envelopes += _move(part, news)
+        if part.model is models.Modem:
+            _record_modem_firmware(news)
+
+    rows = [(device_id, *times) for device_id, times in newest.items()]
+    sql.upsert(models.InventoryReport, REPORT_COLUMNS, rows, key=["device_id"])
+    publish_all(envelopes)
+
+
+def _differ(part: Part, reports: list[Report]) -> bool:
+    table = part.history._meta.db_table
+    query = f"SELECT device_id, {part.name}_id FROM {table} WHERE end_time IS NULL AND device_id = ANY(%s)"
+    current: dict[str, str] = dict(sql.fetch(query, [list({report.device_id for report in reports})]))
+    return any(current.get(report.device_id) != part.named_by(report) for report in reports)
+
+
+def _move(part: Part, reports: list[Report]) -> list[Envelope]:
+    """Close and open assignments until they agree with the reports."""
+    envelopes = _register(part, reports)
+    field = f"{part.name}_id"
+    involved = Q(device_id__in={report.device_id for report in reports})
+    if part.is_physical:
+        involved |= Q(**{f"{field}__in": set(map(part.named_by, reports))})
+    stored = list(part.history.objects.filter(involved, end_time=None))
+    by_device = {row.device_id: row for row in stored}
+    by_part = {getattr(row, field): row for row in stored} if part.is_physical else {}
+    confirmed = dict(
+        models.InventoryReport.objects.filter(device__in=by_device).values_list("device_id", f"{part.name}_time")
+    )
+
+    opened = []
+    for report in reports:
+        name = part.named_by(report)
+        own, other = by_device.get(report.device_id), by_part.get(name)
+        old = getattr(own, field, None)
+        if old != name:
+            if other and report.time < (confirmed.get(other.device_id) or other.start_time):
+                continue  # the part has been seen in another device since
+            start = max([report.time, *(row.start_time for row in (own, other) if row)])
+            for row in filter(None, (own, other)):
+                row.end_time, row.update_time = start, timezone.now()
+                del by_device[row.device_id]
+                by_part.pop(getattr(row, field), None)
+            by_device[report.device_id] = part.history(device_id=report.device_id, start_time=start, **{field: name})
+            opened.append(by_device[report.device_id])
+            if part.is_physical:
+                by_part[name] = opened[-1]
+            if event := part.changed if own or other else part.first:
+                envelopes.append(event(report.cause, old=old, new=name, taken_from=other and other.device_id))
+            envelopes.append(events.DEVICE_UPDATED(report.cause, part=part.name, old=old, new=name))
+        confirmed[report.device_id] = report.time
+
+    part.history.objects.bulk_update([row for row in stored if row.end_time], ["end_time", "update_time"])
+    part.history.objects.bulk_create(opened)
+    return envelopes
+
+
+def _register(part: Part, reports: list[Report]) -> list[Envelope]:
+    """Add the parts that no packet has named before."""
+    first = {part.named_by(report): report for report in reversed(reports)}
+    new = first.keys() - set(part.model.objects.filter(pk__in=first).values_list("pk", flat=True))
+    part.model.objects.bulk_create([part.model(pk=name) for name in new], ignore_conflicts=True)
+    return [part.created(first[name].cause) for name in new] if part.created else []
+
+
+def _record_modem_firmware(reports: list[Report]) -> None:
+    if versions := {report.cause.context.imei: report.modem_firmware for report in reports if report.modem_firmware}:
+        stored = sql.fetch("SELECT imei, firmware FROM modems WHERE imei = ANY(%s)", [list(versions)])
+        if changed := [(imei, versions[imei]) for imei, firmware in stored if firmware != versions[imei]]:
+            locks.hold(locks.Lock.INVENTORY)
+            sql.upsert(models.Modem, {"imei": "varchar", "firmware": "varchar"}, changed, key=["imei"])

@@ -1,0 +1,420 @@
+import django.core.validators
+import django.db.models.deletion
+import django.db.models.functions.datetime
+from django.conf import settings
+from django.db import migrations, models
+
+import apps.devices.models.device
+
+
+class Migration(migrations.Migration):
+    initial = True
+
+    dependencies = [
+        ("accounts", "0001_initial"),
+        migrations.swappable_dependency(settings.AUTH_USER_MODEL),
+    ]
+
+    operations = [
+        migrations.CreateModel(
+            name="Device",
+            fields=[
+                (
+                    "create_time",
+                    models.DateTimeField(db_default=django.db.models.functions.datetime.Now(), editable=False),
+                ),
+                (
+                    "update_time",
+                    models.DateTimeField(db_default=django.db.models.functions.datetime.Now(), editable=False),
+                ),
+                (
+                    "device_id",
+                    models.CharField(
+                        db_collation="C",
+                        max_length=21,
+                        primary_key=True,
+                        serialize=False,
+                        validators=[apps.devices.models.device.validate_serial],
+                    ),
+                ),
+                ("name", models.CharField(blank=True, max_length=100)),
+                (
+                    "time_zone",
+                    models.CharField(
+                        default=apps.devices.models.device.default_time_zone,
+                        max_length=64,
+                        validators=[apps.devices.models.device.validate_time_zone],
+                    ),
+                ),
+                (
+                    "ct_ratio",
+                    models.FloatField(
+                        blank=True,
+                        help_text="Multiplies current, power and energy. Empty is 1.",
+                        null=True,
+                        validators=[apps.devices.models.device.validate_ct_ratio],
+                        verbose_name="CT ratio",
+                    ),
+                ),
+                (
+                    "energy_mode",
+                    models.CharField(
+                        choices=[
+                            ("interval", "Interval: energy since the last packet"),
+                            ("counter", "Counter: a running total"),
+                        ],
+                        default="interval",
+                        max_length=8,
+                    ),
+                ),
+                ("is_active", models.BooleanField(default=True, help_text="An inactive device's packets are refused.")),
+                (
+                    "project",
+                    models.ForeignKey(
+                        blank=True,
+                        null=True,
+                        on_delete=django.db.models.deletion.SET_NULL,
+                        related_name="devices",
+                        to="accounts.project",
+                    ),
+                ),
+            ],
+            options={
+                "db_table": "devices",
+                "ordering": ["device_id"],
+            },
+        ),
+        migrations.CreateModel(
+            name="Firmware",
+            fields=[
+                (
+                    "create_time",
+                    models.DateTimeField(db_default=django.db.models.functions.datetime.Now(), editable=False),
+                ),
+                ("version", models.CharField(max_length=32, primary_key=True, serialize=False)),
+            ],
+            options={
+                "db_table": "firmwares",
+            },
+        ),
+        migrations.CreateModel(
+            name="ManufacturerModel",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                (
+                    "create_time",
+                    models.DateTimeField(db_default=django.db.models.functions.datetime.Now(), editable=False),
+                ),
+                (
+                    "update_time",
+                    models.DateTimeField(db_default=django.db.models.functions.datetime.Now(), editable=False),
+                ),
+                ("name", models.CharField(max_length=60, unique=True)),
+            ],
+            options={
+                "verbose_name": "device model",
+                "db_table": "manufacturer_models",
+            },
+        ),
+        migrations.CreateModel(
+            name="Modem",
+            fields=[
+                (
+                    "create_time",
+                    models.DateTimeField(db_default=django.db.models.functions.datetime.Now(), editable=False),
+                ),
+                (
+                    "update_time",
+                    models.DateTimeField(db_default=django.db.models.functions.datetime.Now(), editable=False),
+                ),
+                ("imei", models.CharField(max_length=32, primary_key=True, serialize=False, verbose_name="IMEI")),
+                ("firmware", models.CharField(max_length=32, null=True)),
+            ],
+            options={
+                "db_table": "modems",
+            },
+        ),
+        migrations.CreateModel(
+            name="Sim",
+            fields=[
+                (
+                    "create_time",
+                    models.DateTimeField(db_default=django.db.models.functions.datetime.Now(), editable=False),
+                ),
+                (
+                    "update_time",
+                    models.DateTimeField(db_default=django.db.models.functions.datetime.Now(), editable=False),
+                ),
+                (
+                    "iccid",
+                    models.CharField(
+                        max_length=32,
+                        primary_key=True,
+                        serialize=False,
+                        validators=[
+                            django.core.validators.RegexValidator("^[0-9]{10,22}\\Z", "An ICCID is 10 to 22 digits.")
+                        ],
+                        verbose_name="ICCID",
+                    ),
+                ),
+                (
+                    "static_ip",
+                    models.GenericIPAddressField(
+                        blank=True,
+                        help_text="In a device network, this SIM's packets must come from here.",
+                        null=True,
+                        unique=True,
+                        unpack_ipv4=True,
+                        verbose_name="static address",
+                    ),
+                ),
+            ],
+            options={
+                "verbose_name": "SIM",
+                "db_table": "sims",
+            },
+        ),
+        migrations.CreateModel(
+            name="DeviceContact",
+            fields=[
+                (
+                    "create_time",
+                    models.DateTimeField(db_default=django.db.models.functions.datetime.Now(), editable=False),
+                ),
+                (
+                    "update_time",
+                    models.DateTimeField(db_default=django.db.models.functions.datetime.Now(), editable=False),
+                ),
+                (
+                    "device",
+                    models.OneToOneField(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        primary_key=True,
+                        related_name="contact",
+                        serialize=False,
+                        to="devices.device",
+                    ),
+                ),
+                ("last_seen", models.DateTimeField()),
+                ("address", models.GenericIPAddressField(null=True)),
+            ],
+            options={
+                "db_table": "device_contacts",
+            },
+        ),
+        migrations.CreateModel(
+            name="InventoryReport",
+            fields=[
+                (
+                    "create_time",
+                    models.DateTimeField(db_default=django.db.models.functions.datetime.Now(), editable=False),
+                ),
+                (
+                    "update_time",
+                    models.DateTimeField(db_default=django.db.models.functions.datetime.Now(), editable=False),
+                ),
+                (
+                    "device",
+                    models.OneToOneField(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        primary_key=True,
+                        related_name="+",
+                        serialize=False,
+                        to="devices.device",
+                    ),
+                ),
+                ("modem_time", models.DateTimeField(null=True)),
+                ("sim_time", models.DateTimeField(null=True)),
+                ("firmware_time", models.DateTimeField(null=True)),
+            ],
+            options={
+                "db_table": "inventory_reports",
+            },
+        ),
+        migrations.CreateModel(
+            name="DeviceToken",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                (
+                    "create_time",
+                    models.DateTimeField(db_default=django.db.models.functions.datetime.Now(), editable=False),
+                ),
+                (
+                    "update_time",
+                    models.DateTimeField(db_default=django.db.models.functions.datetime.Now(), editable=False),
+                ),
+                ("digest", models.CharField(max_length=64, unique=True)),
+                ("expire_time", models.DateTimeField(null=True)),
+                (
+                    "device",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE, related_name="tokens", to="devices.device"
+                    ),
+                ),
+            ],
+            options={
+                "db_table": "device_tokens",
+            },
+        ),
+        migrations.AddField(
+            model_name="device",
+            name="model",
+            field=models.ForeignKey(
+                blank=True, null=True, on_delete=django.db.models.deletion.PROTECT, to="devices.manufacturermodel"
+            ),
+        ),
+        migrations.CreateModel(
+            name="Authority",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                (
+                    "create_time",
+                    models.DateTimeField(db_default=django.db.models.functions.datetime.Now(), editable=False),
+                ),
+                (
+                    "update_time",
+                    models.DateTimeField(db_default=django.db.models.functions.datetime.Now(), editable=False),
+                ),
+                (
+                    "role",
+                    models.CharField(
+                        choices=[("owner", "Owner"), ("operator", "Operator"), ("viewer", "Viewer")], max_length=8
+                    ),
+                ),
+                (
+                    "user",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="authorities",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+                (
+                    "device",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE, related_name="authorities", to="devices.device"
+                    ),
+                ),
+            ],
+            options={
+                "verbose_name_plural": "authorities",
+                "db_table": "authorities",
+                "constraints": [
+                    models.UniqueConstraint(fields=("device", "user"), name="one_authority_a_device_and_user"),
+                    models.UniqueConstraint(
+                        condition=models.Q(("role", "owner")),
+                        fields=("device",),
+                        name="one_owner_a_device",
+                        violation_error_message="This device already has an owner.",
+                    ),
+                ],
+            },
+        ),
+        migrations.CreateModel(
+            name="FirmwareAssignment",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                (
+                    "create_time",
+                    models.DateTimeField(db_default=django.db.models.functions.datetime.Now(), editable=False),
+                ),
+                (
+                    "update_time",
+                    models.DateTimeField(db_default=django.db.models.functions.datetime.Now(), editable=False),
+                ),
+                ("start_time", models.DateTimeField()),
+                ("end_time", models.DateTimeField(null=True)),
+                (
+                    "device",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE, related_name="%(class)ss", to="devices.device"
+                    ),
+                ),
+                ("firmware", models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, to="devices.firmware")),
+            ],
+            options={
+                "db_table": "firmware_assignments",
+                "constraints": [
+                    models.UniqueConstraint(
+                        condition=models.Q(("end_time", None)),
+                        fields=("device",),
+                        name="firmware_assignments_open_device",
+                    )
+                ],
+            },
+        ),
+        migrations.CreateModel(
+            name="ModemAssignment",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                (
+                    "create_time",
+                    models.DateTimeField(db_default=django.db.models.functions.datetime.Now(), editable=False),
+                ),
+                (
+                    "update_time",
+                    models.DateTimeField(db_default=django.db.models.functions.datetime.Now(), editable=False),
+                ),
+                ("start_time", models.DateTimeField()),
+                ("end_time", models.DateTimeField(null=True)),
+                (
+                    "device",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE, related_name="%(class)ss", to="devices.device"
+                    ),
+                ),
+                ("modem", models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, to="devices.modem")),
+            ],
+            options={
+                "db_table": "modem_assignments",
+                "constraints": [
+                    models.UniqueConstraint(
+                        condition=models.Q(("end_time", None)), fields=("device",), name="modem_assignments_open_device"
+                    ),
+                    models.UniqueConstraint(
+                        condition=models.Q(("end_time", None)), fields=("modem",), name="modem_assignments_open_modem"
+                    ),
+                ],
+            },
+        ),
+        migrations.CreateModel(
+            name="SimAssignment",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                (
+                    "create_time",
+                    models.DateTimeField(db_default=django.db.models.functions.datetime.Now(), editable=False),
+                ),
+                (
+                    "update_time",
+                    models.DateTimeField(db_default=django.db.models.functions.datetime.Now(), editable=False),
+                ),
+                ("start_time", models.DateTimeField()),
+                ("end_time", models.DateTimeField(null=True)),
+                (
+                    "device",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE, related_name="%(class)ss", to="devices.device"
+                    ),
+                ),
+                (
+                    "sim",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.PROTECT, to="devices.sim", verbose_name="SIM"
+                    ),
+                ),
+            ],
+            options={
+                "verbose_name": "SIM assignment",
+                "db_table": "sim_assignments",
+                "constraints": [
+                    models.UniqueConstraint(
+                        condition=models.Q(("end_time", None)), fields=("device",), name="sim_assignments_open_device"
+                    ),
+                    models.UniqueConstraint(
+                        condition=models.Q(("end_time", None)), fields=("sim",), name="sim_assignments_open_sim"
+                    ),
+                ],
+            },
+        ),
+    ]

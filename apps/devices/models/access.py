@@ -1,0 +1,62 @@
+from django.conf import settings
+from django.db import models
+
+from apps.core.models import Updated
+from apps.devices.models.device import Device
+
+
+class DeviceToken(Updated):
+    """A device's credential. Only its SHA-256 is kept."""
+
+    device = models.ForeignKey(Device, models.CASCADE, related_name="tokens")
+    digest = models.CharField(max_length=64, unique=True)
+    expire_time = models.DateTimeField(null=True)
+
+    class Meta:
+        db_table = "device_tokens"
+
+    def __str__(self) -> str:
+        return f"Token of {self.device_id}"
+
+
+class DeviceContact(Updated):
+    """When a device was last heard, duplicates included, and from where."""
+
+    device = models.OneToOneField(Device, models.CASCADE, primary_key=True, related_name="contact")
+    last_seen = models.DateTimeField()
+    address = models.GenericIPAddressField(null=True)
+
+    class Meta:
+        db_table = "device_contacts"
+
+    def __str__(self) -> str:
+        return f"Contact with {self.device_id}"
+
+
+class Authority(Updated):
+    """A person's role on a device."""
+
+    class Role(models.TextChoices):
+        OWNER = "owner"
+        OPERATOR = "operator"
+        VIEWER = "viewer"
+
+    device = models.ForeignKey(Device, models.CASCADE, related_name="authorities")
+    user = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, related_name="authorities")
+    role = models.CharField(max_length=8, choices=Role)
+
+    class Meta:
+        db_table = "authorities"
+        verbose_name_plural = "authorities"
+        constraints = [
+            models.UniqueConstraint(fields=["device", "user"], name="one_authority_a_device_and_user"),
+            models.UniqueConstraint(
+                fields=["device"],
+                condition=models.Q(role="owner"),
+                name="one_owner_a_device",
+                violation_error_message="This device already has an owner.",
+            ),
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.user}, {self.role} of {self.device_id}"

@@ -1,0 +1,99 @@
+from functools import cache
+from typing import Any
+from zoneinfo import ZoneInfo, available_timezones
+
+from django.conf import settings
+from django.core.exceptions import ValidationError
+from django.db import models, transaction
+
+from apps.accounts.models import Project
+from apps.core.envelope import Cause
+from apps.core.models import Updated
+from apps.core.publishing import publish
+from apps.devices import events, serials
+
+known_zones = cache(available_timezones)
+
+
+def validate_serial(text: str) -> None:
+    try:
+        serials.checked(text)
+    except ValueError as error:
+        raise ValidationError(str(error)) from None
+
+
+def validate_time_zone(name: str) -> None:
+    if name not in known_zones():
+        raise ValidationError("This is not a time zone. Use an IANA name, such as Europe/Istanbul.")
+
+
+def validate_ct_ratio(ratio: float) -> None:
+    if not 0 < ratio <= 100_000:
+        raise ValidationError("A CT ratio is above 0 and at most 100000; a 200/5 transformer has 40.")
+
+
+def default_time_zone() -> str:
+    return settings.QAPU_TIME_ZONE
+
+
+class EnergyMode(models.TextChoices):
+    INTERVAL = "interval", "Interval: energy since the last packet"
+    COUNTER = "counter", "Counter: a running total"
+
+
+class ManufacturerModel(Updated):
+    """A kind of device. Register bits can have other names on each."""
+
+    name = models.CharField(max_length=60, unique=True)
+
+    class Meta:
+        db_table = "manufacturer_models"
+        verbose_name = "device model"
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class Device(Updated):
+    """A PowerStat, a WeatherStat or another meter."""
+
+    device_id = models.CharField(primary_key=True, max_length=21, db_collation="C", validators=[validate_serial])
+    name = models.CharField(max_length=100, blank=True)
+    project = models.ForeignKey(Project, models.SET_NULL, null=True, blank=True, related_name="devices")
+    model = models.ForeignKey(ManufacturerModel, models.PROTECT, null=True, blank=True)
+    time_zone = models.CharField(max_length=64, default=default_time_zone, validators=[validate_time_zone])
+    ct_ratio = models.FloatField(
+        "CT ratio",
+        null=True,
+        blank=True,
+        validators=[validate_ct_ratio],
+        help_text="Multiplies current, power and energy. Empty is 1.",
+    )
+    energy_mode = models.CharField(max_length=8, choices=EnergyMode, default=EnergyMode.INTERVAL)
+    is_active = models.BooleanField(default=True, help_text="An inactive device's packets are refused.")
+
+    class Meta:
+        db_table = "devices"
+        ordering = ["device_id"]
+
+    def __str__(self) -> str:
+        return f"{self.name} ({self.device_id})" if self.name else self.device_id
+
+    @transaction.atomic
+    def save(self, *args: Any, **kwargs: Any) -> None:
+        self.device_id = self.device_id.upper()
+        old_zone = Device.objects.filter(pk=self.pk).values_list("time_zone", flat=True).first()
+        super().save(*args, **kwargs)
+        if old_zone is None:
+            publish(events.DEVICE_CREATED(Cause.of_device(self.pk), enrolled=False))
+        elif old_zone != self.time_zone:
+            publish(events.TIME_ZONE_CHANGED(Cause.of_device(self.pk), old=old_zone, new=self.time_zone))
+
+    @property
+    def zone(self) -> ZoneInfo:
+        return ZoneInfo(self.time_zone)
+
+
+def device_reference() -> "models.ForeignKey[Device, Device]":
+    """A key for tables that every packet writes. Devices are never deleted, so it goes unchecked."""
+    return models.ForeignKey(Device, models.DO_NOTHING, db_constraint=False, db_index=False, related_name="+")

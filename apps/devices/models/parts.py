@@ -1,0 +1,118 @@
+from django.core.validators import RegexValidator
+from django.db import models
+
+from apps.core.models import Created, Updated
+from apps.devices.models.device import Device
+
+
+def one_open(field: str, table: str) -> models.UniqueConstraint:
+    return models.UniqueConstraint(fields=[field], condition=models.Q(end_time=None), name=f"{table}_open_{field}")
+
+
+class Modem(Updated):
+    """A cellular modem."""
+
+    imei = models.CharField("IMEI", primary_key=True, max_length=32)
+    firmware = models.CharField(max_length=32, null=True)
+
+    class Meta:
+        db_table = "modems"
+
+    def __str__(self) -> str:
+        return self.imei
+
+
+class Sim(Updated):
+    """A SIM card."""
+
+    iccid = models.CharField(
+        "ICCID",
+        primary_key=True,
+        max_length=32,
+        validators=[RegexValidator(r"^[0-9]{10,22}\Z", "An ICCID is 10 to 22 digits.")],
+    )
+    static_ip = models.GenericIPAddressField(
+        "static address",
+        null=True,
+        blank=True,
+        unique=True,
+        unpack_ipv4=True,
+        help_text="In a device network, this SIM's packets must come from here.",
+    )
+
+    class Meta:
+        db_table = "sims"
+        verbose_name = "SIM"
+
+    def __str__(self) -> str:
+        return self.iccid
+
+
+class Firmware(Created):
+    """A version of the device firmware."""
+
+    version = models.CharField(primary_key=True, max_length=32)
+
+    class Meta:
+        db_table = "firmwares"
+
+    def __str__(self) -> str:
+        return self.version
+
+
+class Assignment(Updated):
+    device = models.ForeignKey(Device, models.CASCADE, related_name="%(class)ss")
+    start_time = models.DateTimeField()
+    end_time = models.DateTimeField(null=True)
+
+    class Meta:
+        abstract = True
+
+    def __str__(self) -> str:
+        return f"Since {self.start_time:%Y-%m-%d}"
+
+
+class ModemAssignment(Assignment):
+    """The time that a modem spent in a device. The current one has no end."""
+
+    modem = models.ForeignKey(Modem, models.PROTECT)
+
+    class Meta:
+        db_table = "modem_assignments"
+        constraints = [one_open("device", "modem_assignments"), one_open("modem", "modem_assignments")]
+
+
+class SimAssignment(Assignment):
+    """The time that a SIM spent in a device. The current one has no end."""
+
+    sim = models.ForeignKey(Sim, models.PROTECT, verbose_name="SIM")
+
+    class Meta:
+        db_table = "sim_assignments"
+        verbose_name = "SIM assignment"
+        constraints = [one_open("device", "sim_assignments"), one_open("sim", "sim_assignments")]
+
+
+class FirmwareAssignment(Assignment):
+    """The time that a device ran a firmware. The current one has no end."""
+
+    firmware = models.ForeignKey(Firmware, models.PROTECT)
+
+    class Meta:
+        db_table = "firmware_assignments"
+        constraints = [one_open("device", "firmware_assignments")]
+
+
+class InventoryReport(Updated):
+    """The device time at which a device last named each part. An older packet changes none."""
+
+    device = models.OneToOneField(Device, models.CASCADE, primary_key=True, related_name="+")
+    modem_time = models.DateTimeField(null=True)
+    sim_time = models.DateTimeField(null=True)
+    firmware_time = models.DateTimeField(null=True)
+
+    class Meta:
+        db_table = "inventory_reports"
+
+    def __str__(self) -> str:
+        return f"Inventory of {self.device_id}"

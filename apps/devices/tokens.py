@@ -1,0 +1,43 @@
+"""Issuing, rotating and revoking device tokens."""
+
+import hashlib
+import secrets
+from datetime import timedelta
+
+from django.db import transaction
+from django.db.models import Q, QuerySet
+from django.utils import timezone
+
+from apps.core.envelope import Cause
+from apps.core.publishing import publish
+from apps.devices import events
+from apps.devices.models import Device, DeviceToken
+
+
+def digest(token: str) -> str:
+    # A token is 192 random bits, so a slow hash would add nothing.
+    return hashlib.sha256(token.encode(errors="replace")).hexdigest()
+
+
+def valid() -> QuerySet[DeviceToken]:
+    return DeviceToken.objects.filter(Q(expire_time=None) | Q(expire_time__gt=timezone.now()))
+
+
+@transaction.atomic
+def issue(device: Device, by: str, overlap: timedelta = timedelta(0)) -> str:
+    """A new token, which cannot be shown again. An earlier one still works for `overlap`."""
+    Device.objects.select_for_update(no_key=True).get(pk=device.pk)
+    end = timezone.now() + overlap
+    replaced = device.tokens.filter(Q(expire_time=None) | Q(expire_time__gt=end)).update(expire_time=end)
+    token = f"qd_{secrets.token_urlsafe(24)}"
+    device.tokens.create(digest=digest(token))
+    publish(events.TOKEN_ISSUED(Cause.of_device(device.pk), by=by, rotated=bool(replaced)))
+    return token
+
+
+@transaction.atomic
+def revoke(device: Device, by: str) -> bool:
+    """End the device's tokens now. False if it had none."""
+    if revoked := valid().filter(device=device).update(expire_time=timezone.now()):
+        publish(events.TOKEN_REVOKED(Cause.of_device(device.pk), by=by))
+    return bool(revoked)

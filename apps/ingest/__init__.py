@@ -1,0 +1,1 @@
+"""The devices' door: admits a packet, commits it and starts the chain."""

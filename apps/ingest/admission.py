@@ -1,0 +1,102 @@
+"""Who may send packets for a device. A CRC is no credential, and a forged packet can stop a pump."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from datetime import datetime
+from functools import cached_property
+from ipaddress import IPv6Address, ip_address
+from zoneinfo import ZoneInfo
+
+import msgspec
+from django.conf import settings
+
+from apps.core import sql
+from apps.core.envelope import Cause, Fault
+from apps.core.publishing import publish_all
+from apps.devices import tokens
+from apps.devices.events import DEVICE_CREATED
+
+STANDINGS = """
+    SELECT k.device_id, k.iccid, d.time_zone, d.is_active,
+        ARRAY(SELECT digest::text FROM device_tokens t
+              WHERE t.device_id = d.device_id AND (t.expire_time IS NULL OR t.expire_time > %s)),
+        (SELECT host(static_ip) FROM sims WHERE iccid = coalesce(
+            k.iccid, (SELECT sim_id FROM sim_assignments a WHERE a.device_id = d.device_id AND a.end_time IS NULL)))
+    FROM unnest(%s::varchar[], %s::varchar[]) AS k(device_id, iccid)
+    LEFT JOIN LATERAL (SELECT * FROM devices WHERE device_id = k.device_id OFFSET 0) d ON true
+"""
+ENROL = """
+    INSERT INTO devices (device_id, name, time_zone, energy_mode, is_active)
+    SELECT unnest(%s::varchar[]), '', %s, 'interval', true ON CONFLICT DO NOTHING RETURNING device_id
+"""
+
+Claim = tuple[str, str | None]  # a device id, and the ICCID that its packet names
+
+
+@dataclass(frozen=True)
+class Sender:
+    address: str | None
+    token: str | None = None
+
+    @classmethod
+    def at(cls, address: str, token: str | None) -> "Sender":
+        try:
+            parsed = ip_address(address.partition("%")[0])
+        except ValueError:
+            return cls(None, token)
+        return cls(str((isinstance(parsed, IPv6Address) and parsed.ipv4_mapped) or parsed), token)
+
+    @cached_property
+    def is_in_device_network(self) -> bool:
+        address = ip_address(self.address) if self.address else None
+        return address is not None and any(address in network for network in settings.QAPU_DEVICE_NETWORKS)
+
+    @cached_property
+    def digest(self) -> str | None:
+        return tokens.digest(self.token) if self.token else None
+
+    @cached_property
+    def is_admitted(self) -> bool:
+        """Whether it may send packets at all, for some device."""
+        return self.is_in_device_network or (bool(self.token) and tokens.valid().filter(digest=self.digest).exists())
+
+
+class Standing(msgspec.Struct):
+    time_zone: str | None  # None for an unknown device
+    is_active: bool | None
+    token_digests: list[str]
+    static_address: str | None
+
+    @property
+    def zone(self) -> ZoneInfo:
+        return ZoneInfo(self.time_zone or settings.QAPU_TIME_ZONE)
+
+
+def look_up(claims: Collection[Claim], now: datetime) -> dict[Claim, Standing]:
+    rows = sql.fetch(STANDINGS, [now, *sql.columns(claims)], prepare=True) if claims else []
+    return {(device_id, iccid): Standing(*fields) for device_id, iccid, *fields in rows}
+
+
+def check(sender: Sender, standing: Standing) -> None:
+    if sender.digest not in standing.token_digests:
+        if not sender.is_in_device_network:
+            raise not_admitted(sender)
+        if standing.token_digests:
+            raise Fault("AUTHENTICATION_ERROR", "This device has a token, and must show it.")
+    if standing.is_active is False:
+        raise Fault("AUTHENTICATION_ERROR", "This device has been made inactive.")
+    if sender.is_in_device_network and standing.static_address not in (None, sender.address):
+        raise Fault("AUTHENTICATION_ERROR", "The packet does not come from its SIM's static address.")
+
+
+def not_admitted(sender: Sender) -> Fault:
+    """The same for a device that exists and one that does not, so that an outsider learns nothing."""
+    if sender.token:
+        return Fault("AUTHENTICATION_ERROR", "The token is not this device's, or is no longer valid.")
+    return Fault("AUTHENTICATION_ERROR", "Send the device's token, or send from a network in QAPU_DEVICE_NETWORKS.")
+
+
+def enrol(device_ids: Collection[str]) -> None:
+    """Register unknown devices from a device network. They have no owner."""
+    created = sql.fetch(ENROL, [sorted(device_ids), settings.QAPU_TIME_ZONE])
+    publish_all(DEVICE_CREATED(Cause.of_device(device_id), enrolled=True) for (device_id,) in created)

@@ -1,0 +1,15 @@
+from apps.core.models import Topic
+from apps.core.publishing import Event
+
+ACCEPTED = Event("ingest.accepted.v1", "ingest", None, "A packet was committed.")
+FAILED = Event(
+    "ingest.failed.v1", "ingest", Topic.ERROR, "An admitted sender's packet was refused, or Redis was away for it."
+)
+DUPLICATE = Event(
+    "ingest.duplicate_detected.v1", "ingest", Topic.EVENT, "A request held packets that were stored before."
+)
+STUCK = Event("ingest.stuck_detected.v1", "ingest", Topic.ALERTS, "One packet keeps coming after its five tries.")
+FLOOD = Event("ingest.flood_detected.v1", "ingest", Topic.ALERTS, "A device made over 600 requests in a minute.")
+UNKNOWN_COMMAND = Event(
+    "ingest.unknown_command.v1", "ingest", Topic.EVENT, "A packet's `Info.Command` is not a known message type."
+)

@@ -1,0 +1,152 @@
+"""The way in, for one packet or many: decode, admit, commit, and wake the chain. Nothing is calculated here."""
+
+import time
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import nullcontext, suppress
+from dataclasses import dataclass
+from datetime import datetime
+
+from django.db import DatabaseError, InterfaceError, transaction
+from django.utils import timezone
+
+from apps.core import ids
+from apps.core.envelope import Cause, Envelope, Error, Fault
+from apps.core.publishing import publish_all
+from apps.ingest import admission, events, limits, storage
+from apps.ingest.admission import Sender
+from apps.ingest.arrival import Arrival
+from apps.ingest.models import RefusedPacket
+from apps.pipeline import buffer, lanes
+from apps.telemetry import decoding, dictionary
+
+DEVICE_TRIES = 5
+REFUSALS_KEPT = 10_000
+FLOODING = Error("RATE_LIMIT_ERROR", f"Over {limits.REQUESTS_A_MINUTE} requests a minute for this device.", True)
+NO_REDIS = Error("REDIS_ERROR", "The packet is stored, and the sweep will start it.", True)
+
+
+@dataclass(slots=True)
+class Receipt:
+    """What became of one packet."""
+
+    body: bytes
+    device_id: str | None = None
+    error: Error | None = None
+    arrival: Arrival | None = None
+
+    @property
+    def status(self) -> str:
+        return "rejected" if self.error else "inserted" if self.arrival and self.arrival.raw_id else "duplicate"
+
+
+def accept(bodies: Sequence[bytes], sender: Sender) -> list[Receipt]:
+    """A receipt for each packet, in order. Those without an error are committed."""
+    started, now = time.perf_counter(), timezone.now()
+    receipts = [Receipt(body) for body in bodies]
+    unknown = _admit(receipts, sender, now)
+    if admitted := {receipt.device_id for receipt in receipts if receipt.arrival and receipt.device_id}:
+        flooding = limits.flooding(admitted)
+        for receipt in receipts:
+            if receipt.arrival and receipt.device_id in flooding:
+                receipt.arrival, receipt.error = None, FLOODING
+
+    if arrivals := [receipt.arrival for receipt in receipts if receipt.arrival]:
+        # A transaction costs two more round trips, and the statement that stores packets needs none of its own.
+        with transaction.atomic() if unknown or events.ACCEPTED.is_wanted else nullcontext():
+            if unknown:
+                admission.enrol(unknown)
+            storage.store(arrivals, sender.address, round((time.perf_counter() - started) * 1000 / len(bodies)))
+            new = [arrival for arrival in arrivals if arrival.raw_id]
+            if events.ACCEPTED.is_wanted:
+                publish_all(events.ACCEPTED(arrival.cause) for arrival in new)
+        has_started = _start_chains(new)
+    else:
+        has_started = True
+
+    with suppress(DatabaseError, InterfaceError):  # what is committed must be answered as such
+        publish_all(_notices(arrivals, has_started))
+        _keep_refusals(receipts, sender)
+    return receipts
+
+
+def _admit(receipts: list[Receipt], sender: Sender, now: datetime) -> set[str]:
+    """Give each receipt an arrival or an error. Returns the admitted devices that are not registered yet."""
+    names = dictionary.cached()
+    decoded = []
+    for receipt in receipts:
+        try:
+            document = decoding.parse(receipt.body)
+            receipt.device_id = decoding.device_id(document)
+            packet = decoding.decode(document, names)
+            decoded.append((receipt, document, packet, (receipt.device_id, packet.iccid)))
+        except Fault as fault:
+            receipt.error = fault.error
+
+    standings, unknown = admission.look_up({claim for *_, claim in decoded}, now), set()
+    for receipt, document, packet, claim in decoded:
+        standing, device_id = standings[claim], claim[0]
+        try:
+            admission.check(sender, standing)
+        except Fault as fault:
+            receipt.error = fault.error
+            continue
+        if standing.time_zone is None:
+            unknown.add(device_id)
+        claimed = decoding.claimed_time(document)
+        believed = decoding.device_time(claimed, standing.zone, now)
+        receipt.arrival = Arrival(
+            body=receipt.body,
+            packet=packet,
+            trace_id=ids.new_trace_id(),
+            device_id=device_id,
+            received=now,
+            device_time=believed or now,
+            clock_flagged=believed is None,
+            claim=None if believed else decoding.claim(document),
+            key=(storage.key_time(claimed, now), decoding.fingerprint(document, claimed)),
+        )
+    return unknown
+
+
+def _start_chains(arrivals: list[Arrival]) -> bool:
+    if not arrivals:
+        return True
+    entries = [(arrival.device_id, arrival.trace_id) for arrival in arrivals]
+    is_buffered = buffer.put(buffer.PACKET, entries, [arrival.packet for arrival in arrivals])
+    lanes.wake_for(arrival.device_id for arrival in arrivals)
+    return is_buffered
+
+
+def _notices(arrivals: list[Arrival], has_started: bool) -> Iterator[Envelope]:
+    if not has_started:
+        yield events.FAILED(arrivals[0].cause, NO_REDIS)
+    duplicates = defaultdict(list)
+    for arrival in arrivals:
+        if not arrival.raw_id:
+            duplicates[arrival.device_id].append(arrival)
+        elif arrival.packet.command and not arrival.packet.message_type:
+            yield events.UNKNOWN_COMMAND(arrival.cause, command=arrival.packet.command)
+    for resent in duplicates.values():
+        yield events.DUPLICATE(resent[0].cause, packets=len(resent))
+        if stuck := next((arrival for arrival in resent if arrival.copies == DEVICE_TRIES + 1), None):
+            yield events.STUCK(stuck.cause)
+
+
+def _keep_refusals(receipts: list[Receipt], sender: Sender) -> None:
+    refused = [(receipt, receipt.error) for receipt in receipts if receipt.error and receipt.error is not FLOODING]
+    if not refused or not sender.is_admitted:
+        return
+    if refused := refused[: limits.room_for_refusals(sender.address, len(refused))]:
+        kept = RefusedPacket.objects.bulk_create(
+            RefusedPacket(
+                device_id=receipt.device_id,
+                address=sender.address,
+                error_code=error.code,
+                message=error.message,
+                body=receipt.body[: decoding.MAX_BYTES],
+            )
+            for receipt, error in refused
+        )
+        RefusedPacket.objects.filter(id__lte=kept[-1].pk - REFUSALS_KEPT).delete()
+        publish_all(events.FAILED(Cause.of_device(receipt.device_id), error) for receipt, error in refused)

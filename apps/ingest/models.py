@@ -1,0 +1,36 @@
+from django.db import models
+
+from apps.core.models import Created
+from apps.core.partitions import PartitionTimeField
+
+
+class PacketKey(models.Model):
+    """What makes a packet the same as another. It rests on the claim alone, so no setting changes what is a resend."""
+
+    pk = models.CompositePrimaryKey("claimed_time", "fingerprint")
+    claimed_time = PartitionTimeField(help_text="Read as UTC if it has no offset; 1970 if it is unusable.")
+    fingerprint = models.BigIntegerField()
+    create_time = models.DateTimeField()
+    copies = models.IntegerField()
+
+    class Meta:
+        db_table = "packet_keys"
+
+    def __str__(self) -> str:
+        return f"{self.claimed_time} {self.fingerprint}"
+
+
+class RefusedPacket(Created):
+    """A packet from an admitted sender that was refused, kept for inspection."""
+
+    device_id = models.CharField(max_length=21, null=True)
+    address = models.GenericIPAddressField(null=True)
+    error_code = models.CharField(max_length=40)
+    message = models.CharField(max_length=1000)
+    body = models.BinaryField(help_text="Its first 16 KiB.")
+
+    class Meta:
+        db_table = "refused_packets"
+
+    def __str__(self) -> str:
+        return self.error_code

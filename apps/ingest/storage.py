@@ -1,0 +1,84 @@
+"""Commits packets. One statement drops duplicates, stores the rest with their checkpoints, and notes the contact."""
+
+from collections.abc import Sequence
+from datetime import UTC, datetime, timedelta
+
+from apps.core import locks, partitions, sql
+from apps.ingest.arrival import Arrival
+from apps.ingest.models import PacketKey
+from apps.telemetry.decoding import EARLIEST_TIME
+from apps.telemetry.models import RawPacket
+
+NO_TIME = datetime(1970, 1, 1, tzinfo=UTC)
+FLAGGED_MEMORY = timedelta(minutes=10)  # a device without a clock may well send the same values again later
+
+# Rows are locked in one order, keys before contacts, so that two uploads cannot deadlock.
+STORE = """
+    WITH arrived AS (
+        SELECT * FROM unnest(
+            %(claimed_time)s::timestamptz[], %(fingerprint)s::int8[], %(trace_id)s::uuid[],
+            %(device_id)s::varchar[], %(device_time)s::timestamptz[], %(flagged)s::bool[],
+            %(claim)s::varchar[], %(slot)s::int2[], %(body)b::bytea[]
+        ) WITH ORDINALITY a(claimed_time, fingerprint, trace_id, device_id, device_time, flagged, claim, slot, body, n)
+    ), keys AS (
+        INSERT INTO packet_keys AS k (claimed_time, fingerprint, create_time, copies)
+        SELECT claimed_time, fingerprint, %(now)s, 1 FROM arrived ORDER BY 1, 2
+        ON CONFLICT (claimed_time, fingerprint) DO UPDATE SET (copies, create_time) = (
+            SELECT CASE WHEN is_forgotten THEN 1 ELSE k.copies + 1 END,
+                   CASE WHEN is_forgotten THEN excluded.create_time ELSE k.create_time END
+            FROM (SELECT k.create_time <= %(forget_before)s AND k.fingerprint = ANY(%(forgettable)s::int8[]))
+                AS memory(is_forgotten)
+        )
+        RETURNING claimed_time, fingerprint, copies
+    ), counted AS (
+        SELECT arrived.*, keys.copies FROM arrived JOIN keys USING (claimed_time, fingerprint)
+    ), raw AS (
+        INSERT INTO raw_data (trace_id, device_id, device_time, clock_flagged, claimed_time, address, body, create_time)
+        SELECT trace_id, device_id, device_time, flagged, claim, %(address)s::inet, body, %(now)s
+        FROM counted WHERE copies = 1 ORDER BY n
+        RETURNING id, trace_id
+    ), checkpoints AS (
+        INSERT INTO pipeline_checkpoints
+            (raw_id, trace_id, device_id, device_time, clock_flagged, slot, stream_time, create_time, ingest_ms)
+        SELECT raw.id, trace_id, device_id, device_time, flagged, slot, %(now)s, %(now)s, %(ingest_ms)s::int4
+        FROM raw JOIN arrived USING (trace_id)
+    ), contacts AS (
+        INSERT INTO device_contacts AS c (device_id, last_seen, address)
+        SELECT DISTINCT device_id, %(now)s, %(address)s::inet FROM counted ORDER BY device_id
+        ON CONFLICT (device_id) DO UPDATE
+        SET last_seen = excluded.last_seen, address = excluded.address, update_time = statement_timestamp()
+        WHERE excluded.last_seen >= c.last_seen
+    )
+    SELECT n, copies, raw.id FROM counted LEFT JOIN raw USING (trace_id)
+"""
+FIELDS = ("claimed_time", "fingerprint", "trace_id", "device_id", "device_time", "flagged", "claim", "slot", "body")
+
+
+def key_time(claimed: datetime | None, received: datetime) -> datetime:
+    """Where a packet's key is filed. Claims that no time zone could make good share one partition."""
+    time = claimed.replace(tzinfo=UTC) if claimed else NO_TIME
+    return time if EARLIEST_TIME - timedelta(1) <= time <= received + timedelta(2) else NO_TIME
+
+
+def store(arrivals: Sequence[Arrival], address: str | None, ingest_ms: int) -> None:
+    """Give each arrival its count of copies and, if it is new, its raw id."""
+    firsts: dict[tuple[datetime, int], Arrival] = {}
+    for arrival in arrivals:
+        firsts.setdefault(arrival.key, arrival)
+    distinct = list(firsts.values())
+    now = distinct[0].received
+    partitions.ensure([PacketKey], (arrival.key[0] for arrival in distinct))
+    partitions.ensure([RawPacket], (arrival.device_time for arrival in distinct))
+    rows = (
+        (*a.key, a.trace_id, a.device_id, a.device_time, a.clock_flagged, a.claim, locks.slot_of(a.device_id), a.body)
+        for a in distinct
+    )
+    parameters = dict(zip(FIELDS, sql.columns(rows), strict=True)) | {
+        "now": now,
+        "address": address,
+        "ingest_ms": ingest_ms,
+        "forget_before": now - FLAGGED_MEMORY,
+        "forgettable": [arrival.key[1] for arrival in distinct if arrival.clock_flagged],
+    }
+    for number, copies, raw_id in sql.fetch(STORE, parameters, prepare=len(distinct) == 1):
+        distinct[number - 1].copies, distinct[number - 1].raw_id = copies, raw_id

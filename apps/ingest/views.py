@@ -1,0 +1,132 @@
+"""The device endpoint. A device reads once, at most 512 bytes, so every reply to it is short and has a length."""
+
+import logging
+from collections import Counter
+from collections.abc import Callable
+from functools import wraps
+from typing import Any
+
+import msgspec
+from django.db import DatabaseError, InterfaceError, connection
+from django.http import HttpRequest, HttpResponse
+from django.views.decorators.csrf import csrf_exempt
+
+from apps.core.envelope import Error, Fault
+from apps.ingest import admission, intake
+from apps.telemetry import decoding
+
+log = logging.getLogger(__name__)
+
+MAX_BATCH_BYTES = decoding.MAX_BATCH * (decoding.MAX_BYTES + 2) + 2
+STATUSES = {
+    "PARSE_ERROR": 400,
+    "SCHEMA_VALIDATION_ERROR": 400,
+    "AUTHENTICATION_ERROR": 401,
+    "NOT_FOUND": 404,
+    "METHOD_NOT_ALLOWED": 405,
+    "PAYLOAD_SIZE_ERROR": 413,
+    "RATE_LIMIT_ERROR": 429,
+    "RAW_STORAGE_ERROR": 503,
+}
+NO_STORAGE = Error("RAW_STORAGE_ERROR", "The database is not available. Send the packet again.", retryable=True)
+
+View = Callable[[HttpRequest], HttpResponse]
+
+
+def reply(content: dict[str, Any], status: int = 200) -> HttpResponse:
+    body = msgspec.json.encode(content)
+    return HttpResponse(body, "application/json", status, headers={"Content-Length": str(len(body))})
+
+
+def refusal_of(error: Error) -> dict[str, Any]:
+    return {"Event": STATUSES[error.code], "Error": error.code, "Message": error.message[:160]}
+
+
+def refuse(error: Error) -> HttpResponse:
+    response = reply(refusal_of(error), STATUSES[error.code])
+    if error.retryable:
+        response["Retry-After"] = "60" if response.status_code == 429 else "5"
+    return response
+
+
+def device_view(*methods: str) -> Callable[[View], View]:
+    def decorate(view: View) -> View:
+        @csrf_exempt
+        @wraps(view)
+        def guarded(request: HttpRequest) -> HttpResponse:
+            if request.method not in methods:
+                hint = "People use /admin/ and /v1/schema."
+                response = refuse(Error("METHOD_NOT_ALLOWED", f"Use {methods[0]}. {hint}", retryable=False))
+                response["Allow"] = ", ".join(methods)
+                return response
+            try:
+                return view(request)
+            except Fault as fault:
+                return refuse(fault.error)
+            except (DatabaseError, InterfaceError) as error:
+                log.error("Cannot store packets: %s", error)
+                return refuse(NO_STORAGE)
+
+        return guarded
+
+    return decorate
+
+
+@device_view("POST")
+def single(request: HttpRequest) -> HttpResponse:
+    (receipt,) = intake.accept([_body(request, decoding.MAX_BYTES)], _sender(request))
+    return refuse(receipt.error) if receipt.error else reply({"Event": 200})
+
+
+@device_view("POST")
+def batch(request: HttpRequest) -> HttpResponse:
+    sender = _sender(request)
+    if not sender.is_admitted:  # before its megabytes are read
+        raise admission.not_admitted(sender)
+    body = _body(request, MAX_BATCH_BYTES)
+    if len(body) > MAX_BATCH_BYTES:
+        raise Fault("PAYLOAD_SIZE_ERROR", f"The batch is larger than {decoding.MAX_BATCH} packets may be.")
+    receipts = intake.accept(decoding.split_batch(body), sender)
+    counts = Counter(receipt.status for receipt in receipts)
+    return reply(
+        {
+            "received": len(receipts),
+            "inserted": counts["inserted"],
+            "duplicates": counts["duplicate"],
+            "rejected": counts["rejected"],
+            "results": [{"status": r.status} | (refusal_of(r.error) if r.error else {"Event": 200}) for r in receipts],
+        }
+    )
+
+
+@device_view("GET", "HEAD")
+def health(request: HttpRequest) -> HttpResponse:
+    """Packets can be accepted if PostgreSQL is migrated and writable. Redis is not needed for that."""
+    with connection.cursor() as cursor:
+        cursor.execute("DELETE FROM pipeline_checkpoints WHERE false")
+    return reply({"status": "ok"})
+
+
+def not_found(request: HttpRequest) -> HttpResponse:
+    return refuse(Error("NOT_FOUND", "Packets go to /, /v1/ingest or /v1/ingest/batch.", retryable=False))
+
+
+def _sender(request: HttpRequest) -> admission.Sender:
+    scheme, _, token = request.META.get("HTTP_AUTHORIZATION", "").partition(" ")
+    return admission.Sender.at(
+        request.META.get("REMOTE_ADDR", ""), token.strip() if scheme.lower() == "bearer" else None
+    )
+
+
+def _body(request: HttpRequest, limit: int) -> bytes:
+    """The body, or enough of it to show that it is over the limit."""
+    length = request.META.get("CONTENT_LENGTH")
+    # Django takes a chunked request for an empty one.
+    stream = request.META["wsgi.input"] if not length and request.META.get("wsgi.input_terminated") else request
+    try:
+        body = stream.read(limit + 1)
+    except (OSError, RuntimeError):
+        raise Fault("PARSE_ERROR", "The request was cut off.") from None
+    if length and len(body) < min(int(length), limit + 1):
+        raise Fault("PARSE_ERROR", "The request was cut off.")
+    return bytes(body)

@@ -1,0 +1,1 @@
+"""Follows each packet through the chain, resumes what stands still, and records every run."""

@@ -1,0 +1,17 @@
+from apps.core.models import Topic
+from apps.core.publishing import Event
+
+RETRY_REQUESTED = Event(
+    "observer.retry.requested.v1", "observer", Topic.EVENT, "A stage is run again: after a failure, or by the sweep."
+)
+ESCALATED = Event("observer.escalated.v1", "observer", Topic.ALERTS, "A packet has failed for good.")
+COMPLETED = Event("observer.completed.v1", "observer", None, "A packet's run was recorded as completed.")
+BUFFER_DUPLICATE = Event("observer.buffer.duplicate.v1", "observer", Topic.EVENT, "A stage was asked to run twice.")
+BUFFER_REPLACED = Event("observer.buffer.replaced.v1", "observer", Topic.EVENT, "A stale buffer entry was dropped.")
+REPLAY_REQUESTED = Event("observer.replay.requested.v1", "observer", Topic.AUDIT, "A failed run was started again.")
+RECOMPUTE_REQUESTED = Event(
+    "observer.recompute.requested.v1",
+    "observer",
+    Topic.AUDIT,
+    "A device's packets are run again with today's settings.",
+)

@@ -1,0 +1,75 @@
+"""Runs packets again: a failed one from its stage and with its own recipe, or a date range with today's settings."""
+
+from datetime import datetime
+from functools import partial
+from uuid import UUID
+
+from django.db import transaction
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from apps.core import ids, locks, sql
+from apps.core.envelope import Cause, Context, Envelope
+from apps.core.models import DeadLetter
+from apps.core.publishing import publish
+from apps.observer import events
+from apps.pipeline import chain, lanes, progress
+from apps.pipeline.models import Batch, Checkpoint
+
+PACKETS_A_STATEMENT = 5000
+IN_RANGE = """
+    SELECT r.id, s.stream_id, r.device_time, r.create_time, r.clock_flagged
+    FROM raw_data r LEFT JOIN streams s ON (s.raw_id, s.device_time) = (r.id, r.device_time)
+    WHERE r.device_id = %s AND r.device_time >= %s AND r.device_time < %s
+"""
+QUEUE = """
+    INSERT INTO pipeline_checkpoints
+        (raw_id, stream_id, device_time, stream_time, clock_flagged, trace_id, device_id, slot, create_time, recompute)
+    SELECT *, %s, %s, %s, true
+    FROM unnest(%s::int8[], %s::int8[], %s::timestamptz[], %s::timestamptz[], %s::bool[], %s::uuid[])
+    ON CONFLICT DO NOTHING
+"""
+
+
+@transaction.atomic
+def resume(packets: QuerySet[Checkpoint], by: str) -> int:
+    """Start parked packets again, each under a new trace id, and each device's in their order of arrival."""
+    now = timezone.now()
+    previous: dict[str, UUID] = {}
+    taken = list(packets.select_related("batch").select_for_update().order_by("raw_id"))
+    for packet in taken:
+        old_trace_id, batch = packet.trace_id, packet.batch
+        assert batch
+        packet.trace_id, packet.create_time = ids.new_trace_id(), now
+        packet.save()
+        batch.state, batch.error, batch.stage_errors, batch.error_total = Batch.State.RUNNING, None, 0, 0
+        batch.after, batch.due_time = previous.get(packet.device_id), now + lanes.PATIENCE
+        batch.save()
+        previous[packet.device_id] = batch.id
+        DeadLetter.objects.filter(trace_id=old_trace_id, handler=f"{__name__}.from_dead_letter").delete()
+        context = Context(packet.device_id, packet.raw_id, packet.stream_id, packet.device_time, packet.stream_time)
+        publish(events.REPLAY_REQUESTED(Cause(context, str(packet.trace_id)), by=by, failed_trace_id=old_trace_id))
+        if batch.after is None:
+            transaction.on_commit(partial(chain.launch, batch.id, batch.stage))
+    return len(taken)
+
+
+def from_dead_letter(envelope: Envelope) -> None:
+    resume(progress.parked().filter(trace_id=envelope.meta.trace_id), by="dead letter")
+
+
+@transaction.atomic
+def recompute(device_id: str, start: datetime, end: datetime, by: str) -> tuple[int, int]:
+    """Queue a device's packets for the chain. Returns how many, and how many are left out as they have not finished."""
+    locks.hold_devices([device_id])
+    rows, queued = sql.fetch(IN_RANGE, [device_id, start, end]), 0
+    # A packet without a stream has not begun, and will meet today's settings anyway.
+    begun = [(*row, ids.new_trace_id()) for row in rows if row[1] is not None]
+    for first in range(0, len(begun), PACKETS_A_STATEMENT):
+        columns = sql.columns(begun[first : first + PACKETS_A_STATEMENT])
+        queued += sql.execute(QUEUE, [device_id, locks.slot_of(device_id), timezone.now(), *columns])
+    raw_ids = [row[0] for row in begun]
+    in_flight = Checkpoint.objects.filter(raw_id__in=raw_ids).exclude(batch=None).count() if queued < len(begun) else 0
+    publish(events.RECOMPUTE_REQUESTED(Cause.of_device(device_id), by=by, start=start, end=end, packets=queued))
+    transaction.on_commit(lambda: lanes.wake_for([device_id]))
+    return queued, in_flight

@@ -1,0 +1,92 @@
+"""Records a batch that has ended: a run row for each packet, with the counts of its checkpoint."""
+
+from datetime import datetime
+from decimal import Decimal
+from uuid import UUID
+
+import msgspec
+from django.db import transaction
+from django.db.models import Sum
+from django.utils import timezone
+
+from apps.core import ids, locks, partitions, sql
+from apps.core.envelope import Error
+from apps.core.models import DeadLetter
+from apps.core.publishing import publish, publish_all
+from apps.observer import events
+from apps.observer.models import COMPLETED, PERMANENT_FAILED, CompletedCount, PipelineRun
+from apps.pipeline import buffer, runner
+from apps.pipeline.cargo import Cargo
+from apps.pipeline.chain import STAGES
+from apps.pipeline.models import Batch
+
+ENDED = (Batch.State.COMPLETED, Batch.State.FAILED)
+STAGE_COLUMNS = [f"{stage.name}_process_ms" for stage in STAGES]
+RECORD = f"""
+    INSERT INTO observer_pipeline_runs (
+        trace_id, stream_id, device_id, buffer_key, started_at, ingest_process_ms, end_to_end_ms, start_event,
+        completed_at, terminal_status, failed_stage, cleanup_done, retry_total, attempt_total, error_total,
+        error_rate_pct, {", ".join(STAGE_COLUMNS)})
+    SELECT trace_id, stream_id, device_id, '{buffer.PREFIX}' || device_id, create_time, ingest_ms,
+        least(greatest(extract(epoch FROM %(now)s - create_time) * 1000, 0), 2147483647), 'ingest.accepted.v1',
+        %(now)s, %(status)s, %(failed_stage)s, %(cleanup_done)s, %(attempts)s - 1, %(attempts)s, %(errors)s,
+        %(error_rate)s, {", ".join(f"%({column})s::int4" for column in STAGE_COLUMNS)}
+    FROM pipeline_checkpoints WHERE batch_id = %(batch)s ORDER BY raw_id
+"""
+FINISH = """
+    WITH finished AS (DELETE FROM pipeline_checkpoints WHERE batch_id = %(batch)s RETURNING recompute),
+         gone AS (DELETE FROM pipeline_batches WHERE id = %(batch)s)
+    INSERT INTO observer_counts AS c (slot, packets) SELECT %(slot)s, count(*) FROM finished WHERE NOT recompute
+    ON CONFLICT (slot) DO UPDATE SET packets = c.packets + excluded.packets, update_time = statement_timestamp()
+"""
+
+
+@transaction.atomic
+def record(batch_id: UUID | str) -> None:
+    """Does nothing for a batch that has not ended or is recorded already, so a doubled signal is harmless."""
+    batch = Batch.objects.select_for_update().filter(pk=batch_id, state__in=ENDED).first()
+    if not batch:
+        return
+    cargo = Cargo.of(batch.id)
+    is_failed = batch.state == Batch.State.FAILED
+    if is_failed:
+        _escalate(batch)
+    elif events.COMPLETED.is_wanted:
+        publish_all(events.COMPLETED(cause) for cause in cargo.causes)
+
+    is_clean = buffer.drop([(ticket.device_id, ticket.trace_id) for ticket in cargo.tickets]) is not None
+    runner.forget_tries([batch.id])
+    partitions.ensure([PipelineRun], (ids.trace_time(ticket.trace_id) for ticket in cargo.tickets))
+    _write_rows(batch, is_failed, is_clean, timezone.now())
+    if is_failed:
+        batch.state = Batch.State.PARKED
+        batch.save()
+    else:
+        sql.execute(FINISH, {"batch": batch.id, "slot": locks.slot_of(cargo.tickets[0].device_id)})
+
+
+def _write_rows(batch: Batch, is_failed: bool, is_clean: bool, now: datetime) -> None:
+    attempts = batch.error_total + (not is_failed)
+    times = [*batch.process_ms, *[None] * (len(STAGES) - batch.stage)]
+    parameters = dict(zip(STAGE_COLUMNS, times, strict=True)) | {
+        "batch": batch.id,
+        "now": now,
+        "status": PERMANENT_FAILED if is_failed else COMPLETED,
+        "failed_stage": STAGES[batch.stage].name if is_failed else None,
+        "cleanup_done": is_clean,
+        "attempts": attempts,
+        "errors": batch.error_total,
+        "error_rate": Decimal(100 * batch.error_total) / attempts,
+    }
+    sql.execute(RECORD, parameters)
+
+
+def _escalate(batch: Batch) -> None:
+    stage, error = STAGES[batch.stage].name, msgspec.convert(batch.error, Error)
+    envelope = events.ESCALATED(runner.cause_of(batch.id), error, stage=stage, attempts=batch.error_total)
+    publish(envelope)
+    DeadLetter.of(stage, "apps.observer.replay.from_dead_letter", envelope, error).save()
+
+
+def completed_count() -> int:
+    return CompletedCount.objects.aggregate(total=Sum("packets", default=0))["total"]

@@ -1,0 +1,52 @@
+"""Restarts whatever stands still. PostgreSQL is the record, so this recovers from any lost message or signal."""
+
+from datetime import datetime
+
+from django.db import transaction
+
+from apps.core import redis_link, sql
+from apps.core.envelope import Cause, Context
+from apps.core.publishing import publish_all
+from apps.observer import events, runs
+from apps.pipeline import buffer, chain, lanes, runner
+from apps.pipeline.models import Batch
+
+BATCHES_A_SWEEP = 200
+BUFFERS_A_SWEEP = 50
+
+
+def sweep(now: datetime) -> None:
+    _resume_stalled(now)
+    lanes.release_idle()
+    for batch_id in Batch.objects.filter(state__in=runs.ENDED).values_list("id", flat=True)[:BATCHES_A_SWEEP]:
+        runs.record(batch_id)
+    _drop_stale_entries()
+
+
+def _resume_stalled(now: datetime) -> None:
+    with transaction.atomic():
+        # A batch whose row is locked is being worked on, however long that takes.
+        due = Batch.objects.filter(state=Batch.State.RUNNING, after=None, due_time__lte=now).order_by("due_time")
+        stalled = list(due.select_for_update(skip_locked=True)[:BATCHES_A_SWEEP])
+        Batch.objects.filter(id__in=[batch.id for batch in stalled]).update(due_time=now + lanes.PATIENCE)
+    publish_all(
+        [
+            events.RETRY_REQUESTED(
+                runner.cause_of(batch.id), stage=chain.STAGES[batch.stage].name, batch=batch.id, reason="stalled"
+            )
+            for batch in stalled
+            if chain.launch(batch.id, batch.stage)
+        ]
+    )
+
+
+def _drop_stale_entries() -> None:
+    """An entry is written after its packet's checkpoint, so one without a checkpoint will never be read."""
+    if entries := redis_link.attempt(lambda _: list(buffer.sample(BUFFERS_A_SWEEP))):
+        query = (
+            "SELECT trace_id::text FROM pipeline_checkpoints WHERE device_id = ANY(%s) AND trace_id = ANY(%s::uuid[])"
+        )
+        in_flight = {trace_id for (trace_id,) in sql.fetch(query, sql.columns(entries))}
+        # One whose packet finished a moment ago is gone by now, and was never stale.
+        stale = [entry for entry in entries if entry[1] not in in_flight and buffer.drop([entry])]
+        publish_all(events.BUFFER_REPLACED(Cause(Context(device_id), trace_id)) for device_id, trace_id in stale)

@@ -1,0 +1,99 @@
+"""The benchmark's devices, their settings and their packets."""
+
+import json
+import math
+import random
+from collections.abc import Iterator
+from datetime import datetime, timedelta
+from typing import Any
+
+from apps.devices import serials
+from apps.devices.models import Device
+from apps.pipeline.models import CalibrationAssignment, CalibrationProfile
+from apps.rules.models import Rule, RuleGroup
+
+VALUES_A_PACKET = 40
+PACKETS_A_DAY = 144
+ALARMS: dict[str, list[dict[str, Any]]] = {
+    "Over-voltage": [
+        {"variable": f"VRMS_{phase}", "operator": ">", "threshold": 243, "reset_threshold": 240} for phase in "RST"
+    ],
+    "Over-current": [{"variable": "IRMS_A", "operator": ">", "threshold": 165, "duration_sec": 600}],
+    "Imbalance": [{"variable": "VRMS_IMB", "operator": ">", "threshold": 2, "reset_threshold": 1.5}],
+}
+
+
+def register(count: int) -> list[Device]:
+    """Devices that each have a CT ratio, a calibration profile and three rule groups of their own."""
+    rng = random.Random(1)
+    devices = Device.objects.bulk_create(
+        Device(device_id=serials.from_number(rng.getrandbits(48)), ct_ratio=40) for _ in range(count)
+    )
+    profiles = CalibrationProfile.objects.bulk_create(
+        CalibrationProfile(name=device.pk, variable="IRMS", gain=rng.uniform(0.98, 1.02), offset=-0.1)
+        for device in devices
+    )
+    CalibrationAssignment.objects.bulk_create(
+        CalibrationAssignment(device=device, profile=profile) for device, profile in zip(devices, profiles, strict=True)
+    )
+    for name, rules in ALARMS.items():
+        groups = RuleGroup.objects.bulk_create(RuleGroup(name=name, match_type="any") for _ in devices)
+        Rule.objects.bulk_create(Rule(group=group, **rule) for group in groups for rule in rules)
+        binding: Any = RuleGroup.devices.through
+        binding.objects.bulk_create(binding(rulegroup=g, device=d) for g, d in zip(groups, devices, strict=True))
+    return devices
+
+
+def day_of_packets(devices: list[Device], end: datetime) -> Iterator[bytes]:
+    """The 24 hours up to `end`, in time order."""
+    rng = random.Random(2)
+    for slot in range(PACKETS_A_DAY):
+        for number, device in enumerate(devices):
+            time = end - timedelta(seconds=600 * (PACKETS_A_DAY - slot) - 600 * number // len(devices))
+            yield _packet(device.pk, number, time, rng)
+
+
+def _packet(device_id: str, number: int, time: datetime, rng: random.Random) -> bytes:
+    def near(value: float, spread: float, digits: int) -> float:
+        return round(rng.gauss(value, spread), digits)
+
+    grid = rng.gauss(231 + 4 * math.sin(time.timestamp() / 13751 + number), 2.5)
+    volts = [near(grid, 1.5, 1) for _ in range(3)]
+    amps = [near(2.5 + number % 16 / 10, 0.06, 2) for _ in range(3)]
+    apparent = [v * a for v, a in zip(volts, amps, strict=True)]
+    factor = rng.gauss(0.86, 0.01)
+    active, reactive = ([s * share for s in apparent] for share in (factor, math.sqrt(1 - factor**2)))
+    packet = {
+        "Info": {"Command": "Timed", "TimeStamp": f"{time:%Y-%m-%d %H:%M:%S}", "ID": device_id, "Firmware": "04.10.23"},
+        "Device": {
+            "Power": {"B_IV": near(4.1, 0.03, 2), "B_AC": near(-0.15, 0.05, 2), "B_SOC": near(93, 2, 1), "B_CS": 3},
+            "IoT": {
+                "Firmware": "25.30.226",
+                "IMEI": f"49015420{number:07}",
+                "ICCID": f"89900100000{number:07}",
+                "RSSI": rng.randint(10, 25),
+                "TAC": 21001 + number % 7,
+                "CELLID": 40000 + number,
+                "WDS": 28,
+            },
+        },
+        "Payload": {
+            "STATUS": 15,
+            "PUBLISH": 267422831,
+            "PCB_T": near(38, 2, 1),
+            "PCB_H": near(22, 2, 1),
+            "FQ": near(50, 0.03, 2),
+            "VRMS": volts,
+            "IRMS": amps,
+            "VHarm": [near(4, 0.3, 1) for _ in range(3)],
+            "P": [round(watts, 0) for watts in active],
+            "Q": [round(var, 0) for var in reactive],
+            "S": [round(va, 0) for va in apparent],
+            "AE": [round(watts / 6000, 3) for watts in active],
+            "RE_G": [round(var / 6000, 3) for var in reactive],
+            "WPIN": near(0.8, 0.1, 1),
+            "WPOUT": near(5.6, 0.2, 1),
+            "WFOUT": near(182, 4, 1),
+        },
+    }
+    return json.dumps(packet, separators=(",", ":")).encode()

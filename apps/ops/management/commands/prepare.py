@@ -1,0 +1,27 @@
+import os
+import secrets
+from typing import Any
+
+from django.core.management import BaseCommand, call_command
+from django.db import connection
+from django.db.migrations.executor import MigrationExecutor
+
+from apps.accounts.models import User
+
+
+class Command(BaseCommand):
+    help = "Migrate and, at the first start, create the user `admin`. `qapu up` runs this."
+
+    def handle(self, *args: Any, **options: Any) -> None:
+        executor = MigrationExecutor(connection)
+        if executor.migration_plan(executor.loader.graph.leaf_nodes()):
+            self.stdout.write("Migrating ...")
+            self.stdout.flush()
+        call_command("migrate", verbosity=0, interactive=False)
+
+        if not User.objects.filter(is_superuser=True).exists() and not User.objects.filter(username="admin").exists():
+            chosen = os.environ.get("QAPU_ADMIN_PASSWORD")
+            password = chosen or secrets.token_urlsafe(12)
+            User.objects.create_superuser("admin", password=password)
+            shown = "the password in QAPU_ADMIN_PASSWORD" if chosen else f"the password {password}  (shown only now)"
+            self.stdout.write(f"Created the user admin, with {shown}")

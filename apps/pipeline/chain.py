@@ -1,0 +1,51 @@
+"""The chain: which stages there are, in which order, and how it is sent to the workers."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from uuid import UUID
+
+import celery
+
+from apps.core import redis_link
+from apps.core.publishing import Event
+from apps.pipeline import events
+from apps.pipeline.cargo import Cargo
+from apps.pipeline.stages import calibration, raw_writer, rule, stream, synthesis, window
+from apps.telemetry.events import WINDOW_READY
+
+
+@dataclass(frozen=True)
+class Stage:
+    name: str
+    run: Callable[[Cargo], None]
+    succeeded: Event
+    failed: Event
+
+    @property
+    def task_name(self) -> str:
+        return f"qapu.{self.name}"
+
+    @property
+    def queue(self) -> str:
+        return f"qapu.{self.name}"
+
+
+STAGES = (
+    Stage("stream", stream.run, events.STREAM_CREATED, events.STREAM_FAILED),
+    Stage("calibration", calibration.run, events.CALIBRATION_READY, events.CALIBRATION_FAILED),
+    Stage("raw_writer", raw_writer.run, events.RAW_PERSISTED, events.RAW_FAILED),
+    Stage("synthesis", synthesis.run, events.SYNTHESIS_READY, events.SYNTHESIS_FAILED),
+    Stage("window", window.run, WINDOW_READY, events.WINDOW_FAILED),
+    Stage("rule", rule.run, events.RULE_COMPLETED, events.RULE_FAILED),
+)
+
+
+def launch(batch_id: UUID, from_stage: int = 0, lane: int | None = None) -> bool:
+    """Enqueue a batch's remaining stages. With a `lane`, the first one fills the batch from what waits there."""
+    tasks = [
+        celery.signature(stage.task_name, args=(str(batch_id),), immutable=True, queue=stage.queue)
+        for stage in STAGES[from_stage:]
+    ]
+    if lane is not None:
+        tasks[0].kwargs["lane"] = lane
+    return redis_link.enqueue(celery.chain(*tasks))

@@ -1,0 +1,64 @@
+"""Turns a meter's running total into amounts used, through resets, replacements and stray readings."""
+
+import msgspec
+
+WOBBLE = 0.01  # a fall of up to this share of the mark is noise
+RESET_SHARE = 0.1  # a new level under this share of the mark means that the meter started from zero
+MAX_POWER_KW = 5000
+SHORTEST_SECONDS = 60  # readings with equal or guessed times are taken to be at least this far apart
+DOUBTS_KEPT = 4
+
+
+class Reading(msgspec.Struct, frozen=True, array_like=True):
+    time: float
+    parts: tuple[float, ...]  # before scaling: a total, or three phases
+
+    @property
+    def level(self) -> float:
+        return sum(self.parts)
+
+
+class State(msgspec.Struct, frozen=True, array_like=True):
+    mark: Reading | None = None  # the high-water mark, and when it was last confirmed
+    doubts: tuple[Reading, ...] = ()  # levels that do not go on from the mark, and that nothing has settled yet
+
+
+class Booking(msgspec.Struct, frozen=True):
+    state: State
+    amount: float | None = None
+    incident: str | None = None  # "reset" or "replaced"
+
+
+def step(state: State, reading: Reading, scales: tuple[float, ...]) -> Booking:
+    """What to book at a reading. `scales` are the factors of the reading's parts."""
+    mark = state.mark
+    if min(reading.parts) < 0:
+        return Booking(state)
+    if mark is None:
+        return Booking(State(reading))
+
+    # Of all the levels that the reading could go on from, the nearest is the likeliest.
+    bases = [base for base in (mark, *state.doubts) if _follows(base, reading, scales)]
+    base = min(bases, key=lambda base: abs(reading.level - base.level), default=None)
+    if base is None:
+        return Booking(State(mark, (*state.doubts, reading)[-DOUBTS_KEPT:]))
+    if reading.level <= base.level:
+        return Booking(State(Reading(reading.time, mark.parts)), 0.0) if base is mark else Booking(state)
+    if base is mark:
+        return Booking(State(reading), _amount(mark, reading, scales))
+    zero = Reading(mark.time, (0.0,))
+    if base.level < RESET_SHARE * mark.level and _follows(zero, reading, scales):
+        return Booking(State(reading), _amount(zero, reading, scales), "reset")
+    return Booking(State(reading), _amount(base, reading, scales), "replaced")
+
+
+def _follows(base: Reading, reading: Reading, scales: tuple[float, ...]) -> bool:
+    hours = max(reading.time - base.time, SHORTEST_SECONDS) / 3600
+    return reading.level >= base.level * (1 - WOBBLE) and _amount(base, reading, scales) <= MAX_POWER_KW * hours
+
+
+def _amount(base: Reading, reading: Reading, scales: tuple[float, ...]) -> float:
+    before = (0.0,) * len(scales) if base.level == 0 else base.parts
+    if len(before) != len(scales):  # a total follows phases, or the reverse
+        return (reading.level - base.level) * sum(scales) / len(scales)
+    return sum((now - then) * scale for now, then, scale in zip(reading.parts, before, scales, strict=True))

@@ -1,0 +1,40 @@
+"""A bad packet fails alone: a batch that fails is split until that packet has a chain of its own."""
+
+import math
+from collections import defaultdict
+from uuid import uuid4
+
+from django.utils import timezone
+
+from apps.pipeline import lanes
+from apps.pipeline.cargo import Ticket
+from apps.pipeline.models import Batch, Checkpoint
+
+PARTS = 8  # three rounds find one packet in 500
+
+
+def split(batch: Batch, tickets: list[Ticket]) -> list[Batch]:
+    """Divide the batch by device or, if it has only one, into parts that run in turn. Returns those that may start."""
+    by_device = defaultdict(list)
+    for ticket in tickets:
+        by_device[ticket.device_id].append(ticket.raw_id)
+    in_turn = len(by_device) == 1
+    units = [[ticket.raw_id] for ticket in tickets] if in_turn else list(by_device.values())
+    size = math.ceil(len(units) / PARTS)
+    *parts, _ = (units[first : first + size] for first in range(0, len(units), size))
+
+    # The batch itself keeps the last part, so that whatever waits for it still waits for all of them.
+    made = []
+    for part in parts:
+        new = Batch.objects.create(
+            id=uuid4(),
+            stage=batch.stage,
+            process_ms=batch.process_ms,
+            after=batch.after,
+            due_time=timezone.now() + lanes.PATIENCE,
+        )
+        Checkpoint.objects.filter(raw_id__in=[raw_id for unit in part for raw_id in unit]).update(batch=new)
+        batch.after = new.id if in_turn else None
+        made.append(new)
+    batch.lane = None
+    return [part for part in (*made, batch) if part.after is None]

@@ -1,0 +1,92 @@
+"""Lanes. Each device belongs to one, and a lane has one chain under way, which takes all that waits in it.
+
+PostgreSQL enforces that. The flag in Redis only spares the workers a wake-up call for every packet.
+"""
+
+from collections.abc import Iterable
+from datetime import timedelta
+from uuid import UUID, uuid4
+
+from django.conf import settings
+from django.db import transaction
+from django.utils import timezone
+
+from apps.core import locks, redis_link, sql
+from apps.pipeline import chain
+from apps.pipeline.models import Batch
+
+PATIENCE = timedelta(seconds=10)  # how long a chain may show no progress before the sweep starts it again
+FLAG_SECONDS = 30
+
+# A device whose earlier packets are still in a chain is passed over. New packets go before recomputed ones.
+WAITING = """
+    SELECT raw_id FROM pipeline_checkpoints
+    WHERE batch_id IS NULL AND slot %% %(lanes)s = %(lane)s AND device_id NOT IN (
+        SELECT device_id FROM pipeline_checkpoints WHERE slot %% %(lanes)s = %(lane)s
+        AND batch_id = ANY(ARRAY(SELECT id FROM pipeline_batches WHERE state = 'running'))
+    )
+    ORDER BY recompute, raw_id LIMIT %(limit)s
+"""
+OPEN = """
+    INSERT INTO pipeline_batches (id, lane, state, stage, turn, stage_errors, error_total, process_ms, due_time)
+    VALUES (%s, %s, 'running', 0, 0, 0, 0, '{}', %s) ON CONFLICT DO NOTHING
+"""
+
+
+def _flag(lane: int) -> str:
+    return f"qapu:lane:{lane}"
+
+
+def _lanes_of(device_ids: Iterable[str]) -> set[int]:
+    return {locks.slot_of(device_id) % settings.QAPU_LANES for device_id in device_ids}
+
+
+def wake_for(device_ids: Iterable[str]) -> None:
+    for lane in _lanes_of(device_ids):
+        wake(lane)
+
+
+def let_follow(device_ids: Iterable[str]) -> None:
+    """These devices' batch has ended outside its lane, and their later packets may have been waiting for it."""
+    for lane in filter(_has_work, _lanes_of(device_ids)):
+        wake(lane)
+
+
+def _has_work(lane: int) -> bool:
+    return bool(sql.fetch(WAITING, {"lanes": settings.QAPU_LANES, "lane": lane, "limit": 1}))
+
+
+def wake(lane: int) -> None:
+    """Start a chain for the lane, unless one is under way."""
+    if redis_link.attempt(lambda redis: redis.set(_flag(lane), 1, nx=True, ex=FLAG_SECONDS)):
+        chain.launch(uuid4(), lane=lane)
+
+
+def release(lane: int) -> None:
+    """The lane has no chain now. Start the next if packets wait; any that come after this look wake it themselves."""
+    redis_link.attempt(lambda redis: redis.delete(_flag(lane)))
+    if _has_work(lane):
+        wake(lane)
+
+
+def release_idle() -> None:
+    """Make up for wake-up calls that were lost."""
+    busy = set(Batch.objects.exclude(lane=None).values_list("lane", flat=True))
+    for lane in set(range(settings.QAPU_LANES)) - busy:
+        release(lane)
+
+
+def fill(batch_id: UUID, lane: int) -> bool:
+    """Open a batch with what waits in the lane. False if nothing does, or the lane has a batch already."""
+    with transaction.atomic():
+        if not sql.execute(OPEN, [batch_id, lane, timezone.now() + PATIENCE]):
+            return False
+        if sql.execute(
+            f"UPDATE pipeline_checkpoints SET batch_id = %(batch)s WHERE raw_id = ANY(ARRAY({WAITING}))"
+            " AND batch_id IS NULL",
+            {"batch": batch_id, "lanes": settings.QAPU_LANES, "lane": lane, "limit": settings.QAPU_BATCH_SIZE},
+        ):
+            return True
+        transaction.set_rollback(True)
+    release(lane)
+    return False

@@ -1,0 +1,40 @@
+from django.contrib.postgres.fields import ArrayField
+from django.db import models
+
+from apps.core.models import Created, Updated
+from apps.core.partitions import PartitionTimeField
+from apps.devices.models import device_reference
+
+
+class StoredRecipe(Created):
+    """The CT ratio, energy mode, profiles and formulas that were applied to some streams. Its id is a hash of them."""
+
+    id = models.BigIntegerField(primary_key=True)
+    content = models.JSONField()
+
+    class Meta:
+        db_table = "recipes"
+        verbose_name = "recipe"
+
+    def __str__(self) -> str:
+        return f"Recipe {self.pk}"
+
+
+class CounterReading(Updated):
+    """A running total as a packet carried it, what was booked at it, and the counter's state afterwards."""
+
+    pk = models.CompositePrimaryKey("device_id", "energy", "device_time", "stream_id")
+    device_time = PartitionTimeField()
+    stream_id = models.BigIntegerField()
+    amount = models.FloatField(null=True)
+    device = device_reference()
+    energy = models.CharField(max_length=4, db_collation="C")
+    parts = ArrayField(models.FloatField(), help_text="Before scaling: a total, or three phases.")
+    scales = ArrayField(models.FloatField())
+    state = models.BinaryField(help_text="MessagePack: the high-water mark and the levels in doubt.")
+
+    class Meta:
+        db_table = "counter_readings"
+
+    def __str__(self) -> str:
+        return f"{self.energy} of stream {self.stream_id}"

@@ -1,0 +1,25 @@
+"""How much work is waiting."""
+
+from datetime import datetime
+
+from django.db.models import QuerySet
+
+from apps.core.models import OutboxMessage
+from apps.pipeline.chain import STAGES
+from apps.pipeline.models import Batch, Checkpoint
+from apps.telemetry import windows
+
+
+def parked() -> QuerySet[Checkpoint]:
+    """Packets that have failed for good, and have not been replayed."""
+    return Checkpoint.objects.filter(batch__state=Batch.State.PARKED)
+
+
+def unfinished() -> QuerySet[Checkpoint]:
+    return Checkpoint.objects.exclude(batch__state=Batch.State.PARKED)
+
+
+def pending(now: datetime) -> int:
+    """All accepted work that is unfinished. It is counted in the order that it flows, so none slips between counts."""
+    replays = OutboxMessage.objects.filter(service__in=[stage.name for stage in STAGES])
+    return replays.count() + unfinished().count() + windows.count_due(now)

@@ -1,0 +1,145 @@
+"""Runs one stage for one batch. Its effects and its checkpoint commit together, so it counts only once."""
+
+import logging
+import time
+from dataclasses import dataclass, field
+from datetime import timedelta
+from enum import Enum, auto
+from uuid import UUID
+
+import msgspec
+from django.db import transaction
+from django.utils import timezone
+
+from apps.core import locks, redis_link, sql
+from apps.core.envelope import Cause, Error, Fault
+from apps.core.publishing import publish, publish_all
+from apps.pipeline import chain, isolation, lanes
+from apps.pipeline.cargo import Cargo
+from apps.pipeline.models import Batch
+
+log = logging.getLogger(__name__)
+
+BACKOFF_SECONDS = (1, 2, 4)
+RETRIES = len(BACKOFF_SECONDS)
+
+
+class Result(Enum):
+    DONE = auto()
+    NOT_DUE = auto()  # the stage has run already, or the batch is gone
+    SPLIT = auto()
+    RETRY = auto()
+    FAILED = auto()
+
+
+@dataclass
+class Outcome:
+    result: Result
+    error: Error | None = None
+    backoff: int = 0
+    to_launch: list[Batch] = field(default_factory=list)
+
+
+def run_stage(batch_id: UUID, index: int) -> Outcome:
+    try:
+        with transaction.atomic():
+            batch = Batch.objects.select_for_update().filter(pk=batch_id).first()
+            if not batch or (batch.state, batch.stage, batch.after) != (Batch.State.RUNNING, index, None):
+                return Outcome(Result.NOT_DUE)
+            lane, cargo = batch.lane, Cargo.of(batch_id)
+            locks.hold_devices(cargo.device_ids)
+            outcome = _try_stage(batch, cargo)
+            _save(batch, outcome, lane)
+    except Exception as exception:
+        if sql.is_outage(exception):
+            forget_tries([batch_id])  # so that the next try does not take this one for a crash
+        raise
+
+    if outcome.result is Result.DONE:
+        cargo.hand_over()
+    for other in outcome.to_launch:
+        chain.launch(other.id, other.stage)
+    if lane is not None and batch.lane is None:
+        lanes.release(lane)
+    elif batch.state != Batch.State.RUNNING:
+        lanes.let_follow(cargo.device_ids)
+    return outcome
+
+
+def _try_stage(batch: Batch, cargo: Cargo) -> Outcome:
+    stage, started = chain.STAGES[batch.stage], time.perf_counter()
+    try:
+        if _was_tried(batch):
+            raise Fault("WORKER_LOST", "The worker died, or ran out of time, in this stage.", retryable=True)
+        with transaction.atomic():
+            stage.run(cargo)
+            elapsed = round((time.perf_counter() - started) * 1000)
+            if stage.succeeded.is_wanted:
+                publish_all(stage.succeeded(cause, process_ms=elapsed) for cause in cargo.causes)
+    except Exception as exception:
+        if sql.is_outage(exception):
+            raise
+        log.exception("%s failed for batch %s, of %d packets", stage.name, batch.id, len(cargo.tickets))
+        if len(cargo.tickets) > 1:
+            return Outcome(Result.SPLIT, to_launch=isolation.split(batch, cargo.tickets))
+        return _count_failure(batch, Error.of(exception, f"{stage.name.upper()}_ERROR"))
+
+    batch.stage, batch.stage_errors = batch.stage + 1, 0
+    batch.process_ms.append(elapsed)
+    if batch.stage == len(chain.STAGES):
+        batch.state = Batch.State.COMPLETED
+    return Outcome(Result.DONE)
+
+
+def _count_failure(batch: Batch, error: Error) -> Outcome:
+    """A packet has failed on its own. It leaves its lane, so that only its own device waits for it."""
+    batch.lane, batch.error = None, msgspec.to_builtins(error)
+    batch.stage_errors += 1
+    batch.error_total += 1
+    publish(chain.STAGES[batch.stage].failed(cause_of(batch.id), error, attempt=batch.stage_errors))
+    if error.retryable and batch.stage_errors <= RETRIES:
+        return Outcome(Result.RETRY, error, BACKOFF_SECONDS[batch.stage_errors - 1])
+    batch.state = Batch.State.FAILED
+    return Outcome(Result.FAILED, error)
+
+
+def _save(batch: Batch, outcome: Outcome, lane: int | None) -> None:
+    batch.turn += 1
+    batch.due_time = timezone.now() + timedelta(seconds=outcome.backoff) + lanes.PATIENCE
+    if batch.state != Batch.State.RUNNING:
+        batch.lane = None
+        if lane is None:
+            waiting = Batch.objects.filter(after=batch.id)
+            outcome.to_launch = list(waiting)
+            waiting.update(after=None, due_time=batch.due_time)
+    batch.save(force_update=True)
+
+
+def cause_of(batch_id: UUID | str) -> Cause:
+    """A batch's first packet, for an event about the batch."""
+    cargo = Cargo.of(batch_id)
+    if not cargo.tickets:
+        return Cause()
+    try:
+        return Cargo(cargo.tickets[:1]).causes[0]
+    except Exception as exception:  # the packet may be unreadable, and that may be just why it fails
+        if sql.is_outage(exception):
+            raise
+        return cargo.tickets[0].cause()
+
+
+def _mark(batch_id: UUID) -> str:
+    return f"qapu:try:{batch_id}"
+
+
+def _was_tried(batch: Batch) -> bool:
+    """Mark this turn as begun, and say whether it had been: the lock is ours, so whoever began it has died.
+
+    The mark must outlive a rollback, and must not outlive an outage of PostgreSQL. So it is in Redis.
+    """
+    before = redis_link.attempt(lambda redis: redis.set(_mark(batch.id), batch.turn, ex=3600, get=True))
+    return before is not None and int(before) == batch.turn
+
+
+def forget_tries(batch_ids: list[UUID]) -> None:
+    redis_link.attempt(lambda redis: redis.delete(*map(_mark, batch_ids)))

@@ -1,0 +1,69 @@
+"""Stage 1. Opens each packet's stream, pins the settings that apply to it, and keeps the inventory in step."""
+
+from apps.core import partitions, sql
+from apps.core.publishing import publish_all
+from apps.devices import inventory
+from apps.pipeline import recipes
+from apps.pipeline.cargo import Cargo, Ticket
+from apps.telemetry import events, latest
+from apps.telemetry.decoding import Packet
+from apps.telemetry.models import Stream
+
+COLUMNS = {
+    "stream_id": "int8",
+    "raw_id": "int8",
+    "device_id": "varchar",
+    "device_time": "timestamptz",
+    "stream_time": "timestamptz",
+    "recipe_id": "int8",
+    "message_type": "varchar",
+}
+NUMBER = """
+    UPDATE pipeline_checkpoints c
+    SET recipe_id = (%(recipes)s::int8[])[array_position(%(devices)s::varchar[], c.device_id)],
+        stream_id = coalesce(c.stream_id, nextval('streams_stream_id_seq'))
+    WHERE c.raw_id = ANY(%(raw_ids)s) RETURNING c.raw_id, c.stream_id, c.recipe_id
+"""
+
+
+def run(cargo: Cargo) -> None:
+    _number(cargo)
+    fresh = [pair for pair in zip(cargo.tickets, cargo.packets, strict=True) if not pair[0].recompute]
+    _open(fresh)
+    _repin([ticket for ticket in cargo.tickets if ticket.recompute])
+    inventory.record(
+        [
+            inventory.Report(t.cause(packet), t.device_id, t.device_time, t.clock_flagged, packet.modem_firmware)
+            for t, packet in fresh
+        ]
+    )
+    faults = [(t, packet, name, code) for t, packet in fresh for name, code in packet.sensor_faults.items()]
+    latest.record_faults((t.device_id, name, t.device_time, code) for t, _, name, code in faults)
+    publish_all(events.SENSOR_FAULT(t.cause(packet), variable=name, code=code) for t, packet, name, code in faults)
+
+
+def _number(cargo: Cargo) -> None:
+    pinned = recipes.pin(cargo.device_ids)
+    tickets = {ticket.raw_id: ticket for ticket in cargo.tickets}
+    parameters = {"recipes": list(pinned.values()), "devices": list(pinned), "raw_ids": list(tickets)}
+    for raw_id, stream_id, recipe_id in sql.fetch(NUMBER, parameters):
+        tickets[raw_id].stream_id, tickets[raw_id].recipe_id = stream_id, recipe_id
+
+
+def _open(packets: list[tuple[Ticket, Packet]]) -> None:
+    partitions.ensure([Stream], (ticket.device_time for ticket, _ in packets))
+    rows = (
+        (t.stream_id, t.raw_id, t.device_id, t.device_time, t.stream_time, t.recipe_id, packet.message_type)
+        for t, packet in packets
+    )
+    sql.copy(Stream, COLUMNS, rows)
+
+
+def _repin(tickets: list[Ticket]) -> None:
+    if tickets:
+        sql.execute(
+            "UPDATE streams s SET recipe_id = n.recipe_id"
+            " FROM unnest(%s::int8[], %s::timestamptz[], %s::int8[]) AS n(stream_id, device_time, recipe_id)"
+            " WHERE (s.stream_id, s.device_time) = (n.stream_id, n.device_time)",
+            sql.columns((ticket.stream_id, ticket.device_time, ticket.recipe_id) for ticket in tickets),
+        )

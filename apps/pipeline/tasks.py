@@ -1,0 +1,56 @@
+"""The chain's six Celery tasks, and the tick that ends days."""
+
+import logging
+from typing import Any
+from uuid import UUID
+
+from celery import Task, shared_task
+from celery.exceptions import Ignore
+from django.utils import timezone
+
+from apps.core import sql
+from apps.core.envelope import Fault
+from apps.pipeline import lanes, progress, runner
+from apps.pipeline.chain import STAGES
+from apps.pipeline.runner import Result
+from apps.telemetry import windows
+
+log = logging.getLogger(__name__)
+
+
+class RanAlready(Ignore):
+    """Ends a chain that is the double of another."""
+
+
+def stage_task(index: int) -> "Task[..., None]":
+    @shared_task(bind=True, name=STAGES[index].task_name, max_retries=runner.RETRIES, throws=(Fault,))
+    def run(task: "Task[Any, None]", batch_id: str, lane: int | None = None) -> None:
+        try:
+            if lane is not None and not lanes.fill(UUID(batch_id), lane):
+                raise Ignore
+            outcome = runner.run_stage(UUID(batch_id), index)
+        except Exception as exception:
+            if not sql.is_outage(exception):
+                raise
+            log.warning("PostgreSQL is away; the sweep will resume batch %s: %s", batch_id, exception)
+            raise Ignore from None
+
+        if outcome.result is Result.NOT_DUE:
+            raise RanAlready
+        if outcome.result is Result.SPLIT:  # its parts have chains of their own
+            raise Ignore
+        if error := outcome.error:
+            fault = Fault(error.code, error.message, error.retryable)
+            if outcome.result is Result.RETRY:
+                raise task.retry(args=(batch_id,), kwargs={}, exc=fault, countdown=outcome.backoff)
+            raise fault
+
+    return run
+
+
+stream, calibration, raw_writer, synthesis, window, rule = map(stage_task, range(len(STAGES)))
+
+
+@shared_task
+def close_windows() -> None:
+    windows.close_due(timezone.now(), busy=progress.unfinished().values("device_id"))

@@ -1,0 +1,1 @@
+"""Alarm rules: their state, and the events that they raise."""

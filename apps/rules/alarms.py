@@ -1,0 +1,119 @@
+"""The groups and rule state of some devices, loaded for a transaction in which their locks are held."""
+
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from datetime import datetime
+from typing import Any
+
+import msgspec
+from psycopg.types.json import Jsonb
+
+from apps.core import sql
+from apps.core.envelope import Cause, Envelope
+from apps.core.publishing import publish_all
+from apps.rules import bindings, events, transitions
+from apps.rules.models import DeviceRuleState, RuleEvent
+from apps.rules.transitions import Group, State, Step, Verdict
+from apps.telemetry import latest
+
+STATE_COLUMNS = {"device_id": "varchar", "group_id": "int8", "is_active": "bool", "memory": "jsonb"}
+_decode_state = msgspec.json.Decoder(State).decode
+_UNTOUCHED = State()
+
+
+class Moment(msgspec.Struct):
+    """When, and because of what, groups are evaluated."""
+
+    cause: Cause
+    device_id: str
+    time: datetime
+    is_live: bool = True
+    publish_mask: float | None = None
+
+
+class Outcome(msgspec.Struct):
+    moment: Moment
+    group: Group
+    step: Step
+    act: bool
+    rules: list[dict[str, Any]]
+
+
+class Alarms:
+    def __init__(self, device_ids: Collection[str]) -> None:
+        self.groups = bindings.groups_of(device_ids)
+        query = "SELECT device_id, group_id, memory::text FROM device_rule_state WHERE device_id = ANY(%s)"
+        rows = sql.fetch(query, [list(self.groups)]) if self.groups else []
+        self._stored = {(device_id, group_id): _decode_state(memory) for device_id, group_id, memory in rows}
+        self.states = defaultdict(State, {(row[0], row[1]): _decode_state(row[2]) for row in rows})
+        self._outcomes: list[Outcome] = []
+
+    def advance(
+        self, moment: Moment, group: Group, values: Sequence[float | None], verdicts: Sequence[Verdict]
+    ) -> None:
+        state = self.states[moment.device_id, group.id]
+        verdict = transitions.combine(group.match_type, verdicts)
+        if taken := transitions.advance(group, state, verdict, moment.time.timestamp(), moment.is_live):
+            rules = [
+                {name: field for name, field in msgspec.structs.asdict(rule).items() if field not in (None, "")}
+                | {"value": value, "verdict": verdict}
+                for rule, value, verdict in zip(group.conditions, values, verdicts, strict=True)
+            ]
+            self._outcomes.append(Outcome(moment, group, *taken, rules))
+
+    def save(self) -> None:
+        rows = [None if outcome.step is Step.RELEASE else _row(outcome) for outcome in self._outcomes]
+        RuleEvent.objects.bulk_create(filter(None, rows))
+        masked = {outcome.moment.device_id for outcome in self._outcomes if outcome.group.publish_bit is not None}
+        newest = latest.load(masked) if masked else {}
+        envelopes = []
+        for outcome, row in zip(self._outcomes, rows, strict=True):
+            state = self.states[outcome.moment.device_id, outcome.group.id]
+            if row and outcome.step is Step.TRIGGER:
+                state.trigger_id = row.pk
+            envelopes.append(_envelope(outcome, row.pk if row else state.trigger_id, newest))
+        publish_all(envelopes)
+
+        changed = [
+            (*key, state.is_active, Jsonb(state, dumps=msgspec.json.encode))
+            for key, state in self.states.items()
+            if state != self._stored.get(key, _UNTOUCHED)
+        ]
+        sql.upsert(DeviceRuleState, STATE_COLUMNS, changed, key=["device_id", "group_id"])
+
+
+def _row(outcome: Outcome) -> RuleEvent:
+    moment = outcome.moment
+    return RuleEvent(
+        device_id=moment.device_id,
+        group_id=outcome.group.id,
+        group_name=outcome.group.name,
+        type=outcome.step.value,
+        time=moment.time,
+        historical=not moment.is_live,
+        stream_id=moment.cause.context.stream_id,
+        trace_id=moment.cause.trace_id,
+        rules=outcome.rules,
+    )
+
+
+def _envelope(outcome: Outcome, rule_event_id: int | None, newest: dict[str, latest.Latest]) -> Envelope:
+    moment, group = outcome.moment, outcome.group
+    is_masked = False
+    if group.publish_bit is not None:
+        mask = moment.publish_mask
+        if mask is None and "PUBLISH" in newest[moment.device_id]:
+            mask = newest[moment.device_id]["PUBLISH"][1]
+        is_masked = mask is not None and not int(mask) >> group.publish_bit & 1
+    return (events.RESET if outcome.step is Step.RESET else events.TRIGGERED)(
+        moment.cause,
+        rule_event_id=rule_event_id,
+        group_id=group.id,
+        group_name=group.name,
+        time=moment.time,
+        historical=not moment.is_live,
+        released=outcome.step is Step.RELEASE,
+        act=outcome.act,
+        notify=outcome.act and not is_masked,
+        rules=outcome.rules,
+    )

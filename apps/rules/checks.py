@@ -1,0 +1,26 @@
+"""What the API and the admin both check before they save a group. A rule that can never fire protects nothing."""
+
+from collections.abc import Collection
+
+from django.core.exceptions import ValidationError
+
+from apps.devices.models import Device
+from apps.telemetry import catalogue, latest
+from apps.telemetry.models import Variable
+
+
+def check_binding(devices: Collection[Device], project: object, all_devices: bool) -> None:
+    if not (devices or project or all_devices):
+        raise ValidationError({"devices": "Give the group some devices, a project, or all devices."})
+
+
+def check_variable(variable: str, devices: Collection[Device]) -> None:
+    """The variable must be in the dictionary, or have come from one of the devices."""
+    is_family = variable in catalogue.ARRAYS  # such as VRMS, which nearly always comes a phase at a time
+    if not variable or (not is_family and Variable.objects.filter(name=variable).exists()):
+        return
+    if any(variable in values for values in latest.load([device.pk for device in devices]).values()):
+        return
+    if is_family:
+        raise ValidationError(f"{variable} comes in parts; name one of {', '.join(catalogue.ARRAYS[variable])}.")
+    raise ValidationError(f"{variable} is not in the variable dictionary, and none of these devices has sent it.")

@@ -1,0 +1,16 @@
+from apps.core.models import Topic
+from apps.core.publishing import Event
+
+TRIGGERED = Event(
+    "rule.triggered.v1",
+    "rule",
+    Topic.EVENT,
+    "A group triggered or, with `data.released`, a historical trigger proved still true on a live packet.",
+)
+RESET = Event("rule.reset.v1", "rule", Topic.EVENT, "A triggered group became false.")
+CLOCK_BEHIND = Event(
+    "device.clock.behind.v1", "rule", Topic.ALERTS, "A device's clock or time zone is wrong; its packets count as live."
+)
+OUTAGE = Event(
+    "system.outage.detected.v1", "rule", Topic.ALERTS, "Qapu was not running; silence is counted from its return."
+)

@@ -1,0 +1,195 @@
+from django.core.exceptions import ValidationError
+from django.core.validators import MaxValueValidator, MinValueValidator
+from django.db import models
+
+from apps.accounts.models import Project
+from apps.core.models import Created, Updated
+from apps.core.validators import finite
+from apps.devices.models import Device, device_reference
+from apps.rules import transitions
+from apps.telemetry import catalogue, dictionary, periods, statistics
+
+MAX_RULES = 50
+ORDER_HELP = "The lowest goes first."
+
+
+def choices(*values: str) -> list[tuple[str, str]]:
+    return [(value, value) for value in values]
+
+
+class RuleGroup(Updated):
+    """An alarm: rules, how they combine, and the devices that they watch."""
+
+    class Match(models.TextChoices):
+        ALL = "all", "all of its rules are true"
+        ANY = "any", "any of its rules is true"
+        NOT = "not", "none of its rules is true"
+
+    name = models.CharField(max_length=100)
+    match_type = models.CharField("Triggers when", max_length=3, choices=Match, default=Match.ALL)
+    devices = models.ManyToManyField(Device, blank=True, related_name="rule_groups", db_table="rule_group_devices")
+    project = models.ForeignKey(Project, models.PROTECT, null=True, blank=True, help_text="Watch all of its devices.")
+    all_devices = models.BooleanField(default=False, help_text="Watch every device.")
+    priority = models.SmallIntegerField(default=100, help_text=ORDER_HELP)
+    multi_trigger = models.BooleanField(default=False, help_text="Trigger again while it stays true.")
+    cooldown_sec = models.PositiveIntegerField(default=0, help_text="The least device time between two triggers.")
+    notify_on_reset = models.BooleanField(default=False)
+    publish_bit = models.PositiveSmallIntegerField(
+        null=True,
+        blank=True,
+        validators=[MaxValueValidator(31)],
+        help_text="Nobody is notified while the device's PUBLISH register has this bit clear.",
+    )
+    is_active = models.BooleanField(default=True)
+
+    class Meta:
+        db_table = "rule_groups"
+        indexes = [models.Index(fields=["id"], condition=models.Q(all_devices=True), name="rule_groups_for_all")]
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class Rule(Updated):
+    """One comparison of a group."""
+
+    class Kind(models.TextChoices):
+        VALUE = transitions.VALUE, "A measured or derived value"
+        BIT = transitions.BIT, "A register bit (0 or 1)"
+        STATISTIC = transitions.STATISTIC, "A statistic of the running window"
+        SILENCE = transitions.SILENCE, "Seconds of silence"
+
+    group = models.ForeignKey(RuleGroup, models.CASCADE, related_name="rules")
+    kind = models.CharField(max_length=9, choices=Kind, default=Kind.VALUE)
+    variable = models.CharField(max_length=64, blank=True)
+    operator = models.CharField(max_length=2, choices=choices(*transitions.OPERATORS), default=">")
+    threshold = models.FloatField(validators=[finite])
+    reset_threshold = models.FloatField(
+        null=True, blank=True, validators=[finite], help_text="Once true, the rule is compared with this instead."
+    )
+    duration_sec = models.PositiveIntegerField(default=0, help_text="How long the comparison must have been true.")
+    max_gap_sec = models.PositiveIntegerField(
+        default=3900, validators=[MinValueValidator(1)], help_text="A longer gap between packets restarts the duration."
+    )
+    bit = models.PositiveSmallIntegerField(null=True, blank=True, validators=[MaxValueValidator(31)])
+    period = models.CharField(max_length=2, blank=True, choices=choices(*periods.LENGTHS))
+    statistic = models.CharField(max_length=5, blank=True, choices=choices(*statistics.NAMES))
+    priority = models.SmallIntegerField(default=100, help_text=ORDER_HELP)
+
+    class Meta:
+        db_table = "rules"
+        ordering = ["priority", "id"]
+
+    def __str__(self) -> str:
+        return f"{self.subject} {self.operator} {self.threshold}"
+
+    @property
+    def subject(self) -> str:
+        return {
+            transitions.BIT: f"bit {self.bit} of {self.variable}",
+            transitions.STATISTIC: f"{self.period} {self.statistic} of {self.variable}",
+            transitions.SILENCE: "seconds of silence",
+        }.get(self.kind, self.variable)
+
+    def clean(self) -> None:
+        self.variable = dictionary.load().name_of(self.variable.strip())
+        if self.threshold is not None and (problems := self._misplaced_fields() or self._impossible_values()):
+            raise ValidationError(problems)
+
+    def _misplaced_fields(self) -> dict[str, str]:
+        needed = {
+            transitions.BIT: {"variable", "bit"},
+            transitions.STATISTIC: {"variable", "period", "statistic"},
+            transitions.SILENCE: set(),
+        }.get(self.kind, {"variable"})
+        given = {name for name in ("variable", "bit", "period", "statistic") if getattr(self, name) not in (None, "")}
+        missing = dict.fromkeys(needed - given, f"A {self.kind} rule needs this.")
+        return missing | dict.fromkeys(given - needed, f"A {self.kind} rule has no use for this.")
+
+    def _impossible_values(self) -> dict[str, str]:
+        problems = {}
+        compare = transitions.OPERATORS.get(self.operator)
+        if self.kind == transitions.SILENCE:
+            if self.operator not in (">", ">=") or self.threshold < 60:
+                problems["threshold"] = "A silence rule is > or >= a number of seconds, at least 60."
+            if self.duration_sec:
+                problems["duration_sec"] = "A silence rule's threshold is its duration."
+        if self.kind == transitions.BIT:
+            if self.variable not in catalogue.REGISTERS:
+                problems["variable"] = "Only STATUS, PUBLISH and STOP have bits."
+            if compare and compare(0, self.threshold) == compare(1, self.threshold):
+                problems["threshold"] = "A bit is 0 or 1, and this does not tell them apart."
+        if self.reset_threshold is not None:
+            if self.operator in ("==", "!=") or self.kind in (transitions.BIT, transitions.SILENCE):
+                problems["reset_threshold"] = "Only a value or statistic compared with <, <=, > or >= can have one."
+            elif compare and self.reset_threshold != self.threshold and compare(self.reset_threshold, self.threshold):
+                side = "below" if ">" in self.operator else "above"
+                problems["reset_threshold"] = f"With {self.operator} it must be {side} the threshold."
+        return problems
+
+
+class DeviceRuleState(Updated):
+    """What a group remembers of a device between packets."""
+
+    pk = models.CompositePrimaryKey("device_id", "group_id")
+    device = device_reference()
+    group = models.ForeignKey(RuleGroup, models.CASCADE, related_name="+")
+    is_active = models.BooleanField(help_text="Triggered, and not yet reset.")
+    memory = models.JSONField()
+
+    class Meta:
+        db_table = "device_rule_state"
+
+    def __str__(self) -> str:
+        return f"Group {self.group_id} on {self.device_id}"
+
+
+class DeviceClock(Updated):
+    """A device's last evaluated time, and how far behind its clock has proved to be. All in seconds."""
+
+    device = models.OneToOneField(Device, models.CASCADE, primary_key=True, related_name="+")
+    last_evaluated = models.FloatField()
+    offset = models.FloatField()
+    lag = models.FloatField()
+    sightings = models.IntegerField()
+    sighted_at = models.FloatField()
+
+    class Meta:
+        db_table = "device_clocks"
+
+    def __str__(self) -> str:
+        return f"Clock of {self.device_id}"
+
+
+class SilenceWatch(Updated):
+    """One row: when silence was last checked, and since when it has been checked without a break."""
+
+    check_time = models.DateTimeField()
+    start_time = models.DateTimeField()
+
+    class Meta:
+        db_table = "silence_watch"
+
+    def __str__(self) -> str:
+        return f"Watching since {self.start_time}"
+
+
+class RuleEvent(Created):
+    """A trigger or a reset, with the value and verdict of each of the group's rules."""
+
+    device = device_reference()
+    group = models.ForeignKey(RuleGroup, models.SET_NULL, null=True, related_name="events")
+    group_name = models.CharField(max_length=100)
+    type = models.CharField(max_length=7, choices=choices("trigger", "reset"))
+    time = models.DateTimeField(help_text="The packet's time, or that of the silence check.")
+    historical = models.BooleanField(help_text="The packet was too old to act on.")
+    stream_id = models.BigIntegerField(null=True)
+    trace_id = models.UUIDField()
+    rules = models.JSONField()
+
+    class Meta:
+        db_table = "rule_events"
+        indexes = [models.Index(fields=["device", "time", "id"])]
+
+    def __str__(self) -> str:
+        return f"{self.group_name}: {self.type}"

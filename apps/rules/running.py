@@ -1,0 +1,48 @@
+"""Statistics of the running day, week or month, as they stood at a packet's time."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from datetime import date, datetime, timedelta
+
+from apps.rules.transitions import Condition
+from apps.telemetry import days, periods, statistics, store, windows
+from apps.telemetry.periods import Period
+
+Need = tuple[str, datetime, Condition]  # a device, a packet's time and a statistic rule
+
+
+def look_up(needs: Iterable[Need]) -> dict[Need, float | None]:
+    """A batch's windows already hold its later packets too, so each packet's own day is read from the series."""
+    if not (ordered := sorted(needs, key=lambda need: need[1])):
+        return {}
+    zones = days.zones_of({device_id for device_id, _, _ in ordered})
+    by_window: dict[tuple[str, date, str, str], list[Need]] = defaultdict(list)
+    for need in ordered:
+        device_id, time, rule = need
+        by_window[device_id, periods.local_day(time, zones[device_id]), rule.variable, rule.period].append(need)
+
+    earlier = {key: [(key[0], day) for day in Period.around(key[3], key[1]).days if day < key[1]] for key in by_window}
+    contents = windows.day_contents({day for listed in earlier.values() for day in listed})
+    spans = {
+        (device_id, periods.midnight(day, zones[device_id]), periods.midnight(day + timedelta(1), zones[device_id]))
+        for device_id, day, _, _ in by_window
+    }
+    points = defaultdict(list)
+    for sample in store.read(spans, only={variable for _, _, variable, _ in by_window}):
+        day = periods.local_day(sample.time, zones[sample.device_id])
+        for variable, value in sample.values.items():
+            points[sample.device_id, day, variable].append((sample.time, value))
+
+    found = {}
+    for key, waiting in by_window.items():
+        variable = key[2]
+        total = statistics.roll_up(
+            statistics.decode_only(contents[day], variable) for day in earlier[key] if day in contents
+        )
+        ahead = sorted(points[key[:3]], reverse=True)
+        for need in waiting:
+            while ahead and ahead[-1][0] <= need[1]:
+                time, value = ahead.pop()
+                statistics.add(total, {variable: value}, time.timestamp())
+            found[need] = getattr(total[variable], need[2].statistic) if total else None
+    return found

@@ -1,0 +1,72 @@
+"""Silence rules, which no packet can trigger."""
+
+from datetime import datetime, timedelta
+
+from django.db import transaction
+
+from apps.core import locks, sql
+from apps.core.envelope import Cause
+from apps.core.publishing import publish
+from apps.rules import bindings, events, transitions
+from apps.rules.alarms import Alarms, Moment
+from apps.rules.models import SilenceWatch
+from apps.rules.transitions import Group
+
+OUTAGE = timedelta(minutes=2)  # without a check, which is due every 30 s
+LONGEST_GRACE_SECONDS = 65 * 60  # after an outage: two reports of the slowest device, and a little
+
+# The devices that are past a silence threshold, and those that a silence rule may still hold for
+CANDIDATES = f"""
+    SELECT DISTINCT bindings.device_id
+    FROM rules r
+    JOIN {bindings.BINDINGS} USING (group_id)
+    JOIN device_contacts c USING (device_id)
+    JOIN devices d USING (device_id)
+    LEFT JOIN device_rule_state s USING (device_id, group_id)
+    WHERE r.kind = 'silence' AND d.is_active
+      AND (extract(epoch FROM %s - c.last_seen) >= r.threshold OR s.memory -> 'streaks' ? r.id::text)
+"""
+
+
+def check(now: datetime) -> None:
+    watched = (now - _watch(now)).total_seconds()
+    for device_ids in locks.by_slot(device_id for (device_id,) in sql.fetch(CANDIDATES, [now])):
+        with transaction.atomic():
+            # A packet that lands after this reading reaches the rule stage after this lock, and resets the alarm.
+            locks.hold_devices(device_ids)
+            query = "SELECT device_id, last_seen FROM device_contacts WHERE device_id = ANY(%s)"
+            alarms = Alarms(device_ids)
+            for device_id, last_seen in sql.fetch(query, [device_ids]):
+                moment = Moment(Cause.of_device(device_id), device_id, now)
+                for group in alarms.groups.get(device_id, ()):
+                    update(alarms, moment, group, max((now - last_seen).total_seconds(), 0), watched)
+            alarms.save()
+
+
+def update(alarms: Alarms, moment: Moment, group: Group, seconds: float, watched: float = 0) -> None:
+    """Judge a group's silence rules. Its other rules keep the verdict of the last packet that had their value."""
+    state = alarms.states[moment.device_id, group.id]
+    rules = [rule for rule in group.conditions if rule.kind == transitions.SILENCE]
+    before = [state.holds(rule) for rule in rules]
+    for rule in rules:
+        # While Qapu was not listening, a device had no chance to be heard.
+        if state.holds(rule) or watched >= min(rule.threshold, LONGEST_GRACE_SECONDS):
+            transitions.judge(rule, state, seconds, moment.time.timestamp())
+    after = [state.holds(rule) for rule in rules]
+    may_trigger = any(after) and (not state.is_active or state.is_owed or group.cooldown_sec > 0)
+    if after != before or may_trigger:
+        values = [seconds if rule in rules else None for rule in group.conditions]
+        alarms.advance(moment, group, values, [state.holds(rule) for rule in group.conditions])
+
+
+@transaction.atomic
+def _watch(now: datetime) -> datetime:
+    """Note that Qapu is running, and return since when it has been."""
+    locks.hold(locks.Lock.SILENCE)
+    watch = SilenceWatch.objects.first() or SilenceWatch(check_time=now, start_time=now)
+    if now - watch.check_time > OUTAGE:
+        publish(events.OUTAGE(Cause(), start=watch.check_time, end=now))
+        watch.start_time = now
+    watch.check_time = max(watch.check_time, now)
+    watch.save()
+    return watch.start_time

@@ -1,0 +1,1 @@
+"""Packets and their values: decoding, the variable dictionary, storage, and days, weeks and months."""

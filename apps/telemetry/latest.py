@@ -1,0 +1,101 @@
+"""Each device's newest values, and its sensor faults."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Sequence
+from datetime import datetime
+from typing import NamedTuple
+
+import msgspec
+
+from apps.core import sql
+from apps.telemetry import statistics
+from apps.telemetry.models import DayWindow, LatestValues, SensorFault
+from apps.telemetry.store import Sample
+
+# A time and a value. After a flagged packet there is a third number: the time of the newest good packet, which is
+# what the next good one has to beat.
+Entry = tuple[float, ...]
+Latest = dict[str, Entry]
+
+_decode = msgspec.msgpack.Decoder(Latest).decode
+
+
+class CorrectedDay(NamedTuple):
+    device_id: str
+    start_time: datetime
+    end_time: datetime
+    statistics: statistics.Statistics
+
+
+def load(device_ids: Collection[str]) -> dict[str, Latest]:
+    rows = sql.fetch("SELECT device_id, content FROM latest_values WHERE device_id = ANY(%s)", [list(device_ids)])
+    return defaultdict(dict, {device_id: _decode(content) for device_id, content in rows})
+
+
+def _save(devices: dict[str, Latest]) -> None:
+    rows = [(device_id, msgspec.msgpack.encode(latest)) for device_id, latest in devices.items()]
+    sql.upsert(LatestValues, {"device_id": "varchar", "content": "bytea"}, rows, key=["device_id"])
+
+
+def add(samples: Sequence[Sample], flagged: Collection[int]) -> None:
+    """Take in samples in their order of arrival. `flagged` holds the streams whose time is only that of receipt."""
+    devices = load({sample.device_id for sample in samples})
+    for sample in samples:
+        latest, time = devices[sample.device_id], sample.time.timestamp()
+        is_flagged = sample.stream_id in flagged
+        for variable, value in sample.values.items():
+            old = latest.get(variable)
+            if old is None:
+                if statistics.has_room(latest, variable):
+                    latest[variable] = (time, value, 0.0) if is_flagged else (time, value)
+            elif is_flagged:
+                if time >= old[0] or len(old) == 2:
+                    latest[variable] = (time, value, old[2] if len(old) == 3 else old[0])
+            elif (time, value) > old if len(old) == 2 else time >= old[2]:
+                latest[variable] = (time, value)
+    _save(devices)
+
+
+def correct(days: Sequence[CorrectedDay]) -> None:
+    """Bring the latest values in line with days in which stored values were rewritten."""
+    devices = load({day.device_id for day in days})
+    for day in sorted(days, key=lambda day: day.start_time):
+        latest, start, end = devices[day.device_id], day.start_time.timestamp(), day.end_time.timestamp()
+        gone = {name for name, entry in latest.items() if start <= entry[0] < end and name not in day.statistics}
+        for variable, summary in day.statistics.items():
+            if variable not in latest or latest[variable][0] < end:
+                latest[variable] = (summary.last_time, summary.last)
+        for variable in gone:
+            del latest[variable]
+        if gone:
+            latest |= _last_before(day.device_id, day.start_time, gone)
+    _save(devices)
+
+
+def _last_before(device_id: str, time: datetime, variables: set[str]) -> Latest:
+    found: Latest = {}
+    earlier = DayWindow.objects.filter(device_id=device_id, start_time__lt=time).order_by("-start")
+    for content in earlier.values_list("statistics", flat=True).iterator(chunk_size=32):
+        day = statistics.decode(content or b"")
+        found |= {name: (day[name].last_time, day[name].last) for name in (variables - found.keys()) & day.keys()}
+        if len(found) == len(variables):
+            break
+    return found
+
+
+def record_faults(faults: Iterable[tuple[str, str, datetime, float]]) -> None:
+    """Keep each sensor's newest (device, variable, time, code)."""
+    if newest := {fault[:2]: fault for fault in sorted(faults)}:
+        sql.execute(
+            "INSERT INTO sensor_faults (device_id, variable, device_time, code)"
+            " SELECT * FROM unnest(%s::varchar[], %s::varchar[], %s::timestamptz[], %s::float8[])"
+            " ON CONFLICT (device_id, variable) DO UPDATE"
+            " SET device_time = excluded.device_time, code = excluded.code, update_time = statement_timestamp()"
+            " WHERE (excluded.device_time, excluded.code) > (sensor_faults.device_time, sensor_faults.code)",
+            sql.columns(newest.values()),
+        )
+
+
+def standing_faults(device_id: str, latest: Latest) -> list[SensorFault]:
+    faults = SensorFault.objects.filter(device_id=device_id).order_by("variable")
+    return [fault for fault in faults if fault.device_time.timestamp() >= latest.get(fault.variable, (0,))[0]]

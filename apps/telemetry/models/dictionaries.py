@@ -1,0 +1,81 @@
+from django.contrib.postgres.fields import ArrayField
+from django.core.exceptions import ValidationError
+from django.core.validators import MaxValueValidator, RegexValidator
+from django.db import models
+
+from apps.core.models import Updated
+from apps.devices.models import ManufacturerModel
+from apps.telemetry import catalogue
+
+validate_name = RegexValidator(
+    r"^[A-Za-z][A-Za-z0-9_]*\Z", "A name is a letter, followed by letters, digits and underscores."
+)
+
+
+class Variable(Updated):
+    """An entry of the variable dictionary."""
+
+    name = models.CharField(primary_key=True, max_length=60, validators=[validate_name])
+    segment = models.CharField(max_length=16, default=catalogue.GENERIC, editable=False)
+    unit = models.CharField(max_length=16, blank=True)
+    meaning = models.CharField(max_length=200, blank=True)
+    aliases = ArrayField(
+        models.CharField(max_length=50, validators=[validate_name]),
+        default=list,
+        blank=True,
+        help_text="Other names that devices send for it, separated by commas.",
+    )
+
+    class Meta:
+        db_table = "variables"
+        ordering = ["name"]
+
+    def __str__(self) -> str:
+        return self.name
+
+    def clean(self) -> None:
+        others = Variable.objects.all()
+        spellings = {alias.upper() for alias in self.aliases or []}
+        if self._state.adding:
+            self.name = self.name.upper()  # as its values were stored while it was unknown
+            spellings.add(self.name)
+        else:
+            others = others.exclude(pk=self.pk)
+        for name, aliases in others.values_list("name", "aliases"):
+            if taken := spellings & {spelling.upper() for spelling in (name, *aliases)}:
+                raise ValidationError(f"{taken.pop()} already stands for {name}.")
+
+
+class MessageType(Updated):
+    """A value of `Info.Command`."""
+
+    name = models.CharField(primary_key=True, max_length=32, validators=[validate_name])
+
+    class Meta:
+        db_table = "message_types"
+        ordering = ["name"]
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class RegisterBit(Updated):
+    """The name of a bit of `STATUS`, `PUBLISH` and `STOP`."""
+
+    model = models.ForeignKey(
+        ManufacturerModel,
+        models.CASCADE,
+        null=True,
+        blank=True,
+        help_text="Empty for every model that has no name of its own for this bit.",
+    )
+    bit = models.PositiveSmallIntegerField(validators=[MaxValueValidator(31)])
+    name = models.CharField(max_length=60)
+
+    class Meta:
+        db_table = "register_bits"
+        ordering = ["bit"]
+        constraints = [models.UniqueConstraint(fields=["model", "bit"], nulls_distinct=False, name="one_name_a_bit")]
+
+    def __str__(self) -> str:
+        return f"{self.bit}: {self.name}"

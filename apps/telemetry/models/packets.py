@@ -1,0 +1,59 @@
+from django.db import models
+
+from apps.core.models import Created, Updated
+from apps.core.partitions import PartitionTimeField
+from apps.devices.models import device_reference
+
+
+class RawPacket(Created):
+    """A packet's bytes as they arrived; `create_time` is the time of receipt."""
+
+    device_time = PartitionTimeField()
+    trace_id = models.UUIDField()
+    device = device_reference()
+    clock_flagged = models.BooleanField(help_text="The claimed time was unusable, so the time of receipt stands in.")
+    claimed_time = models.CharField(max_length=64, null=True, help_text="Only for a flagged clock.")
+    address = models.GenericIPAddressField(null=True)
+    body = models.BinaryField()
+
+    class Meta:
+        db_table = "raw_data"
+        verbose_name = "packet"
+        indexes = [models.Index(fields=["device", "device_time"])]
+
+    def __str__(self) -> str:
+        return f"Packet {self.pk}"
+
+
+class Stream(Created):
+    """A packet that has entered the chain, and the recipe that was applied to it."""
+
+    stream_id = models.BigAutoField(primary_key=True)
+    raw_id = models.BigIntegerField(db_index=True)
+    device_time = PartitionTimeField()
+    stream_time = models.DateTimeField(help_text="The time of receipt.")
+    recipe_id = models.BigIntegerField()
+    device = device_reference()
+    message_type = models.CharField(max_length=32, null=True)
+
+    class Meta:
+        db_table = "streams"
+
+    def __str__(self) -> str:
+        return f"Stream {self.pk}"
+
+
+class SensorFault(Updated):
+    """The newest fault code of a device's sensor. It stands until the sensor gives a newer reading."""
+
+    pk = models.CompositePrimaryKey("device_id", "variable")
+    device = device_reference()
+    variable = models.CharField(max_length=64)
+    code = models.FloatField()
+    device_time = models.DateTimeField()
+
+    class Meta:
+        db_table = "sensor_faults"
+
+    def __str__(self) -> str:
+        return f"{self.variable} of {self.device_id}"

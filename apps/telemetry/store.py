@@ -1,0 +1,130 @@
+"""Writes and reads values. Callers deal in names and numbers; which table holds a variable is known only here."""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from functools import cached_property
+from typing import Any
+
+import msgspec
+
+from apps.core import partitions, sql
+from apps.telemetry.models import DERIVED_TABLES, MEASURED_TABLES, Measurement, Synthesis
+
+KEY = {"device_id": "varchar", "device_time": "timestamptz", "stream_id": "int8"}
+
+Span = tuple[str, datetime, datetime]  # a device, a start and an excluded end
+
+
+class Sample(msgspec.Struct, gc=False):
+    """Values of one stream."""
+
+    device_id: str
+    time: datetime
+    stream_id: int
+    values: dict[str, float]
+
+
+@dataclass(frozen=True)
+class Store:
+    """A table for each segment, and a generic one for the variables that have no column."""
+
+    tables: Mapping[Any, list[str]]
+    generic: Any
+
+    @cached_property
+    def table_of(self) -> dict[str, Any]:
+        return {variable: table for table, variables in self.tables.items() for variable in variables}
+
+    def write(self, samples: Sequence[Sample]) -> None:
+        present = set().union(*(sample.values for sample in samples))
+        wide = {table: [name for name in variables if name in present] for table, variables in self.tables.items()}
+        others = present - self.table_of.keys()
+        used = [table for table, variables in wide.items() if variables]
+        partitions.ensure([*used, self.generic] if others else used, (sample.time for sample in samples))
+        for table in used:
+            variables = wide[table]
+            rows = (
+                (sample.device_id, sample.time, sample.stream_id, *map(sample.values.get, variables))
+                for sample in samples
+                if not sample.values.keys().isdisjoint(variables)
+            )
+            sql.copy(table, KEY | {variable.lower(): "float8" for variable in variables}, rows)
+        if others:
+            rows = (
+                (sample.device_id, sample.time, sample.stream_id, variable, sample.values[variable])
+                for sample in samples
+                for variable in sample.values.keys() & others
+            )
+            sql.copy(self.generic, KEY | {"variable": "varchar", "value": "float8"}, rows)
+
+    def replace(self, samples: Sequence[Sample]) -> None:
+        """Write samples in place of whatever their streams had."""
+        if not samples:
+            return
+        device_ids, times, stream_ids = sql.columns((s.device_id, s.time, s.stream_id) for s in samples)
+        for table in (*self.tables, self.generic):
+            sql.execute(
+                f"DELETE FROM {table._meta.db_table} t"
+                " USING unnest(%s::varchar[], %s::timestamptz[], %s::int8[]) AS k(device_id, device_time, stream_id)"
+                " WHERE (t.device_id, t.device_time, t.stream_id) = (k.device_id, k.device_time, k.stream_id)"
+                " AND t.device_time BETWEEN %s AND %s",
+                [device_ids, times, stream_ids, min(times), max(times)],
+            )
+        self.write(samples)
+
+    def read(self, spans: Collection[Span], only: Collection[str] | None = None) -> dict[int, Sample]:
+        """The samples within the spans, by stream id: with all their variables, or `only` some."""
+        samples: dict[int, Sample] = {}
+        for device_id, time, stream_id, values in self._rows(spans, only) if spans else ():
+            if sample := samples.get(stream_id):
+                sample.values.update(values)
+            else:
+                samples[stream_id] = Sample(device_id, time, stream_id, values)
+        return samples
+
+    def _rows(self, spans: Collection[Span], only: Collection[str] | None) -> Iterator[sql.Row]:
+        for table, variables in self.tables.items():
+            if wanted := [name for name in variables if only is None or name in only]:
+                for row in _select(table, ", ".join(f't."{name.lower()}"' for name in wanted), spans):
+                    yield *row[:3], {n: value for n, value in zip(wanted, row[3:], strict=True) if value is not None}
+        if only is None or not self.table_of.keys() >= set(only):
+            for *key, variable, value in _select(self.generic, "t.variable, t.value", spans):
+                if only is None or variable in only:
+                    yield *key, {variable: value}
+
+    def points(self, device_id: str, variable: str, within: Mapping[str, datetime], limit: int) -> list[sql.Row]:
+        rows, column = self.generic.objects.filter(variable=variable), "value"
+        if table := self.table_of.get(variable):
+            column = variable.lower()
+            rows = table.objects.filter(**{f"{column}__isnull": False})
+        rows = rows.filter(device_id=device_id, **within).order_by("device_time", column)
+        return list(rows.values_list("device_time", column)[:limit])
+
+
+def _select(table: Any, columns: str, spans: Collection[Span]) -> list[sql.Row]:
+    device_ids, starts, ends = sql.columns(spans)
+    # OFFSET 0 keeps the planner to one index probe a span, whatever it believes of the table's size.
+    return sql.fetch(
+        f"SELECT t.device_id, t.device_time, t.stream_id, {columns}"
+        " FROM unnest(%s::varchar[], %s::timestamptz[], %s::timestamptz[]) AS s(device_id, since, until),"
+        f" LATERAL (SELECT * FROM {table._meta.db_table} WHERE device_id = s.device_id"
+        " AND device_time >= s.since AND device_time < s.until AND device_time >= %s AND device_time < %s OFFSET 0) t",
+        [device_ids, starts, ends, min(starts), max(ends)],
+    )
+
+
+MEASURED = Store(MEASURED_TABLES, Measurement)
+DERIVED = Store(DERIVED_TABLES, Synthesis)
+
+
+def read(spans: Collection[Span], only: Collection[str] | None = None) -> list[Sample]:
+    """Measured and derived values alike, a sample for each kind that a stream has."""
+    return [*MEASURED.read(spans, only).values(), *DERIVED.read(spans, only).values()]
+
+
+def series(device_id: str, variable: str, start: datetime | None, end: datetime | None, limit: int) -> list[sql.Row]:
+    """The first `limit` (time, value) pairs of a range. Equal times are ordered by value."""
+    within = {name: time for name, time in (("device_time__gte", start), ("device_time__lt", end)) if time}
+    points = [point for kind in (MEASURED, DERIVED) for point in kind.points(device_id, variable, within, limit)]
+    return sorted(points)[:limit]

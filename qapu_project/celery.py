@@ -1,0 +1,18 @@
+"""The Celery app. Its settings are the `CELERY_` ones in settings.py."""
+
+import os
+
+from celery import Celery, signals
+from django.db import close_old_connections
+
+os.environ.setdefault("DJANGO_SETTINGS_MODULE", "qapu_project.settings")
+
+app = Celery("qapu")
+app.config_from_object("django.conf:settings", namespace="CELERY")
+app.autodiscover_tasks()
+
+
+@signals.worker_init.connect
+def keep_database_connections_healthy(**_: object) -> None:
+    """Workers keep their connection between tasks, so each task must first notice one that has died."""
+    signals.task_prerun.connect(lambda **_: close_old_connections(), weak=False)

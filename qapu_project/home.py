@@ -1,0 +1,65 @@
+"""QAPU_HOME: the folder that holds one installation's data, secrets, sockets and logs."""
+
+import os
+import secrets
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+from urllib.parse import quote
+
+ROOT = Path(__file__).resolve().parent.parent
+
+
+@dataclass(frozen=True)
+class Home:
+    path: Path
+
+    @classmethod
+    def configured(cls) -> "Home":
+        default = ROOT / ".qapu" if (ROOT / "manage.py").exists() else Path.home() / ".qapu"
+        return cls(Path(os.environ.get("QAPU_HOME") or default).expanduser().resolve())
+
+    def create(self) -> None:
+        # Under root PostgreSQL runs as another user, who must be able to pass through. What is inside stays private.
+        self.path.mkdir(mode=0o711 if os.geteuid() == 0 else 0o700, parents=True, exist_ok=True)
+
+    def folder(self, name: str) -> Path:
+        """A folder that only this user can enter."""
+        self.create()
+        (self.path / name).mkdir(mode=0o700, exist_ok=True)
+        return self.path / name
+
+    def secret(self, name: str) -> str:
+        """A random text, made at first use and the same ever after."""
+        file = self.folder("secrets") / name
+        if not file.exists():
+            with tempfile.NamedTemporaryFile("w", dir=file.parent) as draft:
+                draft.write(secrets.token_urlsafe(40))
+                draft.flush()
+                os.fsync(draft.fileno())
+                try:
+                    os.link(draft.name, file)
+                except FileExistsError:
+                    return file.read_text().strip()  # another process was first
+        return file.read_text().strip()
+
+    @property
+    def postgres_sockets(self) -> Path:
+        return (self.path / "sockets").resolve() / "postgres"
+
+    @property
+    def redis_socket(self) -> Path:
+        return (self.path / "sockets").resolve() / "redis" / "socket"
+
+    @property
+    def database_url(self) -> str:
+        return f"postgres://qapu:{self.secret('postgres')}@:5432/qapu?host={quote(str(self.postgres_sockets))}"
+
+    @property
+    def redis_url(self) -> str:
+        return f"unix://{self.redis_socket}"
+
+    @property
+    def address_file(self) -> Path:
+        """Where `qapu up` notes the URL for packets, so that commands in other shells can print it."""
+        return self.path / "run" / "ingest-url"

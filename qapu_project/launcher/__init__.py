@@ -1,0 +1,1 @@
+"""The `qapu` command: finds the servers, and starts and supervises every process."""

@@ -1,0 +1,3 @@
+from qapu_project.launcher.cli import main
+
+main()

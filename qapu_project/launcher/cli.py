@@ -1,0 +1,60 @@
+"""`qapu up`, `qapu test` and `qapu bench`. Any other name is a management command."""
+
+import os
+import sys
+
+from django.core.exceptions import ImproperlyConfigured
+from django.core.management import execute_from_command_line
+from django.db import OperationalError
+
+from qapu_project.home import ROOT, Home
+from qapu_project.launcher import bench, up
+from qapu_project.launcher.messages import LaunchError
+
+USAGE = """\
+usage: qapu COMMAND [options]
+
+  up           set up what is missing and run Qapu until Ctrl-C
+  add_device   register a device, and print its token and a first packet
+  token        issue, rotate or revoke a device's token
+  replay       run failed packets again, or recompute a device's date range
+  test         run the tests (options go to pytest)
+  bench        measure speed and size, on servers of its own
+  help         list the other management commands"""
+
+
+def main() -> None:
+    try:
+        run(sys.argv[1:])
+    except (LaunchError, ImproperlyConfigured) as error:
+        sys.exit(f"qapu: {error}")
+    except PermissionError as error:
+        sys.exit(f"qapu: no permission to use {error.filename}; is QAPU_HOME another user's?")
+    except KeyboardInterrupt:
+        sys.exit(130)
+
+
+def run(arguments: list[str]) -> None:
+    match arguments:
+        case [] | ["-h" | "--help"]:
+            print(USAGE)
+        case ["up", *options]:
+            up.main(options)
+        case ["bench", *options]:
+            bench.main(options)
+        case ["test", *options]:
+            os.chdir(ROOT)
+            os.execv(sys.executable, [sys.executable, "-m", "pytest", *options])
+        case _:
+            manage(arguments)
+
+
+def manage(arguments: list[str]) -> None:
+    try:
+        execute_from_command_line(["qapu", *arguments])
+    except OperationalError as error:
+        if os.environ.get("DATABASE_URL"):
+            raise LaunchError(f"cannot use the database in DATABASE_URL: {str(error).splitlines()[0]}") from None
+        if "connection" in str(error):
+            raise LaunchError(f"Qapu is not running in {Home.configured().path}; start it with `qapu up`.") from None
+        raise

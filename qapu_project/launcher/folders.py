@@ -1,0 +1,107 @@
+"""Folders that a private server can reach, wherever the home is."""
+
+import os
+import pwd
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from qapu_project.home import Home
+from qapu_project.launcher.messages import LaunchError, say
+
+SYSTEM_FOLDER = Path("/var/lib/qapu")
+LONGEST_SOCKET_FOLDER = 70  # a socket's whole path must fit in about 100 bytes
+
+
+def postgres_account() -> pwd.struct_passwd:
+    """Who runs PostgreSQL: this user, unless that is root, whom PostgreSQL refuses."""
+    if os.geteuid() != 0:
+        return pwd.getpwuid(os.geteuid())
+    with suppress(KeyError):
+        return pwd.getpwnam("postgres")
+    return pwd.getpwnam("nobody")
+
+
+def as_postgres() -> dict[str, Any]:
+    """The options that make `subprocess.run` use that account."""
+    account = postgres_account()
+    return (
+        {"user": account.pw_uid, "group": account.pw_gid, "extra_groups": [], "cwd": "/"} if os.geteuid() == 0 else {}
+    )
+
+
+def postgres_can_reach(path: Path) -> bool:
+    return subprocess.run(["test", "-x", path], **as_postgres()).returncode == 0
+
+
+def give_to_postgres(folder: Path) -> Path:
+    folder.mkdir(mode=0o700, exist_ok=True)
+    if os.geteuid() == 0:
+        os.chown(folder, postgres_account().pw_uid, postgres_account().pw_gid)
+    return folder
+
+
+def server_folder(home: Home, name: str) -> Path:
+    """`name` in the home or, if PostgreSQL cannot get there, a system folder that the home links to."""
+    home.create()
+    entry = home.path / name
+    if entry.is_symlink() and not entry.exists():
+        raise LaunchError(f"{entry} links to {entry.readlink()}, which is gone; restore it, or remove the link.")
+    if not entry.exists():
+        if postgres_can_reach(home.path):
+            entry.mkdir()
+        else:
+            if not SYSTEM_FOLDER.exists():
+                SYSTEM_FOLDER.mkdir()
+                SYSTEM_FOLDER.chmod(0o711)
+            entry.symlink_to(tempfile.mkdtemp(prefix=f"{name}-", dir=SYSTEM_FOLDER))
+            say(f"PostgreSQL's user cannot enter {home.path}, so its {name} folder links to {entry.resolve()}.")
+        entry.chmod(0o711)
+    return entry.resolve()
+
+
+def prepare_sockets(home: Home) -> None:
+    """Make the private folders that the servers listen in. No other user can enter them."""
+    home.create()
+    entry = home.path / "sockets"
+    # A link into /tmp may dangle after a reboot, or its name may have been taken by someone else.
+    if entry.is_symlink() and not (entry.exists() and entry.resolve() == entry.readlink() and _is_mine(entry)):
+        entry.unlink()
+    if not entry.exists():
+        path = str(entry)
+        plain = path.isascii() and not set(path) & set(" ,%?#'\"\\;")  # it goes into URLs and server options
+        if plain and len(path) <= LONGEST_SOCKET_FOLDER and postgres_can_reach(home.path):
+            entry.mkdir()
+        else:
+            entry.symlink_to(tempfile.mkdtemp(prefix="qapu-sockets-", dir=Path("/tmp").resolve()))
+        entry.chmod(0o711)
+    give_to_postgres(home.postgres_sockets)
+    home.redis_socket.parent.mkdir(mode=0o700, exist_ok=True)
+
+
+def _is_mine(path: Path) -> bool:
+    return path.stat().st_uid == os.geteuid()
+
+
+def remove_home(home: Home) -> None:
+    """Delete a home, and the folders that it links to."""
+    for entry in home.path.iterdir():
+        if entry.is_symlink():
+            shutil.rmtree(entry.resolve(), ignore_errors=True)
+    shutil.rmtree(home.path, ignore_errors=True)
+
+
+@contextmanager
+def scratch_home() -> Iterator[Home]:
+    """A home that is deleted afterwards. It lies in /var/tmp, because /tmp may be memory and not a disk."""
+    home = Home(Path(tempfile.mkdtemp(prefix="qapu-", dir="/var/tmp")).resolve())
+    home.path.chmod(0o711)
+    try:
+        prepare_sockets(home)
+        yield home
+    finally:
+        remove_home(home)

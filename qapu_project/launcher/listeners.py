@@ -1,0 +1,71 @@
+"""The addresses that Qapu listens on."""
+
+import http.client
+import socket
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass
+from urllib.parse import urlsplit
+
+from qapu_project.launcher.messages import LaunchError
+
+
+@dataclass(frozen=True)
+class Listener:
+    setting: str
+    host: str
+    port: int
+
+    @classmethod
+    def configured(cls, environment: Mapping[str, str], setting: str, default: str = "") -> "Listener":
+        text = environment.get(setting) or default
+        try:
+            parts = urlsplit(f"//{text}")
+            if parts.port:
+                host = parts.hostname if parts.hostname not in (None, "localhost") else None
+                return cls(setting, host or "127.0.0.1", parts.port)
+        except ValueError:
+            pass
+        raise LaunchError(f"{setting}={text} is not an address and a port, such as 127.0.0.1:8000.")
+
+    @property
+    def local_host(self) -> str:
+        """Where this machine itself reaches the listener."""
+        return {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(self.host, self.host)
+
+    @property
+    def url(self) -> str:
+        host = self.local_host
+        return f"http://[{host}]:{self.port}" if ":" in host else f"http://{host}:{self.port}"
+
+    def check_free(self) -> None:
+        deadline = time.monotonic() + 2  # a process that was just killed takes a moment to let go of its port
+        while problem := self._bind_problem():
+            if time.monotonic() > deadline:
+                advice = f"set {self.setting} to another address"
+                raise LaunchError(f"cannot listen on {self.host}:{self.port} ({problem}); {advice}.")
+            time.sleep(0.1)
+
+    def _bind_problem(self) -> str | None:
+        with socket.socket(socket.AF_INET6 if ":" in self.host else socket.AF_INET) as probe:
+            probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+            try:
+                probe.bind((self.host, self.port))
+            except OSError as error:
+                return error.strerror
+        return None
+
+    def answers(self, path: str) -> bool:
+        connection = http.client.HTTPConnection(self.local_host, self.port, timeout=5)
+        try:
+            connection.request("GET", path)
+            return connection.getresponse().status == 200
+        except (OSError, http.client.HTTPException):
+            return False
+        finally:
+            connection.close()
+
+
+def free_address() -> str:
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return f"127.0.0.1:{probe.getsockname()[1]}"

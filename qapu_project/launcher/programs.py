@@ -1,0 +1,128 @@
+"""Finds a server's programs: on the machine, else from conda-forge, else (for root) from Debian."""
+
+import asyncio
+import os
+import re
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from qapu_project.home import Home
+from qapu_project.launcher.folders import postgres_can_reach, server_folder
+from qapu_project.launcher.messages import LaunchError, say
+
+CONDA_CHANNEL = "conda-forge"
+
+
+@dataclass(frozen=True)
+class Software:
+    title: str
+    executables: tuple[str, ...]
+    oldest_version: int
+    folders: str  # a pattern for where distributions keep it, off the PATH
+    conda_package: str
+    debian_package: str
+    install_from_debian: Callable[[Path], None]
+
+
+def _apt_install(package: str) -> None:
+    environment = os.environ | {"DEBIAN_FRONTEND": "noninteractive"}
+    for command in (["update"], ["install", "-y", "--no-install-recommends", package]):
+        apt = ["apt-get", "-qq", "-o", "DPkg::Lock::Timeout=120", *command]
+        subprocess.run(apt, env=environment, stdin=subprocess.DEVNULL, capture_output=True, check=command != ["update"])
+
+
+def _debian_postgres(_prefix: Path) -> None:
+    # Left alone, the package would start a cluster of its own on port 5432.
+    _apt_install("postgresql-common")
+    no_cluster = Path("/etc/postgresql-common/createcluster.d/qapu.conf")
+    no_cluster.parent.mkdir(exist_ok=True)
+    no_cluster.write_text("create_main_cluster = false\n")
+    try:
+        _apt_install("postgresql")
+    finally:
+        no_cluster.unlink()
+
+
+def _debian_redis(prefix: Path) -> None:
+    # Debian's redis-server is only this link and a service on port 6379, which nobody asked for.
+    _apt_install("redis-tools")
+    link = prefix / "bin" / "redis-server"
+    link.parent.mkdir(parents=True, exist_ok=True)
+    link.unlink(missing_ok=True)
+    link.symlink_to("/usr/bin/redis-check-rdb")
+
+
+POSTGRES = Software(
+    "PostgreSQL", ("postgres",), 15, "usr/lib/postgresql/*/bin", "postgresql", "postgresql", _debian_postgres
+)
+REDIS = Software(
+    "Redis", ("redis-server", "valkey-server"), 7, "usr/sbin", "redis-server", "redis-server", _debian_redis
+)
+
+
+def find(software: Software, home: Home, version: int | None = None) -> Path:
+    """The server's executable, installed into `home` if need be. `version` asks for one major version."""
+    if found := _best(software, _on_the_machine(software), version):
+        return found
+    prefix = server_folder(home, "programs") / software.conda_package
+    if found := _best(software, [prefix / "bin"], version):
+        return found
+
+    spec = f"{software.conda_package} {f'={version}' if version else f'>={software.oldest_version}'}"
+    say(f"{software.title} is not on this machine; installing conda-forge's build into the home ...")
+    try:
+        asyncio.run(_install_from_conda(spec, prefix))
+    except Exception as error:  # rattler's exceptions share no base class
+        say(f"conda-forge could not supply it: {' '.join(str(error).split())[:200]}")
+    if found := _best(software, [prefix / "bin"], version):
+        return found
+
+    if can_use_apt():
+        say(f"Installing Debian's {software.title} ...")
+        try:
+            software.install_from_debian(prefix)
+        except subprocess.CalledProcessError as error:
+            say(f"apt-get failed: {' '.join(error.stderr.decode(errors='replace').split())[:200]}")
+        if found := _best(software, [*_on_the_machine(software), prefix / "bin"], version):
+            return found
+
+    wanted = f"{version}, which made this home's data" if version else f"{software.oldest_version} or newer"
+    raise LaunchError(f"install {software.title} {wanted} (on Debian: sudo apt install {software.debian_package}).")
+
+
+def can_use_apt() -> bool:
+    return os.geteuid() == 0 and bool(shutil.which("apt-get"))
+
+
+def _on_the_machine(software: Software) -> list[Path]:
+    return [*map(Path, os.get_exec_path()), *sorted(Path("/").glob(software.folders), reverse=True)]
+
+
+def _best(software: Software, folders: list[Path], version: int | None) -> Path | None:
+    for executable in _executables(software, folders):
+        printed = subprocess.run([executable, "--version"], capture_output=True, text=True).stdout
+        major = int(number[0]) if (number := re.search(r"\d+", printed)) else 0
+        if major == version or (version is None and major >= software.oldest_version):
+            return executable
+    return None
+
+
+def _executables(software: Software, folders: list[Path]) -> Iterator[Path]:
+    for folder in folders:
+        for name in software.executables:
+            if shutil.which(folder / name) and (software is not POSTGRES or postgres_can_reach(folder / name)):
+                yield folder.absolute() / name
+
+
+async def _install_from_conda(spec: str, prefix: Path) -> None:
+    import rattler  # large, and needed once
+
+    with tempfile.TemporaryDirectory(dir=prefix.parent) as cache:
+        gateway = rattler.Gateway(cache_dir=Path(cache, "index"))
+        virtual = rattler.VirtualPackage.detect()
+        records = await rattler.solve([CONDA_CHANNEL], [spec], gateway=gateway, virtual_packages=virtual)
+        await rattler.install(records, prefix, cache_dir=Path(cache, "packages"), show_progress=False)

@@ -1,0 +1,118 @@
+"""The private PostgreSQL and Redis of a home. They listen on sockets in private folders, and on no port."""
+
+import os
+import shutil
+import subprocess
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+import psycopg
+import redis
+
+from qapu_project.home import Home
+from qapu_project.launcher import folders, programs
+from qapu_project.launcher.messages import LaunchError, say
+from qapu_project.launcher.supervision import Process, Supervisor
+
+POSTGRES_OPTIONS = {
+    "listen_addresses": "",
+    "unix_socket_permissions": "0700",
+    "port": "5432",  # names the socket, whatever PGPORT says
+    "timezone": "UTC",
+    "shared_buffers": "256MB",
+    "max_wal_size": "2GB",
+    "autovacuum_naptime": "10s",  # the tables of packets in flight turn over in seconds
+}
+
+
+def private_servers(home: Home, environment: Mapping[str, str], programs_home: Home) -> list[Process]:
+    """The servers that `environment` names no URL for. Missing programs are installed into `programs_home`."""
+    folders.prepare_sockets(home)
+    wanted = {"DATABASE_URL": _postgres, "REDIS_URL": _redis}
+    return [server(home, programs_home) for url, server in wanted.items() if not environment.get(url)]
+
+
+def wait_for_servers(supervisor: Supervisor, environment: Mapping[str, str]) -> None:
+    home = supervisor.home
+    if not environment.get("DATABASE_URL"):
+        supervisor.wait_for("postgres", lambda: _database_is_ready(home))
+    if url := environment.get("REDIS_URL"):
+        if not _redis_answers(url):
+            raise LaunchError("the Redis in REDIS_URL does not answer.")
+    else:
+        supervisor.wait_for("redis", lambda: _redis_answers(home.redis_url))
+
+
+def _postgres(home: Home, programs_home: Home) -> Process:
+    folder = folders.give_to_postgres(folders.server_folder(home, "postgres"))
+    folder.chmod(0o700)
+    data = folder / "data"
+    version = int((data / "PG_VERSION").read_text()) if data.exists() else None
+    postgres = programs.find(programs.POSTGRES, programs_home, version).resolve()
+    if not data.exists():
+        _create_cluster(postgres.with_name("initdb"), data, home.secret("postgres"))
+    _remove_stale_locks(data / "postmaster.pid", *home.postgres_sockets.glob(".*.lock"))
+    options = POSTGRES_OPTIONS | {"unix_socket_directories": str(home.postgres_sockets)}
+    # Under root it runs as another user, who has no business with the secrets in our environment.
+    bare = ["env", "-i", *(f"{name}={os.environ[name]}" for name in ("LD_LIBRARY_PATH",) if name in os.environ)]
+    command = [
+        *bare,
+        "LC_ALL=C",
+        str(postgres),
+        "-D",
+        str(data),
+        *(f"--{name}={value}" for name, value in options.items()),
+    ]
+    user = folders.postgres_account().pw_name if os.geteuid() == 0 else None
+    return Process("postgres", command, is_server=True, stop_signal="INT", user=user)
+
+
+def _create_cluster(initdb: Path, data: Path, password: str) -> None:
+    say("Creating the database ...")
+    draft = data.with_name("draft")  # renamed when whole, so that a kill here leaves nothing half made
+    shutil.rmtree(draft, ignore_errors=True)
+    password_file = data.with_name("password")
+    password_file.write_text(password)
+    password_file.chmod(0o644)  # inside a folder that only PostgreSQL's user can enter
+    options = ["--username=qapu", f"--pwfile={password_file}", "--auth=scram-sha-256", "--encoding=UTF8", "--locale=C"]
+    done = subprocess.run([initdb, *options, draft], capture_output=True, text=True, **folders.as_postgres())
+    password_file.unlink()
+    if done.returncode:
+        raise LaunchError(f"initdb failed: {' '.join(done.stderr.split())}")
+    draft.rename(data)
+
+
+def _remove_stale_locks(*files: Path) -> None:
+    """PostgreSQL trusts a lock whose number any process bears, as one may after a reboot or as a zombie."""
+    for file in files:
+        with suppress(FileNotFoundError, ValueError, psutil.Error):
+            holder = psutil.Process(int(file.read_text().partition("\n")[0]))
+            if holder.status() == psutil.STATUS_ZOMBIE or holder.name() != "postgres":
+                file.unlink()
+
+
+def _database_is_ready(home: Home) -> bool:
+    try:
+        connection = psycopg.connect(home.database_url, dbname="postgres", port=5432, autocommit=True)
+    except psycopg.OperationalError:
+        return False
+    with connection:
+        if not connection.execute("SELECT 1 FROM pg_database WHERE datname = 'qapu'").fetchone():
+            connection.execute("CREATE DATABASE qapu")
+    return True
+
+
+def _redis(home: Home, programs_home: Home) -> Process:
+    # Nothing is saved: PostgreSQL holds everything that matters.
+    options = ["--port", "0", "--unixsocket", str(home.redis_socket), "--unixsocketperm", "700", "--save", ""]
+    return Process("redis", [programs.find(programs.REDIS, programs_home), *options], is_server=True)
+
+
+def _redis_answers(url: str) -> bool:
+    try:
+        with redis.Redis.from_url(url, socket_timeout=3, socket_connect_timeout=3) as client:
+            return bool(client.ping())
+    except (redis.RedisError, ValueError):
+        return False

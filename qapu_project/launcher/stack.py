@@ -1,0 +1,101 @@
+"""All of Qapu's processes, started in order."""
+
+import os
+import subprocess
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from qapu_project import queues
+from qapu_project.home import ROOT, Home
+from qapu_project.launcher import servers
+from qapu_project.launcher.listeners import Listener
+from qapu_project.launcher.messages import LaunchError
+from qapu_project.launcher.supervision import Process, Supervisor, sole_use, supervised
+
+CORES = os.cpu_count() or 1
+CELERY = [sys.executable, "-m", "celery", "--app", "qapu_project"]
+
+
+@dataclass(frozen=True)
+class Stack:
+    supervisor: Supervisor
+    environment: dict[str, str]
+    web: Listener
+    device_door: Listener
+    flower: Listener
+
+
+@contextmanager
+def running(home: Home, environment: dict[str, str], programs_home: Home) -> Iterator[Stack]:
+    """Run Qapu in `home` for the length of the block."""
+    web = device_door = Listener.configured(environment, "QAPU_BIND", "127.0.0.1:8000")
+    flower = Listener.configured(environment, "QAPU_FLOWER_BIND", "127.0.0.1:5555")
+    processes = [_web("web", "application", web), *workers(), beat(), _flower(flower)]
+    if environment.get("QAPU_DEVICE_BIND"):
+        device_door = Listener.configured(environment, "QAPU_DEVICE_BIND")
+        processes.append(_web("device-door", "devices", device_door))
+    listeners = list(dict.fromkeys([web, device_door, flower]))
+    if len({(listener.host, listener.port) for listener in listeners}) < len(listeners):
+        raise LaunchError("QAPU_BIND, QAPU_DEVICE_BIND and QAPU_FLOWER_BIND must differ.")
+
+    with sole_use(home):
+        for listener in listeners:
+            listener.check_free()
+        environment = environment | {
+            "QAPU_HOME": str(home.path),
+            "FLOWER_BASIC_AUTH": f"admin:{home.secret('flower')}",  # not an option, which any user could read
+            "C_FORCE_ROOT": "1",
+        }
+        private = servers.private_servers(home, environment, programs_home)
+        with supervised(home, [*private, *processes], environment) as supervisor:
+            servers.wait_for_servers(supervisor, environment)
+            home.address_file.write_text(device_door.url)
+            run_python(environment, "qapu_project.launcher", "prepare")
+            for process in processes:
+                supervisor.start(process.name)
+            supervisor.wait_for("web", lambda: web.answers("/healthz"))
+            supervisor.wait_for("device-door", lambda: device_door.answers("/healthz"))
+            supervisor.wait_for("flower", lambda: flower.answers("/healthcheck"))
+            yield Stack(supervisor, environment, web, device_door, flower)
+
+
+def run_python(environment: dict[str, str], module: str, *arguments: str) -> None:
+    """Run a module in a process of its own, since Django's settings are fixed once it has read them."""
+    if status := subprocess.run([sys.executable, "-m", module, *arguments], env=environment, cwd=ROOT).returncode:
+        sys.exit(status)  # it has said why
+
+
+def workers() -> list[Process]:
+    return [_worker("pipeline", queues.PIPELINE, min(max(CORES, 2), 4)), _worker("ticks", queues.TICKS, 2)]
+
+
+def beat() -> Process:
+    return Process("beat", [*CELERY, "beat"])
+
+
+def _worker(name: str, served: Sequence[str], processes: int) -> Process:
+    options = [f"--hostname={name}@%h", f"--queues={','.join(served)}", f"--concurrency={processes}"]
+    return Process(name, [*CELERY, "worker", *options, "--without-gossip", "--without-mingle"])
+
+
+def _web(name: str, application: str, listener: Listener) -> Process:
+    options = {
+        "interface": "wsgi",
+        "http": "1",
+        "host": listener.host,
+        "port": listener.port,
+        "workers": min(CORES, 2),
+        "blocking-threads": 8,  # each keeps a connection to PostgreSQL
+        "backpressure": 1024,
+        "workers-kill-timeout": 5,
+        "log-level": "warning",
+    }
+    flags = [f"--{option}={value}" for option, value in options.items()]
+    return Process(name, [sys.executable, "-m", "granian", *flags, "--no-ws", f"qapu_project.wsgi:{application}"])
+
+
+def _flower(listener: Listener) -> Process:
+    options = [f"--address={listener.host}", f"--port={listener.port}", "--read_only", "--max_tasks=2000"]
+    return Process("flower", [*CELERY, "flower", *options, "--logging=warning"])

@@ -1,0 +1,208 @@
+"""Settings. Everything an operator may change comes from the environment; docs/settings.md lists it."""
+
+from collections.abc import Callable
+from ipaddress import ip_network
+from typing import TypeVar
+from zoneinfo import ZoneInfo
+
+import environ
+from django.core.exceptions import ImproperlyConfigured
+
+from qapu_project import queues
+from qapu_project.event_routes import EVENT_ROUTES
+from qapu_project.home import Home
+
+T = TypeVar("T")
+env = environ.Env()
+home = Home.configured()
+
+
+def read(name: str, default: str, parse: Callable[[str], T]) -> T:
+    text = env.str(name, "").strip() or default
+    try:
+        return parse(text)
+    except (ValueError, KeyError) as error:
+        raise ImproperlyConfigured(f"{name}={text} cannot be used: {error.args[0]}") from None
+
+
+def items(text: str) -> list[str]:
+    return [item.strip() for item in text.split(",") if item.strip()]
+
+
+def between(low: int, high: int) -> Callable[[str], int]:
+    def parse(text: str) -> int:
+        if not text.isdigit() or not low <= int(text) <= high:
+            raise ValueError(f"it must be a whole number from {low} to {high}")
+        return int(text)
+
+    return parse
+
+
+# Qapu
+
+QAPU_TIME_ZONE = read("QAPU_TIME_ZONE", "Europe/Istanbul", lambda name: ZoneInfo(name).key)
+QAPU_DEVICE_NETWORKS = read("QAPU_DEVICE_NETWORKS", "", lambda text: [ip_network(item) for item in items(text)])
+QAPU_TRUSTED_PROXIES = read("QAPU_TRUSTED_PROXIES", "", lambda text: [str(ip_network(item)) for item in items(text)])
+QAPU_LANES = read("QAPU_LANES", "4", between(1, 64))
+QAPU_BATCH_SIZE = read("QAPU_BATCH_SIZE", "500", between(1, 5000))
+QAPU_BIND = read("QAPU_BIND", "127.0.0.1:8000", str)
+QAPU_INGEST_URL = home.address_file.read_text() if home.address_file.exists() else f"http://{QAPU_BIND}"
+QAPU_EVENT_ROUTES = EVENT_ROUTES
+
+# Servers
+
+DATABASES = {"default": env.db_url_config(env.str("DATABASE_URL", "") or home.database_url)}
+DATABASES["default"] |= {
+    "ENGINE": "apps.core.postgres",
+    "CONN_MAX_AGE": None,
+    "CONN_HEALTH_CHECKS": True,
+    "OPTIONS": {
+        "connect_timeout": 5,
+        "prepare_threshold": 1_000_000,  # only the statements that ask for it are prepared
+        # A client that died or hangs must not keep its locks, and nobody waits for a lock for ever.
+        # Compiling a query takes longer than running any of ours.
+        "options": "-c client_connection_check_interval=2s -c idle_in_transaction_session_timeout=120s"
+        " -c lock_timeout=60s -c jit=off",
+        **DATABASES["default"].get("OPTIONS", {}),
+    },
+}
+REDIS_URL = env.str("REDIS_URL", "") or home.redis_url
+
+# Django
+
+DEBUG = False
+SECRET_KEY = env.str("QAPU_SECRET_KEY", "") or home.secret("django")
+ALLOWED_HOSTS = [
+    "localhost",
+    "127.0.0.1",
+    "[::1]",
+    QAPU_BIND.rpartition(":")[0],
+    *read("QAPU_ALLOWED_HOSTS", "", items),
+]
+ROOT_URLCONF = "qapu_project.urls"
+WSGI_APPLICATION = "qapu_project.wsgi.application"
+APPEND_SLASH = False
+DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
+TIME_ZONE = QAPU_TIME_ZONE
+USE_TZ = True
+
+INSTALLED_APPS = [
+    "unfold",
+    "django.contrib.admin",
+    "django.contrib.auth",
+    "django.contrib.contenttypes",
+    "django.contrib.sessions",
+    "django.contrib.messages",
+    "django.contrib.staticfiles",
+    "django_celery_beat",
+    "rest_framework",
+    "drf_spectacular",
+    "knox",
+    "apps.core",
+    "apps.accounts",
+    "apps.devices",
+    "apps.telemetry",
+    "apps.rules",
+    "apps.pipeline",
+    "apps.ingest",
+    "apps.observer",
+    "apps.api",
+    "apps.ops",
+]
+MIDDLEWARE = [
+    "django.middleware.security.SecurityMiddleware",
+    "whitenoise.middleware.WhiteNoiseMiddleware",
+    "django.contrib.sessions.middleware.SessionMiddleware",
+    "django.middleware.common.CommonMiddleware",
+    "django.middleware.csrf.CsrfViewMiddleware",
+    "django.contrib.auth.middleware.AuthenticationMiddleware",
+    "django.contrib.messages.middleware.MessageMiddleware",
+    "django.middleware.clickjacking.XFrameOptionsMiddleware",
+]
+TEMPLATES = [
+    {
+        "BACKEND": "django.template.backends.django.DjangoTemplates",
+        "APP_DIRS": True,
+        "OPTIONS": {
+            "context_processors": [
+                "django.template.context_processors.request",
+                "django.contrib.auth.context_processors.auth",
+                "django.contrib.messages.context_processors.messages",
+            ]
+        },
+    }
+]
+
+AUTH_USER_MODEL = "accounts.User"
+AUTH_PASSWORD_VALIDATORS = [
+    {"NAME": f"django.contrib.auth.password_validation.{name}Validator"}
+    for name in ("UserAttributeSimilarity", "MinimumLength", "CommonPassword", "NumericPassword")
+]
+LOGIN_REDIRECT_URL = "admin:index"
+
+STATIC_URL = "/static/"
+WHITENOISE_USE_FINDERS = True  # served from the installed packages, so there is no collectstatic step
+
+LOGGING = {
+    "version": 1,
+    "disable_existing_loggers": False,
+    "formatters": {"plain": {"format": "%(asctime)s %(levelname)s %(name)s %(message)s"}},
+    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
+    "root": {"handlers": ["stderr"], "level": "WARNING"},
+    "loggers": {"django.request": {"level": "ERROR"}},
+}
+
+# The API and the admin
+
+REST_FRAMEWORK = {
+    "DEFAULT_AUTHENTICATION_CLASSES": ["apps.api.authentication.BearerToken"],
+    "DEFAULT_PERMISSION_CLASSES": ["rest_framework.permissions.IsAdminUser"],
+    "DEFAULT_PARSER_CLASSES": ["apps.api.parsers.BoundedJSONParser"],
+    "DEFAULT_RENDERER_CLASSES": ["rest_framework.renderers.JSONRenderer"],
+    "DEFAULT_PAGINATION_CLASS": "apps.api.pagination.Pages",
+    "DEFAULT_SCHEMA_CLASS": "drf_spectacular.openapi.AutoSchema",
+    "EXCEPTION_HANDLER": "apps.api.errors.handle",
+    "TEST_REQUEST_DEFAULT_FORMAT": "json",
+}
+REST_KNOX = {"AUTH_HEADER_PREFIX": "Bearer"}
+SPECTACULAR_SETTINGS = {
+    "TITLE": "Qapu",
+    "DESCRIPTION": "Telemetry, windows and alarms of irrigation pumps and weather stations.",
+    "VERSION": "1",
+    "SCHEMA_PATH_PREFIX": "/v1",
+    "COMPONENT_SPLIT_REQUEST": True,
+    "SERVE_AUTHENTICATION": [],
+    "POSTPROCESSING_HOOKS": ["drf_spectacular.hooks.postprocess_schema_enums", "apps.api.schema.complete"],
+}
+UNFOLD = {"SITE_TITLE": "Qapu", "SITE_HEADER": "Qapu", "SITE_SYMBOL": "water_pump", "SITE_URL": None}
+
+# Celery
+
+CELERY_BROKER_URL = REDIS_URL.replace("unix://", "redis+socket://").replace("?db=", "?virtual_host=")
+CELERY_BROKER_CONNECTION_MAX_RETRIES = None
+CELERY_BROKER_CONNECTION_RETRY_ON_STARTUP = True
+# Together these bound a publish to a frozen Redis to about a second. The sweep makes up for the lost message.
+CELERY_TASK_PUBLISH_RETRY = False
+CELERY_BROKER_TRANSPORT_OPTIONS = {"socket_timeout": 1, "socket_connect_timeout": 1, "max_retries": 0}
+CELERY_TASK_IGNORE_RESULT = True
+CELERY_RESULT_EXPIRES = None
+CELERY_TASK_TIME_LIMIT = 120
+CELERY_DB_REUSE_MAX = 100_000  # or Celery reconnects to PostgreSQL for every task
+CELERY_WORKER_HIJACK_ROOT_LOGGER = False
+CELERY_WORKER_CANCEL_LONG_RUNNING_TASKS_ON_CONNECTION_LOSS = False
+
+CELERY_TASK_QUEUES = {name: {"exchange": name, "routing_key": name} for name in queues.ALL}
+CELERY_TASK_DEFAULT_QUEUE = "qapu.tick"
+
+CELERY_BEAT_SCHEDULER = "django_celery_beat.schedulers:DatabaseScheduler"
+CELERY_BEAT_SCHEDULE = {
+    task: {"task": task, "schedule": seconds, "options": {"expire_seconds": 2 * seconds}}
+    for task, seconds in {
+        "apps.observer.tasks.sweep": 5,
+        "apps.core.tasks.wake_outbox": 5,
+        "apps.pipeline.tasks.close_windows": 5,
+        "apps.rules.tasks.check_silence": 30,
+        "apps.core.tasks.expire_events": 3600,
+        "apps.ingest.tasks.expire_keys": 3600,
+    }.items()
+}

@@ -1,0 +1,14 @@
+"""The people's door. The devices' routes are listed too, for servers that do not use `wsgi.application`."""
+
+from django.contrib import admin
+from django.urls import include, path
+from django.views.generic import RedirectView
+
+urlpatterns = [
+    path("", include("apps.ingest.urls")),
+    path("v1/", include("apps.api.urls")),
+    path("admin", RedirectView.as_view(pattern_name="admin:index")),
+    path("admin/", admin.site.urls),
+]
+handler400 = "apps.api.errors.bad_request"
+handler404 = "apps.api.errors.not_found"

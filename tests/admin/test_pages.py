@@ -1,0 +1,153 @@
+import re
+
+import pytest
+from django.contrib import admin
+from django.urls import reverse
+
+from apps.accounts.models import Project
+from apps.core import sql
+from apps.core.models import DeadLetter
+from apps.devices.models import Device
+from apps.observer.models import PipelineRun
+from apps.rules.models import RuleGroup
+from tests.support import worker
+from tests.support.packets import FULL, minutes, packet
+from tests.support.traps import trap
+
+SCRIPT = "<script>alert(1)</script>"
+
+
+@pytest.fixture
+def fleet(qapu):
+    device = qapu.add_device("46000000C47CA670", name=SCRIPT, project=Project.objects.create(name=SCRIPT).pk)
+    device.watch(("VRMS_R", ">", 1), name=SCRIPT)
+    qapu.accept(FULL)
+    qapu.post(SCRIPT)
+    with trap(sql.execute, "measurements_energy", "NEW.ae_tot = 666"):
+        device.send(AE_TOT=666, MD5=SCRIPT)
+    return device
+
+
+def inline(prefix, *rows):
+    fields = {f"{prefix}-{index}-{name}": value for index, row in enumerate(rows) for name, value in row.items()}
+    return {f"{prefix}-TOTAL_FORMS": len(rows), f"{prefix}-INITIAL_FORMS": 0, **fields}
+
+
+def test_every_page_opens_and_users_text_stays_text(fleet, admin_client):
+    paths = [reverse("admin:index")]
+    for model, options in admin.site._registry.items():
+        listing = reverse(f"admin:{model._meta.app_label}_{model._meta.model_name}_changelist")
+        paths += [listing, f"{listing}?q={fleet.id}", f"{listing}?q=01900000-0000-7000-8000-000000000000"]
+        paths += [f"{listing}{row.pk}/change/" for row in model.objects.order_by("-pk")[:1]]
+        paths += [f"{listing}add/"] * options.has_add_permission(admin_client.get(listing).wsgi_request)
+    for path in paths:
+        response = admin_client.get(path)
+        assert (path, response.status_code, SCRIPT in response.text) == (path, 200, False)
+
+
+def test_packets_runs_and_events_cannot_be_changed(fleet, admin_client):
+    for name in ("telemetry/rawpacket", "observer/pipelinerun", "core/loggedevent", "rules/ruleevent"):
+        row = re.search(rf'href="(/admin/{name}/\d+)/change/', admin_client.get(f"/admin/{name}/").text)[1]
+        statuses = [
+            admin_client.post(path).status_code for path in (f"/admin/{name}/add/", f"{row}/change/", f"{row}/delete/")
+        ]
+        assert statuses == [403] * 3
+
+
+def test_a_device_is_added_and_gets_a_token_that_is_shown_once(qapu, admin_client, settings):
+    settings.QAPU_DEVICE_NETWORKS = []
+    form = {
+        "device_id": "400000011d081b70",
+        "time_zone": "Europe/Istanbul",
+        "energy_mode": "interval",
+        "is_active": True,
+    }
+    for prefix in ("authorities", "simassignments", "modemassignments", "firmwareassignments"):
+        form |= inline(prefix)
+    assert admin_client.post("/admin/devices/device/add/", form).status_code == 302
+    assert "already exists" in admin_client.post("/admin/devices/device/add/", form).text
+
+    chosen = {"_selected_action": Device.objects.get().pk}
+    token = re.search(
+        r"qd_[\w-]+", admin_client.post("/admin/devices/device/", chosen | {"action": "issue_tokens"}).text
+    )[0]
+    qapu.accept(packet("400000011D081B70"), token=token)
+    admin_client.post("/admin/devices/device/", chosen | {"action": "revoke_tokens"})
+    assert qapu.post(packet("400000011D081B70"), token=token).status_code == 401
+
+
+def test_a_profile_a_formula_and_a_rule_group_made_in_the_admin_take_effect(device, admin_client):
+    everywhere = inline("assignments", {"priority": 100, "is_active": True})
+    rule = {
+        "kind": "value",
+        "variable": "f",
+        "operator": ">",
+        "threshold": 80,
+        "duration_sec": 0,
+        "max_gap_sec": 3900,
+        "priority": 1,
+    }
+    forms = {
+        "pipeline/calibrationprofile": {"name": "warm", "variable": "at", "gain": 1, "offset": 5} | everywhere,
+        "pipeline/synthesisrule": {"variable": "f", "expression": "at * 1.8 + 32"} | everywhere,
+        "rules/rulegroup": {
+            "name": "hot",
+            "match_type": "all",
+            "devices": device.id,
+            "priority": 1,
+            "cooldown_sec": 0,
+            "is_active": True,
+        }
+        | inline("rules", rule),
+    }
+    for name, form in forms.items():
+        assert admin_client.post(f"/admin/{name}/add/", form).status_code == 302, name
+    device.send(AT=25)
+    assert (device.latest(), device.alarms()) == ({"AT": 30, "F": 86}, [("trigger", 0)])
+
+    assert (
+        admin_client.post(f"/admin/rules/rulegroup/{RuleGroup.objects.get().pk}/delete/", {"post": "yes"}).status_code
+        == 302
+    )
+    assert not RuleGroup.objects.exists()
+
+
+@pytest.mark.parametrize(
+    ("name", "form", "cause"),
+    [
+        (
+            "pipeline/synthesisrule",
+            {"variable": "X", "expression": "open('x')"} | inline("assignments"),
+            "is not allowed",
+        ),
+        ("rules/rulegroup", {"name": "x", "match_type": "all", "all_devices": True} | inline("rules"), "1 to 50 rules"),
+        (
+            "rules/rulegroup",
+            {"name": "x"} | inline("rules", {"variable": "NOPE", "threshold": 1}),
+            "not in the variable dictionary",
+        ),
+        ("telemetry/variable", {"name": "watt"}, "already stands for P"),
+    ],
+)
+def test_a_mistake_is_shown_with_its_cause(qapu, admin_client, name, form, cause):
+    assert cause in admin_client.post(f"/admin/{name}/add/", form).text
+
+
+def test_an_alias_added_in_the_admin_is_understood(device, admin_client, monkeypatch):
+    monkeypatch.setattr("apps.telemetry.dictionary.CACHE_SECONDS", 1e-9)
+    admin_client.post("/admin/telemetry/variable/VRMS/change/", {"unit": "V", "aliases": "Volt"})
+    device.send(minutes(0), VOLT=[230], volt_s=231)
+    assert device.latest() == {"VRMS_R": 230, "VRMS_S": 231}
+
+
+@pytest.mark.parametrize("page", ["observer/pipelinerun", "core/deadletter"])
+def test_a_failed_run_is_replayed_from_its_list(qapu, fleet, admin_client, page):
+    model, action = (PipelineRun, "replay_failed") if "run" in page else (DeadLetter, "replay")
+    with qapu.committing(execute=True):
+        admin_client.post(
+            f"/admin/{page}/", {"action": action, "_selected_action": [row.pk for row in model.objects.all()]}
+        )
+    with qapu.committing(execute=True):
+        worker.drain()
+    qapu.settle()
+    assert (qapu.status()["permanent_failed"], fleet.series("AE_TOT")[-1]) == (0, 666)

@@ -1,0 +1,71 @@
+import pytest
+
+from tests.support.packets import minutes
+
+
+@pytest.fixture
+def pump(device):
+    device.watch(("IRMS_R", ">", 100), notify_on_reset=True)
+    return device
+
+
+def arrive(pump, at, made, amps):
+    pump.qapu.clock.move_to(minutes(at), tick=False)
+    pump.send(minutes(made), IRMS_R=amps)
+
+
+def test_a_packet_older_than_the_last_evaluated_one_is_not_evaluated(pump):
+    pump.send(minutes(0), IRMS_R=50)
+    pump.send(minutes(-5), IRMS_R=150)
+    assert (pump.alarms(), pump.series("IRMS_R")) == ([], [150, 50])
+
+
+def test_a_packet_six_hours_late_is_recorded_and_causes_no_action(pump):
+    pump.send(minutes(-360), IRMS_R=150)
+    pump.send(minutes(0), IRMS_R=50)
+    assert [(event["type"], event["historical"]) for event in pump.rule_events()] == [
+        ("trigger", True),
+        ("reset", False),
+    ]
+    assert pump.actions() == []
+
+
+def test_a_historical_trigger_acts_once_on_the_first_live_packet_that_bears_it_out(qapu, pump):
+    pump.upload((minutes(minute), {"IRMS_R": 150}) for minute in (-360, -16, -15, 0))
+    assert (pump.alarms(), pump.actions()) == ([("trigger", -360)], ["triggered"])
+    released = qapu.events("rule.triggered")[-1]["data"]
+    assert (released["released"], released["rule_event_id"]) == (True, pump.rule_events()[0]["id"])
+
+
+def test_a_clock_that_is_always_three_hours_behind_does_not_silence_the_alarms(qapu, pump):
+    for at, amps in [(0, 50), (10, 50), (20, 50), (30, 150), (40, 50)]:
+        arrive(pump, at, at - 180, amps)
+    assert pump.actions() == ["triggered", "reset"]
+    assert [event["data"] for event in qapu.events("device.clock.behind")] == [{"behind_sec": 10800}]
+
+
+def test_a_really_late_packet_from_such_a_clock_is_still_historical(pump):
+    for at in (0, 10, 20):
+        arrive(pump, at, at - 180, 50)
+    arrive(pump, 400, 30 - 180, 150)
+    assert (len(pump.alarms()), pump.actions()) == (1, [])
+
+
+@pytest.mark.parametrize("made", [lambda at: at - 180, lambda at: -60], ids=["jumps back", "stops"])
+def test_a_clock_that_goes_wrong_is_recognised_within_three_packets(qapu, pump, made):
+    arrive(pump, -60, -60, 50)
+    for at in (0, 10, 20, 30):
+        arrive(pump, at, made(at), 150 + at)
+    assert (pump.actions(), len(qapu.events("device.clock.behind"))) == (["triggered"], 1)
+
+
+@pytest.mark.parametrize("arrivals", [(0, 0, 0, 0), (0, 3, 6, 9)], ids=["at once", "slowly"])
+def test_a_backlog_is_not_taken_for_a_wrong_clock(qapu, pump, arrivals):
+    for index, at in enumerate(arrivals):
+        arrive(pump, at, -360 + 10 * index, 150)
+    assert (pump.actions(), qapu.events("device.clock.behind")) == ([], [])
+
+
+def test_a_device_without_a_clock_is_live(pump):
+    pump.send(None, IRMS_R=150)
+    assert pump.actions() == ["triggered"]

@@ -1,0 +1,79 @@
+import pytest
+
+from apps.rules.models import DeviceRuleState
+from apps.rules.tasks import check_silence
+from tests.support.packets import minutes, packet
+
+SILENT = {"kind": "silence", "operator": ">=", "threshold": 600}
+
+
+@pytest.fixture
+def wait(clock):
+    def tick_through(first, last):
+        for minute in range(first, last + 1):
+            clock.move_to(minutes(minute), tick=False)
+            check_silence()
+
+    return tick_through
+
+
+def test_silence_triggers_once_and_the_next_packet_resets_it_however_old_it_is(device, wait):
+    device.watch(SILENT, notify_on_reset=True)
+    device.send(AT=1)
+    wait(0, 15)
+    device.send(minutes(-600), AT=1)
+    assert (device.alarms(), device.actions()) == ([("trigger", 10), ("reset", 15)], ["triggered", "reset"])
+
+
+def test_a_duplicate_shows_that_the_device_is_alive(device, wait):
+    device.watch(SILENT)
+    device.send(AT=1)
+    wait(0, 11)
+    device.send(AT=1)
+    wait(12, 13)
+    assert device.alarms() == [("trigger", 10), ("reset", 12)]
+
+
+@pytest.mark.parametrize("check_comes_first", [True, False])
+def test_a_check_and_a_packet_at_the_same_moment_leave_no_open_alarm(qapu, device, wait, clock, check_comes_first):
+    device.watch(SILENT)
+    device.send(AT=1)
+    wait(0, 9)
+    clock.move_to(minutes(10), tick=False)
+    steps = [check_silence, lambda: qapu.accept(packet(device.id, minutes(10), AT=2))]
+    for step in steps if check_comes_first else steps[::-1]:
+        step()
+    qapu.settle()
+    assert not DeviceRuleState.objects.filter(is_active=True).exists()
+    assert len(device.alarms()) == (2 if check_comes_first else 0)
+
+
+def test_an_hours_outage_alerts_the_operator_once_and_no_customer(qapu, wait):
+    back, gone = qapu.add_device(), qapu.add_device()
+    back.watch(SILENT, all_devices=True)
+    for device in (back, gone):
+        device.send(AT=1)
+    wait(0, 1)
+    wait(61, 68)
+    back.report(minutes(68), AT=1)
+    assert (back.alarms(), gone.alarms(), len(qapu.events("system.outage.detected"))) == ([], [], 1)
+    wait(69, 72)
+    assert (back.alarms(), gone.alarms()) == ([], [("trigger", 71)])
+
+
+def test_an_outage_does_not_end_an_alarm_that_was_open(device, wait):
+    device.watch(SILENT)
+    device.send(AT=1)
+    wait(0, 10)
+    wait(70, 72)
+    assert device.alarms() == [("trigger", 10)]
+
+
+def test_silence_combines_with_the_last_known_values(qapu, wait):
+    running, standing = qapu.add_device(), qapu.add_device()
+    pump_runs = {"kind": "bit", "variable": "STATUS", "bit": 0, "operator": "==", "threshold": 1}
+    running.watch(SILENT, pump_runs, all_devices=True)
+    running.send(STATUS=15)
+    standing.send(STATUS=14)
+    wait(0, 11)
+    assert (running.alarms(), standing.alarms()) == ([("trigger", 10)], [])

@@ -1,0 +1,55 @@
+import re
+
+import pytest
+from drf_spectacular.generators import SchemaGenerator
+from rest_framework.test import APIClient
+
+from tests.support.packets import minutes
+
+OPEN = {"/", "/v1/ingest", "/v1/ingest/batch", "/healthz", "/v1/auth/login", "/v1/schema"}
+
+
+def closed_routes(device):
+    for path, operations in SchemaGenerator().get_schema(public=True)["paths"].items():
+        if path not in OPEN:
+            yield from ((method, re.sub("{.*?}", "1", path.replace("{device_id}", device.id))) for method in operations)
+
+
+def log_in(username, password):
+    return APIClient().post("/v1/auth/login", {"username": username, "password": password})
+
+
+def bearer(token):
+    return APIClient(headers={"Authorization": f"Bearer {token}"})
+
+
+def test_every_route_wants_a_login_and_then_staff(device, django_user_model):
+    django_user_model.objects.create_user("farmer", password="a long password")
+    farmer = bearer(log_in("farmer", "a long password").json()["token"])
+    routes = list(closed_routes(device))
+    assert len(routes) > 10
+    for client, status in ((APIClient(), 401), (bearer("wrong"), 401), (bearer("ÿ"), 401), (farmer, 403)):
+        assert {getattr(client, method)(path).status_code for method, path in routes} == {status}
+
+
+def test_a_login_gives_a_token_that_expires(qapu, clock):
+    client = bearer(log_in("admin", "password").json()["token"])
+    assert client.get("/v1/devices").json() == {"results": [], "next": None}
+    clock.move_to(minutes(11 * 60), tick=False)
+    assert client.get("/v1/devices").status_code == 401
+
+
+@pytest.mark.parametrize(
+    ("username", "password", "status"), [("admin", "wrong", 401), ("nobody", "x", 401), ("a\0", "x", 400)]
+)
+def test_a_bad_login_is_refused(qapu, username, password, status):
+    assert log_in(username, password).status_code == status
+
+
+def test_health_and_the_schema_are_open(qapu, client):
+    assert client.get("/healthz").json() == {"status": "ok"}
+    assert client.get("/v1/schema?format=json").json()["paths"].keys() >= OPEN - {"/v1/schema"}
+
+
+def test_the_schema_is_valid_and_has_no_warning(qapu):
+    assert "openapi: 3" in qapu.command("spectacular", "--validate", "--fail-on-warn")

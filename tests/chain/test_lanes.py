@@ -1,0 +1,139 @@
+from uuid import UUID
+
+import psycopg
+import pytest
+
+from apps.core import redis_link
+from apps.observer.models import PipelineRun
+from apps.observer.tasks import sweep
+from apps.pipeline import buffer
+from apps.pipeline.chain import STAGES
+from apps.telemetry import dictionary
+from qapu_project import celery_app
+from tests.support import worker
+from tests.support.packets import minutes, new_id, packet
+
+CHAIN = ["qapu.stream", "qapu.calibration", "qapu.raw_writer", "qapu.synthesis", "qapu.window", "qapu.rule"]
+
+
+def test_all_that_waits_in_a_lane_goes_through_one_chain_of_six_tasks_with_three_retries(qapu, device):
+    for minute in range(3):
+        qapu.accept(packet(device.id, minutes(-minute), AT=1))
+    assert worker.drain() == CHAIN
+    assert {celery_app.tasks[name].max_retries for name in CHAIN} == {3}
+    assert qapu.status() == {"pending": 0, "completed": 3, "permanent_failed": 0}
+
+
+def test_a_chain_starts_the_next_if_more_has_come(qapu, device, settings):
+    settings.QAPU_BATCH_SIZE = 2
+    qapu.upload([packet(device.id, minutes(-minute), AT=1) for minute in range(5)])
+    assert worker.drain() == CHAIN * 3
+
+
+def test_messages_carry_ids_and_the_buffer_has_an_entry_for_each_packet_in_flight(qapu, device):
+    qapu.upload([packet(device.id, minutes(-minute), AT=123.456) for minute in range(2)])
+    for _ in range(5):
+        message = worker.take()
+        assert "123.456" not in str(message.decode())
+        worker.run(message)
+    fields = redis_link.client().hkeys(f"device_buffer:{device.id}")
+    assert sorted(field.split(b":")[1] for field in fields) == sorted([b"packet", b"measurements", b"synthesis"] * 2)
+    worker.drain()
+    assert not redis_link.client().exists(f"device_buffer:{device.id}")
+
+
+def test_a_clean_run_has_its_row(qapu, device):
+    device.send(AT=1)
+    run = PipelineRun.objects.get()
+    assert (run.retry_total, run.attempt_total, run.error_total, run.error_rate_pct) == (0, 1, 0, 0)
+    assert (run.terminal_status, run.failed_stage, run.start_event) == ("completed", None, "ingest.accepted.v1")
+    assert (run.buffer_key, run.cleanup_done, UUID(run.trace_id).version) == (f"device_buffer:{device.id}", True, 7)
+    assert None not in [
+        run.stream_id,
+        *(getattr(run, f"{name}_process_ms") for name in ["ingest", *(s.name for s in STAGES)]),
+    ]
+
+
+def test_every_message_may_come_twice(qapu, device):
+    qapu.accept(packet(device.id, AE_TOT=1))
+    while message := worker.take():
+        worker.run(message)
+        worker.run(message)
+    assert (device.used(), PipelineRun.objects.count()) == (1, 1)
+    assert len(qapu.events("observer.buffer.duplicate")) == 5
+
+
+@pytest.mark.parametrize("done", range(6))
+def test_redis_may_be_wiped_before_any_stage(qapu, clock, done):
+    device = qapu.add_device(ct_ratio=2, energy_mode="counter")
+    device.watch(("AE_DELTA", ">", 5))
+    qapu.upload([packet(device.id, minutes(-1), AE_TOT=10), packet(device.id, AE_TOT=13)])
+    worker.drain(at_most=done)
+    qapu.wipe_redis()
+    clock.move_to(minutes(1), tick=False)
+    sweep()
+    assert worker.drain() == CHAIN[done:]
+    assert (device.used(), device.alarms(), qapu.status()["completed"]) == (6, [("trigger", 0)], 2)
+
+
+def test_the_sweep_records_a_run_whose_signal_was_lost(qapu, device):
+    qapu.accept(packet(device.id))
+    worker.drain(at_most=5)
+    celery_app.tasks["qapu.rule"].run(*worker.take().decode()[0])
+    assert qapu.status()["pending"] == 1
+    for _ in range(2):
+        sweep()
+    assert (qapu.status()["pending"], PipelineRun.objects.count()) == (0, 1)
+
+
+def test_the_sweep_drops_stale_buffer_entries_and_no_others(qapu, device):
+    qapu.accept(packet(device.id))
+    buffer.put(buffer.PACKET, [(device.id, "01900000-0000-7000-8000-000000000000")], [{}])
+    sweep()
+    assert redis_link.client().hlen(f"device_buffer:{device.id}") == 1
+    assert len(qapu.events("observer.buffer.replaced")) == 1
+
+
+def test_a_change_in_the_number_of_lanes_keeps_each_devices_order(qapu, settings, clock):
+    devices = [qapu.add_device() for _ in range(6)]
+    devices[0].watch(("AT", ">", 5), all_devices=True)
+    qapu.upload([packet(device.id, minutes(-1), AT=9) for device in devices])
+    worker.drain(at_most=4)
+    settings.QAPU_LANES = 7
+    qapu.upload([packet(device.id, AT=1) for device in devices])
+    qapu.settle()
+    assert [device.alarms() for device in devices] == [[("trigger", -1), ("reset", 0)]] * 6
+
+
+def test_the_number_of_queries_does_not_grow_with_the_batch(qapu, settings, monkeypatch):
+    settings.QAPU_LANES = 1
+    monkeypatch.setattr(dictionary, "CACHE_SECONDS", 10**9)
+    window_rule = {
+        "kind": "statistic",
+        "variable": "AT",
+        "period": "1w",
+        "statistic": "max",
+        "operator": ">",
+        "threshold": 5,
+    }
+    qapu.add_device().watch(("AT", ">", 5), window_rule, all_devices=True)
+    statements = []
+    for method in ("execute", "copy"):
+        real = getattr(psycopg.Cursor, method)
+        monkeypatch.setattr(psycopg.Cursor, method, lambda *a, real=real, **k: statements.append(1) or real(*a, **k))
+
+    def count(size):
+        ids = [qapu.add_device(new_id(), energy_mode="counter").id for _ in range(size)]
+        statements.clear()
+        for minute in (-5, 0, -9):  # the first ever, the next, and a late one
+            qapu.upload(
+                packet(
+                    name, minutes(minute), iot={"ICCID": str(int(name, 16)).rjust(18, "8")}, AT=9, AE_TOT=20 + minute
+                )
+                for name in ids
+            )
+            worker.drain()
+        return len(statements)
+
+    count(1)  # makes the partitions
+    assert count(2) == count(30)

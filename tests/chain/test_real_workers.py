@@ -1,0 +1,187 @@
+"""The chain and its faults, with all the processes of `qapu up`."""
+
+import os
+import signal
+import socket
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+
+import psutil
+import pytest
+import redis
+
+from qapu_project.launcher import stack
+from qapu_project.launcher.folders import scratch_home
+from qapu_project.launcher.listeners import free_address
+from tests.support.live import Live, ago, environment, request, wait_for
+from tests.support.packets import new_id, packet
+from tests.support.traps import GATE, WAIT_AT_GATE, trap
+
+CLEAN = (0, 1, 0, "0.00", None)
+
+
+@pytest.fixture(scope="module")
+def live():
+    settings = {
+        "QAPU_DEVICE_NETWORKS": "127.0.0.1/32",
+        "QAPU_DEVICE_BIND": free_address(),
+        "QAPU_TRUSTED_PROXIES": "127.0.0.9",
+    }
+    with scratch_home() as home, stack.running(home, environment(**settings), programs_home=home) as running:
+        qapu = Live(running.web.url, home)
+        qapu.stack = running
+        yield qapu
+
+
+def runs(live, *device_ids):
+    return live.sql(
+        "SELECT retry_total, attempt_total, error_total, error_rate_pct::text, failed_stage"
+        " FROM observer_pipeline_runs WHERE device_id = ANY(%s) ORDER BY 1",
+        list(device_ids),
+    )
+
+
+def at_the_gate(live):
+    query = "SELECT pid FROM pg_locks WHERE locktype = 'advisory' AND objid = %s AND NOT granted"
+    return {pid for (pid,) in live.sql(query, GATE)}
+
+
+@contextmanager
+def held(live, table, when):
+    """Stages that write such a row wait, in the middle of their transaction, until the block ends."""
+    with trap(live.sql, table, when, WAIT_AT_GATE), live.connect() as gate:
+        gate.execute("SELECT pg_advisory_lock(%s)", [GATE])
+        yield
+
+
+def kill(live, name, children_only=False):
+    parent = psutil.Process(live.stack.supervisor.pid(name))
+    for process in [*([] if children_only else [parent]), *parent.children(recursive=True)]:
+        process.kill()
+
+
+def test_a_stage_fails_once_and_the_run_resumes_at_that_stage(live):
+    device = new_id()
+    with trap(live.sql, "synthesis_energy", f"NEW.device_id = '{device}'", times=1):
+        live.send(packet(device, ago(0), AE_TOT=2))
+        live.settle()
+    assert (runs(live, device), live.series(device, "AE_TOT")) == ([(1, 2, 1, "50.00", None)], [2])
+    assert live.series(device, "AE_DELTA") == [2]
+
+
+def test_a_packet_fails_for_good_while_others_finish_and_is_then_replayed(live):
+    bad, good = new_id(), [new_id() for _ in range(20)]
+    with trap(live.sql, "windows_1d", f"NEW.device_id = '{bad}'"):
+        live.upload([packet(device, ago(0), AE_TOT=2) for device in (*good, bad)])
+        live.settle()
+    assert (runs(live, bad), runs(live, *good)) == ([(3, 4, 4, "100.00", "window")], [CLEAN] * 20)
+
+    stack.run_python(live.stack.environment, "qapu_project.launcher", "replay", "--device", bad)
+    live.settle()
+    assert live.api(f"/v1/devices/{bad}/latest")["values"]["AE_DELTA"]["value"] == 2
+
+
+def test_a_worker_is_killed_and_redis_wiped_in_mid_batch_and_every_packet_finishes_once(live):
+    devices = [new_id() for _ in range(20)]
+    with held(live, "windows_1d", "true"):
+        live.upload([packet(device, ago(minute), AE_TOT=1) for minute in range(15, 0, -1) for device in devices])
+        wait_for(lambda: at_the_gate(live))
+        kill(live, "pipeline")
+        redis.Redis.from_url(live.home.redis_url).flushall()
+    live.settle()
+    assert runs(live, *devices) == [CLEAN] * 300
+    for device in devices:
+        days = live.api(f"/v1/devices/{device}/windows?variable=AE_DELTA")["results"]
+        assert (sum(day["sum"] for day in days), live.series(device, "AE_DELTA")) == (15, [1] * 15)
+
+
+def test_a_packet_that_kills_its_worker_uses_up_its_attempts(live):
+    device = new_id()
+    with held(live, "measurements_energy", f"NEW.device_id = '{device}'"):
+        live.send(packet(device, ago(0), AE_TOT=1))
+        for _ in range(4):
+            wait_for(lambda: at_the_gate(live))
+            kill(live, "pipeline", children_only=True)
+            wait_for(lambda: not at_the_gate(live))
+            live.sql("UPDATE pipeline_batches SET due_time = now()")  # spares the test the sweep's patience
+        live.settle()
+    assert runs(live, device) == [(3, 4, 4, "100.00", "raw_writer")]
+    assert live.sql("SELECT error_code FROM dead_letters WHERE device_id = %s", device) == [("WORKER_LOST",)]
+
+
+def test_a_crash_of_postgresql_in_mid_stage_uses_up_no_attempt(live):
+    device = new_id()
+    with trap(live.sql, "windows_1d", f"NEW.device_id = '{device}'", "PERFORM pg_sleep(60)", times=1):
+        live.send(packet(device, ago(0), AE_TOT=1))
+        wait_for(lambda: live.sql("SELECT 1 FROM pg_stat_activity WHERE wait_event = 'PgSleep'"))
+        live.sql("CHECKPOINT")  # so that the trap remembers having been sprung
+        kill(live, "postgres")
+        wait_for(lambda: request(f"{live.url}/healthz")[0] == 200)
+        live.settle()
+    assert (runs(live, device), live.series(device, "AE_DELTA")) == ([CLEAN], [1])
+
+
+@pytest.mark.parametrize("fault", ["stopped", "frozen"])
+def test_without_redis_a_packet_gets_its_200_and_finishes_later(live, fault):
+    device, supervisor = new_id(), live.stack.supervisor
+    pid = supervisor.pid("redis")
+    supervisor.stop("redis") if fault == "stopped" else os.kill(pid, signal.SIGSTOP)
+    try:
+        live.send(packet(device, ago(0), AE_TOT=1))
+    finally:
+        supervisor.start("redis") if fault == "stopped" else os.kill(pid, signal.SIGCONT)
+    live.settle()
+    assert runs(live, device) == [CLEAN]
+    assert live.sql(
+        "SELECT envelope #>> '{error,code}' FROM event_log WHERE device_id = %s AND topic ~ 'error'", device
+    ) == [("REDIS_ERROR",)]
+
+
+def test_copies_that_arrive_at_once_count_once(live):
+    devices, time = [new_id() for _ in range(5)], ago(0)
+    copies = [packet(device, time, iot={"RSSI": rssi}, AE_TOT=1) for device in devices for rssi in range(5)]
+    with ThreadPoolExecutor(10) as pool:
+        list(pool.map(live.send, copies))
+    live.settle()
+    assert [live.series(device, "AE_DELTA") for device in devices] == [[1]] * 5
+
+
+def test_beat_ends_days(live):
+    device = new_id()
+    live.send(packet(device, "2024-02-29 12:00:00", AT=1))
+    live.settle()
+    assert live.api(f"/v1/devices/{device}/windows?variable=AT&period=1m")["results"][0]["finalized"]
+
+
+@pytest.mark.parametrize(
+    ("body", "reply"), [(packet(new_id()), b'{"Event":200}'), (b"{" * 999, b'"}')], ids=["good", "bad"]
+)
+def test_a_device_gets_the_whole_reply_in_one_read_of_512_bytes(live, body, reply):
+    with socket.create_connection(("127.0.0.1", live.stack.web.port)) as connection:
+        connection.sendall(b"POST / HTTP/1.1\r\nHost: 127.5.5.5\r\nContent-Length: %d\r\n\r\n%b" % (len(body), body))
+        head, _, content = connection.recv(512).partition(b"\r\n\r\n")
+    assert content.endswith(reply)
+    assert b"content-length: %d\r\n" % len(content) in head.lower()
+
+
+def test_a_chunked_request_is_read(live):
+    assert request(f"{live.url}/v1/ingest/batch", "POST", iter([packet(new_id()), b"\n"]))[1]["inserted"] == 1
+
+
+def test_the_device_listener_shows_neither_admin_nor_api(live):
+    url = live.stack.device_door.url
+    assert [request(url + path)[0] for path in ("/admin/login/", "/v1/schema", "/healthz")] == [404, 404, 200]
+    assert request(f"{url}/", "POST", packet(new_id()))[0] == 200
+
+
+def test_forwarding_headers_count_only_from_a_named_proxy(live):
+    def status(source, forwarded):
+        return request(f"{live.url}/", "POST", packet(new_id()), {"X-Forwarded-For": forwarded}, source)[0]
+
+    assert status("127.0.0.9", "127.0.0.1") == 200
+    assert status("127.0.0.8", "127.0.0.1") == 401
+    assert status("127.0.0.9", "127.0.0.1, 127.0.0.8") == 401
+
+
+def test_flower_asks_for_a_password(live):
+    assert request(f"{live.stack.flower.url}/")[0] == 401

@@ -1,0 +1,140 @@
+import json
+import re
+import signal
+import socket
+import subprocess
+import sys
+from contextlib import suppress
+
+import psutil
+import pytest
+
+from qapu_project.home import ROOT, Home
+from qapu_project.launcher.folders import remove_home
+from tests.support.live import Live, environment, request, wait_for
+
+QAPU = [sys.executable, "-m", "qapu_project.launcher"]
+
+
+class Terminal:
+    def __init__(self, folder):
+        # A long path with a space, in a folder that no other user can enter
+        self.home, self.log = Home(folder / ("my home " * 8).strip()), folder / "output"
+        self.environment = environment(QAPU_HOME=str(self.home.path))
+        self.url, self.started = f"http://{self.environment['QAPU_BIND']}", []
+
+    def run(self, *arguments, **more):
+        return subprocess.run(
+            [*QAPU, *arguments], env=self.environment | more, cwd=ROOT, capture_output=True, text=True, timeout=90
+        )
+
+    def up(self):
+        with self.log.open("w") as log:
+            process = subprocess.Popen([*QAPU, "up"], env=self.environment, cwd=ROOT, stdout=log, stderr=log)
+        self.started.append(psutil.Process(process.pid))
+        wait_for(lambda: "Qapu is running" in self.log.read_text() or process.poll() is not None)
+        assert process.poll() is None, self.log.read_text()
+        self.started += psutil.Process(process.pid).children(recursive=True)
+        return process
+
+    def alive(self):
+        found = []
+        for process in self.started:
+            with suppress(psutil.NoSuchProcess):
+                if process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
+                    found.append(process)
+        return found
+
+
+@pytest.fixture
+def terminal(tmp_path):
+    opened = Terminal(tmp_path)
+    yield opened
+    for process in opened.alive():
+        with suppress(psutil.NoSuchProcess):
+            process.kill()
+    if opened.home.path.exists():
+        remove_home(opened.home)
+
+
+def one_line(result):
+    assert (result.returncode, result.stderr.count("\n")) == (1, 1), result.stderr
+    return result.stderr
+
+
+def test_a_first_start_a_first_packet_two_kills_and_ctrl_c(terminal):
+    process = terminal.up()
+    listeners = {c.laddr.ip for p in terminal.alive() for c in p.net_connections() if c.status == psutil.CONN_LISTEN}
+    assert listeners == {"127.0.0.1"}
+    for private in (terminal.home.postgres_sockets, terminal.home.redis_socket.parent, terminal.home.path / "secrets"):
+        assert private.stat().st_mode & 0o077 == 0
+    assert "is in use by process" in one_line(terminal.run("up"))
+
+    url, token, body = re.search(
+        r"curl (\S+) .*Bearer (\S+)' .* -d '(.*)'", terminal.run("add_device", QAPU_BIND="").stdout
+    ).groups()
+    assert request(url, "POST", body)[0] == 401
+    assert request(url, "POST", body, {"Authorization": f"Bearer {token}"}) == (200, {"Event": 200})
+
+    for victim in terminal.alive():  # a power cut
+        with suppress(psutil.NoSuchProcess):
+            victim.kill()
+    process.wait()
+    process = terminal.up()
+
+    (supervisor,) = psutil.Process(process.pid).children()  # and a kill that leaves every server an orphan
+    process.send_signal(signal.SIGSTOP)
+    supervisor.kill()
+    process.kill()
+    process.wait()
+    process = terminal.up()
+
+    qapu = Live(terminal.url, terminal.home)
+    qapu.settle()
+    assert qapu.series(json.loads(body)["Info"]["ID"], "VRMS_R") == [231.2]
+    process.send_signal(signal.SIGINT)
+    assert (process.wait(60), terminal.alive()) == (0, [])
+
+
+def test_without_a_password_one_is_shown_and_a_killed_launcher_takes_everything_with_it(terminal):
+    del terminal.environment["QAPU_ADMIN_PASSWORD"]
+    process = terminal.up()
+    login = {"username": "admin", "password": re.search(r"with the password (\S+)", terminal.log.read_text())[1]}
+    assert request(f"{terminal.url}/v1/auth/login", "POST", json.dumps(login))[0] == 200
+    assert request(f"{terminal.url}/static/unfold/css/styles.css")[0] == 200
+    process.kill()
+    process.wait()
+    if sys.platform == "linux":
+        wait_for(lambda: not terminal.alive())
+
+
+def test_a_taken_port_is_explained_in_one_line(terminal):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        message = one_line(terminal.run("up", QAPU_FLOWER_BIND=f"127.0.0.1:{taken.getsockname()[1]}"))
+    assert "already in use" in message
+    assert "QAPU_FLOWER_BIND" in message
+
+
+@pytest.mark.parametrize(
+    "setting",
+    [
+        {"QAPU_BIND": "8000"},
+        {"QAPU_TIME_ZONE": "Mars/Olympus"},
+        {"QAPU_DEVICE_NETWORKS": "127.0.0.1/8"},
+        {"QAPU_LANES": "0"},
+    ],
+    ids=str,
+)
+def test_a_bad_setting_is_explained_in_one_line(terminal, setting):
+    ((name, value),) = setting.items()
+    assert f"{name}={value}" in one_line(terminal.run("up", **setting))
+
+
+def test_a_command_says_so_when_qapu_is_not_running(terminal):
+    assert "start it with `qapu up`" in one_line(terminal.run("add_device"))
+
+
+def test_the_benchmark_reports_its_figures(terminal):
+    figures = json.loads(terminal.run("bench", "--json", "--devices", "5").stdout.splitlines()[-1])
+    assert all(figures[name] > 0 for name in ("empty_chain_per_s", "drain_per_s", "http_per_s", "bytes_per_value"))
+    assert figures["packets"] == 5 * 144

@@ -1,0 +1,57 @@
+"""Order, batching and repetition do not change what is stored, down to the last bit."""
+
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from apps.pipeline.models import SynthesisRule
+from tests.support import worker
+from tests.support.packets import NAN, minutes, packet
+
+VARIABLES = ("AT", "WD", "AE_TOT", "AE_DELTA", "COST", "OWN")
+
+# Few distinct times, so that some are equal; across the ends of a day, a week and a month, and up to today
+times = st.sampled_from([-20160, -19450, -19440, -19430, -2170, -2160, -730, -720, -710, -20, -10, 0]).map(minutes)
+totals = st.sampled_from([-5, 0, 0.2, 0.7, 400, 400.5, 499, 500, 500.1, 512.3, 4294967.29])
+reading = st.floats(-50, 50) | st.just(NAN)
+payloads = st.fixed_dictionaries(
+    {}, optional={"AT": reading, "WD": st.floats(0, 360), "AE_TOT": totals, "OWN": reading}
+)
+
+
+def stored(device):
+    return {
+        "latest": device.state(),
+        "series": [device.qapu.rows(f"{device.path}/series", variable=variable) for variable in VARIABLES],
+        "windows": [
+            [window | {"revision": None} for window in device.windows(variable, period).values()]
+            for variable in VARIABLES
+            for period in ("1d", "1w", "1m")
+        ],
+    }
+
+
+def test_any_order_batching_and_repetition_store_the_same(qapu):
+    SynthesisRule.objects.create(variable="COST", expression="AE_DELTA * 2.7").assignments.create()
+
+    @settings(max_examples=25)
+    @given(
+        st.lists(st.tuples(times, payloads), min_size=4, max_size=12),
+        st.sampled_from(["counter", "interval"]),
+        st.randoms(),
+    )
+    def check(readings, mode, random):
+        tidy, jumbled = (qapu.add_device(energy_mode=mode, ct_ratio=1.1) for _ in range(2))
+        tidy.upload(sorted(readings, key=lambda reading: reading[0]))
+
+        waiting = [packet(jumbled.id, time, **payload) for time, payload in [*readings, *random.sample(readings, 2)]]
+        random.shuffle(waiting)
+        while waiting:
+            size = random.randint(1, 4)
+            qapu.upload(waiting[:size])
+            del waiting[:size]
+            random.choice([qapu.settle, worker.drain, lambda: worker.drain(at_most=3)])()
+        qapu.settle()
+        assert stored(jumbled) == stored(tidy)
+        assert qapu.status()["permanent_failed"] == 0
+
+    check()
