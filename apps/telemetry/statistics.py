@@ -7,7 +7,7 @@ import msgspec
 
 from apps.telemetry import catalogue
 
-MAX_OWN_VARIABLES = 1000  # in one window, beside the built-in ones; bounds a device that invents names
+MAX_VARIABLES = 1000  # past this a window takes only built-in ones; it bounds a device that invents names
 NAMES = ("count", "min", "max", "mean", "sum", "first", "last")
 
 
@@ -81,7 +81,7 @@ def add(statistics: Statistics, values: Mapping[str, float], time: float) -> Non
 
 
 def has_room(variables: Mapping[str, object], new: str) -> bool:
-    return len(variables) < MAX_OWN_VARIABLES or new in catalogue.ALL
+    return len(variables) < MAX_VARIABLES or new in catalogue.ALL
 
 
 def summarise(samples: Iterable[tuple[float, Mapping[str, float]]]) -> Statistics:
