@@ -1,9 +1,19 @@
 """Who hears which event. Work travels from a lower app to a higher one only through this table.
 
-Each entry is (service, handler). The event is written to the outbox in the transaction that raised it, and a worker
-of the queue `qapu.<service>` calls the handler with its envelope, at least once.
+The event is written to the outbox in the transaction that raised it, and its handler is called at least once.
 """
 
-EVENT_ROUTES: dict[str, list[tuple[str, str]]] = {
-    "device.time_zone.changed.v1": [("window", "apps.telemetry.days.recut")],
+from apps.core.routes import Route
+
+EVENT_ROUTES = {
+    "rule.triggered.v1": [Route("action", "apps.actions.alarms.on_trigger", only_if="act")],
+    "rule.reset.v1": [Route("action", "apps.actions.alarms.on_reset", only_if="had_acted")],
+    "device.command.failed.v1": [Route("action", "apps.actions.reports.on_command_failed")],
+    "device.command.overdue.v1": [Route("action", "apps.actions.reports.on_command_overdue")],
+    "automation.job.failed.v1": [Route("action", "apps.actions.reports.on_job_failed")],
+    "device.firmware.changed.v1": [Route("action", "apps.commands.lockouts.on_firmware_changed")],
+    "device.time_zone.changed.v1": [
+        Route("window", "apps.telemetry.days.recut"),
+        Route("automation", "apps.automation.planning.on_time_zone_changed"),
+    ],
 }

@@ -59,7 +59,10 @@ class Home:
     def redis_url(self) -> str:
         return f"unix://{self.redis_socket}"
 
-    @property
-    def address_file(self) -> Path:
-        """Where `qapu up` notes the URL for packets, so that commands in other shells can print it."""
-        return self.path / "run" / "ingest-url"
+    def note_addresses(self, ingest_url: str, device_port: str) -> None:
+        """Kept by `qapu up`, so that commands in other shells need not be given its settings."""
+        (self.folder("run") / "addresses").write_text(f"{ingest_url} {device_port}")
+
+    def noted_addresses(self) -> list[str]:
+        file = self.path / "run" / "addresses"
+        return file.read_text().split() if file.exists() else []

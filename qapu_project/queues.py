@@ -2,4 +2,6 @@
 
 PIPELINE = [f"qapu.{name}" for name in ("stream", "calibration", "raw_writer", "synthesis", "window", "rule")]
 TICKS = ["qapu.observer", "qapu.tick"]
-ALL = [*PIPELINE, *TICKS]
+DECISIONS = ["qapu.action", "qapu.automation"]  # these touch only the database
+DELIVERIES = ["qapu.email", "qapu.push", "qapu.sms", "qapu.chat", "qapu.webhook"]  # these wait for others
+ALL = [*PIPELINE, *TICKS, *DECISIONS, *DELIVERIES]

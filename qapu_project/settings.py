@@ -1,7 +1,7 @@
 """Settings. Everything an operator may change comes from the environment; docs/settings.md lists it."""
 
 from collections.abc import Callable
-from ipaddress import ip_network
+from ipaddress import IPv4Network, IPv6Network, ip_network
 from typing import TypeVar
 from zoneinfo import ZoneInfo
 
@@ -29,6 +29,16 @@ def items(text: str) -> list[str]:
     return [item.strip() for item in text.split(",") if item.strip()]
 
 
+def networks(text: str) -> list[IPv4Network | IPv6Network]:
+    return [ip_network(item) for item in items(text)]
+
+
+def language(text: str) -> str:
+    if text not in ("tr", "en"):
+        raise ValueError("it must be tr or en")
+    return text
+
+
 def between(low: int, high: int) -> Callable[[str], int]:
     def parse(text: str) -> int:
         if not text.isdigit() or not low <= int(text) <= high:
@@ -41,13 +51,27 @@ def between(low: int, high: int) -> Callable[[str], int]:
 # Qapu
 
 QAPU_TIME_ZONE = read("QAPU_TIME_ZONE", "Europe/Istanbul", lambda name: ZoneInfo(name).key)
-QAPU_DEVICE_NETWORKS = read("QAPU_DEVICE_NETWORKS", "", lambda text: [ip_network(item) for item in items(text)])
-QAPU_TRUSTED_PROXIES = read("QAPU_TRUSTED_PROXIES", "", lambda text: [str(ip_network(item)) for item in items(text)])
+QAPU_DEVICE_NETWORKS = read("QAPU_DEVICE_NETWORKS", "", networks)
+QAPU_TRUSTED_PROXIES = [str(network) for network in read("QAPU_TRUSTED_PROXIES", "", networks)]
 QAPU_LANES = read("QAPU_LANES", "4", between(1, 64))
 QAPU_BATCH_SIZE = read("QAPU_BATCH_SIZE", "500", between(1, 5000))
 QAPU_BIND = read("QAPU_BIND", "127.0.0.1:8000", str)
-QAPU_INGEST_URL = home.address_file.read_text() if home.address_file.exists() else f"http://{QAPU_BIND}"
+QAPU_DEVICE_PORT = read("QAPU_DEVICE_PORT", "80", between(1, 65535))
+QAPU_INGEST_URL, QAPU_PORT_CALLED = home.noted_addresses() or (f"http://{QAPU_BIND}", str(QAPU_DEVICE_PORT))
+QAPU_OUTBOUND_NETWORKS = read("QAPU_OUTBOUND_NETWORKS", "", networks)
+QAPU_IS_DEVICE_ADDRESS = "apps.devices.addresses.is_device_address"
 QAPU_EVENT_ROUTES = EVENT_ROUTES
+
+# Telling people. A channel whose setting is empty is not configured.
+
+QAPU_LANGUAGE = read("QAPU_LANGUAGE", "tr", language)
+QAPU_GATHER_SECONDS = read("QAPU_GATHER_SECONDS", "10", between(0, 300))
+QAPU_SMS_URL = env.str("QAPU_SMS_URL", "")
+QAPU_CHAT_URL = env.str("QAPU_CHAT_URL", "")
+QAPU_FCM_CREDENTIALS = env.str("QAPU_FCM_CREDENTIALS", "")
+QAPU_FCM_URL = read("QAPU_FCM_URL", "https://fcm.googleapis.com", str)
+QAPU_SMTP_URL = env.str("QAPU_SMTP_URL", "")
+DEFAULT_FROM_EMAIL = read("QAPU_EMAIL_FROM", "qapu@localhost", str)
 
 # Servers
 
@@ -103,7 +127,11 @@ INSTALLED_APPS = [
     "apps.devices",
     "apps.telemetry",
     "apps.rules",
+    "apps.commands",
+    "apps.notifications",
     "apps.pipeline",
+    "apps.actions",
+    "apps.automation",
     "apps.ingest",
     "apps.observer",
     "apps.api",
@@ -170,6 +198,7 @@ SPECTACULAR_SETTINGS = {
     "DESCRIPTION": "Telemetry, windows and alarms of irrigation pumps and weather stations.",
     "VERSION": "1",
     "SCHEMA_PATH_PREFIX": "/v1",
+    "ENUM_NAME_OVERRIDES": {"TriggerOrReset": [(name, name) for name in ("trigger", "reset")]},
     "COMPONENT_SPLIT_REQUEST": True,
     "SERVE_AUTHENTICATION": [],
     "POSTPROCESSING_HOOKS": ["drf_spectacular.hooks.postprocess_schema_enums", "apps.api.schema.complete"],
@@ -201,6 +230,8 @@ CELERY_BEAT_SCHEDULE = {
         "apps.observer.tasks.sweep": 5,
         "apps.core.tasks.wake_outbox": 5,
         "apps.pipeline.tasks.close_windows": 5,
+        "apps.automation.tasks.run_due": 5,
+        "apps.devices.tasks.expire_addresses": 3600,
         "apps.rules.tasks.check_silence": 30,
         "apps.core.tasks.expire_events": 3600,
         "apps.ingest.tasks.expire_keys": 3600,

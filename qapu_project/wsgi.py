@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from typing import Any
-from wsgiref.types import StartResponse, WSGIApplication
+from wsgiref.types import StartResponse
 
 from django.conf import settings
 from django.core.wsgi import get_wsgi_application
@@ -14,8 +14,12 @@ from apps.ingest.door import VIEWS, device_door  # noqa: E402  (needs the apps l
 
 
 def either_door(environ: dict[str, Any], start_response: StartResponse) -> Iterable[bytes]:
-    door: WSGIApplication = device_door if environ["PATH_INFO"] in VIEWS else people_door
-    return door(environ, start_response)
+    if environ["PATH_INFO"] in VIEWS:
+        return device_door(environ, start_response)
+    # Everything here is UTF-8, and Django fails on a charset or other parameter that it cannot use.
+    kind, *parameters = environ.get("CONTENT_TYPE", "").split(";")
+    environ["CONTENT_TYPE"] = ";".join([kind, *(each for each in parameters if each.strip().startswith("boundary="))])
+    return people_door(environ, start_response)
 
 
 application = wrap_wsgi_with_proxy_headers(either_door, trusted_hosts=settings.QAPU_TRUSTED_PROXIES)

@@ -1,5 +1,8 @@
 import os
-from ipaddress import ip_network
+import socket
+from contextlib import closing
+from ipaddress import ip_address, ip_network
+from urllib.parse import urlsplit
 
 import hypothesis
 import pytest
@@ -9,9 +12,14 @@ from apps.core import partitions, redis_link
 from apps.telemetry import dictionary
 from qapu_project.home import Home
 from qapu_project.launcher import servers
+from qapu_project.launcher.listeners import free_address
 from qapu_project.launcher.supervision import supervised
 from tests.support.driver import Qapu
+from tests.support.field import Field
 from tests.support.packets import NOW
+from tests.support.parties import Mailbox, Web
+
+REDIS_PORT = (urlsplit(django_settings.REDIS_URL).port or 6379) if os.environ.get("REDIS_URL") else None
 
 hypothesis.settings.register_profile(
     "qapu", derandomize=True, database=None, deadline=None, suppress_health_check=list(hypothesis.HealthCheck)
@@ -31,6 +39,22 @@ def django_db_modify_db_settings():
         yield
 
 
+@pytest.fixture(autouse=True)
+def _stay_on_this_machine(monkeypatch):
+    """Qapu calls addresses that it finds in its data. In a test, a call to any but loopback fails before it is made."""
+
+    def guarded(real):
+        def connect(self, address):
+            if self.family != socket.AF_UNIX and not ip_address(address[0]).is_loopback and address[1] != REDIS_PORT:
+                pytest.fail(f"A test tried to connect to {address}.")
+            return real(self, address)
+
+        return connect
+
+    for name in ("connect", "connect_ex"):
+        monkeypatch.setattr(socket.socket, name, guarded(getattr(socket.socket, name)))
+
+
 @pytest.fixture
 def clock(time_machine):
     time_machine.move_to(NOW, tick=False)
@@ -41,6 +65,7 @@ def clock(time_machine):
 def qapu(db, settings, clock, admin_user, django_capture_on_commit_callbacks):
     """Qapu in this process, on real servers, with a clock that stands still and loopback as a device network."""
     settings.QAPU_DEVICE_NETWORKS = [ip_network("127.0.0.0/8")]
+    settings.QAPU_LANGUAGE, settings.QAPU_GATHER_SECONDS = "en", 0
     dictionary._load_once.cache_clear()
     yield Qapu(admin_user, clock, django_capture_on_commit_callbacks)
     redis_link.client().flushdb()
@@ -50,3 +75,32 @@ def qapu(db, settings, clock, admin_user, django_capture_on_commit_callbacks):
 @pytest.fixture
 def device(qapu):
     return qapu.add_device()
+
+
+@pytest.fixture
+def field(qapu, settings):
+    """Pumps that listen on loopback addresses, and the sender that calls them."""
+    settings.QAPU_DEVICE_PORT = int(free_address().rpartition(":")[2])
+    with closing(Field(qapu, settings.QAPU_DEVICE_PORT)) as opened:
+        yield opened
+
+
+@pytest.fixture
+def pump(field):
+    """A running pump with an owner. It has just reported."""
+    return field.add_pump()
+
+
+@pytest.fixture
+def mailbox(settings):
+    with Mailbox() as opened:
+        settings.QAPU_SMTP_URL = opened.url
+        yield opened
+
+
+@pytest.fixture
+def web(settings):
+    """A web server that records what it is sent."""
+    settings.QAPU_OUTBOUND_NETWORKS = [ip_network("127.0.0.1/32")]
+    with Web() as opened:
+        yield opened

@@ -1,8 +1,11 @@
-from typing import Any
+from typing import Any, cast
 
 from drf_spectacular.extensions import OpenApiAuthenticationExtension
 from knox.auth import TokenAuthentication
 from rest_framework.exceptions import AuthenticationFailed
+from rest_framework.request import Request
+
+from apps.accounts.models import User
 
 
 class BearerToken(TokenAuthentication):
@@ -18,3 +21,8 @@ class BearerTokenScheme(OpenApiAuthenticationExtension):
 
     def get_security_definition(self, auto_schema: Any) -> dict[str, str]:
         return {"type": "http", "scheme": "bearer", "description": "The token from /v1/auth/login."}
+
+
+def user_of(request: Request) -> User:
+    """Past the permission check it is never the anonymous user, which the type checker cannot know."""
+    return cast(User, request.user)

@@ -10,6 +10,8 @@ from rest_framework import exceptions, serializers
 from rest_framework.response import Response
 from rest_framework.views import exception_handler
 
+from apps.commands.models import Reason
+from apps.commands.safety import Refused
 from apps.core import sql
 from apps.core.envelope import Fault
 
@@ -20,7 +22,10 @@ def body(code: str, message: str, details: dict[str, str] | None = None) -> dict
 
 def handle(exception: Exception, context: dict[str, Any]) -> Response | None:
     if isinstance(exception, Fault):
-        return Response(body(exception.error.code, exception.error.message), 400)
+        status = 400
+        if isinstance(exception, Refused):
+            status = 403 if exception.reason in (Reason.FORBIDDEN, Reason.SYSTEM_ONLY) else 409
+        return Response(body(exception.error.code, exception.error.message), status)
     if sql.is_outage(exception):
         return Response(body("UNAVAILABLE", "The database is not available."), 503)
     if isinstance(exception, IntegrityError):

@@ -34,6 +34,10 @@ class Pages(CursorPagination):
         return {"type": "object", "required": ["results", "next"], "properties": {"results": schema, "next": link}}
 
 
+class NewestFirst(Pages):
+    ordering = "-pk"
+
+
 def page(request: Request, results: Sequence[Any], following: dict[str, object] | None) -> Response:
     """A page of a time range. `following` has the query parameters that lead to the next one."""
     link = request.build_absolute_uri()

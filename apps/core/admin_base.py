@@ -46,3 +46,8 @@ def as_block(content: object) -> str:
     """Text or JSON, escaped, with its spacing kept."""
     text = content if isinstance(content, str) else json.dumps(content, indent=2, ensure_ascii=False)
     return format_html('<pre style="white-space: pre-wrap; overflow-wrap: anywhere">{}</pre>', text)
+
+
+def user_of(request: HttpRequest) -> Any:
+    """Behind the admin's login it is never the anonymous user, which the type checker cannot know."""
+    return request.user

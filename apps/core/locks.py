@@ -1,8 +1,9 @@
-"""Advisory locks, held until the transaction ends. Take device locks first, and all of them in one call."""
+"""Advisory locks. Those of `hold` last until the transaction ends; take device locks first, in one call."""
 
 import zlib
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from enum import IntEnum
 
 from apps.core import sql
@@ -15,6 +16,10 @@ class Lock(IntEnum):
     INVENTORY = 7101
     PARTITIONS = 7102
     SILENCE = 7103
+    OUTBOX = 7104
+    SENDER = 7105
+    AUTOMATION = 7106
+    RECIPIENT = 7107
 
 
 def slot_of(device_id: str) -> int:
@@ -37,3 +42,15 @@ def hold(lock: Lock, numbers: Iterable[int] = (0,)) -> None:
 def hold_devices(device_ids: Iterable[str]) -> None:
     """Whoever changes a device's values, windows or rule state holds this."""
     hold(Lock.DEVICE_SLOT, map(slot_of, device_ids))
+
+
+@contextmanager
+def for_session(lock: Lock, name: str = "") -> Iterator[bool]:
+    """Try for a lock that outlasts transactions, and that goes with the connection if its holder dies."""
+    numbers = [int(lock), zlib.crc32(name.encode()) >> 1]
+    ((is_ours,),) = sql.fetch("SELECT pg_try_advisory_lock(%s::int, %s::int)", numbers)
+    try:
+        yield is_ours
+    finally:
+        if is_ours:
+            sql.execute("SELECT pg_advisory_unlock(%s::int, %s::int)", numbers)

@@ -56,13 +56,18 @@ class OutboxMessage(Updated):
 
     service = models.CharField(max_length=40)
     handler = models.CharField(max_length=200)
+    key = models.CharField(max_length=300, help_text="A service's jobs with one key run in order.")
     envelope = models.JSONField()
     due_time = models.DateTimeField()
     attempts = models.PositiveSmallIntegerField(default=0)
 
     class Meta:
         db_table = "outbox"
-        indexes = [models.Index(fields=["service", "due_time"])]
+        indexes = [
+            models.Index(fields=["service", "id"]),
+            models.Index(fields=["key"]),
+            models.Index(fields=["due_time"]),
+        ]
 
     def __str__(self) -> str:
         return self.handler

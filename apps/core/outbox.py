@@ -1,9 +1,13 @@
-"""Side effects are rows first: written with the decision, then claimed, done and recorded by a worker."""
+"""Side effects are rows first: written with the decision, then claimed, done and recorded by a worker.
+
+A worker holds a session lock on a job's key while it works. So jobs with one key run one at a time and in order, and
+the lock of a worker that dies is free at once. A job that waits for its next try lets the others pass.
+"""
 
 import logging
-from collections.abc import Iterable, Sequence
-from datetime import timedelta
-from typing import Any
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import datetime, timedelta
 
 import msgspec
 from celery import signature
@@ -12,23 +16,46 @@ from django.db.models import QuerySet
 from django.utils import timezone
 from django.utils.module_loading import import_string
 
-from apps.core import redis_link, sql
-from apps.core.envelope import Envelope, Error
+from apps.core import locks, redis_link, sql
+from apps.core.envelope import Envelope, Error, Fault
 from apps.core.models import DeadLetter, OutboxMessage
 
 log = logging.getLogger(__name__)
 
-BACKOFF = [timedelta(seconds=seconds) for seconds in (5, 30, 120)]
-LEASE = timedelta(seconds=130)  # outlasts a task's time limit, so only a dead worker's claim runs out
+BACKOFF = [timedelta(seconds=seconds) for seconds in (5, 30, 120, 600, 1800)]
 
 
-def add(messages: Sequence[tuple[str, str, dict[str, Any]]]) -> None:
-    """Queue (service, handler, envelope) triples."""
-    if messages:
-        now = timezone.now()
-        rows = [OutboxMessage(service=s, handler=handler, envelope=e, due_time=now) for s, handler, e in messages]
-        OutboxMessage.objects.bulk_create(rows)
-        transaction.on_commit(lambda: wake({row.service for row in rows}))
+@dataclass(frozen=True)
+class Job:
+    service: str
+    handler: str
+    envelope: Envelope
+    key: str | None = None  # the envelope's device, or else its trace
+    due_time: datetime | None = None  # now
+
+
+class NotYet(Exception):
+    """Raised by a handler that wants to be called again later. It uses up no attempt."""
+
+    def __init__(self, due_time: datetime) -> None:
+        self.due_time = due_time
+
+
+def add(*jobs: Job) -> None:
+    now = timezone.now()
+    rows = [
+        OutboxMessage(
+            service=job.service,
+            handler=job.handler,
+            envelope=msgspec.to_builtins(job.envelope),
+            key=job.key or job.envelope.context.device_id or job.envelope.meta.trace_id,
+            due_time=job.due_time or now,
+        )
+        for job in jobs
+    ]
+    OutboxMessage.objects.bulk_create(rows)
+    if services := {row.service for row in rows if row.due_time <= now}:
+        transaction.on_commit(lambda: wake(services))
 
 
 def wake(services: Iterable[str]) -> None:
@@ -36,47 +63,55 @@ def wake(services: Iterable[str]) -> None:
         redis_link.enqueue(signature("apps.core.tasks.deliver", args=(service,), queue=f"qapu.{service}", expires=60))
 
 
+def _due() -> QuerySet[OutboxMessage]:
+    return OutboxMessage.objects.filter(due_time__lte=timezone.now()).order_by("id")
+
+
 def services_with_work() -> set[str]:
-    return set(OutboxMessage.objects.filter(due_time__lte=timezone.now()).values_list("service", flat=True).distinct())
+    return set(_due().order_by().values_list("service", flat=True).distinct())
 
 
 def deliver_next(service: str) -> bool:
-    """Deliver the service's oldest due message, if it has one."""
-    if not (message := _claim(service)):
-        return False
-    if message.attempts > len(BACKOFF) + 1:
+    """Do the service's oldest job that is due and that no other worker's job stands before. False if there is none."""
+    due, busy = _due().filter(service=service), set[str]()
+    while key := due.exclude(key__in=busy).values_list("key", flat=True).first():
+        with locks.for_session(locks.Lock.OUTBOX, f"{service}:{key}") as is_ours:
+            if is_ours and (message := due.filter(key=key).first()):
+                _attempt(message)
+                return True
+        busy.add(key)
+    return False
+
+
+def _attempt(message: OutboxMessage) -> None:
+    if message.attempts > len(BACKOFF):
         _give_up(message, Error("WORKER_LOST", "The worker died on its last try.", retryable=True))
-        return True
+        return
+    message.attempts += 1
+    message.save()
     try:
         import_string(message.handler)(msgspec.convert(message.envelope, Envelope))
+    except NotYet as postponed:
+        message.attempts, message.due_time = message.attempts - 1, postponed.due_time
+        message.save()
     except Exception as exception:
-        log.exception("%s failed", message.handler)
+        log.warning("%s failed: %s", message.handler, exception, exc_info=not isinstance(exception, Fault))
         _record_failure(message, exception)
     else:
         message.delete()
-    return True
-
-
-@transaction.atomic
-def _claim(service: str) -> OutboxMessage | None:
-    now = timezone.now()
-    due = OutboxMessage.objects.filter(service=service, due_time__lte=now).order_by("due_time", "id")
-    if message := due.select_for_update(skip_locked=True).first():
-        message.attempts += 1
-        message.due_time = now + LEASE
-        message.save()
-    return message
 
 
 def _record_failure(message: OutboxMessage, exception: Exception) -> None:
     error = Error.of(exception, "HANDLER_ERROR")
     if sql.is_outage(exception):
-        message.attempts -= 1
-    elif not error.retryable or message.attempts > len(BACKOFF):
+        message.attempts -= 1  # and it stays due, so that it keeps its place
+        message.save()
+        raise exception
+    if not error.retryable or message.attempts > len(BACKOFF):
         _give_up(message, error)
-        return
-    message.due_time = timezone.now() + BACKOFF[max(message.attempts - 1, 0)]
-    message.save()
+    else:
+        message.due_time = timezone.now() + BACKOFF[message.attempts - 1]
+        message.save()
 
 
 @transaction.atomic
@@ -90,6 +125,6 @@ def _give_up(message: OutboxMessage, error: Error) -> None:
 def replay(letters: QuerySet[DeadLetter]) -> int:
     """Give dead letters back to their handlers, with all their tries."""
     taken = list(letters.select_for_update().order_by("id"))
-    add([(letter.service, letter.handler, letter.envelope) for letter in taken])
+    add(*(Job(letter.service, letter.handler, msgspec.convert(letter.envelope, Envelope)) for letter in taken))
     DeadLetter.objects.filter(id__in=[letter.id for letter in taken]).delete()
     return len(taken)

@@ -11,6 +11,7 @@ from django.utils import timezone
 from apps.core import outbox
 from apps.core.envelope import Cause, Envelope, Error, Meta
 from apps.core.models import LoggedEvent, Topic
+from apps.core.routes import Route
 
 CATALOGUE: dict[str, "Event"] = {}
 
@@ -26,7 +27,7 @@ class Event:
         CATALOGUE[self.name] = self
 
     @property
-    def routes(self) -> list[tuple[str, str]]:
+    def routes(self) -> list[Route]:
         return settings.QAPU_EVENT_ROUTES.get(self.name, [])
 
     @property
@@ -49,11 +50,12 @@ def publish_all(envelopes: Iterable[Envelope]) -> None:
     logged, routed = [], []
     for envelope in envelopes:
         event = CATALOGUE[envelope.event]
-        content = msgspec.to_builtins(envelope)
         if event.topic:
             about = {"trace_id": envelope.meta.trace_id, "device_id": envelope.context.device_id}
+            content = msgspec.to_builtins(envelope)
             time = envelope.meta.produced_at
             logged.append(LoggedEvent(topic=event.topic, event=event.name, envelope=content, create_time=time, **about))
-        routed += [(service, handler, content) for service, handler in event.routes]
+        routes = [route for route in event.routes if not route.only_if or envelope.data.get(route.only_if)]
+        routed += [outbox.Job(route.service, route.handler, envelope) for route in routes]
     LoggedEvent.objects.bulk_create(logged)
-    outbox.add(routed)
+    outbox.add(*routed)

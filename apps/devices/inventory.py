@@ -58,8 +58,8 @@ PARTS = (
 REPORT_COLUMNS = {"device_id": "varchar"} | {f"{part.name}_time": "timestamptz" for part in PARTS}
 
 
-def record(reports: Sequence[Report]) -> None:
-    """Apply reports in their order of arrival. The caller holds the devices' locks."""
+def record(reports: Sequence[Report]) -> list[Envelope]:
+    """Apply reports in their order of arrival, and return the events. The caller holds the devices' locks."""
     device_ids = list({report.device_id for report in reports})
     query = f"SELECT {', '.join(REPORT_COLUMNS)} FROM inventory_reports WHERE device_id = ANY(%s)"
     newest: dict[str, list[datetime | None]] = defaultdict(lambda: [None] * len(PARTS))
@@ -84,6 +84,7 @@ def record(reports: Sequence[Report]) -> None:
     rows = [(device_id, *times) for device_id, times in newest.items()]
     sql.upsert(models.InventoryReport, REPORT_COLUMNS, rows, key=["device_id"])
     publish_all(envelopes)
+    return envelopes
 
 
 def _differ(part: Part, reports: list[Report]) -> bool:
@@ -107,6 +108,8 @@ def _move(part: Part, reports: list[Report]) -> list[Envelope]:
         models.InventoryReport.objects.filter(device__in=by_device).values_list("device_id", f"{part.name}_time")
     )
 
+    guarded = _guarded_sims(reports) if part.model is models.Sim else set()
+
     opened = []
     for report in reports:
         name = part.named_by(report)
@@ -115,6 +118,8 @@ def _move(part: Part, reports: list[Report]) -> list[Envelope]:
         if old != name:
             if other and report.time < (confirmed.get(other.device_id) or other.start_time):
                 continue  # the part has been seen in another device since
+            if other and (name, report.device_id) in guarded:
+                continue
             start = max([report.time, *(row.start_time for row in (own, other) if row)])
             for row in filter(None, (own, other)):
                 row.end_time, row.update_time = start, timezone.now()
@@ -132,6 +137,19 @@ def _move(part: Part, reports: list[Report]) -> list[Envelope]:
     part.history.objects.bulk_update([row for row in stored if row.end_time], ["end_time", "update_time"])
     part.history.objects.bulk_create(opened)
     return envelopes
+
+
+def _guarded_sims(reports: list[Report]) -> set[sql.Row]:
+    """(ICCID, device) pairs where the SIM has a static address that the device has not sent from.
+
+    Naming such a SIM does not take it from another device, or anyone with a token could have that motor called.
+    """
+    query = (
+        "SELECT k.* FROM unnest(%s::varchar[], %s::varchar[]) k(iccid, device_id) JOIN sims USING (iccid)"
+        " WHERE static_ip IS NOT NULL"
+        " AND NOT EXISTS (SELECT FROM address_uses u WHERE (u.address, u.device_id) = (static_ip, k.device_id))"
+    )
+    return set(sql.fetch(query, sql.columns({(report.cause.context.iccid, report.device_id) for report in reports})))
 
 
 def _register(part: Part, reports: list[Report]) -> list[Envelope]:

@@ -14,6 +14,7 @@ from apps.core import sql
 from apps.core.envelope import Cause, Fault
 from apps.core.publishing import publish_all
 from apps.devices import tokens
+from apps.devices.addresses import in_device_network
 from apps.devices.events import DEVICE_CREATED
 
 STANDINGS = """
@@ -49,7 +50,7 @@ class Sender:
     @cached_property
     def is_in_device_network(self) -> bool:
         address = ip_address(self.address) if self.address else None
-        return address is not None and any(address in network for network in settings.QAPU_DEVICE_NETWORKS)
+        return address is not None and in_device_network(address)
 
     @cached_property
     def digest(self) -> str | None:

@@ -14,6 +14,7 @@ VIEWS = {f"/{route.pattern}": route.callback for route in urls.urlpatterns}
 
 def device_door(environ: dict[str, Any], start_response: StartResponse) -> Iterable[bytes]:
     close_old_connections()
+    environ.pop("CONTENT_TYPE", None)  # the body decides, and Django fails on some parameters
     response = VIEWS.get(environ["PATH_INFO"], views.not_found)(WSGIRequest(environ))
     start_response(f"{response.status_code} {response.reason_phrase}", list(response.items()))
     return [response.content]  # a list, which the server sends with the headers in one write

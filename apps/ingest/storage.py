@@ -48,6 +48,11 @@ STORE = """
         ON CONFLICT (device_id) DO UPDATE
         SET last_seen = excluded.last_seen, address = excluded.address, update_time = statement_timestamp()
         WHERE excluded.last_seen >= c.last_seen
+    ), addresses AS (
+        INSERT INTO address_uses AS u (address, device_id, last_seen)
+        SELECT DISTINCT %(address)s::inet, device_id, %(now)s FROM counted WHERE %(address)s::inet IS NOT NULL
+        ORDER BY device_id
+        ON CONFLICT (address, device_id) DO UPDATE SET last_seen = greatest(u.last_seen, excluded.last_seen)
     )
     SELECT n, copies, raw.id FROM counted LEFT JOIN raw USING (trace_id)
 """

@@ -17,7 +17,6 @@ from apps.telemetry import decoding
 
 log = logging.getLogger(__name__)
 
-MAX_BATCH_BYTES = decoding.MAX_BATCH * (decoding.MAX_BYTES + 2) + 2
 STATUSES = {
     "PARSE_ERROR": 400,
     "SCHEMA_VALIDATION_ERROR": 400,
@@ -74,17 +73,17 @@ def device_view(*methods: str) -> Callable[[View], View]:
 
 @device_view("POST")
 def single(request: HttpRequest) -> HttpResponse:
-    (receipt,) = intake.accept([_body(request, decoding.MAX_BYTES)], _sender(request))
+    (receipt,) = intake.accept([request.read(decoding.MAX_BYTES + 1)], _sender(request))
     return refuse(receipt.error) if receipt.error else reply({"Event": 200})
 
 
 @device_view("POST")
 def batch(request: HttpRequest) -> HttpResponse:
     sender = _sender(request)
-    if not sender.is_admitted:  # before its megabytes are read
+    if not sender.is_admitted:  # before its megabytes are parsed
         raise admission.not_admitted(sender)
-    body = _body(request, MAX_BATCH_BYTES)
-    if len(body) > MAX_BATCH_BYTES:
+    body = request.read(decoding.MAX_BATCH_BYTES + 1)
+    if len(body) > decoding.MAX_BATCH_BYTES:
         raise Fault("PAYLOAD_SIZE_ERROR", f"The batch is larger than {decoding.MAX_BATCH} packets may be.")
     receipts = intake.accept(decoding.split_batch(body), sender)
     counts = Counter(receipt.status for receipt in receipts)
@@ -116,17 +115,3 @@ def _sender(request: HttpRequest) -> admission.Sender:
     return admission.Sender.at(
         request.META.get("REMOTE_ADDR", ""), token.strip() if scheme.lower() == "bearer" else None
     )
-
-
-def _body(request: HttpRequest, limit: int) -> bytes:
-    """The body, or enough of it to show that it is over the limit."""
-    length = request.META.get("CONTENT_LENGTH")
-    # Django takes a chunked request for an empty one.
-    stream = request.META["wsgi.input"] if not length and request.META.get("wsgi.input_terminated") else request
-    try:
-        body = stream.read(limit + 1)
-    except (OSError, RuntimeError):
-        raise Fault("PARSE_ERROR", "The request was cut off.") from None
-    if length and len(body) < min(int(length), limit + 1):
-        raise Fault("PARSE_ERROR", "The request was cut off.")
-    return bytes(body)

@@ -37,9 +37,7 @@ def step(state: State, reading: Reading, scales: tuple[float, ...]) -> Booking:
     if mark is None:
         return Booking(State(reading))
 
-    # Of all the levels that the reading could go on from, the nearest is the likeliest.
-    bases = [base for base in (mark, *state.doubts) if _follows(base, reading, scales)]
-    base = min(bases, key=lambda base: abs(reading.level - base.level), default=None)
+    base = _base(mark, state.doubts, reading, scales)
     if base is None:
         return Booking(State(mark, (*state.doubts, reading)[-DOUBTS_KEPT:]))
     if reading.level <= base.level:
@@ -50,6 +48,15 @@ def step(state: State, reading: Reading, scales: tuple[float, ...]) -> Booking:
     if base.level < RESET_SHARE * mark.level and _follows(zero, reading, scales):
         return Booking(State(reading), _amount(zero, reading, scales), "reset")
     return Booking(State(reading), _amount(base, reading, scales), "replaced")
+
+
+def _base(mark: Reading, doubts: tuple[Reading, ...], reading: Reading, scales: tuple[float, ...]) -> Reading | None:
+    """The level that the reading goes on from."""
+    possible = [doubt for doubt in doubts if _follows(doubt, reading, scales)]
+    nearest = min(possible, key=lambda doubt: abs(reading.level - doubt.level), default=None)
+    # With time any rise becomes plausible. But a meter that stays at a higher level has been replaced.
+    stays_higher = nearest and mark.level < nearest.level and reading.level <= nearest.level * (1 + WOBBLE)
+    return mark if _follows(mark, reading, scales) and not stays_higher else nearest
 
 
 def _follows(base: Reading, reading: Reading, scales: tuple[float, ...]) -> bool:

@@ -4,11 +4,12 @@ from django import forms
 from django.contrib import admin
 from django.core.exceptions import ValidationError
 from django.db.models import QuerySet
-from django.http import HttpRequest
+from django.http import Http404, HttpRequest, HttpResponse
 from unfold.admin import ModelAdmin, StackedInline
+from unfold.decorators import action
 
 from apps.core.admin_base import RecordAdmin, as_block
-from apps.rules import checks
+from apps.rules import admin_tools, checks
 from apps.rules.models import MAX_RULES, Rule, RuleEvent, RuleGroup
 
 
@@ -55,7 +56,9 @@ class RuleGroupAdmin(ModelAdmin):
     list_filter = ["is_active", "all_devices", "project"]
     search_fields = ["name", "=devices__device_id"]
     autocomplete_fields = ["devices", "project"]
-    inlines = [RuleInline]
+    inlines: list[Any] = [RuleInline]
+    actions_list = ["add_from_template"]
+    actions_detail = ["try_on_history"]
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[RuleGroup]:
         return super().get_queryset(request).prefetch_related("rules")
@@ -63,6 +66,16 @@ class RuleGroupAdmin(ModelAdmin):
     def get_deleted_objects(self, objs: Any, request: HttpRequest) -> Any:
         # A group's state on each device goes with it, and is nothing that a person needs to confirm.
         return [str(group) for group in objs], {"rule groups": len(objs)}, set(), []
+
+    @action(description="Add from a template", url_path="from-template", permissions=["add"])
+    def add_from_template(self, request: HttpRequest) -> HttpResponse:
+        return admin_tools.from_template(self, request)
+
+    @action(description="Backtest", url_path="backtest", permissions=["view"])
+    def try_on_history(self, request: HttpRequest, object_id: str) -> HttpResponse:
+        if not (group := self.get_object(request, object_id)):
+            raise Http404
+        return admin_tools.backtest_page(self, request, group)
 
     @admin.display(description="Rules")
     def its_rules(self, group: RuleGroup) -> str:

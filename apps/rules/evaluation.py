@@ -10,11 +10,12 @@ from apps.core import sql
 from apps.core.envelope import Cause
 from apps.core.publishing import publish_all
 from apps.rules import events, running, silence, transitions
-from apps.rules.alarms import Alarms, Moment
 from apps.rules.models import DeviceClock
+from apps.rules.panel import Moment, Panel
 from apps.rules.timeliness import Clock, Timing
 from apps.rules.transitions import Condition
 
+WindowValues = dict[running.Need, float | None]
 CLOCK_COLUMNS = {"device_id": "varchar"} | dict.fromkeys(Clock.__struct_fields__, "float8") | {"sightings": "int4"}
 
 
@@ -29,35 +30,49 @@ class Observation(msgspec.Struct):
     values: dict[str, float]
 
 
-def evaluate(observations: Sequence[Observation], now: datetime) -> None:
-    """The caller holds the devices' locks."""
-    alarms = Alarms({observation.device_id for observation in observations})
+def evaluate(observations: Sequence[Observation], now: datetime) -> list[Timing]:
+    """Returns how each packet was taken. The caller holds the devices' locks."""
+    panel = Panel.load({observation.device_id for observation in observations})
     timings = _read_clocks(observations, now)
-    window_values = running.look_up(
+    window_values = look_up_windows(panel, observations)
+    for observation, timing in zip(observations, timings, strict=True):
+        observe(panel, observation, timing, window_values, now)
+    panel.save()
+    return timings
+
+
+def look_up_windows(panel: Panel, observations: Sequence[Observation]) -> WindowValues:
+    return running.look_up(
         (observation.device_id, observation.time, rule)
         for observation in observations
-        for group in alarms.groups.get(observation.device_id, ())
+        for group in panel.groups.get(observation.device_id, ())
         for rule in group.conditions
         if rule.kind == transitions.STATISTIC
     )
-    for observation, timing in zip(observations, timings, strict=True):
-        device_id, time = observation.device_id, observation.time
-        moment = Moment(observation.cause, device_id, time, timing is Timing.LIVE, observation.values.get("PUBLISH"))
-        for group in alarms.groups.get(device_id, ()):
-            state = alarms.states[device_id, group.id]
-            if state.streaks:  # however old the packet is, the device has just been heard
-                silence.update(alarms, Moment(observation.cause, device_id, now), group, seconds=0)
-            if timing is not Timing.OUT_OF_ORDER:
-                values = [_value(rule, observation, window_values) for rule in group.conditions]
-                verdicts = [
-                    transitions.judge(rule, state, value, time.timestamp())
-                    for rule, value in zip(group.conditions, values, strict=True)
-                ]
-                alarms.advance(moment, group, values, verdicts)
-    alarms.save()
 
 
-def _value(rule: Condition, observation: Observation, window_values: dict[running.Need, float | None]) -> float | None:
+def observe(panel: Panel, packet: Observation, timing: Timing, window_values: WindowValues, now: datetime) -> None:
+    device_id, time = packet.device_id, packet.time
+    moment = Moment(packet.cause, device_id, time, timing is Timing.LIVE, packet.values.get("PUBLISH"))
+    silent_for = (now - packet.received).total_seconds()
+    for group in panel.groups.get(device_id, ()):
+        state = panel.states[device_id, group.id]
+        silences = [rule for rule in group.conditions if rule.kind == transitions.SILENCE and state.holds(rule)]
+        if silences and timing is not Timing.LIVE:  # however old the packet is, its arrival was a sign of life
+            silence.update(panel, Moment(packet.cause, device_id, now), group, silent_for)
+        if timing is Timing.OUT_OF_ORDER:
+            continue
+        values = [silent_for if rule in silences else _value(rule, packet, window_values) for rule in group.conditions]
+        verdicts = [
+            transitions.judge(rule, state, value, time.timestamp())
+            for rule, value in zip(group.conditions, values, strict=True)
+        ]
+        if silences:  # the end of a silence must count even if this packet lacks the other rules' values
+            verdicts = [state.holds(rule) for rule in group.conditions]
+        panel.advance(moment, group, values, verdicts)
+
+
+def _value(rule: Condition, observation: Observation, window_values: WindowValues) -> float | None:
     match rule.kind:
         case transitions.BIT:
             register = observation.values.get(rule.variable)

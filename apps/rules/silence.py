@@ -8,8 +8,8 @@ from apps.core import locks, sql
 from apps.core.envelope import Cause
 from apps.core.publishing import publish
 from apps.rules import bindings, events, transitions
-from apps.rules.alarms import Alarms, Moment
 from apps.rules.models import SilenceWatch
+from apps.rules.panel import Moment, Panel
 from apps.rules.transitions import Group
 
 OUTAGE = timedelta(minutes=2)  # without a check, which is due every 30 s
@@ -35,17 +35,17 @@ def check(now: datetime) -> None:
             # A packet that lands after this reading reaches the rule stage after this lock, and resets the alarm.
             locks.hold_devices(device_ids)
             query = "SELECT device_id, last_seen FROM device_contacts WHERE device_id = ANY(%s)"
-            alarms = Alarms(device_ids)
+            panel = Panel.load(device_ids)
             for device_id, last_seen in sql.fetch(query, [device_ids]):
                 moment = Moment(Cause.of_device(device_id), device_id, now)
-                for group in alarms.groups.get(device_id, ()):
-                    update(alarms, moment, group, max((now - last_seen).total_seconds(), 0), watched)
-            alarms.save()
+                for group in panel.groups.get(device_id, ()):
+                    update(panel, moment, group, max((now - last_seen).total_seconds(), 0), watched)
+            panel.save()
 
 
-def update(alarms: Alarms, moment: Moment, group: Group, seconds: float, watched: float = 0) -> None:
+def update(panel: Panel, moment: Moment, group: Group, seconds: float, watched: float = 0) -> None:
     """Judge a group's silence rules. Its other rules keep the verdict of the last packet that had their value."""
-    state = alarms.states[moment.device_id, group.id]
+    state = panel.states[moment.device_id, group.id]
     rules = [rule for rule in group.conditions if rule.kind == transitions.SILENCE]
     before = [state.holds(rule) for rule in rules]
     for rule in rules:
@@ -56,7 +56,7 @@ def update(alarms: Alarms, moment: Moment, group: Group, seconds: float, watched
     may_trigger = any(after) and (not state.is_active or state.is_owed or group.cooldown_sec > 0)
     if after != before or may_trigger:
         values = [seconds if rule in rules else None for rule in group.conditions]
-        alarms.advance(moment, group, values, [state.holds(rule) for rule in group.conditions])
+        panel.advance(moment, group, values, [state.holds(rule) for rule in group.conditions])
 
 
 @transaction.atomic

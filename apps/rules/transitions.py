@@ -51,6 +51,7 @@ class Streak(msgspec.Struct, omit_defaults=True):
     since: float
     last: float
     holds: bool = False  # it has lasted for the rule's duration
+    has_held: bool = False  # it did before a gap, and the duration runs again
 
 
 class State(msgspec.Struct):
@@ -58,9 +59,9 @@ class State(msgspec.Struct):
 
     is_active: bool = False
     trigger_time: float | None = None
-    trigger_id: int | None = None
+    alarm_id: int | None = None  # the rule event that made it active
     is_owed: bool = False  # the trigger was historical, and its actions have yet to run
-    was_announced: bool = False
+    has_acted: bool = False
     streaks: dict[int, Streak] = {}
 
     def holds(self, condition: Condition) -> bool:
@@ -78,18 +79,22 @@ def judge(condition: Condition, state: State, value: float | None, time: float) 
         return None
     streak = state.streaks.get(condition.id)
     limit = condition.threshold
-    if streak and streak.holds and condition.reset_threshold is not None:
+    if streak and (streak.holds or streak.has_held) and condition.reset_threshold is not None:
         limit = condition.reset_threshold
     if not OPERATORS[condition.operator](value, limit):
         state.streaks.pop(condition.id, None)
         return False
-    if streak and streak.holds:
+    if not condition.duration_sec:
+        if not (streak and streak.holds):
+            state.streaks[condition.id] = Streak(time, time, holds=True)
         return True
     if not streak or abs(time - streak.last) > condition.max_gap_sec:
-        streak = state.streaks[condition.id] = Streak(time, time)
+        has_held = streak is not None and (streak.holds or streak.has_held)
+        streak = state.streaks[condition.id] = Streak(time, time, has_held=has_held)
     streak.last = time
-    streak.holds = time - streak.since >= condition.duration_sec or not condition.duration_sec
-    return streak.holds
+    streak.holds |= time - streak.since >= condition.duration_sec
+    # After a gap the rule must not trigger anything yet, nor reset an alarm whose cause is still there.
+    return True if streak.holds else None if streak.has_held else False
 
 
 def combine(match_type: str, verdicts: Sequence[Verdict]) -> Verdict:
@@ -106,17 +111,17 @@ def advance(group: Group, state: State, verdict: Verdict, time: float, is_live: 
     if not verdict:
         if not state.is_active:
             return None
-        is_announced = is_live and state.was_announced and group.notify_on_reset
-        state.is_active = state.is_owed = state.was_announced = False
-        return Step.RESET, is_announced
+        is_due = is_live and state.has_acted
+        state.is_active = state.is_owed = state.has_acted = False
+        return Step.RESET, is_due
 
     # Time can run backward here, when a flagged packet's time of receipt is followed by a good packet's own.
     is_cooling = state.trigger_time is not None and abs(time - state.trigger_time) < group.cooldown_sec
     if not is_cooling and (group.multi_trigger or not state.is_active):
         state.is_active, state.trigger_time, state.is_owed = True, time, not is_live
-        state.was_announced |= is_live
+        state.has_acted |= is_live
         return Step.TRIGGER, is_live
     if state.is_owed and is_live:
-        state.is_owed, state.was_announced = False, True
+        state.is_owed, state.has_acted = False, True
         return Step.RELEASE, True
     return None

@@ -32,6 +32,7 @@ COLUMNS = {
     "newest_time": "float8",
     "statistics": "bytea",
 }
+DAYS_A_RECUT = 20  # in one transaction, so that the lane is not held up
 DAYS_A_READ = 50  # bounds the memory of a replay
 
 
@@ -86,20 +87,16 @@ def replay(rewritten: Collection[tuple[str, datetime]]) -> None:
 
 
 def recut(envelope: Envelope) -> None:
-    """Cut all of a device's days anew, after its time zone has changed. Days that already fit are left alone."""
+    """Cut all of a device's days anew, after its time zone has changed."""
     device_id = str(envelope.context.device_id)
-    while True:
-        with transaction.atomic():  # a few weeks at a time, so that the device's lane is not held up
+    stored = DayWindow.objects.filter(device_id=device_id).values_list("start", flat=True)
+    # Zones differ by up to 26 hours, so a day's values may now belong to a day that had none.
+    keys = sorted({(device_id, day + timedelta(shift)) for day in stored for shift in range(-2, 3)})
+    for first in range(0, len(keys), DAYS_A_RECUT):
+        with transaction.atomic():
             locks.hold_devices([device_id])
-            zones = zones_of([device_id])
-            rows = DayWindow.objects.filter(device_id=device_id).values_list("start", "start_time", "end_time")
-            misfits = sorted(day for day, *bounds in rows if tuple(bounds) != _bounds((device_id, day), zones))
-            if not misfits:
-                return
-            # Zones differ by up to 26 hours, so a day's values may now belong to a day that had none.
-            days = {day + timedelta(shift) for day in misfits[:20] for shift in range(-2, 3)} - set(misfits[20:])
-            keys = [(device_id, day) for day in sorted(days)]
-            _save(_summarise(keys, zones), _load(keys), zones)
+            some, zones = keys[first : first + DAYS_A_RECUT], zones_of([device_id])
+            _save(_summarise(some, zones), _load(some), zones)
 
 
 def _key(device_id: str, time: datetime, zones: dict[str, ZoneInfo]) -> Key:

@@ -19,6 +19,7 @@ MAX_BYTES = 16 * 1024
 MAX_VALUES = 256
 MAX_DEPTH = 8
 MAX_BATCH = 1000
+MAX_BATCH_BYTES = MAX_BATCH * (MAX_BYTES + 2) + 2
 LARGEST_VALUE = 1e100  # far above any reading, and low enough that no sum of them overflows
 EARLIEST_TIME = datetime(2020, 1, 1, tzinfo=UTC)
 CLOCK_TOLERANCE = timedelta(minutes=5)

@@ -2,13 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
-from datetime import datetime
+from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
 import msgspec
 
 from apps.core import sql
-from apps.telemetry import statistics
+from apps.telemetry import statistics, store
 from apps.telemetry.models import DayWindow, LatestValues, SensorFault
 from apps.telemetry.store import Sample
 
@@ -59,17 +59,35 @@ def add(samples: Sequence[Sample], flagged: Collection[int]) -> None:
 def correct(days: Sequence[CorrectedDay]) -> None:
     """Bring the latest values in line with days in which stored values were rewritten."""
     devices = load({day.device_id for day in days})
+    query = (
+        "SELECT r.* FROM unnest(%s::varchar[], %s::timestamptz[], %s::timestamptz[]) k(id, since, until), LATERAL"
+        " (SELECT device_id, device_time FROM raw_data WHERE device_id = k.id AND clock_flagged"
+        " AND device_time >= k.since AND device_time < k.until OFFSET 0) r"
+    )
+    flagged = {(name, time.timestamp()) for name, time in sql.fetch(query, sql.columns(day[:3] for day in days))}
     for day in sorted(days, key=lambda day: day.start_time):
         latest, start, end = devices[day.device_id], day.start_time.timestamp(), day.end_time.timestamp()
         gone = {name for name, entry in latest.items() if start <= entry[0] < end and name not in day.statistics}
         for variable, summary in day.statistics.items():
-            if variable not in latest or latest[variable][0] < end:
+            old = latest.get(variable)
+            if (day.device_id, summary.last_time) in flagged:
+                latest[variable] = _beside_flagged(day.device_id, variable, old, summary)
+            elif not old or old[0] < end:
                 latest[variable] = (summary.last_time, summary.last)
         for variable in gone:
             del latest[variable]
         if gone:
             latest |= _last_before(day.device_id, day.start_time, gone)
     _save(devices)
+
+
+def _beside_flagged(device_id: str, variable: str, old: Entry | None, summary: statistics.Summary) -> Entry:
+    """The day ends with a flagged packet, so arrival has chosen the latest one. Only its value can have changed."""
+    if old:
+        time = datetime.fromtimestamp(old[0], UTC)
+        if points := store.series(device_id, variable, time, time + timedelta(microseconds=1), limit=100):
+            return (old[0], points[-1][1], *old[2:])
+    return (summary.last_time, summary.last, 0.0)
 
 
 def _last_before(device_id: str, time: datetime, variables: set[str]) -> Latest:

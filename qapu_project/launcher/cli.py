@@ -14,10 +14,11 @@ from qapu_project.launcher.messages import LaunchError
 USAGE = """\
 usage: qapu COMMAND [options]
 
-  up           set up what is missing and run Qapu until Ctrl-C
+  up           set up what is missing and run Qapu until Ctrl-C (--demo: with a simulated fleet)
   add_device   register a device, and print its token and a first packet
   token        issue, rotate or revoke a device's token
   replay       run failed packets again, or recompute a device's date range
+  simulate     play PowerStats and WeatherStats against this Qapu
   test         run the tests (options go to pytest)
   bench        measure speed and size, on servers of its own
   help         list the other management commands"""

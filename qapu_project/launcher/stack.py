@@ -15,6 +15,7 @@ from qapu_project.launcher.messages import LaunchError
 from qapu_project.launcher.supervision import Process, Supervisor, sole_use, supervised
 
 CORES = os.cpu_count() or 1
+QAPU = [sys.executable, "-m", "qapu_project.launcher"]
 CELERY = [sys.executable, "-m", "celery", "--app", "qapu_project"]
 
 
@@ -28,11 +29,13 @@ class Stack:
 
 
 @contextmanager
-def running(home: Home, environment: dict[str, str], programs_home: Home) -> Iterator[Stack]:
+def running(home: Home, environment: dict[str, str], programs_home: Home, demo: bool = False) -> Iterator[Stack]:
     """Run Qapu in `home` for the length of the block."""
     web = device_door = Listener.configured(environment, "QAPU_BIND", "127.0.0.1:8000")
     flower = Listener.configured(environment, "QAPU_FLOWER_BIND", "127.0.0.1:5555")
     processes = [_web("web", "application", web), *workers(), beat(), _flower(flower)]
+    if demo:
+        processes.append(Process("simulator", [*QAPU, "simulate", "--demo"]))
     if environment.get("QAPU_DEVICE_BIND"):
         device_door = Listener.configured(environment, "QAPU_DEVICE_BIND")
         processes.append(_web("device-door", "devices", device_door))
@@ -51,12 +54,13 @@ def running(home: Home, environment: dict[str, str], programs_home: Home) -> Ite
         private = servers.private_servers(home, environment, programs_home)
         with supervised(home, [*private, *processes], environment) as supervisor:
             servers.wait_for_servers(supervisor, environment)
-            home.address_file.write_text(device_door.url)
-            run_python(environment, "qapu_project.launcher", "prepare")
+            home.note_addresses(device_door.url, environment.get("QAPU_DEVICE_PORT") or "80")
+            run_python(environment, "qapu_project.launcher", "prepare", *["--demo"] * demo)
             for process in processes:
                 supervisor.start(process.name)
             supervisor.wait_for("web", lambda: web.answers("/healthz"))
-            supervisor.wait_for("device-door", lambda: device_door.answers("/healthz"))
+            if device_door is not web:
+                supervisor.wait_for("device-door", lambda: device_door.answers("/healthz"))
             supervisor.wait_for("flower", lambda: flower.answers("/healthcheck"))
             yield Stack(supervisor, environment, web, device_door, flower)
 
@@ -68,32 +72,38 @@ def run_python(environment: dict[str, str], module: str, *arguments: str) -> Non
 
 
 def workers() -> list[Process]:
-    return [_worker("pipeline", queues.PIPELINE, min(max(CORES, 2), 4)), _worker("ticks", queues.TICKS, 2)]
+    return [
+        _worker("pipeline", queues.PIPELINE, "prefork", min(max(CORES, 2), 4)),
+        _worker("ticks", queues.TICKS, "prefork", 2),
+        _worker("decisions", queues.DECISIONS, "threads", 3),
+        _worker("deliveries", queues.DELIVERIES, "threads", 16),
+        Process("sender", [*QAPU, "send_commands"]),
+    ]
 
 
 def beat() -> Process:
     return Process("beat", [*CELERY, "beat"])
 
 
-def _worker(name: str, served: Sequence[str], processes: int) -> Process:
-    options = [f"--hostname={name}@%h", f"--queues={','.join(served)}", f"--concurrency={processes}"]
+def _worker(name: str, served: Sequence[str], pool: str, size: int) -> Process:
+    options = [f"--hostname={name}@%h", f"--queues={','.join(served)}", f"--pool={pool}", f"--concurrency={size}"]
     return Process(name, [*CELERY, "worker", *options, "--without-gossip", "--without-mingle"])
 
 
 def _web(name: str, application: str, listener: Listener) -> Process:
     options = {
-        "interface": "wsgi",
+        "interface": "rsgi",
         "http": "1",
         "host": listener.host,
         "port": listener.port,
         "workers": min(CORES, 2),
-        "blocking-threads": 8,  # each keeps a connection to PostgreSQL
-        "backpressure": 1024,
+        "backlog": 4096,
+        "backpressure": 4096,  # connections, most of which are waiting for a slow modem
         "workers-kill-timeout": 5,
         "log-level": "warning",
     }
     flags = [f"--{option}={value}" for option, value in options.items()]
-    return Process(name, [sys.executable, "-m", "granian", *flags, "--no-ws", f"qapu_project.wsgi:{application}"])
+    return Process(name, [sys.executable, "-m", "granian", *flags, "--no-ws", f"qapu_project.front:{application}"])
 
 
 def _flower(listener: Listener) -> Process:

@@ -4,6 +4,7 @@ import configparser
 import ctypes
 import fcntl
 import os
+import resource
 import shlex
 import signal
 import subprocess
@@ -24,6 +25,8 @@ from qapu_project.launcher.messages import LaunchError
 
 PR_SET_PDEATHSIG = 1
 START_SECONDS = 90
+START_TRIES = 5
+OPEN_FILES = 16384  # a connection for each device that is sending, or being called
 
 
 @dataclass(frozen=True)
@@ -60,9 +63,11 @@ class Supervisor:
         return self.home.path / "logs" / f"{name}.log"
 
     def wait_for(self, name: str, is_ready: Callable[[], object]) -> None:
-        deadline = time.monotonic() + START_SECONDS
+        deadline, lives = time.monotonic() + START_SECONDS, set()
         while not is_ready():
-            if time.monotonic() > deadline or self.daemon.poll() is not None:
+            if name != "supervisor" and self.daemon.poll() is None:
+                lives.add(self.pid(name))
+            if len(lives - {0}) > START_TRIES or time.monotonic() > deadline or self.daemon.poll() is not None:
                 log = self.log(name)
                 last = log.read_text(errors="replace").strip().rpartition("\n")[2] if log.exists() else ""
                 raise LaunchError(f"{name} did not start; {log} ends with: {last}")
@@ -100,7 +105,7 @@ def supervised(home: Home, processes: Sequence[Process], environment: dict[str, 
             stdout=log,
             stderr=log,
             start_new_session=True,  # Ctrl-C reaches the launcher alone, and the session marks what is ours
-            preexec_fn=_end_with_parent,
+            preexec_fn=_before_exec,
         )
     _session_file(home).write_text(str(daemon.pid))
     try:
@@ -114,7 +119,9 @@ def supervised(home: Home, processes: Sequence[Process], environment: dict[str, 
         _end_leftovers(home)
 
 
-def _end_with_parent() -> None:
+def _before_exec() -> None:
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, OPEN_FILES)), hard))
     if sys.platform == "linux":
         ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGTERM)
 

@@ -8,6 +8,7 @@ from importlib import import_module
 
 from qapu_project.home import Home
 from qapu_project.launcher import stack
+from qapu_project.launcher.listeners import free_address
 from qapu_project.launcher.messages import LaunchError, say
 
 BANNER = """
@@ -19,20 +20,35 @@ Qapu is running. Ctrl-C stops it.
   Flower   {flower}/  (user admin; the password is in {home}/secrets/flower)
   Logs     {home}/logs
 
-Next, in another terminal:  {prefix}./qapu add_device
+{step}
 """
+DEMO_STEP = """\
+Next, open the admin. In about half a minute a pump goes over-voltage: watch Alarms, Commands, Lock-outs and Messages.
+A minute in, a schedule starts another pump."""
 
 
 def main(options: list[str]) -> None:
-    argparse.ArgumentParser("qapu up", description="Set up what is missing and run Qapu.").parse_args(options)
+    parser = argparse.ArgumentParser("qapu up", description="Set up what is missing and run Qapu.")
+    parser.add_argument("--demo", action="store_true", help="with a simulated fleet, in a home of its own")
+    demo = parser.parse_args(options).demo
     stop_on_signals()
+    programs_home = Home.configured()
+    if demo:
+        os.environ["QAPU_HOME"] = os.environ.get("QAPU_HOME") or f"{programs_home.path}-demo"
+        os.environ.setdefault("QAPU_DEVICE_PORT", free_address().rpartition(":")[2])  # port 80 would need root
     import_module("qapu_project.settings")  # a bad setting is reported before anything starts
     home = Home.configured()
+    marker = home.folder("run") / "demo"
+    if marker.exists() and not demo:
+        raise LaunchError(f"{home.path} holds the demo; add --demo, or set another QAPU_HOME for real devices.")
     try:
-        with stack.running(home, dict(os.environ), programs_home=home) as qapu:
+        with stack.running(home, dict(os.environ), programs_home, demo) as qapu:
+            if demo:
+                marker.touch()
             prefix = f"QAPU_HOME={shlex.quote(str(home.path))} " if os.environ.get("QAPU_HOME") else ""
             urls = {"devices": qapu.device_door.url, "web": qapu.web.url, "flower": qapu.flower.url}
-            print(BANNER.format(home=home.path, prefix=prefix, **urls), flush=True)
+            step = DEMO_STEP if demo else f"Next, in another terminal:  {prefix}./qapu add_device"
+            print(BANNER.format(home=home.path, step=step, **urls), flush=True)
             qapu.supervisor.daemon.wait()
             raise LaunchError(f"the supervisor ended; see {qapu.supervisor.log('supervisor')}.")
     except KeyboardInterrupt:

@@ -5,6 +5,8 @@ from django.contrib import admin
 from django.urls import reverse
 
 from apps.accounts.models import Project
+from apps.automation.models import Automation
+from apps.commands.models import Command, Lockout
 from apps.core import sql
 from apps.core.models import DeadLetter
 from apps.devices.models import Device
@@ -20,11 +22,21 @@ SCRIPT = "<script>alert(1)</script>"
 @pytest.fixture
 def fleet(qapu):
     device = qapu.add_device("46000000C47CA670", name=SCRIPT, project=Project.objects.create(name=SCRIPT).pk)
-    device.watch(("VRMS_R", ">", 1), name=SCRIPT)
+    device.watch(
+        ("VRMS_R", ">", 1), name=SCRIPT, actions=[{"channel": "inbox"}, {"channel": "command", "command": "stop"}]
+    )
+    qapu.add_person((device, "owner"))
+    automation = qapu.call(
+        "post",
+        "/v1/automations",
+        {"device_id": device.id, "name": SCRIPT, "command": "ping", "kind": "cron", "cron": "0 6 * * *"},
+    )
+    qapu.call("post", f"/v1/automations/{automation['id']}/runs")
     qapu.accept(FULL)
     qapu.post(SCRIPT)
     with trap(sql.execute, "measurements_energy", "NEW.ae_tot = 666"):
         device.send(AE_TOT=666, MD5=SCRIPT)
+    qapu.work()
     return device
 
 
@@ -60,6 +72,7 @@ def test_a_device_is_added_and_gets_a_token_that_is_shown_once(qapu, admin_clien
         "device_id": "400000011d081b70",
         "time_zone": "Europe/Istanbul",
         "energy_mode": "interval",
+        "rest_sec": 300,
         "is_active": True,
     }
     for prefix in ("authorities", "simassignments", "modemassignments", "firmwareassignments"):
@@ -98,11 +111,24 @@ def test_a_profile_a_formula_and_a_rule_group_made_in_the_admin_take_effect(devi
             "cooldown_sec": 0,
             "is_active": True,
         }
-        | inline("rules", rule),
+        | inline("rules", rule)
+        | inline(
+            "actions",
+            {
+                "position": 1,
+                "on": "trigger",
+                "channel": "command",
+                "command": "stop",
+                "recipients": "owner",
+                "unacknowledged_sec": 0,
+            },
+        ),
     }
     for name, form in forms.items():
         assert admin_client.post(f"/admin/{name}/add/", form).status_code == 302, name
     device.send(AT=25)
+    device.qapu.work()
+    assert (Command.objects.get().command_id, Command.objects.get().author.username) == ("stop", "admin")
     assert (device.latest(), device.alarms()) == ({"AT": 30, "F": 86}, [("trigger", 0)])
 
     assert (
@@ -151,3 +177,46 @@ def test_a_failed_run_is_replayed_from_its_list(qapu, fleet, admin_client, page)
         worker.drain()
     qapu.settle()
     assert (qapu.status()["permanent_failed"], fleet.series("AE_TOT")[-1]) == (0, 666)
+
+
+def test_a_command_needs_its_confirmation_and_a_lock_out_refuses_it_until_cleared(device, admin_client):
+    start = {"device": device.id, "command": "start", "parameters": "{}"}
+    assert "required" in admin_client.post("/admin/commands/command/add/", start).text
+    admin_client.post("/admin/commands/lockout/add/", {"device": device.id, "note": "New bearings"})
+    assert "locked out" in admin_client.post("/admin/commands/command/add/", start | {"confirmed": "on"}).text
+    assert not Command.objects.exists()
+    admin_client.post("/admin/commands/lockout/", {"action": "clear", "_selected_action": Lockout.objects.get().pk})
+    assert admin_client.post("/admin/commands/command/add/", start | {"confirmed": "on"}).status_code == 302
+    assert (Command.objects.get().source, Command.objects.get().status) == ("admin", "queued")
+
+
+def test_a_schedule_is_made_previewed_and_run_by_hand(device, admin_client):
+    form = {
+        "device": device.id,
+        "name": "Night",
+        "command": "start",
+        "kind": "weekly",
+        "weekdays": "1,3",
+        "time": "22:00",
+        "is_active": True,
+    }
+    assert admin_client.post("/admin/automation/automation/add/", form).status_code == 302
+    automation = Automation.objects.get()
+    assert "Wed 2026-07-15 22:00" in admin_client.get(f"/admin/automation/automation/{automation.pk}/change/").text
+    assert "contradicts" in admin_client.post("/admin/automation/automation/add/", form | {"command": "stop"}).text
+    admin_client.post("/admin/automation/automation/", {"action": "run_now", "_selected_action": automation.pk})
+    assert Command.objects.get().command_id == "start"
+
+
+def test_a_group_is_made_from_a_template_and_backtested(device, admin_client):
+    device.send(minutes(-90), VRMS=[230, 260, 230])
+    form = {"template": "over_current", "device": device.id}
+    assert "highest phase current" in admin_client.post("/admin/rules/rulegroup/from-template/", form).text
+    assert (
+        admin_client.post("/admin/rules/rulegroup/from-template/", form | {"template": "over_voltage"}).status_code
+        == 302
+    )
+    page = admin_client.post(
+        f"/admin/rules/rulegroup/{RuleGroup.objects.get(is_active=False).pk}/backtest/", {"device": device.id}
+    )
+    assert "2026-07-14 10:30" in page.text

@@ -76,11 +76,11 @@ def test_a_trigger_held_back_by_the_cooldown_fires_after_it_if_still_true(device
     assert device.alarms() == [("trigger", 0), ("reset", 1), ("trigger", 5)]
 
 
-@pytest.mark.parametrize(("notify", "actions"), [(False, ["triggered"]), (True, ["triggered", "reset"])])
-def test_a_reset_is_always_recorded_and_announced_only_if_asked(device, notify, actions):
+@pytest.mark.parametrize("notify", [False, True])
+def test_a_reset_is_always_recorded_and_announced_only_if_asked(qapu, device, notify):
     device.watch(OVER, notify_on_reset=notify)
     play(device, [255, 230])
-    assert (len(device.alarms()), device.actions()) == (2, actions)
+    assert (len(device.alarms()), qapu.events("rule.reset")[0]["data"]["announce"]) == (2, notify)
 
 
 def test_an_event_records_every_rules_value_and_verdict(device):
@@ -137,5 +137,12 @@ def test_nobody_is_to_be_notified_while_the_groups_publish_bit_is_clear(qapu, de
     device.watch(OVER, publish_bit=3, multi_trigger=True)
     for minute, register in enumerate([{}, {"PUBLISH": 7}, {}, {"PUBLISH": 8}]):
         device.report(minutes(minute), VRMS_R=255, **register)
-    flags = [(event["data"]["act"], event["data"]["notify"]) for event in qapu.events("rule.triggered")]
+    flags = [(event["data"]["act"], not event["data"]["masked"]) for event in qapu.events("rule.triggered")]
     assert flags == [(True, True), (True, False), (True, False), (True, True)]
+
+
+def test_a_gap_also_restarts_a_duration_that_had_been_met(device):
+    device.watch(OVER | {"duration_sec": 600}, ("WPOUT", "<", 1))
+    for minute, pressure in [(0, 5), (10, 5), (3000, 0), (3010, 0)]:
+        device.report(minutes(minute), VRMS_R=255, WPOUT=pressure)
+    assert device.alarms() == [("trigger", 3010)]

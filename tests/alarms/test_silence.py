@@ -77,3 +77,12 @@ def test_silence_combines_with_the_last_known_values(qapu, wait):
     standing.send(STATUS=14)
     wait(0, 11)
     assert (running.alarms(), standing.alarms()) == ([("trigger", 10)], [])
+
+
+@pytest.mark.parametrize(("payload", "last"), [({"VRMS_R": 270}, "trigger"), ({"VRMS_R": 230}, "reset"), ({}, "reset")])
+def test_a_group_of_silence_or_a_value_is_judged_on_both_when_the_device_returns(device, wait, payload, last):
+    device.watch(SILENT, ("VRMS_R", ">", 250), match_type="any", cooldown_sec=3600)
+    device.send(VRMS_R=230)
+    wait(0, 11)
+    device.report(minutes(11), **payload)
+    assert device.alarms()[-1][0] == last

@@ -20,6 +20,8 @@ def test_a_device_is_registered_read_and_changed(qapu):
         "time_zone": "Europe/Istanbul",
         "ct_ratio": 40,
         "energy_mode": "counter",
+        "rest_sec": 300,
+        "rules_may_start": False,
         "is_active": True,
         "last_seen": None,
     }

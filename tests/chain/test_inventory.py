@@ -1,5 +1,7 @@
-from apps.devices.models import FirmwareAssignment, Modem, SimAssignment
-from tests.support.packets import minutes
+from ipaddress import ip_network
+
+from apps.devices.models import FirmwareAssignment, Modem, Sim, SimAssignment
+from tests.support.packets import minutes, packet
 
 A, B = "899001000000000111", "899001000000000222"
 
@@ -41,3 +43,16 @@ def test_a_sim_that_moves_leaves_its_old_device_and_a_late_packet_does_not_bring
     device.send(minutes(-20), iot={"ICCID": A})
     assert (sims(device), sims(other)) == ([(A, minutes(-30), minutes(-10))], [(A, minutes(-10), None)])
     assert qapu.events("device.sim.changed")[0]["data"] == {"old": None, "new": A, "taken_from": device.id}
+
+
+def test_a_sim_with_a_static_address_moves_only_to_a_device_that_sends_from_there(qapu, device, settings):
+    settings.QAPU_DEVICE_NETWORKS = [ip_network("127.1.0.0/16")]
+    Sim.objects.create(iccid=A, static_ip="127.1.0.5")
+    other = qapu.add_device()
+    token = qapu.command("token", "issue", other.id).strip()
+    holders = []
+    for minute, sender, address in [(-2, device, "127.1.0.5"), (-1, other, "127.2.0.1"), (0, other, "127.1.0.5")]:
+        qapu.accept(packet(sender.id, minutes(minute), iot={"ICCID": A}), address=address, token=token)
+        qapu.settle()
+        holders.append(SimAssignment.objects.get(end_time=None).device_id)
+    assert holders == [device.id, device.id, other.id]

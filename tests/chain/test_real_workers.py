@@ -4,18 +4,17 @@ import os
 import signal
 import socket
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import ExitStack
 
-import psutil
 import pytest
 import redis
 
 from qapu_project.launcher import stack
 from qapu_project.launcher.folders import scratch_home
 from qapu_project.launcher.listeners import free_address
-from tests.support.live import Live, ago, environment, request, wait_for
+from tests.support.live import Live, ago, at_the_gate, environment, held, kill, request, wait_for
 from tests.support.packets import new_id, packet
-from tests.support.traps import GATE, WAIT_AT_GATE, trap
+from tests.support.traps import trap
 
 CLEAN = (0, 1, 0, "0.00", None)
 
@@ -39,25 +38,6 @@ def runs(live, *device_ids):
         " FROM observer_pipeline_runs WHERE device_id = ANY(%s) ORDER BY 1",
         list(device_ids),
     )
-
-
-def at_the_gate(live):
-    query = "SELECT pid FROM pg_locks WHERE locktype = 'advisory' AND objid = %s AND NOT granted"
-    return {pid for (pid,) in live.sql(query, GATE)}
-
-
-@contextmanager
-def held(live, table, when):
-    """Stages that write such a row wait, in the middle of their transaction, until the block ends."""
-    with trap(live.sql, table, when, WAIT_AT_GATE), live.connect() as gate:
-        gate.execute("SELECT pg_advisory_lock(%s)", [GATE])
-        yield
-
-
-def kill(live, name, children_only=False):
-    parent = psutil.Process(live.stack.supervisor.pid(name))
-    for process in [*([] if children_only else [parent]), *parent.children(recursive=True)]:
-        process.kill()
 
 
 def test_a_stage_fails_once_and_the_run_resumes_at_that_stage(live):
@@ -181,7 +161,28 @@ def test_forwarding_headers_count_only_from_a_named_proxy(live):
     assert status("127.0.0.9", "127.0.0.1") == 200
     assert status("127.0.0.8", "127.0.0.1") == 401
     assert status("127.0.0.9", "127.0.0.1, 127.0.0.8") == 401
+    forged = {"X-Forwarded-For": "127.0.0.8", "X_Forwarded_For": "127.0.0.1"}
+    assert request(f"{live.url}/", "POST", packet(new_id()), forged, "127.0.0.9")[0] == 401
 
 
 def test_flower_asks_for_a_password(live):
     assert request(f"{live.stack.flower.url}/")[0] == 401
+
+
+def test_senders_that_fall_silent_halfway_hold_up_no_other(live):
+    with ExitStack() as stalled:
+        for _ in range(100):
+            connection = stalled.enter_context(socket.create_connection(("127.0.0.1", live.stack.web.port)))
+            connection.sendall(b"POST / HTTP/1.1\r\nHost: x\r\nContent-Length: 600\r\n\r\n{")
+        live.send(packet(new_id()))
+
+
+@pytest.mark.parametrize("parameter", ["a*=bogus''%41", "charset*=utf-8''%00", "charset=rot13"])
+def test_an_odd_content_type_is_no_error(live, parameter):
+    headers = {"Content-Type": f"application/json; {parameter}"}
+    assert request(f"{live.url}/", "POST", packet(new_id()), headers)[0] == 200
+    assert request(f"{live.url}/v1/auth/login?a=b", "POST", b"{}", headers)[0] == 400
+
+
+def test_an_oversized_packet_is_refused(live):
+    assert request(f"{live.url}/", "POST", b" " * 60_000)[1]["Error"] == "PAYLOAD_SIZE_ERROR"

@@ -1,12 +1,17 @@
+import zlib
 from datetime import timedelta
 
+import psycopg
 import pytest
+from django.db import connection
 from django.utils.module_loading import import_string
 
 from apps.core import outbox
 from apps.core.envelope import Cause, Fault
+from apps.core.locks import Lock
 from apps.core.models import DeadLetter, LoggedEvent, OutboxMessage
 from apps.core.publishing import CATALOGUE, publish
+from apps.core.routes import Route
 from apps.core.tasks import expire_events, wake_outbox
 from apps.devices.events import TOKEN_ISSUED
 from apps.observer.models import PipelineRun
@@ -40,7 +45,7 @@ def subscribe(qapu, settings):
     failures.clear()
 
     def to(*names):
-        settings.QAPU_EVENT_ROUTES = {f"{name}.v1": [("tick", f"{__name__}.listen")] for name in names}
+        settings.QAPU_EVENT_ROUTES = {f"{name}.v1": [Route("tick", f"{__name__}.listen")] for name in names}
 
     return to
 
@@ -92,14 +97,14 @@ def test_an_event_that_no_packet_caused_has_the_whole_envelope_and_a_trace_of_it
 
 def test_a_handler_is_tried_again_with_backoff_then_dead_lettered_and_can_be_replayed(subscribe, clock):
     subscribe("device.token.issued")
-    failures.extend([OSError("down")] * 4)
+    failures.extend([OSError("down")] * 6)
     publish(TOKEN_ISSUED(Cause()))
     deliver_at(clock, 0, 4)
-    assert len(failures) == 3
-    deliver_at(clock, 5, 35, 155)
+    assert len(failures) == 5
+    deliver_at(clock, 5, 35, 155, 755, 2555)
     assert (DeadLetter.objects.get().queue, OutboxMessage.objects.count(), heard) == ("qapu.dlq.tick", 0, [])
     outbox.replay(DeadLetter.objects.all())
-    deliver_at(clock, 200)
+    deliver_at(clock, 2600)
     assert (len(heard), DeadLetter.objects.count()) == (1, 0)
 
 
@@ -117,13 +122,23 @@ def test_a_message_whose_worker_died_is_claimed_again(subscribe, clock):
     publish(TOKEN_ISSUED(Cause()))
     with pytest.raises(SystemExit):
         outbox.deliver_next("tick")
-    deliver_at(clock, 60)
-    assert heard == []
-    deliver_at(clock, 130)
+    deliver_at(clock, 0)
     assert len(heard) == 1
 
 
-def test_each_topic_is_kept_for_its_own_time(qapu, clock):
+def test_a_devices_jobs_keep_their_order_and_another_devices_pass_one_that_is_under_way(subscribe, clock):
+    subscribe("device.token.issued")
+    publish(*(TOKEN_ISSUED(Cause.of_device(name), n=n) for n, name in enumerate("AAB")))
+    with psycopg.connect(**connection.get_connection_params()) as other_worker:
+        other_worker.execute("SELECT pg_advisory_lock(%s, %s)", [int(Lock.OUTBOX), zlib.crc32(b"tick:A") >> 1])
+        deliver_at(clock, 0)
+        other_worker.execute("SELECT pg_advisory_unlock_all()")
+    deliver_at(clock, 1)
+    assert [envelope.data["n"] for envelope in heard] == [2, 0, 1]
+
+
+def test_each_topic_is_kept_for_its_own_time(qapu, clock, subscribe):
+    subscribe()
     publish(*(event(Cause()) for event in CATALOGUE.values()))
     kept = []
     for days in (6, 8, 15, 91):
@@ -135,6 +150,6 @@ def test_each_topic_is_kept_for_its_own_time(qapu, clock):
 
 def test_every_route_leads_from_a_known_event_to_a_handler_on_a_served_queue():
     assert EVENT_ROUTES.keys() <= CATALOGUE.keys()
-    for service, handler in (route for routes in EVENT_ROUTES.values() for route in routes):
+    for service, handler, _ in (route for routes in EVENT_ROUTES.values() for route in routes):
         assert callable(import_string(handler))
         assert f"qapu.{service}" in queues.ALL

@@ -28,9 +28,9 @@ class Terminal:
             [*QAPU, *arguments], env=self.environment | more, cwd=ROOT, capture_output=True, text=True, timeout=90
         )
 
-    def up(self):
+    def up(self, *options):
         with self.log.open("w") as log:
-            process = subprocess.Popen([*QAPU, "up"], env=self.environment, cwd=ROOT, stdout=log, stderr=log)
+            process = subprocess.Popen([*QAPU, "up", *options], env=self.environment, cwd=ROOT, stdout=log, stderr=log)
         self.started.append(psutil.Process(process.pid))
         wait_for(lambda: "Qapu is running" in self.log.read_text() or process.poll() is not None)
         assert process.poll() is None, self.log.read_text()
@@ -122,6 +122,7 @@ def test_a_taken_port_is_explained_in_one_line(terminal):
         {"QAPU_TIME_ZONE": "Mars/Olympus"},
         {"QAPU_DEVICE_NETWORKS": "127.0.0.1/8"},
         {"QAPU_LANES": "0"},
+        {"QAPU_LANGUAGE": "de"},
     ],
     ids=str,
 )
@@ -137,4 +138,19 @@ def test_a_command_says_so_when_qapu_is_not_running(terminal):
 def test_the_benchmark_reports_its_figures(terminal):
     figures = json.loads(terminal.run("bench", "--json", "--devices", "5").stdout.splitlines()[-1])
     assert all(figures[name] > 0 for name in ("empty_chain_per_s", "drain_per_s", "http_per_s", "bytes_per_value"))
+    assert figures["packet_to_stop_ms"] > 0
     assert figures["packets"] == 5 * 144
+
+
+def test_the_demo_has_history_and_shows_an_alarm_stopping_a_pump_and_its_home_takes_no_real_fleet(terminal):
+    process = terminal.up("--demo")
+    qapu = Live(terminal.url, terminal.home)
+    (alarm,) = wait_for(lambda: qapu.api("/v1/alarms")["results"])
+    device = f"/v1/devices/{alarm['device_id']}"
+    wait_for(lambda: [command for command in qapu.api(f"{device}/commands")["results"] if command["followed"]])
+    assert len(qapu.api(f"{device}/windows?variable=AE_DELTA")["results"]) >= 30
+    assert len(qapu.api("/v1/automations")["results"]) == 3
+    assert "holds simulated devices" in one_line(terminal.run("add_device"))
+    process.terminate()
+    process.wait(60)
+    assert "holds the demo" in one_line(terminal.run("up"))

@@ -1,13 +1,14 @@
 """Drives Qapu as its users do: packets in at the device endpoint, answers out of the API."""
 
-from datetime import datetime
+from datetime import datetime, timedelta
 from io import StringIO
 
 from django.core.management import call_command
 from django.test import Client
 from rest_framework.test import APIClient
 
-from apps.core import redis_link
+from apps.accounts.models import User
+from apps.core import outbox, redis_link
 from apps.core.models import LoggedEvent
 from apps.core.tasks import wake_outbox
 from apps.observer.tasks import sweep
@@ -67,6 +68,30 @@ class Qapu:
                 tick()
                 worker.drain()
         assert self.status()["pending"] == 0
+
+    def work(self):
+        """Also let everything happen that is due in the outbox, and whatever that leads to."""
+        self.settle()
+        while outbox.services_with_work():
+            wake_outbox()
+            worker.drain()
+
+    def wait(self, minutes=0, seconds=0):
+        self.clock.shift(timedelta(minutes=minutes, seconds=seconds))
+        self.work()
+
+    def add_person(self, *roles, **fields):
+        """A user with a client of their own. A role is a pair such as (device, "owner")."""
+        name = f"person-{new_id()}"
+        user = User.objects.create_user(name, **{"email": f"{name}@example.com", **fields})
+        for device, role in roles:
+            user.authorities.create(device_id=device.id, role=role)
+        person = Qapu(user, self.clock, self.committing)
+        person.user = user
+        return person
+
+    def inbox(self):
+        return self.rows("/v1/inbox")[::-1]
 
     def wipe_redis(self):
         redis_link.client().flushdb()

@@ -4,9 +4,11 @@ import http.client
 import json
 import os
 import time
+from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
 from urllib.parse import urlsplit
 
+import psutil
 import psycopg
 import pytest
 from django.conf import settings
@@ -14,6 +16,7 @@ from django.conf import settings
 from qapu_project.launcher import programs
 from qapu_project.launcher.listeners import free_address
 from qapu_project.launcher.messages import LaunchError
+from tests.support.traps import GATE, WAIT_AT_GATE, trap
 
 PASSWORD = "a-long-one-for-the-tests"
 OWN = ("DATABASE_URL", "REDIS_URL", "DJANGO_SETTINGS_MODULE")
@@ -63,15 +66,30 @@ def ago(minutes):
 
 
 class Live:
-    def __init__(self, url, home):
+    def __init__(self, url, home, username="admin"):
         self.url, self.home = url, home
-        _, reply = request(f"{url}/v1/auth/login", "POST", json.dumps({"username": "admin", "password": PASSWORD}))
+        _, reply = request(f"{url}/v1/auth/login", "POST", json.dumps({"username": username, "password": PASSWORD}))
         self.login = {"Authorization": f"Bearer {reply['token']}"}
 
+    def ask(self, path, body=None):
+        return request(self.url + path, "POST" if body else "GET", body and json.dumps(body), self.login)
+
     def api(self, path, body=None):
-        status, reply = request(self.url + path, "POST" if body else "GET", body and json.dumps(body), self.login)
+        status, reply = self.ask(path, body)
         assert status < 300, reply
         return reply
+
+    def add_owner(self, email, device_id):
+        """A farmer with the same password as admin."""
+        self.sql(
+            "WITH owner AS (INSERT INTO users (username, email, password, language, is_active, is_staff, is_superuser,"
+            " first_name, last_name, phone, chat_id, date_joined)"
+            " SELECT %s, %s, password, 'en', true, false, false, '', '', '', '', now()"
+            " FROM users WHERE username = 'admin'"
+            " RETURNING id) INSERT INTO authorities (device_id, user_id, role) SELECT %s, id, 'owner' FROM owner",
+            *(email, email, device_id),
+        )
+        return Live(self.url, self.home, email)
 
     def send(self, body, **options):
         assert request(f"{self.url}/", "POST", body, **options) == (200, {"Event": 200})
@@ -94,3 +112,22 @@ class Live:
         with self.connect() as connection:
             cursor = connection.execute(query, parameters or None)
             return cursor.fetchall() if cursor.description else None
+
+
+def at_the_gate(live):
+    query = "SELECT pid FROM pg_locks WHERE locktype = 'advisory' AND objid = %s AND NOT granted"
+    return {pid for (pid,) in live.sql(query, GATE)}
+
+
+@contextmanager
+def held(live, table, when):
+    """Stages that write such a row wait, in the middle of their transaction, until the block ends."""
+    with trap(live.sql, table, when, WAIT_AT_GATE), live.connect() as gate:
+        gate.execute("SELECT pg_advisory_lock(%s)", [GATE])
+        yield
+
+
+def kill(live, name, children_only=False):
+    parent = psutil.Process(live.stack.supervisor.pid(name))
+    for process in [*([] if children_only else [parent]), *parent.children(recursive=True)]:
+        process.kill()

@@ -12,6 +12,8 @@ COUNTER_CASES = {
     "a replaced meter": ([500, 400, 400.5, 401], 1.0),
     "a replaced meter and a stray zero": ([500, 400, 0, 400.5], 0.5),
     "a replaced meter that stands higher": ([120, *[2000] * 20, 2000.5], 0.5),
+    "a dip that comes back by steps": ([100, 98.5, 99.2, 100.5], 0.5),
+    "a high stray, then a plausible rise past it": ([100, 1000, 1500], 1400),
     "negative garbage": ([120.00, -21474836.13, 120.05], 0.05),
     "huge garbage": ([120.00, 4294967.29, 120.05], 0.05),
     "huge garbage twice": ([120.00, 4294967.29, 4294967.29, 120.05], 0.05),

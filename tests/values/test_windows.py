@@ -123,3 +123,22 @@ def test_a_new_time_zone_cuts_the_windows_anew(qapu, device):
             [w | {"revision": 0} for w in each.windows("AE_DELTA", period).values()] for each in (device, there)
         )
         assert moved == born
+
+
+def test_a_packet_that_overtakes_the_recut_loses_nothing(qapu, device):
+    device.send("2026-07-13T22:00:00Z", AE_TOT=5)
+    device.change(time_zone="UTC")
+    device.send("2026-07-14T03:00:00Z", AE_TOT=1)
+    assert {day: w["sum"] for day, w in device.windows("AE_DELTA").items()} == {"2026-07-13": 5, "2026-07-14": 1}
+
+
+def test_a_correction_does_not_make_a_flagged_packet_the_latest(qapu):
+    meter = qapu.add_device(energy_mode="counter")
+    meter.send(minutes(-30), AE_TOT=100)
+    meter.send("1970-01-01 00:00:00", AE_TOT=101, VRMS_R=111)
+    meter.send(minutes(-1), AE_TOT=102, VRMS_R=230)
+    assert (meter.latest()["AE_TOT"], meter.latest()["VRMS_R"]) == (102, 230)
+    meter.change(ct_ratio=2)
+    qapu.command("replay", "--recompute", "--device", meter.id)
+    qapu.settle()
+    assert (meter.latest()["AE_TOT"], meter.latest()["VRMS_R"]) == (204, 230)

@@ -1,8 +1,13 @@
+import re
+
 import django.contrib.auth.models
 import django.contrib.auth.validators
+import django.core.validators
 import django.db.models.functions.datetime
 import django.utils.timezone
 from django.db import migrations, models
+
+import apps.accounts.models
 
 
 class Migration(migrations.Migration):
@@ -86,6 +91,42 @@ class Migration(migrations.Migration):
                     models.DateTimeField(db_default=django.db.models.functions.datetime.Now(), editable=False),
                 ),
                 (
+                    "language",
+                    models.CharField(
+                        choices=[("tr", "Türkçe"), ("en", "English")],
+                        default=apps.accounts.models.default_language,
+                        max_length=2,
+                    ),
+                ),
+                (
+                    "phone",
+                    models.CharField(
+                        blank=True,
+                        help_text="For SMS.",
+                        max_length=16,
+                        validators=[
+                            django.core.validators.RegexValidator(
+                                "^\\+[1-9][0-9]{7,14}\\Z", "Write it with + and the country code, without spaces."
+                            )
+                        ],
+                    ),
+                ),
+                (
+                    "chat_id",
+                    models.CharField(
+                        blank=True,
+                        help_text="For the chat service that the operator has set up.",
+                        max_length=64,
+                        validators=[
+                            django.core.validators.RegexValidator(
+                                "^[\\w@-]+\\Z",
+                                "A chat id has letters, digits, _, - and @.",
+                                flags=re.RegexFlag["ASCII"],
+                            )
+                        ],
+                    ),
+                ),
+                (
                     "groups",
                     models.ManyToManyField(
                         blank=True,
@@ -110,6 +151,12 @@ class Migration(migrations.Migration):
             ],
             options={
                 "db_table": "users",
+                "constraints": [
+                    models.CheckConstraint(
+                        condition=models.Q(models.Q(("id", 0), _negated=True), ("is_active", False), _connector="OR"),
+                        name="the_system_cannot_log_in",
+                    )
+                ],
             },
             managers=[
                 ("objects", django.contrib.auth.models.UserManager()),

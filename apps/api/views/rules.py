@@ -8,9 +8,13 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
+from apps.accounts.models import User
+from apps.actions.models import MAX_STEPS, Step
 from apps.api import pagination, ranges
+from apps.api.views.commands import CommandField
 from apps.api.views.devices import DeviceIdField, find_device
 from apps.devices.models import Device
+from apps.notifications.channels import CARRIERS
 from apps.rules import checks
 from apps.rules.models import MAX_RULES, Rule, RuleEvent, RuleGroup
 
@@ -45,9 +49,46 @@ class RuleSerializer(serializers.ModelSerializer):
         return attrs | {"variable": rule.variable}
 
 
+class StepSerializer(serializers.ModelSerializer):
+    command = CommandField(required=False, allow_null=True)
+    is_configured = serializers.SerializerMethodField(help_text="False if the operator has not set this channel up.")
+
+    class Meta:
+        model = Step
+        exclude = ["group", "position", "create_time", "update_time"]
+
+    def get_is_configured(self, step: Step) -> bool:
+        return step.channel not in CARRIERS or CARRIERS[step.channel].is_configured
+
+    def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
+        if "channel" not in attrs:
+            raise serializers.ValidationError({"channel": "This field is required."})
+        Step(**attrs).clean()
+        return attrs
+
+
+def steps_field() -> Any:
+    help_text = "Its steps, in order. With none, the owner is told by inbox, push and e-mail."
+    return serializers.ListSerializer(child=StepSerializer(), required=False, max_length=MAX_STEPS, help_text=help_text)
+
+
+def replace_steps(group: RuleGroup, steps: list[dict[str, Any]], author: User) -> None:
+    """A step that is given again as it was keeps its id, and so does not lose a call or escalation that waits."""
+    old = list(Step.objects.filter(group=group))
+    names = [field.attname for field in Step._meta.fields if field.editable and field.name not in ("id", "position")]
+    for position, fields in enumerate(steps, start=1):
+        step = Step(group=group, position=position, author=author, **fields)
+        if same := next((each for each in old if all(getattr(each, n) == getattr(step, n) for n in names)), None):
+            old.remove(same)
+            step.pk, step.create_time = same.pk, same.create_time
+        step.save()
+    Step.objects.filter(pk__in=[step.pk for step in old]).delete()
+
+
 class RuleGroupSerializer(serializers.ModelSerializer):
     devices = DevicesField(required=False, max_length=MAX_DEVICES)
     rules: Any = serializers.ListSerializer(child=RuleSerializer(), min_length=1, max_length=MAX_RULES)
+    actions = steps_field()
 
     class Meta:
         model = RuleGroup
@@ -66,10 +107,12 @@ class RuleGroupSerializer(serializers.ModelSerializer):
 
     @transaction.atomic
     def save(self, **kwargs: Any) -> RuleGroup:
-        rules = self.validated_data.pop("rules", None)
+        rules, steps = (self.validated_data.pop(name, None) for name in ("rules", "actions"))
         group = super().save(**kwargs)
         if rules is not None:
             _replace_rules(group, [Rule(group=group, **rule) for rule in rules])
+        if steps is not None:
+            replace_steps(group, steps, self.context["request"].user)
         return group
 
 
@@ -88,11 +131,13 @@ def _replace_rules(group: RuleGroup, rules: list[Rule]) -> None:
     list=extend_schema(summary="List rule groups"),
     create=extend_schema(summary="Create a rule group"),
     retrieve=extend_schema(summary="Read a rule group"),
-    partial_update=extend_schema(summary="Change a rule group", description="`rules` replaces all of its rules."),
+    partial_update=extend_schema(
+        summary="Change a rule group", description="`rules` and `actions` replace all that it has."
+    ),
     destroy=extend_schema(summary="Delete a rule group", description="Its events stay."),
 )
 class RuleGroups(viewsets.ModelViewSet):
-    queryset = RuleGroup.objects.prefetch_related("rules", "devices")
+    queryset = RuleGroup.objects.prefetch_related("rules", "devices", "actions")
     serializer_class = RuleGroupSerializer
     lookup_field = "id"
 
@@ -110,7 +155,7 @@ class RuleEvents(APIView):
         responses=pagination.page_of(RuleEventSerializer),
     )
     def get(self, request: Request, device_id: str) -> Response:
-        device = find_device(device_id)
+        device = find_device(request, device_id)
         query = ranges.TimelineQuery.read(request, device.zone)
         within = {name: time for name, time in (("time__gte", query["since"]), ("time__lt", query["until"])) if time}
         events = RuleEvent.objects.filter(device=device, **within).order_by("time", "id")

@@ -37,7 +37,7 @@ class LatestSerializer(serializers.Serializer):
 class Latest(APIView):
     @extend_schema(summary="A device's newest values", responses=LatestSerializer)
     def get(self, request: Request, device_id: str) -> Response:
-        device = find_device(device_id)
+        device = find_device(request, device_id)
         newest = latest.load([device.pk])[device.pk]
         return Response(
             {
@@ -63,7 +63,7 @@ class Series(APIView):
         summary="A variable's values", parameters=[SeriesQuery], responses=pagination.page_of(PointSerializer)
     )
     def get(self, request: Request, device_id: str) -> Response:
-        device = find_device(device_id)
+        device = find_device(request, device_id)
         query = SeriesQuery.read(request, device.zone)
 
         def fetch(count: int) -> list[dict[str, Any]]:
@@ -109,7 +109,7 @@ class Windows(APIView):
         responses=pagination.page_of(WindowSerializer),
     )
     def get(self, request: Request, device_id: str) -> Response:
-        device = find_device(device_id)
+        device = find_device(request, device_id)
         query, zone = WindowsQuery.read(request, device.zone), device.zone
         within = {"start_time__gte": query["since"], "start_time__lt": query["until"]}
         rows = WINDOW_MODELS[query["period"]].objects.filter(device=device, **{k: v for k, v in within.items() if v})

@@ -76,13 +76,18 @@ class Migration(migrations.Migration):
                 ),
                 ("service", models.CharField(max_length=40)),
                 ("handler", models.CharField(max_length=200)),
+                ("key", models.CharField(help_text="A service's jobs with one key run in order.", max_length=300)),
                 ("envelope", models.JSONField()),
                 ("due_time", models.DateTimeField()),
                 ("attempts", models.PositiveSmallIntegerField(default=0)),
             ],
             options={
                 "db_table": "outbox",
-                "indexes": [models.Index(fields=["service", "due_time"], name="outbox_service_87b5f9_idx")],
+                "indexes": [
+                    models.Index(fields=["service", "id"], name="outbox_service_4d89d6_idx"),
+                    models.Index(fields=["key"], name="outbox_key_9143f6_idx"),
+                    models.Index(fields=["due_time"], name="outbox_due_tim_93e089_idx"),
+                ],
             },
         ),
     ]

@@ -67,6 +67,17 @@ class Migration(migrations.Migration):
                         max_length=8,
                     ),
                 ),
+                (
+                    "rest_sec",
+                    models.PositiveIntegerField(
+                        db_default=300, default=300, help_text="How long a stopped pump rests."
+                    ),
+                ),
+                (
+                    "rules_may_start",
+                    models.BooleanField(db_default=False, default=False, help_text="Let a rule start this pump."),
+                ),
+                ("is_simulated", models.BooleanField(db_default=False, default=False, editable=False)),
                 ("is_active", models.BooleanField(default=True, help_text="An inactive device's packets are refused.")),
                 (
                     "project",
@@ -232,6 +243,32 @@ class Migration(migrations.Migration):
             },
         ),
         migrations.CreateModel(
+            name="AddressUse",
+            fields=[
+                (
+                    "pk",
+                    models.CompositePrimaryKey(
+                        "address", "device_id", blank=True, editable=False, primary_key=True, serialize=False
+                    ),
+                ),
+                ("address", models.GenericIPAddressField()),
+                ("last_seen", models.DateTimeField()),
+                (
+                    "device",
+                    models.ForeignKey(
+                        db_constraint=False,
+                        db_index=False,
+                        on_delete=django.db.models.deletion.DO_NOTHING,
+                        related_name="+",
+                        to="devices.device",
+                    ),
+                ),
+            ],
+            options={
+                "db_table": "address_uses",
+            },
+        ),
+        migrations.CreateModel(
             name="DeviceToken",
             fields=[
                 ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
@@ -262,6 +299,64 @@ class Migration(migrations.Migration):
             field=models.ForeignKey(
                 blank=True, null=True, on_delete=django.db.models.deletion.PROTECT, to="devices.manufacturermodel"
             ),
+        ),
+        migrations.CreateModel(
+            name="ModemAssignment",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                (
+                    "create_time",
+                    models.DateTimeField(db_default=django.db.models.functions.datetime.Now(), editable=False),
+                ),
+                (
+                    "update_time",
+                    models.DateTimeField(db_default=django.db.models.functions.datetime.Now(), editable=False),
+                ),
+                ("start_time", models.DateTimeField()),
+                ("end_time", models.DateTimeField(null=True)),
+                (
+                    "device",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE, related_name="%(class)ss", to="devices.device"
+                    ),
+                ),
+                ("modem", models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, to="devices.modem")),
+            ],
+            options={
+                "db_table": "modem_assignments",
+            },
+        ),
+        migrations.CreateModel(
+            name="SimAssignment",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                (
+                    "create_time",
+                    models.DateTimeField(db_default=django.db.models.functions.datetime.Now(), editable=False),
+                ),
+                (
+                    "update_time",
+                    models.DateTimeField(db_default=django.db.models.functions.datetime.Now(), editable=False),
+                ),
+                ("start_time", models.DateTimeField()),
+                ("end_time", models.DateTimeField(null=True)),
+                (
+                    "device",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE, related_name="%(class)ss", to="devices.device"
+                    ),
+                ),
+                (
+                    "sim",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.PROTECT, to="devices.sim", verbose_name="SIM"
+                    ),
+                ),
+            ],
+            options={
+                "verbose_name": "SIM assignment",
+                "db_table": "sim_assignments",
+            },
         ),
         migrations.CreateModel(
             name="Authority",
@@ -343,78 +438,34 @@ class Migration(migrations.Migration):
                 ],
             },
         ),
-        migrations.CreateModel(
-            name="ModemAssignment",
-            fields=[
-                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
-                (
-                    "create_time",
-                    models.DateTimeField(db_default=django.db.models.functions.datetime.Now(), editable=False),
-                ),
-                (
-                    "update_time",
-                    models.DateTimeField(db_default=django.db.models.functions.datetime.Now(), editable=False),
-                ),
-                ("start_time", models.DateTimeField()),
-                ("end_time", models.DateTimeField(null=True)),
-                (
-                    "device",
-                    models.ForeignKey(
-                        on_delete=django.db.models.deletion.CASCADE, related_name="%(class)ss", to="devices.device"
-                    ),
-                ),
-                ("modem", models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, to="devices.modem")),
-            ],
-            options={
-                "db_table": "modem_assignments",
-                "constraints": [
-                    models.UniqueConstraint(
-                        condition=models.Q(("end_time", None)), fields=("device",), name="modem_assignments_open_device"
-                    ),
-                    models.UniqueConstraint(
-                        condition=models.Q(("end_time", None)), fields=("modem",), name="modem_assignments_open_modem"
-                    ),
-                ],
-            },
+        migrations.AddIndex(
+            model_name="device",
+            index=models.Index(
+                condition=models.Q(("is_simulated", True)), fields=["device_id"], name="devices_simulated"
+            ),
         ),
-        migrations.CreateModel(
-            name="SimAssignment",
-            fields=[
-                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
-                (
-                    "create_time",
-                    models.DateTimeField(db_default=django.db.models.functions.datetime.Now(), editable=False),
-                ),
-                (
-                    "update_time",
-                    models.DateTimeField(db_default=django.db.models.functions.datetime.Now(), editable=False),
-                ),
-                ("start_time", models.DateTimeField()),
-                ("end_time", models.DateTimeField(null=True)),
-                (
-                    "device",
-                    models.ForeignKey(
-                        on_delete=django.db.models.deletion.CASCADE, related_name="%(class)ss", to="devices.device"
-                    ),
-                ),
-                (
-                    "sim",
-                    models.ForeignKey(
-                        on_delete=django.db.models.deletion.PROTECT, to="devices.sim", verbose_name="SIM"
-                    ),
-                ),
-            ],
-            options={
-                "verbose_name": "SIM assignment",
-                "db_table": "sim_assignments",
-                "constraints": [
-                    models.UniqueConstraint(
-                        condition=models.Q(("end_time", None)), fields=("device",), name="sim_assignments_open_device"
-                    ),
-                    models.UniqueConstraint(
-                        condition=models.Q(("end_time", None)), fields=("sim",), name="sim_assignments_open_sim"
-                    ),
-                ],
-            },
+        migrations.AddConstraint(
+            model_name="modemassignment",
+            constraint=models.UniqueConstraint(
+                condition=models.Q(("end_time", None)), fields=("device",), name="modem_assignments_open_device"
+            ),
+        ),
+        migrations.AddConstraint(
+            model_name="modemassignment",
+            constraint=models.UniqueConstraint(
+                condition=models.Q(("end_time", None)), fields=("modem",), name="modem_assignments_open_modem"
+            ),
+        ),
+        migrations.AddConstraint(
+            model_name="simassignment",
+            constraint=models.UniqueConstraint(
+                condition=models.Q(("end_time", None)), fields=("device",), name="sim_assignments_open_device"
+            ),
+        ),
+        migrations.AddConstraint(
+            model_name="simassignment",
+            constraint=models.UniqueConstraint(
+                condition=models.Q(("end_time", None)), fields=("sim",), name="sim_assignments_open_sim"
+            ),
         ),
     ]

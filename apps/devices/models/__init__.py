@@ -1,4 +1,4 @@
-from apps.devices.models.access import Authority, DeviceContact, DeviceToken
+from apps.devices.models.access import AddressUse, Authority, DeviceContact, DeviceToken
 from apps.devices.models.device import Device, EnergyMode, ManufacturerModel, device_reference
 from apps.devices.models.parts import (
     Assignment,
@@ -12,6 +12,7 @@ from apps.devices.models.parts import (
 )
 
 __all__ = [
+    "AddressUse",
     "Assignment",
     "Authority",
     "Device",

@@ -2,7 +2,7 @@ from django.conf import settings
 from django.db import models
 
 from apps.core.models import Updated
-from apps.devices.models.device import Device
+from apps.devices.models.device import Device, device_reference
 
 
 class DeviceToken(Updated):
@@ -31,6 +31,21 @@ class DeviceContact(Updated):
 
     def __str__(self) -> str:
         return f"Contact with {self.device_id}"
+
+
+class AddressUse(models.Model):
+    """When a device last sent from an address. It shows whose pump a call to that address would reach."""
+
+    pk = models.CompositePrimaryKey("address", "device_id")
+    address = models.GenericIPAddressField()
+    device = device_reference()
+    last_seen = models.DateTimeField()
+
+    class Meta:
+        db_table = "address_uses"
+
+    def __str__(self) -> str:
+        return f"{self.device_id} at {self.address}"
 
 
 class Authority(Updated):

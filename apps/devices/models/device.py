@@ -70,11 +70,15 @@ class Device(Updated):
         help_text="Multiplies current, power and energy. Empty is 1.",
     )
     energy_mode = models.CharField(max_length=8, choices=EnergyMode, default=EnergyMode.INTERVAL)
+    rest_sec = models.PositiveIntegerField(default=300, db_default=300, help_text="How long a stopped pump rests.")
+    rules_may_start = models.BooleanField(default=False, db_default=False, help_text="Let a rule start this pump.")
+    is_simulated = models.BooleanField(default=False, db_default=False, editable=False)
     is_active = models.BooleanField(default=True, help_text="An inactive device's packets are refused.")
 
     class Meta:
         db_table = "devices"
         ordering = ["device_id"]
+        indexes = [models.Index(fields=["device_id"], condition=models.Q(is_simulated=True), name="devices_simulated")]
 
     def __str__(self) -> str:
         return f"{self.name} ({self.device_id})" if self.name else self.device_id
@@ -88,6 +92,12 @@ class Device(Updated):
             publish(events.DEVICE_CREATED(Cause.of_device(self.pk), enrolled=False))
         elif old_zone != self.time_zone:
             publish(events.TIME_ZONE_CHANGED(Cause.of_device(self.pk), old=old_zone, new=self.time_zone))
+
+    def clean(self) -> None:
+        if self._state.adding and not self.is_simulated and Device.objects.filter(is_simulated=True).exists():
+            raise ValidationError(
+                "This home holds simulated devices, and real ones never join them; set another QAPU_HOME."
+            )
 
     @property
     def zone(self) -> ZoneInfo:

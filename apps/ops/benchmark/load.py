@@ -8,12 +8,16 @@ CONNECTIONS = 16
 HEAD = b"POST %b HTTP/1.1\r\nHost: 127.0.0.1\r\nConnection: close\r\nContent-Type: %b\r\nContent-Length: %d\r\n\r\n"
 
 
-def _post(port: int, path: bytes, kind: bytes, body: bytes, expected: bytes) -> None:
-    with socket.create_connection(("127.0.0.1", port), timeout=60) as connection:
+def _post(port: int, path: bytes, kind: bytes, body: bytes, expected: bytes, source: str = "127.0.0.1") -> None:
+    with socket.create_connection(("127.0.0.1", port), timeout=60, source_address=(source, 0)) as connection:
         connection.sendall(HEAD % (path, kind, len(body)) + body)
         reply = b"".join(iter(lambda: connection.recv(65536), b""))
     if expected not in reply:
         raise RuntimeError(f"A packet was not accepted: {reply[:400]!r}")
+
+
+def post_one(port: int, packet: bytes, source: str = "127.0.0.1") -> None:
+    _post(port, b"/", b"application/json", packet, b'{"Event":200}', source)
 
 
 def post_each(port: int, packets: list[bytes]) -> None:
@@ -21,7 +25,7 @@ def post_each(port: int, packets: list[bytes]) -> None:
 
     def send(share: Iterable[bytes]) -> None:
         for packet in share:
-            _post(port, b"/", b"application/json", packet, b'{"Event":200}')
+            post_one(port, packet)
 
     with ThreadPoolExecutor(CONNECTIONS) as pool:
         list(pool.map(send, (packets[first::CONNECTIONS] for first in range(CONNECTIONS))))

@@ -1,9 +1,11 @@
-"""Stage 6. Runs the rule groups. A packet that is being recomputed has had its turn, and raises no alarm."""
+"""Stage 6. Runs the rule groups, and notes whether each pump runs. A recomputed packet has had its turn."""
 
 from django.utils import timezone
 
+from apps.commands import pumps
 from apps.pipeline.cargo import Cargo
 from apps.rules.evaluation import Observation, evaluate
+from apps.rules.timeliness import Timing
 
 
 def run(cargo: Cargo) -> None:
@@ -12,4 +14,12 @@ def run(cargo: Cargo) -> None:
         for ticket, cause, values in zip(cargo.tickets, cargo.causes, cargo.values, strict=True)
         if not ticket.recompute
     ]
-    evaluate(observations, timezone.now())
+    timings = evaluate(observations, timezone.now())
+    pumps.hear(
+        [
+            pumps.Report(seen.device_id, seen.time, seen.received, timing is Timing.LIVE, seen.values.get("STATUS"))
+            for seen, timing in zip(observations, timings, strict=True)
+            if timing is not Timing.OUT_OF_ORDER
+        ],
+        awake={seen.device_id for seen in observations},
+    )

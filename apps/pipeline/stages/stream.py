@@ -1,5 +1,6 @@
 """Stage 1. Opens each packet's stream, pins the settings that apply to it, and keeps the inventory in step."""
 
+from apps.commands import lockouts
 from apps.core import partitions, sql
 from apps.core.publishing import publish_all
 from apps.devices import inventory
@@ -31,12 +32,13 @@ def run(cargo: Cargo) -> None:
     fresh = [pair for pair in zip(cargo.tickets, cargo.packets, strict=True) if not pair[0].recompute]
     _open(fresh)
     _repin([ticket for ticket in cargo.tickets if ticket.recompute])
-    inventory.record(
+    changes = inventory.record(
         [
             inventory.Report(t.cause(packet), t.device_id, t.device_time, t.clock_flagged, packet.modem_firmware)
             for t, packet in fresh
         ]
     )
+    lockouts.after_sim_changes(changes)
     faults = [(t, packet, name, code) for t, packet in fresh for name, code in packet.sensor_faults.items()]
     latest.record_faults((t.device_id, name, t.device_time, code) for t, _, name, code in faults)
     publish_all(events.SENSOR_FAULT(t.cause(packet), variable=name, code=code) for t, packet, name, code in faults)

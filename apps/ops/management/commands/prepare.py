@@ -1,5 +1,6 @@
 import os
 import secrets
+from argparse import ArgumentParser
 from typing import Any
 
 from django.core.management import BaseCommand, call_command
@@ -7,12 +8,18 @@ from django.db import connection
 from django.db.migrations.executor import MigrationExecutor
 
 from apps.accounts.models import User
+from apps.notifications.checks import check_channels
+from apps.ops.simulator import demo
 
 
 class Command(BaseCommand):
     help = "Migrate and, at the first start, create the user `admin`. `qapu up` runs this."
 
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("--demo", action="store_true", help="also make the demo's fleet and its history")
+
     def handle(self, *args: Any, **options: Any) -> None:
+        check_channels()
         executor = MigrationExecutor(connection)
         if executor.migration_plan(executor.loader.graph.leaf_nodes()):
             self.stdout.write("Migrating ...")
@@ -25,3 +32,5 @@ class Command(BaseCommand):
             User.objects.create_superuser("admin", password=password)
             shown = "the password in QAPU_ADMIN_PASSWORD" if chosen else f"the password {password}  (shown only now)"
             self.stdout.write(f"Created the user admin, with {shown}")
+        if options["demo"]:
+            demo.prepare(self.stdout.write)

@@ -1,7 +1,7 @@
-"""The groups and rule state of some devices, loaded for a transaction in which their locks are held."""
+"""Some devices' rule groups and their state, and the steps that those take."""
 
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from datetime import datetime
 from typing import Any
 
@@ -36,42 +36,50 @@ class Outcome(msgspec.Struct):
     group: Group
     step: Step
     act: bool
+    had_acted: bool
+    was_active: bool
     rules: list[dict[str, Any]]
 
 
-class Alarms:
-    def __init__(self, device_ids: Collection[str]) -> None:
-        self.groups = bindings.groups_of(device_ids)
+class Panel:
+    def __init__(self, groups: Mapping[str, list[Group]], stored: Sequence[sql.Row] = ()) -> None:
+        self.groups = groups
+        self._stored = {(device_id, group_id): _decode_state(memory) for device_id, group_id, memory in stored}
+        self.states = defaultdict(State, {(row[0], row[1]): _decode_state(row[2]) for row in stored})
+        self.outcomes: list[Outcome] = []
+
+    @classmethod
+    def load(cls, device_ids: Collection[str]) -> "Panel":
+        """For a transaction in which the devices' locks are held."""
+        groups = bindings.groups_of(device_ids)
         query = "SELECT device_id, group_id, memory::text FROM device_rule_state WHERE device_id = ANY(%s)"
-        rows = sql.fetch(query, [list(self.groups)]) if self.groups else []
-        self._stored = {(device_id, group_id): _decode_state(memory) for device_id, group_id, memory in rows}
-        self.states = defaultdict(State, {(row[0], row[1]): _decode_state(row[2]) for row in rows})
-        self._outcomes: list[Outcome] = []
+        return cls(groups, sql.fetch(query, [list(groups)]) if groups else [])
 
     def advance(
         self, moment: Moment, group: Group, values: Sequence[float | None], verdicts: Sequence[Verdict]
     ) -> None:
         state = self.states[moment.device_id, group.id]
         verdict = transitions.combine(group.match_type, verdicts)
+        had_acted, was_active = state.has_acted, state.is_active
         if taken := transitions.advance(group, state, verdict, moment.time.timestamp(), moment.is_live):
             rules = [
                 {name: field for name, field in msgspec.structs.asdict(rule).items() if field not in (None, "")}
                 | {"value": value, "verdict": verdict}
                 for rule, value, verdict in zip(group.conditions, values, verdicts, strict=True)
             ]
-            self._outcomes.append(Outcome(moment, group, *taken, rules))
+            self.outcomes.append(Outcome(moment, group, *taken, had_acted, was_active, rules))
 
     def save(self) -> None:
-        rows = [None if outcome.step is Step.RELEASE else _row(outcome) for outcome in self._outcomes]
+        rows = [None if outcome.step is Step.RELEASE else _row(outcome) for outcome in self.outcomes]
         RuleEvent.objects.bulk_create(filter(None, rows))
-        masked = {outcome.moment.device_id for outcome in self._outcomes if outcome.group.publish_bit is not None}
+        masked = {outcome.moment.device_id for outcome in self.outcomes if outcome.group.publish_bit is not None}
         newest = latest.load(masked) if masked else {}
         envelopes = []
-        for outcome, row in zip(self._outcomes, rows, strict=True):
+        for outcome, row in zip(self.outcomes, rows, strict=True):
             state = self.states[outcome.moment.device_id, outcome.group.id]
-            if row and outcome.step is Step.TRIGGER:
-                state.trigger_id = row.pk
-            envelopes.append(_envelope(outcome, row.pk if row else state.trigger_id, newest))
+            if row and not outcome.was_active:
+                state.alarm_id = row.pk
+            envelopes.append(_envelope(outcome, row.pk if row else state.alarm_id, state.alarm_id, newest))
         publish_all(envelopes)
 
         changed = [
@@ -97,7 +105,9 @@ def _row(outcome: Outcome) -> RuleEvent:
     )
 
 
-def _envelope(outcome: Outcome, rule_event_id: int | None, newest: dict[str, latest.Latest]) -> Envelope:
+def _envelope(
+    outcome: Outcome, rule_event_id: int | None, alarm_id: int | None, newest: dict[str, latest.Latest]
+) -> Envelope:
     moment, group = outcome.moment, outcome.group
     is_masked = False
     if group.publish_bit is not None:
@@ -108,12 +118,15 @@ def _envelope(outcome: Outcome, rule_event_id: int | None, newest: dict[str, lat
     return (events.RESET if outcome.step is Step.RESET else events.TRIGGERED)(
         moment.cause,
         rule_event_id=rule_event_id,
+        alarm_id=alarm_id,
         group_id=group.id,
         group_name=group.name,
         time=moment.time,
         historical=not moment.is_live,
         released=outcome.step is Step.RELEASE,
         act=outcome.act,
-        notify=outcome.act and not is_masked,
+        had_acted=outcome.had_acted,
+        announce=outcome.step is not Step.RESET or group.notify_on_reset,
+        masked=is_masked,
         rules=outcome.rules,
     )

@@ -1,0 +1,1 @@
+"""Turns a rule group's trigger or reset into steps: messages, webhooks and commands."""

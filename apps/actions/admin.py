@@ -1,0 +1,76 @@
+from typing import Any
+
+from django.contrib import admin
+from django.db.models import QuerySet
+from django.http import HttpRequest
+from unfold.admin import StackedInline, TabularInline
+
+from apps.actions import alarms
+from apps.actions.models import MAX_STEPS, Alarm, Step, StepRun
+from apps.core.admin_base import RecordAdmin, user_of
+from apps.notifications.channels import CARRIERS
+from apps.rules.admin import RuleGroupAdmin
+
+
+class StepInline(StackedInline):
+    model = Step
+    extra = 0
+    max_num = MAX_STEPS
+    verbose_name_plural = "steps (with none, the owner is told by inbox, push and e-mail)"
+    autocomplete_fields = ["user"]
+    fields = [
+        ("position", "on", "channel"),
+        ("recipients", "user", "unacknowledged_sec"),
+        ("command", "url"),
+        ("text", "parameters"),
+    ]
+
+    def formfield_for_choice_field(self, db_field: Any, request: HttpRequest, **kwargs: Any) -> Any:
+        if db_field.name == "channel":
+            absent = {name for name, carrier in CARRIERS.items() if not carrier.is_configured}
+            kwargs["choices"] = [
+                (name, f"{label} (not configured)" if name in absent else label)
+                for name, label in db_field.get_choices()
+            ]
+        return super().formfield_for_choice_field(db_field, request, **kwargs)
+
+    def get_formset(self, request: HttpRequest, obj: Any = None, **kwargs: Any) -> Any:
+        formset = super().get_formset(request, obj, **kwargs)
+
+        class AuthoredForm(formset.form):  # type: ignore[name-defined]
+            def save(self, commit: bool = True) -> Step:
+                self.instance.author = user_of(request)  # a step has the rights of whoever last changed it
+                return super().save(commit)
+
+        formset.form = AuthoredForm
+        return formset
+
+
+RuleGroupAdmin.inlines.append(StepInline)
+
+
+class StepRunInline(TabularInline):
+    model = StepRun
+    fields = readonly_fields = ["on", "channel", "status", "detail", "its_messages"]
+    hide_title = True
+
+    @admin.display(description="Messages")
+    def its_messages(self, run: StepRun) -> str:
+        return ", ".join(f"{message.user}: {message.status}" for message in run.messages.select_related("user"))
+
+
+@admin.register(Alarm)
+class AlarmAdmin(RecordAdmin):
+    list_display = ["time", "device_id", "name", "stopped_pump", "reset_time", "acknowledged_by"]
+    list_filter = [("reset_time", admin.EmptyFieldListFilter), ("acknowledge_time", admin.EmptyFieldListFilter)]
+    list_select_related = ["acknowledged_by"]
+    inlines = [StepRunInline]
+    actions = ["acknowledge"]
+
+    def has_acknowledge_permission(self, request: HttpRequest) -> bool:
+        return request.user.has_perm("actions.change_alarm")
+
+    @admin.action(description="Acknowledge", permissions=["acknowledge"])
+    def acknowledge(self, request: HttpRequest, chosen: QuerySet[Alarm]) -> None:
+        for alarm in chosen:
+            alarms.acknowledge(alarm, user_of(request))

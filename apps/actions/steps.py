@@ -1,0 +1,117 @@
+"""Does one step: puts its message, command or webhook in the database, with its author's rights of the moment."""
+
+from datetime import datetime
+
+from django.db import transaction
+
+from apps.accounts.models import SYSTEM_ID, User
+from apps.actions import reports, webhooks, wording
+from apps.actions.models import COMMAND, RESET, TRIGGER, WEBHOOK, Step, StepRun
+from apps.commands import queueing
+from apps.commands.models import STOP, Source
+from apps.commands.safety import Refused
+from apps.core import sql
+from apps.core.envelope import Cause, Envelope, Error
+from apps.devices import access
+from apps.notifications import composing
+from apps.notifications.models import Kind, Message
+
+Status = StepRun.Status
+ROLES = {
+    Step.Recipients.OWNER.value: access.OWNER,
+    Step.Recipients.OPERATORS.value: access.COMMANDERS,
+    Step.Recipients.EVERYONE.value: access.EVERYONE,
+}
+
+
+def execute(request: Envelope) -> None:
+    runs = StepRun.objects.filter(pk=request.data["run_id"], status__in=[Status.WAITING, Status.FAILED])
+    try:
+        with transaction.atomic():
+            if run := runs.select_for_update().first():
+                run.status, detail = _do(run, request)
+                run.detail = detail[:1000]
+                run.save()
+    except Exception as exception:
+        if not sql.is_outage(exception):
+            runs.update(status=Status.FAILED, detail=Error.of(exception, "").message)
+        raise
+
+
+def _do(run: StepRun, request: Envelope) -> tuple[Status, str]:
+    is_usual = run.key.endswith(run.channel)
+    step, alarm = Step(channel=run.channel, author_id=SYSTEM_ID) if is_usual else run.step, run.alarm
+    if not step:
+        return Status.SKIPPED, "The step was deleted."
+    is_escalation = run.on == TRIGGER and bool(step.unacknowledged_sec)
+    if is_escalation and alarm.acknowledge_time:
+        return Status.SKIPPED, "The alarm was acknowledged."
+    if is_escalation and alarm.reset_time and not alarm.stopped_pump:  # a stopped pump still needs someone
+        return Status.SKIPPED, "The alarm had ended."
+    if step.channel == COMMAND:
+        return _command(run, step, request)
+    if not access.may_see(step.author, alarm.device_id):
+        return Status.REFUSED, "Its author may no longer see this device."
+    if step.channel == WEBHOOK:
+        webhooks.queue(step.url, request)
+        return Status.WAITING, ""
+    if request.data["masked"] and not alarm.stopped_pump:
+        return Status.SKIPPED, "The device's PUBLISH register has this group's bit clear."
+    return _tell(
+        run, step, Kind.RESET if run.on == RESET else Kind.ESCALATION if is_escalation else Kind.ALARM, request
+    )
+
+
+def _command(run: StepRun, step: Step, request: Envelope) -> tuple[Status, str]:
+    alarm, kind = run.alarm, step.command
+    assert kind
+    if run.on == TRIGGER and alarm.reset_time and kind.name != STOP:  # a retry that the reset has overtaken
+        return Status.SKIPPED, "The alarm had ended."
+    try:
+        command = queueing.request(
+            alarm.device,
+            kind,
+            step.author,
+            Source.RULE,
+            step.parameters,
+            trace_id=request.meta.trace_id,
+            wanted_time=datetime.fromisoformat(request.data["decided"]),
+            alarm=alarm.name,
+        )
+    except Refused as refused:
+        cause = Cause(request.context, request.meta.trace_id)
+        reports.tell(cause, f"step:{run.pk}", kind.name, refused.reason, step.author_id, with_owner=True)
+        return Status.REFUSED, refused.error.message
+    return Status.DONE, f"Command {command.pk}"
+
+
+def _recipients(step: Step, device_id: str) -> list[User]:
+    if step.user:
+        return [step.user] if step.user.is_active and access.may_see(step.user, device_id) else []
+    return access.people_of(device_id, ROLES[step.recipients])
+
+
+def _tell(run: StepRun, step: Step, kind: Kind, request: Envelope) -> tuple[Status, str]:
+    alarm, outcomes = run.alarm, []
+    # Two steps that reach one person on one channel at one time tell them once.
+    occasion = f"{kind}:{request.data['rule_event_id']}:{step.unacknowledged_sec if kind == Kind.ESCALATION else 0}"
+    for user in _recipients(step, alarm.device_id):
+        message = composing.tell(
+            user,
+            step.channel,
+            kind,
+            wording.alarm_fields(alarm, request.data, user.language, is_reset=kind == Kind.RESET),
+            key=occasion,
+            cause=Cause(request.context, request.meta.trace_id),
+            alarm_id=alarm.pk,
+            wording=step.text if step.on == run.on else "",
+        )
+        run.messages.add(message)
+        outcomes.append(message.status)
+    if not outcomes:
+        return Status.SKIPPED, "There is nobody to tell."
+    if Message.Status.NOT_CONFIGURED in outcomes:
+        return Status.SKIPPED, "This channel is not configured."
+    if set(outcomes) == {Message.Status.NO_ADDRESS}:
+        return Status.SKIPPED, "No recipient has an address on this channel."
+    return Status.DONE, ""

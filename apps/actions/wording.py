@@ -1,0 +1,82 @@
+"""The fields of a message's template: which device, what value, which limit and when, in local time."""
+
+from datetime import datetime
+from typing import Any
+
+from apps.actions import vocabulary as words
+from apps.actions.models import Alarm
+from apps.commands import lockouts
+from apps.commands.models import Lockout, Reason
+from apps.devices.models import Device
+from apps.rules import transitions
+from apps.telemetry.models import Variable
+
+SIGNS = {">=": "≥", "<=": "≤", "==": "=", "!=": "≠"}
+
+
+def _say(pair: words.Words, language: str) -> str:
+    return pair[words.LANGUAGES.index(language)]
+
+
+def _time(time: datetime, device: Device, language: str) -> str:
+    return time.astimezone(device.zone).strftime("%d.%m.%Y %H:%M" if language == "tr" else "%Y-%m-%d %H:%M")
+
+
+def _amount(value: float, unit: str, language: str) -> str:
+    digits = f"{value:.{2 if abs(value) >= 1 else 4}f}".rstrip("0").rstrip(".")
+    return f"{digits.replace('.', ',') if language == 'tr' else digits} {unit}".strip()
+
+
+def _subject(rule: dict[str, Any], language: str) -> str:
+    variable = rule["variable"]
+    family, _, part = variable.rpartition("_")
+    qualifiers = []
+    if variable in words.QUANTITIES:
+        variable = _say(words.QUANTITIES[variable], language)
+    elif family in words.QUANTITIES and part in words.PARTS:
+        variable, qualifiers = _say(words.QUANTITIES[family], language), [words.PARTS[part]]
+    if rule["kind"] == transitions.STATISTIC:
+        qualifiers += [words.PERIODS[rule["period"]], words.STATISTICS[rule["statistic"]]]
+    return f"{variable} ({', '.join(_say(pair, language) for pair in qualifiers)})" if qualifiers else variable
+
+
+def _reading(rule: dict[str, Any], unit: str, language: str) -> str:
+    value, limit = rule["value"], _say(words.LIMIT, language)
+    if rule["kind"] == transitions.SILENCE:
+        silent = f"{_say(words.SILENT, language).format(round(value / 60))}, {limit} {round(rule['threshold'] / 60)}"
+        return silent if rule["verdict"] else _say(words.HEARD, language)
+    if rule["kind"] == transitions.BIT:
+        state = words.STATES.get(rule["bit"]) if rule["variable"] == "STATUS" else None
+        return _say(state[int(value)], language) if state else f"{rule['variable']} bit {rule['bit']} = {int(value)}"
+    unit = "" if rule.get("statistic") == "count" else unit
+    sign, threshold = SIGNS.get(rule["operator"], rule["operator"]), _amount(rule["threshold"], unit, language)
+    return f"{_subject(rule, language)} {_amount(value, unit, language)}, {limit} {sign} {threshold}"
+
+
+def alarm_fields(alarm: Alarm, event: dict[str, Any], language: str, is_reset: bool) -> dict[str, str]:
+    known = [rule for rule in event["rules"] if rule["value"] is not None]
+    deciding = [rule for rule in known if rule["verdict"] != is_reset] or known
+    units = dict(
+        Variable.objects.filter(name__in=[rule.get("variable") for rule in deciding]).values_list("name", "unit")
+    )
+    readings = "; ".join(_reading(rule, units.get(rule.get("variable"), ""), language) for rule in deciding)
+    outcome = _say(words.STOPPING, language) if alarm.stopped_pump else ""
+    if is_reset:
+        is_locked = lockouts.standing(alarm.device_id).filter(kind=Lockout.Kind.ALARM).exists()
+        outcome = _say(words.STILL_LOCKED, language) if is_locked else ""
+    return {
+        "device": str(alarm.device),
+        "alarm": alarm.name,
+        "readings": f"{readings[:1].upper()}{readings[1:]}." if readings else "",
+        "time": _time(datetime.fromisoformat(event["time"]), alarm.device, language),
+        "outcome": outcome,
+    }
+
+
+def command_fields(device: Device, command: str, reason: Reason, time: datetime, language: str) -> dict[str, str]:
+    return {
+        "device": str(device),
+        "command": _say(words.COMMANDS.get(command, (command, command)), language),
+        "reason": _say((str(reason.label), words.TURKISH_REASONS[reason]), language),
+        "time": _time(time, device, language),
+    }

@@ -1,0 +1,110 @@
+from datetime import datetime
+from typing import Any
+
+from django.db import transaction
+from django.db.models import QuerySet
+from django.utils import timezone
+from drf_spectacular.utils import extend_schema, extend_schema_view
+from rest_framework import generics, mixins, serializers, viewsets
+from rest_framework.permissions import SAFE_METHODS, IsAuthenticated
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from apps.api.authentication import user_of
+from apps.api.pagination import NewestFirst
+from apps.api.views.commands import CommandField
+from apps.api.views.devices import DeviceFilter, DeviceIdField, find_device
+from apps.automation import planning, running
+from apps.automation.models import Automation, AutomationRun
+from apps.devices import access
+
+
+def find_automation(request: Request, automation_id: int) -> Automation:
+    visible = Automation.objects.filter(device__in=access.devices_of(user_of(request)))
+    automation = generics.get_object_or_404(visible, pk=automation_id)
+    find_device(request, automation.device_id, to_command=request.method not in SAFE_METHODS)
+    return automation
+
+
+class AutomationSerializer(serializers.ModelSerializer):
+    device_id = DeviceIdField(max_length=21)
+    command = CommandField()
+    parameters = serializers.DictField(required=False)
+    next_runs = serializers.SerializerMethodField(help_text="The next five due times, in the device's zone.")
+
+    class Meta:
+        model = Automation
+        exclude = ["device", "create_time", "update_time"]
+
+    def get_next_runs(self, automation: Automation) -> list[datetime]:
+        return planning.preview(automation)
+
+    def validate_device_id(self, device_id: str) -> str:
+        if self.instance and device_id != self.instance.device_id:
+            raise serializers.ValidationError("An automation cannot move to another device.")
+        return find_device(self.context["request"], device_id, to_command=True).pk
+
+    def draft(self) -> Automation:
+        self.is_valid(raise_exception=True)
+        automation = self.instance or Automation()
+        for name, value in self.validated_data.items():
+            setattr(automation, name, value)
+        return automation
+
+    def save(self, **kwargs: Any) -> Automation:
+        self.instance = automation = self.draft()
+        planning.save(automation, self.context["request"].user)
+        return automation
+
+
+@extend_schema_view(
+    list=extend_schema(summary="List automations", parameters=[DeviceFilter]),
+    create=extend_schema(summary="Create an automation", description="One that contradicts another is refused."),
+    retrieve=extend_schema(summary="Read an automation"),
+    partial_update=extend_schema(summary="Change an automation", description="It then has the caller's rights."),
+    destroy=extend_schema(summary="Delete an automation", description="A run that has begun still gets its stop."),
+)
+class Automations(viewsets.ModelViewSet):
+    permission_classes = [IsAuthenticated]
+    queryset = Automation.objects.select_related("device", "command")
+    serializer_class = AutomationSerializer
+    lookup_field = "id"
+
+    def get_queryset(self) -> QuerySet[Automation]:
+        return super().get_queryset().filter(device__in=DeviceFilter.devices(self.request))
+
+    def get_object(self) -> Automation:
+        return find_automation(self.request, self.kwargs["id"])
+
+    @transaction.atomic
+    def perform_destroy(self, instance: Automation) -> None:
+        planning.hold(instance.device_id)
+        instance.delete()
+
+    @extend_schema(summary="Check an automation and see its next runs, without saving it")
+    def preview(self, request: Request) -> Response:
+        draft = AutomationSerializer(data=request.data, context={"request": request}).draft()
+        draft.clean()
+        return Response(AutomationSerializer(draft).data)
+
+
+class RunSerializer(serializers.ModelSerializer):
+    class Meta:
+        model = AutomationRun
+        fields = read_only_fields = ["id", "due_time", "status", "reason", "command", "stop_time", "stop_command"]
+
+
+@extend_schema_view(list=extend_schema(summary="List an automation's runs"))
+class Runs(mixins.ListModelMixin, viewsets.GenericViewSet):
+    permission_classes = [IsAuthenticated]
+    pagination_class = NewestFirst
+    queryset = AutomationRun.objects.all()
+    serializer_class = RunSerializer
+
+    def get_queryset(self) -> QuerySet[AutomationRun]:
+        return find_automation(self.request, self.kwargs["id"]).runs.all()
+
+    @extend_schema(summary="Run an automation now", description="`status` says whether it was refused.", request=None)
+    def create(self, request: Request, id: int) -> Response:
+        run = running.run(find_automation(request, id), timezone.now(), user_of(request))
+        return Response(RunSerializer(run).data, 201)

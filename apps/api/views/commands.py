@@ -1,0 +1,115 @@
+from typing import Any
+
+from django.db.models import QuerySet
+from drf_spectacular.utils import OpenApiParameter, extend_schema, extend_schema_view
+from rest_framework import generics, serializers, viewsets
+from rest_framework.permissions import IsAuthenticated
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from apps.api.authentication import user_of
+from apps.api.pagination import NewestFirst
+from apps.api.views.devices import find_device
+from apps.commands import lockouts, queueing
+from apps.commands.models import Command, CommandType, Lockout, Source
+from apps.devices.models import Device
+
+
+class CommandField(serializers.SlugRelatedField):
+    default_error_messages = {"does_not_exist": "There is no command “{value}”; /v1/command-types lists them."}
+
+    def __init__(self, **kwargs: Any) -> None:
+        super().__init__("name", queryset=CommandType.objects.all(), **kwargs)
+
+    def to_internal_value(self, data: Any) -> CommandType:
+        return super().to_internal_value(serializers.CharField(max_length=40).run_validation(data))
+
+
+class CommandTypeSerializer(serializers.ModelSerializer):
+    class Meta:
+        model = CommandType
+        fields = ["name", "parameters", "is_repeatable"]
+
+
+@extend_schema(summary="List the commands that people may send")
+class CommandTypes(generics.ListAPIView):
+    permission_classes = [IsAuthenticated]
+    queryset = CommandType.objects.filter(is_system_only=False)
+    serializer_class = CommandTypeSerializer
+
+
+class OfDevice(viewsets.ReadOnlyModelViewSet):
+    """Rows of the device in the path: for whoever may see it to read, and for whoever may command it to change."""
+
+    permission_classes = [IsAuthenticated]
+    pagination_class = NewestFirst
+    lookup_field = "id"
+
+    @property
+    def device(self) -> Device:
+        return find_device(self.request, self.kwargs["device_id"], to_command=self.request.method == "POST")
+
+    def get_queryset(self) -> QuerySet:
+        return super().get_queryset().filter(device=self.device)
+
+
+class CommandSerializer(serializers.ModelSerializer):
+    command = CommandField()
+    parameters = serializers.DictField(required=False)
+
+    class Meta:
+        model = Command
+        read_only_fields = ["status", "reason", "source", "author", "followed", "sends", "sent_time", "expire_time"]
+        fields = ["id", "command", "parameters", *read_only_fields, "create_time"]
+        validators: list[Any] = []
+
+
+KEY = OpenApiParameter("Idempotency-Key", str, "header", description="Sent again, it gets the first command back.")
+
+
+@extend_schema_view(
+    list=extend_schema(summary="List a device's commands"), retrieve=extend_schema(summary="Read a command")
+)
+class Commands(OfDevice):
+    queryset = Command.objects.select_related("command")
+    serializer_class = CommandSerializer
+
+    @extend_schema(summary="Send a command", description="One that motor safety refuses is a 409.", parameters=[KEY])
+    def create(self, request: Request, device_id: str) -> Response:
+        device, given = self.device, CommandSerializer(data=request.data)
+        given.is_valid(raise_exception=True)
+        key = request.headers.get("Idempotency-Key") or None
+        if key and len(key) > 255:
+            raise serializers.ValidationError({"Idempotency-Key": "It has at most 255 characters."})
+        kind, parameters = given.validated_data["command"], given.validated_data.get("parameters")
+        command = queueing.request(device, kind, user_of(request), Source.API, parameters, key=key)
+        return Response(CommandSerializer(command).data, 201)
+
+
+class LockoutSerializer(serializers.ModelSerializer):
+    class Meta:
+        model = Lockout
+        read_only_fields = ["kind", "created_by", "clear_time", "cleared_by"]
+        fields = ["id", "note", "create_time", *read_only_fields]
+
+
+@extend_schema_view(list=extend_schema(summary="List the lock-outs that keep a pump from starting"))
+class Lockouts(OfDevice):
+    queryset = Lockout.objects.all()
+    serializer_class = LockoutSerializer
+
+    def filter_queryset(self, queryset: QuerySet) -> QuerySet:
+        return queryset.filter(clear_time=None) if self.action == "list" else queryset
+
+    @extend_schema(summary="Lock a pump out for maintenance", description="It does not stop a running pump.")
+    def create(self, request: Request, device_id: str) -> Response:
+        device, given = self.device, LockoutSerializer(data=request.data)
+        given.is_valid(raise_exception=True)
+        note = given.validated_data.get("note", "")
+        lockout = lockouts.add(device.pk, Lockout.Kind.MAINTENANCE, note, by=user_of(request).pk)
+        return Response(LockoutSerializer(lockout).data, 201)
+
+    @extend_schema(summary="Clear a lock-out", request=None)
+    def clear(self, request: Request, device_id: str, id: int) -> Response:
+        lockouts.clear(self.get_object(), user_of(request))
+        return Response(LockoutSerializer(self.get_object()).data)

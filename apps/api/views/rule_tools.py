@@ -1,0 +1,96 @@
+from dataclasses import asdict
+
+from django.db import transaction
+from django.http import Http404
+from drf_spectacular.utils import extend_schema
+from rest_framework import generics, serializers
+from rest_framework.request import Request
+from rest_framework.response import Response
+from rest_framework.views import APIView
+
+from apps.api import pagination, ranges
+from apps.api.authentication import user_of
+from apps.api.views import rules
+from apps.api.views.devices import DeviceIdField, find_device
+from apps.core.validators import finite
+from apps.rules import backtest, presets
+from apps.rules.models import RuleGroup
+
+
+class TemplateSerializer(serializers.Serializer):
+    name = serializers.CharField()
+    title = serializers.CharField(help_text="In the caller's language.")
+    limit_meaning = serializers.CharField(allow_blank=True, help_text="Empty if it takes no limit.")
+    default_limit = serializers.FloatField(allow_null=True)
+
+
+class Templates(APIView):
+    @extend_schema(summary="List rule templates", responses=pagination.page_of(TemplateSerializer))
+    def get(self, request: Request) -> Response:
+        results = [
+            {"name": name, "title": each.title(user_of(request).language)}
+            | {"limit_meaning": each.limit_meaning, "default_limit": each.default_limit}
+            for name, each in presets.TEMPLATES.items()
+        ]
+        return pagination.page(request, results, None)
+
+
+class FromTemplateSerializer(serializers.Serializer):
+    devices = rules.DevicesField(min_length=1, max_length=rules.MAX_DEVICES)
+    limit = serializers.FloatField(required=False, validators=[finite])
+    is_active = serializers.BooleanField(default=True, help_text="False, to backtest it first.")
+    actions = rules.steps_field()
+
+
+class FromTemplate(APIView):
+    @extend_schema(
+        summary="Create a rule group from a template",
+        operation_id="rule_templates_use",
+        request=FromTemplateSerializer,
+        responses={201: rules.RuleGroupSerializer},
+    )
+    @transaction.atomic
+    def post(self, request: Request, name: str) -> Response:
+        if name not in presets.TEMPLATES:
+            raise Http404("There is no such template.")
+        given = FromTemplateSerializer(data=request.data)
+        given.is_valid(raise_exception=True)
+        data, user = given.validated_data, user_of(request)
+        group = presets.create(name, data["devices"], data.get("limit"), user.language, is_active=data["is_active"])
+        rules.replace_steps(group, data.get("actions", []), user)
+        return Response(rules.RuleGroupSerializer(group).data, 201)
+
+
+class BacktestQuery(serializers.Serializer):
+    device_id = DeviceIdField(max_length=21)
+    start = ranges.MomentField(required=False)
+    end = ranges.MomentField(required=False)
+
+
+class WouldHaveSerializer(serializers.Serializer):
+    type = serializers.CharField()
+    time = serializers.DateTimeField()
+    rules = serializers.JSONField()
+
+
+class BacktestSerializer(serializers.Serializer):
+    start = serializers.DateTimeField()
+    end = serializers.DateTimeField()
+    packets = serializers.IntegerField()
+    events = WouldHaveSerializer(many=True)
+    truncated = serializers.BooleanField(help_text="There were over 1,000 events.")
+
+
+class Backtest(APIView):
+    @extend_schema(
+        summary="See when a group would have fired",
+        description="Over the last 30 days, unless a range is given. It causes no action.",
+        parameters=[BacktestQuery],
+        responses=BacktestSerializer,
+    )
+    def get(self, request: Request, id: int) -> Response:
+        group, query = generics.get_object_or_404(RuleGroup, pk=id), BacktestQuery(data=request.query_params)
+        query.is_valid(raise_exception=True)
+        device = find_device(request, query.validated_data["device_id"])
+        start, end = (ranges.instant(query.validated_data.get(name), device.zone) for name in ("start", "end"))
+        return Response(asdict(backtest.run(group, device, start, end)))

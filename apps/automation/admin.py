@@ -1,0 +1,46 @@
+from typing import Any
+
+from django.contrib import admin, messages
+from django.db.models import QuerySet
+from django.http import HttpRequest
+from django.utils import timezone
+from unfold.admin import ModelAdmin
+
+from apps.automation import planning, running
+from apps.automation.models import Automation, AutomationRun
+from apps.core.admin_base import RecordAdmin, as_block, user_of
+
+
+@admin.register(Automation)
+class AutomationAdmin(ModelAdmin):
+    list_display = ["name", "device", "command", "kind", "duration_sec", "next_time", "is_active"]
+    list_filter = ["is_active", "kind"]
+    list_select_related = ["device", "command"]
+    search_fields = ["name", "=device__device_id"]
+    autocomplete_fields = ["device"]
+    actions = ["run_now"]
+
+    def get_readonly_fields(self, request: HttpRequest, obj: Any = None) -> list[str]:
+        return ["device", "author", "next_runs"] if obj else []
+
+    def save_model(self, request: HttpRequest, obj: Automation, *args: Any) -> None:
+        planning.save(obj, user_of(request))
+
+    @admin.display(description="Next runs, in local time")
+    def next_runs(self, automation: Automation) -> str:
+        stored = Automation.objects.get(pk=automation.pk)  # the form may have left half an edit on this one
+        return as_block("\n".join(f"{time:%a %Y-%m-%d %H:%M}" for time in planning.preview(stored)))
+
+    @admin.action(description="Run now", permissions=["change"])
+    def run_now(self, request: HttpRequest, chosen: QuerySet[Automation]) -> None:
+        for automation in chosen:
+            run = running.run(automation, timezone.now(), user_of(request))
+            text = f"{automation}: {run.get_reason_display() or 'its command is queued.'}"
+            self.message_user(request, text, messages.ERROR if run.reason else messages.SUCCESS)
+
+
+@admin.register(AutomationRun)
+class AutomationRunAdmin(RecordAdmin):
+    list_display = ["due_time", "device_id", "automation", "status", "reason", "stop_time"]
+    list_filter = ["status"]
+    list_select_related = ["automation"]

@@ -1,0 +1,158 @@
+from datetime import datetime, timedelta
+
+from django.contrib.postgres.fields import ArrayField
+from django.core.exceptions import ValidationError
+from django.core.validators import MaxValueValidator, MinValueValidator
+from django.db import models
+from django.utils import timezone
+
+from apps.accounts.models import User
+from apps.automation import schedules
+from apps.automation.schedules import Plan, Schedule
+from apps.commands.models import START, STOP, Command, CommandType, Reason
+from apps.core.models import Updated
+from apps.devices.models import Device
+
+MAX_A_DEVICE = 50
+
+
+class Automation(Updated):
+    """A command on a schedule, in its device's time zone."""
+
+    class Kind(models.TextChoices):
+        DATE = "date", "Once, on a date"
+        INTERVAL = "interval", "At an interval"
+        WEEKLY = "weekly", "Weekly"
+        CRON = "cron", "By a cron line"
+        MANUAL = "manual", "By hand"
+
+    NEEDS = {
+        "date": {"date", "time"},
+        "interval": {"date", "time", "interval_sec"},
+        "weekly": {"weekdays", "time"},
+        "cron": {"cron"},
+        "manual": set(),
+    }
+
+    device = models.ForeignKey(Device, models.CASCADE, related_name="automations")
+    name = models.CharField(max_length=100)
+    command = models.ForeignKey(CommandType, models.PROTECT)
+    parameters = models.JSONField(default=dict, blank=True)
+    duration_sec = models.PositiveIntegerField(
+        null=True,
+        blank=True,
+        validators=[MinValueValidator(60), MaxValueValidator(14 * 86400)],
+        help_text="For a start: stop the pump this long after the start was due.",
+    )
+    kind = models.CharField(max_length=8, choices=Kind)
+    date = models.DateField(null=True, blank=True, help_text="Of the only run, or of an interval's first.")
+    time = models.TimeField(null=True, blank=True, help_text="The device's local time.")
+    interval_sec = models.PositiveIntegerField(null=True, blank=True, validators=[MaxValueValidator(366 * 86400)])
+    weekdays = ArrayField(
+        models.PositiveSmallIntegerField(validators=[MinValueValidator(1), MaxValueValidator(7)]),
+        default=list,
+        blank=True,
+        help_text="1 is Monday and 7 is Sunday.",
+    )
+    cron = models.CharField(max_length=100, blank=True, help_text="Such as 0 22 * 6-9 *")
+    is_active = models.BooleanField(default=True)
+    next_time = models.DateTimeField(null=True, editable=False, db_index=True)
+    author = models.ForeignKey(User, models.PROTECT, related_name="+", editable=False)
+
+    class Meta:
+        db_table = "automations"
+
+    def __str__(self) -> str:
+        return self.name
+
+    @property
+    def schedule(self) -> Schedule:
+        zone = self.device.zone
+        if self.kind == self.Kind.WEEKLY and self.time:
+            return Schedule(zone, f"{self.time.minute} {self.time.hour} * * {','.join(map(str, set(self.weekdays)))}")
+        first = datetime.combine(self.date, self.time) if self.date and self.time else None
+        return Schedule(zone, self.cron, first, timedelta(seconds=self.interval_sec) if self.interval_sec else None)
+
+    @property
+    def duration(self) -> timedelta | None:
+        return timedelta(seconds=self.duration_sec) if self.duration_sec else None
+
+    @property
+    def plan(self) -> Plan:
+        return Plan(self.schedule, self.command_id == START, self.duration)
+
+    def clean(self) -> None:
+        self.parameters, self.weekdays = self.parameters or {}, self.weekdays or []
+        if not (self.device_id and self.command_id and self.kind in self.NEEDS):
+            return  # those fields have their own errors
+        self.command.check_for_people(self.parameters)
+        self._check_kind()
+        if self.is_active:
+            self._check_times(timezone.now())
+            self.check_conflicts(timezone.now())
+
+    def _check_kind(self) -> None:
+        needed = self.NEEDS[self.kind]
+        names = ("date", "time", "interval_sec", "weekdays", "cron")
+        given = {name for name in names if getattr(self, name) not in (None, "", [], 0)}
+        problems = dict.fromkeys(needed - given, f"A schedule of the kind {self.kind} needs this.")
+        problems |= dict.fromkeys(given - needed, f"A schedule of the kind {self.kind} has no use for this.")
+        if self.duration_sec and self.command_id != START:
+            problems["duration_sec"] = "Only a start has a duration."
+        if self.kind == self.Kind.WEEKLY and self.time and self.time.second:
+            problems["time"] = "A weekly schedule runs on whole minutes."
+        if self.date and not 2020 <= self.date.year <= 2100:
+            problems["date"] = "The year must be from 2020 to 2100."
+        if self.cron and (problem := schedules.cron_problem(self.cron)):
+            problems["cron"] = problem
+        if problems:
+            raise ValidationError(problems)
+
+    def _check_times(self, now: datetime) -> None:
+        field = {"cron": "cron", "interval": "interval_sec"}.get(self.kind, "time")
+        if self.kind != self.Kind.MANUAL and not self.schedule.after(now):
+            raise ValidationError({field: "This would never fire." if self.cron else "This time has passed."})
+        if gap := self.schedule.shortest_gap(now):
+            if gap < schedules.SHORTEST_GAP:
+                raise ValidationError({field: "Runs must be at least five minutes apart."})
+            if self.duration and gap < self.duration + timedelta(seconds=self.device.rest_sec):
+                raise ValidationError({"duration_sec": "A run would not have ended, and rested, when the next is due."})
+
+    def check_conflicts(self, now: datetime) -> None:
+        others = self.device.automations.filter(is_active=True).exclude(pk=self.pk)
+        if others.exclude(next_time=None).count() >= MAX_A_DEVICE:
+            raise ValidationError(f"A device has at most {MAX_A_DEVICE} active schedules.")
+        rest = timedelta(seconds=self.device.rest_sec)
+        for other in others.filter(command__in=[START, STOP]) if self.command_id in (START, STOP) else ():
+            if time := schedules.contradiction(self.plan, other.plan, rest, now):
+                raise ValidationError(
+                    f"This contradicts “{other}”: at {time.astimezone(self.device.zone):%Y-%m-%d %H:%M} one stops the"
+                    " pump while the other wants it running, or too shortly before it starts it."
+                )
+
+
+class AutomationRun(Updated):
+    """One due time of an automation. It outlives its automation, and so does the stop that it owes."""
+
+    class Status(models.TextChoices):
+        REQUESTED = "requested"
+        REFUSED = "refused"
+        MISSED = "missed"
+
+    automation = models.ForeignKey(Automation, models.SET_NULL, null=True, related_name="runs")
+    device = models.ForeignKey(Device, models.CASCADE, related_name="+")
+    due_time = models.DateTimeField()
+    status = models.CharField(max_length=9, choices=Status)
+    reason = models.CharField(max_length=20, choices=Reason, blank=True)
+    command = models.ForeignKey(Command, models.PROTECT, null=True, related_name="+")
+    stop_time = models.DateTimeField(
+        null=True, db_index=True, help_text="When its stop is due; null once it is seen to."
+    )
+    stop_command = models.ForeignKey(Command, models.PROTECT, null=True, related_name="+")
+
+    class Meta:
+        db_table = "automation_runs"
+        constraints = [models.UniqueConstraint(fields=["automation", "due_time"], name="one_run_a_due_time")]
+
+    def __str__(self) -> str:
+        return f"Run of {self.due_time:%Y-%m-%d %H:%M} UTC"

@@ -1,0 +1,46 @@
+"""Saves automations, and says when they run next."""
+
+from datetime import datetime
+from itertools import islice
+
+from django.db import transaction
+from django.utils import timezone
+
+from apps.accounts.models import User
+from apps.automation.models import Automation
+from apps.core import locks
+from apps.core.envelope import Envelope
+
+
+def hold(device_id: str) -> None:
+    """Whoever changes or runs a device's automations holds this, so that checks and runs see a settled state."""
+    locks.hold(locks.Lock.AUTOMATION, [locks.slot_of(device_id)])
+
+
+@transaction.atomic
+def save(automation: Automation, author: User) -> None:
+    """It has the rights of whoever saved it last."""
+    hold(automation.device_id)
+    automation.clean()
+    now, stored = timezone.now(), Automation.objects.filter(pk=automation.pk).first()
+    if not automation.is_active:
+        automation.next_time = None
+    elif stored and stored.is_active and stored.schedule == automation.schedule:
+        automation.next_time = stored.next_time  # a run that is due this instant is not lost to an edit
+    else:
+        automation.next_time = automation.schedule.after(now)
+    automation.author = author
+    automation.save()
+
+
+def preview(automation: Automation, count: int = 5) -> list[datetime]:
+    times = islice(automation.schedule.times(timezone.now()), count)
+    return [time.astimezone(automation.device.zone) for time in times]
+
+
+@transaction.atomic
+def on_time_zone_changed(envelope: Envelope) -> None:
+    hold(str(envelope.context.device_id))
+    for automation in Automation.objects.filter(device=envelope.context.device_id, next_time__isnull=False):
+        automation.next_time = automation.schedule.after(timezone.now())
+        automation.save()

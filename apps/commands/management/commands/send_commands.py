@@ -1,0 +1,28 @@
+import logging
+import resource
+import time
+from contextlib import closing
+from typing import Any
+
+from django.core.management import BaseCommand
+from django.db import DatabaseError, InterfaceError, connection
+
+from apps.commands.sender import MAX_CALLS, Sender
+
+log = logging.getLogger(__name__)
+
+
+class Command(BaseCommand):
+    help = "Send queued commands to devices, until stopped. `qapu up` runs this."
+
+    def handle(self, *args: Any, **options: Any) -> None:
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, MAX_CALLS + 50)), hard))
+        while True:
+            try:
+                with closing(Sender()) as sender:
+                    sender.run()
+            except (DatabaseError, InterfaceError) as error:
+                log.warning("Starting over after a database error: %s", error)
+                connection.close()
+            time.sleep(1)

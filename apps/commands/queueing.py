@@ -1,0 +1,107 @@
+"""Asking for a command, and ending one."""
+
+from collections.abc import Iterable
+from datetime import datetime, timedelta
+from typing import Any
+
+from django.db import transaction
+from django.utils import timezone
+
+from apps.accounts.models import SYSTEM_ID, User
+from apps.commands import events, lines, lockouts, safety
+from apps.commands.models import BURN, START, STOP, Command, CommandType, Lockout, Reason, Source, Status
+from apps.commands.safety import Refused
+from apps.core import ids
+from apps.core.envelope import Error
+from apps.core.publishing import publish
+from apps.devices.models import Device
+
+MAX_WAITING = 20
+LIFETIMES = {START: timedelta(minutes=5), STOP: None}
+LIFETIME = timedelta(hours=1)
+FOLLOW_WITHIN = timedelta(minutes=3)
+REQUESTED = {
+    Source.API: events.API_REQUESTED,
+    Source.ADMIN: events.API_REQUESTED,
+    Source.AUTOMATION: events.AUTOMATION_REQUESTED,
+}
+
+
+@transaction.atomic
+def request(
+    device: Device,
+    kind: CommandType,
+    author: User,
+    source: Source,
+    parameters: dict[str, Any] | None = None,
+    *,
+    key: str | None = None,
+    trace_id: str | None = None,
+    wanted_time: datetime | None = None,
+    alarm: str = "",
+) -> Command:
+    """Queue a command, or raise `Refused`. Its life runs from `wanted_time`, for a request that was itself delayed."""
+    now, lifetime = timezone.now(), LIFETIMES.get(kind.name, LIFETIME)
+    command = Command(
+        device=device,
+        command=kind,
+        parameters=parameters or {},
+        source=source,
+        author=author,
+        requested_by_id=author.pk if source in (Source.API, Source.ADMIN) else SYSTEM_ID,
+        idempotency_key=key,
+        trace_id=trace_id or ids.new_trace_id(),
+        create_time=now,
+        expire_time=(wanted_time or now) + lifetime if lifetime else None,
+        check_time=now + FOLLOW_WITHIN if kind.name == STOP else None,
+    )
+    safety.check_rights(command)
+    kind.check_parameters(command.parameters)
+    line = lines.lock(device.pk)
+    if key and (earlier := Command.objects.filter(device=device, author=author, idempotency_key=key).first()):
+        if (earlier.command_id, earlier.parameters) != (kind.name, command.parameters):
+            raise Refused(Reason.KEY_REUSED)
+        return earlier
+    safety.check(command, line, now)
+    safety.code_of(command)
+
+    waiting = lines.waiting(device.pk)
+    if kind.name != STOP and waiting.count() >= MAX_WAITING:
+        raise Refused(Reason.QUEUE_FULL)
+    if kind.name in (START, STOP):
+        replaced = waiting.filter(command__in=[START, STOP] if kind.name == STOP else [STOP])
+        finish_all(replaced, Status.SUPERSEDED, Reason.REPLACED)
+    command.save()
+    if kind.name == STOP and source == Source.RULE:  # stopping ends an over-current, so its reset proves nothing
+        lockouts.add(device.pk, Lockout.Kind.ALARM, alarm, cause=command.cause)
+    if kind.name == BURN:
+        lockouts.add(device.pk, Lockout.Kind.BURN, cause=command.cause)
+    publish(REQUESTED.get(source, events.SYSTEM_REQUESTED)(command.cause, **command.facts))
+    lines.schedule(line, now)
+    return command
+
+
+def finish_all(commands: Iterable[Command], status: Status, reason: Reason) -> None:
+    for command in commands:
+        finish(command, status, reason)
+
+
+def finish(command: Command, status: Status, reason: Reason | None = None) -> None:
+    """The caller holds the device's line."""
+    command.status, command.reason = status, reason.value if reason else ""
+    if status not in (Status.ACKED, Status.UNCONFIRMED):
+        command.check_time = None
+        if command.command_id == BURN:
+            lockouts.lift(lockouts.standing(command.device_id).filter(kind=Lockout.Kind.BURN))
+    command.save()
+    if status == Status.ACKED:
+        publish(events.ACKED(command.cause, **command.facts))
+    elif reason and status != Status.SUPERSEDED:
+        publish(events.FAILED(command.cause, Error(reason.value, str(reason.label), False), **command.facts))
+
+
+def expire(command: Command) -> None:
+    if command.sends:
+        finish(command, Status.UNCONFIRMED, Reason.NO_ANSWER)
+    else:
+        finish(command, Status.EXPIRED, Reason(command.reason or Reason.UNREACHABLE))

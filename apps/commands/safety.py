@@ -1,0 +1,66 @@
+"""Motor safety, in one place. It is checked when a command is asked for, and again when it is sent."""
+
+from datetime import datetime, timedelta
+
+from apps.accounts.models import SYSTEM_ID
+from apps.commands.models import BURN, START, STOP, Command, CommandCode, Line, Lockout, Pump, Reason, Source
+from apps.core.envelope import Fault
+from apps.devices import access
+from apps.devices.models import FirmwareAssignment
+
+STARTING = timedelta(seconds=60)  # a pump that says it stands this soon after a start may yet start
+
+
+class Refused(Fault):
+    def __init__(self, reason: Reason, detail: str = "") -> None:
+        super().__init__(reason.value, f"{reason.label} {detail}".strip())
+        self.reason = reason
+
+
+def check_rights(command: Command) -> None:
+    is_system = command.author_id == SYSTEM_ID
+    if not access.may_command(command.author, command.device_id):
+        raise Refused(Reason.FORBIDDEN)
+    if command.command.is_system_only and not (is_system and command.source == Source.SYSTEM):
+        raise Refused(Reason.SYSTEM_ONLY)
+
+
+def check(command: Command, line: Line, now: datetime) -> None:
+    """Nothing here ever stands in a stop's way."""
+    device = command.device
+    if command.command_id != STOP and not device.is_active:
+        raise Refused(Reason.INACTIVE)
+    pump = Pump.objects.filter(pk=device.pk).first()
+    if command.command_id == BURN and not stands(pump, line):
+        raise Refused(Reason.PUMP_RUNNING, "It must have reported that it stands.")
+    if command.command_id != START:
+        return
+    if command.source == Source.RULE and not device.rules_may_start:
+        raise Refused(Reason.RULES_MAY_NOT_START)
+    if lockouts := list(Lockout.objects.filter(device=device, clear_time=None)):
+        raise Refused(Reason.LOCKED_OUT, f"Clear: {', '.join(each.get_kind_display() for each in lockouts)}.")
+    if stop_times := [time for time in (line.stop_time, pump and pump.stop_time) if isinstance(time, datetime)]:
+        rested = max(stop_times) + timedelta(seconds=device.rest_sec)
+        if now < rested:
+            raise Refused(Reason.RESTING, f"It may start at {rested.astimezone(device.zone):%H:%M:%S}.")
+
+
+def stands(pump: Pump | None, line: Line) -> bool:
+    """Whether the pump is known to stand: it has said so, and no start can have taken effect since."""
+    if not pump or pump.is_running:
+        return False
+    if not line.start_time or pump.report_time >= line.start_time + STARTING:
+        return True
+    return pump.stop_time is not None and pump.stop_time > line.start_time
+
+
+def code_of(command: Command) -> int:
+    """The command's code in the device's firmware."""
+    others = list(CommandCode.objects.filter(command=command.command_id))
+    running = FirmwareAssignment.objects.filter(device=command.device_id, end_time=None)
+    version = running.values_list("firmware_id", flat=True).first() if others else None
+    matching = [other for other in others if version and version.startswith(other.firmware_prefix)]
+    code = max(matching, key=lambda other: len(other.firmware_prefix)).code if matching else command.command.code
+    if code is None:
+        raise Refused(Reason.UNSUPPORTED)
+    return code

@@ -1,0 +1,23 @@
+"""What a PowerStat takes and answers. It reads once, at most 512 bytes, and knows no request ids."""
+
+import json
+import re
+from collections.abc import Mapping
+
+ACK = 200
+NACKS = (400, 406)
+LONGEST_ANSWER = 2048
+
+
+def request(address: str, code: int, parameters: Mapping[str, int]) -> bytes:
+    """Headers and body together, for one write."""
+    body = json.dumps({"Request": {"Event": code, **parameters}}, separators=(",", ":"))
+    host = f"[{address}]" if ":" in address else address
+    head = f"POST / HTTP/1.1\r\nHost: {host}\r\nContent-Type: application/json\r\nContent-Length: {len(body)}\r\n"
+    return f"{head}Connection: close\r\n\r\n{body}".encode()
+
+
+def answer(received: bytes) -> int | None:
+    """The code in the reply's body, which has no length. The status line says 200 for a NACK too."""
+    found = re.search(rb'"Response"\s*:\s*(\d{1,4})\s*[,}]', received)
+    return int(found[1]) if found else None

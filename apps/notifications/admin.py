@@ -1,0 +1,33 @@
+from typing import Any
+
+from django.contrib import admin
+from django.db.models import QuerySet
+from django.http import HttpRequest
+from unfold.admin import ModelAdmin
+
+from apps.core.admin_base import RecordAdmin
+from apps.notifications.models import Message, MessageTemplate
+
+
+@admin.register(Message)
+class MessageAdmin(RecordAdmin):
+    list_display = ["create_time", "user", "channel", "title", "status", "error"]
+    list_filter = ["status", "channel", "kind"]
+    list_select_related = ["user"]
+    search_fields = ["user__username"]
+    search_help_text = "A whole username"
+    exclude = ["reached", "open_until"]
+
+    def get_search_results(self, request: HttpRequest, queryset: QuerySet, term: str) -> tuple[QuerySet, bool]:
+        return queryset.filter(user__username=term.strip()) if term.strip() else queryset, False
+
+
+@admin.register(MessageTemplate)
+class MessageTemplateAdmin(ModelAdmin):
+    list_display = ["kind", "language", "title", "body"]
+    readonly_fields = ["kind", "language"]
+
+    def has_add_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return False
+
+    has_delete_permission = has_add_permission

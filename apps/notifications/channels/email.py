@@ -1,0 +1,45 @@
+import smtplib
+from email.utils import parseaddr
+from urllib.parse import unquote, urlsplit
+
+from django.conf import settings
+from django.core.mail import EmailMessage
+from django.core.mail.backends.smtp import EmailBackend
+
+from apps.core.envelope import Fault
+from apps.notifications.models import Message
+
+PORTS = {"smtp": 25, "smtp+tls": 587, "smtp+ssl": 465}
+
+
+def backend(url: str) -> EmailBackend:
+    parts = urlsplit(url)
+    if parts.scheme not in PORTS or not parts.hostname:
+        raise ValueError("it is smtp://, smtp+tls:// or smtp+ssl://, then [user:password@]host[:port]")
+    return EmailBackend(
+        host=parts.hostname,
+        port=parts.port or PORTS[parts.scheme],
+        username=unquote(parts.username or ""),
+        password=unquote(parts.password or ""),
+        use_tls=parts.scheme == "smtp+tls",
+        use_ssl=parts.scheme == "smtp+ssl",
+        timeout=20,
+    )
+
+
+def carry(message: Message) -> Message.Status:
+    # The same id on every try lets a mail program drop the copy, if one was cut off after the server had it.
+    domain = parseaddr(settings.DEFAULT_FROM_EMAIL)[1].rpartition("@")[2]
+    headers = {
+        "Message-ID": f"<{message.pk}.{message.create_time:%Y%m%d%H%M%S%f}@{domain}>",
+        "Auto-Submitted": "auto-generated",
+    }
+    mail = EmailMessage(message.title, message.body, to=[message.user.email], headers=headers)
+    try:
+        backend(settings.QAPU_SMTP_URL).send_messages([mail])
+    except smtplib.SMTPRecipientsRefused as error:
+        ((code, text),) = error.recipients.values()
+        raise Fault("EMAIL_REFUSED", f"{code} {text.decode(errors='replace')}", retryable=code < 500) from None
+    except OSError as error:
+        raise Fault("EMAIL_ERROR", repr(error), retryable=True) from None
+    return Message.Status.SENT

@@ -1,0 +1,39 @@
+"""SMS and chat, through apprise. The operator's URL has `{to}` where the person's number or chat id goes."""
+
+from typing import Any
+from urllib.parse import quote
+
+from django.conf import settings
+
+from apps.core.envelope import Fault
+from apps.notifications.models import Message
+
+
+def _service(url: str, to: str) -> Any:
+    import apprise  # it loads some hundred plugins, which most processes never need
+
+    return apprise.Apprise(url.replace("{to}", quote(to, safe="")))
+
+
+def check(url: str) -> None:
+    if "{to}" not in url:
+        raise ValueError("it needs {to} where the recipient goes")
+    if not len(_service(url, "+15555550100")) and not len(_service(url, "100000001")):
+        raise ValueError("apprise does not know this URL")
+
+
+def _carry(service: Any, message: Message) -> Message.Status:
+    title = message.title if message.notices.count() > 1 else ""  # a single notice's body says it all
+    if not len(service):
+        raise Fault("PROVIDER_ERROR", "The provider does not take this address.")
+    if not service.notify(message.body, title, body_format="text"):
+        raise Fault("PROVIDER_ERROR", "The provider did not take the message; the log says why.", retryable=True)
+    return Message.Status.SENT
+
+
+def carry_sms(message: Message) -> Message.Status:
+    return _carry(_service(settings.QAPU_SMS_URL, message.user.phone), message)
+
+
+def carry_chat(message: Message) -> Message.Status:
+    return _carry(_service(settings.QAPU_CHAT_URL, message.user.chat_id), message)

@@ -1,0 +1,80 @@
+"""Puts notices into messages. When a power cut hits fifty of one person's pumps, they get one message."""
+
+from collections.abc import Mapping
+from datetime import datetime, timedelta
+
+from django.conf import settings
+from django.db import transaction
+from django.utils import timezone
+
+from apps.accounts.models import User
+from apps.core import locks, outbox
+from apps.core.envelope import Cause, printable
+from apps.notifications import events, placeholders
+from apps.notifications.channels import CARRIERS
+from apps.notifications.models import Channel, Kind, Message, MessageTemplate
+
+INBOX_OPEN = timedelta(minutes=10)  # an unread inbox message can still grow, so it need not wait
+LONGEST_GATHERING = 6  # times QAPU_GATHER_SECONDS
+LISTED = 100
+
+
+def lock_recipients(user_ids: list[int]) -> None:
+    """Whoever adds to a person's messages, or closes one, holds this. Take all that are needed in one call."""
+    locks.hold(locks.Lock.RECIPIENT, [user_id % 2**31 for user_id in user_ids])
+
+
+@transaction.atomic
+def tell(
+    user: User,
+    channel: str,
+    kind: Kind,
+    fields: Mapping[str, str],
+    *,
+    key: str,
+    cause: Cause,
+    alarm_id: int | None = None,
+    wording: str = "",
+) -> Message:
+    """Add a notice about the cause's device, unless one with this key was told. `wording` replaces its usual body."""
+    lock_recipients([user.pk])
+    key = f"{key}:{user.pk}:{channel}"
+    if told := Message.objects.filter(notices__key=key).first():
+        return told
+    now, template = timezone.now(), MessageTemplate.objects.get(kind=kind, language=user.language)
+    message = _open_message(user, channel, kind, now) or _new_message(user, channel, kind, now, cause)
+    message.notices.create(
+        key=key,
+        device_id=str(cause.context.device_id),
+        alarm_id=alarm_id,
+        title=printable(placeholders.render(template.title, fields), 300),  # one line, fit for a mail header
+        body=placeholders.render(wording or template.body, fields),
+    )
+    first, count = list(message.notices.order_by("id")[:LISTED]), message.notices.count()
+    message.title = first[0].title if count == 1 else placeholders.render(template.title_of_many, {"count": count})
+    message.body = "\n".join([notice.body for notice in first] + [f"(+{count - LISTED})"] * (count > LISTED))
+    if channel != Channel.INBOX:
+        gather = timedelta(seconds=settings.QAPU_GATHER_SECONDS)
+        message.open_until = min(now + gather, message.create_time + LONGEST_GATHERING * gather)
+    message.save()
+    return message
+
+
+def _open_message(user: User, channel: str, kind: Kind, now: datetime) -> Message | None:
+    """The newest of its kind, if it is still open."""
+    newest = Message.objects.filter(user=user, channel=channel, kind=kind).order_by("-id").first()
+    return newest if newest and newest.open_until and newest.open_until > now and not newest.read_time else None
+
+
+def _new_message(user: User, channel: str, kind: Kind, now: datetime, cause: Cause) -> Message:
+    message = Message(user=user, channel=channel, kind=kind, create_time=now)
+    if channel == Channel.INBOX:
+        message.status, message.sent_time, message.open_until = Message.Status.SENT, now, now + INBOX_OPEN
+    else:
+        message.status = CARRIERS[channel].obstacle(user) or Message.Status.WAITING
+    message.save()
+    if message.status == Message.Status.WAITING:
+        envelope = events.REQUESTED(cause, message_id=message.pk)
+        due_time = now + timedelta(seconds=settings.QAPU_GATHER_SECONDS)
+        outbox.add(outbox.Job(channel, "apps.notifications.sending.send", envelope, f"user {user.pk}", due_time))
+    return message

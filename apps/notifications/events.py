@@ -1,0 +1,3 @@
+from apps.core.publishing import Event
+
+REQUESTED = Event("notification.send.requested.v1", "notification", None, "A message waits for its channel's worker.")

@@ -1,0 +1,109 @@
+from django.core.exceptions import ValidationError
+from django.db import models
+
+from apps.accounts.models import Language, User
+from apps.core.models import Created, Updated
+from apps.devices.models import Device
+from apps.notifications import placeholders
+
+
+class Channel(models.TextChoices):
+    INBOX = "inbox"
+    EMAIL = "email", "E-mail"
+    PUSH = "push"
+    SMS = "sms", "SMS"
+    CHAT = "chat"
+
+
+USUAL_CHANNELS = (Channel.INBOX, Channel.PUSH, Channel.EMAIL)  # those that cost nothing a message
+
+
+class Kind(models.TextChoices):
+    ALARM = "alarm"
+    ESCALATION = "escalation"
+    RESET = "reset"
+    COMMAND = "command"
+
+
+class Message(Updated):
+    """What one person gets on one channel. Notices of one kind that come close together share a message."""
+
+    class Status(models.TextChoices):
+        WAITING = "waiting"
+        SENT = "sent"
+        FAILED = "failed"
+        NOT_CONFIGURED = "not_configured"
+        NO_ADDRESS = "no_address"
+
+    user = models.ForeignKey(User, models.CASCADE, related_name="messages", db_index=False)
+    channel = models.CharField(max_length=5, choices=Channel)
+    kind = models.CharField(max_length=10, choices=Kind)
+    title = models.CharField(max_length=300)
+    body = models.TextField()
+    status = models.CharField(max_length=14, choices=Status)
+    error = models.CharField(max_length=1000, blank=True)
+    open_until = models.DateTimeField(null=True, help_text="Until then more notices may join it.")
+    reached = models.JSONField(default=list, help_text="The push tokens that have it already, by id.")
+    sent_time = models.DateTimeField(null=True)
+    read_time = models.DateTimeField(null=True)
+
+    class Meta:
+        db_table = "messages"
+        indexes = [models.Index(fields=["user", "channel", "id"])]
+
+    def __str__(self) -> str:
+        return self.title
+
+
+class Notice(Created):
+    """One fact about one device, within a message."""
+
+    message = models.ForeignKey(Message, models.CASCADE, related_name="notices")
+    key = models.CharField(max_length=120, unique=True, help_text="Keeps it from being told twice.")
+    device = models.ForeignKey(Device, models.CASCADE, related_name="+")
+    alarm_id = models.BigIntegerField(null=True)
+    title = models.CharField(max_length=300)
+    body = models.TextField()
+
+    class Meta:
+        db_table = "notices"
+
+    def __str__(self) -> str:
+        return self.title
+
+
+class MessageTemplate(Updated):
+    """The wording of one kind of notice in one language."""
+
+    kind = models.CharField(max_length=10, choices=Kind)
+    language = models.CharField(max_length=2, choices=Language)
+    title = models.CharField(max_length=150)
+    body = models.TextField(max_length=1000)
+    title_of_many = models.CharField(max_length=150, help_text="For a message with several notices; has {count}.")
+
+    class Meta:
+        db_table = "message_templates"
+        ordering = ["kind", "language"]
+        constraints = [models.UniqueConstraint(fields=["kind", "language"], name="one_template_a_kind_and_language")]
+
+    def __str__(self) -> str:
+        return f"{self.kind} ({self.language})"
+
+    def clean(self) -> None:
+        fields = placeholders.COMMAND_FIELDS if self.kind == Kind.COMMAND else placeholders.ALARM_FIELDS
+        for name, allowed in (("title", fields), ("body", fields), ("title_of_many", ["count"])):
+            if problem := placeholders.problem(getattr(self, name), allowed):
+                raise ValidationError({name: problem})
+
+
+class PushToken(Updated):
+    """A phone's Firebase registration token."""
+
+    user = models.ForeignKey(User, models.CASCADE, related_name="push_tokens")
+    token = models.CharField(max_length=1000, unique=True)
+
+    class Meta:
+        db_table = "push_tokens"
+
+    def __str__(self) -> str:
+        return f"A phone of {self.user}"

@@ -1,0 +1,23 @@
+"""Templates are plain text with `{name}` fields. They can reach nothing but those fields."""
+
+from collections.abc import Collection, Mapping
+from string import Formatter
+
+ALARM_FIELDS = ("device", "alarm", "readings", "time", "outcome")
+COMMAND_FIELDS = ("device", "command", "reason", "time")
+
+
+def problem(template: str, fields: Collection[str]) -> str | None:
+    """Why the template would not render, if it would not."""
+    listed = ", ".join(f"{{{name}}}" for name in fields)
+    try:
+        for _, name, style, conversion in Formatter().parse(template):
+            if name is not None and (name not in fields or style or conversion):
+                return f"{{{name}{'!' if conversion else ':' if style else ''}}} is not a field. There are {listed}."
+    except ValueError as error:
+        return f"{error}. Write {{{{ or }}}} for a brace. The fields are {listed}."
+    return None
+
+
+def render(template: str, values: Mapping[str, object]) -> str:
+    return template.format_map(values).strip()

@@ -1,0 +1,45 @@
+from apps.notifications.models import Kind, MessageTemplate
+
+# A title, a body, and the title of a message with several notices
+WORDING = {
+    (Kind.ALARM, "en"): ("{alarm}: {device}", "{device}, {time}: {alarm}. {readings} {outcome}", "{count} alarms"),
+    (Kind.ALARM, "tr"): ("{alarm}: {device}", "{device}, {time}: {alarm}. {readings} {outcome}", "{count} alarm"),
+    (Kind.ESCALATION, "en"): (
+        "Not acknowledged: {alarm}, {device}",
+        "{device}, {time}: {alarm}. {readings} {outcome} Nobody has acknowledged it.",
+        "{count} alarms that nobody has acknowledged",
+    ),
+    (Kind.ESCALATION, "tr"): (
+        "Onaylanmadı: {alarm}, {device}",
+        "{device}, {time}: {alarm}. {readings} {outcome} Alarmı henüz kimse onaylamadı.",
+        "Onaylanmamış {count} alarm",
+    ),
+    (Kind.RESET, "en"): (
+        "Ended: {alarm}, {device}",
+        "{device}, {time}: the alarm “{alarm}” has ended. {readings} {outcome}",
+        "{count} alarms have ended",
+    ),
+    (Kind.RESET, "tr"): (
+        "Sona erdi: {alarm}, {device}",
+        "{device}, {time}: “{alarm}” alarmı sona erdi. {readings} {outcome}",
+        "{count} alarm sona erdi",
+    ),
+    (Kind.COMMAND, "en"): (
+        "Problem with “{command}”: {device}",
+        "{device}, {time}: there is a problem with the command “{command}”. {reason}",
+        "Problems with {count} commands",
+    ),
+    (Kind.COMMAND, "tr"): (
+        "“{command}” komutunda sorun: {device}",
+        "{device}, {time}: “{command}” komutunda sorun var. {reason}",
+        "{count} komutta sorun",
+    ),
+}
+
+
+def add() -> None:
+    rows = [
+        MessageTemplate(kind=kind, language=language, title=title, body=body, title_of_many=many)
+        for (kind, language), (title, body, many) in WORDING.items()
+    ]
+    MessageTemplate.objects.bulk_create(rows, ignore_conflicts=True)

@@ -1,0 +1,40 @@
+"""Hands a message to its channel, and records what came of it."""
+
+from django.db import transaction
+from django.utils import timezone
+
+from apps.core import outbox
+from apps.core.envelope import Envelope, Error
+from apps.notifications import composing
+from apps.notifications.channels import CARRIERS
+from apps.notifications.models import Message
+
+
+def send(envelope: Envelope) -> None:
+    if not (message := _close(envelope.data["message_id"])):
+        return
+    carrier = CARRIERS[message.channel]
+    try:
+        if obstacle := carrier.obstacle(message.user):
+            message.status = obstacle
+        else:
+            message.status = carrier.carry(message)
+        message.error, message.sent_time = "", timezone.now() if message.status == Message.Status.SENT else None
+    except Exception as exception:
+        message.status, message.error = Message.Status.FAILED, Error.of(exception, "").message
+        raise
+    finally:
+        message.save()
+
+
+@transaction.atomic
+def _close(message_id: int) -> Message | None:
+    """Let no more notices join. None if there is nothing to send."""
+    unsent = Message.objects.filter(pk=message_id).exclude(status=Message.Status.SENT)
+    composing.lock_recipients(list(unsent.values_list("user_id", flat=True)))
+    if message := unsent.select_related("user").first():
+        if message.open_until and message.open_until > timezone.now():
+            raise outbox.NotYet(message.open_until)
+        message.open_until = None
+        message.save()
+    return message

@@ -1,0 +1,1 @@
+"""Simulated PowerStats and WeatherStats, and the demo that is made of them."""

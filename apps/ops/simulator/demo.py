@@ -1,0 +1,92 @@
+"""The demo: a small farm with a month of history, rules and schedules."""
+
+from collections.abc import Callable, Iterator
+from datetime import datetime, time, timedelta
+from typing import Any
+
+from django.db import transaction
+from django.utils import timezone
+
+from apps.accounts.models import Project, User
+from apps.actions.models import Step
+from apps.automation import planning
+from apps.automation.models import Automation
+from apps.devices import tokens
+from apps.devices.models import Authority, Device
+from apps.ingest import intake
+from apps.ingest.admission import Sender
+from apps.ops.simulator import fleet, physics
+from apps.ops.simulator.fleet import Episode
+from apps.rules import presets
+
+PUMPS, STATIONS, DAYS = 4, 2, 30
+PROJECT = "Demo farm"
+EPISODES = [Episode("over_voltage", 1, 25, 55), Episode("frost", PUMPS + 1, 70, 300)]
+PAST_FAULTS = {3: "over_voltage", 9: "frost", 12: "lost_phase", 20: "dry_running"}  # by days ago, for an hour at night
+
+
+def models() -> list[physics.Station]:
+    """The first pump runs, to be stopped by its alarm; the others wait for their schedules."""
+    made = fleet.models(PUMPS, STATIONS)
+    for model in made[1:PUMPS]:
+        assert isinstance(model, physics.Pump)
+        model.is_running = False
+    return made
+
+
+@transaction.atomic
+def prepare(say: Callable[[str], object]) -> None:
+    simulated = models()
+    devices = fleet.register(simulated)
+    if Project.objects.filter(name=PROJECT).exists():
+        return
+    say("Making the demo's fleet, with a month of history ...")
+    Device.objects.update(project=Project.objects.create(name=PROJECT))
+    owner = User.objects.create_user("demo-owner", language="en")  # it has no password, so nobody can log in as it
+    Authority.objects.bulk_create(Authority(device=device, user=owner, role="owner") for device in devices)
+    _add_rules(devices, owner)
+    _add_schedules(devices, owner)
+    for device, model in zip(devices, simulated, strict=True):
+        sender, packets = (
+            Sender(fleet.address_of(model), tokens.issue(device, by="demo")),
+            list(_history(device, model)),
+        )
+        for first in range(0, len(packets), 1000):
+            intake.accept(packets[first : first + 1000], sender)
+
+
+def _add_rules(devices: list[Device], owner: User) -> None:
+    pumps, stations = devices[:PUMPS], devices[PUMPS:]
+    stopping = {"over_voltage": None, "lost_phase": None, "over_current": physics.RATED_AMPS * 1.15, "dry_running": 70}
+    for name, limit in stopping.items():
+        group = presets.create(name, pumps, limit, owner.language)
+        Step.objects.create(group=group, position=1, channel="command", command_id="stop", author=owner)
+        for position, channel in enumerate(("inbox", "email"), start=2):
+            Step.objects.create(group=group, position=position, channel=channel, author=owner)
+    for name, watched in (("frost", stations), ("low_battery", devices), ("silence", devices)):
+        presets.create(name, watched, None, owner.language)
+
+
+def _add_schedules(devices: list[Device], owner: User) -> None:
+    soon = (timezone.now() + timedelta(seconds=70)).astimezone(devices[1].zone).replace(microsecond=0)
+    often: dict[str, Any] = {"kind": "interval", "date": soon.date(), "time": soon.time(), "interval_sec": 900}
+    nightly: dict[str, Any] = {"kind": "weekly", "weekdays": [1, 2, 3, 4, 5, 6, 7], "time": time(22)}
+    planning.save(Automation(device=devices[1], name="Drip line", command_id="start", duration_sec=300, **often), owner)
+    for device in devices[2:PUMPS]:
+        night = Automation(device=device, name="Night irrigation", command_id="start", duration_sec=6 * 3600, **nightly)
+        planning.save(night, owner)
+
+
+def _history(device: Device, model: physics.Station) -> Iterator[bytes]:
+    end = timezone.now().replace(minute=0, second=0, microsecond=0) - timedelta(minutes=20)
+    for step in range(DAYS * 144, -1, -1):
+        now: datetime = (end - timedelta(minutes=10 * step)).astimezone(device.zone)
+        model.advance(now)
+        fault = PAST_FAULTS.get(step // 144) if now.hour == 2 and model.number % 2 else None
+        model.faults = {fault} if fault else set()
+        was_running = getattr(model, "is_running", False)
+        if isinstance(model, physics.Pump):
+            model.is_running = bool(step) and (now.hour >= 22 or now.hour < 4)
+        if was_running or getattr(model, "is_running", False) or step % 3 == 0:
+            yield model.print(model.content(now, "Timed"))
+            model.amounts.clear()

@@ -1,0 +1,137 @@
+"""What simulated devices measure. Times are local, and each device has its own seeded chance."""
+
+import json
+import math
+import random
+from collections import defaultdict
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from typing import Any
+
+FAULTS = {
+    "over_voltage": "all phases near 262 V",
+    "under_voltage": "all phases near 196 V",
+    "lost_phase": "phase S is gone",
+    "imbalance": "phase T sags by 9%",
+    "over_current": "the motor draws 40% more",
+    "dry_running": "no water, and half the current",
+    "frost": "the air is below freezing",
+    "low_battery": "the charge is near 12%",
+    "nan": "one reading is a bare NAN",
+    "sensor": "the barometer sends a fault code",
+    "wrong_clock": "the clock is three hours behind",
+    "no_clock": "the clock says 1970",
+    "silent": "it sends nothing, and cannot be called",
+    "lost_replies": "it misses Qapu's replies, and sends each packet five times",
+    "unreachable": "it sends, but cannot be called",
+    "nack": "it refuses commands",
+    "no_answer": "it obeys commands without answering",
+    "stuck": "it acknowledges commands, but the contactor does not move",
+}
+CT_RATIO = 40
+RATED_AMPS = 120  # a motor of about 70 kW
+FIRMWARE = "04.10.23"
+
+
+@dataclass
+class Station:
+    """A WeatherStat, and what a PowerStat shares with it."""
+
+    device_id: str
+    number: int
+    faults: set[str] = field(default_factory=set)
+
+    def __post_init__(self) -> None:
+        self.chance = random.Random(self.number)
+        self.amounts: dict[str, float] = defaultdict(float)  # since the last packet that was accepted
+        self.clock: datetime | None = None
+
+    @property
+    def iccid(self) -> str:
+        return f"89900177{self.number:010}"
+
+    def near(self, value: float, spread: float, digits: int = 1) -> float:
+        return round(self.chance.gauss(value, spread), digits)
+
+    def advance(self, now: datetime) -> None:
+        """Let time pass in the present state. Call it before the state changes."""
+        hours = (now.timestamp() - self.clock.timestamp()) / 3600 if self.clock else 0
+        self.clock = now
+        for name, rate in self.rates(now).items():
+            self.amounts[name] += rate * hours
+
+    def rates(self, now: datetime) -> dict[str, float]:
+        return {"RA": 1.5 if math.sin(now.timestamp() / 86400) > 0.97 else 0}
+
+    def readings(self, now: datetime) -> dict[str, Any]:
+        warmth = math.cos((now.hour + now.minute / 60 - 15) / 24 * math.tau)
+        weather = math.sin(now.timestamp() / 86400)
+        return {
+            "AT": self.near(-2, 0.5) if "frost" in self.faults else self.near(17 + 8 * warmth - 3 * weather, 0.4),
+            "AH": self.near(55 - 20 * warmth + 15 * weather, 2),
+            "AP": -102 if "sensor" in self.faults else self.near(955 - 6 * weather, 0.3),
+            "WS": math.nan if "nan" in self.faults else abs(self.near(3 + warmth, 1)),
+            "WD": self.near(340, 35, 0) % 360,
+            "RA": round(self.amounts["RA"], 2),
+            "ST": [self.near(16 + depth * warmth, 0.1) for depth in (4, 2, 1)],
+        }
+
+    def content(self, now: datetime, command: str) -> dict[str, Any]:
+        self.advance(now)
+        claimed = now - timedelta(hours=3 * ("wrong_clock" in self.faults))
+        stamp = "1970-01-01 00:00:00" if "no_clock" in self.faults else f"{claimed:%Y-%m-%d %H:%M:%S}"
+        info = {"Command": command, "TimeStamp": stamp, "ID": self.device_id, "Firmware": FIRMWARE}
+        return {"Info": info, "Payload": self.readings(now)}
+
+    def print(self, content: dict[str, Any]) -> bytes:
+        """Each try has fresh modem readings."""
+        charge = self.near(12 if "low_battery" in self.faults else 92, 0.5)
+        modem = {"Firmware": "25.30.226", "IMEI": f"3569380{self.number:08}", "ICCID": self.iccid}
+        device = {
+            "Power": {"B_IV": round(3.4 + charge * 0.008, 2), "B_SOC": charge},
+            "IoT": modem | {"RSSI": self.chance.randint(12, 24)},
+        }
+        packet = {"Info": content["Info"], "Device": device, "Payload": content["Payload"]}
+        return json.dumps(packet, separators=(",", ":")).replace("NaN", "NAN").encode()
+
+
+@dataclass
+class Pump(Station):
+    """A PowerStat."""
+
+    is_running: bool = True
+
+    def phases(self, now: datetime) -> list[tuple[float, float, float]]:
+        """Each phase's volts, amps on the transformer's secondary side, and power factor."""
+        volts = 231 + 4 * math.cos((now.hour - 3) / 24 * math.tau)  # a rural grid is highest at night
+        volts = 262 if "over_voltage" in self.faults else 196 if "under_voltage" in self.faults else volts
+        load = 1.4 if "over_current" in self.faults else 0.5 if "dry_running" in self.faults else 0.95
+        amps = self.is_running * RATED_AMPS / CT_RATIO * load * 231 / volts
+        shares = [1, "lost_phase" not in self.faults, 0.91 if "imbalance" in self.faults else 1]
+        strain = math.sqrt(3) if "lost_phase" in self.faults else 1
+        return [(volts * share, amps * strain * share**3, 0.6 if load < 0.6 else 0.86) for share in shares]
+
+    def rates(self, now: datetime) -> dict[str, float]:
+        rates = {"T_Pump": 60.0 * self.is_running}
+        for index, (volts, amps, factor) in enumerate(self.phases(now)):
+            rates[f"AE{index}"] = volts * amps * factor / 1000
+            rates[f"RE_G{index}"] = volts * amps * math.sqrt(1 - factor**2) / 1000
+        return rates
+
+    def readings(self, now: datetime) -> dict[str, Any]:
+        phases = [(self.near(v, v * 0.003), self.near(a, a * 0.01, 2), factor) for v, a, factor in self.phases(now)]
+        flow = self.is_running and "dry_running" not in self.faults
+        return {
+            "STATUS": self.is_running + sum(2 << index for index, phase in enumerate(phases) if phase[0]),
+            "FQ": math.nan if "nan" in self.faults else self.near(50, 0.02, 2),
+            "VRMS": [volts for volts, _, _ in phases],
+            "IRMS": [amps for _, amps, _ in phases],
+            "P": [round(volts * amps * factor) for volts, amps, factor in phases],
+            "Q": [round(volts * amps * math.sqrt(1 - factor**2)) for volts, amps, factor in phases],
+            "S": [round(volts * amps) for volts, amps, _ in phases],
+            **{name: [round(self.amounts[f"{name}{index}"], 5) for index in range(3)] for name in ("AE", "RE_G")},
+            "T_Pump": round(self.amounts["T_Pump"], 2),
+            "WPOUT": self.near(5.6, 0.1) if flow else 0,
+            "WFOUT": self.near(180, 3) if flow else 0,
+            "PCB_T": self.near(30 + 8 * self.is_running, 0.5),
+        }

@@ -1,0 +1,115 @@
+"""A simulated device on the wire: one read of 512 bytes, five tries, and answers without a Content-Length."""
+
+import asyncio
+import json
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, field
+from datetime import datetime
+from zoneinfo import ZoneInfo
+
+from apps.ops.simulator.physics import Pump, Station
+
+TRIES = 5
+READ_BYTES = 512
+START, STOP, REPORT, RESTART = 256, 257, 262, 999
+KNOWN = (100, 101, START, STOP, REPORT, RESTART)
+SWITCHING_SECONDS = 0.5
+
+
+@dataclass
+class Player:
+    device: Station
+    address: str
+    token: str
+    zone: ZoneInfo
+    qapu: tuple[str, int]
+    port: int
+    interval: float  # with the pump on; three times that otherwise
+    log: Callable[[str], object]
+    received: list[int] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        self._news: asyncio.Queue[str] = asyncio.Queue()
+        self._server: asyncio.Server | None = None
+
+    def set_fault(self, name: str, is_present: bool) -> None:
+        self.device.advance(datetime.now(self.zone))
+        (self.device.faults.add if is_present else self.device.faults.discard)(name)
+        self.log(f"{self.device.device_id} {name} {'begins' if is_present else 'ends'}")
+        self._news.put_nowait("Interrupt")
+
+    async def play(self) -> None:
+        command, reported = "Online", 0.0
+        try:
+            while True:
+                # A modem needs over a second for a packet, so no two bear the same time.
+                await asyncio.sleep(reported + 1 - time.monotonic())
+                reported = time.monotonic()
+                self._stop_listening()  # a modem cannot do both at once
+                if "silent" not in self.device.faults:
+                    await self._report(command)
+                if isinstance(self.device, Pump) and not self.device.faults & {"silent", "unreachable"}:
+                    self._server = await asyncio.start_server(self._answer, self.address, self.port)
+                pause = self.interval * (1 if getattr(self.device, "is_running", False) else 3)
+                try:
+                    command = await asyncio.wait_for(self._news.get(), pause)
+                except TimeoutError:
+                    command = "Timed"
+        finally:
+            self._stop_listening()
+
+    def _stop_listening(self) -> None:
+        if self._server:
+            self._server.close()
+            self._server = None
+
+    async def _report(self, command: str) -> None:
+        content, reply = self.device.content(datetime.now(self.zone), command), b""
+        counted = dict(self.device.amounts)
+        for attempt in range(1, TRIES + 1):
+            with suppress(OSError):
+                reply = await asyncio.wait_for(self._post(self.device.print(content)), 20)
+            if b'{"Event":200}' in reply and ("lost_replies" not in self.device.faults or attempt == TRIES):
+                for name, amount in counted.items():
+                    self.device.amounts[name] -= amount
+                return
+            await asyncio.sleep(0.2 * attempt)
+        answer = reply.rpartition(b"\n")[2].decode(errors="replace") or "no answer"
+        self.log(f"{self.device.device_id} gave up on a packet: {answer}")
+
+    async def _post(self, body: bytes) -> bytes:
+        reader, writer = await asyncio.open_connection(*self.qapu, local_addr=(self.address, 0))
+        try:
+            head = f"POST / HTTP/1.1\r\nHost: {self.qapu[0]}\r\nAuthorization: Bearer {self.token}\r\n"
+            writer.write(f"{head}Content-Type: application/json\r\nContent-Length: {len(body)}\r\n\r\n".encode() + body)
+            return await reader.read(READ_BYTES)
+        finally:
+            writer.close()
+
+    async def _answer(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        with suppress(OSError):
+            if request := await asyncio.wait_for(reader.read(READ_BYTES), 20):
+                answer = self._obey(request)
+                if "no_answer" not in self.device.faults:
+                    writer.write(b'HTTP/1.1 200 OK\r\nContent-Type: application/json\r\n\r\n{"Response":%d}' % answer)
+        writer.close()
+
+    def _obey(self, request: bytes) -> int:
+        try:
+            code = json.loads(request.partition(b"\r\n\r\n")[2])["Request"]["Event"]
+        except (ValueError, KeyError, TypeError):
+            return 400
+        self.received.append(code)
+        self.log(f"{self.device.device_id} received {code}")
+        if code not in KNOWN or "nack" in self.device.faults:
+            return 406
+        news = {REPORT: "Update", RESTART: "Online"}.get(code)
+        if isinstance(self.device, Pump) and code in (START, STOP) and "stuck" not in self.device.faults:
+            self.device.advance(datetime.now(self.zone))
+            news = "Interrupt" if self.device.is_running != (code == START) else None
+            self.device.is_running = code == START
+        if news:
+            asyncio.get_running_loop().call_later(SWITCHING_SECONDS, self._news.put_nowait, news)
+        return 200

@@ -1,0 +1,95 @@
+"""Runs a rule group over a device's stored history, with the live rule code. It saves nothing and causes no action."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+from django.core.exceptions import ValidationError
+from django.utils import timezone
+
+from apps.core import sql
+from apps.core.envelope import Cause
+from apps.devices.models import Device
+from apps.rules import evaluation, silence, transitions
+from apps.rules.evaluation import Observation
+from apps.rules.models import RuleGroup
+from apps.rules.panel import Moment, Panel
+from apps.rules.timeliness import Timing
+from apps.rules.transitions import Condition, Group
+from apps.telemetry import store
+
+USUAL_RANGE = timedelta(days=30)
+LONGEST_RANGE = timedelta(days=366)
+CHUNK = timedelta(days=7)
+MAX_EVENTS = 1000
+PACKETS = """
+    SELECT r.device_time, s.stream_id
+    FROM raw_data r JOIN streams s ON (s.raw_id, s.device_time) = (r.id, r.device_time)
+    WHERE r.device_id = %(device)s AND r.device_time >= %(start)s AND r.device_time < %(end)s
+      AND s.device_time >= %(start)s AND s.device_time < %(end)s
+    ORDER BY r.device_time, r.id
+"""
+
+
+@dataclass(frozen=True)
+class Result:
+    start: datetime
+    end: datetime
+    packets: int
+    events: list[dict[str, Any]]
+    truncated: bool
+
+
+def run(stored: RuleGroup, device: Device, start: datetime | None, end: datetime | None) -> Result:
+    present = timezone.now() + timedelta(seconds=1)
+    end = min(end or present, present).astimezone(UTC)
+    start = start.astimezone(UTC) if start else end - USUAL_RANGE
+    if not timedelta(0) < end - start <= LONGEST_RANGE:
+        raise ValidationError({"start": f"The range must lie in the past, and be at most {LONGEST_RANGE.days} days."})
+    group = Group(*(getattr(stored, name) for name in Group.__struct_fields__[:-1]))
+    group.conditions = [
+        Condition(*(getattr(r, name) for name in Condition.__struct_fields__)) for r in stored.rules.all()
+    ]
+    panel, cause = Panel({device.pk: [group]}), Cause.of_device(device.pk)
+
+    count, heard = 0, None
+    for packets in _history(device.pk, {rule.variable for rule in group.conditions}, start, end, cause):
+        window_values = evaluation.look_up_windows(panel, packets)
+        for packet in packets:
+            _wait(panel, group, cause, heard, packet.time)
+            evaluation.observe(panel, packet, Timing.LIVE, window_values, now=packet.time)
+            heard = packet.time
+        count += len(packets)
+        if len(panel.outcomes) > MAX_EVENTS:
+            break
+    else:
+        _wait(panel, group, cause, heard, end)
+    events = [
+        {"type": outcome.step.value, "time": outcome.moment.time.astimezone(device.zone), "rules": outcome.rules}
+        for outcome in panel.outcomes
+    ]
+    local = start.astimezone(device.zone), end.astimezone(device.zone)
+    return Result(*local, count, events[:MAX_EVENTS], truncated=len(events) > MAX_EVENTS)
+
+
+def _history(
+    device_id: str, variables: set[str], start: datetime, end: datetime, cause: Cause
+) -> Iterator[list[Observation]]:
+    while start < end:
+        until = min(start + CHUNK, end)
+        rows = sql.fetch(PACKETS, {"device": device_id, "start": start, "end": until})
+        packets = {stream_id: Observation(cause, device_id, time, time, False, {}) for time, stream_id in rows}
+        for sample in store.read([(device_id, start, until)], only=variables - {""}):
+            if sample.stream_id in packets:
+                packets[sample.stream_id].values |= sample.values
+        yield list(packets.values())
+        start = until
+
+
+def _wait(panel: Panel, group: Group, cause: Cause, heard: datetime | None, until: datetime) -> None:
+    """The silence checks of a gap between packets, each a second past a rule's threshold."""
+    for threshold in sorted(rule.threshold for rule in group.conditions if rule.kind == transitions.SILENCE):
+        if heard and (until - heard).total_seconds() > threshold + 1:
+            moment = Moment(cause, str(cause.context.device_id), heard + timedelta(seconds=threshold + 1))
+            silence.update(panel, moment, group, threshold + 1, watched=threshold)

@@ -1,0 +1,121 @@
+"""Ready-made rule groups for what these users fear. Each takes one number, its limit."""
+
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+from typing import Any
+
+from django.core.exceptions import ValidationError
+from django.db import transaction
+
+from apps.devices.models import Device
+from apps.rules.models import Rule, RuleGroup
+
+Rules = list[dict[str, Any]]
+
+
+@dataclass(frozen=True)
+class Template:
+    english: str
+    turkish: str
+    limit_meaning: str  # empty if it takes no limit
+    default_limit: float | None
+    rules: Callable[[float], Rules]
+    match_type: str = "any"
+
+    def title(self, language: str) -> str:
+        return self.turkish if language == "tr" else self.english
+
+    def group(self, limit: float | None, language: str) -> dict[str, Any]:
+        """The fields of a rule group, with its rules."""
+        if limit is None:
+            limit = self.default_limit
+        if (limit is None) == bool(self.limit_meaning):
+            raise ValidationError({"limit": f"Give {self.limit_meaning}." if limit is None else "This has no limit."})
+        return {
+            "name": self.title(language),
+            "match_type": self.match_type,
+            "notify_on_reset": True,
+            "rules": self.rules(limit or 0),
+        }
+
+
+def _compare(variables: Collection[str], operator: str, limit: float, reset: float) -> Rules:
+    shared = {"operator": operator, "threshold": limit, "reset_threshold": round(reset, 6)}
+    return [{"variable": variable, **shared} for variable in variables]
+
+
+def _bit(bit: int, value: int) -> dict[str, Any]:
+    return {"kind": "bit", "variable": "STATUS", "bit": bit, "operator": "==", "threshold": value}
+
+
+VOLTAGES, CURRENTS = ([f"{family}_{phase}" for phase in "RST"] for family in ("VRMS", "IRMS"))
+
+# The voltage limits are 230 V ± 10%, as in EN 50160.
+TEMPLATES = {
+    "over_voltage": Template(
+        "Over-voltage",
+        "Yüksek gerilim",
+        "the highest phase voltage, in V",
+        253,
+        lambda v: _compare(VOLTAGES, ">", v, v * 0.98),
+    ),
+    "under_voltage": Template(
+        "Under-voltage",
+        "Düşük gerilim",
+        "the lowest phase voltage, in V",
+        207,
+        lambda v: _compare(VOLTAGES, "<", v, v * 1.02),
+    ),
+    "lost_phase": Template("Lost phase", "Faz kaybı", "", None, lambda _: [_bit(bit, 0) for bit in (1, 2, 3)]),
+    "imbalance": Template(
+        "Voltage imbalance",
+        "Gerilim dengesizliği",
+        "the highest imbalance, in %",
+        3,
+        lambda p: _compare(["VRMS_IMB"], ">", p, p * 0.8),
+    ),
+    "over_current": Template(
+        "Over-current",
+        "Aşırı akım",
+        "the highest phase current, in A",
+        None,
+        lambda a: _compare(CURRENTS, ">", a, a * 0.95),
+    ),
+    "dry_running": Template(
+        "Dry running",
+        "Kuru çalışma",
+        "the current in A below which the running pump lifts no water",
+        None,
+        lambda a: [_bit(0, 1), *_compare(["IRMS_A"], "<", a, a * 1.05)],
+        match_type="all",
+    ),
+    "frost": Template(
+        "Frost", "Don tehlikesi", "the lowest air temperature, in °C", 2, lambda c: _compare(["AT"], "<", c, c + 1)
+    ),
+    "low_battery": Template(
+        "Low battery", "Düşük pil", "the lowest charge, in %", 20, lambda p: _compare(["B_SOC"], "<", p, p + 10)
+    ),
+    "silence": Template(
+        "Silence",
+        "Cihaz sessiz",
+        "the longest silence, in seconds",
+        3900,
+        lambda seconds: [{"kind": "silence", "operator": ">=", "threshold": seconds}],
+    ),
+}
+
+
+@transaction.atomic
+def create(name: str, devices: Collection[Device], limit: float | None, language: str, **options: Any) -> RuleGroup:
+    fields = TEMPLATES[name].group(limit, language)
+    rules = [Rule(**rule) for rule in fields.pop("rules")]
+    group = RuleGroup.objects.create(**fields | options)
+    for rule in rules:
+        rule.group = group
+        try:
+            rule.full_clean()
+        except ValidationError as error:
+            raise ValidationError({"limit": error.messages}) from None
+        rule.save()
+    group.devices.set(devices)
+    return group

@@ -1,0 +1,97 @@
+"""Stands between granian and Django, so that a slow sender holds a connection and never a thread.
+
+A modem on a weak signal can take a minute over its packet, or fall silent halfway. So a request's body is gathered on
+the event loop, under a deadline and a cap, and only a whole request takes one of the few threads.
+"""
+
+import asyncio
+import io
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import AsyncExitStack
+from typing import Any
+from wsgiref.types import WSGIApplication
+
+from granian.rsgi import ProtocolClosed, ProtocolError
+
+from apps.telemetry.decoding import MAX_BATCH_BYTES
+from qapu_project import wsgi
+
+THREADS = 8  # each keeps a connection to PostgreSQL
+SECONDS_A_BODY = 120
+SMALL_BYTES = 64 * 1024
+LARGE_BODIES = 8  # at once, which bounds memory; small ones never wait for these
+LIMITS = {"/": SMALL_BYTES, "/v1/ingest": SMALL_BYTES, "/v1/ingest/batch": MAX_BATCH_BYTES}
+LIMIT = 4 * 1024 * 1024
+CUT_OFF = b'{"Event":400,"Error":"PARSE_ERROR","Message":"The request was cut off."}'
+
+Headers = list[tuple[str, str]]
+
+
+class Front:
+    def __init__(self, application: WSGIApplication) -> None:
+        self.application = application
+        self.threads = ThreadPoolExecutor(THREADS)
+        self.room_for_large = asyncio.Semaphore(LARGE_BODIES)
+
+    async def __rsgi__(self, scope: Any, protocol: Any) -> None:
+        async with AsyncExitStack() as held:
+            if (body := await self._gather(scope, protocol, held)) is None:
+                protocol.response_bytes(400, [("content-type", "application/json")], CUT_OFF)
+                return
+            answer = await asyncio.get_running_loop().run_in_executor(self.threads, self._call, _environ(scope, body))
+        protocol.response_bytes(*answer)  # headers and body in one write
+
+    async def _gather(self, scope: Any, protocol: Any, held: AsyncExitStack) -> bytes | None:
+        """The body, or enough to show the view that it is over its limit. None if it never came whole."""
+        limit, declared = LIMITS.get(scope.path, LIMIT), int(scope.headers.get("content-length") or 0)
+        body, is_large = bytearray(), False
+        try:
+            async with asyncio.timeout(SECONDS_A_BODY):
+                async for chunk in protocol:
+                    body += chunk
+                    if len(body) > limit:
+                        return bytes(body)
+                    if len(body) > SMALL_BYTES and not is_large:
+                        await held.enter_async_context(self.room_for_large)
+                        is_large = True
+        except (TimeoutError, ProtocolClosed, ProtocolError):
+            return None
+        return bytes(body) if len(body) >= declared else None
+
+    def _call(self, environ: dict[str, Any]) -> tuple[int, Headers, bytes]:
+        started: list[Any] = []
+        result = self.application(environ, lambda *arguments: started.extend(arguments))  # type: ignore[arg-type]
+        try:
+            content = b"".join(result)
+        finally:
+            getattr(result, "close", bool)()
+        return int(started[0][:3]), started[1], content
+
+
+def _environ(scope: Any, body: bytes) -> dict[str, Any]:
+    host, _, port = scope.server.rpartition(":")
+    environ: dict[str, Any] = {}
+    for name, value in scope.headers.items():
+        if "_" not in name:  # WSGI would take X_Forwarded_For for the proxy's own X-Forwarded-For
+            key = f"HTTP_{name.upper().replace('-', '_')}"
+            environ[key] = f"{environ[key]}{'; ' if name == 'cookie' else ', '}{value}" if key in environ else value
+    return environ | {
+        "REQUEST_METHOD": scope.method,
+        "SCRIPT_NAME": "",
+        "PATH_INFO": scope.path.encode().decode("latin-1"),
+        "QUERY_STRING": scope.query_string,
+        "CONTENT_TYPE": environ.get("HTTP_CONTENT_TYPE", ""),
+        "CONTENT_LENGTH": str(len(body)),
+        "REMOTE_ADDR": scope.client.rpartition(":")[0].strip("[]"),
+        "SERVER_NAME": host,
+        "SERVER_PORT": port,
+        "SERVER_PROTOCOL": f"HTTP/{scope.http_version}",
+        "wsgi.url_scheme": scope.scheme,
+        "wsgi.input": io.BytesIO(body),
+        "wsgi.errors": sys.stderr,
+    }
+
+
+application = Front(wsgi.application)
+devices = Front(wsgi.devices)

@@ -1,0 +1,132 @@
+import json
+
+import pytest
+from cryptography.hazmat.primitives import serialization
+from cryptography.hazmat.primitives.asymmetric import rsa
+from django.core.exceptions import ImproperlyConfigured
+
+from apps.accounts.models import User
+from apps.actions.models import StepRun
+from apps.core.models import DeadLetter
+from apps.notifications.checks import check_channels
+from apps.notifications.models import Message, PushToken
+
+
+def alarm(pump, channel, **step):
+    pump.watch(("VRMS_R", ">", 250), name="Şanlıurfa", actions=[{"channel": channel, **step}])
+    pump.say(VRMS_R=260)
+
+
+def status():
+    return Message.objects.get().status
+
+
+def test_an_email_is_retried_with_the_same_id_until_the_server_takes_it(qapu, pump, mailbox):
+    mailbox.refusals = ["451 Try later"]
+    alarm(pump, "email")
+    assert (status(), Message.objects.get().error) == ("failed", "451 Try later")
+    qapu.wait(seconds=5)
+    (mail,) = mailbox.mails
+    assert (status(), mail["To"], mail["Subject"]) == ("sent", pump.owner.user.email, f"Şanlıurfa: {pump.id}")
+    assert mail["Message-ID"].startswith(f"<{Message.objects.get().pk}.")
+
+
+def test_an_address_that_the_server_rejects_is_a_dead_letter_at_once(pump, mailbox):
+    mailbox.refusals = ["550 No such user"]
+    alarm(pump, "email")
+    assert (status(), DeadLetter.objects.get().queue) == ("failed", "qapu.dlq.email")
+
+
+def test_a_person_without_an_address_is_never_shown_as_told(pump, mailbox):
+    User.objects.update(email="")
+    alarm(pump, "email")
+    assert (status(), StepRun.objects.get().status, mailbox.mails) == ("no_address", "skipped", [])
+
+
+@pytest.mark.parametrize(("channel", "address"), [("sms", "+905550000000"), ("chat", "12345")])
+def test_sms_and_chat_go_through_the_operators_apprise_url(qapu, pump, web, settings, channel, address):
+    setattr(settings, f"QAPU_{channel.upper()}_URL", f"json://127.0.0.1:{web.port}/send?:to={{to}}")
+    check_channels()
+    User.objects.update(phone="+905550000000", chat_id="12345")
+    web.answer = lambda request: (500 if len(web.requests) == 1 else 200, b"", {})
+    alarm(pump, channel)
+    assert status() == "failed"
+    qapu.wait(seconds=5)
+    sent = json.loads(web.requests[-1].body)
+    assert (status(), sent["to"], "260 V" in sent["message"]) == ("sent", address, True)
+
+
+@pytest.fixture
+def firebase(web, settings, tmp_path):
+    key = rsa.generate_private_key(65537, 2048).private_bytes(
+        serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()
+    )
+    account = {
+        "project_id": "farm",
+        "client_email": "qapu@farm.example",
+        "private_key": key.decode(),
+        "token_uri": f"{web.url}/token",
+    }
+    (tmp_path / "account.json").write_text(json.dumps(account))
+    settings.QAPU_FCM_CREDENTIALS, settings.QAPU_FCM_URL = str(tmp_path / "account.json"), web.url
+    web.trouble = {}
+
+    def answer(request):
+        if request.path == "/token":
+            return 200, b'{"access_token": "granted", "expires_in": 3600}', {}
+        return *web.trouble.pop(json.loads(request.body)["message"]["token"], (200, b"{}")), {}
+
+    web.answer = answer
+    return web
+
+
+def test_push_reaches_each_phone_once_and_forgets_one_that_is_gone(qapu, pump, firebase):
+    for token in ("well", "gone", "busy"):
+        pump.owner.call("post", "/v1/push-tokens", {"token": token})
+    firebase.trouble = {"gone": (404, b'{"error": {"details": [{"errorCode": "UNREGISTERED"}]}}'), "busy": (503, b"")}
+    alarm(pump, "push")
+    qapu.wait(seconds=5)
+
+    pushes = [request for request in firebase.requests if request.path == "/v1/projects/farm/messages:send"]
+    payloads = [json.loads(request.body)["message"] for request in pushes]
+    assert sorted(payload["token"] for payload in payloads) == ["busy", "busy", "gone", "well"]
+    assert (status(), PushToken.objects.count(), pushes[0].headers["Authorization"]) == ("sent", 2, "Bearer granted")
+    assert payloads[0]["notification"]["title"] == f"Şanlıurfa: {pump.id}"
+    assert payloads[0]["data"] == {
+        "message_id": str(Message.objects.get().pk),
+        "kind": "alarm",
+        "count": "1",
+        "device_id": pump.id,
+        "alarm_id": str(pump.owner.rows("/v1/alarms")[0]["id"]),
+    }
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [
+        ("QAPU_SMTP_URL", "mail.example"),
+        ("QAPU_SMS_URL", "json://127.0.0.1"),
+        ("QAPU_CHAT_URL", "pigeon://{to}"),
+        ("QAPU_FCM_CREDENTIALS", "/none"),
+    ],
+)
+def test_a_channel_that_is_set_up_wrongly_is_reported_at_the_start(settings, name, value):
+    setattr(settings, name, value)
+    with pytest.raises(ImproperlyConfigured, match=name):
+        check_channels()
+
+
+def test_a_webhook_is_retried_an_hour_later_with_the_same_id_and_bytes(qapu, pump, web):
+    web.answer = lambda request: (503 if len(web.requests) == 1 else 204, b"", {})
+    alarm(pump, "webhook", url=f"{web.url}/hook?a=1")
+    assert StepRun.objects.get().status == "failed"
+    qapu.wait(minutes=60)
+    first, second = web.requests
+    assert (first.body, first.headers["Idempotency-Key"], first.path) == (
+        second.body,
+        second.headers["Idempotency-Key"],
+        "/hook?a=1",
+    )
+    content = json.loads(first.body)
+    assert (content["type"], content["group_name"], content["rules"][0]["value"]) == ("trigger", "Şanlıurfa", 260)
+    assert StepRun.objects.get().status == "done"

@@ -1,0 +1,215 @@
+import pytest
+
+from apps.actions import vocabulary
+from apps.actions.models import StepRun
+from apps.commands.models import Reason
+from apps.core import outbox, sql
+from apps.core.models import DeadLetter, OutboxMessage
+from apps.notifications.models import Message, MessageTemplate
+from tests.support.field import STANDS
+from tests.support.packets import minutes, packet
+from tests.support.traps import trap
+
+OVER = {"variable": "VRMS_R", "operator": ">", "threshold": 250, "reset_threshold": 245}
+INBOX, EMAIL, STOP = {"channel": "inbox"}, {"channel": "email"}, {"channel": "command", "command": "stop"}
+
+
+def kinds(person):
+    return [message["kind"] for message in person.inbox()]
+
+
+def test_a_message_says_which_device_what_value_which_limit_and_when_in_each_ones_language(qapu, field):
+    pump = field.add_pump(name="Kuyu 3", time_zone="Europe/Berlin")
+    turk = qapu.add_person((pump, "viewer"), language="tr")
+    pump.watch(OVER, ("VRMS_S", ">", 250), name="High", match_type="any", actions=[INBOX | {"recipients": "everyone"}])
+    pump.say(VRMS=[256.34, 230])
+    assert [(message["title"], message["body"]) for person in (pump.owner, turk) for message in person.inbox()] == [
+        (
+            f"High: Kuyu 3 ({pump.id})",
+            f"Kuyu 3 ({pump.id}), 2026-07-14 11:00: High. Voltage (phase R) 256.34 V, limit > 250 V.",
+        ),
+        (
+            f"High: Kuyu 3 ({pump.id})",
+            f"Kuyu 3 ({pump.id}), 14.07.2026 11:00: High. Gerilim (R fazı) 256,34 V, sınır > 250 V.",
+        ),
+    ]
+
+
+def test_every_reason_has_its_turkish():
+    assert vocabulary.TURKISH_REASONS.keys() == set(Reason)
+
+
+def test_a_group_without_steps_tells_the_owner_and_shows_which_channels_are_not_configured(pump):
+    pump.watch(OVER)
+    pump.say(VRMS_R=260)
+    steps = pump.owner.rows("/v1/alarms")[0]["steps"]
+    assert [(step["channel"], step["status"], step["messages"]) for step in steps] == [
+        ("inbox", "done", ["sent"]),
+        ("push", "skipped", ["not_configured"]),
+        ("email", "skipped", ["not_configured"]),
+    ]
+    assert {channel["name"] for channel in pump.owner.rows("/v1/channels") if channel["state"] == "ready"} == {"inbox"}
+
+
+def test_steps_run_in_order_and_once_although_the_event_comes_twice(qapu, field, pump):
+    pump.watch(OVER, actions=[INBOX, STOP, INBOX | {"recipients": "operators"}])
+    qapu.accept(packet(pump.id, VRMS_R=260), address=pump.address)
+    qapu.settle()
+    copy = OutboxMessage.objects.get()
+    copy.pk = None
+    copy.save()
+    field.run()
+    assert [event["data"]["run_id"] for event in qapu.events("action.execute.requested")] == [
+        r.pk for r in StepRun.objects.all()
+    ]
+    assert ([run.channel for run in StepRun.objects.all()], pump.received) == (["inbox", "command", "inbox"], ["stop"])
+    (message,) = pump.owner.inbox()
+    assert (len(message["notices"]), "is being stopped" in message["body"]) == (1, True)
+
+
+def test_a_step_that_fails_holds_up_no_other_and_has_its_own_retries_and_dead_letter(qapu, field, pump):
+    pump.watch(OVER, actions=[INBOX, STOP])
+    with trap(sql.execute, "notices", "true"):
+        pump.say(VRMS_R=260)
+        field.run()
+        assert pump.received == ["stop"]
+        pump.say(STANDS)
+        for _ in outbox.BACKOFF:
+            qapu.wait(minutes=30)
+    assert (DeadLetter.objects.get().queue, StepRun.objects.first().status) == ("qapu.dlq.action", "failed")
+    outbox.replay(DeadLetter.objects.all())
+    field.run()
+    assert (kinds(pump.owner), pump.received) == (["alarm"], ["stop"])
+
+
+@pytest.mark.parametrize("announce", [True, False])
+def test_a_reset_runs_its_own_steps_and_is_announced_if_the_group_says_so(field, pump, announce):
+    pump.watch(
+        OVER, notify_on_reset=announce, actions=[INBOX, {"channel": "command", "command": "report", "on": "reset"}]
+    )
+    for volts in (260, 230):
+        pump.say(VRMS_R=volts)
+        field.run(minutes=1)
+    assert (kinds(pump.owner), pump.received) == (["alarm", "reset"][: 1 + announce], ["report"])
+    assert (len(pump.owner.rows("/v1/alarms")), pump.owner.rows("/v1/alarms", open=True)) == (1, [])
+
+
+def test_a_historical_trigger_tells_nobody_until_a_live_packet_bears_it_out(qapu, pump):
+    pump.watch(OVER)
+    qapu.wait(minutes=60)
+    pump.say(time=minutes(10), VRMS_R=260)
+    assert pump.owner.inbox() == []
+    pump.say(VRMS_R=261)
+    assert "261 V" in pump.owner.inbox()[0]["body"]
+
+
+@pytest.mark.parametrize(("steps", "is_told"), [([INBOX], False), ([INBOX, STOP], True)])
+def test_a_clear_publish_bit_silences_an_alarm_unless_it_stopped_the_pump(pump, steps, is_told):
+    pump.watch(OVER, publish_bit=4, actions=steps)
+    pump.say(VRMS_R=260, PUBLISH=0)
+    assert bool(pump.owner.inbox()) == is_told
+
+
+@pytest.mark.parametrize(
+    ("meanwhile", "goes_on"),
+    [("nothing", True), ("acknowledged", False), ("reset", False), ("stopped and reset", True)],
+)
+def test_an_alarm_that_nobody_acknowledges_goes_on_to_a_second_recipient(qapu, pump, meanwhile, goes_on):
+    second = qapu.add_person((pump, "viewer"))
+    steps = [INBOX, INBOX | {"user": second.user.pk, "unacknowledged_sec": 120}] + [STOP] * ("stopped" in meanwhile)
+    pump.watch(OVER, actions=steps, multi_trigger=True)
+    for volts in (260, 261):
+        pump.say(VRMS_R=volts)
+    path = f"/v1/alarms/{pump.owner.rows('/v1/alarms')[0]['id']}/acknowledge"
+    assert second.api.post(path).status_code == 403
+    if meanwhile == "acknowledged":
+        assert pump.owner.call("post", path)["acknowledged_by"] == pump.owner.user.pk
+    elif "reset" in meanwhile:
+        pump.say(VRMS_R=230)
+    qapu.wait(seconds=119)
+    assert second.inbox() == []
+    qapu.wait(seconds=1)
+    assert [(message["kind"], len(message["notices"])) for message in second.inbox()] == [("escalation", 1)] * goes_on
+
+
+def test_a_named_recipient_who_may_not_see_the_device_is_not_told(qapu, pump):
+    outsider = qapu.add_person()
+    pump.watch(OVER, actions=[INBOX | {"user": outsider.user.pk}])
+    pump.say(VRMS_R=260)
+    assert (outsider.inbox(), StepRun.objects.get().status) == ([], "skipped")
+
+
+def test_a_power_cut_at_fifty_pumps_is_one_message_on_each_channel(qapu, mailbox, settings):
+    settings.QAPU_GATHER_SECONDS = 10
+    pumps = [qapu.add_device() for _ in range(50)]
+    owner = qapu.add_person(*((pump, "owner") for pump in pumps))
+    qapu.call("post", "/v1/rule-templates/lost_phase", {"devices": [pump.id for pump in pumps]})
+    for first in range(0, 50, 10):
+        qapu.upload(packet(pump.id, STATUS=0) for pump in pumps[first : first + 10])
+        qapu.work()
+        qapu.wait(seconds=8)
+    assert mailbox.mails == []
+    qapu.wait(seconds=2)
+    (message,), (mail,) = owner.inbox(), mailbox.mails
+    assert (message["title"], mail["Subject"]) == ("50 alarms", "50 alarms")
+    assert all(pump.id in mail.get_content() and pump.id in message["body"] for pump in pumps)
+
+
+def test_a_steady_trickle_of_alarms_does_not_hold_a_message_back_for_ever(qapu, pump, mailbox, settings):
+    settings.QAPU_GATHER_SECONDS = 10
+    pump.watch(OVER, multi_trigger=True, actions=[EMAIL])
+    for _ in range(7):
+        pump.say(VRMS_R=260)
+        qapu.wait(seconds=9)
+    assert len(mailbox.mails) == 1
+
+
+def test_an_inbox_message_that_has_been_read_takes_no_more_notices(qapu, pump):
+    pump.watch(OVER, multi_trigger=True)
+    pump.say(VRMS_R=260)
+    assert pump.owner.call("post", f"/v1/inbox/{pump.owner.inbox()[0]['id']}/read")["read_time"]
+    pump.say(VRMS_R=261)
+    assert [message["read_time"] is None for message in pump.owner.inbox()] == [False, True]
+
+
+def test_a_step_may_have_its_own_wording_and_users_text_stays_text(field, mailbox):
+    pump = field.add_pump(name="{time}\r\nBcc: x@example.com <b>")
+    pump.watch(OVER, actions=[EMAIL | {"text": "{{!}} {device}"}])
+    pump.say(VRMS_R=260)
+    (mail,) = mailbox.mails
+    assert (mail["Bcc"], mail.get_content_type(), "{time}  Bcc" in mail["Subject"]) == (None, "text/plain", True)
+    assert mail.get_content().startswith("{!} {time}")
+
+
+@pytest.mark.parametrize(
+    ("step", "cause"),
+    [
+        (INBOX | {"text": "{device.__class__}"}, "is not a field"),
+        (INBOX | {"text": "{time:>999999999}"}, "is not a field"),
+        (INBOX | {"text": "{device"}, "brace"),
+        (INBOX | {"url": "https://example.com"}, "no use for this"),
+        (STOP | {"unacknowledged_sec": 5}, "no use for this"),
+        (STOP | {"parameters": {"X": 1}}, "takes no parameters"),
+        ({"channel": "command", "command": "burn"}, "Only Qapu itself"),
+        ({"channel": "command", "command": "fly"}, "no command"),
+        ({"channel": "command"}, "needs this"),
+        ({"channel": "webhook", "url": "ftp://example.com"}, "starts with http"),
+        ({"channel": "webhook", "url": "http://127.0.0.1/"}, "not a public address"),
+        ({"channel": "pigeon"}, "not a valid choice"),
+    ],
+)
+def test_a_bad_step_is_refused_on_save(qapu, device, step, cause):
+    response = qapu.api.post(
+        "/v1/rule-groups", {"name": "x", "devices": [device.id], "rules": [OVER], "actions": [step]}
+    )
+    assert (response.status_code, cause in response.json()["message"]) == (400, True), response.text
+
+
+def test_the_operators_wording_is_used_and_one_that_does_not_render_is_refused(pump, admin_client):
+    path = f"/admin/notifications/messagetemplate/{MessageTemplate.objects.get(kind='alarm', language='en').pk}/change/"
+    form = {"title": "Look: {alarm}", "body": "{readings}", "title_of_many": "{count}"}
+    assert "is not a field" in admin_client.post(path, form | {"body": "{valu}"}).text
+    admin_client.post(path, form)
+    pump.watch(OVER)
+    pump.say(VRMS_R=260)
+    assert Message.objects.get(channel="inbox").title == "Look: alarm"

@@ -1,0 +1,186 @@
+from datetime import UTC, datetime
+
+import pytest
+
+from apps.automation.models import Automation, AutomationRun
+from apps.automation.tasks import run_due
+from apps.commands.models import Command
+from apps.devices.models import Sim
+from tests.support.field import STANDS
+
+AT_ONE = {"kind": "cron", "cron": "0 13 * * *"}  # an hour after the clock's start
+SIX_HOURS = {"duration_sec": 6 * 3600}
+
+
+@pytest.fixture
+def pump(field):
+    """A standing pump that can be called at any time."""
+    made = field.add_pump(STANDS)
+    Sim.objects.create(iccid="899001000000000999", static_ip=made.address)
+    made.say(STANDS, iot={"ICCID": "899001000000000999"}, AT=1)
+    return made
+
+
+def runs():
+    return list(AutomationRun.objects.order_by("id").values_list("status", flat=True))
+
+
+@pytest.mark.parametrize(
+    ("fields", "times"),
+    [
+        ({"kind": "date", "date": "2026-08-01", "time": "06:00"}, ["08-01T06:00"]),
+        (
+            {"kind": "interval", "date": "2026-07-01", "time": "00:30", "interval_sec": 43200},
+            ["07-14T12:30", "07-15T00:30"],
+        ),
+        ({"kind": "weekly", "weekdays": [7, 2], "time": "22:00"}, ["07-14T22:00", "07-19T22:00"]),
+        ({"kind": "cron", "cron": "15 4 L * *"}, ["07-31T04:15", "08-31T04:15"]),
+        ({"kind": "manual"}, []),
+    ],
+    ids=lambda value: value["kind"] if isinstance(value, dict) else "",
+)
+def test_the_next_runs_can_be_seen_in_local_time_before_saving(pump, fields, times):
+    draft = pump.owner.call(
+        "post", "/v1/automations/preview", {"device_id": pump.id, "name": "x", "command": "start", **fields}
+    )
+    assert draft["next_runs"][:2] == [f"2026-{time}:00+03:00" for time in times]
+    assert not Automation.objects.exists()
+
+
+def test_a_run_for_a_duration_starts_and_stops_the_pump_as_the_system(qapu, field, pump):
+    pump.schedule("start", **AT_ONE, **SIX_HOURS)
+    seen = []
+    for wait in (59, 1, 359, 1):
+        field.run(minutes=wait)
+        seen.append(list(pump.received))
+    assert seen == [[], ["start"], ["start"], ["start", "stop"]]
+    assert set(Command.objects.values_list("requested_by", flat=True)) == {0}
+    assert (len(qapu.events("automation.command.requested")), len(qapu.events("automation.job.completed"))) == (2, 1)
+
+
+@pytest.mark.parametrize("change", ["is deleted", "is switched off", "loses its author"])
+def test_a_run_that_has_started_gets_its_stop_although_its_schedule(field, pump, change):
+    path = f"/v1/automations/{pump.schedule('start', **AT_ONE, **SIX_HOURS).json()['id']}"
+    pump.answer = None  # it may have arrived
+    field.run(minutes=60)
+    pump.answer = 200
+    if change == "is deleted":
+        pump.owner.call("delete", path)
+    elif change == "is switched off":
+        pump.owner.call("patch", path, {"is_active": False})
+    else:
+        pump.owner.user.authorities.all().delete()
+    for wait in (360, 1080):
+        field.run(minutes=wait)
+    assert pump.received == ["start", "stop"]
+
+
+def test_a_start_that_never_left_owes_no_stop(field, pump):
+    pump.schedule("start", **AT_ONE, **SIX_HOURS)
+    pump.go_dark()
+    for wait in (60, 10, 360):
+        field.run(minutes=wait)
+    assert pump.statuses() == [("start", "expired")]
+
+
+def test_a_start_is_run_four_minutes_late_and_missed_eight_hours_late(field, pump):
+    pump.schedule("start", **AT_ONE)
+    field.run(minutes=64)
+    field.run(minutes=1440 + 8 * 60)
+    assert (runs(), pump.received) == (["requested", "missed"], ["start"])
+    assert "2026-07-15 13:00" in pump.owner.inbox()[-1]["body"]
+
+
+@pytest.mark.parametrize("cron", ["0 13 * * *", "0 13 * * 2", "*/5 * * * *"])
+def test_a_late_stop_is_sent_once_however_long_qapu_was_off(field, pump, cron):
+    pump.schedule("stop", kind="cron", cron=cron)
+    field.qapu.wait(minutes=183 * 1440 + 8 * 60 + 2)
+    while Automation.objects.filter(next_time__lte=datetime.now(UTC)).exists():
+        run_due()
+    field.run()
+    assert (pump.received, runs()[-1], runs().count("requested")) == (["stop"], "requested", 1)
+
+
+def test_a_late_stop_does_not_undo_a_start_that_was_due_after_it(field, pump):
+    pump.schedule("stop", **AT_ONE)
+    pump.schedule("start", kind="cron", cron="0 20 * * *")
+    field.run(minutes=8 * 60 + 4)
+    assert pump.received == ["start"]
+
+
+@pytest.mark.parametrize("night", ["2027-03-28", "2026-10-25"])
+def test_half_past_two_in_berlin_runs_once_on_either_clock_change_even_with_two_beats(field, pump, clock, night):
+    clock.move_to(datetime.fromisoformat(f"{night}T00:00Z"), tick=False)
+    pump.change(time_zone="Europe/Berlin")
+    clock.shift(-3600)
+    pump.schedule("ping", kind="weekly", weekdays=[7], time="02:30")
+    for _ in range(24):
+        clock.shift(600)
+        run_due()
+        run_due()
+    assert runs() == ["requested"]
+
+
+def test_a_new_time_zone_moves_the_next_run(qapu, pump):
+    pump.schedule("start", **AT_ONE)
+    pump.change(time_zone="UTC")
+    qapu.work()
+    assert Automation.objects.get().next_time == datetime(2026, 7, 14, 13, tzinfo=UTC)
+
+
+def test_a_manual_automation_runs_by_hand_with_the_callers_rights(qapu, field, pump):
+    path = f"/v1/automations/{pump.schedule('start', kind='manual', duration_sec=600).json()['id']}/runs"
+    assert qapu.add_person((pump, "viewer")).api.post(path).status_code == 403
+    assert pump.owner.call("post", path)["status"] == "requested"
+    for wait in (0, 10):
+        field.run(minutes=wait)
+    assert pump.received == ["start", "stop"]
+    assert (pump.owner.call("post", path)["reason"], len(pump.owner.rows(path))) == ("RESTING", 2)
+
+
+@pytest.mark.parametrize(
+    ("command", "fields", "contradicts"),
+    [
+        ("stop", {"kind": "cron", "cron": "0 2 * * *"}, True),
+        ("stop", {"kind": "cron", "cron": "0 22 * * *"}, True),
+        ("stop", {"kind": "cron", "cron": "58 21 * * *"}, True),
+        ("stop", {"kind": "date", "date": "2029-01-02", "time": "03:00"}, True),
+        ("stop", {"kind": "interval", "date": "2026-07-14", "time": "12:30", "interval_sec": 86400 + 600}, True),
+        ("start", {"kind": "cron", "cron": "0 20 * * *", "duration_sec": 3 * 3600}, True),
+        ("start", {"kind": "cron", "cron": "0 4 * * *"}, True),
+        ("stop", {"kind": "cron", "cron": "0 4 * * *"}, False),
+        ("stop", {"kind": "cron", "cron": "0 2 * * 4"}, False),
+        ("start", {"kind": "cron", "cron": "5 4 * * *", "duration_sec": 3600}, False),
+        ("report", {"kind": "cron", "cron": "0 2 * * *"}, False),
+    ],
+)
+def test_a_schedule_that_contradicts_a_monday_night_run_is_refused(pump, command, fields, contradicts):
+    assert (
+        pump.schedule("start", name="Night", kind="weekly", weekdays=[1], time="22:00", **SIX_HOURS).status_code == 201
+    )
+    response = pump.schedule(command, **fields)
+    assert (response.status_code, "contradicts “Night”" in response.text) == (
+        (400, True) if contradicts else (201, False)
+    )
+
+
+@pytest.mark.parametrize(
+    ("command", "fields", "cause"),
+    [
+        ("start", {"kind": "cron", "cron": "0 6 30 2 *"}, "never fire"),
+        ("start", {"kind": "cron", "cron": "0 6 */31 2 MON#5"}, "never fire"),
+        ("start", {"kind": "cron", "cron": "61 * * * *"}, "Bad minute"),
+        ("start", {"kind": "cron", "cron": "daily"}, "five fields"),
+        ("start", {"kind": "cron", "cron": "* * * * *"}, "five minutes apart"),
+        ("start", {"kind": "cron", "cron": "0 * * * *", "duration_sec": 3500}, "would not have ended"),
+        ("start", {"kind": "date", "date": "2026-07-14", "time": "11:00"}, "has passed"),
+        ("start", {"kind": "weekly", "weekdays": [8], "time": "11:00"}, "weekdays"),
+        ("start", {"kind": "weekly", "time": "11:00"}, "needs this"),
+        ("stop", AT_ONE | SIX_HOURS, "Only a start"),
+        ("burn", AT_ONE, "Only Qapu itself"),
+        ("fly", AT_ONE, "no command"),
+    ],
+)
+def test_a_bad_schedule_is_refused_with_its_cause(pump, command, fields, cause):
+    response = pump.schedule(command, **fields)
+    assert (response.status_code, cause in response.json()["message"]) == (400, True), response.text

@@ -1,0 +1,200 @@
+import pytest
+
+from apps.accounts.models import SYSTEM_ID, User
+from apps.commands import queueing
+from apps.commands.models import CommandType, Source
+from apps.commands.safety import Refused
+from apps.devices.models import Device
+from tests.support.field import RUNS, STANDS
+from tests.support.packets import minutes
+
+STOP, START = ({"channel": "command", "command": name} for name in ("stop", "start"))
+
+
+def clear(pump, by=None):
+    return (by or pump.owner).api.post(f"{pump.path}/lockouts/{pump.lockouts()[0]['id']}/clear").status_code
+
+
+def test_after_start_then_stop_while_unreachable_only_the_stop_arrives(field, pump):
+    pump.go_dark()
+    for command in ("start", "stop"):
+        pump.ask(command)
+        field.run()
+    field.run(minutes=3 * 1440)
+    assert pump.statuses() == [("start", "superseded"), ("stop", "queued")]
+    pump.listen()
+    pump.say()
+    field.run()
+    assert pump.received == ["stop"]
+
+
+def test_a_later_start_replaces_a_stop_that_waits(field, pump):
+    for command in ("stop", "start"):
+        pump.ask(command)
+    field.run()
+    assert (pump.statuses(), pump.received) == ([("stop", "superseded"), ("start", "acked")], ["start"])
+
+
+def test_a_waiting_stop_ends_when_the_pump_reports_that_it_stands_but_not_on_an_old_report(field, pump):
+    pump.go_dark()
+    field.run(minutes=10)
+    pump.ask("stop")
+    pump.say(STANDS, minutes(5))
+    assert pump.statuses() == [("stop", "queued")]
+    pump.say(STANDS)
+    assert (pump.statuses(), pump.commands()[0]["reason"]) == ([("stop", "superseded")], "PUMP_STANDS")
+
+
+def test_a_stop_still_goes_if_the_pump_stands_only_because_a_start_has_not_acted_yet(field):
+    pump = field.add_pump(STANDS)
+    pump.ask("start")
+    field.run(seconds=1)
+    pump.ask("stop")
+    pump.say(STANDS)
+    field.run()
+    assert pump.received == ["start", "stop"]
+
+
+def test_the_owner_is_told_once_of_a_stop_that_cannot_be_delivered(qapu, field, pump):
+    pump.go_dark()
+    pump.ask("stop", by=qapu)
+    for _ in range(4):
+        field.run(minutes=3)
+    (message,) = pump.owner.inbox()
+    assert (len(message["notices"]), "could not be reached" in message["body"]) == (1, True)
+
+
+@pytest.mark.parametrize(("command", "before", "after"), [("stop", RUNS, STANDS), ("start", STANDS, RUNS)])
+@pytest.mark.parametrize("follows", [True, False])
+def test_the_owner_is_told_if_the_pump_does_not_follow(qapu, field, command, before, after, follows):
+    pump = field.add_pump(before)
+    pump.ask(command, by=qapu.add_person((pump, "operator")))
+    field.run()
+    field.run(seconds=5)
+    pump.say(after if follows else before)
+    field.run(minutes=3)
+    assert pump.commands()[0]["followed"] is follows
+    assert ["has not reported that it followed" in message["body"] for message in pump.owner.inbox()] == [True] * (
+        not follows
+    )
+
+
+def test_a_stop_to_a_standing_pump_needs_no_report_and_starts_no_rest(field):
+    pump = field.add_pump(STANDS)
+    pump.ask("stop")
+    field.run()
+    assert pump.refusal("start") is None
+    assert pump.commands()[0]["followed"]
+
+
+@pytest.mark.parametrize("how", ["by a command", "by itself"])
+def test_a_pump_that_has_stopped_rests(field, how):
+    pump = field.add_pump(rest_sec=600)
+    field.run(seconds=1)
+    pump.ask("stop") if how == "by a command" else pump.say(STANDS)
+    field.run()
+    field.run(seconds=599)
+    assert pump.refusal("start") == "RESTING"
+    field.run(seconds=1)
+    assert pump.refusal("start") is None
+
+
+def test_an_alarms_stop_locks_out_every_start_until_a_person_clears_it(qapu, field, pump):
+    pump.watch(("IRMS_R", ">", 100), actions=[STOP])
+    pump.schedule("start", kind="cron", cron="30,45 12 * * *")
+    pump.say(IRMS_R=150)
+    field.run(seconds=1)
+    pump.say(STANDS, IRMS_R=0)
+    field.run(minutes=30)
+    assert (pump.alarms()[-1][0], pump.received, pump.refusal("start", qapu)) == ("reset", ["stop"], "LOCKED_OUT")
+    assert "The pump is locked out." in pump.owner.inbox()[-1]["body"]
+    assert [clear(pump, qapu.add_person((pump, "viewer"))), clear(pump)] == [403, 200]
+    field.run(minutes=15)
+    assert pump.received == ["stop", "start"]
+
+
+def test_a_six_hour_old_over_current_stops_no_pump_and_a_clock_that_is_behind_does(field):
+    late, behind = (field.add_pump() for _ in range(2))
+    for each in (late, behind):
+        each.watch(("IRMS_R", ">", 100), actions=[STOP])
+    field.run(minutes=400)
+    late.say(time=minutes(40), IRMS_R=150)
+    for step, amps in enumerate([50, 50, 50, 150]):
+        behind.say(time=minutes(400 + 10 * step - 180), IRMS_R=amps)
+        field.run(minutes=10)
+    assert (len(late.alarms()), late.commands(), behind.received) == (1, [], ["stop"])
+
+
+@pytest.mark.parametrize("change", ["a maintenance lock", "its author's rights end", "the device is made inactive"])
+def test_a_waiting_start_is_checked_again_when_it_is_sent(field, pump, change):
+    pump.ask("start")
+    if change.startswith("a "):
+        pump.owner.call("post", f"{pump.path}/lockouts", {"note": "New bearings"})
+    elif change.startswith("its"):
+        pump.owner.user.authorities.all().delete()
+    else:
+        pump.change(is_active=False)
+    field.run()
+    assert (pump.statuses(), pump.received) == ([("start", "failed")], [])
+
+
+def test_a_change_of_sim_locks_the_pump_out_until_staff_confirm_it(qapu, field, pump):
+    for iccid in ("899001000000000111", "899001000000000222"):
+        assert pump.lockouts() == []
+        pump.say(iot={"ICCID": iccid}, AT=int(iccid[-1]))
+    assert (pump.refusal("start"), clear(pump), clear(pump, qapu), pump.refusal("start")) == (
+        "LOCKED_OUT",
+        403,
+        200,
+        None,
+    )
+
+
+def test_a_burn_needs_a_standing_pump_and_locks_it_out_until_the_new_version_reports(field, pump):
+    def burn():
+        system = User.objects.get(pk=SYSTEM_ID)
+        queueing.request(Device.objects.get(), CommandType.objects.get(pk="burn"), system, Source.SYSTEM)
+
+    with pytest.raises(Refused, match="PUMP_RUNNING"):
+        burn()
+    pump.say(STANDS, info={"Firmware": "1"})
+    burn()
+    field.run(minutes=6)
+    assert (pump.received, pump.refusal("start")) == (["burn"], "LOCKED_OUT")
+    pump.say(STANDS, info={"Firmware": "2"})
+    assert pump.refusal("start") is None
+
+
+@pytest.mark.parametrize("is_allowed", [False, True])
+def test_a_rule_starts_a_pump_only_where_staff_allow_it(field, is_allowed):
+    pump = field.add_pump(STANDS, rules_may_start=is_allowed)
+    pump.watch(("WL", "<", 1), actions=[START])
+    pump.say(STANDS, WL=0.5)
+    field.run()
+    assert (pump.received, len(pump.owner.inbox())) == ((["start"], 0) if is_allowed else ([], 1))
+
+
+def test_a_rule_has_its_authors_rights_at_the_time_it_runs(qapu, field, pump, admin_user):
+    pump.watch(("IRMS_R", ">", 100), actions=[STOP, {"channel": "inbox"}])
+    User.objects.filter(pk=admin_user.pk).update(is_staff=False)
+    pump.say(IRMS_R=150)
+    field.run()
+    (alarm,) = pump.owner.rows("/v1/alarms")
+    assert (pump.received, [step["status"] for step in alarm["steps"]]) == ([], ["refused", "refused"])
+    assert "may not command this device" in pump.owner.inbox()[0]["body"]
+
+
+def test_an_owner_and_an_operator_may_command_a_viewer_may_not_and_an_outsider_sees_nothing(qapu, pump):
+    people = [pump.owner, qapu.add_person((pump, "operator")), qapu.add_person((pump, "viewer")), qapu.add_person()]
+    assert [pump.ask("ping", by=person).status_code for person in people] == [201, 201, 403, 404]
+
+
+def test_a_stop_without_an_answer_is_not_repeated_once_the_pump_has_reported_that_it_stands(field, pump):
+    pump.answer = "hold"
+    pump.ask("stop")
+    field.run(seconds=1)
+    pump.say(STANDS)
+    field.sender.calls[pump.id].deadline = 0
+    for _ in range(2):
+        field.run(seconds=5)
+    assert (pump.received, pump.commands()[0]["reason"]) == (["stop"], "PUMP_STANDS")

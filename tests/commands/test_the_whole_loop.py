@@ -1,0 +1,134 @@
+"""From a simulated pump's fault to its stop and its owner's mail, with every process of `qapu up` and a mail server."""
+
+import asyncio
+import itertools
+import threading
+from contextlib import contextmanager
+from zoneinfo import ZoneInfo
+
+import pytest
+
+from apps.ops.simulator import physics
+from apps.ops.simulator.player import Player
+from qapu_project.launcher import stack
+from qapu_project.launcher.folders import scratch_home
+from qapu_project.launcher.listeners import free_address
+from tests.support.live import Live, at_the_gate, environment, held, kill, wait_for
+from tests.support.packets import new_id
+from tests.support.parties import Mailbox
+
+STEPS = [{"channel": "inbox"}, {"channel": "email"}, {"channel": "command", "command": "stop"}]
+numbers = itertools.count(1)
+
+
+@pytest.fixture(scope="module")
+def live():
+    with Mailbox() as mailbox, scratch_home() as home:
+        settings = {
+            "QAPU_DEVICE_NETWORKS": "127.6.0.0/16",
+            "QAPU_DEVICE_PORT": free_address().rpartition(":")[2],
+            "QAPU_SMTP_URL": mailbox.url,
+            "QAPU_GATHER_SECONDS": "0",
+        }
+        with stack.running(home, environment(**settings), programs_home=home) as running:
+            qapu = Live(running.web.url, home)
+            qapu.stack, qapu.mailbox = running, mailbox
+            yield qapu
+
+
+@contextmanager
+def playing(player):
+    loop = asyncio.new_event_loop()
+    task = loop.create_task(player.play())
+    thread = threading.Thread(target=loop.run_until_complete, args=[asyncio.wait([task])])
+    thread.start()
+    try:
+        yield lambda *fault: loop.call_soon_threadsafe(player.set_fault, *fault)
+    finally:
+        loop.call_soon_threadsafe(task.cancel)
+        thread.join()
+        loop.close()
+
+
+class Scene:
+    def __init__(self, live):
+        number, self.live, self.id = next(numbers), live, new_id()
+        self.path, self.address = f"/v1/devices/{self.id}", f"owner{number}@example.com"
+        live.api("/v1/devices", {"device_id": self.id, "rest_sec": 0})
+        live.api("/v1/rule-templates/over_voltage", {"devices": [self.id], "actions": STEPS})
+        self.owner = live.add_owner(self.address, self.id)
+        qapu, port = ("127.0.0.1", live.stack.web.port), int(live.stack.environment["QAPU_DEVICE_PORT"])
+        self.player = Player(
+            physics.Pump(self.id, number), f"127.6.0.{number}", "", ZoneInfo("Europe/Istanbul"), qapu, port, 600, str
+        )
+
+    def mails(self):
+        return [mail for mail in self.live.mailbox.mails if mail["To"] == self.address]
+
+    def inbox(self):
+        return [(message["kind"], len(message["notices"])) for message in self.owner.api("/v1/inbox")["results"]][::-1]
+
+
+# The process that is killed, and the row that it is about to write
+KILLS = {
+    "nothing": None,
+    "the rule stage": ("pipeline", "rule_events", "true"),
+    "the inbox step": ("decisions", "messages", "NEW.channel = 'inbox'"),
+    "the e-mail step": ("decisions", "outbox", "NEW.service = 'email'"),
+    "the command step": ("decisions", "lockouts", "true"),
+    "the sender": ("sender", "event_log", "NEW.event = 'device.command.sent.v1'"),
+    "the sender, after the answer": ("sender", "event_log", "NEW.event = 'device.command.acked.v1'"),
+    "the mail's sending": "mail",
+}
+
+
+@pytest.mark.parametrize("killed", KILLS)
+def test_over_voltage_stops_the_pump_and_tells_its_owner_once_with_a_kill_at(live, killed):
+    scene, victim = Scene(live), KILLS[killed]
+    with playing(scene.player) as set_fault:
+        wait_for(lambda: live.series(scene.id, "STATUS"))
+        if isinstance(victim, tuple):
+            with held(live, *victim[1:]):
+                set_fault("over_voltage", True)
+                wait_for(lambda: at_the_gate(live))
+                kill(live, victim[0])
+            live.sql("UPDATE pipeline_batches SET due_time = now()")  # spares the test the sweep's patience
+        else:
+            kills = [lambda: kill(live, "deliveries")] * bool(victim)
+            live.mailbox.on_mail = lambda: kills and kills.pop()()
+            set_fault("over_voltage", True)
+
+        wait_for(lambda: live.series(scene.id, "STATUS")[-1] == 14 and scene.mails())
+        wait_for(lambda: live.api(f"{scene.path}/commands")["results"][0]["status"] in ("acked", "superseded"))
+        set_fault("over_voltage", False)
+        wait_for(lambda: scene.mails()[-1]["Subject"].startswith("Ended"))
+        assert (scene.inbox(), scene.player.received) == ([("alarm", 1), ("reset", 1)], [257])
+        assert len({mail["Message-ID"] for mail in scene.mails()}) == 2
+        assert len(scene.mails()) == (3 if victim == "mail" else 2)
+
+        assert scene.owner.ask(f"{scene.path}/commands", {"command": "start"})[1]["code"] == "LOCKED_OUT"
+        (lockout,) = scene.owner.api(f"{scene.path}/lockouts")["results"]
+        scene.owner.api(f"{scene.path}/lockouts/{lockout['id']}/clear", {"": ""})
+        scene.owner.api(f"{scene.path}/commands", {"command": "start"})
+        wait_for(lambda: live.series(scene.id, "STATUS")[-1] == 15)
+
+
+def test_a_stop_goes_out_while_redis_and_the_pipeline_are_down(live):
+    scene = Scene(live)
+    with playing(scene.player):
+        wait_for(lambda: live.series(scene.id, "STATUS"))
+        for name in ("pipeline", "redis"):
+            live.stack.supervisor.stop(name)
+        try:
+            scene.owner.api(f"{scene.path}/commands", {"command": "stop"})
+            wait_for(lambda: scene.player.received == [257])
+        finally:
+            for name in ("redis", "pipeline"):
+                live.stack.supervisor.start(name)
+
+
+def test_simulated_devices_never_join_real_ones(live):
+    Scene(live)
+    with pytest.raises(SystemExit):
+        stack.run_python(live.stack.environment, "qapu_project.launcher", "simulate", "--seconds", "1")
+    assert live.sql("SELECT count(*) FROM devices WHERE is_simulated") == [(0,)]
