@@ -8,9 +8,9 @@ from apps.core.routes import Route
 EVENT_ROUTES = {
     "rule.triggered.v1": [Route("action", "apps.actions.alarms.on_trigger", only_if="act")],
     "rule.reset.v1": [Route("action", "apps.actions.alarms.on_reset", only_if="had_acted")],
-    "device.command.failed.v1": [Route("action", "apps.actions.reports.on_command_failed")],
-    "device.command.overdue.v1": [Route("action", "apps.actions.reports.on_command_overdue")],
-    "automation.job.failed.v1": [Route("action", "apps.actions.reports.on_job_failed")],
+    "device.command.failed.v1": [Route("report", "apps.actions.reports.on_command_failed")],
+    "device.command.overdue.v1": [Route("report", "apps.actions.reports.on_command_overdue")],
+    "automation.job.failed.v1": [Route("report", "apps.actions.reports.on_job_failed")],
     "device.firmware.changed.v1": [Route("action", "apps.commands.lockouts.on_firmware_changed")],
     "device.time_zone.changed.v1": [
         Route("window", "apps.telemetry.days.recut"),

@@ -17,12 +17,13 @@ from granian.rsgi import ProtocolClosed, ProtocolError
 from apps.telemetry.decoding import MAX_BATCH_BYTES
 from qapu_project import wsgi
 
-THREADS = 8  # each keeps a connection to PostgreSQL
+# Each kind of request has threads of its own, so that a person's stop waits for no upload. Each keeps a connection.
+THREADS = {"packet": 6, "batch": 2, "other": 4}
+KINDS = {"/": "packet", "/v1/ingest": "packet", "/v1/ingest/batch": "batch"}
 SECONDS_A_BODY = 120
 SMALL_BYTES = 64 * 1024
 LARGE_BODIES = 8  # at once, which bounds memory; small ones never wait for these
-LIMITS = {"/": SMALL_BYTES, "/v1/ingest": SMALL_BYTES, "/v1/ingest/batch": MAX_BATCH_BYTES}
-LIMIT = 4 * 1024 * 1024
+LIMITS = {"packet": SMALL_BYTES, "batch": MAX_BATCH_BYTES, "other": 4 * 1024 * 1024}
 CUT_OFF = b'{"Event":400,"Error":"PARSE_ERROR","Message":"The request was cut off."}'
 
 Headers = list[tuple[str, str]]
@@ -31,20 +32,23 @@ Headers = list[tuple[str, str]]
 class Front:
     def __init__(self, application: WSGIApplication) -> None:
         self.application = application
-        self.threads = ThreadPoolExecutor(THREADS)
+        self.threads = {kind: ThreadPoolExecutor(count) for kind, count in THREADS.items()}
         self.room_for_large = asyncio.Semaphore(LARGE_BODIES)
 
     async def __rsgi__(self, scope: Any, protocol: Any) -> None:
+        kind = KINDS.get(scope.path, "other")
         async with AsyncExitStack() as held:
-            if (body := await self._gather(scope, protocol, held)) is None:
+            if (body := await self._gather(scope, protocol, LIMITS[kind], held)) is None:
                 protocol.response_bytes(400, [("content-type", "application/json")], CUT_OFF)
                 return
-            answer = await asyncio.get_running_loop().run_in_executor(self.threads, self._call, _environ(scope, body))
+            answer = await asyncio.get_running_loop().run_in_executor(
+                self.threads[kind], self._call, _environ(scope, body)
+            )
         protocol.response_bytes(*answer)  # headers and body in one write
 
-    async def _gather(self, scope: Any, protocol: Any, held: AsyncExitStack) -> bytes | None:
+    async def _gather(self, scope: Any, protocol: Any, limit: int, held: AsyncExitStack) -> bytes | None:
         """The body, or enough to show the view that it is over its limit. None if it never came whole."""
-        limit, declared = LIMITS.get(scope.path, LIMIT), int(scope.headers.get("content-length") or 0)
+        declared = int(scope.headers.get("content-length") or 0)
         body, is_large = bytearray(), False
         try:
             async with asyncio.timeout(SECONDS_A_BODY):

@@ -3,5 +3,5 @@
 PIPELINE = [f"qapu.{name}" for name in ("stream", "calibration", "raw_writer", "synthesis", "window", "rule")]
 TICKS = ["qapu.observer", "qapu.tick"]
 DECISIONS = ["qapu.action", "qapu.automation"]  # these touch only the database
-DELIVERIES = ["qapu.email", "qapu.push", "qapu.sms", "qapu.chat", "qapu.webhook"]  # these wait for others
+DELIVERIES = [f"qapu.{name}" for name in ("report", "email", "push", "sms", "chat", "webhook")]  # slow, or many at once
 ALL = [*PIPELINE, *TICKS, *DECISIONS, *DELIVERIES]

@@ -14,20 +14,24 @@ from apps.core.envelope import Cause, Envelope
 from apps.core.publishing import publish
 from apps.devices import access
 from apps.notifications import composing
-from apps.notifications.models import USUAL_CHANNELS
+from apps.notifications.models import USUAL_CHANNELS, Channel
 from apps.rules.models import RuleGroup
 
 
-def steps_of(group_id: int) -> list[Step]:
-    """A group that has no steps tells the owner, since an alarm that nobody hears protects nothing."""
-    stored = list(Step.objects.filter(group=group_id).select_related("author", "user", "command"))
-    return stored or [Step(channel=channel, author_id=SYSTEM_ID) for channel in USUAL_CHANNELS]
+def steps_of(alarm: Alarm) -> list[Step]:
+    """An alarm that nobody hears protects nothing. So the owner is told if the group has no steps, or if all who wrote
+    its messages have lost their rights."""
+    stored = list(Step.objects.filter(group=alarm.group_id).select_related("author", "user", "command"))
+    authors = {step.author for step in stored if step.channel in Channel.values}
+    if not stored or (authors and not any(access.may_see(author, alarm.device_id) for author in authors)):
+        return stored + [Step(channel=channel, author_id=SYSTEM_ID) for channel in USUAL_CHANNELS]
+    return stored
 
 
 @transaction.atomic
 def on_trigger(envelope: Envelope) -> None:
     if alarm := _alarm_of(envelope):
-        chosen = [step for step in steps_of(envelope.data["group_id"]) if step.on == TRIGGER]
+        chosen = [step for step in steps_of(alarm) if step.on == TRIGGER]
         # Known before any step runs, so that every message can say so.
         if any(step.command_id == STOP and access.may_command(step.author, alarm.device_id) for step in chosen):
             alarm.stopped_pump = True
@@ -49,7 +53,7 @@ def on_reset(envelope: Envelope) -> None:
             heard = step.channel != COMMAND and (not step.unacknowledged_sec or step.pk in told)
             return step.on == RESET or (envelope.data["announce"] and heard)
 
-        _start(alarm, RESET, list(filter(is_due, steps_of(envelope.data["group_id"]))), envelope)
+        _start(alarm, RESET, list(filter(is_due, steps_of(alarm))), envelope)
 
 
 def _alarm_of(envelope: Envelope) -> Alarm | None:

@@ -13,15 +13,16 @@ from apps.core.envelope import Envelope
 
 
 def hold(device_id: str) -> None:
-    """Whoever changes or runs a device's automations holds this, so that checks and runs see a settled state."""
+    """Whoever changes or runs a device's automations holds this, so that a run sees a settled state."""
     locks.hold(locks.Lock.AUTOMATION, [locks.slot_of(device_id)])
 
 
 @transaction.atomic
 def save(automation: Automation, author: User) -> None:
     """It has the rights of whoever saved it last."""
-    hold(automation.device_id)
+    locks.hold(locks.Lock.CONFLICTS, [locks.slot_of(automation.device_id)])  # the check is slow; no run waits for it
     automation.clean()
+    hold(automation.device_id)
     now, stored = timezone.now(), Automation.objects.filter(pk=automation.pk).first()
     if not automation.is_active:
         automation.next_time = None

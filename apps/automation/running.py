@@ -69,6 +69,7 @@ def run(automation: Automation, due: datetime, author: User, is_missed: bool = F
                 Source.AUTOMATION,
                 automation.parameters,
                 trace_id=cause.trace_id,
+                wanted_time=due,
             )
             result.stop_time = due + automation.duration if automation.duration else None
         except Refused as refused:
@@ -106,7 +107,7 @@ def _stop(owing: AutomationRun) -> None:
         system, stop = User.objects.get(pk=SYSTEM_ID), CommandType.objects.get(pk=STOP)
         with suppress(Refused):  # only where staff have declared that its firmware has no stop
             owing.stop_command = queueing.request(
-                owing.device, stop, system, Source.AUTOMATION, trace_id=str(start.trace_id)
+                owing.device, stop, system, Source.AUTOMATION, trace_id=str(start.trace_id), wanted_time=owing.stop_time
             )
     owing.stop_time = None
     owing.save()

@@ -43,19 +43,16 @@ def _mark_sent(command: Command, line: Line, now: datetime) -> None:
     command.status, command.reason, command.sent_time = Status.SENT, "", now
     command.sends += 1
     if command.command_id in (START, STOP):
-        pump = Pump.objects.filter(pk=line.pk).first()
-        stands = safety.stands(pump, line)
         if command.command_id == START:
-            has_run = pump and pump.is_running and not (line.stop_time and line.stop_time >= pump.report_time)
-            is_so_already, line.start_time = bool(has_run), now
-        else:
-            is_so_already, line.stop_time = stands, line.stop_time if stands else now
-        # The pump can follow only the newest of them, and reports no change if there is none.
-        Command.objects.filter(device=line.pk, check_time__isnull=False).update(check_time=None)
-        if is_so_already:
-            command.followed, command.check_time = True, None
-        elif command.sends == 1:
-            command.followed, command.check_time = None, now + queueing.FOLLOW_WITHIN
+            line.start_time = now
+        elif not safety.stands(Pump.objects.filter(pk=line.pk).first(), line):
+            line.stop_time = now
+        # The pump can follow only the newest of them. One that repeats an earlier one keeps its deadline.
+        watched = Command.objects.filter(device=line.pk, check_time__isnull=False)
+        earlier = watched.filter(command=command.command_id, sends__gt=0).values_list("check_time", flat=True)
+        if command.sends == 1:
+            command.check_time = min(filter(None, [now + queueing.FOLLOW_WITHIN, *earlier]))
+        watched.update(check_time=None)
         line.save()
     command.save()
     publish(events.SENT(command.cause, **command.facts))

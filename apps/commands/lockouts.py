@@ -52,9 +52,10 @@ def lift(lockouts: QuerySet[Lockout], by: int = SYSTEM_ID) -> None:
 def after_sim_changes(changes: Iterable[Envelope]) -> None:
     """Lock out, in the transaction that moves the SIM, each device whose calls may now reach another motor."""
     causes = {
-        str(change.context.device_id): Cause(Context(change.context.device_id), change.meta.trace_id)
+        device_id: Cause(Context(device_id), change.meta.trace_id)
         for change in changes
         if change.event == SIM_CHANGED.name
+        for device_id in filter(None, (change.context.device_id, change.data["taken_from"]))
     }
     if causes:
         kind = Lockout.Kind.SIM_CHANGE

@@ -116,6 +116,7 @@ class Reason(models.TextChoices):
     NO_ANSWER = "NO_ANSWER", "The command was sent, and no answer came."
     NACKED = "NACKED", "The device refused the command."
     REPLACED = "REPLACED", "A later command took its place."
+    OVERTAKEN = "OVERTAKEN", "A stop was asked for after this start was due."
     PUMP_STANDS = "PUMP_STANDS", "The pump reported that it stands."
     NOT_FOLLOWED = "NOT_FOLLOWED", "The pump has not reported that it followed the command."
     MISSED = "MISSED", "Qapu was not running when it was due."
@@ -134,6 +135,8 @@ class Command(Updated):
     author = models.ForeignKey(User, models.PROTECT, related_name="+", help_text="Whose rights it has.")
     idempotency_key = models.CharField(max_length=255, null=True)
     trace_id = models.UUIDField()
+    wanted_time = models.DateTimeField(help_text="When it was asked for, decided or due.")
+    replaced_by = models.ForeignKey("self", models.SET_NULL, null=True, related_name="replaced")
     expire_time = models.DateTimeField(null=True)
     sends = models.PositiveIntegerField(default=0, help_text="How often it may have arrived.")
     sent_time = models.DateTimeField(null=True)

@@ -9,7 +9,7 @@ from django.db import transaction
 from django.utils import timezone
 
 from apps.commands import events, lines, queueing, safety
-from apps.commands.models import START, STOP, Command, Pump, Reason, Status
+from apps.commands.models import START, STOP, Command, Line, Pump, Reason, Status
 from apps.core import sql
 from apps.core.publishing import publish
 from apps.devices.models import DeviceContact
@@ -87,13 +87,16 @@ def check_overdue(now: datetime) -> None:
     overdue = Command.objects.filter(check_time__lte=now)
     for device_id in set(overdue.values_list("device_id", flat=True)[:CHECKS_A_ROUND]):
         with transaction.atomic():
-            lines.lock(device_id)
+            line = lines.lock(device_id)
             for command in overdue.filter(device=device_id):
-                _check(command, now)
+                _check(command, line, now)
 
 
-def _check(command: Command, now: datetime) -> None:
-    if command.sent_time and now < command.sent_time + LONGEST_BACKLOG and _has_unread_packets(command.device_id):
+def _check(command: Command, line: Line, now: datetime) -> None:
+    is_so = safety.runs if command.command_id == START else safety.stands
+    if command.sends and is_so(Pump.objects.filter(pk=line.pk).first(), line):  # it was already, so it said nothing
+        command.followed, command.check_time = True, None
+    elif command.sent_time and now < command.sent_time + LONGEST_BACKLOG and _has_unread_packets(command.device_id):
         command.check_time = now + timedelta(seconds=30)
     else:
         command.check_time, command.followed = None, False if command.sends else None

@@ -40,8 +40,10 @@ def request(
     wanted_time: datetime | None = None,
     alarm: str = "",
 ) -> Command:
-    """Queue a command, or raise `Refused`. Its life runs from `wanted_time`, for a request that was itself delayed."""
+    """Queue a command, or raise `Refused`. `wanted_time` is for a request that was itself delayed."""
     now, lifetime = timezone.now(), LIFETIMES.get(kind.name, LIFETIME)
+    wanted_time = wanted_time or now
+    born = wanted_time if source == Source.RULE else now  # a schedule has its own limit for lateness
     command = Command(
         device=device,
         command=kind,
@@ -52,7 +54,8 @@ def request(
         idempotency_key=key,
         trace_id=trace_id or ids.new_trace_id(),
         create_time=now,
-        expire_time=(wanted_time or now) + lifetime if lifetime else None,
+        wanted_time=wanted_time,
+        expire_time=born + lifetime if lifetime else None,
         check_time=now + FOLLOW_WITHIN if kind.name == STOP else None,
     )
     safety.check_rights(command)
@@ -68,10 +71,15 @@ def request(
     waiting = lines.waiting(device.pk)
     if kind.name != STOP and waiting.count() >= MAX_WAITING:
         raise Refused(Reason.QUEUE_FULL)
-    if kind.name in (START, STOP):
-        replaced = waiting.filter(command__in=[START, STOP] if kind.name == STOP else [STOP])
-        finish_all(replaced, Status.SUPERSEDED, Reason.REPLACED)
+    if command.expire_time and command.expire_time <= now:
+        raise Refused(Reason.MISSED)
+    replaced = list(waiting.filter(command__in={START: [STOP], STOP: [START, STOP]}.get(kind.name, [])))
+    if command.check_time:  # stop after stop must not put off telling the owner that none gets through
+        command.check_time = min([command.check_time, *(each.check_time for each in replaced if each.check_time)])
     command.save()
+    for each in replaced:
+        each.replaced_by = command
+        finish(each, Status.SUPERSEDED, Reason.REPLACED)
     if kind.name == STOP and source == Source.RULE:  # stopping ends an over-current, so its reset proves nothing
         lockouts.add(device.pk, Lockout.Kind.ALARM, alarm, cause=command.cause)
     if kind.name == BURN:
@@ -94,10 +102,22 @@ def finish(command: Command, status: Status, reason: Reason | None = None) -> No
         if command.command_id == BURN:
             lockouts.lift(lockouts.standing(command.device_id).filter(kind=Lockout.Kind.BURN))
     command.save()
+    if command.command_id == START and status in (Status.EXPIRED, Status.FAILED, Status.NACKED):
+        _revive_paired_stop(command)
     if status == Status.ACKED:
         publish(events.ACKED(command.cause, **command.facts))
     elif reason and status != Status.SUPERSEDED:
         publish(events.FAILED(command.cause, Error(reason.value, str(reason.label), False), **command.facts))
+
+
+def _revive_paired_stop(start: Command) -> None:
+    """A start that came to nothing does not release Qapu from the stop that an earlier run is owed."""
+    owed = start.replaced.filter(command=STOP, author=SYSTEM_ID)
+    if later := lines.waiting(start.device_id).filter(command=START).first():
+        owed.update(replaced_by=later)
+    else:
+        now = timezone.now()
+        owed.update(status=Status.QUEUED, reason="", replaced_by=None, check_time=now + FOLLOW_WITHIN, update_time=now)
 
 
 def expire(command: Command) -> None:

@@ -37,6 +37,8 @@ def check(command: Command, line: Line, now: datetime) -> None:
         return
     if command.source == Source.RULE and not device.rules_may_start:
         raise Refused(Reason.RULES_MAY_NOT_START)
+    if Command.objects.filter(device=device, command=STOP, wanted_time__gt=command.wanted_time).exists():
+        raise Refused(Reason.OVERTAKEN)
     if lockouts := list(Lockout.objects.filter(device=device, clear_time=None)):
         raise Refused(Reason.LOCKED_OUT, f"Clear: {', '.join(each.get_kind_display() for each in lockouts)}.")
     if stop_times := [time for time in (line.stop_time, pump and pump.stop_time) if isinstance(time, datetime)]:
@@ -52,6 +54,11 @@ def stands(pump: Pump | None, line: Line) -> bool:
     if not line.start_time or pump.report_time >= line.start_time + STARTING:
         return True
     return pump.stop_time is not None and pump.stop_time > line.start_time
+
+
+def runs(pump: Pump | None, line: Line) -> bool:
+    """Whether the pump is known to run: it has said so, and no stop can have halted it since."""
+    return pump is not None and pump.is_running and not (line.stop_time and line.stop_time >= pump.report_time)
 
 
 def code_of(command: Command) -> int:

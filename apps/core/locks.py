@@ -20,6 +20,7 @@ class Lock(IntEnum):
     SENDER = 7105
     AUTOMATION = 7106
     RECIPIENT = 7107
+    CONFLICTS = 7108
 
 
 def slot_of(device_id: str) -> int:

@@ -4,6 +4,7 @@ A name is looked up once, every address in the answer is checked, and the connec
 second look-up cannot lead elsewhere. Redirects are not followed.
 """
 
+import re
 import socket
 import ssl
 import threading
@@ -20,6 +21,7 @@ from django.utils.module_loading import import_string
 from apps.core.envelope import Fault
 
 TIMEOUT_SECONDS = 10
+HOST = re.compile(rb"([\w-]{1,63}\.)*[\w-]{1,63}\.?|[0-9a-fA-F:.]*:[0-9a-fA-F:.]*")
 NAT64 = ip_network("64:ff9b::/96")
 GLOBAL_IPV6 = ip_network("2000::/3")
 
@@ -40,9 +42,10 @@ def check_url(text: str) -> httpx.URL:
     """What can be told without a look-up, which is how a URL is checked when it is saved."""
     try:
         url = httpx.URL(text)
-    except httpx.InvalidURL as error:
+        is_named = url.host and HOST.fullmatch(url.raw_host)
+    except (httpx.InvalidURL, UnicodeError) as error:
         raise Fault("BAD_URL", f"This is not a URL: {error}") from None
-    if url.scheme not in ("http", "https") or not url.host or not 0 < (url.port or 80) < 65536:
+    if url.scheme not in ("http", "https") or not is_named or not 0 < (url.port or 80) < 65536:
         raise Fault("BAD_URL", "A URL starts with http:// or https://, and a host.")
     try:
         literal = ip_address(url.host)

@@ -7,7 +7,7 @@ from ipaddress import IPv4Address, IPv6Address, ip_address
 from django.conf import settings
 
 from apps.core import sql
-from apps.devices.models import Sim
+from apps.devices.models import AddressUse, Sim
 
 FRESH = timedelta(minutes=65)
 REMEMBERED = timedelta(days=7)
@@ -16,7 +16,8 @@ REMEMBERED = timedelta(days=7)
 CANDIDATES = """
     SELECT k.device_id, host(a.address), sim.static_ip IS NOT NULL,
         (SELECT last_seen FROM address_uses u WHERE u.address = a.address AND u.device_id = k.device_id),
-        (SELECT max(last_seen) FROM address_uses u WHERE u.address = a.address AND u.device_id <> k.device_id),
+        (SELECT max(last_seen) FROM address_uses u
+            WHERE u.address = a.address AND ltrim(u.device_id, '?') <> k.device_id),
         EXISTS (SELECT FROM sims WHERE static_ip = a.address)
     FROM unnest(%s::varchar[]) AS k(device_id)
     LEFT JOIN sim_assignments s ON s.device_id = k.device_id AND s.end_time IS NULL
@@ -33,6 +34,16 @@ def in_device_network(address: IPv4Address | IPv6Address) -> bool:
 
 def is_device_address(address: IPv4Address | IPv6Address) -> bool:
     return in_device_network(address) or Sim.objects.filter(static_ip=str(address)).exists()
+
+
+def note_refused(address: str, claimed_ids: Collection[str | None], now: datetime) -> None:
+    """A refused packet still shows that another device is at an address. The `?` keeps it from vouching for its id."""
+    uses = [
+        AddressUse(address=address, device_id=f"?{name or ''}", last_seen=now) for name in sorted(claimed_ids, key=str)
+    ]
+    AddressUse.objects.bulk_create(
+        uses, update_conflicts=True, unique_fields=["address", "device"], update_fields=["last_seen"]
+    )
 
 
 def safe_addresses(device_ids: Collection[str], now: datetime) -> dict[str, str]:

@@ -119,16 +119,19 @@ def _move(part: Part, reports: list[Report]) -> list[Envelope]:
             if other and report.time < (confirmed.get(other.device_id) or other.start_time):
                 continue  # the part has been seen in another device since
             if other and (name, report.device_id) in guarded:
-                continue
+                name = other = None  # it does not get that SIM, but it no longer has its own
+                if not own:
+                    continue
             start = max([report.time, *(row.start_time for row in (own, other) if row)])
             for row in filter(None, (own, other)):
                 row.end_time, row.update_time = start, timezone.now()
                 del by_device[row.device_id]
                 by_part.pop(getattr(row, field), None)
-            by_device[report.device_id] = part.history(device_id=report.device_id, start_time=start, **{field: name})
-            opened.append(by_device[report.device_id])
-            if part.is_physical:
-                by_part[name] = opened[-1]
+            if name:
+                opened.append(part.history(device_id=report.device_id, start_time=start, **{field: name}))
+                by_device[report.device_id] = opened[-1]
+                if part.is_physical:
+                    by_part[name] = opened[-1]
             if event := part.changed if own or other else part.first:
                 envelopes.append(event(report.cause, old=old, new=name, taken_from=other and other.device_id))
             envelopes.append(events.DEVICE_UPDATED(report.cause, part=part.name, old=old, new=name))

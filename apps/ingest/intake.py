@@ -13,6 +13,7 @@ from django.utils import timezone
 from apps.core import ids
 from apps.core.envelope import Cause, Envelope, Error, Fault
 from apps.core.publishing import publish_all
+from apps.devices import addresses
 from apps.ingest import admission, events, limits, storage
 from apps.ingest.admission import Sender
 from apps.ingest.arrival import Arrival
@@ -66,6 +67,11 @@ def accept(bodies: Sequence[bytes], sender: Sender) -> list[Receipt]:
 
     with suppress(DatabaseError, InterfaceError):  # what is committed must be answered as such
         publish_all(_notices(arrivals, has_started))
+        strangers = {
+            r.device_id for r in receipts if r.error and r.error.code in ("AUTHENTICATION_ERROR", FLOODING.code)
+        }
+        if strangers and sender.address and sender.is_in_device_network:
+            addresses.note_refused(sender.address, strangers, now)
         _keep_refusals(receipts, sender)
     return receipts
 

@@ -195,6 +195,8 @@ def test_a_step_may_have_its_own_wording_and_users_text_stays_text(field, mailbo
         ({"channel": "command"}, "needs this"),
         ({"channel": "webhook", "url": "ftp://example.com"}, "starts with http"),
         ({"channel": "webhook", "url": "http://127.0.0.1/"}, "not a public address"),
+        ({"channel": "webhook", "url": "http://xn--/"}, "not a URL"),
+        ({"channel": "webhook", "url": "http://a..b/"}, "and a host"),
         ({"channel": "pigeon"}, "not a valid choice"),
     ],
 )

@@ -184,3 +184,22 @@ def test_a_schedule_that_contradicts_a_monday_night_run_is_refused(pump, command
 def test_a_bad_schedule_is_refused_with_its_cause(pump, command, fields, cause):
     response = pump.schedule(command, **fields)
     assert (response.status_code, cause in response.json()["message"]) == (400, True), response.text
+
+
+def test_a_later_start_that_comes_to_nothing_does_not_cost_a_run_its_stop(field, pump):
+    pump.schedule("start", kind="cron", cron="0 13,15 * * *", duration_sec=3600)
+    field.run(minutes=60)
+    pump.go_dark()
+    for _ in range(3):
+        field.run(minutes=60)
+    pump.listen()
+    field.run(minutes=1)
+    assert pump.received == ["start", "stop"]
+
+
+def test_a_late_start_does_not_undo_a_stop_that_was_asked_for_after_it_was_due(qapu, field, pump):
+    pump.schedule("start", **AT_ONE)
+    qapu.wait(minutes=62)
+    pump.ask("stop")
+    field.run(minutes=2)
+    assert (pump.received, runs()) == (["stop"], ["refused"])

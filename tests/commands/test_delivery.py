@@ -120,6 +120,7 @@ def test_a_stop_does_not_wait_for_a_thousand_calls_that_hang(field, pump):
     fields = {
         "command": stop,
         "author": system,
+        "wanted_time": now,
         "requested_by": system,
         "trace_id": "01900000-0000-7000-8000-000000000000",
     }
@@ -202,3 +203,14 @@ def test_a_static_address_is_called_however_long_the_device_has_been_silent(fiel
     pump.ask("stop")
     field.run()
     assert pump.received == ["stop"]
+
+
+@pytest.mark.parametrize(("claims", "arrives"), [("another id", False), ("a bad id", False), ("this pump's id", True)])
+def test_a_refused_packet_from_the_address_counts_as_another_device_if_it_claims(qapu, field, pump, claims, arrives):
+    qapu.command("token", "issue", pump.id)
+    claimed = {"another id": qapu.add_device(is_active=False).id, "a bad id": "400000011D081B71"}.get(claims, pump.id)
+    field.run(seconds=1)
+    assert qapu.post(packet(claimed), address=pump.address).status_code == 401
+    pump.ask("start")
+    field.run()
+    assert pump.received == ["start"] * arrives

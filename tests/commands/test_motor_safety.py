@@ -2,11 +2,11 @@ import pytest
 
 from apps.accounts.models import SYSTEM_ID, User
 from apps.commands import queueing
-from apps.commands.models import CommandType, Source
+from apps.commands.models import CommandType, Line, Source
 from apps.commands.safety import Refused
-from apps.devices.models import Device
+from apps.devices.models import Device, Sim
 from tests.support.field import RUNS, STANDS
-from tests.support.packets import minutes
+from tests.support.packets import minutes, packet
 
 STOP, START = ({"channel": "command", "command": name} for name in ("stop", "start"))
 
@@ -83,8 +83,9 @@ def test_a_stop_to_a_standing_pump_needs_no_report_and_starts_no_rest(field):
     pump = field.add_pump(STANDS)
     pump.ask("stop")
     field.run()
-    assert pump.refusal("start") is None
-    assert pump.commands()[0]["followed"]
+    assert Line.objects.get().stop_time is None
+    field.run(minutes=3)
+    assert (pump.commands()[0]["followed"], pump.owner.inbox()) == (True, [])
 
 
 @pytest.mark.parametrize("how", ["by a command", "by itself"])
@@ -180,8 +181,9 @@ def test_a_rule_has_its_authors_rights_at_the_time_it_runs(qapu, field, pump, ad
     pump.say(IRMS_R=150)
     field.run()
     (alarm,) = pump.owner.rows("/v1/alarms")
-    assert (pump.received, [step["status"] for step in alarm["steps"]]) == ([], ["refused", "refused"])
-    assert "may not command this device" in pump.owner.inbox()[0]["body"]
+    assert (pump.received, [step["status"] for step in alarm["steps"][:2]]) == ([], ["refused", "refused"])
+    refusal, usual = pump.owner.inbox()
+    assert ("may not command this device" in refusal["body"], usual["kind"]) == (True, "alarm")
 
 
 def test_an_owner_and_an_operator_may_command_a_viewer_may_not_and_an_outsider_sees_nothing(qapu, pump):
@@ -198,3 +200,53 @@ def test_a_stop_without_an_answer_is_not_repeated_once_the_pump_has_reported_tha
     for _ in range(2):
         field.run(seconds=5)
     assert (pump.received, pump.commands()[0]["reason"]) == (["stop"], "PUMP_STANDS")
+
+
+def test_a_pump_that_was_started_by_hand_and_ignores_a_stop_is_reported(field):
+    pump = field.add_pump(STANDS)
+    pump.ask("stop")
+    field.run(seconds=1)
+    field.run(seconds=1)
+    pump.say(RUNS)
+    field.run(minutes=3)
+    assert (pump.commands()[0]["followed"], len(pump.owner.inbox())) == (False, 1)
+
+
+@pytest.mark.parametrize("is_reachable", [True, False])
+def test_stop_after_stop_does_not_put_off_telling_the_owner(field, pump, is_reachable):
+    if not is_reachable:
+        pump.go_dark()
+    for _ in range(4):
+        pump.ask("stop")
+        field.run(minutes=1)
+    assert [message["kind"] for message in pump.owner.inbox()] == ["command"]
+
+
+@pytest.mark.parametrize("wait", [1, 6])
+def test_a_rules_start_that_was_delayed_does_not_undo_a_later_stop(qapu, field, clock, wait):
+    pump = field.add_pump(rules_may_start=True)
+    pump.watch(("WL", "<", 1), actions=[START])
+    qapu.accept(packet(pump.id, WL=0), address=pump.address)
+    qapu.settle()
+    clock.shift(wait * 60)
+    pump.ask("stop")
+    field.run()
+    assert pump.received == ["stop"]
+
+
+def test_sims_that_are_swapped_behind_a_proxy_lock_both_pumps_out(qapu, field, settings):
+    pumps = [field.add_pump(), field.add_pump()]
+    sims = [Sim.objects.create(iccid=f"89900100000000000{n}", static_ip=p.address).pk for n, p in enumerate(pumps)]
+    tokens = [qapu.command("token", "issue", pump.id).strip() for pump in pumps]
+    settings.QAPU_DEVICE_NETWORKS = []
+    for minute, order in [(1, sims), (2, sims[::-1])]:
+        for pump, sim, token in zip(pumps, order, tokens, strict=True):
+            qapu.accept(packet(pump.id, minutes(minute), iot={"ICCID": sim}), address="127.9.9.9", token=token)
+            qapu.settle()
+    assert [pump.refusal("start") for pump in pumps] == ["LOCKED_OUT"] * 2
+
+
+def test_a_pump_whose_sim_turns_up_elsewhere_is_locked_out(qapu, pump):
+    pump.say(iot={"ICCID": "899001000000000111"}, AT=1)
+    qapu.add_device().send(minutes(1), iot={"ICCID": "899001000000000111"})
+    assert pump.refusal("start") == "LOCKED_OUT"

@@ -256,6 +256,7 @@ class Migration(migrations.Migration):
                             ("NO_ANSWER", "The command was sent, and no answer came."),
                             ("NACKED", "The device refused the command."),
                             ("REPLACED", "A later command took its place."),
+                            ("OVERTAKEN", "A stop was asked for after this start was due."),
                             ("PUMP_STANDS", "The pump reported that it stands."),
                             ("NOT_FOLLOWED", "The pump has not reported that it followed the command."),
                             ("MISSED", "Qapu was not running when it was due."),
@@ -278,6 +279,7 @@ class Migration(migrations.Migration):
                 ),
                 ("idempotency_key", models.CharField(max_length=255, null=True)),
                 ("trace_id", models.UUIDField()),
+                ("wanted_time", models.DateTimeField(help_text="When it was asked for, decided or due.")),
                 ("expire_time", models.DateTimeField(null=True)),
                 ("sends", models.PositiveIntegerField(default=0, help_text="How often it may have arrived.")),
                 ("sent_time", models.DateTimeField(null=True)),
@@ -302,6 +304,15 @@ class Migration(migrations.Migration):
                         on_delete=django.db.models.deletion.PROTECT,
                         related_name="commands",
                         to="devices.device",
+                    ),
+                ),
+                (
+                    "replaced_by",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.SET_NULL,
+                        related_name="replaced",
+                        to="commands.command",
                     ),
                 ),
                 (
