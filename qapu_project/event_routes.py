@@ -12,8 +12,20 @@ EVENT_ROUTES = {
     "device.command.overdue.v1": [Route("report", "apps.actions.reports.on_command_overdue")],
     "automation.job.failed.v1": [Route("report", "apps.actions.reports.on_job_failed")],
     "device.firmware.changed.v1": [Route("action", "apps.commands.lockouts.on_firmware_changed")],
+    "device.invitation.created.v1": [Route("email", "apps.notifications.letters.on_invited")],
+    "access.ended.v1": [Route("action", f"apps.{app}.handlers.on_access_ended") for app in ("rules", "automation")],
+    "device.transferred.v1": [
+        Route("action", f"apps.{app}.handlers.on_transferred") for app in ("commands", "automation", "rules")
+    ],
+    "device.replaced.v1": [
+        Route("action", f"apps.{app}.handlers.on_replaced") for app in ("commands", "automation", "rules", "notes")
+    ],
+    "account.deleted.v1": [
+        Route("action", f"apps.{module}.on_account_deleted")
+        for module in ("devices.handlers", "notes.handlers", "notifications.letters")
+    ],
     "device.time_zone.changed.v1": [
         Route("window", "apps.telemetry.days.recut"),
-        Route("automation", "apps.automation.planning.on_time_zone_changed"),
+        Route("automation", "apps.automation.handlers.on_time_zone_changed"),
     ],
 }

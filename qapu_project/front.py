@@ -9,9 +9,11 @@ import io
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AsyncExitStack
+from functools import partial
 from typing import Any
 from wsgiref.types import WSGIApplication
 
+from django.http import FileResponse
 from granian.rsgi import ProtocolClosed, ProtocolError
 
 from apps.telemetry.decoding import MAX_BATCH_BYTES
@@ -41,10 +43,19 @@ class Front:
             if (body := await self._gather(scope, protocol, LIMITS[kind], held)) is None:
                 protocol.response_bytes(400, [("content-type", "application/json")], CUT_OFF)
                 return
-            answer = await asyncio.get_running_loop().run_in_executor(
-                self.threads[kind], self._call, _environ(scope, body)
-            )
-        protocol.response_bytes(*answer)  # headers and body in one write
+            run = partial(asyncio.get_running_loop().run_in_executor, self.threads[kind])
+            status, headers, content = await run(self._call, _environ(scope, body))
+        if isinstance(content, bytes):
+            protocol.response_bytes(status, headers, content)  # headers and body in one write
+            return
+        transport, chunks = protocol.response_stream(status, headers), iter(content)
+        try:  # a thread makes each chunk, and none waits for the reader
+            while (chunk := await run(next, chunks, None)) is not None:
+                await transport.send_bytes(chunk)
+        except ProtocolClosed:
+            pass
+        finally:
+            await run(content.close)
 
     async def _gather(self, scope: Any, protocol: Any, limit: int, held: AsyncExitStack) -> bytes | None:
         """The body, or enough to show the view that it is over its limit. None if it never came whole."""
@@ -63,9 +74,11 @@ class Front:
             return None
         return bytes(body) if len(body) >= declared else None
 
-    def _call(self, environ: dict[str, Any]) -> tuple[int, Headers, bytes]:
+    def _call(self, environ: dict[str, Any]) -> tuple[int, Headers, Any]:
         started: list[Any] = []
         result = self.application(environ, lambda *arguments: started.extend(arguments))  # type: ignore[arg-type]
+        if getattr(result, "streaming", False) and not isinstance(result, FileResponse):
+            return int(started[0][:3]), started[1], result
         try:
             content = b"".join(result)
         finally:

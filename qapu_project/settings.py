@@ -1,6 +1,7 @@
 """Settings. Everything an operator may change comes from the environment; docs/settings.md lists it."""
 
 from collections.abc import Callable
+from datetime import timedelta
 from ipaddress import IPv4Network, IPv6Network, ip_network
 from typing import TypeVar
 from zoneinfo import ZoneInfo
@@ -122,6 +123,7 @@ INSTALLED_APPS = [
     "rest_framework",
     "drf_spectacular",
     "knox",
+    "axes",
     "apps.core",
     "apps.accounts",
     "apps.devices",
@@ -132,6 +134,8 @@ INSTALLED_APPS = [
     "apps.pipeline",
     "apps.actions",
     "apps.automation",
+    "apps.finance",
+    "apps.notes",
     "apps.ingest",
     "apps.observer",
     "apps.api",
@@ -146,6 +150,8 @@ MIDDLEWARE = [
     "django.contrib.auth.middleware.AuthenticationMiddleware",
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
+    "apps.accounts.audit.AuditMiddleware",
+    "axes.middleware.AxesMiddleware",
 ]
 TEMPLATES = [
     {
@@ -166,6 +172,16 @@ AUTH_PASSWORD_VALIDATORS = [
     {"NAME": f"django.contrib.auth.password_validation.{name}Validator"}
     for name in ("UserAttributeSimilarity", "MinimumLength", "CommonPassword", "NumericPassword")
 ]
+AUTHENTICATION_BACKENDS = ["axes.backends.AxesStandaloneBackend", "django.contrib.auth.backends.ModelBackend"]
+AXES_FAILURE_LIMIT = 5
+AXES_COOLOFF_TIME = timedelta(minutes=15)
+AXES_LOCKOUT_PARAMETERS = [["username", "ip_address"]]  # so that a stranger cannot lock a farmer out of their pump
+AXES_RESET_ON_SUCCESS = True
+AXES_RESET_COOL_OFF_ON_FAILURE_DURING_LOCKOUT = False
+AXES_DISABLE_ACCESS_LOG = True
+AXES_ENABLE_ADMIN = False
+AXES_LOCKOUT_CALLABLE = "apps.api.errors.locked_out"
+PASSWORD_RESET_TIMEOUT = 3600
 LOGIN_REDIRECT_URL = "admin:index"
 
 STATIC_URL = "/static/"
@@ -184,24 +200,34 @@ LOGGING = {
 
 REST_FRAMEWORK = {
     "DEFAULT_AUTHENTICATION_CLASSES": ["apps.api.authentication.BearerToken"],
-    "DEFAULT_PERMISSION_CLASSES": ["rest_framework.permissions.IsAdminUser"],
+    "DEFAULT_PERMISSION_CLASSES": ["rest_framework.permissions.IsAdminUser"],  # a route must ask to be opened wider
+    "DEFAULT_THROTTLE_CLASSES": ["apps.api.throttles.RequestsAMinute"],
+    "DEFAULT_CONTENT_NEGOTIATION_CLASS": "apps.api.renderers.AlwaysTheFirst",
     "DEFAULT_PARSER_CLASSES": ["apps.api.parsers.BoundedJSONParser"],
-    "DEFAULT_RENDERER_CLASSES": ["rest_framework.renderers.JSONRenderer"],
+    "DEFAULT_RENDERER_CLASSES": ["apps.api.renderers.JSON"],
     "DEFAULT_PAGINATION_CLASS": "apps.api.pagination.Pages",
     "DEFAULT_SCHEMA_CLASS": "drf_spectacular.openapi.AutoSchema",
     "EXCEPTION_HANDLER": "apps.api.errors.handle",
+    "TIME_INPUT_FORMATS": ["%H:%M", "%H:%M:%S"],  # a local time; the default would drop an offset without a word
     "TEST_REQUEST_DEFAULT_FORMAT": "json",
 }
-REST_KNOX = {"AUTH_HEADER_PREFIX": "Bearer"}
+KNOX_TOKEN_MODEL = "knox.AuthToken"
+REST_KNOX = {
+    "AUTH_HEADER_PREFIX": "Bearer",
+    "TOKEN_TTL": timedelta(days=30),
+    "AUTO_REFRESH": True,
+    "MIN_REFRESH_INTERVAL": 3600,
+}
 SPECTACULAR_SETTINGS = {
     "TITLE": "Qapu",
-    "DESCRIPTION": "Telemetry, windows and alarms of irrigation pumps and weather stations.",
+    "DESCRIPTION": "Everything that a farmer's app needs. Log in at /v1/auth/login, and send the token as a Bearer."
+    " Lists have `results` and a `next` link. Ranges include `start` and exclude `end`. Money is a decimal in a string."
+    " What you may not see is a 404, and what you may see but not do a 403.",
     "VERSION": "1",
     "SCHEMA_PATH_PREFIX": "/v1",
-    "ENUM_NAME_OVERRIDES": {"TriggerOrReset": [(name, name) for name in ("trigger", "reset")]},
     "COMPONENT_SPLIT_REQUEST": True,
     "SERVE_AUTHENTICATION": [],
-    "POSTPROCESSING_HOOKS": ["drf_spectacular.hooks.postprocess_schema_enums", "apps.api.schema.complete"],
+    "POSTPROCESSING_HOOKS": ["apps.api.schema.complete"],
 }
 UNFOLD = {"SITE_TITLE": "Qapu", "SITE_HEADER": "Qapu", "SITE_SYMBOL": "water_pump", "SITE_URL": None}
 
@@ -232,6 +258,7 @@ CELERY_BEAT_SCHEDULE = {
         "apps.pipeline.tasks.close_windows": 5,
         "apps.automation.tasks.run_due": 5,
         "apps.devices.tasks.expire_addresses": 3600,
+        "apps.notes.tasks.remind": 30,
         "apps.rules.tasks.check_silence": 30,
         "apps.core.tasks.expire_events": 3600,
         "apps.ingest.tasks.expire_keys": 3600,

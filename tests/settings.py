@@ -4,11 +4,12 @@ import atexit
 import os
 import re
 from contextlib import ExitStack
+from pathlib import Path
 
 from qapu_project.home import Home
 from qapu_project.launcher.folders import scratch_home
 
-programs_home = Home.configured()
+programs_home = Home(Path(os.environ.setdefault("TEST_PROGRAMS_HOME", str(Home.configured().path))))  # for each process
 _cleanup = ExitStack()
 atexit.register(_cleanup.close)
 

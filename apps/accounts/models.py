@@ -22,6 +22,7 @@ class Language(models.TextChoices):
 class User(AbstractUser, Updated):
     """A person: a farmer or, as staff, an operator. User 0 is Qapu itself, and cannot log in."""
 
+    is_program = models.BooleanField(default=False, db_default=False, editable=False, help_text="A project's API key.")
     language = models.CharField(max_length=2, choices=Language, default=default_language)
     phone = models.CharField(
         max_length=16,
@@ -53,6 +54,40 @@ class Project(Updated):
     class Meta:
         db_table = "projects"
         ordering = ["name"]
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class Membership(Updated):
+    """A person's role in a project, which holds on all of its devices."""
+
+    class Role(models.TextChoices):
+        ADMIN = "admin", "Admin: an operator who also manages members and keys"
+        OPERATOR = "operator"
+        VIEWER = "viewer"
+
+    project = models.ForeignKey(Project, models.CASCADE, related_name="members")
+    user = models.ForeignKey(User, models.CASCADE, related_name="memberships")
+    role = models.CharField(max_length=8, choices=Role)
+
+    class Meta:
+        db_table = "project_members"
+        constraints = [models.UniqueConstraint(fields=["project", "user"], name="one_membership_a_project_and_user")]
+
+    def __str__(self) -> str:
+        return f"{self.user}, {self.role} of {self.project}"
+
+
+class Session(Updated):
+    """A signed-in phone."""
+
+    token = models.OneToOneField("knox.AuthToken", models.CASCADE, related_name="session")
+    user = models.ForeignKey(User, models.CASCADE, related_name="sessions")
+    name = models.CharField(max_length=100, blank=True)
+
+    class Meta:
+        db_table = "phone_sessions"
 
     def __str__(self) -> str:
         return self.name

@@ -43,6 +43,8 @@ def _do(run: StepRun, request: Envelope) -> tuple[Status, str]:
     step, alarm = Step(channel=run.channel, author_id=SYSTEM_ID) if is_usual else run.step, run.alarm
     if not step:
         return Status.SKIPPED, "The step was deleted."
+    if alarm.device.owned_since and datetime.fromisoformat(request.data["decided"]) < alarm.device.owned_since:
+        return Status.SKIPPED, "The device has changed hands."
     is_escalation = run.on == TRIGGER and bool(step.unacknowledged_sec)
     if is_escalation and alarm.acknowledge_time:
         return Status.SKIPPED, "The alarm was acknowledged."
@@ -112,6 +114,6 @@ def _tell(run: StepRun, step: Step, kind: Kind, request: Envelope) -> tuple[Stat
         return Status.SKIPPED, "There is nobody to tell."
     if Message.Status.NOT_CONFIGURED in outcomes:
         return Status.SKIPPED, "This channel is not configured."
-    if set(outcomes) == {Message.Status.NO_ADDRESS}:
-        return Status.SKIPPED, "No recipient has an address on this channel."
+    if set(outcomes) <= {Message.Status.NO_ADDRESS, Message.Status.MUTED}:
+        return Status.SKIPPED, "No recipient has an address on this channel, or wants this there."
     return Status.DONE, ""

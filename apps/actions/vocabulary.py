@@ -14,6 +14,8 @@ QUANTITIES: dict[str, Words] = {
     "VRMS_IMB": ("voltage imbalance", "gerilim dengesizliği"),
     "IRMS_IMB": ("current imbalance", "akım dengesizliği"),
     "AE_DELTA": ("energy used", "tüketilen enerji"),
+    "RE_G_DELTA": ("lagging reactive energy", "endüktif reaktif enerji"),
+    "RE_L_DELTA": ("leading reactive energy", "kapasitif reaktif enerji"),
     "AT": ("air temperature", "hava sıcaklığı"),
     "AH": ("air humidity", "hava nemi"),
     "WS": ("wind speed", "rüzgâr hızı"),
@@ -37,6 +39,7 @@ STATISTICS: dict[str, Words] = {
     "max": ("highest", "en yüksek"),
     "mean": ("mean", "ortalama"),
     "sum": ("sum", "toplam"),
+    "percent": ("of active energy", "aktif enerjiye oranı"),
     "first": ("first", "ilk"),
     "last": ("last", "son"),
 }

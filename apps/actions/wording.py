@@ -48,7 +48,7 @@ def _reading(rule: dict[str, Any], unit: str, language: str) -> str:
     if rule["kind"] == transitions.BIT:
         state = words.STATES.get(rule["bit"]) if rule["variable"] == "STATUS" else None
         return _say(state[int(value)], language) if state else f"{rule['variable']} bit {rule['bit']} = {int(value)}"
-    unit = "" if rule.get("statistic") == "count" else unit
+    unit = {"count": "", transitions.PERCENT: "%"}.get(rule.get("statistic", ""), unit)
     sign, threshold = SIGNS.get(rule["operator"], rule["operator"]), _amount(rule["threshold"], unit, language)
     return f"{_subject(rule, language)} {_amount(value, unit, language)}, {limit} {sign} {threshold}"
 

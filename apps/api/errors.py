@@ -13,7 +13,7 @@ from rest_framework.views import exception_handler
 from apps.commands.models import Reason
 from apps.commands.safety import Refused
 from apps.core import sql
-from apps.core.envelope import Fault
+from apps.core.envelope import Conflict, Fault
 
 
 def body(code: str, message: str, details: dict[str, str] | None = None) -> dict[str, Any]:
@@ -22,7 +22,7 @@ def body(code: str, message: str, details: dict[str, str] | None = None) -> dict
 
 def handle(exception: Exception, context: dict[str, Any]) -> Response | None:
     if isinstance(exception, Fault):
-        status = 400
+        status = 409 if isinstance(exception, Conflict) else 400
         if isinstance(exception, Refused):
             status = 403 if exception.reason in (Reason.FORBIDDEN, Reason.SYSTEM_ONLY) else 409
         return Response(body(exception.error.code, exception.error.message), status)
@@ -60,3 +60,8 @@ def bad_request(request: HttpRequest, exception: Exception) -> JsonResponse:
 
 def not_found(request: HttpRequest, exception: Exception) -> JsonResponse:
     return JsonResponse(body("NOT_FOUND", "There is nothing here. API routes have no trailing slash."), status=404)
+
+
+def locked_out(request: HttpRequest, *_: Any) -> JsonResponse:
+    message = "Too many failed logins. Try again in 15 minutes."
+    return JsonResponse(body("LOGIN_LOCKED", message), status=429, headers={"Retry-After": "900"})

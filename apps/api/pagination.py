@@ -1,6 +1,7 @@
 """Every list is `{"results": [...], "next": URL or null}`."""
 
 from collections.abc import Sequence
+from functools import cache
 from typing import Any
 
 from django.db import DataError
@@ -46,6 +47,7 @@ def page(request: Request, results: Sequence[Any], following: dict[str, object] 
     return Response({"results": results, "next": link if following else None})
 
 
+@cache
 def page_of(item: type[serializers.Serializer]) -> type[serializers.Serializer]:
     """The shape of such a page, for the schema."""
     fields = {"results": item(many=True), "next": serializers.URLField(allow_null=True)}

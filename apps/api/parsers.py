@@ -16,8 +16,11 @@ class BoundedJSONParser(JSONParser):
         if len(body) > MAX_BYTES:
             raise ParseError("The body is over 1 MiB.")
         try:
-            return msgspec.json.decode(body)
+            content = msgspec.json.decode(body)
         except RecursionError:
             raise ParseError("The body is nested too deeply.") from None
         except (msgspec.DecodeError, UnicodeDecodeError) as error:
             raise ParseError(f"The body is not JSON: {error}") from None
+        if parser_context:
+            parser_context["request"]._request.parsed_body = content  # for the audit trail
+        return content

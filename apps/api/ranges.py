@@ -29,9 +29,13 @@ class MomentField(serializers.CharField):
             raise serializers.ValidationError(
                 "Give a date or an ISO 8601 time, such as 2026-07-14T09:00:00Z."
             ) from None
-        if not 1900 <= moment.year <= 9000:
-            raise serializers.ValidationError("The year is out of range.")
+        check_year(moment)
         return moment
+
+
+def check_year(moment: date) -> None:
+    if not 1970 <= moment.year <= 9000:
+        raise serializers.ValidationError("The year is out of range.")
 
 
 def instant(moment: date | datetime | None, zone: ZoneInfo) -> datetime | None:
@@ -40,10 +44,9 @@ def instant(moment: date | datetime | None, zone: ZoneInfo) -> datetime | None:
     return periods.midnight(moment, zone) if moment else None
 
 
-class RangeQuery(serializers.Serializer):
+class Range(serializers.Serializer):
     start = MomentField(required=False)
     end = MomentField(required=False)
-    limit = serializers.IntegerField(min_value=1, max_value=pagination.MAX_PAGE_SIZE, default=pagination.PAGE_SIZE)
 
     def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
         since, until = (instant(attrs.get(name), self.context["zone"]) for name in ("start", "end"))
@@ -58,7 +61,11 @@ class RangeQuery(serializers.Serializer):
         return query.validated_data
 
 
-class TimelineQuery(RangeQuery):
+class PagedRange(Range):
+    limit = serializers.IntegerField(min_value=1, max_value=pagination.MAX_PAGE_SIZE, default=pagination.PAGE_SIZE)
+
+
+class TimelineQuery(PagedRange):
     skip = serializers.IntegerField(
         min_value=0, max_value=1_000_000, default=0, help_text="Set in `next`: rows at `start` that were already sent."
     )

@@ -60,6 +60,17 @@ def _ingest(operation: str, summary: str, content: dict[str, Any], accepted: dic
     }
 
 
+def _correct(field: str, description: dict[str, Any], is_reply: bool) -> None:
+    """Where the generated description is stricter than what Qapu sends."""
+    if description.get("format") == "time":  # which would need an offset; ours are local
+        del description["format"]
+        description |= {"pattern": r"^\d\d:\d\d(:\d\d)?$", "example": "06:00"}
+    if is_reply and field == "email":  # these two may be empty
+        description.pop("format", None)
+    if is_reply and field == "reason":
+        description["enum"] = [*description["enum"], ""]
+
+
 def complete(result: dict[str, Any], **_: Any) -> dict[str, Any]:
     for path in result["paths"].values():
         for operation in path.values():
@@ -74,6 +85,9 @@ def complete(result: dict[str, Any], **_: Any) -> dict[str, Any]:
         "/v1/ingest/batch": _ingest("ingest_batch", "Send up to 1,000 packets", many, _json("", _ref("BatchReply"))),
         "/healthz": {"get": {"operationId": "health", "summary": "Health", "tags": ["ingest"], "responses": healthy}},
     }
+    for name, shape in result["components"]["schemas"].items():
+        for field, description in shape.get("properties", {}).items():
+            _correct(field, description, is_reply=not name.endswith("Request"))
     result["components"]["schemas"] |= SCHEMAS
     result["components"]["securitySchemes"]["deviceToken"] = {"type": "http", "scheme": "bearer"}
     return result

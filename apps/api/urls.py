@@ -1,32 +1,93 @@
 from typing import Any
 
-from django.urls import path
+from django.urls import URLPattern, path
 from drf_spectacular.views import SpectacularAPIView
 
-from apps.api.views import alarms, automations, commands, devices, inbox, login, rule_tools, rules, status, values
+from apps.api.views import (
+    account,
+    alarms,
+    automations,
+    commands,
+    costs,
+    devices,
+    dictionaries,
+    inbox,
+    login,
+    notes,
+    projects,
+    rule_tools,
+    rules,
+    sharing,
+    sites,
+    status,
+    tariffs,
+    values,
+)
 
 COLLECTION: dict[str, Any] = {"get": "list", "post": "create"}
-ITEM: dict[str, Any] = {"get": "retrieve", "patch": "partial_update"}
+ITEM: dict[str, Any] = {"get": "retrieve", "patch": "partial_update", "delete": "destroy"}
+REMOVABLE: dict[str, Any] = {"delete": "destroy"}
+DEVICE, SITE, PROJECT = "devices/<str:device_id>", "sites/<int:site_id>", "projects/<int:project_id>"
+PAST: dict[str, Any] = {
+    "series": values.Series,
+    "series.csv": values.SeriesExport,
+    "windows": values.Windows,
+    "windows.csv": values.WindowsExport,
+    "chart": values.Chart,
+    "costs": costs.Costs,
+    "reactive": costs.Reactive,
+}
+
+
+def resource(prefix: str, view: Any, item: dict[str, Any] = ITEM) -> list[URLPattern]:
+    return [path(prefix, view.as_view(dict(COLLECTION))), path(f"{prefix}/<int:id>", view.as_view(dict(item)))]
+
 
 urlpatterns = [
     path("schema", SpectacularAPIView.as_view()),
-    path("auth/login", login.Login.as_view()),
     path("pipeline/status", status.PipelineStatus.as_view()),
-    path("devices", devices.Devices.as_view(COLLECTION)),
-    path("devices/<str:device_id>", devices.Devices.as_view(ITEM)),
-    path("devices/<str:device_id>/latest", values.Latest.as_view()),
-    path("devices/<str:device_id>/series", values.Series.as_view()),
-    path("devices/<str:device_id>/windows", values.Windows.as_view()),
-    path("devices/<str:device_id>/rule-events", rules.RuleEvents.as_view()),
-    path("devices/<str:device_id>/commands", commands.Commands.as_view(COLLECTION)),
-    path("devices/<str:device_id>/commands/<int:id>", commands.Commands.as_view({"get": "retrieve"})),
-    path("devices/<str:device_id>/lockouts", commands.Lockouts.as_view(COLLECTION)),
-    path("devices/<str:device_id>/lockouts/<int:id>/clear", commands.Lockouts.as_view({"post": "clear"})),
+    # People
+    path("auth/login", login.Login.as_view()),
+    path("auth/logout", account.Sessions.as_view({"post": "log_out"})),
+    path("auth/register", login.Register.as_view()),
+    path("auth/reset", login.AskForReset.as_view()),
+    path("auth/reset/confirm", login.ConfirmReset.as_view()),
+    path("me", account.Me.as_view({"get": "retrieve", "patch": "partial_update"})),
+    path("me/password", account.Me.as_view({"post": "change_password"})),
+    path("me/delete", account.Me.as_view({"post": "close"})),
+    path("me/sessions", account.Sessions.as_view({"get": "list"})),
+    path("me/sessions/<int:id>", account.Sessions.as_view({"delete": "destroy"})),
+    path("users", account.Users.as_view()),
+    path("projects", projects.Projects.as_view(dict(COLLECTION))),
+    *resource(f"{PROJECT}/members", projects.Members, {"patch": "partial_update", "delete": "destroy"}),
+    *resource(f"{PROJECT}/keys", projects.Keys, REMOVABLE),
+    # Devices, and who may use them
+    path("devices", devices.Devices.as_view(dict(COLLECTION))),
+    path(DEVICE, devices.Devices.as_view({"get": "retrieve", "patch": "partial_update"})),
+    path(f"{DEVICE}/latest", values.Latest.as_view()),
+    *(path(f"{prefix}/{name}", view.as_view()) for prefix in (DEVICE, SITE) for name, view in PAST.items()),
+    *resource(f"{DEVICE}/authorities", sharing.Authorities, REMOVABLE),
+    *resource(f"{DEVICE}/invitations", sharing.Invitations, REMOVABLE),
+    path("invitations/accept", sharing.Invitations.as_view({"post": "accept"})),
+    *(
+        path(f"{DEVICE}/{verb}", sharing.Ownership.as_view({"post": verb}))
+        for verb in ("install", "transfer", "replace")
+    ),
+    path(f"{DEVICE}/audit", sharing.Audit.as_view({"get": "list"})),
+    # Commands and schedules
+    *resource(f"{DEVICE}/commands", commands.Commands, {"get": "retrieve"}),
+    path(f"{DEVICE}/lockouts", commands.Lockouts.as_view(dict(COLLECTION))),
+    path(f"{DEVICE}/lockouts/<int:id>/clear", commands.Lockouts.as_view({"post": "clear"})),
     path("command-types", commands.CommandTypes.as_view()),
-    path("automations", automations.Automations.as_view(COLLECTION)),
+    *resource("automations", automations.Automations),
     path("automations/preview", automations.Automations.as_view({"post": "preview"})),
-    path("automations/<int:id>", automations.Automations.as_view(ITEM | {"delete": "destroy"})),
-    path("automations/<int:id>/runs", automations.Runs.as_view(COLLECTION)),
+    path("automations/<int:id>/runs", automations.Runs.as_view(dict(COLLECTION))),
+    # Rules, alarms and messages
+    *resource("rule-groups", rules.RuleGroups),
+    path("rule-groups/<int:id>/backtest", rule_tools.Backtest.as_view()),
+    path("rule-templates", rule_tools.Templates.as_view()),
+    path("rule-templates/<str:name>", rule_tools.FromTemplate.as_view()),
+    path(f"{DEVICE}/rule-events", rules.RuleEvents.as_view()),
     path("alarms", alarms.Alarms.as_view({"get": "list"})),
     path("alarms/<int:id>", alarms.Alarms.as_view({"get": "retrieve"})),
     path("alarms/<int:id>/acknowledge", alarms.Alarms.as_view({"post": "acknowledge"})),
@@ -35,9 +96,13 @@ urlpatterns = [
     path("channels", inbox.Channels.as_view()),
     path("push-tokens", inbox.PushTokens.as_view({"post": "create"})),
     path("push-tokens/<int:id>", inbox.PushTokens.as_view({"delete": "destroy"})),
-    path("rule-templates", rule_tools.Templates.as_view()),
-    path("rule-templates/<str:name>", rule_tools.FromTemplate.as_view()),
-    path("rule-groups/<int:id>/backtest", rule_tools.Backtest.as_view()),
-    path("rule-groups", rules.RuleGroups.as_view(COLLECTION)),
-    path("rule-groups/<int:id>", rules.RuleGroups.as_view(ITEM | {"delete": "destroy"})),
+    # Sites and money
+    *resource("sites", sites.Sites),
+    *resource(f"{SITE}/equipment", sites.SiteEquipment),
+    *resource(f"{SITE}/contracts", tariffs.Contracts),
+    *resource(f"{SITE}/entries", costs.Entries),
+    path(f"{SITE}/season", costs.Season.as_view()),
+    *resource("tariffs", tariffs.Tariffs, {"get": "retrieve", "put": "update", "delete": "destroy"}),
+    *resource("notes", notes.Notes),
+    *dictionaries.urlpatterns,
 ]

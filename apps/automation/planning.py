@@ -9,12 +9,11 @@ from django.utils import timezone
 from apps.accounts.models import User
 from apps.automation.models import Automation
 from apps.core import locks
-from apps.core.envelope import Envelope
 
 
-def hold(device_id: str) -> None:
+def hold(*device_ids: str) -> None:
     """Whoever changes or runs a device's automations holds this, so that a run sees a settled state."""
-    locks.hold(locks.Lock.AUTOMATION, [locks.slot_of(device_id)])
+    locks.hold(locks.Lock.AUTOMATION, map(locks.slot_of, device_ids))
 
 
 @transaction.atomic
@@ -37,11 +36,3 @@ def save(automation: Automation, author: User) -> None:
 def preview(automation: Automation, count: int = 5) -> list[datetime]:
     times = islice(automation.schedule.times(timezone.now()), count)
     return [time.astimezone(automation.device.zone) for time in times]
-
-
-@transaction.atomic
-def on_time_zone_changed(envelope: Envelope) -> None:
-    hold(str(envelope.context.device_id))
-    for automation in Automation.objects.filter(device=envelope.context.device_id, next_time__isnull=False):
-        automation.next_time = automation.schedule.after(timezone.now())
-        automation.save()

@@ -44,7 +44,7 @@ def _run_next(device_id: str, now: datetime) -> bool:
         _stop(owing)
     elif automation and due:
         following = automation.schedule.after(max(due, now - LOOK_BACK))
-        Automation.objects.filter(pk=automation.pk).update(next_time=following, update_time=now)
+        Automation.objects.filter(pk=automation.pk).update(next_time=following)
         if not automation.runs.filter(due_time=due).exists():
             run(automation, due, automation.author, _is_missed(automation, due, following, now))
     return bool(owing or automation)

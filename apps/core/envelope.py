@@ -69,6 +69,10 @@ class Fault(Exception):
         return f"{self.error.code}: {self.error.message}"
 
 
+class Conflict(Fault):
+    """What was asked for is well formed, but does not fit how things stand."""
+
+
 def printable(text: str, longest: int) -> str:
     """Text that is safe in a log line and in jsonb, which refuses NUL and lone surrogates."""
     return "".join(letter if letter.isprintable() else " " for letter in text[:longest])

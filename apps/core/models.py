@@ -1,3 +1,4 @@
+from datetime import datetime
 from typing import Any
 
 import msgspec
@@ -23,6 +24,8 @@ class Updated(Created):
 
     def save(self, *args: Any, **kwargs: Any) -> None:
         self.update_time = timezone.now()
+        if not isinstance(self.create_time, datetime):
+            self.create_time = self.update_time  # by the clock that ownership is measured with
         super().save(*args, **kwargs)
 
 

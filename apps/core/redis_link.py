@@ -18,6 +18,11 @@ log = logging.getLogger(__name__)
 
 PAUSE_SECONDS = 2  # after a time-out; or a frozen Redis would cost every request a second for every call
 _paused_until = 0.0
+_COUNT = """local counts = {}
+for i, key in ipairs(KEYS) do
+    counts[i] = redis.call('INCRBY', key, ARGV[2])
+    if counts[i] == tonumber(ARGV[2]) then redis.call('EXPIRE', key, ARGV[1]) end
+end return counts"""
 
 
 @cache
@@ -49,6 +54,11 @@ def _script(source: str) -> Script:
 def run_script(source: str, keys: list[str], arguments: list[Any]) -> Any:
     """Run Lua, which does a batch's work in one round trip."""
     return attempt(lambda _: _script(source)(keys, arguments))
+
+
+def count(keys: list[str], seconds: int, amount: int = 1) -> list[int]:
+    """Add to counters that start again so long after their first use. While Redis is away, nothing adds up."""
+    return run_script(_COUNT, keys, [seconds, amount]) or [amount] * len(keys)
 
 
 def enqueue(work: "Signature[Any]") -> bool:

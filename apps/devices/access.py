@@ -1,30 +1,88 @@
-"""Who may see and command which device. Staff may do both everywhere; anyone else needs an authority."""
+"""The one place that decides who may see and do what. Whoever it does not name gets nothing.
 
-from django.db.models import QuerySet
+Staff may do everything. Anyone else needs an authority on the device, or a role in its project. They see what
+happened since the device came to its present owner.
+"""
 
-from apps.accounts.models import SYSTEM_ID, User
-from apps.devices.models import Authority, Device
+from datetime import datetime
+from typing import TypeVar
 
-OWNER = [Authority.Role.OWNER]
-COMMANDERS = [*OWNER, Authority.Role.OPERATOR]
-EVERYONE = [*COMMANDERS, Authority.Role.VIEWER]
+from django.db.models import F, Model, OuterRef, Q, QuerySet, Subquery
+
+from apps.accounts.models import SYSTEM_ID, Membership, User
+from apps.devices.models import Authority, Device, Site
+
+M = TypeVar("M", bound=Model)
+
+# A project's admin is an operator of its devices. Nobody owns a device through a project.
+OWNER = ["owner"]
+COMMANDERS = [*OWNER, "admin", "operator"]
+EVERYONE = [*COMMANDERS, "viewer"]
 
 
-def devices_of(user: User, roles: list[Authority.Role] = EVERYONE) -> QuerySet[Device]:
-    if user.pk == SYSTEM_ID or (user.is_active and user.is_staff):
+def is_unlimited(user: User) -> bool:
+    return user.pk == SYSTEM_ID or (user.is_active and user.is_staff)
+
+
+def devices_of(user: User, roles: list[str] = EVERYONE) -> QuerySet[Device]:
+    if is_unlimited(user):
         return Device.objects.all()
     if not user.is_active:
         return Device.objects.none()
-    return Device.objects.filter(authorities__user=user, authorities__role__in=roles)
+    own = Authority.objects.filter(user=user, role__in=roles).values("device")
+    projects = Membership.objects.filter(user=user, role__in=roles).values("project")
+    return Device.objects.filter(pk__in=own.union(Device.objects.filter(project__in=projects).values("pk").order_by()))
+
+
+def may(user: User, device_id: str, roles: list[str]) -> bool:
+    return devices_of(user, roles).filter(pk=device_id).exists()
 
 
 def may_see(user: User, device_id: str) -> bool:
-    return devices_of(user).filter(pk=device_id).exists()
+    return may(user, device_id, EVERYONE)
 
 
 def may_command(user: User, device_id: str) -> bool:
-    return devices_of(user, COMMANDERS).filter(pk=device_id).exists()
+    return may(user, device_id, COMMANDERS)
 
 
-def people_of(device_id: str, roles: list[Authority.Role]) -> list[User]:
-    return list(User.objects.filter(is_active=True, authorities__device=device_id, authorities__role__in=roles))
+def with_roles(devices: QuerySet[Device], user: User) -> QuerySet[Device]:
+    """For `role_of`."""
+    own = Authority.objects.filter(user=user, device=OuterRef("pk")).values("role")
+    member = Membership.objects.filter(user=user, project=OuterRef("project")).values("role")
+    return devices.annotate(own_role=Subquery(own), project_role=Subquery(member))
+
+
+def role_of(user: User, own_role: str | None, project_role: str | None) -> str:
+    strongest = next((role for role in EVERYONE if role in (own_role, project_role)), None)
+    return (
+        "staff"
+        if is_unlimited(user) and strongest != "owner"
+        else "operator"
+        if strongest == "admin"
+        else str(strongest)
+    )
+
+
+def since(user: User, device: Device) -> datetime | None:
+    """From when on the user may see the device's past."""
+    return None if is_unlimited(user) else device.owned_since
+
+
+def visible(user: User, rows: QuerySet[M], time_field: str) -> QuerySet[M]:
+    """The rows, of a model with a `device`, that the user may see."""
+    if is_unlimited(user):
+        return rows
+    in_time = Q(device__owned_since=None) | Q(**{f"{time_field}__gte": F("device__owned_since")})
+    return rows.filter(in_time, device__in=devices_of(user))
+
+
+def sites_of(user: User) -> QuerySet[Site]:
+    """A site, with its money and its past devices, is its owner's alone."""
+    return Site.objects.all() if is_unlimited(user) else Site.objects.filter(owner=user, owner__is_active=True)
+
+
+def people_of(device_id: str, roles: list[str]) -> list[User]:
+    own = Authority.objects.filter(device=device_id, role__in=roles).values("user")
+    members = Membership.objects.filter(project__devices=device_id, role__in=roles).values("user")
+    return list(User.objects.filter(pk__in=own.union(members), is_active=True, is_program=False).order_by("pk"))

@@ -20,3 +20,9 @@ TIME_ZONE_CHANGED = Event(
 )
 TOKEN_ISSUED = Event("device.token.issued.v1", "devices", Topic.AUDIT, "A device's token was issued or rotated.")
 TOKEN_REVOKED = Event("device.token.revoked.v1", "devices", Topic.AUDIT, "A device's tokens were revoked.")
+INSTALLED = Event("device.installed.v1", "devices", Topic.AUDIT, "A device got its first owner.")
+TRANSFERRED = Event("device.transferred.v1", "devices", Topic.AUDIT, "A device passed to another owner, or to none.")
+REPLACED = Event("device.replaced.v1", "devices", Topic.AUDIT, "A device was swapped for `data.new`.")
+INVITED = Event(
+    "device.invitation.created.v1", "devices", Topic.AUDIT, "Someone was invited to share or take over a device."
+)

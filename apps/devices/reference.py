@@ -1,6 +1,29 @@
-from apps.devices.models import ManufacturerModel
+from apps.devices import models
+
+EQUIPMENT = {
+    "motor": ["rated_current_a", "rated_power_kw", "rated_voltage_v"],
+    "pump": ["rated_flow_m3h", "rated_head_m"],
+    "transformer": ["rated_power_kva"],
+    "current_transformer": ["primary_a", "secondary_a"],
+}
+OPERATORS = {(286, 1): "Turkcell", (286, 2): "Vodafone", (286, 3): "Türk Telekom"}
+PROVINCES = """
+    Adana Adıyaman Afyonkarahisar Ağrı Amasya Ankara Antalya Artvin Aydın Balıkesir Bilecik Bingöl Bitlis Bolu Burdur
+    Bursa Çanakkale Çankırı Çorum Denizli Diyarbakır Edirne Elazığ Erzincan Erzurum Eskişehir Gaziantep Giresun
+    Gümüşhane Hakkari Hatay Isparta Mersin İstanbul İzmir Kars Kastamonu Kayseri Kırklareli Kırşehir Kocaeli Konya
+    Kütahya Malatya Manisa Kahramanmaraş Mardin Muğla Muş Nevşehir Niğde Ordu Rize Sakarya Samsun Siirt Sinop Sivas
+    Tekirdağ Tokat Trabzon Tunceli Şanlıurfa Uşak Van Yozgat Zonguldak Aksaray Bayburt Karaman Kırıkkale Batman Şırnak
+    Bartın Ardahan Iğdır Yalova Karabük Kilis Osmaniye Düzce
+"""
 
 
 def add() -> None:
-    rows = [ManufacturerModel(name=name) for name in ("PowerStat", "WeatherStat")]
-    ManufacturerModel.objects.bulk_create(rows, ignore_conflicts=True)
+    rows: list[list] = [
+        [models.ManufacturerModel(name=name) for name in ("PowerStat", "WeatherStat")],
+        [models.EquipmentType(name=name, nameplate_fields=fields) for name, fields in EQUIPMENT.items()],
+        [models.MobileOperator(mcc=mcc, mnc=mnc, name=name) for (mcc, mnc), name in OPERATORS.items()],
+        [models.Country(code="TR", name="Türkiye")],
+        [models.Province(country_id="TR", name=name) for name in PROVINCES.split()],
+    ]
+    for some in rows:
+        type(some[0]).objects.bulk_create(some, ignore_conflicts=True)

@@ -10,20 +10,12 @@ from apps.ingest import events
 REQUESTS_A_MINUTE = 600
 RECORDS_AN_HOUR = 100
 
-_COUNT = """local counts = {}
-for i, key in ipairs(KEYS) do
-    counts[i] = redis.call('INCRBY', key, ARGV[2])
-    if counts[i] == tonumber(ARGV[2]) then redis.call('EXPIRE', key, ARGV[1]) end
-end return counts"""
-
-
-def _count(keys: list[str], seconds: int, amount: int = 1) -> list[int]:
-    return redis_link.run_script(_COUNT, keys, [seconds, amount]) or [amount] * len(keys)
-
 
 def flooding(device_ids: Collection[str]) -> set[str]:
     """Count a request for each of these devices, and return those that have made too many."""
-    counts = dict(zip(device_ids, _count([f"qapu:requests:{device}" for device in device_ids], 60), strict=True))
+    counts = dict(
+        zip(device_ids, redis_link.count([f"qapu:requests:{device}" for device in device_ids], 60), strict=True)
+    )
     first = [device_id for device_id, count in counts.items() if count == REQUESTS_A_MINUTE + 1]
     publish_all(events.FLOOD(Cause.of_device(device_id), limit=REQUESTS_A_MINUTE) for device_id in first)
     return {device_id for device_id, count in counts.items() if count > REQUESTS_A_MINUTE}
@@ -31,5 +23,5 @@ def flooding(device_ids: Collection[str]) -> set[str]:
 
 def room_for_refusals(address: str | None, wanted: int) -> int:
     """How many of a sender's refusals may still be kept, so that one sender cannot push out all the others'."""
-    (count,) = _count([f"qapu:refusals:{address}"], 3600, wanted)
+    (count,) = redis_link.count([f"qapu:refusals:{address}"], 3600, wanted)
     return max(0, min(wanted, RECORDS_AN_HOUR - (count - wanted)))

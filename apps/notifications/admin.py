@@ -6,7 +6,7 @@ from django.http import HttpRequest
 from unfold.admin import ModelAdmin
 
 from apps.core.admin_base import RecordAdmin
-from apps.notifications.models import Message, MessageTemplate
+from apps.notifications.models import Message, MessageTemplate, Mute
 
 
 @admin.register(Message)
@@ -31,3 +31,9 @@ class MessageTemplateAdmin(ModelAdmin):
         return False
 
     has_delete_permission = has_add_permission
+
+
+@admin.register(Mute)
+class MuteAdmin(ModelAdmin):
+    list_display = ["user", "channel", "kind"]
+    list_select_related = autocomplete_fields = ["user"]

@@ -12,7 +12,7 @@ from apps.core import locks, outbox
 from apps.core.envelope import Cause, printable
 from apps.notifications import events, placeholders
 from apps.notifications.channels import CARRIERS
-from apps.notifications.models import Channel, Kind, Message, MessageTemplate
+from apps.notifications.models import Channel, Kind, Message, MessageTemplate, Notice
 
 INBOX_OPEN = timedelta(minutes=10)  # an unread inbox message can still grow, so it need not wait
 LONGEST_GATHERING = 6  # times QAPU_GATHER_SECONDS
@@ -43,9 +43,10 @@ def tell(
         return told
     now, template = timezone.now(), MessageTemplate.objects.get(kind=kind, language=user.language)
     message = _open_message(user, channel, kind, now) or _new_message(user, channel, kind, now, cause)
-    message.notices.create(
+    Notice.objects.create(
+        message=message,
         key=key,
-        device_id=str(cause.context.device_id),
+        device_id=cause.context.device_id,
         alarm_id=alarm_id,
         title=printable(placeholders.render(template.title, fields), 300),  # one line, fit for a mail header
         body=placeholders.render(wording or template.body, fields),
@@ -70,6 +71,8 @@ def _new_message(user: User, channel: str, kind: Kind, now: datetime, cause: Cau
     message = Message(user=user, channel=channel, kind=kind, create_time=now)
     if channel == Channel.INBOX:
         message.status, message.sent_time, message.open_until = Message.Status.SENT, now, now + INBOX_OPEN
+    elif user.mutes.filter(channel=channel, kind=kind).exists():
+        message.status = Message.Status.MUTED
     else:
         message.status = CARRIERS[channel].obstacle(user) or Message.Status.WAITING
     message.save()

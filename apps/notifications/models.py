@@ -1,7 +1,7 @@
 from django.core.exceptions import ValidationError
 from django.db import models
 
-from apps.accounts.models import Language, User
+from apps.accounts.models import Language, Session, User
 from apps.core.models import Created, Updated
 from apps.devices.models import Device
 from apps.notifications import placeholders
@@ -23,6 +23,7 @@ class Kind(models.TextChoices):
     ESCALATION = "escalation"
     RESET = "reset"
     COMMAND = "command"
+    REMINDER = "reminder"
 
 
 class Message(Updated):
@@ -34,6 +35,7 @@ class Message(Updated):
         FAILED = "failed"
         NOT_CONFIGURED = "not_configured"
         NO_ADDRESS = "no_address"
+        MUTED = "muted"
 
     user = models.ForeignKey(User, models.CASCADE, related_name="messages", db_index=False)
     channel = models.CharField(max_length=5, choices=Channel)
@@ -60,7 +62,7 @@ class Notice(Created):
 
     message = models.ForeignKey(Message, models.CASCADE, related_name="notices")
     key = models.CharField(max_length=120, unique=True, help_text="Keeps it from being told twice.")
-    device = models.ForeignKey(Device, models.CASCADE, related_name="+")
+    device = models.ForeignKey(Device, models.CASCADE, null=True, related_name="+")
     alarm_id = models.BigIntegerField(null=True)
     title = models.CharField(max_length=300)
     body = models.TextField()
@@ -90,7 +92,7 @@ class MessageTemplate(Updated):
         return f"{self.kind} ({self.language})"
 
     def clean(self) -> None:
-        fields = placeholders.COMMAND_FIELDS if self.kind == Kind.COMMAND else placeholders.ALARM_FIELDS
+        fields = placeholders.OTHER_FIELDS.get(self.kind, placeholders.ALARM_FIELDS)
         for name, allowed in (("title", fields), ("body", fields), ("title_of_many", ["count"])):
             if problem := placeholders.problem(getattr(self, name), allowed):
                 raise ValidationError({name: problem})
@@ -100,6 +102,7 @@ class PushToken(Updated):
     """A phone's Firebase registration token."""
 
     user = models.ForeignKey(User, models.CASCADE, related_name="push_tokens")
+    session = models.ForeignKey(Session, models.SET_NULL, null=True, related_name="push_tokens")
     token = models.CharField(max_length=1000, unique=True)
 
     class Meta:
@@ -107,3 +110,18 @@ class PushToken(Updated):
 
     def __str__(self) -> str:
         return f"A phone of {self.user}"
+
+
+class Mute(Created):
+    """A kind of message that a person does not want on a channel. The inbox always gets them."""
+
+    user = models.ForeignKey(User, models.CASCADE, related_name="mutes")
+    channel = models.CharField(max_length=5, choices=[choice for choice in Channel.choices if choice[0] != "inbox"])
+    kind = models.CharField(max_length=10, choices=Kind)
+
+    class Meta:
+        db_table = "notification_preferences"
+        constraints = [models.UniqueConstraint(fields=["user", "channel", "kind"], name="one_mute_a_channel_and_kind")]
+
+    def __str__(self) -> str:
+        return f"No {self.kind} by {self.channel}"

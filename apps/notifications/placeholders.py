@@ -4,7 +4,10 @@ from collections.abc import Collection, Mapping
 from string import Formatter
 
 ALARM_FIELDS = ("device", "alarm", "readings", "time", "outcome")
-COMMAND_FIELDS = ("device", "command", "reason", "time")
+OTHER_FIELDS: dict[str, Collection[str]] = {
+    "command": ("device", "command", "reason", "time"),
+    "reminder": ("subject", "note"),
+}
 
 
 def problem(template: str, fields: Collection[str]) -> str | None:

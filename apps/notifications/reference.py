@@ -24,6 +24,8 @@ WORDING = {
         "{device}, {time}: “{alarm}” alarmı sona erdi. {readings} {outcome}",
         "{count} alarm sona erdi",
     ),
+    (Kind.REMINDER, "en"): ("Reminder: {subject}", "{subject}: {note}", "{count} reminders"),
+    (Kind.REMINDER, "tr"): ("Hatırlatma: {subject}", "{subject}: {note}", "{count} hatırlatma"),
     (Kind.COMMAND, "en"): (
         "Problem with “{command}”: {device}",
         "{device}, {time}: there is a problem with the command “{command}”. {reason}",

@@ -34,7 +34,7 @@ def _describe(template: presets.Template) -> str:
 
 class TemplateForm(forms.Form):
     template = forms.ChoiceField(
-        choices=[(name, _describe(template)) for name, template in presets.TEMPLATES.items()],
+        choices=lambda: [(name, _describe(template)) for name, template in presets.TEMPLATES.items()],
         widget=widgets.UnfoldAdminSelectWidget,
     )
     device = DeviceField(help_text="Its id. You can add more on the next page.")

@@ -41,12 +41,16 @@ class Result:
     truncated: bool
 
 
-def run(stored: RuleGroup, device: Device, start: datetime | None, end: datetime | None) -> Result:
+def run(
+    stored: RuleGroup, device: Device, start: datetime | None, end: datetime | None, since: datetime | None = None
+) -> Result:
+    """Nothing from before `since` is read."""
     present = timezone.now() + timedelta(seconds=1)
     end = min(end or present, present).astimezone(UTC)
     start = start.astimezone(UTC) if start else end - USUAL_RANGE
     if not timedelta(0) < end - start <= LONGEST_RANGE:
         raise ValidationError({"start": f"The range must lie in the past, and be at most {LONGEST_RANGE.days} days."})
+    start = min(max(start, since or start), end)
     group = Group(*(getattr(stored, name) for name in Group.__struct_fields__[:-1]))
     group.conditions = [
         Condition(*(getattr(r, name) for name in Condition.__struct_fields__)) for r in stored.rules.all()

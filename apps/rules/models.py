@@ -2,7 +2,7 @@ from django.core.exceptions import ValidationError
 from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models
 
-from apps.accounts.models import Project
+from apps.accounts.models import Project, User
 from apps.core.models import Created, Updated
 from apps.core.validators import finite
 from apps.devices.models import Device, device_reference
@@ -26,6 +26,7 @@ class RuleGroup(Updated):
         NOT = "not", "none of its rules is true"
 
     name = models.CharField(max_length=100)
+    owner = models.ForeignKey(User, models.PROTECT, null=True, editable=False, help_text="Who made it in the API.")
     match_type = models.CharField("Triggers when", max_length=3, choices=Match, default=Match.ALL)
     devices = models.ManyToManyField(Device, blank=True, related_name="rule_groups", db_table="rule_group_devices")
     project = models.ForeignKey(Project, models.PROTECT, null=True, blank=True, help_text="Watch all of its devices.")
@@ -73,7 +74,7 @@ class Rule(Updated):
     )
     bit = models.PositiveSmallIntegerField(null=True, blank=True, validators=[MaxValueValidator(31)])
     period = models.CharField(max_length=2, blank=True, choices=choices(*periods.LENGTHS))
-    statistic = models.CharField(max_length=5, blank=True, choices=choices(*statistics.NAMES))
+    statistic = models.CharField(max_length=7, blank=True, choices=choices(*statistics.NAMES, transitions.PERCENT))
     priority = models.SmallIntegerField(default=100, help_text=ORDER_HELP)
 
     class Meta:

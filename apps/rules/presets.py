@@ -8,6 +8,7 @@ from django.core.exceptions import ValidationError
 from django.db import transaction
 
 from apps.devices.models import Device
+from apps.devices.models.sites import MOTOR
 from apps.rules.models import Rule, RuleGroup
 
 Rules = list[dict[str, Any]]
@@ -19,27 +20,28 @@ class Template:
     turkish: str
     limit_meaning: str  # empty if it takes no limit
     default_limit: float | None
-    rules: Callable[[float], Rules]
+    rules: Callable[[float, Device], Rules]
     match_type: str = "any"
+    limit_of: Callable[[Device], float | None] = lambda _: None  # for one without a default
 
     def title(self, language: str) -> str:
         return self.turkish if language == "tr" else self.english
 
-    def group(self, limit: float | None, language: str) -> dict[str, Any]:
-        """The fields of a rule group, with its rules."""
+    def rules_for(self, device: Device, limit: float | None) -> Rules:
         if limit is None:
-            limit = self.default_limit
+            limit = self.limit_of(device) if self.default_limit is None else self.default_limit
         if (limit is None) == bool(self.limit_meaning):
             raise ValidationError({"limit": f"Give {self.limit_meaning}." if limit is None else "This has no limit."})
-        return {
-            "name": self.title(language),
-            "match_type": self.match_type,
-            "notify_on_reset": True,
-            "rules": self.rules(limit or 0),
-        }
+        return self.rules(limit or 0, device)
 
 
-def _compare(variables: Collection[str], operator: str, limit: float, reset: float) -> Rules:
+def _overload(device: Device) -> float | None:
+    """A tenth over the nameplate current of the device's motor."""
+    motor = device.equipment.filter(type=MOTOR).first()
+    return round(1.1 * rated, 6) if motor and (rated := motor.values.get("rated_current_a")) else None
+
+
+def compare(variables: Collection[str], operator: str, limit: float, reset: float) -> Rules:
     shared = {"operator": operator, "threshold": limit, "reset_threshold": round(reset, 6)}
     return [{"variable": variable, **shared} for variable in variables]
 
@@ -57,59 +59,69 @@ TEMPLATES = {
         "Yüksek gerilim",
         "the highest phase voltage, in V",
         253,
-        lambda v: _compare(VOLTAGES, ">", v, v * 0.98),
+        lambda v, _device: compare(VOLTAGES, ">", v, v * 0.98),
     ),
     "under_voltage": Template(
         "Under-voltage",
         "Düşük gerilim",
         "the lowest phase voltage, in V",
         207,
-        lambda v: _compare(VOLTAGES, "<", v, v * 1.02),
+        lambda v, _device: compare(VOLTAGES, "<", v, v * 1.02),
     ),
-    "lost_phase": Template("Lost phase", "Faz kaybı", "", None, lambda _: [_bit(bit, 0) for bit in (1, 2, 3)]),
+    "lost_phase": Template("Lost phase", "Faz kaybı", "", None, lambda _, _device: [_bit(bit, 0) for bit in (1, 2, 3)]),
     "imbalance": Template(
         "Voltage imbalance",
         "Gerilim dengesizliği",
         "the highest imbalance, in %",
         3,
-        lambda p: _compare(["VRMS_IMB"], ">", p, p * 0.8),
+        lambda p, _device: compare(["VRMS_IMB"], ">", p, p * 0.8),
     ),
     "over_current": Template(
         "Over-current",
         "Aşırı akım",
-        "the highest phase current, in A",
+        "the highest phase current, in A, or the motor's nameplate",
         None,
-        lambda a: _compare(CURRENTS, ">", a, a * 0.95),
+        lambda a, _device: compare(CURRENTS, ">", a, a * 0.95),
+        limit_of=_overload,
     ),
     "dry_running": Template(
         "Dry running",
         "Kuru çalışma",
         "the current in A below which the running pump lifts no water",
         None,
-        lambda a: [_bit(0, 1), *_compare(["IRMS_A"], "<", a, a * 1.05)],
+        lambda a, _device: [_bit(0, 1), *compare(["IRMS_A"], "<", a, a * 1.05)],
         match_type="all",
     ),
     "frost": Template(
-        "Frost", "Don tehlikesi", "the lowest air temperature, in °C", 2, lambda c: _compare(["AT"], "<", c, c + 1)
+        "Frost",
+        "Don tehlikesi",
+        "the lowest air temperature, in °C",
+        2,
+        lambda c, _device: compare(["AT"], "<", c, c + 1),
     ),
     "low_battery": Template(
-        "Low battery", "Düşük pil", "the lowest charge, in %", 20, lambda p: _compare(["B_SOC"], "<", p, p + 10)
+        "Low battery", "Düşük pil", "the lowest charge, in %", 20, lambda p, _device: compare(["B_SOC"], "<", p, p + 10)
     ),
     "silence": Template(
         "Silence",
         "Cihaz sessiz",
         "the longest silence, in seconds",
         3900,
-        lambda seconds: [{"kind": "silence", "operator": ">=", "threshold": seconds}],
+        lambda seconds, _device: [{"kind": "silence", "operator": ">=", "threshold": seconds}],
     ),
 }
 
 
 @transaction.atomic
 def create(name: str, devices: Collection[Device], limit: float | None, language: str, **options: Any) -> RuleGroup:
-    fields = TEMPLATES[name].group(limit, language)
-    rules = [Rule(**rule) for rule in fields.pop("rules")]
-    group = RuleGroup.objects.create(**fields | options)
+    template = TEMPLATES[name]
+    first, *others = (template.rules_for(device, limit) for device in devices)
+    if any(other != first for other in others):
+        raise ValidationError({"devices": "These devices need different limits; make a group for each."})
+    rules = [Rule(**rule) for rule in first]
+    group = RuleGroup.objects.create(
+        name=template.title(language), match_type=template.match_type, notify_on_reset=True, **options
+    )
     for rule in rules:
         rule.group = group
         try:

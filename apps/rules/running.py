@@ -2,9 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
-from datetime import date, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta
 
-from apps.rules.transitions import Condition
+from msgspec.structs import replace
+
+from apps.devices.models import Device
+from apps.rules.transitions import PERCENT, Condition
 from apps.telemetry import days, periods, statistics, store, windows
 from apps.telemetry.periods import Period
 
@@ -12,6 +15,24 @@ Need = tuple[str, datetime, Condition]  # a device, a packet's time and a statis
 
 
 def look_up(needs: Iterable[Need]) -> dict[Need, float | None]:
+    parts = {need: [(need[0], need[1], rule) for rule in _parts(need[2])] for need in needs}
+    found = _look_up({part for listed in parts.values() for part in listed})
+    results = {}
+    for need, listed in parts.items():
+        value, *divisor = (found[part] for part in listed)
+        if divisor:  # a meter that sends none of this energy has used none
+            value = 100 * (value or 0) / divisor[0] if divisor[0] and divisor[0] > 0 else None
+        results[need] = value
+    return results
+
+
+def _parts(rule: Condition) -> list[Condition]:
+    if rule.statistic != PERCENT:
+        return [rule]
+    return [replace(rule, statistic="sum", variable=variable) for variable in (rule.variable, "AE_DELTA")]
+
+
+def _look_up(needs: Iterable[Need]) -> dict[Need, float | None]:
     """A batch's windows already hold its later packets too, so each packet's own day is read from the series."""
     if not (ordered := sorted(needs, key=lambda need: need[1])):
         return {}
@@ -21,7 +42,17 @@ def look_up(needs: Iterable[Need]) -> dict[Need, float | None]:
         device_id, time, rule = need
         by_window[device_id, periods.local_day(time, zones[device_id]), rule.variable, rule.period].append(need)
 
-    earlier = {key: [(key[0], day) for day in Period.around(key[3], key[1]).days if day < key[1]] for key in by_window}
+    # What a former owner used is not the present one's to see. The day of the change counts only while it runs.
+    owned = Device.objects.filter(pk__in=zones).values_list("pk", "owned_since")
+    since = {device_id: time or datetime.min.replace(tzinfo=UTC) for device_id, time in owned}
+    earlier = {
+        key: [
+            (key[0], day)
+            for day in Period.around(key[3], key[1]).days
+            if day < key[1] and periods.midnight(day, zones[key[0]]) >= since[key[0]]
+        ]
+        for key in by_window
+    }
     contents = windows.day_contents({day for listed in earlier.values() for day in listed})
     spans = {
         (device_id, periods.midnight(day, zones[device_id]), periods.midnight(day + timedelta(1), zones[device_id]))
@@ -30,7 +61,7 @@ def look_up(needs: Iterable[Need]) -> dict[Need, float | None]:
     points = defaultdict(list)
     for sample in store.read(spans, only={variable for _, _, variable, _ in by_window}):
         day = periods.local_day(sample.time, zones[sample.device_id])
-        for variable, value in sample.values.items():
+        for variable, value in sample.values.items() if sample.time >= since[sample.device_id] else ():
             points[sample.device_id, day, variable].append((sample.time, value))
 
     found = {}

@@ -15,6 +15,7 @@ OPERATORS = {
     "!=": operator.ne,
 }
 VALUE, BIT, STATISTIC, SILENCE = "value", "bit", "statistic", "silence"
+PERCENT = "percent"  # a statistic: the variable's sum, as a percentage of the same window's active energy
 
 Verdict = bool | None  # None is unknown
 

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from datetime import time as time_of_day
 from functools import cached_property
 from typing import Any
 
@@ -128,3 +129,43 @@ def series(device_id: str, variable: str, start: datetime | None, end: datetime 
     within = {name: time for name, time in (("device_time__gte", start), ("device_time__lt", end)) if time}
     points = [point for kind in (MEASURED, DERIVED) for point in kind.points(device_id, variable, within, limit)]
     return sorted(points)[:limit]
+
+
+def _values(variable: str) -> str:
+    """SQL for the (device_time, value) rows of one variable in one span, measured and derived alike."""
+    parts = []
+    for kind in (MEASURED, DERIVED):
+        table = kind.table_of.get(variable, kind.generic)
+        column, test = (
+            ("value", "variable = %(variable)s") if table is kind.generic else (f'"{variable.lower()}"', "true")
+        )
+        parts.append(
+            f"SELECT device_time, {column} AS value FROM {table._meta.db_table} WHERE {test} AND {column} IS NOT NULL"
+            " AND device_id = %(device)s AND device_time >= %(start)s AND device_time < %(end)s"
+        )
+    return f"({' UNION ALL '.join(parts)}) v"
+
+
+def extremes(spans: Collection[Span], variable: str, origin: float, width: float) -> list[tuple[float, float]]:
+    """The lowest and highest (seconds since 1970, value) of each stretch of `width` seconds."""
+    query = (
+        "SELECT min(ARRAY[value, time]), max(ARRAY[value, time])"
+        f" FROM (SELECT date_part('epoch', device_time) AS time, value FROM {_values(variable)} OFFSET 0) points"
+        " GROUP BY floor((time - %(origin)s) / %(width)s)"
+    )
+    shared = {"variable": variable, "origin": origin, "width": width}
+    rows = [
+        row for d, start, end in spans for row in sql.fetch(query, shared | {"device": d, "start": start, "end": end})
+    ]
+    return [(time, value) for row in rows for value, time in row]
+
+
+def sums(span: Span, variable: str, zone: str, starts: list[time_of_day]) -> list[sql.Row]:
+    """Decimal sums by local day, and by the index of the last of `starts` that their time of day has reached."""
+    query = (
+        "SELECT local::date, width_bucket(local::time, %(starts)s::time[]) - 1, sum(value::numeric)"
+        f" FROM (SELECT device_time AT TIME ZONE %(zone)s AS local, value FROM {_values(variable)}) points"
+        " GROUP BY 1, 2"
+    )
+    named = dict(zip(("device", "start", "end"), span, strict=True))
+    return sql.fetch(query, named | {"variable": variable, "zone": zone, "starts": starts})

@@ -45,7 +45,9 @@ def run(arguments: list[str]) -> None:
             bench.main(options)
         case ["test", *options]:
             os.chdir(ROOT)
-            os.execv(sys.executable, [sys.executable, "-m", "pytest", *options])
+            # Half of the time goes in waiting for real workers. A Redis of your own has room for only one test process.
+            parallel = [] if options or os.environ.get("REDIS_URL") else ["-n", "2", "--dist", "loadfile"]
+            os.execv(sys.executable, [sys.executable, "-m", "pytest", *parallel, *options])
         case _:
             manage(arguments)
 

@@ -1,6 +1,7 @@
 """Finds a server's programs: on the machine, else from conda-forge, else (for root) from Debian."""
 
 import asyncio
+import fcntl
 import os
 import re
 import shutil
@@ -68,8 +69,13 @@ def find(software: Software, home: Home, version: int | None = None) -> Path:
     """The server's executable, installed into `home` if need be. `version` asks for one major version."""
     if found := _best(software, _on_the_machine(software), version):
         return found
-    prefix = server_folder(home, "programs") / software.conda_package
-    if found := _best(software, [prefix / "bin"], version):
+    with (home.folder("run") / "installing").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)  # `up` and `test` may both be first
+        return _install(software, server_folder(home, "programs") / software.conda_package, version)
+
+
+def _install(software: Software, prefix: Path, version: int | None) -> Path:
+    if found := _best(software, [*_on_the_machine(software), prefix / "bin"], version):
         return found
 
     spec = f"{software.conda_package} {f'={version}' if version else f'>={software.oldest_version}'}"

@@ -75,7 +75,7 @@ def test_a_device_is_added_and_gets_a_token_that_is_shown_once(qapu, admin_clien
         "rest_sec": 300,
         "is_active": True,
     }
-    for prefix in ("authorities", "simassignments", "modemassignments", "firmwareassignments"):
+    for prefix in ("authorities", "placements", "simassignments", "modemassignments", "firmwareassignments"):
         form |= inline(prefix)
     assert admin_client.post("/admin/devices/device/add/", form).status_code == 302
     assert "already exists" in admin_client.post("/admin/devices/device/add/", form).text
@@ -220,3 +220,33 @@ def test_a_group_is_made_from_a_template_and_backtested(device, admin_client):
         f"/admin/rules/rulegroup/{RuleGroup.objects.get(is_active=False).pk}/backtest/", {"device": device.id}
     )
     assert "2026-07-14 10:30" in page.text
+
+
+def test_ownership_a_swap_and_a_tariff_go_through_the_same_services_as_the_api(qapu, device, admin_client):
+    farmer, spare = qapu.add_person(), qapu.add_device()
+    owning = {"device": device.id, "user": farmer.user.pk, "role": "owner"}
+    assert admin_client.post("/admin/devices/authority/add/", owning).status_code == 302
+    assert "owns the device already" in admin_client.post("/admin/devices/authority/add/", owning).text
+    site = farmer.call("post", "/v1/sites", {"name": "Well"})["id"]
+    assert (
+        "of its own owner"
+        in admin_client.post("/admin/devices/placement/add/", {"site": site, "device": spare.id}).text
+    )
+    for form in ({"device": device.id}, {"device": spare.id, "replaces": device.id}):
+        assert admin_client.post("/admin/devices/placement/add/", {"site": site, **form}).status_code == 302
+    assert [(row["device_id"], row["site"]) for row in farmer.rows("/v1/devices")] == [(spare.id, site)]
+
+    admin_client.post("/admin/finance/tariff/add/", {"name": "Farm", "currency": "TRY"})
+    version = {"tariff": farmer.rows("/v1/tariffs")[0]["id"], "valid_from": "2026-01-01"} | inline("reactive_limits")
+    admin_client.post(
+        "/admin/finance/tariffversion/add/",
+        version | inline("bands", {"name": "All day", "start": "00:00", "price": "3"}),
+    )
+    assert len(farmer.rows("/v1/tariffs")[0]["versions"][0]["reactive_limits"]) == 2
+    assert len([event for event in qapu.events("audit.change") if event["data"]["path"].startswith("/admin/")]) == 5
+
+
+def test_an_owner_who_is_not_staff_gets_nothing_from_the_admin_or_its_autocomplete(qapu, device, client):
+    client.force_login(qapu.add_person((device, "owner")).user)
+    autocomplete = "/admin/autocomplete/?app_label=commands&model_name=command&field_name=device"
+    assert {client.get(path).status_code for path in ("/admin/devices/device/", autocomplete)} == {302}

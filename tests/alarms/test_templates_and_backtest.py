@@ -16,7 +16,7 @@ def backtest(device, group_id, **query):
     return device.qapu.call("get", f"/v1/rule-groups/{group_id}/backtest", {"device_id": device.id, **query})
 
 
-@pytest.mark.parametrize("name", presets.TEMPLATES.keys() & physics.FAULTS.keys())
+@pytest.mark.parametrize("name", sorted(presets.TEMPLATES.keys() & physics.FAULTS.keys()))
 def test_each_template_catches_its_simulated_fault_and_says_so(qapu, name):
     device = qapu.add_device(ct_ratio=physics.CT_RATIO)
     owner = qapu.add_person((device, "owner"), language="tr")
@@ -53,7 +53,7 @@ def test_a_templates_limit_is_checked(qapu, device, name, limit, cause):
         f"/v1/rule-templates/{name}", {"devices": [device.id]} | ({"limit": limit} if limit else {})
     )
     assert cause in response.json()["details"]["limit"]
-    assert (qapu.rows("/v1/rule-groups"), len(qapu.rows("/v1/rule-templates"))) == ([], 9)
+    assert (qapu.rows("/v1/rule-groups"), len(qapu.rows("/v1/rule-templates"))) == ([], 10)
 
 
 def test_a_backtest_finds_what_the_live_rules_found_and_changes_nothing(device):

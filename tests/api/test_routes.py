@@ -13,18 +13,21 @@ def refusal(response):
 def test_a_device_is_registered_read_and_changed(qapu):
     device = qapu.add_device("400000011d081b70", ct_ratio=40)
     device.change(energy_mode="counter", name="Kuyu 3")
-    assert qapu.call("get", "/v1/devices/400000011d081b70") == {
-        "device_id": "400000011D081B70",
-        "name": "Kuyu 3",
-        "project": None,
-        "time_zone": "Europe/Istanbul",
-        "ct_ratio": 40,
-        "energy_mode": "counter",
-        "rest_sec": 300,
-        "rules_may_start": False,
-        "is_active": True,
-        "last_seen": None,
-    }
+    assert (
+        qapu.call("get", "/v1/devices/400000011d081b70").items()
+        >= {
+            "device_id": "400000011D081B70",
+            "name": "Kuyu 3",
+            "project": None,
+            "time_zone": "Europe/Istanbul",
+            "ct_ratio": 40,
+            "energy_mode": "counter",
+            "rest_sec": 300,
+            "rules_may_start": False,
+            "is_active": True,
+            "last_seen": None,
+        }.items()
+    )
     assert "registered already" in refusal(qapu.api.post("/v1/devices", {"device_id": "400000011d081b70"}))["message"]
     assert "cannot be changed" in refusal(qapu.api.patch(device.path, {"device_id": new_id()}))["message"]
 
@@ -161,3 +164,11 @@ def test_changing_a_threshold_does_not_end_an_alarm_that_still_holds(qapu, devic
     qapu.call("patch", path, {"rules": [OVER | {"duration_sec": 60, "threshold": 255}]})
     device.send(VRMS_R=260)
     assert device.alarms() == [("trigger", -1)]
+
+
+def test_a_device_has_a_limited_number_of_groups(qapu, device, monkeypatch):
+    monkeypatch.setattr("apps.api.views.rules.MAX_GROUPS_A_DEVICE", 2)
+    group = {"name": "alarm", "devices": [device.id], "rules": [OVER]}
+    replies = [qapu.api.post("/v1/rule-groups", group) for _ in range(3)]
+    assert [reply.status_code for reply in replies] == [201, 201, 400]
+    assert qapu.api.patch(f"/v1/rule-groups/{replies[0].json()['id']}", group).status_code == 200

@@ -176,6 +176,7 @@ def test_a_schedule_that_contradicts_a_monday_night_run_is_refused(pump, command
         ("start", {"kind": "date", "date": "2026-07-14", "time": "11:00"}, "has passed"),
         ("start", {"kind": "weekly", "weekdays": [8], "time": "11:00"}, "weekdays"),
         ("start", {"kind": "weekly", "time": "11:00"}, "needs this"),
+        ("start", {"kind": "weekly", "weekdays": [1], "time": "11:00:00Z"}, "wrong format"),
         ("stop", AT_ONE | SIX_HOURS, "Only a start"),
         ("burn", AT_ONE, "Only Qapu itself"),
         ("fly", AT_ONE, "no command"),

@@ -186,3 +186,11 @@ def test_an_odd_content_type_is_no_error(live, parameter):
 
 def test_an_oversized_packet_is_refused(live):
     assert request(f"{live.url}/", "POST", b" " * 60_000)[1]["Error"] == "PAYLOAD_SIZE_ERROR"
+
+
+def test_an_export_is_streamed(live):
+    device = new_id()
+    live.send(packet(device, "2026-01-05T10:00:00Z", AT=1.5))
+    live.settle()
+    status, content = live.ask(f"/v1/devices/{device}/series.csv?variable=AT")
+    assert (status, content) == (200, b"time,variable,value\r\n2026-01-05T13:00:00+03:00,AT,1.5\r\n")

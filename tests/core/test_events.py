@@ -59,7 +59,7 @@ def deliver_at(clock, *seconds):
 
 def test_routine_events_are_stored_only_for_a_subscriber(qapu, device):
     device.send(AT=1)
-    assert [row.event for row in LoggedEvent.objects.all()] == ["device.inventory.created.v1"]
+    assert [row.event for row in LoggedEvent.objects.all()] == ["device.inventory.created.v1", "audit.change.v1"]
     assert not OutboxMessage.objects.exists()
 
 

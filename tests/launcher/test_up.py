@@ -64,7 +64,8 @@ def one_line(result):
 
 def test_a_first_start_a_first_packet_two_kills_and_ctrl_c(terminal):
     process = terminal.up()
-    listeners = {c.laddr.ip for p in terminal.alive() for c in p.net_connections() if c.status == psutil.CONN_LISTEN}
+    ours = {process.pid for process in terminal.started}
+    listeners = {c.laddr.ip for c in psutil.net_connections() if c.status == psutil.CONN_LISTEN and c.pid in ours}
     assert listeners == {"127.0.0.1"}
     for private in (terminal.home.postgres_sockets, terminal.home.redis_socket.parent, terminal.home.path / "secrets"):
         assert private.stat().st_mode & 0o077 == 0
@@ -138,7 +139,7 @@ def test_a_command_says_so_when_qapu_is_not_running(terminal):
 def test_the_benchmark_reports_its_figures(terminal):
     figures = json.loads(terminal.run("bench", "--json", "--devices", "5").stdout.splitlines()[-1])
     assert all(figures[name] > 0 for name in ("empty_chain_per_s", "drain_per_s", "http_per_s", "bytes_per_value"))
-    assert figures["packet_to_stop_ms"] > 0
+    assert min(figures[name] for name in ("packet_to_stop_ms", "device_list_ms", "year_chart_ms")) > 0
     assert figures["packets"] == 5 * 144
 
 

@@ -3,8 +3,10 @@ import re
 import django.contrib.auth.models
 import django.contrib.auth.validators
 import django.core.validators
+import django.db.models.deletion
 import django.db.models.functions.datetime
 import django.utils.timezone
+from django.conf import settings
 from django.db import migrations, models
 
 import apps.accounts.models
@@ -91,6 +93,12 @@ class Migration(migrations.Migration):
                     models.DateTimeField(db_default=django.db.models.functions.datetime.Now(), editable=False),
                 ),
                 (
+                    "is_program",
+                    models.BooleanField(
+                        db_default=False, default=False, editable=False, help_text="A project's API key."
+                    ),
+                ),
+                (
                     "language",
                     models.CharField(
                         choices=[("tr", "Türkçe"), ("en", "English")],
@@ -151,15 +159,62 @@ class Migration(migrations.Migration):
             ],
             options={
                 "db_table": "users",
-                "constraints": [
-                    models.CheckConstraint(
-                        condition=models.Q(models.Q(("id", 0), _negated=True), ("is_active", False), _connector="OR"),
-                        name="the_system_cannot_log_in",
-                    )
-                ],
             },
             managers=[
                 ("objects", django.contrib.auth.models.UserManager()),
             ],
+        ),
+        migrations.CreateModel(
+            name="Membership",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                (
+                    "create_time",
+                    models.DateTimeField(db_default=django.db.models.functions.datetime.Now(), editable=False),
+                ),
+                (
+                    "update_time",
+                    models.DateTimeField(db_default=django.db.models.functions.datetime.Now(), editable=False),
+                ),
+                (
+                    "role",
+                    models.CharField(
+                        choices=[
+                            ("admin", "Admin: an operator who also manages members and keys"),
+                            ("operator", "Operator"),
+                            ("viewer", "Viewer"),
+                        ],
+                        max_length=8,
+                    ),
+                ),
+                (
+                    "user",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="memberships",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+                (
+                    "project",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE, related_name="members", to="accounts.project"
+                    ),
+                ),
+            ],
+            options={
+                "db_table": "project_members",
+            },
+        ),
+        migrations.AddConstraint(
+            model_name="user",
+            constraint=models.CheckConstraint(
+                condition=models.Q(models.Q(("id", 0), _negated=True), ("is_active", False), _connector="OR"),
+                name="the_system_cannot_log_in",
+            ),
+        ),
+        migrations.AddConstraint(
+            model_name="membership",
+            constraint=models.UniqueConstraint(fields=("project", "user"), name="one_membership_a_project_and_user"),
         ),
     ]

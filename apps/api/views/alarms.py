@@ -1,15 +1,16 @@
 from django.db.models import QuerySet
 from drf_spectacular.utils import extend_schema, extend_schema_view
 from rest_framework import serializers, viewsets
-from rest_framework.permissions import IsAuthenticated
 from rest_framework.request import Request
 from rest_framework.response import Response
 
 from apps.actions import alarms
 from apps.actions.models import Alarm, StepRun
+from apps.api import base, summaries
 from apps.api.authentication import user_of
 from apps.api.pagination import NewestFirst
 from apps.api.views.devices import DeviceFilter, find_device
+from apps.devices import access
 
 
 class StepRunSerializer(serializers.ModelSerializer):
@@ -39,22 +40,23 @@ class AlarmFilter(DeviceFilter):
 @extend_schema_view(
     list=extend_schema(summary="List alarms", parameters=[AlarmFilter]), retrieve=extend_schema(summary="Read an alarm")
 )
-class Alarms(viewsets.ReadOnlyModelViewSet):
-    permission_classes = [IsAuthenticated]
+class Alarms(base.Rows, viewsets.ReadOnlyModelViewSet):
     pagination_class = NewestFirst
     queryset = Alarm.objects.prefetch_related("steps__messages")
     serializer_class = AlarmSerializer
-    lookup_field = "id"
+    filters = DeviceFilter
 
-    def get_queryset(self) -> QuerySet[Alarm]:
-        query = AlarmFilter(data=self.request.query_params)
-        query.is_valid(raise_exception=True)
-        visible = super().get_queryset().filter(device__in=DeviceFilter.devices(self.request))
-        return visible.filter(reset_time=None, group__is_active=True) if query.validated_data["open"] else visible
+    def rows(self, everything: QuerySet) -> QuerySet:
+        only_open = base.read(AlarmFilter, self.request.query_params)["open"]
+        return (
+            everything & summaries.open_alarms(self.user)
+            if only_open
+            else access.visible(self.user, everything, "create_time")
+        )
 
     @extend_schema(summary="Acknowledge an alarm", description="It then goes on to nobody else.", request=None)
     def acknowledge(self, request: Request, id: int) -> Response:
         alarm = self.get_object()
-        find_device(request, alarm.device_id, to_command=True)
+        find_device(request, alarm.device_id, access.COMMANDERS)
         alarms.acknowledge(alarm, user_of(request))
         return Response(AlarmSerializer(self.get_object()).data)

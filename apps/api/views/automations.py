@@ -6,10 +6,11 @@ from django.db.models import QuerySet
 from django.utils import timezone
 from drf_spectacular.utils import extend_schema, extend_schema_view
 from rest_framework import generics, mixins, serializers, viewsets
-from rest_framework.permissions import SAFE_METHODS, IsAuthenticated
+from rest_framework.permissions import SAFE_METHODS
 from rest_framework.request import Request
 from rest_framework.response import Response
 
+from apps.api import base
 from apps.api.authentication import user_of
 from apps.api.pagination import NewestFirst
 from apps.api.views.commands import CommandField
@@ -22,13 +23,15 @@ from apps.devices import access
 def find_automation(request: Request, automation_id: int) -> Automation:
     visible = Automation.objects.filter(device__in=access.devices_of(user_of(request)))
     automation = generics.get_object_or_404(visible, pk=automation_id)
-    find_device(request, automation.device_id, to_command=request.method not in SAFE_METHODS)
+    find_device(request, automation.device_id, access.EVERYONE if request.method in SAFE_METHODS else access.COMMANDERS)
     return automation
 
 
 class AutomationSerializer(serializers.ModelSerializer):
-    device_id = DeviceIdField(max_length=21)
+    device_id = DeviceIdField()
     command = CommandField()
+    id = serializers.IntegerField(read_only=True, allow_null=True, help_text="Null in a preview.")
+    author = serializers.IntegerField(source="author_id", read_only=True, allow_null=True)
     parameters = serializers.DictField(required=False)
     next_runs = serializers.SerializerMethodField(help_text="The next five due times, in the device's zone.")
 
@@ -42,7 +45,7 @@ class AutomationSerializer(serializers.ModelSerializer):
     def validate_device_id(self, device_id: str) -> str:
         if self.instance and device_id != self.instance.device_id:
             raise serializers.ValidationError("An automation cannot move to another device.")
-        return find_device(self.context["request"], device_id, to_command=True).pk
+        return find_device(self.context["request"], device_id, access.COMMANDERS).pk
 
     def draft(self) -> Automation:
         self.is_valid(raise_exception=True)
@@ -64,14 +67,13 @@ class AutomationSerializer(serializers.ModelSerializer):
     partial_update=extend_schema(summary="Change an automation", description="It then has the caller's rights."),
     destroy=extend_schema(summary="Delete an automation", description="A run that has begun still gets its stop."),
 )
-class Automations(viewsets.ModelViewSet):
-    permission_classes = [IsAuthenticated]
+class Automations(base.Rows, viewsets.ModelViewSet):
     queryset = Automation.objects.select_related("device", "command")
     serializer_class = AutomationSerializer
-    lookup_field = "id"
+    filters = DeviceFilter
 
-    def get_queryset(self) -> QuerySet[Automation]:
-        return super().get_queryset().filter(device__in=DeviceFilter.devices(self.request))
+    def rows(self, everything: QuerySet) -> QuerySet:
+        return everything.filter(device__in=access.devices_of(self.user))
 
     def get_object(self) -> Automation:
         return find_automation(self.request, self.kwargs["id"])
@@ -95,13 +97,12 @@ class RunSerializer(serializers.ModelSerializer):
 
 
 @extend_schema_view(list=extend_schema(summary="List an automation's runs"))
-class Runs(mixins.ListModelMixin, viewsets.GenericViewSet):
-    permission_classes = [IsAuthenticated]
+class Runs(mixins.ListModelMixin, base.Rows):
     pagination_class = NewestFirst
     queryset = AutomationRun.objects.all()
     serializer_class = RunSerializer
 
-    def get_queryset(self) -> QuerySet[AutomationRun]:
+    def rows(self, everything: QuerySet) -> QuerySet:
         return find_automation(self.request, self.kwargs["id"]).runs.all()
 
     @extend_schema(summary="Run an automation now", description="`status` says whether it was refused.", request=None)

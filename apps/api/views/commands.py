@@ -7,11 +7,13 @@ from rest_framework.permissions import IsAuthenticated
 from rest_framework.request import Request
 from rest_framework.response import Response
 
+from apps.api import base
 from apps.api.authentication import user_of
 from apps.api.pagination import NewestFirst
 from apps.api.views.devices import find_device
 from apps.commands import lockouts, queueing
-from apps.commands.models import Command, CommandType, Lockout, Source
+from apps.commands.models import Command, CommandType, Lockout, Source, Status
+from apps.devices import access
 from apps.devices.models import Device
 
 
@@ -38,19 +40,22 @@ class CommandTypes(generics.ListAPIView):
     serializer_class = CommandTypeSerializer
 
 
-class OfDevice(viewsets.ReadOnlyModelViewSet):
+class OfDevice(base.Rows, viewsets.ReadOnlyModelViewSet):
     """Rows of the device in the path: for whoever may see it to read, and for whoever may command it to change."""
 
-    permission_classes = [IsAuthenticated]
     pagination_class = NewestFirst
-    lookup_field = "id"
 
     @property
     def device(self) -> Device:
-        return find_device(self.request, self.kwargs["device_id"], to_command=self.request.method == "POST")
+        roles = access.COMMANDERS if self.request.method == "POST" else access.EVERYONE
+        return find_device(self.request, self.kwargs["device_id"], roles)
 
-    def get_queryset(self) -> QuerySet:
-        return super().get_queryset().filter(device=self.device)
+    def rows(self, everything: QuerySet) -> QuerySet:
+        return everything.filter(device=self.device)
+
+
+class CommandFilter(serializers.Serializer):
+    status = serializers.ChoiceField(Status.choices, required=False)
 
 
 class CommandSerializer(serializers.ModelSerializer):
@@ -68,11 +73,16 @@ KEY = OpenApiParameter("Idempotency-Key", str, "header", description="Sent again
 
 
 @extend_schema_view(
-    list=extend_schema(summary="List a device's commands"), retrieve=extend_schema(summary="Read a command")
+    list=extend_schema(summary="List a device's commands", parameters=[CommandFilter]),
+    retrieve=extend_schema(summary="Read a command"),
 )
 class Commands(OfDevice):
     queryset = Command.objects.select_related("command")
     serializer_class = CommandSerializer
+    filters = CommandFilter
+
+    def rows(self, everything: QuerySet) -> QuerySet:
+        return access.visible(self.user, super().rows(everything), "create_time")
 
     @extend_schema(summary="Send a command", description="One that motor safety refuses is a 409.", parameters=[KEY])
     def create(self, request: Request, device_id: str) -> Response:

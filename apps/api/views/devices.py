@@ -1,92 +1,214 @@
 from typing import Any
 
-from django.db.models import QuerySet
+from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.http import Http404
-from drf_spectacular.utils import extend_schema, extend_schema_view
-from rest_framework import mixins, serializers, viewsets
+from drf_spectacular.utils import extend_schema
+from rest_framework import serializers
 from rest_framework.exceptions import PermissionDenied
 from rest_framework.request import Request
-from rest_framework.validators import UniqueValidator
+from rest_framework.response import Response
 
+from apps.api import base, pagination, summaries
 from apps.api.authentication import user_of
-from apps.devices import access
-from apps.devices.models import Device
+from apps.devices import access, ownership
+from apps.devices.models import Device, FirmwareAssignment, MobileOperator, Site
 from apps.devices.models.device import validate_serial
+from apps.telemetry import dictionary
+
+STAFF_FIELDS = {"project", "rest_sec", "rules_may_start", "is_active"}
 
 
-def find_device(request: Request, device_id: str, to_command: bool = False) -> Device:
-    """What a user may not see is a 404, and what they may see but not do a 403."""
-    visible = access.devices_of(user_of(request)).select_related("contact")
+def find_device(request: Request, device_id: str, roles: list[str] = access.EVERYONE) -> Device:
+    """What a user may not see is a 404, and what they may see but not do a 403. No `roles` means staff."""
+    visible = access.devices_of(user_of(request))
     if not device_id.isalnum() or not (device := visible.filter(pk=device_id.upper()).first()):
         raise Http404("There is no such device.")
-    if to_command and not access.may_command(user_of(request), device.pk):
-        raise PermissionDenied("Only the device's owner and operators may do this.")
+    if roles != access.EVERYONE and not access.may(user_of(request), device.pk, roles):
+        who = "staff" if not roles else "the device's owner" if roles == access.OWNER else "its owner and operators"
+        raise PermissionDenied(f"Only {who} may do this.")
     return device
 
 
 class DeviceIdField(serializers.CharField):
+    def __init__(self, **kwargs: Any) -> None:
+        super().__init__(max_length=21, **kwargs)
+
     def to_internal_value(self, data: Any) -> str:
         return super().to_internal_value(data).upper()
 
 
-class DeviceFilter(serializers.Serializer):
-    device_id = DeviceIdField(max_length=21, required=False)
+class VariablesField(serializers.CharField):
+    def __init__(self, **kwargs: Any) -> None:
+        super().__init__(max_length=700, help_text="Up to 10 names, separated by commas.", **kwargs)
 
-    @staticmethod
-    def devices(request: Request) -> QuerySet[Device]:
-        """The devices that the user may see, or the one of them that the query names."""
-        query = DeviceFilter(data=request.query_params)
-        query.is_valid(raise_exception=True)
-        return access.devices_of(user_of(request)).filter(**query.validated_data)
+    def run_validation(self, data: Any = serializers.empty) -> Any:
+        names = [dictionary.cached().name_of(name.strip()) for name in super().run_validation(data).split(",")]
+        if len(names) > 10:
+            raise serializers.ValidationError("Give at most 10.")
+        return list(dict.fromkeys(names))
+
+
+class DeviceFilter(serializers.Serializer):
+    device_id = DeviceIdField(required=False)
+
+
+class SettingsSerializer(serializers.ModelSerializer):
+    site = base.Reference(Site, access.sites_of, required=False, allow_null=True)
+
+    class Meta:
+        model = Device
+        fields = [*summaries.OWN_FIELDS[1:], "site"]
+
+
+class NewDeviceSerializer(serializers.ModelSerializer):
+    device_id = DeviceIdField(help_text="A DS28C serial: 16 hexadecimal digits.")
+
+    class Meta:
+        model = Device
+        fields = summaries.OWN_FIELDS
+
+    def validate_device_id(self, device_id: str) -> str:
+        validate_serial(device_id)
+        Device().clean()
+        if Device.objects.filter(pk=device_id).exists():
+            raise serializers.ValidationError("This device is registered already.")
+        return device_id
+
+
+class PointSerializer(serializers.Serializer):
+    time = serializers.DateTimeField()
+    value = serializers.FloatField()
+
+
+class OpenAlarmSerializer(serializers.Serializer):
+    id = serializers.IntegerField()
+    name = serializers.CharField()
+    time = serializers.DateTimeField()
+    acknowledge_time = serializers.DateTimeField(allow_null=True)
 
 
 class DeviceSerializer(serializers.ModelSerializer):
-    device_id = DeviceIdField(max_length=21, help_text="A DS28C serial: 16 hexadecimal digits.")
-    last_seen = serializers.DateTimeField(source="contact.last_seen", read_only=True, allow_null=True)
+    """The shape of `summaries.complete`, for the schema."""
+
+    role = serializers.CharField(help_text="Mine: owner, operator, viewer or staff.")
+    state = serializers.CharField(help_text="online; silent, after 65 minutes; or never_seen.")
+    last_seen = serializers.DateTimeField(allow_null=True)
+    site = serializers.IntegerField(allow_null=True)
+    pump_running = serializers.BooleanField(allow_null=True)
+    locked_out = serializers.BooleanField()
+    values = serializers.DictField(child=PointSerializer())
+    open_alarm_count = serializers.IntegerField()
+    open_alarms = OpenAlarmSerializer(many=True, help_text="The newest five.")
 
     class Meta:
         model = Device
         fields = [
-            "device_id",
-            "name",
-            "project",
-            "time_zone",
-            "ct_ratio",
-            "energy_mode",
-            "rest_sec",
-            "rules_may_start",
-            "is_active",
+            *summaries.OWN_FIELDS,
+            "owned_since",
+            "role",
+            "state",
             "last_seen",
+            "site",
+            "pump_running",
+            "locked_out",
         ]
-
-    def validate_device_id(self, device_id: str) -> str:
-        validate_serial(device_id)
-        if not self.instance:
-            Device().clean()
-            UniqueValidator(Device.objects.all(), "This device is registered already.")(
-                device_id, self.fields["device_id"]
-            )
-        elif device_id != self.instance.pk:
-            raise serializers.ValidationError("A device's id cannot be changed.")
-        return device_id
+        fields += ["values", "open_alarm_count", "open_alarms"]
 
 
-@extend_schema_view(
-    list=extend_schema(summary="List devices"),
-    create=extend_schema(summary="Register a device", description="It has no token until one is issued."),
-    retrieve=extend_schema(summary="Read a device"),
-    partial_update=extend_schema(summary="Change a device", description="A change holds from the next packet on."),
-)
-class Devices(
-    mixins.ListModelMixin,
-    mixins.CreateModelMixin,
-    mixins.RetrieveModelMixin,
-    mixins.UpdateModelMixin,
-    viewsets.GenericViewSet,
-):
-    queryset = Device.objects.select_related("contact")
+class DeviceDetailSerializer(DeviceSerializer):
+    firmware = serializers.CharField(allow_null=True)
+    operator = serializers.CharField(allow_null=True, help_text="The cellular network that it last reported.")
+
+    class Meta(DeviceSerializer.Meta):
+        fields = [*DeviceSerializer.Meta.fields, "firmware", "operator"]
+
+
+class DevicesQuery(serializers.Serializer):
+    search = serializers.CharField(required=False, max_length=100, help_text="A part of the name or id.")
+    project = serializers.IntegerField(required=False)
+    site = serializers.IntegerField(required=False)
+    has_alarm = serializers.BooleanField(required=False)
+    variables = VariablesField(required=False)
+
+
+class ByDeviceId(pagination.Pages):
+    ordering = "device_id"
+
+
+class Devices(base.Rows):
+    queryset = Device.objects.all()
     serializer_class = DeviceSerializer
+    pagination_class = ByDeviceId
     lookup_field = "device_id"
 
-    def get_object(self) -> Device:
-        return find_device(self.request, self.kwargs["device_id"])
+    @extend_schema(summary="My devices, with state, last values and open alarms", parameters=[DevicesQuery])
+    def list(self, request: Request) -> Response:
+        query = base.read(DevicesQuery, request.query_params)
+        rows = self.paginate_queryset(summaries.query(self._chosen(query), self.user)) or []
+        return self.get_paginated_response(
+            summaries.complete(rows, self.user, query.get("variables", summaries.HEADLINE))
+        )
+
+    def _chosen(self, query: dict[str, Any]) -> QuerySet[Device]:
+        devices = access.devices_of(self.user)
+        if "search" in query:
+            devices = devices.filter(Q(name__icontains=query["search"]) | Q(device_id__icontains=query["search"]))
+        if "project" in query:
+            devices = devices.filter(project=query["project"])
+        if "site" in query:
+            devices = devices.filter(placements__site=query["site"], placements__end_time=None)
+        if "has_alarm" in query:
+            alarmed = Exists(summaries.open_alarms(self.user).filter(device=OuterRef("pk")))
+            devices = devices.filter(alarmed if query["has_alarm"] else ~alarmed)
+        return devices
+
+    @extend_schema(summary="A device, with all its last values", responses=DeviceDetailSerializer)
+    def retrieve(self, request: Request, device_id: str) -> Response:
+        return describe(request, find_device(request, device_id))
+
+    @extend_schema(
+        summary="Register a device (staff)",
+        description="It has no token until one is issued.",
+        request=NewDeviceSerializer,
+        responses={201: DeviceDetailSerializer},
+    )
+    def create(self, request: Request) -> Response:
+        if not access.is_unlimited(self.user):
+            raise PermissionDenied("Only staff may do this.")
+        return describe(request, Device.objects.create(**base.read(NewDeviceSerializer, request.data)), 201)
+
+    @extend_schema(
+        summary="Change a device",
+        description=f"For its owner, from the next packet on. Only staff may change {', '.join(sorted(STAFF_FIELDS))}.",
+        request=SettingsSerializer,
+        responses=DeviceDetailSerializer,
+    )
+    def partial_update(self, request: Request, device_id: str) -> Response:
+        ownership.lock(find_device(request, device_id, access.OWNER))
+        device = find_device(request, device_id, access.OWNER)  # as it is under the lock
+        if isinstance(request.data, dict) and str(request.data.get("device_id", device.pk)).upper() != device.pk:
+            raise serializers.ValidationError({"device_id": "A device's id cannot be changed."})
+        if isinstance(request.data, dict) and STAFF_FIELDS & request.data.keys() and not access.is_unlimited(self.user):
+            raise PermissionDenied(f"Only staff may change {', '.join(sorted(STAFF_FIELDS))}.")
+        given = SettingsSerializer(device, data=request.data, partial=True, context={"request": request})
+        given.is_valid(raise_exception=True)
+        if "site" in given.validated_data:
+            ownership.place(device, given.validated_data.pop("site"))
+        return describe(request, given.save())
+
+
+def describe(request: Request, device: Device, status: int = 200) -> Response:
+    user = user_of(request)
+    (row,) = summaries.complete(list(summaries.query(Device.objects.filter(pk=device.pk), user)), user, None)
+    codes = {name.lower(): row["values"][name]["value"] for name in ("MCC", "MNC") if name in row["values"]}
+    network = (
+        MobileOperator.objects.filter(**{k: int(v) for k, v in codes.items()})
+        if len(codes) == 2
+        else MobileOperator.objects.none()
+    )
+    running = FirmwareAssignment.objects.filter(device=device, end_time=None)
+    row["operator"], row["firmware"] = (
+        network.values_list("name", flat=True).first(),
+        running.values_list("firmware", flat=True).first(),
+    )
+    return Response(row, status)

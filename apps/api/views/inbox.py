@@ -2,13 +2,11 @@ from django.db import transaction
 from django.db.models import QuerySet
 from django.utils import timezone
 from drf_spectacular.utils import extend_schema, extend_schema_view
-from rest_framework import mixins, serializers, viewsets
-from rest_framework.permissions import IsAuthenticated
+from rest_framework import mixins, serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
-from rest_framework.views import APIView
 
-from apps.api import pagination
+from apps.api import base, pagination
 from apps.api.authentication import user_of
 from apps.notifications import composing
 from apps.notifications.channels import CARRIERS
@@ -18,7 +16,7 @@ MAX_PHONES = 20
 
 
 class NoticeSerializer(serializers.ModelSerializer):
-    device_id = serializers.CharField()
+    device_id = serializers.CharField(allow_null=True)
 
     class Meta:
         model = Notice
@@ -33,16 +31,19 @@ class MessageSerializer(serializers.ModelSerializer):
         fields = ["id", "kind", "title", "body", "notices", "create_time", "read_time"]
 
 
-@extend_schema_view(list=extend_schema(summary="List my inbox"))
-class Inbox(mixins.ListModelMixin, viewsets.GenericViewSet):
-    permission_classes = [IsAuthenticated]
+class InboxFilter(serializers.Serializer):
+    unread = serializers.BooleanField(required=False, source="read_time__isnull")
+
+
+@extend_schema_view(list=extend_schema(summary="List my inbox", parameters=[InboxFilter]))
+class Inbox(mixins.ListModelMixin, base.Rows):
     pagination_class = pagination.NewestFirst
     queryset = Message.objects.filter(channel=Channel.INBOX).prefetch_related("notices")
     serializer_class = MessageSerializer
-    lookup_field = "id"
+    filters = InboxFilter
 
-    def get_queryset(self) -> QuerySet[Message]:
-        return super().get_queryset().filter(user=user_of(self.request))
+    def rows(self, everything: QuerySet) -> QuerySet:
+        return everything.filter(user=self.user)
 
     @extend_schema(summary="Mark a message as read", request=None)
     @transaction.atomic
@@ -59,9 +60,7 @@ class ChannelSerializer(serializers.Serializer):
     state = serializers.ChoiceField(["ready", "not_configured", "no_address"])
 
 
-class Channels(APIView):
-    permission_classes = [IsAuthenticated]
-
+class Channels(base.View):
     @extend_schema(summary="Which channels can reach me", responses=pagination.page_of(ChannelSerializer))
     def get(self, request: Request) -> Response:
         obstacles = {name: carrier.obstacle(user_of(request)) for name, carrier in CARRIERS.items()}
@@ -75,19 +74,20 @@ class PushTokenSerializer(serializers.Serializer):
 
 
 @extend_schema_view(destroy=extend_schema(summary="Stop pushing to a phone"))
-class PushTokens(mixins.DestroyModelMixin, viewsets.GenericViewSet):
-    permission_classes = [IsAuthenticated]
+class PushTokens(mixins.DestroyModelMixin, base.Rows):
+    permission_classes = [base.IsPerson]
     queryset = PushToken.objects.all()
     serializer_class = PushTokenSerializer
-    lookup_field = "id"
 
-    def get_queryset(self) -> QuerySet[PushToken]:
-        return user_of(self.request).push_tokens.all()
+    def rows(self, everything: QuerySet) -> QuerySet:
+        return everything.filter(user=self.user)
 
     @extend_schema(summary="Push to this phone", description="A token that another user had registered becomes mine.")
     def create(self, request: Request) -> Response:
         given = PushTokenSerializer(data=request.data)
         given.is_valid(raise_exception=True)
-        phone, _ = PushToken.objects.update_or_create(**given.validated_data, defaults={"user": user_of(request)})
+        phone, _ = PushToken.objects.update_or_create(
+            **given.validated_data, defaults={"user": self.user, "session": getattr(request.auth, "session", None)}
+        )
         PushToken.objects.filter(pk__in=self.get_queryset().order_by("-id")[MAX_PHONES:]).delete()
         return Response(PushTokenSerializer(phone).data, 201)

@@ -6,15 +6,14 @@ from drf_spectacular.utils import extend_schema
 from rest_framework import generics, serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
-from rest_framework.views import APIView
 
-from apps.api import pagination, ranges
+from apps.api import base, pagination, ranges
 from apps.api.authentication import user_of
 from apps.api.views import rules
 from apps.api.views.devices import DeviceIdField, find_device
 from apps.core.validators import finite
+from apps.devices import access
 from apps.rules import backtest, presets
-from apps.rules.models import RuleGroup
 
 
 class TemplateSerializer(serializers.Serializer):
@@ -24,7 +23,7 @@ class TemplateSerializer(serializers.Serializer):
     default_limit = serializers.FloatField(allow_null=True)
 
 
-class Templates(APIView):
+class Templates(base.View):
     @extend_schema(summary="List rule templates", responses=pagination.page_of(TemplateSerializer))
     def get(self, request: Request) -> Response:
         results = [
@@ -42,7 +41,7 @@ class FromTemplateSerializer(serializers.Serializer):
     actions = rules.steps_field()
 
 
-class FromTemplate(APIView):
+class FromTemplate(base.View):
     @extend_schema(
         summary="Create a rule group from a template",
         operation_id="rule_templates_use",
@@ -53,16 +52,18 @@ class FromTemplate(APIView):
     def post(self, request: Request, name: str) -> Response:
         if name not in presets.TEMPLATES:
             raise Http404("There is no such template.")
-        given = FromTemplateSerializer(data=request.data)
+        given = FromTemplateSerializer(data=request.data, context={"request": request})
         given.is_valid(raise_exception=True)
         data, user = given.validated_data, user_of(request)
-        group = presets.create(name, data["devices"], data.get("limit"), user.language, is_active=data["is_active"])
+        group = presets.create(
+            name, data["devices"], data.get("limit"), user.language, is_active=data["is_active"], owner=user
+        )
         rules.replace_steps(group, data.get("actions", []), user)
-        return Response(rules.RuleGroupSerializer(group).data, 201)
+        return Response(rules.RuleGroupSerializer(group, context={"request": request}).data, 201)
 
 
 class BacktestQuery(serializers.Serializer):
-    device_id = DeviceIdField(max_length=21)
+    device_id = DeviceIdField()
     start = ranges.MomentField(required=False)
     end = ranges.MomentField(required=False)
 
@@ -81,7 +82,7 @@ class BacktestSerializer(serializers.Serializer):
     truncated = serializers.BooleanField(help_text="There were over 1,000 events.")
 
 
-class Backtest(APIView):
+class Backtest(base.View):
     @extend_schema(
         summary="See when a group would have fired",
         description="Over the last 30 days, unless a range is given. It causes no action.",
@@ -89,8 +90,11 @@ class Backtest(APIView):
         responses=BacktestSerializer,
     )
     def get(self, request: Request, id: int) -> Response:
-        group, query = generics.get_object_or_404(RuleGroup, pk=id), BacktestQuery(data=request.query_params)
+        group, query = (
+            generics.get_object_or_404(rules.groups_of(user_of(request)), pk=id),
+            BacktestQuery(data=request.query_params),
+        )
         query.is_valid(raise_exception=True)
         device = find_device(request, query.validated_data["device_id"])
         start, end = (ranges.instant(query.validated_data.get(name), device.zone) for name in ("start", "end"))
-        return Response(asdict(backtest.run(group, device, start, end)))
+        return Response(asdict(backtest.run(group, device, start, end, access.since(user_of(request), device))))

@@ -2,33 +2,45 @@ from typing import Any
 
 from django.core.exceptions import ValidationError
 from django.db import transaction
+from django.db.models import Count, Prefetch, Q, QuerySet
 from drf_spectacular.utils import extend_schema, extend_schema_view
 from rest_framework import serializers, viewsets
+from rest_framework.exceptions import PermissionDenied
+from rest_framework.permissions import SAFE_METHODS
 from rest_framework.request import Request
 from rest_framework.response import Response
-from rest_framework.views import APIView
 
-from apps.accounts.models import User
+from apps.accounts.models import Project, User
+from apps.accounts.projects import projects_of
 from apps.actions.models import MAX_STEPS, Step
-from apps.api import pagination, ranges
+from apps.api import base, pagination, ranges
+from apps.api.authentication import user_of
 from apps.api.views.commands import CommandField
 from apps.api.views.devices import DeviceIdField, find_device
+from apps.devices import access
 from apps.devices.models import Device
 from apps.notifications.channels import CARRIERS
 from apps.rules import checks
 from apps.rules.models import MAX_RULES, Rule, RuleEvent, RuleGroup
 
 MAX_DEVICES = 10_000
+MAX_GROUPS_A_DEVICE = 100
 
 
 class DevicesField(serializers.ListField):
-    child = DeviceIdField(max_length=21)
+    child = DeviceIdField()
 
     def to_internal_value(self, data: Any) -> list[Device]:
         device_ids = set(super().to_internal_value(data))
-        devices = list(Device.objects.filter(pk__in=device_ids))
+        user = self.context["request"].user
+        devices = list(access.devices_of(user).filter(pk__in=device_ids))
         if unknown := device_ids - {device.pk for device in devices}:
             raise serializers.ValidationError(f"There is no device {min(unknown)}.")
+        if access.devices_of(user, access.COMMANDERS).filter(pk__in=device_ids).count() < len(devices):
+            raise PermissionDenied("Only a device's owner and operators may set rules on it.")
+        others = RuleGroup.objects.filter(devices__in=devices).exclude(pk=getattr(self.root.instance, "pk", None))
+        if others.values("devices").annotate(count=Count("pk")).filter(count__gte=MAX_GROUPS_A_DEVICE).exists():
+            raise serializers.ValidationError(f"A device has at most {MAX_GROUPS_A_DEVICE} rule groups.")
         return devices
 
     def to_representation(self, data: Any) -> list[str]:
@@ -51,11 +63,20 @@ class RuleSerializer(serializers.ModelSerializer):
 
 class StepSerializer(serializers.ModelSerializer):
     command = CommandField(required=False, allow_null=True)
+    user = base.Reference(User, base.people, required=False, allow_null=True, help_text="One person, instead of those.")
+    parameters = serializers.DictField(required=False)
     is_configured = serializers.SerializerMethodField(help_text="False if the operator has not set this channel up.")
 
     class Meta:
         model = Step
         exclude = ["group", "position", "create_time", "update_time"]
+
+    def to_representation(self, step: Any) -> dict[str, Any]:
+        """A webhook's address often holds a secret, so others who see the group do not get it."""
+        user = self.context["request"].user
+        return super().to_representation(step) | (
+            {} if step.author_id == user.pk or access.is_unlimited(user) else {"url": ""}
+        )
 
     def get_is_configured(self, step: Step) -> bool:
         return step.channel not in CARRIERS or CARRIERS[step.channel].is_configured
@@ -89,12 +110,15 @@ class RuleGroupSerializer(serializers.ModelSerializer):
     devices = DevicesField(required=False, max_length=MAX_DEVICES)
     rules: Any = serializers.ListSerializer(child=RuleSerializer(), min_length=1, max_length=MAX_RULES)
     actions = steps_field()
+    project = base.Reference(Project, lambda user: projects_of(user, to_manage=True), required=False, allow_null=True)
 
     class Meta:
         model = RuleGroup
         exclude = ["create_time", "update_time"]
 
     def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
+        if attrs.get("all_devices") and not access.is_unlimited(self.context["request"].user):
+            raise PermissionDenied("Only staff may watch all devices.")
         old = self.instance or RuleGroup()
         devices = attrs.get("devices", list(old.devices.all()) if old.pk else [])
         checks.check_binding(devices, attrs.get("project", old.project), attrs.get("all_devices", old.all_devices))
@@ -127,8 +151,20 @@ def _replace_rules(group: RuleGroup, rules: list[Rule]) -> None:
     Rule.objects.filter(pk__in=[rule.pk for rule in old]).delete()
 
 
+def groups_of(user: User) -> QuerySet[RuleGroup]:
+    """My own, and those that name a device of mine: an owner must see what may stop their pump."""
+    if access.is_unlimited(user):
+        return RuleGroup.objects.all()
+    on_mine = RuleGroup.objects.filter(devices__in=access.devices_of(user, access.OWNER))
+    return RuleGroup.objects.filter(Q(owner=user) | Q(pk__in=on_mine))
+
+
+class RuleGroupFilter(serializers.Serializer):
+    device_id = DeviceIdField(required=False, source="devices")
+
+
 @extend_schema_view(
-    list=extend_schema(summary="List rule groups"),
+    list=extend_schema(summary="List rule groups", parameters=[RuleGroupFilter]),
     create=extend_schema(summary="Create a rule group"),
     retrieve=extend_schema(summary="Read a rule group"),
     partial_update=extend_schema(
@@ -136,10 +172,25 @@ def _replace_rules(group: RuleGroup, rules: list[Rule]) -> None:
     ),
     destroy=extend_schema(summary="Delete a rule group", description="Its events stay."),
 )
-class RuleGroups(viewsets.ModelViewSet):
-    queryset = RuleGroup.objects.prefetch_related("rules", "devices", "actions")
+class RuleGroups(base.Rows, viewsets.ModelViewSet):
+    queryset = RuleGroup.objects.all()
     serializer_class = RuleGroupSerializer
-    lookup_field = "id"
+    filters = RuleGroupFilter
+
+    def rows(self, everything: QuerySet) -> QuerySet:
+        shown = Prefetch("devices", access.devices_of(self.user))
+        return groups_of(self.user).prefetch_related("rules", "actions__command", shown)
+
+    def filter_queryset(self, queryset: QuerySet) -> QuerySet:
+        named = base.read(RuleGroupFilter, self.request.query_params).get("devices")
+        return queryset.none() if named and not access.may_see(self.user, named) else queryset
+
+    def check_object_permissions(self, request: Any, obj: Any) -> None:
+        if request.method not in SAFE_METHODS and obj.owner != self.user and not access.is_unlimited(self.user):
+            raise PermissionDenied("Only whoever made a group may change it.")
+
+    def perform_create(self, serializer: Any) -> None:
+        serializer.save(owner=self.user)
 
 
 class RuleEventSerializer(serializers.ModelSerializer):
@@ -148,7 +199,7 @@ class RuleEventSerializer(serializers.ModelSerializer):
         fields = ["id", "type", "time", "group", "group_name", "historical", "rules"]
 
 
-class RuleEvents(APIView):
+class RuleEvents(base.View):
     @extend_schema(
         summary="A device's triggers and resets",
         parameters=[ranges.TimelineQuery],
@@ -158,7 +209,9 @@ class RuleEvents(APIView):
         device = find_device(request, device_id)
         query = ranges.TimelineQuery.read(request, device.zone)
         within = {name: time for name, time in (("time__gte", query["since"]), ("time__lt", query["until"])) if time}
-        events = RuleEvent.objects.filter(device=device, **within).order_by("time", "id")
+        events = access.visible(user_of(request), RuleEvent.objects.filter(device=device, **within), "time").order_by(
+            "time", "id"
+        )
 
         def fetch(count: int) -> list[dict[str, Any]]:
             rows = events.values(*RuleEventSerializer.Meta.fields)[:count]

@@ -1,18 +1,56 @@
-from datetime import date, datetime
-from typing import Any
+"""The past of a device, or of a site across its devices."""
 
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import date, datetime, timedelta
+from typing import Any
+from zoneinfo import ZoneInfo
+
+from django.conf import settings
+from django.http import Http404, StreamingHttpResponse
+from django.utils import timezone
 from drf_spectacular.utils import extend_schema
 from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
-from rest_framework.views import APIView
 
-from apps.api import pagination, ranges
-from apps.api.views.devices import find_device
-from apps.telemetry import dictionary, latest, periods, statistics, store, windows
-from apps.telemetry.models import WINDOW_MODELS
+from apps.accounts.models import User
+from apps.api import base, exports, pagination, ranges
+from apps.api.authentication import user_of
+from apps.api.views.devices import PointSerializer, VariablesField, find_device
+from apps.api.views.sites import find_site
+from apps.devices import access
+from apps.telemetry import dictionary, history, latest, periods, statistics
+from apps.telemetry.models import Variable
 
 WINDOWS_A_PAGE = 400
+CSV = {(200, "text/csv"): str}
+
+
+@dataclass(frozen=True)
+class Subject:
+    name: str
+    zone: ZoneInfo
+    spans: list[history.Span]
+
+
+def subject(request: Request, device_id: str = "", site_id: int = 0) -> Subject:
+    if device_id:
+        device = find_device(request, device_id)
+        return Subject(device.pk, device.zone, history.of_device(device, access.since(user_of(request), device)))
+    spans = history.of_site(find_site(request, site_id))
+    return Subject(f"site-{site_id}", spans[-1].zone if spans else ZoneInfo(settings.QAPU_TIME_ZONE), spans)
+
+
+def spans_while_allowed(request: Request, ids: dict[str, Any]) -> Callable[[], list[history.Span]]:
+    def spans() -> list[history.Span]:
+        request.user = User.objects.get(pk=user_of(request).pk)
+        try:
+            return subject(request, **ids).spans
+        except Http404:
+            return []
+
+    return spans
 
 
 class VariableField(serializers.CharField):
@@ -23,32 +61,32 @@ class VariableField(serializers.CharField):
         return dictionary.cached().name_of(super().to_internal_value(data))
 
 
-class PointSerializer(serializers.Serializer):
-    time = serializers.DateTimeField()
-    value = serializers.FloatField()
-
-
 class LatestSerializer(serializers.Serializer):
     values = serializers.DictField(child=PointSerializer())
     status = serializers.ListField(child=serializers.CharField(), help_text="The names of the set bits of `STATUS`.")
     sensor_faults = serializers.DictField(child=PointSerializer(), help_text="Each broken sensor's fault code.")
 
 
-class Latest(APIView):
+class Latest(base.View):
     @extend_schema(summary="A device's newest values", responses=LatestSerializer)
     def get(self, request: Request, device_id: str) -> Response:
         device = find_device(request, device_id)
-        newest = latest.load([device.pk])[device.pk]
+        everything, since = (
+            latest.load([device.pk])[device.pk],
+            access.since(user_of(request), device) or history.BEGINNING,
+        )
+        newest = {name: entry for name, entry in sorted(everything.items()) if entry[0] >= since.timestamp()}
         return Response(
             {
                 "values": {
                     variable: {"value": entry[1], "time": datetime.fromtimestamp(entry[0], device.zone)}
-                    for variable, entry in sorted(newest.items())
+                    for variable, entry in newest.items()
                 },
                 "status": dictionary.set_bits(device, int(newest["STATUS"][1])) if "STATUS" in newest else [],
                 "sensor_faults": {
                     fault.variable: {"value": fault.code, "time": fault.device_time.astimezone(device.zone)}
-                    for fault in latest.standing_faults(device.pk, newest)
+                    for fault in latest.standing_faults(device.pk, everything)
+                    if fault.device_time >= since
                 },
             }
         )
@@ -58,22 +96,37 @@ class SeriesQuery(ranges.TimelineQuery):
     variable = VariableField()
 
 
-class Series(APIView):
+class Series(base.View):
     @extend_schema(
         summary="A variable's values", parameters=[SeriesQuery], responses=pagination.page_of(PointSerializer)
     )
-    def get(self, request: Request, device_id: str) -> Response:
-        device = find_device(request, device_id)
-        query = SeriesQuery.read(request, device.zone)
+    def get(self, request: Request, **ids: Any) -> Response:
+        about = subject(request, **ids)
+        query = SeriesQuery.read(request, about.zone)
 
         def fetch(count: int) -> list[dict[str, Any]]:
-            points = store.series(device.pk, query["variable"], query["since"], query["until"], count)
-            return [{"time": time.astimezone(device.zone), "value": value} for time, value in points]
+            points = history.series(history.clip(about.spans, query["since"], query["until"]), query["variable"], count)
+            return [{"time": time.astimezone(about.zone), "value": value} for time, value in points]
 
         return ranges.timeline(request, query, fetch)
 
 
-class WindowsQuery(ranges.RangeQuery):
+class SeriesExportQuery(ranges.Range):
+    variable = VariableField()
+
+
+class SeriesExport(base.View):
+    @extend_schema(summary="A variable's values as CSV", parameters=[SeriesExportQuery], responses=CSV)
+    def get(self, request: Request, **ids: Any) -> StreamingHttpResponse:
+        about = subject(request, **ids)
+        query = SeriesExportQuery.read(request, about.zone)
+        pages = exports.series(
+            spans_while_allowed(request, ids), query["variable"], query["since"], query["until"], about.zone
+        )
+        return exports.response(f"{about.name}-series", ["time", "variable", "value"], pages)
+
+
+class PeriodsQuery(ranges.Range):
     variable = VariableField()
     period = serializers.ChoiceField(periods.LENGTHS, default=periods.DAY)
 
@@ -82,6 +135,10 @@ class WindowsQuery(ranges.RangeQuery):
             if type(bound) is date:  # a date names a period; a time is only a limit
                 periods.Period(attrs["period"], bound)
         return super().validate(attrs)
+
+
+class WindowsQuery(PeriodsQuery, ranges.PagedRange):
+    pass
 
 
 class WindowSerializer(serializers.Serializer):
@@ -101,31 +158,86 @@ class WindowSerializer(serializers.Serializer):
     revision = serializers.IntegerField()
 
 
-class Windows(APIView):
+class Windows(base.View):
     @extend_schema(
         summary="A variable's days, weeks or months",
         description="A `start` or `end` that is a date must be the first day of a period.",
         parameters=[WindowsQuery],
         responses=pagination.page_of(WindowSerializer),
     )
-    def get(self, request: Request, device_id: str) -> Response:
-        device = find_device(request, device_id)
-        query, zone = WindowsQuery.read(request, device.zone), device.zone
-        within = {"start_time__gte": query["since"], "start_time__lt": query["until"]}
-        rows = WINDOW_MODELS[query["period"]].objects.filter(device=device, **{k: v for k, v in within.items() if v})
+    def get(self, request: Request, **ids: Any) -> Response:
+        about = subject(request, **ids)
+        query, zone = WindowsQuery.read(request, about.zone), about.zone
         limit = min(query["limit"], WINDOWS_A_PAGE)
-        found = list(rows.order_by("start")[: limit + 1])
+        found, following = history.periods_of(
+            about.spans, query["period"], query["variable"], query["since"], query["until"], limit
+        )
         results = [
             {
-                "start": window.start,
-                "start_time": window.start_time.astimezone(zone),
-                "end_time": window.end_time.astimezone(zone),
-                **{name: getattr(summary, name) for name in statistics.NAMES},
-                "min_time": datetime.fromtimestamp(summary.min_time, zone),
-                "max_time": datetime.fromtimestamp(summary.max_time, zone),
-                "finalized": window.finalized,
-                "revision": window.revision,
+                "start": each.start,
+                "start_time": each.start_time.astimezone(zone),
+                "end_time": each.end_time.astimezone(zone),
+                **{name: getattr(each.summary, name) for name in statistics.NAMES},
+                "min_time": datetime.fromtimestamp(each.summary.min_time, zone),
+                "max_time": datetime.fromtimestamp(each.summary.max_time, zone),
+                "finalized": each.finalized,
+                "revision": each.revision,
             }
-            for window, summary in windows.summaries(query["period"], found[:limit], query["variable"])
+            for each in found
         ]
-        return pagination.page(request, results, {"start": found[limit].start} if len(found) > limit else None)
+        return pagination.page(request, results, {"start": following} if following else None)
+
+
+class WindowsExport(base.View):
+    @extend_schema(summary="A variable's days, weeks or months as CSV", parameters=[PeriodsQuery], responses=CSV)
+    def get(self, request: Request, **ids: Any) -> StreamingHttpResponse:
+        about = subject(request, **ids)
+        query, spans = PeriodsQuery.read(request, about.zone), spans_while_allowed(request, ids)
+        pages = exports.windows(spans, query["period"], query["variable"], query["since"], query["until"], about.zone)
+        return exports.response(f"{about.name}-{query['period']}", ["start", "variable", *statistics.NAMES], pages)
+
+
+class ChartQuery(ranges.Range):
+    variables = VariablesField()
+    points = serializers.IntegerField(min_value=2, max_value=2000, default=500, help_text="At most, for each variable.")
+
+
+class LineSerializer(serializers.Serializer):
+    variable = serializers.CharField()
+    unit = serializers.CharField(allow_blank=True)
+    points = PointSerializer(many=True)
+
+
+class ChartSerializer(serializers.Serializer):
+    start = serializers.DateTimeField()
+    end = serializers.DateTimeField()
+    lines = LineSerializer(many=True)
+
+
+class Chart(base.View):
+    @extend_schema(
+        summary="Several variables over any range, thinned without losing peaks",
+        description="Each stretch of the range gives its lowest and highest value. The default is the last 24 hours.",
+        parameters=[ChartQuery],
+        responses=ChartSerializer,
+    )
+    def get(self, request: Request, **ids: Any) -> Response:
+        about = subject(request, **ids)
+        query = ChartQuery.read(request, about.zone)
+        end = query["until"] or timezone.now() + timedelta(seconds=1)
+        start = query["since"] or end - timedelta(days=1)
+        if start.timestamp() >= end.timestamp():
+            raise serializers.ValidationError({"start": "The range is empty."})
+        units = dict(Variable.objects.filter(name__in=query["variables"]).values_list("name", "unit"))
+        lines = [
+            {
+                "variable": variable,
+                "unit": units.get(variable, ""),
+                "points": [
+                    {"time": datetime.fromtimestamp(time, about.zone), "value": value}
+                    for time, value in history.chart(about.spans, variable, start, end, query["points"])
+                ],
+            }
+            for variable in query["variables"]
+        ]
+        return Response({"start": start, "end": end, "lines": lines})

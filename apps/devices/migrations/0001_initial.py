@@ -1,9 +1,11 @@
+import django.contrib.postgres.fields
 import django.core.validators
 import django.db.models.deletion
 import django.db.models.functions.datetime
 from django.conf import settings
 from django.db import migrations, models
 
+import apps.core.validators
 import apps.devices.models.device
 
 
@@ -16,6 +18,30 @@ class Migration(migrations.Migration):
     ]
 
     operations = [
+        migrations.CreateModel(
+            name="Country",
+            fields=[
+                (
+                    "create_time",
+                    models.DateTimeField(db_default=django.db.models.functions.datetime.Now(), editable=False),
+                ),
+                (
+                    "update_time",
+                    models.DateTimeField(db_default=django.db.models.functions.datetime.Now(), editable=False),
+                ),
+                ("name", models.CharField(max_length=60)),
+                (
+                    "code",
+                    models.CharField(
+                        help_text="ISO 3166, such as TR.", max_length=2, primary_key=True, serialize=False
+                    ),
+                ),
+            ],
+            options={
+                "verbose_name_plural": "countries",
+                "db_table": "countries",
+            },
+        ),
         migrations.CreateModel(
             name="Device",
             fields=[
@@ -77,6 +103,10 @@ class Migration(migrations.Migration):
                     "rules_may_start",
                     models.BooleanField(db_default=False, default=False, help_text="Let a rule start this pump."),
                 ),
+                (
+                    "owned_since",
+                    models.DateTimeField(editable=False, help_text="Its users see nothing from before.", null=True),
+                ),
                 ("is_simulated", models.BooleanField(db_default=False, default=False, editable=False)),
                 ("is_active", models.BooleanField(default=True, help_text="An inactive device's packets are refused.")),
                 (
@@ -96,6 +126,29 @@ class Migration(migrations.Migration):
             },
         ),
         migrations.CreateModel(
+            name="EquipmentType",
+            fields=[
+                (
+                    "create_time",
+                    models.DateTimeField(db_default=django.db.models.functions.datetime.Now(), editable=False),
+                ),
+                (
+                    "update_time",
+                    models.DateTimeField(db_default=django.db.models.functions.datetime.Now(), editable=False),
+                ),
+                ("name", models.SlugField(max_length=40, primary_key=True, serialize=False)),
+                (
+                    "nameplate_fields",
+                    django.contrib.postgres.fields.ArrayField(
+                        base_field=models.SlugField(max_length=40), blank=True, default=list, size=None
+                    ),
+                ),
+            ],
+            options={
+                "db_table": "equipment_types",
+            },
+        ),
+        migrations.CreateModel(
             name="Firmware",
             fields=[
                 (
@@ -106,25 +159,6 @@ class Migration(migrations.Migration):
             ],
             options={
                 "db_table": "firmwares",
-            },
-        ),
-        migrations.CreateModel(
-            name="ManufacturerModel",
-            fields=[
-                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
-                (
-                    "create_time",
-                    models.DateTimeField(db_default=django.db.models.functions.datetime.Now(), editable=False),
-                ),
-                (
-                    "update_time",
-                    models.DateTimeField(db_default=django.db.models.functions.datetime.Now(), editable=False),
-                ),
-                ("name", models.CharField(max_length=60, unique=True)),
-            ],
-            options={
-                "verbose_name": "device model",
-                "db_table": "manufacturer_models",
             },
         ),
         migrations.CreateModel(
@@ -293,12 +327,128 @@ class Migration(migrations.Migration):
                 "db_table": "device_tokens",
             },
         ),
+        migrations.CreateModel(
+            name="Invitation",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                (
+                    "create_time",
+                    models.DateTimeField(db_default=django.db.models.functions.datetime.Now(), editable=False),
+                ),
+                (
+                    "update_time",
+                    models.DateTimeField(db_default=django.db.models.functions.datetime.Now(), editable=False),
+                ),
+                ("email", models.EmailField(max_length=254)),
+                (
+                    "role",
+                    models.CharField(
+                        choices=[("owner", "Owner"), ("operator", "Operator"), ("viewer", "Viewer")], max_length=8
+                    ),
+                ),
+                ("expire_time", models.DateTimeField()),
+                (
+                    "device",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE, related_name="invitations", to="devices.device"
+                    ),
+                ),
+                (
+                    "invited_by",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE, related_name="+", to=settings.AUTH_USER_MODEL
+                    ),
+                ),
+            ],
+            options={
+                "db_table": "invitations",
+            },
+        ),
+        migrations.CreateModel(
+            name="Manufacturer",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                (
+                    "create_time",
+                    models.DateTimeField(db_default=django.db.models.functions.datetime.Now(), editable=False),
+                ),
+                (
+                    "update_time",
+                    models.DateTimeField(db_default=django.db.models.functions.datetime.Now(), editable=False),
+                ),
+                ("name", models.CharField(max_length=60)),
+            ],
+            options={
+                "db_table": "manufacturers",
+                "constraints": [models.UniqueConstraint(fields=("name",), name="one_manufacturer_a_name")],
+            },
+        ),
+        migrations.CreateModel(
+            name="ManufacturerModel",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                (
+                    "create_time",
+                    models.DateTimeField(db_default=django.db.models.functions.datetime.Now(), editable=False),
+                ),
+                (
+                    "update_time",
+                    models.DateTimeField(db_default=django.db.models.functions.datetime.Now(), editable=False),
+                ),
+                ("name", models.CharField(max_length=60)),
+                (
+                    "specs",
+                    models.JSONField(blank=True, default=dict, help_text="Nameplate values that all of them share."),
+                ),
+                (
+                    "equipment_type",
+                    models.ForeignKey(
+                        blank=True, null=True, on_delete=django.db.models.deletion.PROTECT, to="devices.equipmenttype"
+                    ),
+                ),
+                (
+                    "manufacturer",
+                    models.ForeignKey(
+                        blank=True, null=True, on_delete=django.db.models.deletion.PROTECT, to="devices.manufacturer"
+                    ),
+                ),
+            ],
+            options={
+                "verbose_name": "model",
+                "db_table": "manufacturer_models",
+            },
+        ),
         migrations.AddField(
             model_name="device",
             name="model",
             field=models.ForeignKey(
-                blank=True, null=True, on_delete=django.db.models.deletion.PROTECT, to="devices.manufacturermodel"
+                blank=True,
+                limit_choices_to={"equipment_type": None},
+                null=True,
+                on_delete=django.db.models.deletion.PROTECT,
+                to="devices.manufacturermodel",
             ),
+        ),
+        migrations.CreateModel(
+            name="MobileOperator",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                (
+                    "create_time",
+                    models.DateTimeField(db_default=django.db.models.functions.datetime.Now(), editable=False),
+                ),
+                (
+                    "update_time",
+                    models.DateTimeField(db_default=django.db.models.functions.datetime.Now(), editable=False),
+                ),
+                ("name", models.CharField(max_length=60)),
+                ("mcc", models.PositiveSmallIntegerField(verbose_name="MCC")),
+                ("mnc", models.PositiveSmallIntegerField(verbose_name="MNC")),
+            ],
+            options={
+                "db_table": "operators",
+                "constraints": [models.UniqueConstraint(fields=("mcc", "mnc"), name="one_operator_a_code")],
+            },
         ),
         migrations.CreateModel(
             name="ModemAssignment",
@@ -324,6 +474,44 @@ class Migration(migrations.Migration):
             ],
             options={
                 "db_table": "modem_assignments",
+            },
+        ),
+        migrations.CreateModel(
+            name="Province",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                (
+                    "create_time",
+                    models.DateTimeField(db_default=django.db.models.functions.datetime.Now(), editable=False),
+                ),
+                (
+                    "update_time",
+                    models.DateTimeField(db_default=django.db.models.functions.datetime.Now(), editable=False),
+                ),
+                ("name", models.CharField(max_length=60)),
+                ("country", models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, to="devices.country")),
+            ],
+            options={
+                "db_table": "provinces",
+            },
+        ),
+        migrations.CreateModel(
+            name="District",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                (
+                    "create_time",
+                    models.DateTimeField(db_default=django.db.models.functions.datetime.Now(), editable=False),
+                ),
+                (
+                    "update_time",
+                    models.DateTimeField(db_default=django.db.models.functions.datetime.Now(), editable=False),
+                ),
+                ("name", models.CharField(max_length=60)),
+                ("province", models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, to="devices.province")),
+            ],
+            options={
+                "db_table": "districts",
             },
         ),
         migrations.CreateModel(
@@ -359,6 +547,151 @@ class Migration(migrations.Migration):
             },
         ),
         migrations.CreateModel(
+            name="Site",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                (
+                    "create_time",
+                    models.DateTimeField(db_default=django.db.models.functions.datetime.Now(), editable=False),
+                ),
+                (
+                    "update_time",
+                    models.DateTimeField(db_default=django.db.models.functions.datetime.Now(), editable=False),
+                ),
+                ("name", models.CharField(max_length=100)),
+                ("address", models.CharField(blank=True, max_length=300)),
+                (
+                    "latitude",
+                    models.FloatField(
+                        blank=True,
+                        null=True,
+                        validators=[
+                            django.core.validators.MinValueValidator(-90),
+                            django.core.validators.MaxValueValidator(90),
+                            apps.core.validators.finite,
+                        ],
+                    ),
+                ),
+                (
+                    "longitude",
+                    models.FloatField(
+                        blank=True,
+                        null=True,
+                        validators=[
+                            django.core.validators.MinValueValidator(-180),
+                            django.core.validators.MaxValueValidator(180),
+                            apps.core.validators.finite,
+                        ],
+                    ),
+                ),
+                (
+                    "district",
+                    models.ForeignKey(
+                        blank=True, null=True, on_delete=django.db.models.deletion.PROTECT, to="devices.district"
+                    ),
+                ),
+                (
+                    "owner",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.PROTECT, related_name="sites", to=settings.AUTH_USER_MODEL
+                    ),
+                ),
+                (
+                    "province",
+                    models.ForeignKey(
+                        blank=True, null=True, on_delete=django.db.models.deletion.PROTECT, to="devices.province"
+                    ),
+                ),
+            ],
+            options={
+                "db_table": "sites",
+            },
+        ),
+        migrations.CreateModel(
+            name="Placement",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                (
+                    "create_time",
+                    models.DateTimeField(db_default=django.db.models.functions.datetime.Now(), editable=False),
+                ),
+                (
+                    "update_time",
+                    models.DateTimeField(db_default=django.db.models.functions.datetime.Now(), editable=False),
+                ),
+                ("start_time", models.DateTimeField()),
+                ("end_time", models.DateTimeField(null=True)),
+                (
+                    "device",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE, related_name="placements", to="devices.device"
+                    ),
+                ),
+                (
+                    "site",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE, related_name="placements", to="devices.site"
+                    ),
+                ),
+            ],
+            options={
+                "db_table": "placements",
+                "ordering": ["start_time", "id"],
+            },
+        ),
+        migrations.CreateModel(
+            name="Equipment",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                (
+                    "create_time",
+                    models.DateTimeField(db_default=django.db.models.functions.datetime.Now(), editable=False),
+                ),
+                (
+                    "update_time",
+                    models.DateTimeField(db_default=django.db.models.functions.datetime.Now(), editable=False),
+                ),
+                ("name", models.CharField(blank=True, max_length=100)),
+                (
+                    "nameplate",
+                    models.JSONField(
+                        blank=True, default=dict, help_text="Its values; any left out come from its model."
+                    ),
+                ),
+                (
+                    "device",
+                    models.ForeignKey(
+                        blank=True,
+                        help_text="The device that measures it.",
+                        null=True,
+                        on_delete=django.db.models.deletion.SET_NULL,
+                        related_name="equipment",
+                        to="devices.device",
+                    ),
+                ),
+                ("type", models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, to="devices.equipmenttype")),
+                (
+                    "model",
+                    models.ForeignKey(
+                        blank=True,
+                        null=True,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        to="devices.manufacturermodel",
+                    ),
+                ),
+                (
+                    "site",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE, related_name="equipment", to="devices.site"
+                    ),
+                ),
+            ],
+            options={
+                "verbose_name_plural": "equipment",
+                "db_table": "equipment",
+            },
+        ),
+        migrations.CreateModel(
             name="Authority",
             fields=[
                 ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
@@ -374,6 +707,12 @@ class Migration(migrations.Migration):
                     "role",
                     models.CharField(
                         choices=[("owner", "Owner"), ("operator", "Operator"), ("viewer", "Viewer")], max_length=8
+                    ),
+                ),
+                (
+                    "email",
+                    models.EmailField(
+                        blank=True, editable=False, help_text="Where its invitation went.", max_length=254
                     ),
                 ),
                 (
@@ -438,6 +777,12 @@ class Migration(migrations.Migration):
                 ],
             },
         ),
+        migrations.AddConstraint(
+            model_name="manufacturermodel",
+            constraint=models.UniqueConstraint(
+                fields=("manufacturer", "name"), name="one_model_a_name", nulls_distinct=False
+            ),
+        ),
         migrations.AddIndex(
             model_name="device",
             index=models.Index(
@@ -457,6 +802,14 @@ class Migration(migrations.Migration):
             ),
         ),
         migrations.AddConstraint(
+            model_name="province",
+            constraint=models.UniqueConstraint(fields=("country", "name"), name="one_province_a_name"),
+        ),
+        migrations.AddConstraint(
+            model_name="district",
+            constraint=models.UniqueConstraint(fields=("province", "name"), name="one_district_a_name"),
+        ),
+        migrations.AddConstraint(
             model_name="simassignment",
             constraint=models.UniqueConstraint(
                 condition=models.Q(("end_time", None)), fields=("device",), name="sim_assignments_open_device"
@@ -467,5 +820,15 @@ class Migration(migrations.Migration):
             constraint=models.UniqueConstraint(
                 condition=models.Q(("end_time", None)), fields=("sim",), name="sim_assignments_open_sim"
             ),
+        ),
+        migrations.AddConstraint(
+            model_name="placement",
+            constraint=models.UniqueConstraint(
+                condition=models.Q(("end_time", None)), fields=("device",), name="one_place"
+            ),
+        ),
+        migrations.AddConstraint(
+            model_name="equipment",
+            constraint=models.UniqueConstraint(fields=("device", "type"), name="one_of_a_type_a_device"),
         ),
     ]

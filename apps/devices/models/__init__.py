@@ -1,5 +1,14 @@
-from apps.devices.models.access import AddressUse, Authority, DeviceContact, DeviceToken
-from apps.devices.models.device import Device, EnergyMode, ManufacturerModel, device_reference
+from apps.devices.models.access import AddressUse, Authority, DeviceContact, DeviceToken, Invitation
+from apps.devices.models.device import Device, EnergyMode, device_reference
+from apps.devices.models.dictionaries import (
+    Country,
+    District,
+    EquipmentType,
+    Manufacturer,
+    ManufacturerModel,
+    MobileOperator,
+    Province,
+)
 from apps.devices.models.parts import (
     Assignment,
     Firmware,
@@ -10,22 +19,33 @@ from apps.devices.models.parts import (
     Sim,
     SimAssignment,
 )
+from apps.devices.models.sites import Equipment, Placement, Site
 
 __all__ = [
     "AddressUse",
     "Assignment",
     "Authority",
+    "Country",
     "Device",
     "DeviceContact",
     "DeviceToken",
+    "District",
     "EnergyMode",
+    "Equipment",
+    "EquipmentType",
     "Firmware",
     "FirmwareAssignment",
     "InventoryReport",
+    "Invitation",
+    "Manufacturer",
     "ManufacturerModel",
+    "MobileOperator",
     "Modem",
     "ModemAssignment",
+    "Placement",
+    "Province",
     "Sim",
     "SimAssignment",
+    "Site",
     "device_reference",
 ]

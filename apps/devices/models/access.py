@@ -59,6 +59,7 @@ class Authority(Updated):
     device = models.ForeignKey(Device, models.CASCADE, related_name="authorities")
     user = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, related_name="authorities")
     role = models.CharField(max_length=8, choices=Role)
+    email = models.EmailField(blank=True, editable=False, help_text="Where its invitation went.")
 
     class Meta:
         db_table = "authorities"
@@ -75,3 +76,19 @@ class Authority(Updated):
 
     def __str__(self) -> str:
         return f"{self.user}, {self.role} of {self.device_id}"
+
+
+class Invitation(Updated):
+    """An offer of a role on a device. Accepting the role of owner is a transfer."""
+
+    device = models.ForeignKey(Device, models.CASCADE, related_name="invitations")
+    email = models.EmailField()
+    role = models.CharField(max_length=8, choices=Authority.Role)
+    invited_by = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, related_name="+")
+    expire_time = models.DateTimeField()
+
+    class Meta:
+        db_table = "invitations"
+
+    def __str__(self) -> str:
+        return f"{self.email} as {self.role} of {self.device_id}"

@@ -6,11 +6,13 @@ from django.conf import settings
 from django.core.exceptions import ValidationError
 from django.db import models, transaction
 
-from apps.accounts.models import Project
+from apps.accounts.events import ACCESS_ENDED
+from apps.accounts.models import Membership, Project
 from apps.core.envelope import Cause
 from apps.core.models import Updated
 from apps.core.publishing import publish
 from apps.devices import events, serials
+from apps.devices.models.dictionaries import ManufacturerModel
 
 known_zones = cache(available_timezones)
 
@@ -41,26 +43,15 @@ class EnergyMode(models.TextChoices):
     COUNTER = "counter", "Counter: a running total"
 
 
-class ManufacturerModel(Updated):
-    """A kind of device. Register bits can have other names on each."""
-
-    name = models.CharField(max_length=60, unique=True)
-
-    class Meta:
-        db_table = "manufacturer_models"
-        verbose_name = "device model"
-
-    def __str__(self) -> str:
-        return self.name
-
-
 class Device(Updated):
     """A PowerStat, a WeatherStat or another meter."""
 
     device_id = models.CharField(primary_key=True, max_length=21, db_collation="C", validators=[validate_serial])
     name = models.CharField(max_length=100, blank=True)
     project = models.ForeignKey(Project, models.SET_NULL, null=True, blank=True, related_name="devices")
-    model = models.ForeignKey(ManufacturerModel, models.PROTECT, null=True, blank=True)
+    model = models.ForeignKey(
+        ManufacturerModel, models.PROTECT, null=True, blank=True, limit_choices_to={"equipment_type": None}
+    )
     time_zone = models.CharField(max_length=64, default=default_time_zone, validators=[validate_time_zone])
     ct_ratio = models.FloatField(
         "CT ratio",
@@ -72,6 +63,7 @@ class Device(Updated):
     energy_mode = models.CharField(max_length=8, choices=EnergyMode, default=EnergyMode.INTERVAL)
     rest_sec = models.PositiveIntegerField(default=300, db_default=300, help_text="How long a stopped pump rests.")
     rules_may_start = models.BooleanField(default=False, db_default=False, help_text="Let a rule start this pump.")
+    owned_since = models.DateTimeField(null=True, editable=False, help_text="Its users see nothing from before.")
     is_simulated = models.BooleanField(default=False, db_default=False, editable=False)
     is_active = models.BooleanField(default=True, help_text="An inactive device's packets are refused.")
 
@@ -86,8 +78,14 @@ class Device(Updated):
     @transaction.atomic
     def save(self, *args: Any, **kwargs: Any) -> None:
         self.device_id = self.device_id.upper()
-        old_zone = Device.objects.filter(pk=self.pk).values_list("time_zone", flat=True).first()
+        old_zone, old_project = Device.objects.filter(pk=self.pk).values_list("time_zone", "project").first() or (
+            None,
+            None,
+        )
         super().save(*args, **kwargs)
+        if old_project not in (None, self.project_id):
+            members = Membership.objects.filter(project=old_project).values_list("user", flat=True)
+            publish(ACCESS_ENDED(Cause.of_device(self.pk), users=list(members)))
         if old_zone is None:
             publish(events.DEVICE_CREATED(Cause.of_device(self.pk), enrolled=False))
         elif old_zone != self.time_zone:

@@ -30,11 +30,13 @@ def backend(url: str) -> EmailBackend:
 def carry(message: Message) -> Message.Status:
     # The same id on every try lets a mail program drop the copy, if one was cut off after the server had it.
     domain = parseaddr(settings.DEFAULT_FROM_EMAIL)[1].rpartition("@")[2]
-    headers = {
-        "Message-ID": f"<{message.pk}.{message.create_time:%Y%m%d%H%M%S%f}@{domain}>",
-        "Auto-Submitted": "auto-generated",
-    }
-    mail = EmailMessage(message.title, message.body, to=[message.user.email], headers=headers)
+    message_id = f"<{message.pk}.{message.create_time:%Y%m%d%H%M%S%f}@{domain}>"
+    send(message.user.email, message.title, message.body, {"Message-ID": message_id})
+    return Message.Status.SENT
+
+
+def send(address: str, title: str, body: str, headers: dict[str, str] | None = None) -> None:
+    mail = EmailMessage(title, body, to=[address], headers={"Auto-Submitted": "auto-generated", **(headers or {})})
     try:
         backend(settings.QAPU_SMTP_URL).send_messages([mail])
     except smtplib.SMTPRecipientsRefused as error:
@@ -42,4 +44,3 @@ def carry(message: Message) -> Message.Status:
         raise Fault("EMAIL_REFUSED", f"{code} {text.decode(errors='replace')}", retryable=code < 500) from None
     except OSError as error:
         raise Fault("EMAIL_ERROR", repr(error), retryable=True) from None
-    return Message.Status.SENT

@@ -25,7 +25,7 @@ def payload(message: Message, token: str) -> dict[str, Any]:
     notices = list(message.notices.order_by("id")[:2])
     data = {"message_id": message.pk, "kind": message.kind, "count": message.notices.count()}
     if len(notices) == 1:
-        data |= {"device_id": notices[0].device_id, "alarm_id": notices[0].alarm_id or ""}
+        data |= {"device_id": notices[0].device_id or "", "alarm_id": notices[0].alarm_id or ""}
     return {
         "message": {
             "token": token,

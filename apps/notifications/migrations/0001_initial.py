@@ -8,6 +8,7 @@ class Migration(migrations.Migration):
     initial = True
 
     dependencies = [
+        ("accounts", "0002_sessions"),
         ("devices", "0001_initial"),
         migrations.swappable_dependency(settings.AUTH_USER_MODEL),
     ]
@@ -46,6 +47,7 @@ class Migration(migrations.Migration):
                             ("escalation", "Escalation"),
                             ("reset", "Reset"),
                             ("command", "Command"),
+                            ("reminder", "Reminder"),
                         ],
                         max_length=10,
                     ),
@@ -61,6 +63,7 @@ class Migration(migrations.Migration):
                             ("failed", "Failed"),
                             ("not_configured", "Not Configured"),
                             ("no_address", "No Address"),
+                            ("muted", "Muted"),
                         ],
                         max_length=14,
                     ),
@@ -104,6 +107,7 @@ class Migration(migrations.Migration):
                             ("escalation", "Escalation"),
                             ("reset", "Reset"),
                             ("command", "Command"),
+                            ("reminder", "Reminder"),
                         ],
                         max_length=10,
                     ),
@@ -125,6 +129,44 @@ class Migration(migrations.Migration):
             },
         ),
         migrations.CreateModel(
+            name="Mute",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                (
+                    "create_time",
+                    models.DateTimeField(db_default=django.db.models.functions.datetime.Now(), editable=False),
+                ),
+                (
+                    "channel",
+                    models.CharField(
+                        choices=[("email", "E-mail"), ("push", "Push"), ("sms", "SMS"), ("chat", "Chat")], max_length=5
+                    ),
+                ),
+                (
+                    "kind",
+                    models.CharField(
+                        choices=[
+                            ("alarm", "Alarm"),
+                            ("escalation", "Escalation"),
+                            ("reset", "Reset"),
+                            ("command", "Command"),
+                            ("reminder", "Reminder"),
+                        ],
+                        max_length=10,
+                    ),
+                ),
+                (
+                    "user",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE, related_name="mutes", to=settings.AUTH_USER_MODEL
+                    ),
+                ),
+            ],
+            options={
+                "db_table": "notification_preferences",
+            },
+        ),
+        migrations.CreateModel(
             name="Notice",
             fields=[
                 ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
@@ -139,7 +181,7 @@ class Migration(migrations.Migration):
                 (
                     "device",
                     models.ForeignKey(
-                        on_delete=django.db.models.deletion.CASCADE, related_name="+", to="devices.device"
+                        null=True, on_delete=django.db.models.deletion.CASCADE, related_name="+", to="devices.device"
                     ),
                 ),
                 (
@@ -167,6 +209,15 @@ class Migration(migrations.Migration):
                 ),
                 ("token", models.CharField(max_length=1000, unique=True)),
                 (
+                    "session",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.SET_NULL,
+                        related_name="push_tokens",
+                        to="accounts.session",
+                    ),
+                ),
+                (
                     "user",
                     models.ForeignKey(
                         on_delete=django.db.models.deletion.CASCADE,
@@ -182,5 +233,9 @@ class Migration(migrations.Migration):
         migrations.AddIndex(
             model_name="message",
             index=models.Index(fields=["user", "channel", "id"], name="messages_user_id_ab71c3_idx"),
+        ),
+        migrations.AddConstraint(
+            model_name="mute",
+            constraint=models.UniqueConstraint(fields=("user", "channel", "kind"), name="one_mute_a_channel_and_kind"),
         ),
     ]

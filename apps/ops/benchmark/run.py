@@ -18,7 +18,7 @@ from apps.core import redis_link, sql
 from apps.devices.models import Device
 from apps.observer import runs
 from apps.ops import tasks
-from apps.ops.benchmark import fleet, load, stops
+from apps.ops.benchmark import fleet, load, screens, stops
 from apps.pipeline import lanes, progress
 from apps.pipeline.chain import STAGES
 
@@ -66,13 +66,14 @@ def measure(device_count: int) -> dict[str, float]:
         sys.exit(f"Only {completed} of {len(packets)} packets completed.")
     growth = _database_size() - size
 
-    _say("Timing stops ...")
+    _say("Timing stops and screens ...")
     return {
         "empty_chain_per_s": round(baseline, 1),
         "drain_per_s": round(drain, 1),
         "http_per_s": round(http, 1),
         "bytes_per_value": round(growth / (len(packets) * fleet.VALUES_A_PACKET), 1),
         "packet_to_stop_ms": round(stops.median_ms(port, min(STOPS, device_count)), 1),
+        **screens.measure(port, devices),
         "drain_ratio": round(drain / baseline, 1),
         "http_ratio": round(http / baseline, 1),
         "packets": len(packets),

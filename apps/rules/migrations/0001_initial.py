@@ -1,6 +1,7 @@
 import django.core.validators
 import django.db.models.deletion
 import django.db.models.functions.datetime
+from django.conf import settings
 from django.db import migrations, models
 
 import apps.core.validators
@@ -12,6 +13,7 @@ class Migration(migrations.Migration):
     dependencies = [
         ("accounts", "0001_initial"),
         ("devices", "0001_initial"),
+        migrations.swappable_dependency(settings.AUTH_USER_MODEL),
     ]
 
     operations = [
@@ -113,6 +115,16 @@ class Migration(migrations.Migration):
                     "devices",
                     models.ManyToManyField(
                         blank=True, db_table="rule_group_devices", related_name="rule_groups", to="devices.device"
+                    ),
+                ),
+                (
+                    "owner",
+                    models.ForeignKey(
+                        editable=False,
+                        help_text="Who made it in the API.",
+                        null=True,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        to=settings.AUTH_USER_MODEL,
                     ),
                 ),
                 (
@@ -247,8 +259,9 @@ class Migration(migrations.Migration):
                             ("sum", "sum"),
                             ("first", "first"),
                             ("last", "last"),
+                            ("percent", "percent"),
                         ],
-                        max_length=5,
+                        max_length=7,
                     ),
                 ),
                 ("priority", models.SmallIntegerField(default=100, help_text="The lowest goes first.")),

@@ -8,27 +8,13 @@ from django.template.response import TemplateResponse
 from django.utils.cache import add_never_cache_headers
 from unfold.admin import ModelAdmin, TabularInline
 
-from apps.devices import models, tokens
+from apps.core.admin_base import user_of
+from apps.devices import access, models, tokens
 
 
 class DeviceForm(forms.ModelForm):
     def clean_device_id(self) -> str:
         return self.cleaned_data["device_id"].upper()  # before the check that it is unique
-
-
-class OneOwner(forms.BaseInlineFormSet):
-    def clean(self) -> None:
-        super().clean()
-        kept = [form.cleaned_data for form in self.forms if not form.cleaned_data.get("DELETE")]
-        if sum(row.get("role") == models.Authority.Role.OWNER for row in kept) > 1:
-            raise forms.ValidationError("A device has only one owner.")
-
-
-class AuthorityInline(TabularInline):
-    model = models.Authority
-    formset = OneOwner
-    autocomplete_fields = ["user"]
-    extra = 0
 
 
 class HistoryInline(TabularInline):
@@ -40,6 +26,15 @@ class HistoryInline(TabularInline):
         return False
 
     has_change_permission = has_delete_permission = has_add_permission
+
+
+class AuthorityInline(HistoryInline):
+    model = models.Authority
+    ordering = ["role"]
+
+
+class PlacementInline(HistoryInline):
+    model = models.Placement
 
 
 class SimInline(HistoryInline):
@@ -62,14 +57,16 @@ class DeviceAdmin(ModelAdmin):
     list_select_related = ["project", "contact"]
     search_fields = ["device_id", "name"]
     autocomplete_fields = ["project"]
-    inlines = [AuthorityInline, SimInline, ModemInline, FirmwareInline]
+    inlines = [AuthorityInline, PlacementInline, SimInline, ModemInline, FirmwareInline]
     actions = ["issue_tokens", "revoke_tokens"]
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[models.Device]:
-        return super().get_queryset(request).annotate(has_token=Exists(tokens.valid().filter(device=OuterRef("pk"))))
+        return access.devices_of(user_of(request)).annotate(
+            has_token=Exists(tokens.valid().filter(device=OuterRef("pk")))
+        )
 
     def get_readonly_fields(self, request: HttpRequest, obj: Any = None) -> list[str]:
-        return ["device_id", "last_seen", "has_token"] if obj else []
+        return ["device_id", "last_seen", "has_token", "owned_since"] if obj else []
 
     def get_fields(self, request: HttpRequest, obj: Any = None) -> list[str]:
         return list(dict.fromkeys(["device_id", *super().get_fields(request, obj)]))
@@ -116,8 +113,3 @@ class ModemAdmin(ModelAdmin):
 
     def has_add_permission(self, request: HttpRequest) -> bool:
         return False
-
-
-@admin.register(models.ManufacturerModel)
-class ManufacturerModelAdmin(ModelAdmin):
-    search_fields = ["name"]

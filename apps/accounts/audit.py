@@ -1,0 +1,79 @@
+"""The audit trail: every request by which a person changes something is recorded in that change's transaction."""
+
+import re
+from collections.abc import Callable
+from typing import Any
+
+from django.db import DatabaseError, InterfaceError, transaction
+from django.http import HttpRequest, HttpResponse, JsonResponse
+
+from apps.accounts import events
+from apps.core import sql
+from apps.core.envelope import Cause, printable
+from apps.core.publishing import publish
+
+SECRET = re.compile("password|token|code|url|csrf")
+PERSONAL = ("/v1/me", "/v1/auth/", "/v1/users", "/v1/notes")  # for these only the fields' names are kept
+LOGINS = ("/v1/auth/login", "/admin/login/")  # a failed one is counted; any other refusal changes nothing
+MOST_ITEMS = 100
+
+
+class AuditMiddleware:
+    def __init__(self, get_response: Callable[[HttpRequest], HttpResponse]) -> None:
+        self.get_response = get_response
+
+    def __call__(self, request: HttpRequest) -> HttpResponse:
+        if request.method in ("GET", "HEAD", "OPTIONS") or request.path == "/" or request.path.startswith("/v1/ingest"):
+            return self.get_response(request)
+        try:
+            with transaction.atomic():
+                response = self.get_response(request)
+                if response.status_code >= 400 and request.path not in LOGINS:
+                    transaction.set_rollback(True)
+                elif _has_changed_something(request, response):
+                    _record(request, response)
+                return response
+        except (DatabaseError, InterfaceError) as error:
+            if not sql.is_outage(error):
+                raise
+            return JsonResponse(
+                {"code": "UNAVAILABLE", "message": "The database is not available.", "details": {}}, status=503
+            )
+
+
+def _has_changed_something(request: HttpRequest, response: HttpResponse) -> bool:
+    if not request.user.is_authenticated or response.status_code >= 400:
+        return False
+    # The admin answers a saved form with a redirect, and one with errors with the form again.
+    return (
+        response.status_code == 302 or "action" in request.POST
+        if request.path.startswith("/admin/")
+        else not request.path.endswith("/preview")
+    )
+
+
+def _record(request: HttpRequest, response: HttpResponse) -> None:
+    sent = dict(request.POST.lists()) if request.path.startswith("/admin/") else getattr(request, "parsed_body", {})
+    answered = getattr(response, "data", None)
+    about = (answered if isinstance(answered, dict) else {}) | (
+        request.resolver_match.kwargs if request.resolver_match else {}
+    )
+    fields = dict.fromkeys(sent, "…") if request.path.startswith(PERSONAL) and isinstance(sent, dict) else sent
+    device_id = printable(str(about.get("device_id") or "").upper(), 21) or None
+    facts = {
+        "by": request.user.pk,
+        "method": request.method,
+        "path": printable(request.path, 200),
+        "id": about.get("id"),
+    }
+    publish(events.CHANGED(Cause.of_device(device_id), None, None, **facts, fields=_safe(fields)))
+
+
+def _safe(content: Any, depth: int = 4) -> Any:
+    """Bounded, fit for jsonb, and without secrets."""
+    if isinstance(content, dict) and depth:
+        items = list(content.items())[:MOST_ITEMS]
+        return {printable(name, 60): "…" if SECRET.search(name) else _safe(value, depth - 1) for name, value in items}
+    if isinstance(content, list) and depth:
+        return [_safe(value, depth - 1) for value in content[:MOST_ITEMS]]
+    return content if content is None or isinstance(content, bool | int | float) else printable(str(content), 200)

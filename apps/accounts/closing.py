@@ -1,0 +1,20 @@
+"""Deleting one's account. The row stays, without anything personal, since commands and the audit trail name it."""
+
+from django.db import transaction
+from knox.models import AuthToken
+
+from apps.accounts import events
+from apps.accounts.models import User
+from apps.core.envelope import Cause
+from apps.core.publishing import publish
+
+
+@transaction.atomic
+def close(user: User) -> None:
+    AuthToken.objects.filter(user=user).delete()
+    user.memberships.all().delete()
+    user.username, user.is_active, user.is_staff, user.is_superuser = f"(deleted {user.pk})", False, False, False
+    user.first_name = user.last_name = user.email = user.phone = user.chat_id = ""
+    user.set_unusable_password()
+    user.save()
+    publish(events.ACCOUNT_DELETED(Cause(), user=user.pk), events.ACCESS_ENDED(Cause(), users=[user.pk]))

@@ -1,0 +1,8 @@
+from apps.core.models import Topic
+from apps.core.publishing import Event
+
+ACCESS_ENDED = Event(
+    "access.ended.v1", "accounts", Topic.AUDIT, "Some users lost a role; what they set going on those devices ends."
+)
+ACCOUNT_DELETED = Event("account.deleted.v1", "accounts", Topic.AUDIT, "A person deleted their account.")
+CHANGED = Event("audit.change.v1", "accounts", Topic.AUDIT, "A person changed something, through the API or the admin.")

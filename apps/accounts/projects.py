@@ -1,0 +1,51 @@
+"""A project's members, and the keys of its programs. A key is a member too, so one access check serves both."""
+
+import secrets
+
+from django.db import transaction
+from django.db.models import QuerySet
+from knox.models import AuthToken
+
+from apps.accounts import events
+from apps.accounts.models import Membership, Project, User
+from apps.core.envelope import Cause, Conflict
+from apps.core.publishing import publish
+
+
+def projects_of(user: User, to_manage: bool = False) -> QuerySet[Project]:
+    if user.is_active and user.is_staff:
+        return Project.objects.all()
+    memberships = Membership.objects.filter(user=user, user__is_active=True)
+    return Project.objects.filter(
+        pk__in=(memberships.filter(role="admin") if to_manage else memberships).values("project")
+    )
+
+
+def add_member(project: Project, user: User, role: str) -> Membership:
+    membership, is_new = Membership.objects.get_or_create(project=project, user=user, defaults={"role": role})
+    if not is_new:
+        raise Conflict("ALREADY_MEMBER", "This user is a member already.")
+    return membership
+
+
+@transaction.atomic
+def change_role(membership: Membership, role: str) -> None:
+    membership.role = role
+    membership.save()
+    publish(events.ACCESS_ENDED(Cause(), users=[membership.user_id], project=membership.project_id))
+
+
+@transaction.atomic
+def remove_member(membership: Membership) -> None:
+    if membership.user.is_program:
+        User.objects.filter(pk=membership.user_id).update(is_active=False)
+        AuthToken.objects.filter(user=membership.user).delete()
+    membership.delete()
+    publish(events.ACCESS_ENDED(Cause(), users=[membership.user_id], project=membership.project_id))
+
+
+@transaction.atomic
+def add_key(project: Project, name: str, role: str) -> tuple[Membership, str]:
+    """The key's membership, and its token, which cannot be shown again."""
+    program = User.objects.create_user(f"(key {secrets.token_hex(6)})", first_name=name, is_program=True)
+    return add_member(project, program, role), AuthToken.objects.create(program, expiry=None)[1]

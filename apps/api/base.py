@@ -1,0 +1,84 @@
+"""What the routes share: who may call them, and fields that can name only what the caller may see."""
+
+import copy
+from collections.abc import Callable
+from typing import Any
+
+from django.db.models import QuerySet
+from rest_framework import serializers, views, viewsets
+from rest_framework.permissions import IsAuthenticated
+from rest_framework.request import Request
+
+from apps.accounts.models import User
+from apps.api.authentication import user_of
+
+
+class IsPerson(IsAuthenticated):
+    message = "An API key has no account, and owns nothing."
+
+    def has_permission(self, request: Request, view: Any) -> bool:
+        return super().has_permission(request, view) and not user_of(request).is_program
+
+
+class View(views.APIView):
+    permission_classes = [IsAuthenticated]
+
+
+class Rows(viewsets.GenericViewSet):
+    """`queryset` tells the schema the model. `rows` says which of them the caller may see."""
+
+    permission_classes: Any = [IsAuthenticated]
+    lookup_field = "id"
+    filters: type[serializers.Serializer] | None = None
+
+    @property
+    def user(self) -> User:
+        return user_of(self.request)
+
+    def rows(self, everything: QuerySet) -> QuerySet:
+        return everything.none()
+
+    def get_queryset(self) -> QuerySet:
+        rows = self.rows(super().get_queryset())
+        return (
+            rows.filter(**read(self.filters, self.request.query_params))
+            if self.filters and self.action == "list"
+            else rows
+        )
+
+
+class Reference(serializers.PrimaryKeyRelatedField):
+    """An id from among `choices_for(user)`. Another person's gets the same answer as one that does not exist."""
+
+    default_error_messages = {"does_not_exist": "There is none with this id."}
+
+    def __init__(self, model: Any, choices_for: Callable[[User], QuerySet] | None = None, **kwargs: Any) -> None:
+        self.choices_for = choices_for
+        is_numbered = model._meta.pk.get_internal_type().endswith("AutoField")
+        key = serializers.IntegerField() if is_numbered else serializers.CharField()
+        super().__init__(queryset=model.objects.all(), pk_field=key, **kwargs)
+
+    def get_queryset(self) -> Any:
+        return self.choices_for(self.context["request"].user) if self.choices_for else super().get_queryset()
+
+
+class Checked(serializers.ModelSerializer):
+    """Also applies the model's own `clean`, as the admin does."""
+
+    def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
+        model: Any = self.Meta.model
+        draft = copy.copy(self.instance) if self.instance else model(**self.context.get("given", {}))
+        for name, value in attrs.items():
+            setattr(draft, name, value)
+        draft.clean()
+        return attrs
+
+
+def read(shape: type[serializers.Serializer], data: Any, request: Request | None = None) -> dict[str, Any]:
+    given = shape(data=data.dict() if hasattr(data, "dict") else data, context={"request": request})
+    given.is_valid(raise_exception=True)
+    return dict(given.validated_data)
+
+
+def people(_user: User) -> QuerySet[User]:
+    return User.objects.filter(is_active=True, is_program=False)

@@ -1,0 +1,54 @@
+"""CSV, streamed a page at a time."""
+
+import csv
+import io
+import itertools
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from datetime import date, datetime
+from typing import Any
+from zoneinfo import ZoneInfo
+
+from django.http import StreamingHttpResponse
+
+from apps.telemetry import history, periods, statistics
+
+PAGE = 5000
+Spans = Callable[[], list[history.Span]]  # asked again for each page, so that an export ends with its reader's rights
+
+
+def response(name: str, header: Sequence[str], pages: Iterable[Iterable[Sequence[Any]]]) -> StreamingHttpResponse:
+    def chunks() -> Iterator[bytes]:
+        for rows in itertools.chain([[header]], pages):
+            text = io.StringIO()
+            csv.writer(text).writerows(map(_cell, row) for row in rows)
+            yield text.getvalue().encode()
+
+    disposition = {"Content-Disposition": f'attachment; filename="{name}.csv"'}
+    return StreamingHttpResponse(chunks(), content_type="text/csv; charset=utf-8", headers=disposition)
+
+
+def _cell(value: Any) -> Any:
+    if isinstance(value, str) and value.lstrip()[:1] in tuple("=+-@"):  # a spreadsheet would run it as a formula
+        return f"'{value}"
+    return value.isoformat() if isinstance(value, date) else value
+
+
+def series(
+    spans: Spans, variable: str, start: datetime | None, end: datetime | None, zone: ZoneInfo
+) -> Iterator[list[Any]]:
+    skip = 0
+    while points := history.series(history.clip(spans(), start, end), variable, skip + PAGE)[skip:]:
+        yield [(time.astimezone(zone), variable, value) for time, value in points]
+        at_last = sum(time == points[-1][0] for time, _ in points)
+        skip, start = at_last + (skip if points[-1][0] == start else 0), points[-1][0]
+
+
+def windows(
+    spans: Spans, length: str, variable: str, start: datetime | None, end: datetime | None, zone: ZoneInfo
+) -> Iterator[list[Any]]:
+    while True:
+        found, following = history.periods_of(spans(), length, variable, start, end, limit=400)
+        yield [(each.start, variable, *(getattr(each.summary, name) for name in statistics.NAMES)) for each in found]
+        if not following:
+            return
+        start = periods.midnight(following, zone)

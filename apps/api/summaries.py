@@ -1,0 +1,78 @@
+"""The device list's rows: each device with its state, last values and open alarms, in a fixed number of queries."""
+
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from datetime import datetime
+from typing import Any
+from zoneinfo import ZoneInfo
+
+from django.db.models import Exists, F, OuterRef, QuerySet, Subquery
+from django.utils import timezone
+
+from apps.accounts.models import User
+from apps.actions.models import Alarm
+from apps.commands.models import Lockout, Pump
+from apps.devices import access, addresses
+from apps.devices.models import Device, Placement
+from apps.telemetry import latest
+
+HEADLINE = ("STATUS", "VRMS_A", "IRMS_A", "P_TOT", "WPOUT", "AT", "AH", "B_SOC")
+OWN_FIELDS = (
+    "device_id",
+    "name",
+    "project",
+    "time_zone",
+    "ct_ratio",
+    "energy_mode",
+    "rest_sec",
+    "rules_may_start",
+    "is_active",
+)
+ALARMS_LISTED = 5
+
+
+def open_alarms(user: User) -> QuerySet[Alarm]:
+    return access.visible(user, Alarm.objects.filter(reset_time=None, group__is_active=True), "create_time")
+
+
+def query(devices: QuerySet[Device], user: User) -> QuerySet[Any]:
+    return access.with_roles(devices, user).values(
+        *OWN_FIELDS,
+        "owned_since",
+        "own_role",
+        "project_role",
+        last_seen=F("contact__last_seen"),
+        site=Subquery(Placement.objects.filter(device=OuterRef("pk"), end_time=None).order_by().values("site")),
+        pump_running=Subquery(Pump.objects.filter(device=OuterRef("pk")).values("is_running")),
+        locked_out=Exists(Lockout.objects.filter(device=OuterRef("pk"), clear_time=None)),
+    )
+
+
+def complete(rows: Sequence[dict[str, Any]], user: User, variables: Collection[str] | None) -> list[dict[str, Any]]:
+    """`variables` of None means all."""
+    device_ids, now = [row["device_id"] for row in rows], timezone.now()
+    newest, alarms = latest.load(device_ids), defaultdict(list)
+    listed = open_alarms(user).filter(device__in=device_ids).order_by("-id")
+    for alarm in listed.values("id", "device_id", "name", "time", "acknowledge_time"):
+        alarms[alarm.pop("device_id")].append(alarm)  # type: ignore[misc]
+    results = []
+    for row in map(dict, rows):
+        device_id, zone, seen, owned_since = (
+            row["device_id"],
+            ZoneInfo(row["time_zone"]),
+            row["last_seen"],
+            row["owned_since"],
+        )
+        since = 0 if access.is_unlimited(user) or not owned_since else owned_since.timestamp()
+        entries = newest[device_id]
+        row["role"] = access.role_of(user, row.pop("own_role"), row.pop("project_role"))
+        row["state"] = "never_seen" if not seen else "online" if now - seen <= addresses.FRESH else "silent"
+        row["last_seen"] = seen and seen.astimezone(zone)
+        row["values"] = {
+            name: {"value": entries[name][1], "time": datetime.fromtimestamp(entries[name][0], zone)}
+            for name in (sorted(entries) if variables is None else variables)
+            if name in entries and entries[name][0] >= since
+        }
+        row["open_alarm_count"], row["open_alarms"] = len(alarms[device_id]), alarms[device_id][:ALARMS_LISTED]
+        results.append(row)
+    return results

@@ -1,0 +1,115 @@
+from typing import Any
+
+from django.db.models import QuerySet
+from drf_spectacular.utils import extend_schema, extend_schema_view
+from rest_framework import serializers, viewsets
+from rest_framework.exceptions import PermissionDenied
+from rest_framework.permissions import SAFE_METHODS
+
+from apps.api import base
+from apps.api.views.sites import OfSite, described
+from apps.core.envelope import Conflict
+from apps.devices import access
+from apps.finance import models
+from apps.finance.terms import tariffs_of
+
+
+def listed(child: serializers.Serializer, distinct: str, **options: Any) -> Any:
+    def check(items: list[dict[str, Any]]) -> None:
+        if len({item[distinct] for item in items}) < len(items):
+            raise serializers.ValidationError(f"Two have the same {distinct}.")
+
+    return serializers.ListSerializer(child=child, validators=[check], **options)
+
+
+class BandSerializer(serializers.ModelSerializer):
+    class Meta:
+        model = models.TariffBand
+        fields = ["name", "start", "price"]
+
+
+class LimitSerializer(serializers.ModelSerializer):
+    class Meta:
+        model = models.ReactiveLimit
+        fields = ["from_kva", "lagging_pct", "leading_pct"]
+
+
+class VersionSerializer(serializers.ModelSerializer):
+    bands = listed(
+        BandSerializer(), "start", min_length=1, max_length=24, help_text="In Turkey from 06:00, 17:00 and 22:00."
+    )
+    reactive_limits = listed(
+        LimitSerializer(), "from_kva", required=False, max_length=10, help_text="Turkey's, if left out."
+    )
+
+    class Meta:
+        model = models.TariffVersion
+        fields = ["valid_from", "valid_until", "bands", "reactive_limits"]
+
+    def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
+        models.TariffVersion(valid_from=attrs["valid_from"], valid_until=attrs.get("valid_until")).clean()
+        return attrs
+
+
+class TariffSerializer(serializers.ModelSerializer):
+    versions = listed(VersionSerializer(), "valid_from", min_length=1, max_length=200)
+
+    class Meta:
+        model = models.Tariff
+        read_only_fields = ["owner"]
+        fields = ["id", "name", "currency", "owner", "versions"]
+
+    def save(self, **kwargs: Any) -> models.Tariff:
+        versions = self.validated_data.pop("versions")
+        tariff = super().save(**kwargs)
+        tariff.versions.all().delete()
+        for fields in versions:
+            bands, limits = fields.pop("bands"), fields.pop("reactive_limits", models.TURKISH_LIMITS)
+            version = tariff.versions.create(**fields)
+            models.TariffBand.objects.bulk_create(models.TariffBand(version=version, **band) for band in bands)
+            models.ReactiveLimit.objects.bulk_create(models.ReactiveLimit(version=version, **each) for each in limits)
+        return tariff
+
+
+@described("the tariffs: my own, and staff's, which are everyone's")
+@extend_schema_view(update=extend_schema(summary="Replace a tariff, with all its versions"))
+class Tariffs(base.Rows, viewsets.ModelViewSet):
+    permission_classes = [base.IsPerson]
+    queryset = models.Tariff.objects.all()
+    serializer_class = TariffSerializer
+
+    def rows(self, everything: QuerySet) -> QuerySet:
+        return tariffs_of(self.user).prefetch_related("versions__bands", "versions__reactive_limits")
+
+    def check_object_permissions(self, request: Any, obj: Any) -> None:
+        if request.method not in SAFE_METHODS and obj.owner != self.user and not access.is_unlimited(self.user):
+            raise PermissionDenied("Only staff may change this tariff.")
+
+    def perform_create(self, serializer: Any) -> None:
+        serializer.save(owner=None if self.user.is_staff else self.user)
+
+    def perform_destroy(self, instance: Any) -> None:
+        if instance.contracts.exists():
+            raise Conflict("IN_USE", "A site has a contract with this tariff.")
+        instance.delete()
+
+
+class ContractSerializer(serializers.ModelSerializer):
+    tariff = base.Reference(models.Tariff, tariffs_of)
+
+    class Meta:
+        model = models.Contract
+        fields = ["id", "tariff", "start", "power_kva"]
+
+    def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
+        start = attrs.get("start", (self.instance or models.Contract()).start)
+        others = self.context["given"]["site"].contracts.exclude(pk=self.instance and self.instance.pk)
+        if others.filter(start=start).exists():
+            raise serializers.ValidationError({"start": "The site has another contract from that day."})
+        return attrs
+
+
+@described("a site's contracts")
+class Contracts(OfSite):
+    queryset = models.Contract.objects.all()
+    serializer_class = ContractSerializer

@@ -1,0 +1,35 @@
+"""What becomes of waiting commands and lock-outs when a device changes hands or is replaced."""
+
+from django.db import transaction
+from django.utils import timezone
+
+from apps.accounts.models import SYSTEM_ID, User
+from apps.commands import lines, lockouts, queueing
+from apps.commands.models import STOP, CommandType, Lockout, Reason, Source, Status
+from apps.core.envelope import Envelope
+from apps.devices.models import Device
+
+
+@transaction.atomic
+def on_transferred(envelope: Envelope) -> None:
+    device_id = str(envelope.context.device_id)
+    line = lines.lock(device_id)
+    before = lines.waiting(device_id).filter(create_time__lte=envelope.meta.produced_at)
+    queueing.finish_all(before.exclude(command=STOP), Status.FAILED, Reason.FORBIDDEN)
+    lockouts.standing(device_id).update(note="")  # they stand, but their notes were the old owner's
+    lines.schedule(line, timezone.now())
+
+
+@transaction.atomic
+def on_replaced(envelope: Envelope) -> None:
+    """It is the same pump, so a stop that the old device never got goes to the new one."""
+    old = str(envelope.context.device_id)
+    line = lines.lock(old)
+    if lines.waiting(old).filter(command=STOP).exists():
+        system, new = User.objects.get(pk=SYSTEM_ID), Device.objects.get(pk=envelope.data["new"])
+        queueing.request(new, CommandType.objects.get(pk=STOP), system, Source.SYSTEM)
+    queueing.finish_all(lines.waiting(old), Status.SUPERSEDED, Reason.REPLACED)
+    lockouts.standing(old).filter(kind__in=[Lockout.Kind.ALARM, Lockout.Kind.MAINTENANCE]).update(
+        device=envelope.data["new"]
+    )
+    lines.schedule(line, timezone.now())

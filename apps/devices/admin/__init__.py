@@ -1,0 +1,3 @@
+from apps.devices.admin import inventory, people, sites
+
+__all__ = ["inventory", "people", "sites"]

@@ -1,0 +1,71 @@
+"""Who may use which device. These pages go through the same services as the API."""
+
+from typing import Any
+
+from django import forms
+from django.contrib import admin
+from django.db.models import QuerySet
+from django.http import HttpRequest
+from unfold.admin import ModelAdmin
+
+from apps.core.envelope import Conflict
+from apps.devices import models, ownership
+
+
+class AuthorityForm(forms.ModelForm):
+    def _post_clean(self) -> None:
+        """It is made here, within the view's transaction, so that a refusal shows on the form."""
+        if self.errors:
+            return
+        device, user, role = (self.cleaned_data[name] for name in ("device", "user", "role"))
+        try:
+            ownership.give(device, user) if role == "owner" else ownership.grant(device, user, role)
+        except Conflict as conflict:
+            self.add_error(None, conflict.error.message)
+        else:
+            self.instance = device.authorities.get(user=user)
+
+
+@admin.register(models.Authority)
+class AuthorityAdmin(ModelAdmin):
+    form = AuthorityForm
+    list_display = ["device", "user", "role"]
+    list_select_related = ["device", "user"]
+    search_fields = ["=device__device_id", "user__username"]
+    autocomplete_fields = ["device", "user"]
+    fieldsets = [
+        (
+            None,
+            {
+                "fields": ["device", "user", "role"],
+                "description": "A new owner is an installation or a transfer. A transfer ends all other roles.",
+            },
+        )
+    ]
+
+    def has_change_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return False
+
+    def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return super().has_delete_permission(request, obj) and not (obj and obj.role == "owner")
+
+    def save_model(self, *args: Any) -> None:
+        """The form has made it."""
+
+    def delete_model(self, request: HttpRequest, obj: models.Authority) -> None:
+        ownership.revoke(obj)
+
+    def delete_queryset(self, request: HttpRequest, queryset: QuerySet[models.Authority]) -> None:
+        for authority in queryset:
+            ownership.revoke(authority)
+
+
+@admin.register(models.Invitation)
+class InvitationAdmin(ModelAdmin):
+    list_display = ["device", "email", "role", "invited_by", "expire_time"]
+    list_select_related = ["device", "invited_by"]
+
+    def has_add_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return False
+
+    has_change_permission = has_add_permission

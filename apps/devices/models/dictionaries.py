@@ -1,0 +1,106 @@
+from typing import Any
+
+from django.contrib.postgres.fields import ArrayField
+from django.core.exceptions import ValidationError
+from django.db import models
+
+from apps.core.models import Updated
+
+
+class Named(Updated):
+    name = models.CharField(max_length=60)
+
+    class Meta:
+        abstract = True
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class Country(Named):
+    """A country."""
+
+    code = models.CharField(primary_key=True, max_length=2, help_text="ISO 3166, such as TR.")
+
+    class Meta:
+        db_table = "countries"
+        verbose_name_plural = "countries"
+
+
+class Province(Named):
+    """A province of a country."""
+
+    country = models.ForeignKey(Country, models.PROTECT)
+
+    class Meta:
+        db_table = "provinces"
+        constraints = [models.UniqueConstraint(fields=["country", "name"], name="one_province_a_name")]
+
+
+class District(Named):
+    """A district of a province."""
+
+    province = models.ForeignKey(Province, models.PROTECT)
+
+    class Meta:
+        db_table = "districts"
+        constraints = [models.UniqueConstraint(fields=["province", "name"], name="one_district_a_name")]
+
+
+class MobileOperator(Named):
+    """A cellular network, by the codes that a modem reports."""
+
+    mcc = models.PositiveSmallIntegerField("MCC")
+    mnc = models.PositiveSmallIntegerField("MNC")
+
+    class Meta:
+        db_table = "operators"
+        constraints = [models.UniqueConstraint(fields=["mcc", "mnc"], name="one_operator_a_code")]
+
+
+class Manufacturer(Named):
+    """A maker of devices or equipment."""
+
+    class Meta:
+        db_table = "manufacturers"
+        constraints = [models.UniqueConstraint(fields=["name"], name="one_manufacturer_a_name")]
+
+
+class EquipmentType(Updated):
+    """A kind of equipment, and the values that its nameplate has."""
+
+    name = models.SlugField(primary_key=True, max_length=40)
+    nameplate_fields = ArrayField(models.SlugField(max_length=40), default=list, blank=True)
+
+    class Meta:
+        db_table = "equipment_types"
+
+    def __str__(self) -> str:
+        return self.name.replace("_", " ")
+
+    def check_values(self, values: Any, field: str) -> None:
+        if not isinstance(values, dict) or not values.keys() <= set(self.nameplate_fields):
+            raise ValidationError({field: f"A {self} has only {', '.join(self.nameplate_fields)}."})
+        for name, value in values.items():
+            if type(value) not in (int, float) or not 0 < value < 1e9:
+                raise ValidationError({field: f"{name} must be a number above 0."})
+
+
+class ManufacturerModel(Named):
+    """A model of equipment or, without a type, of device. Register bits can have other names on each."""
+
+    manufacturer = models.ForeignKey(Manufacturer, models.PROTECT, null=True, blank=True)
+    equipment_type = models.ForeignKey(EquipmentType, models.PROTECT, null=True, blank=True)
+    specs = models.JSONField(default=dict, blank=True, help_text="Nameplate values that all of them share.")
+
+    class Meta:
+        db_table = "manufacturer_models"
+        verbose_name = "model"
+        constraints = [
+            models.UniqueConstraint(fields=["manufacturer", "name"], nulls_distinct=False, name="one_model_a_name")
+        ]
+
+    def clean(self) -> None:
+        self.specs = self.specs or {}
+        if self.equipment_type:
+            self.equipment_type.check_values(self.specs, "specs")

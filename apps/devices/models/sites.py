@@ -1,0 +1,112 @@
+from typing import Any
+
+from django.conf import settings
+from django.core.exceptions import ValidationError
+from django.core.validators import MaxValueValidator, MinValueValidator
+from django.db import models, transaction
+
+from apps.core.models import Updated
+from apps.core.validators import finite
+from apps.devices.models.device import Device, validate_ct_ratio
+from apps.devices.models.dictionaries import District, EquipmentType, ManufacturerModel, Province
+
+MOTOR, CURRENT_TRANSFORMER = "motor", "current_transformer"
+
+
+def within(limit: int) -> list[Any]:
+    return [MinValueValidator(-limit), MaxValueValidator(limit), finite]
+
+
+class Site(Updated):
+    """A well or a field. It keeps its history when its device is replaced or changes hands."""
+
+    owner = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, related_name="sites")
+    name = models.CharField(max_length=100)
+    province = models.ForeignKey(Province, models.PROTECT, null=True, blank=True)
+    district = models.ForeignKey(District, models.PROTECT, null=True, blank=True)
+    address = models.CharField(max_length=300, blank=True)
+    latitude = models.FloatField(null=True, blank=True, validators=within(90))
+    longitude = models.FloatField(null=True, blank=True, validators=within(180))
+
+    class Meta:
+        db_table = "sites"
+
+    def __str__(self) -> str:
+        return self.name
+
+    def clean(self) -> None:
+        if self.district and self.district.province_id != self.province_id:
+            raise ValidationError({"district": "This district is not in that province."})
+
+
+class Placement(Updated):
+    """The time that a device spent at a site. The current one has no end."""
+
+    site = models.ForeignKey(Site, models.CASCADE, related_name="placements")
+    device = models.ForeignKey(Device, models.CASCADE, related_name="placements")
+    start_time = models.DateTimeField()
+    end_time = models.DateTimeField(null=True)
+
+    class Meta:
+        db_table = "placements"
+        ordering = ["start_time", "id"]
+        constraints = [models.UniqueConstraint(fields=["device"], condition=models.Q(end_time=None), name="one_place")]
+
+    def __str__(self) -> str:
+        return f"{self.device_id} at {self.site}"
+
+
+class Equipment(Updated):
+    """A motor, pump, transformer or current transformer at a site, with its nameplate."""
+
+    site = models.ForeignKey(Site, models.CASCADE, related_name="equipment")
+    type = models.ForeignKey(EquipmentType, models.PROTECT)
+    model = models.ForeignKey(ManufacturerModel, models.PROTECT, null=True, blank=True)
+    name = models.CharField(max_length=100, blank=True)
+    nameplate = models.JSONField(default=dict, blank=True, help_text="Its values; any left out come from its model.")
+    device = models.ForeignKey(
+        Device,
+        models.SET_NULL,
+        null=True,
+        blank=True,
+        related_name="equipment",
+        help_text="The device that measures it.",
+    )
+
+    class Meta:
+        db_table = "equipment"
+        verbose_name_plural = "equipment"
+        constraints = [models.UniqueConstraint(fields=["device", "type"], name="one_of_a_type_a_device")]
+
+    def __str__(self) -> str:
+        return self.name or self.type_id
+
+    @transaction.atomic
+    def save(self, *args: Any, **kwargs: Any) -> None:
+        super().save(*args, **kwargs)
+        if self.device and self.type_id == CURRENT_TRANSFORMER:
+            Device.objects.filter(pk=self.device_id).update(ct_ratio=self.ratio, update_time=self.update_time)
+
+    @property
+    def values(self) -> dict[str, float]:
+        return (self.model.specs if self.model else {}) | self.nameplate
+
+    @property
+    def ratio(self) -> float:
+        return self.values["primary_a"] / self.values["secondary_a"]
+
+    def clean(self) -> None:
+        self.nameplate = self.nameplate or {}
+        if not (self.type_id and self.site_id):
+            return
+        self.type.check_values(self.nameplate, "nameplate")
+        if self.model and self.model.equipment_type_id != self.type_id:
+            raise ValidationError({"model": f"This is not a model of a {self.type}."})
+        if self.device and not self.site.placements.filter(device=self.device, end_time=None).exists():
+            raise ValidationError({"device": "This device is not at that site."})
+        if self.device and self.device.equipment.filter(type=self.type).exclude(pk=self.pk).exists():
+            raise ValidationError({"device": f"This device already measures a {self.type}."})
+        if self.type_id == CURRENT_TRANSFORMER:
+            if not {"primary_a", "secondary_a"} <= self.values.keys():
+                raise ValidationError({"nameplate": "A current transformer needs primary_a and secondary_a."})
+            validate_ct_ratio(self.ratio)

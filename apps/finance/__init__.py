@@ -1,0 +1,1 @@
+"""Tariffs, what energy costs, reactive limits, and a site's income and expenses."""

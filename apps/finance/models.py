@@ -1,0 +1,135 @@
+from datetime import date
+from decimal import Decimal
+from typing import Any
+
+from django.core.exceptions import ValidationError
+from django.core.validators import MaxValueValidator, MinValueValidator, RegexValidator
+from django.db import models
+
+from apps.accounts.models import User
+from apps.core.models import Updated
+from apps.devices.models import Site
+
+TURKISH_LIMITS = [
+    {"from_kva": 0, "lagging_pct": 33, "leading_pct": 20},
+    {"from_kva": 50, "lagging_pct": 20, "leading_pct": 15},
+]
+
+
+def currency_field() -> Any:
+    return models.CharField(
+        max_length=3, default="TRY", validators=[RegexValidator(r"^[A-Z]{3}\Z", "Use a code such as TRY.")]
+    )
+
+
+def amount_field(digits: int, places: int, highest: int | None = None, **options: Any) -> Any:
+    validators: list[Any] = [MinValueValidator(Decimal(0))] + [MaxValueValidator(Decimal(highest or 0))] * bool(highest)
+    return models.DecimalField(max_digits=digits, decimal_places=places, validators=validators, **options)
+
+
+class Tariff(Updated):
+    """A price plan. Its prices change by versions."""
+
+    name = models.CharField(max_length=100)
+    currency = currency_field()
+    owner = models.ForeignKey(User, models.CASCADE, null=True, blank=True, help_text="Empty for one that all may use.")
+
+    class Meta:
+        db_table = "tariffs"
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class TariffVersion(Updated):
+    """A tariff's prices and limits between two local dates."""
+
+    tariff = models.ForeignKey(Tariff, models.CASCADE, related_name="versions")
+    valid_from = models.DateField()
+    valid_until = models.DateField(null=True, blank=True, help_text="Not included. Empty until the next version.")
+
+    class Meta:
+        db_table = "tariff_versions"
+        ordering = ["valid_from"]
+        constraints = [models.UniqueConstraint(fields=["tariff", "valid_from"], name="one_version_a_date")]
+
+    def __str__(self) -> str:
+        return f"{self.tariff} from {self.valid_from}"
+
+    def clean(self) -> None:
+        if self.valid_from and self.valid_until and self.valid_until <= self.valid_from:
+            raise ValidationError({"valid_until": "It is not included, so it must be after valid_from."})
+
+
+class TariffBand(Updated):
+    """A price from a time of day until the next band's, round the clock."""
+
+    version = models.ForeignKey(TariffVersion, models.CASCADE, related_name="bands")
+    name = models.CharField(max_length=40)
+    start = models.TimeField()
+    price = amount_field(14, 6, help_text="For a kWh, with all taxes and charges that go by the kWh.")
+
+    class Meta:
+        db_table = "tariff_bands"
+        ordering = ["start"]
+        constraints = [models.UniqueConstraint(fields=["version", "start"], name="one_band_a_start")]
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class ReactiveLimit(Updated):
+    """The reactive energy that a month may have, as percentages of its active energy."""
+
+    version = models.ForeignKey(TariffVersion, models.CASCADE, related_name="reactive_limits")
+    from_kva = models.PositiveIntegerField(help_text="It holds for contracts of this power and more.")
+    lagging_pct = amount_field(5, 2, 100)
+    leading_pct = amount_field(5, 2, 100)
+
+    class Meta:
+        db_table = "tariff_reactive_limits"
+        ordering = ["from_kva"]
+        constraints = [models.UniqueConstraint(fields=["version", "from_kva"], name="one_limit_a_power")]
+
+    def __str__(self) -> str:
+        return f"From {self.from_kva} kVA"
+
+
+class Contract(Updated):
+    """The tariff and contract power that a site has from a date on."""
+
+    site = models.ForeignKey(Site, models.CASCADE, related_name="contracts")
+    tariff = models.ForeignKey(Tariff, models.RESTRICT, related_name="contracts")
+    start = models.DateField(default=date(2020, 1, 1))
+    power_kva = amount_field(8, 2)
+
+    class Meta:
+        db_table = "site_contracts"
+        ordering = ["start"]
+        constraints = [models.UniqueConstraint(fields=["site", "start"], name="one_contract_a_date")]
+
+    def __str__(self) -> str:
+        return f"{self.site}: {self.tariff}"
+
+
+class Entry(Updated):
+    """An income or an expense of a site, other than its energy."""
+
+    class Kind(models.TextChoices):
+        INCOME = "income"
+        EXPENSE = "expense"
+
+    site = models.ForeignKey(Site, models.CASCADE, related_name="entries")
+    date = models.DateField()
+    kind = models.CharField(max_length=7, choices=Kind)
+    category = models.CharField(max_length=60)
+    amount = amount_field(14, 2)
+    currency = currency_field()
+    note = models.CharField(max_length=300, blank=True)
+
+    class Meta:
+        db_table = "finance_entries"
+        verbose_name_plural = "entries"
+
+    def __str__(self) -> str:
+        return f"{self.category}: {self.amount} {self.currency}"

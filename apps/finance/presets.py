@@ -1,0 +1,29 @@
+"""The rule template that warns of the reactive penalty before it is due."""
+
+from django.core.exceptions import ValidationError
+from django.utils import timezone
+
+from apps.devices.models import Device, Site
+from apps.finance.terms import Terms
+from apps.rules import presets, transitions
+
+
+def _rules(share: float, device: Device) -> presets.Rules:
+    site = Site.objects.filter(placements__device=device, placements__end_time=None).first()
+    if not (limit := Terms.of(site).limit(timezone.now().astimezone(device.zone).date())):
+        raise ValidationError({"devices": f"{device.pk} needs a site whose tariff has reactive limits."})
+    window = {"kind": transitions.STATISTIC, "period": "1m", "statistic": transitions.PERCENT}
+    return [
+        window | rule
+        for variable, percent in (("RE_G_DELTA", limit.lagging_pct), ("RE_L_DELTA", limit.leading_pct))
+        for rule in presets.compare([variable], ">", float(percent) * share / 100, float(percent) * share / 110)
+    ]
+
+
+presets.TEMPLATES["reactive_energy"] = presets.Template(
+    "Reactive energy near its limit",
+    "Reaktif enerji sınıra yakın",
+    "the share of the tariff's limits, in %",
+    90,
+    _rules,
+)

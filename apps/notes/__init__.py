@@ -1,0 +1,1 @@
+"""Notes on a device or a site, with reminders."""

@@ -1,0 +1,118 @@
+"""Reads the past of a device or a site, clipped to the spans of time that the reader may see."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from datetime import UTC, date, datetime, timedelta
+from zoneinfo import ZoneInfo
+
+from apps.devices.models import Device, Site
+from apps.telemetry import periods, statistics, store, windows
+from apps.telemetry.models import WINDOW_MODELS, Window
+from apps.telemetry.periods import Period
+from apps.telemetry.statistics import Summary
+
+BEGINNING, END = datetime(2019, 1, 1, tzinfo=UTC), datetime(2200, 1, 1, tzinfo=UTC)
+
+
+@dataclass(frozen=True)
+class Span:
+    device_id: str
+    zone: ZoneInfo
+    start: datetime = BEGINNING
+    end: datetime = END
+
+
+@dataclass
+class Counted:
+    """One variable over one period, as far as the spans cover it."""
+
+    start: date
+    start_time: datetime
+    end_time: datetime
+    finalized: bool
+    revision: int
+    summary: Summary
+
+
+def of_device(device: Device, since: datetime | None) -> list[Span]:
+    return [Span(device.pk, device.zone, since or BEGINNING)]
+
+
+def of_site(site: Site, device_id: str | None = None) -> list[Span]:
+    placements = site.placements.select_related("device").filter(**{"device": device_id} if device_id else {})
+    return [Span(each.device_id, each.device.zone, each.start_time, each.end_time or END) for each in placements]
+
+
+def clip(spans: Sequence[Span], start: datetime | None, end: datetime | None) -> list[Span]:
+    start, end = (start or BEGINNING).astimezone(UTC), (end or END).astimezone(UTC)
+    clipped = (replace(span, start=max(span.start, start), end=min(span.end, end)) for span in spans)
+    return [span for span in clipped if span.start < span.end]
+
+
+def series(spans: Sequence[Span], variable: str, limit: int) -> list[tuple[datetime, float]]:
+    points = [point for span in spans for point in store.series(span.device_id, variable, span.start, span.end, limit)]
+    return sorted(points)[:limit]
+
+
+def periods_of(
+    spans: Sequence[Span], length: str, variable: str, start: datetime | None, end: datetime | None, limit: int
+) -> tuple[list[Counted], date | None]:
+    """Up to `limit` periods that start within a range, and the first day of the next one if there are more."""
+    rows: list[tuple[Span, Window]] = [
+        (span, window)
+        for span in spans
+        for window in WINDOW_MODELS[length]
+        .objects.filter(device=span.device_id, end_time__gt=span.start, start_time__lt=min(span.end, end or END))
+        .filter(start_time__gte=start or BEGINNING)
+        .order_by("start")[: limit + 1]
+    ]
+    starts = sorted({window.start for _, window in rows})
+    following = starts[limit] if len(starts) > limit else None
+    rows = [(span, window) for span, window in rows if not following or window.start < following]
+
+    whole = [window for span, window in rows if span.start <= window.start_time and window.end_time <= span.end]
+    found = list(windows.summaries(length, whole, variable))
+    for span, window in rows:
+        if span.start > window.start_time or window.end_time > span.end:
+            found += [(window, summary) for summary in _part(span, length, window, variable).values()]
+    counted: dict[date, Counted] = {}
+    for window, summary in sorted(found, key=lambda pair: (pair[0].start, pair[1].first_time)):
+        if same := counted.get(window.start):  # the site had two devices then
+            same.summary.extend(summary)
+            same.finalized &= window.finalized
+        else:
+            facts = window.start, window.start_time, window.end_time, window.finalized, window.revision
+            counted[window.start] = Counted(*facts, summary)
+    return list(counted.values()), following
+
+
+def _part(span: Span, length: str, window: Window, variable: str) -> statistics.Statistics:
+    """A period that a span begins or ends in: its whole days, and the values of the days that are cut."""
+    bounds = {day: Period(periods.DAY, day).bounds(span.zone) for day in Period(length, window.start).days}
+    whole = [day for day, (start, end) in bounds.items() if span.start <= start and end <= span.end]
+    contents = windows.day_contents([(span.device_id, day) for day in whole])
+    days = []
+    for day, (start, end) in bounds.items():
+        if content := contents.get((span.device_id, day)):
+            days.append(statistics.decode_only(content, variable))
+        elif day not in whole and (cut := clip([span], start, end)):
+            samples = store.read([(span.device_id, cut[0].start, cut[0].end)], only=[variable])
+            days.append(statistics.summarise((sample.time.timestamp(), sample.values) for sample in samples))
+    return statistics.roll_up(days)
+
+
+def chart(
+    spans: Sequence[Span], variable: str, start: datetime, end: datetime, points: int
+) -> list[tuple[float, float]]:
+    """At most so many (seconds since 1970, value) pairs: each stretch's lowest and highest, so no peak is lost."""
+    spans, stretches = clip(spans, start, end), points // 2
+    origin, width = start.timestamp(), (end.timestamp() - start.timestamp()) / stretches
+    if width >= timedelta(days=1).total_seconds():  # the days already know their extremes
+        days = [day.summary for day in periods_of(spans, periods.DAY, variable, None, None, 100_000)[0]]
+        candidates = [point for day in days for point in ((day.min_time, day.min), (day.max_time, day.max))]
+    else:
+        candidates = store.extremes([(span.device_id, span.start, span.end) for span in spans], variable, origin, width)
+    grouped: dict[int, list[tuple[float, float]]] = {}
+    for point in candidates:
+        grouped.setdefault(min(int((point[0] - origin) / width), stretches - 1), []).append(point)
+    return sorted({pick(group, key=lambda point: point[1]) for group in grouped.values() for pick in (min, max)})

@@ -1,0 +1,184 @@
+"""Walks the whole schema, so that a route is covered from the day that it is added."""
+
+import os
+import re
+
+import pytest
+import schemathesis
+from django.apps import apps
+from django.core import signals
+from django.db import close_old_connections, transaction
+from drf_spectacular.generators import SchemaGenerator
+from hypothesis import Phase, given, settings
+from knox.models import AuthToken
+from rest_framework.test import APIClient
+from schemathesis.specs.openapi import checks
+
+from apps.core import sql
+from qapu_project import wsgi
+from tests.support import farm as farms
+from tests.support.farm import ID, MARK, PASSWORD, TARIFF
+from tests.support.packets import new_id
+
+SCHEMA = SchemaGenerator().get_schema(public=True)
+OPERATIONS = [(method, path) for path, item in SCHEMA["paths"].items() for method in item if path.startswith("/v1/")]
+OPERATIONS = [(method, path) for method, path in OPERATIONS if not path.startswith(("/v1/ingest", "/v1/schema"))]
+EXAMPLES = int(os.environ.get("FUZZ_EXAMPLES", 6))  # for each operation
+OPEN = re.compile("/v1/auth/(login|register|reset)")
+STAFF = re.compile(r"\w+ /v1/(pipeline|users)|post /v1/(devices|projects)$|post .*/(install|transfer|replace)$")
+
+# What else a role may change of the farm. Whatever is not here, it must leave exactly as it was.
+OPERATORS_CHANGE = re.compile(
+    r"\w+ /v1/(automations|notes$|rule-(groups$|templates)|alarms)|post .*/(commands|lockouts)|delete .*/authorities"
+)
+# Routes on which anyone changes only their own things
+OWN = re.compile(r"\w+ /v1/(me|auth/logout|push-tokens$|sites$|tariffs$)")
+# What only the owner may read
+OWNERS_READ = re.compile(r"get .*/(sites/|costs|reactive|invitations|audit|tariffs/|members|keys|rule-groups/)")
+
+
+@pytest.fixture
+def farm(qapu):
+    return farms.build(qapu)
+
+
+def request_for(method, template, farm):
+    """Every field that the route takes and that can name something, filled in with the farm's."""
+    device = farm.device.id
+    ids = {"device_id": device, "devices": [device], "device": device, "site": ID, "project": ID, "tariff": ID}
+    samples = ids | {
+        **dict.fromkeys(("name", "text", "category", "username", "token", "code"), "x"),
+        **{
+            "variable": "VRMS_R",
+            "variables": "VRMS_R",
+            "start": "2026-07-01",
+            "end": "2026-08-01",
+            "date": "2026-07-01",
+        },
+        **{
+            "command": "ping",
+            "role": "viewer",
+            "user": farm.outsider.user.pk,
+            "email": "x@example.com",
+            "type": "pump",
+        },
+        **{
+            "password": PASSWORD,
+            "new_password": PASSWORD * 2,
+            "new_device_id": new_id(),
+            "amount": "1",
+            "power_kva": "1",
+        },
+        **{"kind": "income" if "entries" in template else "manual", "versions": TARIFF["versions"]},
+        "rules": [{"variable": "AT", "operator": "<", "threshold": 0}],
+    }
+    if "notes" in template or template == "/v1/devices/{device_id}":
+        ids = {"device_id": device} if "notes" in template else {"site": ID}
+    if "rule-groups" in template:
+        ids.pop("project")
+    operation = SCHEMA["paths"][template][method]
+    wanted = {p["name"]: p.get("required") for p in operation.get("parameters", []) if p["in"] == "query"}
+    if "requestBody" in operation:
+        shape = SCHEMA["components"]["schemas"][
+            operation["requestBody"]["content"]["application/json"]["schema"]["$ref"].split("/")[-1]
+        ]
+        wanted = {name: name in shape.get("required", []) for name in shape["properties"]}
+    data = {name: samples[name] for name, is_required in wanted.items() if is_required or name in ids}
+    row = ID + 1 if "keys" in template else ID  # a key is the project's second member
+    names = {"device_id": device, "name": "frost", "id": row, "site_id": ID, "project_id": ID}
+    return template.format(**names), data
+
+
+def snapshot():
+    tables = [
+        m._meta.db_table
+        for m in apps.get_models(include_auto_created=True)
+        if m._meta.app_config.name.startswith("apps.")
+    ]
+    parts = [
+        f"SELECT '{table}', md5(string_agg(t::text, '' ORDER BY t::text)) FROM {table} t"
+        for table in tables
+        if table != "event_log"
+    ]
+    return set(sql.fetch(" UNION ALL ".join(parts)))
+
+
+def test_every_route_as_owner_operator_viewer_outsider_and_anonymous(farm):
+    untouched, wrong = snapshot(), []
+    people = {role: getattr(farm, role) for role in ("owner", "operator", "viewer", "outsider")}
+    for method, template in OPERATIONS:
+        route, (path, data) = f"{method} {template}", request_for(method, template, farm)
+        if OPEN.match(template):
+            continue
+        if getattr(APIClient(), method)(path, data).status_code != 401:
+            wrong.append(("anonymous", route))
+        for role, person in people.items():
+            with transaction.atomic():
+                response = getattr(person.api, method)(path, data)
+                text = response.getvalue().decode()
+                is_changed = method != "get" and snapshot() != untouched
+                transaction.set_rollback(True)
+            person.user.refresh_from_db()
+            status = response.status_code
+            if STAFF.match(route):
+                is_right = status in (403, 404) and not is_changed
+            elif role == "owner":  # which also proves that the request was one that works
+                is_right = status < 300 or status == 409 or template.endswith("/accept")
+            else:
+                may_change = OWN.match(route) or (role == "operator" and OPERATORS_CHANGE.match(route))
+                is_right = status < 500 and (may_change or not is_changed)
+                is_right = is_right and not (OWNERS_READ.match(route) and status < 400)
+                if role == "outsider":
+                    is_shown = MARK in text or "260.777" in text or (status < 400 and farm.device.id in text)
+                    is_right = is_right and not is_shown and (status == 404 or not re.search("{.*id}", template))
+            if not is_right:
+                wrong.append((role, route, status, text[:150]))
+    assert len(OPERATIONS) > 100
+    assert wrong == []
+
+
+def test_schemathesis_finds_no_500_and_no_reply_that_departs_from_the_schema(qapu, farm, admin_user, monkeypatch):
+    for signal in (signals.request_started, signals.request_finished):  # they would close the test's connection
+        monkeypatch.setattr(signal, "receivers", [r for r in signal.receivers if r[1]() is not close_old_connections])
+        signal.sender_receivers_cache.clear()
+    monkeypatch.setattr("apps.api.throttles.ANONYMOUS", 10**6)
+    monkeypatch.setattr("apps.ingest.door.close_old_connections", lambda: None)
+    schema = schemathesis.openapi.from_wsgi("/v1/schema?format=json", wsgi.application)
+    headers = {"Authorization": f"Bearer {AuthToken.objects.create(admin_user)[1]}"}
+    conformance = [
+        schemathesis.checks.not_a_server_error,
+        checks.status_code_conformance,
+        checks.content_type_conformance,
+        checks.response_schema_conformance,
+    ]
+    real = {"device_id": farm.device.id, "id": ID, "site_id": ID, "project_id": ID, "name": "frost"}
+    failures = {}
+    for operation in (result.ok() for result in schema.get_all_operations()):
+        method, template = operation.method.lower(), operation.path
+
+        def check(case):
+            with transaction.atomic():
+                try:
+                    case.call_and_validate(headers=headers, checks=conformance)
+                finally:
+                    transaction.set_rollback(True)
+
+        @settings(max_examples=EXAMPLES, phases=[Phase.generate])
+        @given(operation.as_strategy() | operation.as_strategy(generation_mode=schemathesis.GenerationMode.NEGATIVE))
+        def fuzz(case):
+            case.path_parameters = {name: real[name] for name in case.path_parameters or {}}
+            check(case)
+
+        try:
+            if (method, template) in OPERATIONS:  # one that works, so that the shape of success is checked too
+                data = request_for(method, template, farm)[1]
+                known = {name: real[name] for name in re.findall("{(.*?)}", template)}
+                check(
+                    operation.Case(
+                        path_parameters=known, **{"query" if method == "get" else "body": data} if data else {}
+                    )
+                )
+            fuzz()
+        except (Exception, schemathesis.errors.FailureGroup) as failure:
+            failures[operation.label] = repr(getattr(failure, "exceptions", failure))[:500]
+    assert not failures, "\n".join(f"{label}: {text}" for label, text in failures.items())

@@ -1,0 +1,194 @@
+import pytest
+from django.utils import timezone
+from rest_framework.test import APIClient
+
+from apps.api import exports
+from tests.support.farm import MARK, PASSWORD, TARIFF, install
+from tests.support.field import STANDS
+from tests.support.packets import minutes
+
+OVER = {"variable": "VRMS_R", "operator": ">", "threshold": 250}
+DAILY = {"name": "x", "command": "start", "kind": "cron", "cron": "0 6 * * *"}
+
+
+def values(person, path, variable="AE_DELTA"):
+    return [point["value"] for point in person.rows(f"{path}/series", variable=variable)]
+
+
+def sums(person, path):
+    return [
+        [w["sum"] for w in person.rows(f"{path}/windows", variable="AE_DELTA", period=p)] for p in ("1d", "1w", "1m")
+    ]
+
+
+def test_an_invitation_is_mailed_and_makes_an_account_with_its_role_once(qapu, mailbox):
+    device = install(qapu, name="Kuyu")
+    device.owner.call("post", f"{device.path}/invitations", {"email": "komsu@example.com", "role": "operator"})
+    qapu.work()
+    (mail,) = mailbox.mails
+    body = {"code": mail.get_content().split()[-1], "username": "komsu", "password": PASSWORD}
+    assert (mail["To"], "Kuyu" in mail.get_content()) == ("komsu@example.com", True)
+    assert [
+        APIClient().post("/v1/auth/register", body | change).status_code for change in ({"password": "1"}, {}, {})
+    ] == [400, 201, 400]
+    grants = device.owner.rows(f"{device.path}/authorities")
+    assert [(grant["role"], grant["email"]) for grant in grants] == [("owner", ""), ("operator", "komsu@example.com")]
+    assert (
+        device.owner.api.post(f"{device.path}/authorities", {"user": grants[1]["user"], "role": "viewer"}).status_code
+        == 409
+    )
+    assert device.owner.api.delete(f"{device.path}/authorities/{grants[0]['id']}").status_code == 409
+
+
+@pytest.mark.parametrize("why", ["guessed", "expired", "withdrawn"])
+def test_an_invitation_does_not_work_if_it_is(qapu, clock, why):
+    device = install(qapu)
+    invitation = device.owner.call("post", f"{device.path}/invitations", {"email": "a@example.com", "role": "viewer"})
+    code = f"{invitation['id']}-{'0' * 24}" if why == "guessed" else invitation["code"]
+    clock.shift(14 * 86400 * (why == "expired"))
+    if why == "withdrawn":
+        device.owner.call("delete", f"{device.path}/invitations/{invitation['id']}")
+    assert "code" in qapu.add_person().api.post("/v1/invitations/accept", {"code": code}).json()["details"]
+
+
+def test_a_revoked_users_schedules_rules_reminders_and_messages_for_that_device_end(qapu):
+    device, other = install(qapu), install(qapu)
+    helper = qapu.add_person((device, "operator"), (other, "operator"))
+    everyone = [{"channel": "inbox", "recipients": "everyone"}]
+    group = helper.call(
+        "post", "/v1/rule-groups", {"name": "x", "devices": [device.id, other.id], "rules": [OVER], "actions": everyone}
+    )
+    device.watch(OVER, actions=everyone)
+    for each in (device, other):
+        helper.call("post", "/v1/automations", {"device_id": each.id, **DAILY})
+    assert device.owner.call("get", f"/v1/rule-groups/{group['id']}")["devices"] == [device.id]
+
+    (grant,) = helper.rows(f"{device.path}/authorities")
+    device.owner.call("delete", f"{device.path}/authorities/{grant['id']}")
+    qapu.work()
+    device.send(VRMS_R=260)
+    qapu.work()
+    assert [automation["device_id"] for automation in qapu.rows("/v1/automations")] == [other.id]
+    assert (
+        qapu.call("get", f"/v1/rule-groups/{group['id']}")["devices"],
+        helper.inbox(),
+        len(device.owner.inbox()),
+    ) == ([other.id], [], 1)
+
+
+def test_after_a_transfer_each_owner_has_only_their_own_time(qapu):
+    device, buyer = install(qapu, name=f"{MARK} pump"), qapu.add_person()
+    seller, friend = device.owner, qapu.add_person((device, "viewer"))
+    tariff = seller.call("post", "/v1/tariffs", TARIFF)["id"]
+    seller.call("post", f"{device.site_path}/contracts", {"tariff": tariff, "power_kva": 100})
+    seller.call("post", "/v1/rule-groups", {"name": MARK, "devices": [device.id], "rules": [OVER]})
+    seller.call("post", "/v1/automations", {"device_id": device.id, **DAILY})
+    seller.call("post", "/v1/notes", {"device_id": device.id, "text": MARK})
+    for minute in (10, 1450):
+        device.report(minutes(minute), AE_TOT=1, VRMS_R=260, AT=5)
+    qapu.work()
+    seller.call("post", f"{device.path}/commands", {"command": "start"})
+    qapu.wait(minutes=1)
+    code = seller.call("post", f"{device.path}/invitations", {"email": "b@example.com", "role": "owner"})["code"]
+    qapu.wait(minutes=1)
+    buyer.call("post", "/v1/invitations/accept", {"code": code})
+    qapu.work()
+    for minute in (1460, 2900):
+        device.report(minutes(minute), AE_TOT=10, VRMS_R=270)
+    qapu.work()
+
+    assert (values(buyer, device.path), sums(buyer, device.path)) == ([10, 10], [[10, 10], [20], [20]])
+    assert (values(seller, device.site_path), sums(seller, device.site_path)) == ([1, 1], [[1, 1], [2], [2]])
+    assert values(qapu, device.path) == [1, 1, 10, 10]
+    assert buyer.call("get", f"{device.path}/costs") == {
+        "kwh": "20.000",
+        "unpriced_kwh": "20.000",
+        "bands": [],
+        "totals": [],
+    }
+    assert seller.call("get", f"{device.site_path}/costs")["totals"] == [{"currency": "TRY", "amount": "6.20"}]
+    chart = buyer.call("get", f"{device.path}/chart", {"variables": "VRMS_R", "start": "2020-01-01"})
+    assert {point["value"] for point in chart["lines"][0]["points"]} == {270}
+    assert ["AT" in buyer.call("get", path)["values"] for path in (device.path, f"{device.path}/latest")] == [
+        False,
+        False,
+    ]
+    lists = [
+        "/v1/alarms",
+        "/v1/notes",
+        "/v1/automations",
+        "/v1/rule-groups",
+        f"{device.path}/commands",
+        f"{device.path}/rule-events",
+    ]
+    assert [buyer.rows(path) for path in lists] == [[]] * len(lists)
+    assert MARK not in str([buyer.call("get", device.path), buyer.rows(f"{device.path}/audit")])
+    assert [person.api.get(device.path).status_code for person in (seller, friend)] == [404, 404]
+    assert (qapu.rows(f"{device.path}/commands")[0]["status"], len(device.alarms())) == ("failed", 1)
+
+
+def test_a_window_rule_and_its_backtest_do_not_tell_what_the_former_owner_used(qapu):
+    device, buyer = install(qapu), qapu.add_person()
+    device.upload((minutes(minute), {"AE_TOT": 100}) for minute in (-1440, -10))
+    qapu.call("post", f"{device.path}/transfer", {"user": buyer.user.pk})
+    rule = {
+        "kind": "statistic",
+        "variable": "AE_DELTA",
+        "period": "1m",
+        "statistic": "sum",
+        "operator": ">",
+        "threshold": 0,
+    }
+    group = buyer.call("post", "/v1/rule-groups", {"name": "x", "devices": [device.id], "rules": [rule]})
+    device.report(minutes(5), AE_TOT=1)
+    result = buyer.call("get", f"/v1/rule-groups/{group['id']}/backtest", {"device_id": device.id})
+    assert [event["rules"][0]["value"] for event in (*device.rule_events(), *result["events"])] == [1, 1]
+
+
+def test_an_export_ends_with_its_readers_rights(qapu, monkeypatch):
+    monkeypatch.setattr(exports, "PAGE", 2)
+    device = install(qapu)
+    qapu.wait(minutes=10)
+    device.upload((minutes(minute), {"AT": minute}) for minute in range(1, 7))
+    chunks = iter(device.owner.api.get(f"{device.path}/series.csv?variable=AT").streaming_content)
+    assert [next(chunks).count(b"\n") for _ in range(2)] == [1, 2]
+    qapu.call("post", f"{device.path}/transfer", {"user": qapu.add_person().user.pk})
+    assert list(chunks) == []
+
+
+def test_a_burnt_device_is_swapped_and_the_site_keeps_its_history_rules_schedules_and_lock_outs(qapu, field):
+    old, new = field.add_pump(ct_ratio=40, name="Well"), field.add_pump(STANDS)
+    new.owner.user.authorities.all().delete()
+    owner, helper = old.owner, qapu.add_person((old, "operator"))
+    site = owner.call("post", "/v1/sites", {"name": "Field"})["id"]
+    owner.call("patch", old.path, {"site": site})
+    owner.call("post", "/v1/rule-groups", {"name": "x", "devices": [old.id], "rules": [OVER]})
+    owner.call("post", "/v1/notes", {"device_id": old.id, "text": "Burnt"})
+    owner.call("post", f"{old.path}/lockouts", {})
+    old.schedule("start", kind="cron", cron="0 6 * * *")
+    old.say(AE_TOT=1)
+    old.go_dark()
+    old.ask("stop")
+    field.run(minutes=10)
+
+    assert qapu.call("post", f"{old.path}/replace", {"new_device_id": new.id})["name"] == "Well"
+    qapu.work()
+    field.run(minutes=10)
+    new.say(AE_TOT=2, VRMS_R=260)
+    assert (values(owner, f"/v1/sites/{site}"), sums(owner, f"/v1/sites/{site}")) == ([40, 80], [[120]] * 3)
+    assert [(row["device_id"], row["locked_out"], row["open_alarm_count"]) for row in helper.rows("/v1/devices")] == [
+        (new.id, True, 1)
+    ]
+    assert ([row["device_id"] for row in owner.rows("/v1/automations")], new.received) == ([new.id], ["stop"])
+    assert [note["site"] for note in owner.rows("/v1/notes")] == [site]
+    assert qapu.api.post(f"{old.path}/replace", {"new_device_id": new.id}).status_code == 409
+
+
+def test_an_owner_changes_settings_but_not_those_that_guard_the_motor(qapu):
+    device = install(qapu)
+    assert [
+        device.owner.api.patch(device.path, change).status_code
+        for change in ({"name": "x"}, {"rest_sec": 0}, {"rules_may_start": True})
+    ] == [200, 403, 403]
+    assert qapu.api.post(f"{device.path}/install", {"user": device.owner.user.pk}).status_code == 409
+    assert qapu.call("get", device.path)["owned_since"] == timezone.now().isoformat().replace("+00:00", "Z")

@@ -1,0 +1,71 @@
+"""A farm that has a row of every kind that the API can name, each with the same id."""
+
+from types import SimpleNamespace
+
+from django.apps import apps
+from django.utils import timezone
+
+from apps.accounts.models import Project, User
+from apps.core import sql
+from tests.support.packets import packet
+
+ID = 777
+MARK = "Gizli"  # it is in every text of the farm
+PASSWORD = "a long enough password"
+TARIFF = {
+    "name": f"{MARK} tariff",
+    "versions": [
+        {
+            "valid_from": "2026-01-01",
+            "bands": [
+                {"name": "day", "start": "06:00", "price": "3.10"},
+                {"name": "peak", "start": "17:00", "price": "5.25"},
+                {"name": "night", "start": "22:00", "price": "1.70"},
+            ],
+        }
+    ],
+}
+
+
+def install(qapu, owner=None, **fields):
+    """A device of an owner, at a site of theirs."""
+    owner, device = owner or qapu.add_person(), qapu.add_device(**fields)
+    device.owner, device.site = owner, owner.call("post", "/v1/sites", {"name": f"{MARK} site"})["id"]
+    device.site_path = f"/v1/sites/{device.site}"
+    qapu.call("post", f"{device.path}/install", {"user": owner.user.pk, "site": device.site})
+    return device
+
+
+def build(qapu):
+    for model in apps.get_models():
+        if model._meta.app_config.name.startswith("apps.") and model._meta.pk.get_internal_type() == "BigAutoField":
+            table = model._meta.db_table
+            sql.execute(f"SELECT setval(pg_get_serial_sequence('{table}', '{model._meta.pk.column}'), {ID}, false)")
+    owner = qapu.add_person(password=PASSWORD, first_name=MARK)
+    operator, viewer, outsider = (qapu.add_person(password=PASSWORD) for _ in range(3))
+    project = Project.objects.create(name=f"{MARK} project")
+    project.members.create(user=owner.user, role="admin")
+    sql.execute(f"SELECT setval('authorities_id_seq', {ID - 2})")  # so that the grant to revoke is not the owner's
+    device = install(qapu, owner, name=f"{MARK} pump", project=project.pk)
+    for person, role in ((operator, "operator"), (viewer, "viewer")):
+        owner.call("post", f"{device.path}/authorities", {"user": person.user.pk, "role": role})
+    qapu.api.post("/v1/auth/login", {"username": owner.user.username, "password": PASSWORD, "name": MARK})
+    steps = [{"channel": "inbox"}, {"channel": "command", "command": "stop"}]
+    rule = {"variable": "VRMS_R", "operator": ">", "threshold": 250}
+    for path, body in {
+        "/v1/rule-groups": {"name": MARK, "devices": [device.id], "rules": [rule], "actions": steps},
+        "/v1/automations": {"device_id": device.id, "name": MARK, "kind": "manual", "command": "ping"},
+        "/v1/notes": {"device_id": device.id, "text": MARK},
+        "/v1/push-tokens": {"token": MARK},
+        "/v1/tariffs": TARIFF,
+        f"/v1/projects/{ID}/keys": {"name": MARK, "role": "viewer"},
+        f"{device.path}/invitations": {"email": f"{MARK}@example.com", "role": "viewer"},
+        f"{device.site_path}/contracts": {"tariff": ID, "power_kva": "100", "start": "2026-01-01"},
+        f"{device.site_path}/equipment": {"type": "motor", "name": MARK, "nameplate": {"rated_current_a": 120}},
+        f"{device.site_path}/entries": {"date": "2026-07-01", "kind": "income", "category": MARK, "amount": "1"},
+    }.items():
+        owner.call("post", path, body)
+    qapu.accept(packet(device.id, timezone.now(), STATUS=15, VRMS_R=260.777, AE_TOT=1))
+    qapu.work()
+    assert User.objects.get(pk=ID) == owner.user
+    return SimpleNamespace(device=device, owner=owner, operator=operator, viewer=viewer, outsider=outsider)
