@@ -6,6 +6,8 @@ the event loop, under a deadline and a cap, and only a whole request takes one o
 
 import asyncio
 import io
+import os
+import signal
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AsyncExitStack
@@ -36,6 +38,15 @@ class Front:
         self.application = application
         self.threads = {kind: ThreadPoolExecutor(count) for kind, count in THREADS.items()}
         self.room_for_large = asyncio.Semaphore(LARGE_BODIES)
+
+    def __rsgi_init__(self, loop: asyncio.AbstractEventLoop) -> None:
+        """A worker whose granian was killed would go on sharing the port with the next one's, for ever."""
+        parent = os.getppid()
+
+        def end_with_parent() -> None:
+            os.kill(os.getpid(), signal.SIGTERM) if os.getppid() != parent else loop.call_later(1, end_with_parent)
+
+        end_with_parent()
 
     async def __rsgi__(self, scope: Any, protocol: Any) -> None:
         kind = KINDS.get(scope.path, "other")

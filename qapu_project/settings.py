@@ -208,6 +208,7 @@ REST_FRAMEWORK = {
     "DEFAULT_PAGINATION_CLASS": "apps.api.pagination.Pages",
     "DEFAULT_SCHEMA_CLASS": "drf_spectacular.openapi.AutoSchema",
     "EXCEPTION_HANDLER": "apps.api.errors.handle",
+    "DEFAULT_METADATA_CLASS": None,  # the schema says it all
     "TIME_INPUT_FORMATS": ["%H:%M", "%H:%M:%S"],  # a local time; the default would drop an offset without a word
     "TEST_REQUEST_DEFAULT_FORMAT": "json",
 }

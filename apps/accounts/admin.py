@@ -15,7 +15,7 @@ admin.site.unregister([Group, AuthToken])
 
 class PasswordForm(forms.AdminPasswordChangeForm):
     def save(self, commit: bool = True) -> User:
-        sessions.end(self.user.sessions.all())  # a lost phone is the usual reason for a new password
+        sessions.end_all(self.user)  # a lost phone is the usual reason for a new password
         return super().save(commit)
 
 

@@ -10,11 +10,12 @@ from django.http import HttpRequest, HttpResponse, JsonResponse
 from apps.accounts import events
 from apps.core import sql
 from apps.core.envelope import Cause, printable
-from apps.core.publishing import publish
+from apps.core.publishing import publish_all
 
 SECRET = re.compile("password|token|code|url|csrf")
 PERSONAL = ("/v1/me", "/v1/auth/", "/v1/users", "/v1/notes")  # for these only the fields' names are kept
 LOGINS = ("/v1/auth/login", "/admin/login/")  # a failed one is counted; any other refusal changes nothing
+LISTS = ("devices", "_selected_action")
 MOST_ITEMS = 100
 
 
@@ -52,21 +53,30 @@ def _has_changed_something(request: HttpRequest, response: HttpResponse) -> bool
     )
 
 
+def concerns(request: Any, *device_ids: str) -> None:
+    """Have this request's change, if it makes one, show in these devices' trails."""
+    plain = getattr(request, "_request", request)
+    plain.audited_devices = {*getattr(plain, "audited_devices", ()), *device_ids}
+
+
 def _record(request: HttpRequest, response: HttpResponse) -> None:
-    sent = dict(request.POST.lists()) if request.path.startswith("/admin/") else getattr(request, "parsed_body", {})
-    answered = getattr(response, "data", None)
-    about = (answered if isinstance(answered, dict) else {}) | (
-        request.resolver_match.kwargs if request.resolver_match else {}
-    )
-    fields = dict.fromkeys(sent, "…") if request.path.startswith(PERSONAL) and isinstance(sent, dict) else sent
-    device_id = printable(str(about.get("device_id") or "").upper(), 21) or None
-    facts = {
-        "by": request.user.pk,
-        "method": request.method,
-        "path": printable(request.path, 200),
-        "id": about.get("id"),
-    }
-    publish(events.CHANGED(Cause.of_device(device_id), None, None, **facts, fields=_safe(fields)))
+    names = request.resolver_match.kwargs if request.resolver_match else {}
+    sent, answered = getattr(request, "parsed_body", {}), getattr(response, "data", None)
+    if request.path.startswith("/admin/"):
+        sent = dict(request.POST.lists())
+        concerns(request, *request.POST.getlist("device"), *request.POST.getlist("devices"))
+        if request.path.startswith("/admin/devices/device/"):
+            concerns(request, *filter(None, [names.get("object_id")]), *request.POST.getlist("_selected_action"))
+    if isinstance(sent, dict):  # each device's owner reads this, and is not to learn of the others
+        sent = {
+            name: "…" if request.path.startswith(PERSONAL) or name in LISTS else value for name, value in sent.items()
+        }
+    row_id = names.get("id") or (answered.get("id") if isinstance(answered, dict) else None)
+    facts = {"by": request.user.pk, "method": request.method, "path": printable(request.path, 200), "id": row_id}
+    fields = _safe(sent)
+    device_ids = [printable(name, 21) for name in sorted(getattr(request, "audited_devices", ()))]
+    causes = [Cause.of_device(name) for name in device_ids] or [Cause()]
+    publish_all(events.CHANGED(cause, None, None, **facts, fields=fields) for cause in causes)
 
 
 def _safe(content: Any, depth: int = 4) -> Any:

@@ -1,6 +1,6 @@
 from collections.abc import Iterable
 
-from apps.accounts.models import Session
+from apps.accounts.models import Session, User
 
 
 def end(sessions: Iterable[Session]) -> None:
@@ -8,3 +8,9 @@ def end(sessions: Iterable[Session]) -> None:
     for session in sessions:
         session.push_tokens.all().delete()
         session.token.delete()
+
+
+def end_all(user: User, except_token: str | None = None) -> None:
+    """After a new password. A phone whose login has expired may still be registered for pushes."""
+    end(user.sessions.exclude(token=except_token))
+    user.push_tokens.filter(session=None).delete()

@@ -6,7 +6,7 @@ from datetime import datetime
 from typing import Any
 from zoneinfo import ZoneInfo
 
-from django.db.models import Exists, F, OuterRef, QuerySet, Subquery
+from django.db.models import Exists, F, OuterRef, Q, QuerySet, Subquery
 from django.utils import timezone
 
 from apps.accounts.models import User
@@ -14,6 +14,7 @@ from apps.actions.models import Alarm
 from apps.commands.models import Lockout, Pump
 from apps.devices import access, addresses
 from apps.devices.models import Device, Placement
+from apps.rules.models import RuleGroup
 from apps.telemetry import latest
 
 HEADLINE = ("STATUS", "VRMS_A", "IRMS_A", "P_TOT", "WPOUT", "AT", "AH", "B_SOC")
@@ -32,7 +33,10 @@ ALARMS_LISTED = 5
 
 
 def open_alarms(user: User) -> QuerySet[Alarm]:
-    return access.visible(user, Alarm.objects.filter(reset_time=None, group__is_active=True), "create_time")
+    """One whose group no longer watches its device will never reset, and is not open either."""
+    is_bound = Exists(RuleGroup.objects.filter(pk=OuterRef("group"), devices=OuterRef("device")))
+    is_watched = Q(is_bound) | Q(group__all_devices=True) | Q(group__project=F("device__project"))
+    return access.visible(user, Alarm.objects.filter(is_watched, reset_time=None, group__is_active=True), "create_time")
 
 
 def query(devices: QuerySet[Device], user: User) -> QuerySet[Any]:
@@ -51,7 +55,7 @@ def query(devices: QuerySet[Device], user: User) -> QuerySet[Any]:
 def complete(rows: Sequence[dict[str, Any]], user: User, variables: Collection[str] | None) -> list[dict[str, Any]]:
     """`variables` of None means all."""
     device_ids, now = [row["device_id"] for row in rows], timezone.now()
-    newest, alarms = latest.load(device_ids), defaultdict(list)
+    newest, alarms = latest.load(device_ids, variables), defaultdict(list)
     listed = open_alarms(user).filter(device__in=device_ids).order_by("-id")
     for alarm in listed.values("id", "device_id", "name", "time", "acknowledge_time"):
         alarms[alarm.pop("device_id")].append(alarm)  # type: ignore[misc]

@@ -1,11 +1,13 @@
 """What becomes of automations when people lose a device, or a device changes. A run that has begun keeps its stop."""
 
 from django.db import transaction
+from django.db.models import QuerySet
 from django.utils import timezone
 
 from apps.accounts.models import User
 from apps.automation import planning
 from apps.automation.models import Automation, AutomationRun
+from apps.commands.models import START, STOP
 from apps.core.envelope import Envelope
 from apps.devices import access
 
@@ -16,7 +18,15 @@ def on_access_ended(envelope: Envelope) -> None:
         for device_id in set(lost.values_list("device_id", flat=True)):
             with transaction.atomic():
                 planning.hold(device_id)
+                _keep_needed_stops(lost.filter(device=device_id), device_id)
                 lost.filter(device=device_id).delete()
+
+
+def _keep_needed_stops(lost: QuerySet[Automation], device_id: str) -> None:
+    """Where a start without a duration stays, the stops pass to the owner, or the pump would run on."""
+    starts = Automation.objects.filter(device=device_id, command=START, duration_sec=None).exclude(pk__in=lost)
+    if starts.exists() and (owners := access.people_of(device_id, access.OWNER)):
+        lost.filter(command=STOP).update(author=owners[0])
 
 
 @transaction.atomic

@@ -1,11 +1,12 @@
 """What becomes of waiting commands and lock-outs when a device changes hands or is replaced."""
 
 from django.db import transaction
+from django.db.models import Q
 from django.utils import timezone
 
 from apps.accounts.models import SYSTEM_ID, User
 from apps.commands import lines, lockouts, queueing
-from apps.commands.models import STOP, CommandType, Lockout, Reason, Source, Status
+from apps.commands.models import STOP, Command, CommandType, Lockout, Reason, Source, Status
 from apps.core.envelope import Envelope
 from apps.devices.models import Device
 
@@ -25,7 +26,8 @@ def on_replaced(envelope: Envelope) -> None:
     """It is the same pump, so a stop that the old device never got goes to the new one."""
     old = str(envelope.context.device_id)
     line = lines.lock(old)
-    if lines.waiting(old).filter(command=STOP).exists():
+    is_owed = Q(status__in=[Status.QUEUED, Status.SENT]) | Q(author=SYSTEM_ID, replaced_by__status=Status.QUEUED)
+    if Command.objects.filter(is_owed, device=old, command=STOP).exists():
         system, new = User.objects.get(pk=SYSTEM_ID), Device.objects.get(pk=envelope.data["new"])
         queueing.request(new, CommandType.objects.get(pk=STOP), system, Source.SYSTEM)
     queueing.finish_all(lines.waiting(old), Status.SUPERSEDED, Reason.REPLACED)

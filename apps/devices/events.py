@@ -26,3 +26,4 @@ REPLACED = Event("device.replaced.v1", "devices", Topic.AUDIT, "A device was swa
 INVITED = Event(
     "device.invitation.created.v1", "devices", Topic.AUDIT, "Someone was invited to share or take over a device."
 )
+GRANTED = Event("device.authority.granted.v1", "devices", Topic.AUDIT, "A user got a role on a device.")

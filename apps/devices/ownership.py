@@ -28,6 +28,7 @@ def grant(device: Device, user: User, role: str, email: str = "") -> Authority:
     lock(device)
     if device.authorities.filter(user=user).exists():
         raise Conflict("ALREADY_GRANTED", "This user already has a role on this device.")
+    publish(events.GRANTED(Cause.of_device(device.pk), user=user.pk, role=role))
     return device.authorities.create(user=user, role=role, email=email)
 
 
@@ -45,6 +46,7 @@ def install(device: Device, owner: User, site: Site | None = None) -> None:
     if owner_of(device):
         raise Conflict("HAS_OWNER", "This device has an owner; transfer it instead.")
     device.authorities.update_or_create(user=owner, defaults={"role": Authority.Role.OWNER})
+    device.invitations.all().delete()
     device.owned_since = timezone.now()
     device.save()
     place(device, site)
@@ -92,7 +94,7 @@ def place(device: Device, site: Site | None) -> None:
         raise ValidationError({"site": "A device stands at a site of its own owner."})
     now = timezone.now()
     if current:
-        current.end_time = now
+        current.end_time, current.time_zone = now, device.time_zone
         current.save()
         device.equipment.update(device=None)
     if site:
@@ -113,6 +115,9 @@ def replace(old: Device, new: Device) -> None:
         raise Conflict("HAS_OWNER", "The new device is somebody's already.")
     for name in CARRIED_OVER:
         setattr(new, name, getattr(old, name))
+    # First, so that rules and schedules have moved before anyone is found to have lost the old device.
+    publish(events.REPLACED(Cause.of_device(old.pk), new=new.pk, site=placement.site_id, owned_since=old.owned_since))
+    new.invitations.all().delete()
     old.authorities.update(device=new)
     old.equipment.update(device=new)
     _release(old)
@@ -121,4 +126,3 @@ def replace(old: Device, new: Device) -> None:
     old.save()
     new.save()
     place(new, placement.site)
-    publish(events.REPLACED(Cause.of_device(old.pk), new=new.pk))

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from datetime import date, datetime
 from decimal import ROUND_HALF_UP, Context, Decimal
 from typing import Any
+from zoneinfo import ZoneInfo
 
 from django.db.models import Sum
 
@@ -25,21 +26,22 @@ class Supply:
 
     span: Span
     terms: Terms
+    zone: ZoneInfo
 
 
 def of_site(site: Site) -> list[Supply]:
     terms = Terms.of(site)
-    return [Supply(span, terms) for span in history.of_site(site)]
+    return [Supply(history.of_placement(each), terms, each.zone) for each in site.placements.select_related("device")]
 
 
 def of_device(device: Device, since: datetime | None) -> list[Supply]:
     (rest,), supplies = history.of_device(device, since), []
     for placement in device.placements.select_related("site"):
         if there := history.clip([rest], placement.start_time, placement.end_time):
-            supplies += [Supply(span, Terms([])) for span in history.clip([rest], None, there[0].start)]
-            supplies.append(Supply(there[0], Terms.of(placement.site)))
+            supplies += [Supply(span, Terms([]), span.zone) for span in history.clip([rest], None, there[0].start)]
+            supplies.append(Supply(there[0], Terms.of(placement.site), placement.zone))
             rest = replace(rest, start=there[0].end)
-    return supplies + [Supply(span, Terms([])) for span in history.clip([rest], None, None)]
+    return supplies + [Supply(span, Terms([]), span.zone) for span in history.clip([rest], None, None)]
 
 
 def energy(supplies: Sequence[Supply], start: datetime | None, end: datetime | None) -> dict[str, Any]:
@@ -48,7 +50,7 @@ def energy(supplies: Sequence[Supply], start: datetime | None, end: datetime | N
         starts = supply.terms.band_starts
         for span in history.clip([supply.span], start, end):
             for day, index, kwh in store.sums(
-                (span.device_id, span.start, span.end), "AE_DELTA", span.zone.key, starts
+                (span.device_id, span.start, span.end), "AE_DELTA", supply.zone.key, starts
             ):
                 used[supply.terms.band(day, starts[index])] += kwh
 
@@ -96,9 +98,9 @@ def reactive(supplies: Sequence[Supply], month: date) -> dict[str, Any]:
 def season(site: Site, start: date, end: date) -> dict[str, Any]:
     """Income, expenses and energy from one local date up to another."""
     supplies = [
-        Supply(span, supply.terms)
+        replace(supply, span=span)
         for supply in of_site(site)
-        for span in history.clip([supply.span], *(periods.midnight(day, supply.span.zone) for day in (start, end)))
+        for span in history.clip([supply.span], *(periods.midnight(day, supply.zone) for day in (start, end)))
     ]
     power = energy(supplies, None, None)
     entries = site.entries.filter(date__gte=start, date__lt=end).values("currency", "kind", "category")

@@ -1,13 +1,13 @@
 from apps.core.envelope import Envelope
-from apps.devices.models import Placement
 from apps.notes.models import Note
+from apps.telemetry import history
 
 
 def on_replaced(envelope: Envelope) -> None:
     """The old device's notes stay with its site."""
-    placement = Placement.objects.filter(device=envelope.context.device_id).latest("start_time", "id")
-    notes = Note.objects.filter(device=placement.device_id, create_time__gte=placement.start_time)
-    notes.update(device=None, site=placement.site_id)
+    since = envelope.data["owned_since"] or history.BEGINNING
+    notes = Note.objects.filter(device=envelope.context.device_id, create_time__gte=since)
+    notes.update(device=None, site=envelope.data["site"])
 
 
 def on_account_deleted(envelope: Envelope) -> None:

@@ -28,8 +28,12 @@ def on_access_ended(envelope: Envelope) -> None:
 
 @transaction.atomic
 def on_transferred(envelope: Envelope) -> None:
-    """An alarm that stands triggers again, so that the new owner hears of it."""
+    """Groups that staff made for the old owner let go too. A fleet-wide alarm that stands triggers again."""
     locks.hold_devices([str(envelope.context.device_id)])
+    earlier = RuleGroup.objects.filter(update_time__lte=envelope.meta.produced_at).exclude(
+        owner=envelope.data["new"] or 0
+    )
+    Binding.objects.filter(device=envelope.context.device_id, rulegroup__in=earlier).delete()
     DeviceRuleState.objects.filter(device=envelope.context.device_id).delete()
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime, timedelta
 from zoneinfo import ZoneInfo
 
-from apps.devices.models import Device, Site
+from apps.devices.models import Device, Placement, Site
 from apps.telemetry import periods, statistics, store, windows
 from apps.telemetry.models import WINDOW_MODELS, Window
 from apps.telemetry.periods import Period
@@ -38,9 +38,12 @@ def of_device(device: Device, since: datetime | None) -> list[Span]:
     return [Span(device.pk, device.zone, since or BEGINNING)]
 
 
-def of_site(site: Site, device_id: str | None = None) -> list[Span]:
-    placements = site.placements.select_related("device").filter(**{"device": device_id} if device_id else {})
-    return [Span(each.device_id, each.device.zone, each.start_time, each.end_time or END) for each in placements]
+def of_placement(placement: Placement) -> Span:
+    return Span(placement.device_id, placement.device.zone, placement.start_time, placement.end_time or END)
+
+
+def of_site(site: Site) -> list[Span]:
+    return [of_placement(placement) for placement in site.placements.select_related("device")]
 
 
 def clip(spans: Sequence[Span], start: datetime | None, end: datetime | None) -> list[Span]:

@@ -18,6 +18,8 @@ Entry = tuple[float, ...]
 Latest = dict[str, Entry]
 
 _decode = msgspec.msgpack.Decoder(Latest).decode
+_decode_lazily = msgspec.msgpack.Decoder(dict[str, msgspec.Raw]).decode
+_decode_entry = msgspec.msgpack.Decoder(Entry).decode
 
 
 class CorrectedDay(NamedTuple):
@@ -27,9 +29,14 @@ class CorrectedDay(NamedTuple):
     statistics: statistics.Statistics
 
 
-def load(device_ids: Collection[str]) -> dict[str, Latest]:
+def load(device_ids: Collection[str], only: Collection[str] | None = None) -> dict[str, Latest]:
     rows = sql.fetch("SELECT device_id, content FROM latest_values WHERE device_id = ANY(%s)", [list(device_ids)])
-    return defaultdict(dict, {device_id: _decode(content) for device_id, content in rows})
+    return defaultdict(dict, {device_id: _decode(row) if only is None else _pick(row, only) for device_id, row in rows})
+
+
+def _pick(content: bytes, variables: Collection[str]) -> Latest:
+    entries = _decode_lazily(content)
+    return {name: _decode_entry(entries[name]) for name in variables if name in entries}
 
 
 def _save(devices: dict[str, Latest]) -> None:

@@ -176,3 +176,12 @@ def test_a_password_set_in_the_admin_signs_the_phones_out(farmer, admin_client):
     lost = phone(farmer)
     admin_client.post(f"/admin/accounts/user/{farmer.user.pk}/password/", {"password1": NEW, "password2": NEW})
     assert (is_in(lost), log_in(farmer, NEW).status_code) == (False, 200)
+
+
+def test_a_new_password_also_ends_pushes_to_a_phone_whose_login_has_expired(farmer, clock):
+    phone(farmer).post("/v1/push-tokens", {"token": "lost"})
+    clock.shift(31 * 86400)
+    current = phone(farmer)
+    current.post("/v1/push-tokens", {"token": "mine"})
+    current.post("/v1/me/password", {"password": PASSWORD, "new_password": NEW})
+    assert [row.token for row in PushToken.objects.all()] == ["mine"]

@@ -108,6 +108,7 @@ def test_every_route_as_owner_operator_viewer_outsider_and_anonymous(farm):
     people = {role: getattr(farm, role) for role in ("owner", "operator", "viewer", "outsider")}
     for method, template in OPERATIONS:
         route, (path, data) = f"{method} {template}", request_for(method, template, farm)
+        assert farm.owner.api.options(path).status_code < 500
         if OPEN.match(template):
             continue
         if getattr(APIClient(), method)(path, data).status_code != 401:

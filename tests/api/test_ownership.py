@@ -192,3 +192,71 @@ def test_an_owner_changes_settings_but_not_those_that_guard_the_motor(qapu):
     ] == [200, 403, 403]
     assert qapu.api.post(f"{device.path}/install", {"user": device.owner.user.pk}).status_code == 409
     assert qapu.call("get", device.path)["owned_since"] == timezone.now().isoformat().replace("+00:00", "Z")
+
+
+def test_a_swap_keeps_a_project_members_schedules_and_a_stop_that_was_in_flight(qapu, field):
+    project = qapu.call("post", "/v1/projects", {"name": "Cooperative"})["id"]
+    old, new = field.add_pump(project=project), qapu.add_device()
+    qapu.call("post", f"/v1/projects/{project}/members", {"user": old.owner.user.pk, "role": "admin"})
+    old.owner.call("patch", old.path, {"site": old.owner.call("post", "/v1/sites", {"name": "Field"})["id"]})
+    old.schedule("stop", kind="cron", cron="0 6 * * *")
+    old.answer = "hold"
+    old.ask("stop")
+    field.run()
+    qapu.call("post", f"{old.path}/replace", {"new_device_id": new.id})
+    qapu.work()
+    assert [row["device_id"] for row in old.owner.rows("/v1/automations")] == [new.id]
+    assert [row["command"] for row in qapu.rows(f"{new.path}/commands")] == ["stop"]
+
+
+def test_a_buyer_inherits_no_rule_of_staffs_and_no_old_note_and_cannot_change_the_sellers_bill(qapu):
+    device, buyer = install(qapu), qapu.add_person()
+    seller = device.owner
+    device.watch(OVER, actions=[{"channel": "command", "command": "stop"}])
+    seller.call(
+        "post",
+        f"{device.site_path}/contracts",
+        {"tariff": seller.call("post", "/v1/tariffs", TARIFF)["id"], "power_kva": 9},
+    )
+    lockout = seller.call("post", f"{device.path}/lockouts", {"note": MARK})
+    clear = f"{device.path}/lockouts/{lockout['id']}/clear"
+    seller.call("post", clear)
+    device.report(minutes(1), AE_TOT=100)
+    qapu.wait(minutes=1)
+    qapu.call("post", f"{device.path}/transfer", {"user": buyer.user.pk})
+    buyer.call("patch", device.path, {"time_zone": "America/Los_Angeles"})
+    qapu.work()
+    device.report(minutes(5), VRMS_R=260)
+    assert (device.alarms(), buyer.api.post(clear).status_code) == ([], 404)
+    assert seller.call("get", f"{device.site_path}/costs")["totals"][0]["amount"] == "310.00"
+
+
+def test_an_installation_ends_earlier_invitations(qapu, device):
+    code = qapu.call("post", f"{device.path}/invitations", {"email": "x@example.com", "role": "owner"})["code"]
+    qapu.call("post", f"{device.path}/install", {"user": qapu.add_person().user.pk})
+    assert qapu.add_person().api.post("/v1/invitations/accept", {"code": code}).status_code == 400
+
+
+def test_revoking_an_operator_leaves_no_start_without_its_stop_and_no_alarm_open_and_the_owner_sees_what_they_did(qapu):
+    device = install(qapu)
+    owner, helper = device.owner, qapu.add_person((device, "operator"))
+    owner.call("post", "/v1/automations", {"device_id": device.id, **DAILY})
+    helper.call("post", "/v1/automations", {"device_id": device.id, **DAILY, "command": "stop", "cron": "0 12 * * *"})
+    helper.call("post", "/v1/rule-groups", {"name": "x", "devices": [device.id], "rules": [OVER]})
+    device.send(VRMS_R=260)
+    qapu.work()
+    trail = [
+        row["facts"].get("path")
+        for row in owner.rows(f"{device.path}/audit")
+        if row["facts"].get("by") == helper.user.pk
+    ]
+    assert (trail, owner.call("get", device.path)["open_alarm_count"]) == (["/v1/rule-groups", "/v1/automations"], 1)
+
+    (grant,) = helper.rows(f"{device.path}/authorities")
+    helper.call("delete", f"{device.path}/authorities/{grant['id']}")
+    qapu.work()
+    assert [(row["command"], row["author"]) for row in owner.rows("/v1/automations")] == [
+        ("start", owner.user.pk),
+        ("stop", owner.user.pk),
+    ]
+    assert owner.call("get", device.path)["open_alarm_count"] == 0

@@ -37,6 +37,7 @@ def test_a_device_is_registered_read_and_changed(qapu):
     [
         {"device_id": "400000011D081B71"},
         {"time_zone": "../etc/passwd"},
+        {"time_zone": "CET"},
         {"ct_ratio": 0},
         {"ct_ratio": "NaN"},
         {"energy_mode": "total"},

@@ -6,6 +6,7 @@ import socket
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
+import psutil
 import pytest
 import redis
 
@@ -194,3 +195,12 @@ def test_an_export_is_streamed(live):
     live.settle()
     status, content = live.ask(f"/v1/devices/{device}/series.csv?variable=AT")
     assert (status, content) == (200, b"time,variable,value\r\n2026-01-05T13:00:00+03:00,AT,1.5\r\n")
+
+
+def test_a_killed_web_server_is_restarted_and_leaves_no_worker_behind(live):
+    server = psutil.Process(live.stack.supervisor.pid("web"))
+    workers = server.children()
+    server.kill()
+    wait_for(lambda: not any(worker.is_running() and worker.status() != psutil.STATUS_ZOMBIE for worker in workers))
+    wait_for(lambda: live.stack.web.answers("/healthz"))
+    live.send(packet(new_id()))

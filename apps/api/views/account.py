@@ -108,7 +108,7 @@ class Me(mixins.RetrieveModelMixin, mixins.UpdateModelMixin, base.Rows):
         confirm_password(self.user, given["password"])
         set_password(self.user, given["new_password"], "new_password")
         self.user.save()
-        sessions.end(self.user.sessions.exclude(token=getattr(request.auth, "pk", None)))
+        sessions.end_all(self.user, except_token=getattr(request.auth, "pk", None))
         return Response(status=204)
 
     @extend_schema(

@@ -49,7 +49,7 @@ class Alarms(base.Rows, viewsets.ReadOnlyModelViewSet):
     def rows(self, everything: QuerySet) -> QuerySet:
         only_open = base.read(AlarmFilter, self.request.query_params)["open"]
         return (
-            everything & summaries.open_alarms(self.user)
+            everything.filter(pk__in=summaries.open_alarms(self.user))
             if only_open
             else access.visible(self.user, everything, "create_time")
         )

@@ -108,8 +108,8 @@ class Lockouts(OfDevice):
     queryset = Lockout.objects.all()
     serializer_class = LockoutSerializer
 
-    def filter_queryset(self, queryset: QuerySet) -> QuerySet:
-        return queryset.filter(clear_time=None) if self.action == "list" else queryset
+    def rows(self, everything: QuerySet) -> QuerySet:
+        return super().rows(everything).filter(clear_time=None)
 
     @extend_schema(summary="Lock a pump out for maintenance", description="It does not stop a running pump.")
     def create(self, request: Request, device_id: str) -> Response:
@@ -121,5 +121,7 @@ class Lockouts(OfDevice):
 
     @extend_schema(summary="Clear a lock-out", request=None)
     def clear(self, request: Request, device_id: str, id: int) -> Response:
-        lockouts.clear(self.get_object(), user_of(request))
-        return Response(LockoutSerializer(self.get_object()).data)
+        lockout = self.get_object()
+        lockouts.clear(lockout, user_of(request))
+        lockout.refresh_from_db()
+        return Response(LockoutSerializer(lockout).data)

@@ -8,6 +8,7 @@ from rest_framework.exceptions import PermissionDenied
 from rest_framework.request import Request
 from rest_framework.response import Response
 
+from apps.accounts import audit
 from apps.api import base, pagination, summaries
 from apps.api.authentication import user_of
 from apps.devices import access, ownership
@@ -26,6 +27,7 @@ def find_device(request: Request, device_id: str, roles: list[str] = access.EVER
     if roles != access.EVERYONE and not access.may(user_of(request), device.pk, roles):
         who = "staff" if not roles else "the device's owner" if roles == access.OWNER else "its owner and operators"
         raise PermissionDenied(f"Only {who} may do this.")
+    audit.concerns(request, device.pk)
     return device
 
 
@@ -199,6 +201,7 @@ class Devices(base.Rows):
 
 def describe(request: Request, device: Device, status: int = 200) -> Response:
     user = user_of(request)
+    audit.concerns(request, device.pk)
     (row,) = summaries.complete(list(summaries.query(Device.objects.filter(pk=device.pk), user)), user, None)
     codes = {name.lower(): row["values"][name]["value"] for name in ("MCC", "MNC") if name in row["values"]}
     network = (

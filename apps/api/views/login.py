@@ -81,7 +81,8 @@ class Register(Open):
             data=given | {"email": invitation.email, "language": invitation.invited_by.language}
         )
         new.is_valid(raise_exception=True)
-        invitations.accept(given["code"], new.save())
+        request._request.user = user = new.save()  # for the audit trail
+        invitations.accept(given["code"], user)
         return Response(new.data, 201)
 
 
@@ -124,5 +125,6 @@ class ConfirmReset(Open):
             raise ValidationError({"code": "This code is wrong, has expired or has been used."})
         account.set_password(user, given["new_password"], "new_password")
         user.save()
-        sessions.end(user.sessions.all())
+        sessions.end_all(user)
+        request._request.user = user  # for the audit trail
         return Response(status=204)

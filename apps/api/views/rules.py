@@ -10,6 +10,7 @@ from rest_framework.permissions import SAFE_METHODS
 from rest_framework.request import Request
 from rest_framework.response import Response
 
+from apps.accounts import audit
 from apps.accounts.models import Project, User
 from apps.accounts.projects import projects_of
 from apps.actions.models import MAX_STEPS, Step
@@ -38,7 +39,8 @@ class DevicesField(serializers.ListField):
             raise serializers.ValidationError(f"There is no device {min(unknown)}.")
         if access.devices_of(user, access.COMMANDERS).filter(pk__in=device_ids).count() < len(devices):
             raise PermissionDenied("Only a device's owner and operators may set rules on it.")
-        others = RuleGroup.objects.filter(devices__in=devices).exclude(pk=getattr(self.root.instance, "pk", None))
+        audit.concerns(self.context["request"], *device_ids)
+        others = RuleGroup.objects.filter(devices__in=devices).exclude(pk=getattr(self.root.instance, "pk", 0))
         if others.values("devices").annotate(count=Count("pk")).filter(count__gte=MAX_GROUPS_A_DEVICE).exists():
             raise serializers.ValidationError(f"A device has at most {MAX_GROUPS_A_DEVICE} rule groups.")
         return devices
@@ -188,6 +190,7 @@ class RuleGroups(base.Rows, viewsets.ModelViewSet):
     def check_object_permissions(self, request: Any, obj: Any) -> None:
         if request.method not in SAFE_METHODS and obj.owner != self.user and not access.is_unlimited(self.user):
             raise PermissionDenied("Only whoever made a group may change it.")
+        audit.concerns(request, *(device.pk for device in obj.devices.all()))
 
     def perform_create(self, serializer: Any) -> None:
         serializer.save(owner=self.user)

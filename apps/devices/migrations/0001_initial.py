@@ -622,6 +622,12 @@ class Migration(migrations.Migration):
                 ("start_time", models.DateTimeField()),
                 ("end_time", models.DateTimeField(null=True)),
                 (
+                    "time_zone",
+                    models.CharField(
+                        blank=True, editable=False, help_text="The device's, when it left.", max_length=64
+                    ),
+                ),
+                (
                     "device",
                     models.ForeignKey(
                         on_delete=django.db.models.deletion.CASCADE, related_name="placements", to="devices.device"

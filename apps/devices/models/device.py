@@ -25,7 +25,7 @@ def validate_serial(text: str) -> None:
 
 
 def validate_time_zone(name: str) -> None:
-    if name not in known_zones():
+    if name not in known_zones() or ("/" not in name and name != "UTC"):  # PostgreSQL takes CET for a fixed offset
         raise ValidationError("This is not a time zone. Use an IANA name, such as Europe/Istanbul.")
 
 

@@ -1,4 +1,5 @@
 from typing import Any
+from zoneinfo import ZoneInfo
 
 from django.conf import settings
 from django.core.exceptions import ValidationError
@@ -46,6 +47,7 @@ class Placement(Updated):
     device = models.ForeignKey(Device, models.CASCADE, related_name="placements")
     start_time = models.DateTimeField()
     end_time = models.DateTimeField(null=True)
+    time_zone = models.CharField(max_length=64, blank=True, editable=False, help_text="The device's, when it left.")
 
     class Meta:
         db_table = "placements"
@@ -54,6 +56,11 @@ class Placement(Updated):
 
     def __str__(self) -> str:
         return f"{self.device_id} at {self.site}"
+
+    @property
+    def zone(self) -> ZoneInfo:
+        """What its energy is priced in, so that no later owner can change a past bill."""
+        return ZoneInfo(self.time_zone or self.device.time_zone)
 
 
 class Equipment(Updated):
