@@ -80,15 +80,8 @@ class Live:
         return reply
 
     def add_owner(self, email, device_id):
-        """A farmer with the same password as admin."""
-        self.sql(
-            "WITH owner AS (INSERT INTO users (username, email, password, language, is_active, is_staff, is_superuser,"
-            " first_name, last_name, phone, chat_id, date_joined)"
-            " SELECT %s, %s, password, 'en', true, false, false, '', '', '', '', now()"
-            " FROM users WHERE username = 'admin'"
-            " RETURNING id) INSERT INTO authorities (device_id, user_id, role) SELECT %s, id, 'owner' FROM owner",
-            *(email, email, device_id),
-        )
+        user = self.api("/v1/users", {"username": email, "email": email, "password": PASSWORD, "language": "en"})
+        self.api(f"/v1/devices/{device_id}/install", {"user": user["id"]})
         return Live(self.url, self.home, email)
 
     def send(self, body, **options):
