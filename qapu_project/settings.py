@@ -34,6 +34,12 @@ def networks(text: str) -> list[IPv4Network | IPv6Network]:
     return [ip_network(item) for item in items(text)]
 
 
+def time_zone(name: str) -> str:
+    if "/" not in name and name != "UTC":  # devices that enrol take it unchecked
+        raise ValueError("name a place, such as Europe/Istanbul, or UTC")
+    return ZoneInfo(name).key
+
+
 def language(text: str) -> str:
     if text not in ("tr", "en"):
         raise ValueError("it must be tr or en")
@@ -51,7 +57,7 @@ def between(low: int, high: int) -> Callable[[str], int]:
 
 # Qapu
 
-QAPU_TIME_ZONE = read("QAPU_TIME_ZONE", "Europe/Istanbul", lambda name: ZoneInfo(name).key)
+QAPU_TIME_ZONE = read("QAPU_TIME_ZONE", "Europe/Istanbul", time_zone)
 QAPU_DEVICE_NETWORKS = read("QAPU_DEVICE_NETWORKS", "", networks)
 QAPU_TRUSTED_PROXIES = [str(network) for network in read("QAPU_TRUSTED_PROXIES", "", networks)]
 QAPU_LANES = read("QAPU_LANES", "4", between(1, 64))

@@ -124,6 +124,7 @@ def test_a_taken_port_is_explained_in_one_line(terminal):
         {"QAPU_DEVICE_NETWORKS": "127.0.0.1/8"},
         {"QAPU_LANES": "0"},
         {"QAPU_LANGUAGE": "de"},
+        {"QAPU_TIME_ZONE": "CET"},
     ],
     ids=str,
 )
