@@ -3,14 +3,26 @@
 The event is written to the outbox in the transaction that raised it, and its handler is called at least once.
 """
 
-from apps.core.routes import Route
+from apps.core.routes import AT_ONCE, Route
+
+LEDGER = Route(AT_ONCE, "apps.ledger.appending.on_values")
+EGRESS = Route(AT_ONCE, "apps.egress.feeding.on_events")
 
 EVENT_ROUTES = {
-    "rule.triggered.v1": [Route("action", "apps.actions.alarms.on_trigger", only_if="act")],
-    "rule.reset.v1": [Route("action", "apps.actions.alarms.on_reset", only_if="had_acted")],
+    "window.ready.v1": [LEDGER, EGRESS],
+    "values.corrected.v1": [LEDGER, EGRESS],
+    "rule.triggered.v1": [Route("action", "apps.actions.alarms.on_trigger", only_if="act"), EGRESS],
+    "rule.reset.v1": [Route("action", "apps.actions.alarms.on_reset", only_if="had_acted"), EGRESS],
     "device.command.failed.v1": [Route("report", "apps.actions.reports.on_command_failed")],
     "device.command.overdue.v1": [Route("report", "apps.actions.reports.on_command_overdue")],
-    "automation.job.failed.v1": [Route("report", "apps.actions.reports.on_job_failed")],
+    "automation.job.failed.v1": [Route("report", "apps.actions.reports.on_job_failed"), EGRESS],
+    "automation.job.completed.v1": [EGRESS],
+    "device.connectivity.changed.v1": [
+        Route("report", "apps.actions.reports.on_connectivity_changed", only_if="notify"),
+        EGRESS,
+    ],
+    "ingest.session.changed.v1": [Route(AT_ONCE, "apps.heartbeat.connectivity.on_sessions")],
+    "device.firmware.reported.v1": [Route(AT_ONCE, "apps.fota.reports.on_reports")],
     "device.firmware.changed.v1": [Route("action", "apps.commands.lockouts.on_firmware_changed")],
     "device.invitation.created.v1": [Route("email", "apps.notifications.letters.on_invited")],
     "access.ended.v1": [Route("action", f"apps.{app}.handlers.on_access_ended") for app in ("rules", "automation")],

@@ -59,10 +59,10 @@ class Home:
     def redis_url(self) -> str:
         return f"unix://{self.redis_socket}"
 
-    def note_addresses(self, ingest_url: str, device_port: str) -> None:
+    def note_addresses(self, ingest_url: str, device_port: str, ftp_url: str) -> None:
         """Kept by `qapu up`, so that commands in other shells need not be given its settings."""
-        (self.folder("run") / "addresses").write_text(f"{ingest_url} {device_port}")
+        (self.folder("run") / "listeners").write_text(f"{ingest_url} {device_port} {ftp_url}")
 
     def noted_addresses(self) -> list[str]:
-        file = self.path / "run" / "addresses"
+        file = self.path / "run" / "listeners"
         return file.read_text().split() if file.exists() else []

@@ -3,5 +3,7 @@
 PIPELINE = [f"qapu.{name}" for name in ("stream", "calibration", "raw_writer", "synthesis", "window", "rule")]
 TICKS = ["qapu.observer", "qapu.tick"]
 DECISIONS = ["qapu.action", "qapu.automation"]  # these touch only the database
-DELIVERIES = [f"qapu.{name}" for name in ("report", "email", "push", "sms", "chat", "webhook")]  # slow, or many at once
+DELIVERIES = [  # slow, or many at once
+    f"qapu.{name}" for name in ("report", "email", "push", "sms", "chat", "webhook", "egress", "heartbeat")
+]
 ALL = [*PIPELINE, *TICKS, *DECISIONS, *DELIVERIES]

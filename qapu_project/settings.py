@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from datetime import timedelta
-from ipaddress import IPv4Network, IPv6Network, ip_network
+from ipaddress import IPv4Address, IPv4Network, IPv6Network, ip_network
 from typing import TypeVar
 from zoneinfo import ZoneInfo
 
@@ -11,7 +11,7 @@ from django.core.exceptions import ImproperlyConfigured
 
 from qapu_project import queues
 from qapu_project.event_routes import EVENT_ROUTES
-from qapu_project.home import Home
+from qapu_project.home import ROOT, Home
 
 T = TypeVar("T")
 env = environ.Env()
@@ -55,6 +55,11 @@ def between(low: int, high: int) -> Callable[[str], int]:
     return parse
 
 
+def port_range(text: str) -> list[int]:
+    first, _, last = text.partition("-")
+    return list(range(low := between(1024, 65535)(first), between(low, 65535)(last) + 1)) if text else []
+
+
 # Qapu
 
 QAPU_TIME_ZONE = read("QAPU_TIME_ZONE", "Europe/Istanbul", time_zone)
@@ -64,10 +69,29 @@ QAPU_LANES = read("QAPU_LANES", "4", between(1, 64))
 QAPU_BATCH_SIZE = read("QAPU_BATCH_SIZE", "500", between(1, 5000))
 QAPU_BIND = read("QAPU_BIND", "127.0.0.1:8000", str)
 QAPU_DEVICE_PORT = read("QAPU_DEVICE_PORT", "80", between(1, 65535))
-QAPU_INGEST_URL, QAPU_PORT_CALLED = home.noted_addresses() or (f"http://{QAPU_BIND}", str(QAPU_DEVICE_PORT))
+QAPU_FTP_BIND = read("QAPU_FTP_BIND", "127.0.0.1:2121", str)
+QAPU_INGEST_URL, QAPU_PORT_CALLED, QAPU_FTP_URL = home.noted_addresses() or (
+    f"http://{QAPU_BIND}",
+    str(QAPU_DEVICE_PORT),
+    f"ftp://{QAPU_FTP_BIND}",
+)
 QAPU_OUTBOUND_NETWORKS = read("QAPU_OUTBOUND_NETWORKS", "", networks)
 QAPU_IS_DEVICE_ADDRESS = "apps.devices.addresses.is_device_address"
 QAPU_EVENT_ROUTES = EVENT_ROUTES
+QAPU_SECRETS = home.folder("secrets")
+
+# Heartbeat, firmware and MQTT
+
+QAPU_HEARTBEAT_PERIOD_MS = read("QAPU_HEARTBEAT_PERIOD_MS", "60000", between(5000, 3_600_000))
+QAPU_DEGRADED_RTT_MS = read("QAPU_DEGRADED_RTT_MS", "1500", between(1, 30_000))
+QAPU_OFFLINE_CONSECUTIVE_FAIL_COUNT = read("QAPU_OFFLINE_CONSECUTIVE_FAIL_COUNT", "3", between(1, 1000))
+QAPU_OFFLINE_TIMEOUT_MS = read("QAPU_OFFLINE_TIMEOUT_MS", "5000", between(100, 30_000))
+QAPU_FTP_USER = read("QAPU_FTP_USER", "qapu", str)
+QAPU_FTP_PASSWORD = env.str("QAPU_FTP_PASSWORD", "") or home.secret("ftp")
+QAPU_FTP_PASSIVE_PORTS = read("QAPU_FTP_PASSIVE_PORTS", "", port_range)
+QAPU_FTP_PUBLIC_ADDRESS = read("QAPU_FTP_PUBLIC_ADDRESS", "", lambda text: text and str(IPv4Address(text)))
+QAPU_MQTT_URL = env.str("QAPU_MQTT_URL", "")
+QAPU_MQTT_CA_FILE = env.str("QAPU_MQTT_CA_FILE", "")
 
 # Telling people. A channel whose setting is empty is not configured.
 
@@ -116,6 +140,9 @@ APPEND_SLASH = False
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 TIME_ZONE = QAPU_TIME_ZONE
 USE_TZ = True
+LANGUAGE_CODE = "en"
+LANGUAGES = [("tr", "Türkçe"), ("en", "English")]
+LOCALE_PATHS = [ROOT / "qapu_project" / "locale"]
 
 INSTALLED_APPS = [
     "unfold",
@@ -142,9 +169,14 @@ INSTALLED_APPS = [
     "apps.automation",
     "apps.finance",
     "apps.notes",
+    "apps.ledger",
+    "apps.egress",
+    "apps.heartbeat",
+    "apps.fota",
     "apps.ingest",
     "apps.observer",
     "apps.api",
+    "apps.console",
     "apps.ops",
 ]
 MIDDLEWARE = [
@@ -265,6 +297,8 @@ CELERY_BEAT_SCHEDULE = {
         "apps.pipeline.tasks.close_windows": 5,
         "apps.automation.tasks.run_due": 5,
         "apps.devices.tasks.expire_addresses": 3600,
+        "apps.fota.tasks.advance": 5,
+        "apps.heartbeat.tasks.ping": QAPU_HEARTBEAT_PERIOD_MS // 1000,
         "apps.notes.tasks.remind": 30,
         "apps.rules.tasks.check_silence": 30,
         "apps.core.tasks.expire_events": 3600,

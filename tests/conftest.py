@@ -104,3 +104,10 @@ def web(settings):
     settings.QAPU_OUTBOUND_NETWORKS = [ip_network("127.0.0.1/32")]
     with Web() as opened:
         yield opened
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """The tests of a live Qapu share one, so they stay in one process."""
+    for item in items:
+        item.add_marker(pytest.mark.xdist_group("live" if "live" in item.fixturenames else item.path.stem))

@@ -12,7 +12,7 @@ from apps.core import sql
 from apps.core.envelope import Cause, printable
 from apps.core.publishing import publish_all
 
-SECRET = re.compile("password|token|code|url|csrf")
+SECRET = re.compile("password|token|code|url|csrf|secret|headers|content")
 PERSONAL = ("/v1/me", "/v1/auth/", "/v1/users", "/v1/notes")  # for these only the fields' names are kept
 LOGINS = ("/v1/auth/login", "/admin/login/")  # a failed one is counted; any other refusal changes nothing
 LISTS = ("devices", "_selected_action")
@@ -47,7 +47,7 @@ def _has_changed_something(request: HttpRequest, response: HttpResponse) -> bool
         return False
     # The admin answers a saved form with a redirect, and one with errors with the form again.
     return (
-        response.status_code == 302 or "action" in request.POST
+        response.status_code in (201, 302) or "action" in request.POST
         if request.path.startswith("/admin/")
         else not request.path.endswith("/preview")
     )

@@ -1,6 +1,7 @@
-"""Tells people when a command or a schedule did not do what they expect."""
+"""Tells people when a command, a schedule or a connection did not do what they expect."""
 
 from datetime import datetime
+from functools import partial
 
 from django.db import transaction
 from django.utils import timezone
@@ -12,7 +13,7 @@ from apps.core.envelope import Cause, Envelope
 from apps.devices import access
 from apps.devices.models import Device
 from apps.notifications import composing
-from apps.notifications.models import USUAL_CHANNELS, Kind
+from apps.notifications.models import Kind
 
 
 def on_command_failed(envelope: Envelope) -> None:
@@ -54,8 +55,16 @@ def tell(
     people = {user for user in User.objects.filter(pk=author_id, is_active=True) if access.may_see(user, device.pk)}
     if with_owner:
         people.update(access.people_of(device.pk, access.OWNER))
-    composing.lock_recipients([user.pk for user in people])
-    for user in people:
-        fields = wording.command_fields(device, command, reason, time or timezone.now(), user.language)
-        for channel in USUAL_CHANNELS:
-            composing.tell(user, channel, Kind.COMMAND, fields, key=key, cause=cause)
+    fields = partial(wording.command_fields, device, command, reason, time or timezone.now())
+    composing.tell_all(people, Kind.COMMAND, fields, key=key, cause=cause)
+
+
+def on_connectivity_changed(envelope: Envelope) -> None:
+    device, time = Device.objects.get(pk=envelope.context.device_id), envelope.meta.produced_at
+    composing.tell_all(
+        access.people_of(device.pk, access.OWNER),
+        Kind.OFFLINE if envelope.data["new"] == "offline" else Kind.ONLINE,
+        lambda language: {"device": str(device), "time": wording.local_time(time, device, language)},
+        key=f"connectivity:{envelope.meta.trace_id}",
+        cause=Cause(envelope.context, envelope.meta.trace_id),
+    )

@@ -18,7 +18,7 @@ def _say(pair: words.Words, language: str) -> str:
     return pair[words.LANGUAGES.index(language)]
 
 
-def _time(time: datetime, device: Device, language: str) -> str:
+def local_time(time: datetime, device: Device, language: str) -> str:
     return time.astimezone(device.zone).strftime("%d.%m.%Y %H:%M" if language == "tr" else "%Y-%m-%d %H:%M")
 
 
@@ -68,7 +68,7 @@ def alarm_fields(alarm: Alarm, event: dict[str, Any], language: str, is_reset: b
         "device": str(alarm.device),
         "alarm": alarm.name,
         "readings": f"{readings[:1].upper()}{readings[1:]}." if readings else "",
-        "time": _time(datetime.fromisoformat(event["time"]), alarm.device, language),
+        "time": local_time(datetime.fromisoformat(event["time"]), alarm.device, language),
         "outcome": outcome,
     }
 
@@ -78,5 +78,5 @@ def command_fields(device: Device, command: str, reason: Reason, time: datetime,
         "device": str(device),
         "command": _say(words.COMMANDS.get(command, (command, command)), language),
         "reason": _say((str(reason.label), words.TURKISH_REASONS[reason]), language),
-        "time": _time(time, device, language),
+        "time": local_time(time, device, language),
     }

@@ -21,7 +21,7 @@ class IsPerson(IsAuthenticated):
 
 
 class View(views.APIView):
-    permission_classes = [IsAuthenticated]
+    permission_classes: Any = [IsAuthenticated]
 
 
 class Rows(viewsets.GenericViewSet):

@@ -27,6 +27,7 @@ OWN_FIELDS = (
     "energy_mode",
     "rest_sec",
     "rules_may_start",
+    "notify_offline",
     "is_active",
 )
 ALARMS_LISTED = 5

@@ -8,10 +8,14 @@ from apps.api.views import (
     alarms,
     automations,
     commands,
+    connectivity,
     costs,
     devices,
     dictionaries,
+    egress,
+    firmware,
     inbox,
+    ledger,
     login,
     notes,
     projects,
@@ -28,6 +32,7 @@ COLLECTION: dict[str, Any] = {"get": "list", "post": "create"}
 ITEM: dict[str, Any] = {"get": "retrieve", "patch": "partial_update", "delete": "destroy"}
 REMOVABLE: dict[str, Any] = {"delete": "destroy"}
 DEVICE, SITE, PROJECT = "devices/<str:device_id>", "sites/<int:site_id>", "projects/<int:project_id>"
+POLICIES = f"{PROJECT}/egress-policies"
 PAST: dict[str, Any] = {
     "series": values.Series,
     "series.csv": values.SeriesExport,
@@ -104,5 +109,30 @@ urlpatterns = [
     path(f"{SITE}/season", costs.Season.as_view()),
     *resource("tariffs", tariffs.Tariffs, {"get": "retrieve", "put": "update", "delete": "destroy"}),
     *resource("notes", notes.Notes),
+    # The ledger, partners, connections and firmware
+    path(f"{DEVICE}/ledger/verify", ledger.Verify.as_view()),
+    path(f"{DEVICE}/evidence", ledger.Report.as_view()),
+    path(f"{DEVICE}/evidence/file", ledger.SignedFile.as_view()),
+    path("ledger/keys", ledger.PublicKeys.as_view()),
+    *resource(POLICIES, egress.Policies),
+    *(
+        path(f"{POLICIES}/<int:id>/{verb}", egress.Policies.as_view({"post": verb}))
+        for verb in ("preview", "test", "replay")
+    ),
+    path(f"{POLICIES}/<int:id>/deliveries", egress.Deliveries.as_view({"get": "list"})),
+    path(f"{DEVICE}/connectivity", connectivity.OfDevice.as_view()),
+    path("sims", connectivity.Sims.as_view(dict(COLLECTION))),
+    path("sims/<str:iccid>", connectivity.Sims.as_view({"patch": "partial_update"})),
+    *(
+        path(f"sims/<str:iccid>/{name}", connectivity.Sims.as_view({"get": name}))
+        for name in ("availability", "heartbeats")
+    ),
+    *resource("firmware-images", firmware.Images, {"patch": "partial_update"}),
+    *resource("rollouts", firmware.Rollouts, {"get": "retrieve"}),
+    path("rollouts/<int:id>/devices", firmware.Targets.as_view({"get": "list"})),
+    *(
+        path(f"rollouts/<int:id>/{verb}", firmware.Rollouts.as_view({"post": "change"}), {"verb": verb})
+        for verb in ("pause", "resume", "cancel")
+    ),
     *dictionaries.urlpatterns,
 ]

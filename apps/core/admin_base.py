@@ -2,13 +2,20 @@
 
 import json
 import re
+from datetime import date
 from typing import Any
 
+from django import forms
+from django.contrib import admin
+from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db.models import QuerySet
-from django.http import HttpRequest
+from django.http import Http404, HttpRequest, HttpResponse
+from django.template.response import TemplateResponse
+from django.utils.cache import add_never_cache_headers
 from django.utils.html import format_html
 from unfold.admin import ModelAdmin
 from unfold.paginator import InfinitePaginator
+from unfold.widgets import UnfoldAdminTextInputWidget
 
 from apps.core.envelope import printable
 
@@ -23,7 +30,7 @@ class RecordAdmin(ModelAdmin):
     ordering = ["-id"]
     sortable_by = ()
     search_fields = ["device_id"]
-    search_help_text = "A whole device id"
+    search_help_text: Any = "A whole device id"
 
     def has_add_permission(self, request: HttpRequest) -> bool:
         return False
@@ -42,10 +49,31 @@ class RecordAdmin(ModelAdmin):
         return queryset.filter(device_id=term.upper()), False
 
 
+class DayField(forms.DateField):
+    widget = UnfoldAdminTextInputWidget({"type": "date"})
+
+    def __init__(self, **kwargs: Any) -> None:
+        years = [MinValueValidator(date(2020, 1, 1)), MaxValueValidator(date(2199, 1, 1))]
+        super().__init__(required=False, input_formats=["%Y-%m-%d"], validators=years, **kwargs)
+
+
 def as_block(content: object) -> str:
     """Text or JSON, escaped, with its spacing kept."""
     text = content if isinstance(content, str) else json.dumps(content, indent=2, ensure_ascii=False)
     return format_html('<pre style="white-space: pre-wrap; overflow-wrap: anywhere">{}</pre>', text)
+
+
+def page(request: HttpRequest, template: str, title: object, **context: Any) -> HttpResponse:
+    """A page of our own, within the admin's frame. It may show a secret, so no cache keeps it."""
+    response = TemplateResponse(request, template, admin.site.each_context(request) | {"title": title} | context)
+    add_never_cache_headers(response)
+    return response
+
+
+def found(options: ModelAdmin, request: HttpRequest, object_id: str) -> Any:
+    if not (row := options.get_object(request, object_id)):
+        raise Http404
+    return row
 
 
 def user_of(request: HttpRequest) -> Any:

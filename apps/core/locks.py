@@ -21,6 +21,8 @@ class Lock(IntEnum):
     AUTOMATION = 7106
     RECIPIENT = 7107
     CONFLICTS = 7108
+    HEARTBEAT = 7109
+    ROLLOUTS = 7110
 
 
 def slot_of(device_id: str) -> int:

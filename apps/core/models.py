@@ -34,6 +34,7 @@ class Topic(models.TextChoices):
     EVENT = "qapu.log.event", "qapu.log.event"
     AUDIT = "qapu.system.audit", "qapu.system.audit"
     ALERTS = "qapu.system.alerts", "qapu.system.alerts"
+    INTEGRATION = "qapu.integration.events", "qapu.integration.events"
 
 
 class LoggedEvent(Created):

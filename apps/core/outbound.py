@@ -8,24 +8,37 @@ import re
 import socket
 import ssl
 import threading
-from collections.abc import Mapping
-from contextlib import ExitStack, suppress
+import time
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack, closing, suppress
+from datetime import timedelta
 from functools import cache
 from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
 from typing import Any
 
 import httpx
 from django.conf import settings
+from django.utils.http import parse_http_date_safe
 from django.utils.module_loading import import_string
 
-from apps.core.envelope import Fault
+from apps.core.envelope import Fault, printable
 
 TIMEOUT_SECONDS = 10
+REPLY_BYTES = 500
+LONGEST_WAIT_SECONDS = 86400
 HOST = re.compile(rb"([\w-]{1,63}\.)*[\w-]{1,63}\.?|[0-9a-fA-F:.]*:[0-9a-fA-F:.]*")
 NAT64 = ip_network("64:ff9b::/96")
 GLOBAL_IPV6 = ip_network("2000::/3")
 
 Address = IPv4Address | IPv6Address
+
+
+class Unavailable(Fault):
+    """The server as a whole is down or busy, whatever it is sent."""
+
+    def __init__(self, code: str, message: str, wait: timedelta = timedelta(0)) -> None:
+        super().__init__(code, message, retryable=True)
+        self.wait = wait  # as long as it asked for
 
 
 def is_allowed(address: Address) -> bool:
@@ -38,15 +51,15 @@ def is_allowed(address: Address) -> bool:
     return is_public and not import_string(settings.QAPU_IS_DEVICE_ADDRESS)(address)
 
 
-def check_url(text: str) -> httpx.URL:
+def check_url(text: str, schemes: Sequence[str] = ("http", "https")) -> httpx.URL:
     """What can be told without a look-up, which is how a URL is checked when it is saved."""
     try:
         url = httpx.URL(text)
         is_named = url.host and HOST.fullmatch(url.raw_host)
     except (httpx.InvalidURL, UnicodeError) as error:
         raise Fault("BAD_URL", f"This is not a URL: {error}") from None
-    if url.scheme not in ("http", "https") or not is_named or not 0 < (url.port or 80) < 65536:
-        raise Fault("BAD_URL", "A URL starts with http:// or https://, and a host.")
+    if url.scheme not in schemes or not is_named or not 0 < (url.port or 80) < 65536:
+        raise Fault("BAD_URL", f"A URL starts with {' or '.join(f'{name}://' for name in schemes)}, and a host.")
     try:
         literal = ip_address(url.host)
     except ValueError:
@@ -65,30 +78,37 @@ def tls() -> ssl.SSLContext:
     return ssl.create_default_context()
 
 
-def post(text: str, body: bytes, headers: Mapping[str, str]) -> None:
-    """Raises a `Fault` unless the answer is a 2xx. Its body is not read."""
-    url = check_url(text)
-    host = url.raw_host.decode()
+def resolve(url: httpx.URL) -> list[Address]:
+    """The checked addresses of a URL's host. Connect to one of these, and never to the name."""
     try:
-        answers = socket.getaddrinfo(host, None, type=socket.SOCK_STREAM)
+        answers = socket.getaddrinfo(url.raw_host.decode(), None, type=socket.SOCK_STREAM)
     except (OSError, UnicodeError) as error:
-        raise Fault("UNREACHABLE", f"{url.host} was not found: {error}", retryable=True) from None
+        raise Unavailable("UNREACHABLE", f"{url.host} was not found: {error}") from None
     addresses = list(dict.fromkeys(ip_address(answer[4][0]) for answer in answers))
     _check(url.host, addresses)
+    return addresses
 
-    headers = {**headers, "Host": url.netloc.decode(), "User-Agent": "Qapu"}
-    for address in addresses[:3]:
+
+def post(
+    text: str, body: bytes, headers: Mapping[str, str], method: str = "POST", context: ssl.SSLContext | None = None
+) -> str:
+    """The status and the start of the reply. Raises a `Fault` unless it is a 2xx."""
+    url = check_url(text)
+    host = url.raw_host.decode()
+    headers = {**headers, "Host": url.netloc.decode(), "User-Agent": "Qapu", "Accept-Encoding": "identity"}
+    for address in resolve(url)[:3]:
+        request = httpx.Request(method, url.copy_with(host=str(address)), content=body, headers=headers)
         try:
-            return judge(_status(url.copy_with(host=str(address)), host, body, headers), url.host)
+            return _judge(url.host, *_exchange(request, host, context or tls()))
         except (httpx.ConnectError, httpx.ConnectTimeout) as error:
             problem: Exception = error
-        except httpx.HTTPError as error:
+        except (httpx.HTTPError, ssl.SSLError) as error:
             problem = error
             break
-    raise Fault("UNREACHABLE", f"{url.host} did not answer: {problem!r}", retryable=True)
+    raise Unavailable("UNREACHABLE", f"{url.host} did not answer: {problem!r}")
 
 
-def _status(url: httpx.URL, host: str, body: bytes, headers: Mapping[str, str]) -> int:
+def _exchange(request: httpx.Request, host: str, context: ssl.SSLContext) -> tuple[httpx.Response, bytes]:
     # httpx times each read, so a server that dribbles could hold a worker for hours. Hence a timer on the socket.
     def watch(event: str, info: dict[str, Any]) -> None:
         if event == "connection.connect_tcp.complete":
@@ -97,10 +117,12 @@ def _status(url: httpx.URL, host: str, body: bytes, headers: Mapping[str, str]) 
             stack.callback(timer.cancel)
             timer.start()
 
-    with ExitStack() as stack, httpx.Client(verify=tls(), trust_env=False, timeout=TIMEOUT_SECONDS) as client:
-        extensions = {"sni_hostname": host, "trace": watch}
-        with client.stream("POST", url, content=body, headers=headers, extensions=extensions) as response:
-            return response.status_code
+    request.extensions = {"sni_hostname": host, "trace": watch, "timeout": httpx.Timeout(TIMEOUT_SECONDS).as_dict()}
+    with ExitStack() as stack, httpx.Client(verify=context, trust_env=False) as client:
+        response = stack.enter_context(closing(client.send(request, stream=True)))
+        with suppress(httpx.HTTPError, ssl.SSLError):  # the status has come, and it decides
+            return response, next(response.iter_raw(REPLY_BYTES), b"")
+        return response, b""
 
 
 def _cut(connection: socket.socket) -> None:
@@ -108,7 +130,18 @@ def _cut(connection: socket.socket) -> None:
         connection.shutdown(socket.SHUT_RDWR)
 
 
-def judge(status: int, host: str) -> None:
-    if not 200 <= status < 300:
-        note = " Redirects are not followed." if 300 <= status < 400 else ""
-        raise Fault("REFUSED", f"{host} answered {status}.{note}", retryable=status >= 500 or status in (408, 429))
+def _judge(host: str, response: httpx.Response, content: bytes) -> str:
+    status = response.status_code
+    reply = f"{status} {printable(content.decode(errors='replace'), REPLY_BYTES)}".strip()
+    if response.is_success:
+        return reply
+    message = f"{host} answered {reply}{' (redirects are not followed)' * (300 <= status < 400)}"
+    if status in (429, 502, 503, 504):
+        raise Unavailable("REFUSED", message, _retry_after(response.headers.get("Retry-After", "")))
+    raise Fault("REFUSED", message, retryable=status >= 500 or status == 408)
+
+
+def _retry_after(text: str) -> timedelta:
+    """The header gives seconds, or a date."""
+    seconds = float(text) if text.isascii() and text.isdigit() else (parse_http_date_safe(text) or 0) - time.time()
+    return timedelta(seconds=min(max(seconds, 0), LONGEST_WAIT_SECONDS))

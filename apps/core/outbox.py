@@ -5,14 +5,15 @@ the lock of a worker that dies is free at once. A job that waits for its next tr
 """
 
 import logging
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 import msgspec
 from celery import signature
 from django.db import transaction
-from django.db.models import QuerySet
+from django.db.models import Count, QuerySet
 from django.utils import timezone
 from django.utils.module_loading import import_string
 
@@ -23,6 +24,7 @@ from apps.core.models import DeadLetter, OutboxMessage
 log = logging.getLogger(__name__)
 
 BACKOFF = [timedelta(seconds=seconds) for seconds in (5, 30, 120, 600, 1800)]
+CALLS_AT_ONCE = 8
 
 
 @dataclass(frozen=True)
@@ -37,8 +39,8 @@ class Job:
 class NotYet(Exception):
     """Raised by a handler that wants to be called again later. It uses up no attempt."""
 
-    def __init__(self, due_time: datetime) -> None:
-        self.due_time = due_time
+    def __init__(self, due_time: datetime, whole_key: bool = False) -> None:
+        self.due_time, self.whole_key = due_time, whole_key  # whether the jobs behind it wait too
 
 
 def add(*jobs: Job) -> None:
@@ -54,8 +56,13 @@ def add(*jobs: Job) -> None:
         for job in jobs
     ]
     OutboxMessage.objects.bulk_create(rows)
-    if services := {row.service for row in rows if row.due_time <= now}:
-        transaction.on_commit(lambda: wake(services))
+    if keys := {(row.service, row.key) for row in rows if row.due_time <= now}:
+        transaction.on_commit(lambda: wake(_calls(Counter(service for service, _ in keys))))
+
+
+def _calls(keys: Mapping[str, int]) -> list[str]:
+    """A call for each key, up to a limit, so that a job that hangs leaves a worker for those beside it."""
+    return [service for service, count in keys.items() for _ in range(min(count, CALLS_AT_ONCE))]
 
 
 def wake(services: Iterable[str]) -> None:
@@ -67,8 +74,8 @@ def _due() -> QuerySet[OutboxMessage]:
     return OutboxMessage.objects.filter(due_time__lte=timezone.now()).order_by("id")
 
 
-def services_with_work() -> set[str]:
-    return set(_due().order_by().values_list("service", flat=True).distinct())
+def services_with_work() -> list[str]:
+    return _calls(dict(_due().order_by().values_list("service").annotate(Count("key", distinct=True))))
 
 
 def deliver_next(service: str) -> bool:
@@ -94,6 +101,9 @@ def _attempt(message: OutboxMessage) -> None:
     except NotYet as postponed:
         message.attempts, message.due_time = message.attempts - 1, postponed.due_time
         message.save()
+        if postponed.whole_key:
+            line = OutboxMessage.objects.filter(service=message.service, key=message.key)
+            line.filter(due_time__lt=postponed.due_time).update(due_time=postponed.due_time)
     except Exception as exception:
         log.warning("%s failed: %s", message.handler, exception, exc_info=not isinstance(exception, Fault))
         _record_failure(message, exception)

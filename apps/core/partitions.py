@@ -1,50 +1,81 @@
 """Tables that grow with every packet have a partition a month, so that old data leaves without bloat.
 
-A model asks for this by having one of the two fields below. A month's partition is made when the first row needs it,
+A model asks for this by having one of the fields below. A month's partition is made when the first row needs it,
 so neither an old recording nor a long shutdown meets a missing one, and there is no default partition.
 """
 
 from collections.abc import Iterable
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta
+from functools import lru_cache
+from typing import Any
 
 from django.db import models, transaction
 from psycopg.sql import SQL, Identifier, Literal
 
 from apps.core import ids, locks, sql
 
-_known: set[str] = set()  # only this month's, which no retention will drop while this process remembers it
+_known: set[str] = set()  # only the present ones, which no retention will drop while this process remembers them
 
 
-class PartitionTimeField(models.DateTimeField):
-    def bound(self, month: datetime) -> str:
-        return month.isoformat()
+class PartitionKey:
+    suffix = "%Y_%m"
+    longest = timedelta(days=31)
+
+    def start_of(self, day: date) -> datetime:
+        return datetime(day.year, day.month, 1, tzinfo=UTC)
+
+    def end_of(self, start: datetime) -> datetime:
+        return self.start_of(start + self.longest)
+
+    def bound(self, time: datetime) -> str:
+        return time.isoformat()
 
 
-class PartitionTraceField(models.CharField):
+class PartitionTimeField(PartitionKey, models.DateTimeField):
+    pass
+
+
+class PartitionDayField(PartitionKey, models.DateTimeField):
+    """A partition a day, for rows that are kept for days."""
+
+    suffix = "%Y_%m_%d"
+    longest = timedelta(days=1)
+
+    def start_of(self, day: date) -> datetime:
+        return datetime(day.year, day.month, day.day, tzinfo=UTC)
+
+
+class PartitionTraceField(PartitionKey, models.CharField):
     """A UUID v7 as text. It sorts by time, so it can be both the partition key and unique."""
 
-    def bound(self, month: datetime) -> str:
-        return ids.lowest_trace_id(month)
+    def bound(self, time: datetime) -> str:
+        return ids.lowest_trace_id(time)
 
 
-def partition_key(model: type[models.Model]) -> PartitionTimeField | PartitionTraceField | None:
-    fields = model._meta.local_fields
-    return next((field for field in fields if isinstance(field, PartitionTimeField | PartitionTraceField)), None)
+def partition_key(model: type[models.Model]) -> Any:
+    return next((field for field in model._meta.local_fields if isinstance(field, PartitionKey)), None)
+
+
+@lru_cache(maxsize=4096)
+def _partition(model: type[models.Model], day: date) -> tuple[str, datetime]:
+    """The name and start of the partition that holds a day."""
+    key = partition_key(model)
+    return f"{model._meta.db_table}_{day:{key.suffix}}", key.start_of(day)
 
 
 def ensure(tables: Iterable[type[models.Model]], times: Iterable[datetime]) -> None:
     """Make the partitions that rows with these UTC times need."""
-    months = {datetime(*month, 1, tzinfo=UTC) for month in {(time.year, time.month) for time in times}}
-    wanted = {f"{model._meta.db_table}_{month:%Y_%m}": (model, month) for model in tables for month in months}
+    days = {time.date() for time in times}
+    wanted = {_partition(model, day)[0]: (model, day) for model in tables for day in days}
     if not (unsure := sorted(wanted.keys() - _known)):
         return
     if _missing(unsure):
         with transaction.atomic():
             locks.hold(locks.Lock.PARTITIONS)
             for name in _missing(unsure):
-                _create(name, *wanted[name])
-    this_month = f"{datetime.now(UTC):%Y_%m}"
-    transaction.on_commit(lambda: _known.update(name for name in unsure if name.endswith(this_month)))
+                _create(*wanted[name])
+    present = {_partition(wanted[name][0], datetime.now(UTC).date())[0] for name in unsure}
+    transaction.on_commit(lambda: _known.update(present.intersection(unsure)))
 
 
 def _missing(names: list[str]) -> list[str]:
@@ -52,10 +83,8 @@ def _missing(names: list[str]) -> list[str]:
     return sorted(set(names) - {name for (name,) in sql.fetch(query, [names])})
 
 
-def _create(name: str, model: type[models.Model], month: datetime) -> None:
-    key = partition_key(model)
-    assert key, f"{model} is not partitioned"
-    following = (month + timedelta(days=32)).replace(day=1)
+def _create(model: type[models.Model], day: date) -> None:
+    key, (name, start) = partition_key(model), _partition(model, day)
     # Unlike CREATE TABLE ... PARTITION OF, attaching blocks no reader or writer of the table.
     statements = SQL(
         "CREATE TABLE {part} (LIKE {table} INCLUDING CONSTRAINTS INCLUDING STORAGE);"
@@ -65,7 +94,7 @@ def _create(name: str, model: type[models.Model], month: datetime) -> None:
         statements.format(
             part=Identifier(name),
             table=Identifier(model._meta.db_table),
-            start=Literal(key.bound(month)),
-            end=Literal(key.bound(following)),
+            start=Literal(key.bound(start)),
+            end=Literal(key.bound(key.end_of(start))),
         )
     )

@@ -1,5 +1,6 @@
 """Declaring and publishing events. Each app declares its own in its `events.py`."""
 
+from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
@@ -7,11 +8,12 @@ from typing import Any
 import msgspec
 from django.conf import settings
 from django.utils import timezone
+from django.utils.module_loading import import_string
 
 from apps.core import outbox
 from apps.core.envelope import Cause, Envelope, Error, Meta
 from apps.core.models import LoggedEvent, Topic
-from apps.core.routes import Route
+from apps.core.routes import AT_ONCE, Route
 
 CATALOGUE: dict[str, "Event"] = {}
 
@@ -47,7 +49,7 @@ def publish(*envelopes: Envelope) -> None:
 
 def publish_all(envelopes: Iterable[Envelope]) -> None:
     """Log events and queue them for their subscribers, as part of the caller's transaction."""
-    logged, routed = [], []
+    logged, routed, at_once = [], [], defaultdict(list)
     for envelope in envelopes:
         event = CATALOGUE[envelope.event]
         if event.topic:
@@ -55,7 +57,14 @@ def publish_all(envelopes: Iterable[Envelope]) -> None:
             content = msgspec.to_builtins(envelope)
             time = envelope.meta.produced_at
             logged.append(LoggedEvent(topic=event.topic, event=event.name, envelope=content, create_time=time, **about))
-        routes = [route for route in event.routes if not route.only_if or envelope.data.get(route.only_if)]
-        routed += [outbox.Job(route.service, route.handler, envelope) for route in routes]
+        for route in event.routes:
+            if route.only_if and not envelope.data.get(route.only_if):
+                continue
+            if route.service == AT_ONCE:
+                at_once[route.handler].append(envelope)
+            else:
+                routed.append(outbox.Job(route.service, route.handler, envelope))
     LoggedEvent.objects.bulk_create(logged)
     outbox.add(*routed)
+    for handler, heard in at_once.items():
+        import_string(handler)(heard)

@@ -1,8 +1,14 @@
 from typing import NamedTuple
 
+AT_ONCE = "at once"
+
 
 class Route(NamedTuple):
-    """A subscriber: a worker of the queue `qapu.<service>` calls `handler` with the envelope."""
+    """A subscriber: a worker of the queue `qapu.<service>` calls `handler` with the envelope.
+
+    With `AT_ONCE` for a service, the publisher calls it instead, within its own transaction and with a list of
+    envelopes. That is for handlers that only write rows, and hear an event of every packet.
+    """
 
     service: str
     handler: str

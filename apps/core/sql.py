@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from typing import Any
 
 import psycopg
-from django.db import DatabaseError, InterfaceError, OperationalError, connection
+from django.db import DatabaseError, InterfaceError, OperationalError, connection, transaction
 from django.db.models import Model
 from psycopg.sql import Composed
 
@@ -61,6 +61,16 @@ def upsert(model: type[Model], types: Mapping[str, str], rows: Sequence[Sequence
         f" ON CONFLICT ({', '.join(key)}) DO UPDATE SET {changes}, update_time = statement_timestamp()",
         columns(rows),
     )
+
+
+@contextmanager
+def snapshot() -> Iterator[None]:
+    """Read the database as it stood at one instant, holding up no writer."""
+    is_outermost = not connection.in_atomic_block
+    with transaction.atomic():
+        if is_outermost:
+            execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
+        yield
 
 
 def is_outage(error: BaseException) -> bool:

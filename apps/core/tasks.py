@@ -1,4 +1,6 @@
+import threading
 import time
+from collections import defaultdict
 from datetime import timedelta
 
 from celery import shared_task
@@ -7,17 +9,28 @@ from django.utils import timezone
 from apps.core import outbox
 from apps.core.models import DeadLetter, LoggedEvent, Topic
 
-KEPT_DAYS = {Topic.EVENT: 7, Topic.ERROR: 14, Topic.ALERTS: 90}
+KEPT_DAYS = {Topic.EVENT: 7, Topic.ERROR: 14, Topic.INTEGRATION: 30, Topic.ALERTS: 90}
 DEAD_LETTER_DAYS = 30
+
+
+# Half of the worker's threads, so that partners that hang cannot keep an alarm's mail waiting.
+_room: dict[str, threading.Semaphore] = defaultdict(lambda: threading.Semaphore(12))
 
 
 @shared_task
 def deliver(service: str) -> None:
+    if not (room := _room[service]).acquire(blocking=False):
+        return  # the threads that are at work go on to the other jobs
     deadline = time.monotonic() + 1
-    while outbox.deliver_next(service):
-        if time.monotonic() > deadline:  # let the queue's other tasks have a turn
-            outbox.wake([service])
+    try:
+        while outbox.deliver_next(service):
+            if time.monotonic() > deadline:  # let the queue's other tasks have a turn
+                break
+        else:
             return
+    finally:
+        room.release()
+    outbox.wake([service])
 
 
 @shared_task

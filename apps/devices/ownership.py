@@ -11,7 +11,16 @@ from apps.core.publishing import publish
 from apps.devices import events
 from apps.devices.models import Authority, Device, Placement, Site
 
-CARRIED_OVER = ("name", "project_id", "time_zone", "ct_ratio", "energy_mode", "rest_sec", "rules_may_start")
+CARRIED_OVER = (
+    "name",
+    "project_id",
+    "time_zone",
+    "ct_ratio",
+    "energy_mode",
+    "rest_sec",
+    "rules_may_start",
+    "notify_offline",
+)
 
 
 def lock(device: Device) -> None:

@@ -38,6 +38,7 @@ Claim = tuple[str, str | None]  # a device id, and the ICCID that its packet nam
 class Sender:
     address: str | None
     token: str | None = None
+    is_broker: bool = False  # the operator's MQTT broker, which has checked who publishes to a device's topic
 
     @classmethod
     def at(cls, address: str, token: str | None) -> "Sender":
@@ -59,7 +60,9 @@ class Sender:
     @cached_property
     def is_admitted(self) -> bool:
         """Whether it may send packets at all, for some device."""
-        return self.is_in_device_network or (bool(self.token) and tokens.valid().filter(digest=self.digest).exists())
+        if self.is_broker or self.is_in_device_network:
+            return True
+        return bool(self.token) and tokens.valid().filter(digest=self.digest).exists()
 
 
 class Standing(msgspec.Struct):
@@ -79,8 +82,10 @@ def look_up(claims: Collection[Claim], now: datetime) -> dict[Claim, Standing]:
 
 
 def check(sender: Sender, standing: Standing) -> None:
+    if sender.is_broker and standing.time_zone is None:
+        raise Fault("AUTHENTICATION_ERROR", "Register this device first; none enrols itself over MQTT.")
     if sender.digest not in standing.token_digests:
-        if not sender.is_in_device_network:
+        if not (sender.is_in_device_network or sender.is_broker):
             raise not_admitted(sender)
         if standing.token_digests:
             raise Fault("AUTHENTICATION_ERROR", "This device has a token, and must show it.")

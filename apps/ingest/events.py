@@ -13,3 +13,5 @@ FLOOD = Event("ingest.flood_detected.v1", "ingest", Topic.ALERTS, "A device made
 UNKNOWN_COMMAND = Event(
     "ingest.unknown_command.v1", "ingest", Topic.EVENT, "A packet's `Info.Command` is not a known message type."
 )
+SESSION = Event("ingest.session.changed.v1", "ingest", None, "A device's MQTT session began, or its last will came.")
+BROKER_FAILED = Event("ingest.broker.failed.v1", "ingest", Topic.ALERTS, "The MQTT broker is away, or refuses Qapu.")

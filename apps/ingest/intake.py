@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass
 from datetime import datetime
+from itertools import zip_longest
 
 from django.db import DatabaseError, InterfaceError, transaction
 from django.utils import timezone
@@ -41,12 +42,16 @@ class Receipt:
         return "rejected" if self.error else "inserted" if self.arrival and self.arrival.raw_id else "duplicate"
 
 
-def accept(bodies: Sequence[bytes], sender: Sender) -> list[Receipt]:
-    """A receipt for each packet, in order. Those without an error are committed."""
+def accept(bodies: Sequence[bytes], sender: Sender, owners: Sequence[str] = ()) -> list[Receipt]:
+    """A receipt for each packet, in order. Those without an error are committed.
+
+    A broker gives the `owners` of the topics that the packets came on.
+    """
     started, now = time.perf_counter(), timezone.now()
-    receipts = [Receipt(body) for body in bodies]
+    receipts = [Receipt(body, owner) for body, owner in zip_longest(bodies, owners)]
     unknown = _admit(receipts, sender, now)
-    if admitted := {receipt.device_id for receipt in receipts if receipt.arrival and receipt.device_id}:
+    admitted = {receipt.device_id for receipt in receipts if receipt.arrival and receipt.device_id}
+    if admitted and not sender.is_broker:  # a broker's backlog is no flood, and no device would send it again
         flooding = limits.flooding(admitted)
         for receipt in receipts:
             if receipt.arrival and receipt.device_id in flooding:
@@ -83,9 +88,12 @@ def _admit(receipts: list[Receipt], sender: Sender, now: datetime) -> set[str]:
     for receipt in receipts:
         try:
             document = decoding.parse(receipt.body)
-            receipt.device_id = decoding.device_id(document)
+            named = decoding.device_id(document)
+            if receipt.device_id not in (None, named):
+                raise Fault("AUTHENTICATION_ERROR", f"The packet names {named}, which is not its topic's device.")
+            receipt.device_id = named
             packet = decoding.decode(document, names)
-            decoded.append((receipt, document, packet, (receipt.device_id, packet.iccid)))
+            decoded.append((receipt, document, packet, (named, packet.iccid)))
         except Fault as fault:
             receipt.error = fault.error
 

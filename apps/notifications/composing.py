@@ -1,6 +1,6 @@
 """Puts notices into messages. When a power cut hits fifty of one person's pumps, they get one message."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Collection, Mapping
 from datetime import datetime, timedelta
 
 from django.conf import settings
@@ -12,7 +12,7 @@ from apps.core import locks, outbox
 from apps.core.envelope import Cause, printable
 from apps.notifications import events, placeholders
 from apps.notifications.channels import CARRIERS
-from apps.notifications.models import Channel, Kind, Message, MessageTemplate, Notice
+from apps.notifications.models import USUAL_CHANNELS, Channel, Kind, Message, MessageTemplate, Notice
 
 INBOX_OPEN = timedelta(minutes=10)  # an unread inbox message can still grow, so it need not wait
 LONGEST_GATHERING = 6  # times QAPU_GATHER_SECONDS
@@ -59,6 +59,17 @@ def tell(
         message.open_until = min(now + gather, message.create_time + LONGEST_GATHERING * gather)
     message.save()
     return message
+
+
+@transaction.atomic
+def tell_all(
+    people: Collection[User], kind: Kind, fields: Callable[[str], Mapping[str, str]], *, key: str, cause: Cause
+) -> None:
+    """On the usual channels. `fields` gets each person's language."""
+    lock_recipients([user.pk for user in people])
+    for user in people:
+        for channel in USUAL_CHANNELS:
+            tell(user, channel, kind, fields(user.language), key=key, cause=cause)
 
 
 def _open_message(user: User, channel: str, kind: Kind, now: datetime) -> Message | None:

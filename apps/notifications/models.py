@@ -24,6 +24,9 @@ class Kind(models.TextChoices):
     RESET = "reset"
     COMMAND = "command"
     REMINDER = "reminder"
+    OFFLINE = "offline"
+    ONLINE = "online"
+    EGRESS = "egress"
 
 
 class Message(Updated):

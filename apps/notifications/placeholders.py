@@ -7,6 +7,9 @@ ALARM_FIELDS = ("device", "alarm", "readings", "time", "outcome")
 OTHER_FIELDS: dict[str, Collection[str]] = {
     "command": ("device", "command", "reason", "time"),
     "reminder": ("subject", "note"),
+    "offline": ("device", "time"),
+    "online": ("device", "time"),
+    "egress": ("policy", "reason"),
 }
 
 

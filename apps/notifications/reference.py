@@ -26,6 +26,24 @@ WORDING = {
     ),
     (Kind.REMINDER, "en"): ("Reminder: {subject}", "{subject}: {note}", "{count} reminders"),
     (Kind.REMINDER, "tr"): ("Hatırlatma: {subject}", "{subject}: {note}", "{count} hatırlatma"),
+    (Kind.OFFLINE, "en"): (
+        "Offline: {device}",
+        "{device}, {time}: the connection is lost.",
+        "{count} devices are offline",
+    ),
+    (Kind.OFFLINE, "tr"): ("Çevrimdışı: {device}", "{device}, {time}: bağlantı kesildi.", "{count} cihaz çevrimdışı"),
+    (Kind.ONLINE, "en"): ("Online: {device}", "{device}, {time}: the connection is back.", "{count} devices are back"),
+    (Kind.ONLINE, "tr"): ("Çevrimiçi: {device}", "{device}, {time}: bağlantı geri geldi.", "{count} cihaz geri geldi"),
+    (Kind.EGRESS, "en"): (
+        "Not delivered: {policy}",
+        "Data is not reaching “{policy}”. {reason}",
+        "{count} feeds are failing",
+    ),
+    (Kind.EGRESS, "tr"): (
+        "İletilemedi: {policy}",
+        "Veriler “{policy}” hedefine ulaşmıyor. {reason}",
+        "{count} aktarımda sorun",
+    ),
     (Kind.COMMAND, "en"): (
         "Problem with “{command}”: {device}",
         "{device}, {time}: there is a problem with the command “{command}”. {reason}",

@@ -1,7 +1,7 @@
 """A batch's packets, as a stage sees them: each part comes from the buffer or, failing that, from PostgreSQL."""
 
 from collections.abc import Callable, Sequence
-from datetime import datetime, timedelta
+from datetime import datetime
 from functools import cached_property
 from typing import Any, TypeVar
 from uuid import UUID
@@ -14,10 +14,9 @@ from apps.pipeline import buffer, recipes
 from apps.pipeline.recipe import Recipe, Values
 from apps.telemetry import decoding, dictionary, store
 from apps.telemetry.decoding import Packet
-from apps.telemetry.store import Sample
+from apps.telemetry.store import INSTANT, Sample
 
 T = TypeVar("T")
-INSTANT = timedelta(microseconds=1)
 _decode_packet = msgspec.msgpack.Decoder(Packet).decode
 _decode_values = msgspec.msgpack.Decoder(Values).decode
 
@@ -32,6 +31,7 @@ class Ticket(msgspec.Struct, gc=False):
     stream_time: datetime
     clock_flagged: bool
     recompute: bool
+    imported: bool
     stream_id: int  # these two are None until the stream stage has run
     recipe_id: int
 

@@ -11,14 +11,13 @@ from apps.core.publishing import Event
 from apps.pipeline import events
 from apps.pipeline.cargo import Cargo
 from apps.pipeline.stages import calibration, raw_writer, rule, stream, synthesis, window
-from apps.telemetry.events import WINDOW_READY
 
 
 @dataclass(frozen=True)
 class Stage:
     name: str
     run: Callable[[Cargo], None]
-    succeeded: Event
+    succeeded: Event | None  # None if the stage announces that itself
     failed: Event
 
     @property
@@ -35,7 +34,7 @@ STAGES = (
     Stage("calibration", calibration.run, events.CALIBRATION_READY, events.CALIBRATION_FAILED),
     Stage("raw_writer", raw_writer.run, events.RAW_PERSISTED, events.RAW_FAILED),
     Stage("synthesis", synthesis.run, events.SYNTHESIS_READY, events.SYNTHESIS_FAILED),
-    Stage("window", window.run, WINDOW_READY, events.WINDOW_FAILED),
+    Stage("window", window.run, None, events.WINDOW_FAILED),
     Stage("rule", rule.run, events.RULE_COMPLETED, events.RULE_FAILED),
 )
 

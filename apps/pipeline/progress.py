@@ -23,3 +23,9 @@ def pending(now: datetime) -> int:
     """All accepted work that is unfinished. It is counted in the order that it flows, so none slips between counts."""
     replays = OutboxMessage.objects.filter(service__in=[stage.name for stage in STAGES])
     return replays.count() + unfinished().count() + windows.count_due(now)
+
+
+def unfinished_streams(device_id: str) -> set[int]:
+    """Those whose values may be stored and not yet announced, failed ones included."""
+    found = Checkpoint.objects.filter(device_id=device_id, recompute=False).exclude(batch=None)
+    return set(filter(None, found.values_list("stream_id", flat=True)))

@@ -74,7 +74,7 @@ def _try_stage(batch: Batch, cargo: Cargo) -> Outcome:
         with transaction.atomic():
             stage.run(cargo)
             elapsed = round((time.perf_counter() - started) * 1000)
-            if stage.succeeded.is_wanted:
+            if stage.succeeded and stage.succeeded.is_wanted:
                 publish_all(stage.succeeded(cause, process_ms=elapsed) for cause in cargo.causes)
     except Exception as exception:
         if sql.is_outage(exception):

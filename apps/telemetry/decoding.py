@@ -42,6 +42,7 @@ class Packet(msgspec.Struct, array_like=True):
     iccid: str | None
     values: dict[str, float]
     sensor_faults: dict[str, float]
+    md5: str | None = None  # of a downloaded image: the one value that is text
 
 
 @dataclass(frozen=True)
@@ -170,6 +171,7 @@ def decode(document: Document, dictionary: Dictionary) -> Packet:
         iccid=_digits(modem.get("ICCID")),
         sensor_faults={name: values.pop(name) for name in sorted(broken)},
         values=values,
+        md5=_text(_section(payload).get("MD5"), 64) if "Firmware_ID" in values else None,
     )
 
 
@@ -200,8 +202,8 @@ def _register(content: Any) -> int | None:
     return None
 
 
-def _text(content: Any) -> str | None:
-    return (printable(content, 32).strip() or None) if isinstance(content, str) else None
+def _text(content: Any, longest: int = 32) -> str | None:
+    return (printable(content, longest).strip() or None) if isinstance(content, str) else None
 
 
 def _digits(content: Any) -> str | None:

@@ -5,6 +5,12 @@ WINDOW_READY = Event(
     "window.ready.v1",
     "window",
     None,
-    "A packet has been counted in its day or, where `data.period` is set, a period was finalised.",
+    "A packet has been counted in its day or, where `data.period` is set, a period was finalised. Has `data.values`.",
+)
+VALUES_CORRECTED = Event(
+    "values.corrected.v1", "synthesis", None, "A packet's stored values were rewritten, from `data.replaced`."
 )
 SENSOR_FAULT = Event("device.sensor.fault.v1", "stream", Topic.EVENT, "A sensor sent a fault code for a reading.")
+FIRMWARE_REPORTED = Event(
+    "device.firmware.reported.v1", "stream", None, "A device has restarted, or tells of a download or a burn."
+)

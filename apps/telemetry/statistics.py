@@ -105,6 +105,10 @@ def roll_up(days: Iterable[Statistics]) -> Statistics:
     return total
 
 
+def describe(statistics: Statistics) -> dict[str, dict[str, float]]:
+    return {variable: {name: getattr(summary, name) for name in NAMES} for variable, summary in statistics.items()}
+
+
 encode = msgspec.msgpack.Encoder().encode
 decode = msgspec.msgpack.Decoder(Statistics).decode
 _decode_lazily = msgspec.msgpack.Decoder(dict[str, msgspec.Raw]).decode

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 from datetime import time as time_of_day
 from functools import cached_property
 from typing import Any
@@ -10,10 +10,14 @@ from typing import Any
 import msgspec
 
 from apps.core import partitions, sql
+from apps.core.envelope import Cause, Context, Envelope
+from apps.core.publishing import publish_all
+from apps.telemetry import events
 from apps.telemetry.models import DERIVED_TABLES, MEASURED_TABLES, Measurement, Synthesis
 
 KEY = {"device_id": "varchar", "device_time": "timestamptz", "stream_id": "int8"}
 
+INSTANT = timedelta(microseconds=1)
 Span = tuple[str, datetime, datetime]  # a device, a start and an excluded end
 
 
@@ -60,9 +64,11 @@ class Store:
             sql.copy(self.generic, KEY | {"variable": "varchar", "value": "float8"}, rows)
 
     def replace(self, samples: Sequence[Sample]) -> None:
-        """Write samples in place of whatever their streams had."""
+        """Write samples in place of whatever their streams had, and announce each that differs."""
         if not samples:
             return
+        spans = {(sample.device_id, sample.time, sample.time + INSTANT) for sample in samples}
+        before = by_stream(spans)
         device_ids, times, stream_ids = sql.columns((s.device_id, s.time, s.stream_id) for s in samples)
         for table in (*self.tables, self.generic):
             sql.execute(
@@ -73,6 +79,7 @@ class Store:
                 [device_ids, times, stream_ids, min(times), max(times)],
             )
         self.write(samples)
+        publish_all(_corrections(samples, before, by_stream(spans)))
 
     def read(self, spans: Collection[Span], only: Collection[str] | None = None) -> dict[int, Sample]:
         """The samples within the spans, by stream id: with all their variables, or `only` some."""
@@ -122,6 +129,22 @@ DERIVED = Store(DERIVED_TABLES, Synthesis)
 def read(spans: Collection[Span], only: Collection[str] | None = None) -> list[Sample]:
     """Measured and derived values alike, a sample for each kind that a stream has."""
     return [*MEASURED.read(spans, only).values(), *DERIVED.read(spans, only).values()]
+
+
+def by_stream(spans: Collection[Span]) -> dict[int, Sample]:
+    """All that each stream has: its measured and derived values together."""
+    samples = MEASURED.read(spans)
+    for stream_id, derived in DERIVED.read(spans).items():
+        samples.setdefault(stream_id, derived).values |= derived.values
+    return samples
+
+
+def _corrections(samples: Sequence[Sample], before: dict[int, Sample], after: dict[int, Sample]) -> Iterator[Envelope]:
+    for sample in samples:
+        old, new = (found[sample.stream_id].values if sample.stream_id in found else {} for found in (before, after))
+        if old != new:
+            cause = Cause(Context(sample.device_id, stream_id=sample.stream_id, device_time=sample.time))
+            yield events.VALUES_CORRECTED(cause, values=new, replaced=old)
 
 
 def series(device_id: str, variable: str, start: datetime | None, end: datetime | None, limit: int) -> list[sql.Row]:

@@ -8,7 +8,7 @@ from django.db import transaction
 from django.db.models import QuerySet
 
 from apps.core import locks, sql
-from apps.core.envelope import Cause
+from apps.core.envelope import Cause, Envelope
 from apps.core.publishing import publish_all
 from apps.telemetry import events, periods, statistics
 from apps.telemetry.models import WINDOW_MODELS, Window
@@ -68,19 +68,19 @@ def _close_some(device_ids: list[str], now: datetime) -> bool:
     """Close the devices' days and some of their longer periods. Whether there may be more."""
     locks.hold_devices(device_ids)
     due_days = _due(periods.DAY, now).filter(device_id__in=device_ids)
-    closed = {periods.DAY: list(due_days.defer("statistics")) if events.WINDOW_READY.is_wanted else []}
+    closed = {periods.DAY: list(due_days)}
     due_days.update(finalized=True, due_time=None, update_time=now)
     for length in (periods.WEEK, periods.MONTH):
         closed[length] = list(_due(length, now).filter(device_id__in=device_ids)[:PERIODS_A_READ])
         _roll_up(length, closed[length])
-    publish_all(
-        events.WINDOW_READY(
-            Cause.of_device(window.device_id), period=length, start=window.start, revision=window.revision
-        )
-        for length, windows in closed.items()
-        for window in windows
-    )
+    publish_all(_ready(length, window) for length, windows in closed.items() for window in windows)
     return PERIODS_A_READ in (len(closed[periods.WEEK]), len(closed[periods.MONTH]))
+
+
+def _ready(length: str, window: Window) -> Envelope:
+    facts = {name: getattr(window, name) for name in ("start", "start_time", "end_time", "revision")}
+    values = statistics.describe(statistics.decode(window.statistics or b""))
+    return events.WINDOW_READY(Cause.of_device(window.device_id), period=length, values=values, **facts)
 
 
 def _roll_up(length: str, windows: list[Window]) -> None:
@@ -91,7 +91,8 @@ def _roll_up(length: str, windows: list[Window]) -> None:
         total = statistics.roll_up(statistics.decode(days[key]) for key in keys[window.pk] if key in days)
         if window.statistics and statistics.decode(window.statistics) != total:
             window.revision += 1
-        rows.append((*window.pk, window.revision, statistics.encode(total)))
+        window.statistics = statistics.encode(total)
+        rows.append((*window.pk, window.revision, window.statistics))
     if rows:
         sql.execute(
             f"UPDATE {WINDOW_MODELS[length]._meta.db_table} w SET revision = n.revision, statistics = n.statistics,"

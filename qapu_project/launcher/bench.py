@@ -27,6 +27,7 @@ def main(options: list[str]) -> None:
     } | {
         "QAPU_BIND": free_address(),
         "QAPU_FLOWER_BIND": free_address(),
+        "QAPU_FTP_BIND": free_address(),
         "QAPU_DEVICE_PORT": free_address().rpartition(":")[2],
         "QAPU_DEVICE_NETWORKS": "127.0.0.0/8",
         "QAPU_ADMIN_PASSWORD": secrets.token_urlsafe(),

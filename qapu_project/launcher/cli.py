@@ -8,7 +8,7 @@ from django.core.management import execute_from_command_line
 from django.db import OperationalError
 
 from qapu_project.home import ROOT, Home
-from qapu_project.launcher import bench, up
+from qapu_project.launcher import bench, up, verify_evidence
 from qapu_project.launcher.messages import LaunchError
 
 USAGE = """\
@@ -43,10 +43,12 @@ def run(arguments: list[str]) -> None:
             up.main(options)
         case ["bench", *options]:
             bench.main(options)
+        case ["verify_evidence", *options]:
+            verify_evidence.main(options)
         case ["test", *options]:
             os.chdir(ROOT)
             # Half of the time goes in waiting for real workers. A Redis of your own has room for only one test process.
-            parallel = [] if options or os.environ.get("REDIS_URL") else ["-n", "2", "--dist", "loadfile"]
+            parallel = [] if options or os.environ.get("REDIS_URL") else ["-n", "2", "--dist", "loadgroup"]
             os.execv(sys.executable, [sys.executable, "-m", "pytest", *parallel, *options])
         case _:
             manage(arguments)

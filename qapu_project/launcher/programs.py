@@ -1,14 +1,16 @@
-"""Finds a server's programs: on the machine, else from conda-forge, else (for root) from Debian."""
+"""Finds a server's programs: on the machine, else from conda-forge, else from Debian."""
 
 import asyncio
 import fcntl
 import os
 import re
+import shlex
 import shutil
 import subprocess
 import tempfile
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from qapu_project.home import Home
@@ -27,13 +29,17 @@ class Software:
     conda_package: str
     debian_package: str
     install_from_debian: Callable[[Path], None]
+    needs_root: bool = False
+    version_option: str = "--version"
 
 
 def _apt_install(package: str) -> None:
     environment = os.environ | {"DEBIAN_FRONTEND": "noninteractive"}
     for command in (["update"], ["install", "-y", "--no-install-recommends", package]):
         apt = ["apt-get", "-qq", "-o", "DPkg::Lock::Timeout=120", *command]
-        subprocess.run(apt, env=environment, stdin=subprocess.DEVNULL, capture_output=True, check=command != ["update"])
+        subprocess.run(
+            apt, env=environment, stdin=subprocess.DEVNULL, capture_output=True, text=True, check=command != ["update"]
+        )
 
 
 def _debian_postgres(_prefix: Path) -> None:
@@ -48,20 +54,53 @@ def _debian_postgres(_prefix: Path) -> None:
         no_cluster.unlink()
 
 
-def _debian_redis(prefix: Path) -> None:
-    # Debian's redis-server is only this link and a service on port 6379, which nobody asked for.
-    _apt_install("redis-tools")
-    link = prefix / "bin" / "redis-server"
-    link.parent.mkdir(parents=True, exist_ok=True)
-    link.unlink(missing_ok=True)
-    link.symlink_to("/usr/bin/redis-check-rdb")
+def unpacker(executable: str, *packages: str) -> Callable[[Path], None]:
+    """Unpacks Debian's packages, with the libraries that are missing. That needs no root and starts no service."""
+
+    def unpack(prefix: Path) -> None:
+        with tempfile.TemporaryDirectory() as folder:
+            lists = Path(folder, "lists")
+            (lists / "partial").mkdir(parents=True)
+            apt = ["apt-get", "-qq", "-o", f"Dir::State::lists={lists}", "-o", f"Dir::Cache={folder}"]
+            run = partial(
+                subprocess.run, cwd=folder, stdin=subprocess.DEVNULL, capture_output=True, text=True, check=True
+            )
+            run([*apt, "update"], check=False)
+            plan = run([*apt, "--simulate", "--no-install-recommends", "install", *packages]).stdout
+            run([*apt, "download", *{*packages, *re.findall(r"^Inst (\S+)", plan, re.MULTILINE)}])
+            (prefix / "bin").mkdir(parents=True, exist_ok=True)
+            for archive in Path(folder).glob("*.deb"):
+                run(["dpkg-deb", "--extract", archive, prefix / "debian"])
+        root, starter = prefix / "debian", prefix / "bin" / Path(executable).name
+        libraries = shlex.quote(":".join(map(str, [*root.glob("usr/lib/*-linux-*"), *root.glob("lib/*-linux-*")])))
+        starter.unlink(missing_ok=True)
+        starter.write_text(f'#!/bin/sh\nLD_LIBRARY_PATH={libraries} exec {shlex.quote(str(root / executable))} "$@"\n')
+        starter.chmod(0o755)
+
+    return unpack
 
 
 POSTGRES = Software(
-    "PostgreSQL", ("postgres",), 15, "usr/lib/postgresql/*/bin", "postgresql", "postgresql", _debian_postgres
+    "PostgreSQL", ("postgres",), 15, "usr/lib/postgresql/*/bin", "postgresql", "postgresql", _debian_postgres, True
 )
 REDIS = Software(
-    "Redis", ("redis-server", "valkey-server"), 7, "usr/sbin", "redis-server", "redis-server", _debian_redis
+    "Redis",
+    ("redis-server", "valkey-server"),
+    7,
+    "usr/sbin",
+    "redis-server",
+    "redis-server",
+    unpacker("usr/bin/redis-server", "redis-server", "redis-tools"),
+)
+MOSQUITTO = Software(
+    "Mosquitto",
+    ("mosquitto",),
+    2,
+    "usr/sbin",
+    "mosquitto",
+    "mosquitto",
+    unpacker("usr/sbin/mosquitto", "mosquitto"),
+    version_option="-h",
 )
 
 
@@ -87,12 +126,12 @@ def _install(software: Software, prefix: Path, version: int | None) -> Path:
     if found := _best(software, [prefix / "bin"], version):
         return found
 
-    if can_use_apt():
+    if can_use_apt(software):
         say(f"Installing Debian's {software.title} ...")
         try:
             software.install_from_debian(prefix)
         except subprocess.CalledProcessError as error:
-            say(f"apt-get failed: {' '.join(error.stderr.decode(errors='replace').split())[:200]}")
+            say(f"apt-get failed: {' '.join(error.stderr.split())[:200]}")
         if found := _best(software, [*_on_the_machine(software), prefix / "bin"], version):
             return found
 
@@ -100,8 +139,8 @@ def _install(software: Software, prefix: Path, version: int | None) -> Path:
     raise LaunchError(f"install {software.title} {wanted} (on Debian: sudo apt install {software.debian_package}).")
 
 
-def can_use_apt() -> bool:
-    return os.geteuid() == 0 and bool(shutil.which("apt-get"))
+def can_use_apt(software: Software) -> bool:
+    return (os.geteuid() == 0 or not software.needs_root) and bool(shutil.which("apt-get"))
 
 
 def _on_the_machine(software: Software) -> list[Path]:
@@ -110,7 +149,7 @@ def _on_the_machine(software: Software) -> list[Path]:
 
 def _best(software: Software, folders: list[Path], version: int | None) -> Path | None:
     for executable in _executables(software, folders):
-        printed = subprocess.run([executable, "--version"], capture_output=True, text=True).stdout
+        printed = subprocess.run([executable, software.version_option], capture_output=True, text=True).stdout
         major = int(number[0]) if (number := re.search(r"\d+", printed)) else 0
         if major == version or (version is None and major >= software.oldest_version):
             return executable

@@ -21,6 +21,7 @@ POSTGRES_OPTIONS = {
     "unix_socket_permissions": "0700",
     "port": "5432",  # names the socket, whatever PGPORT says
     "timezone": "UTC",
+    "max_connections": "200",
     "shared_buffers": "256MB",
     "max_wal_size": "2GB",
     "autovacuum_naptime": "10s",  # the tables of packets in flight turn over in seconds

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from qapu_project import queues
 from qapu_project.home import ROOT, Home
-from qapu_project.launcher import servers
+from qapu_project.launcher import broker, servers
 from qapu_project.launcher.listeners import Listener
 from qapu_project.launcher.messages import LaunchError
 from qapu_project.launcher.supervision import Process, Supervisor, sole_use, supervised
@@ -26,6 +26,7 @@ class Stack:
     web: Listener
     device_door: Listener
     flower: Listener
+    ftp: Listener
 
 
 @contextmanager
@@ -33,15 +34,17 @@ def running(home: Home, environment: dict[str, str], programs_home: Home, demo: 
     """Run Qapu in `home` for the length of the block."""
     web = device_door = Listener.configured(environment, "QAPU_BIND", "127.0.0.1:8000")
     flower = Listener.configured(environment, "QAPU_FLOWER_BIND", "127.0.0.1:5555")
+    ftp = Listener.configured(environment, "QAPU_FTP_BIND", "127.0.0.1:2121")
     processes = [_web("web", "application", web), *workers(), beat(), _flower(flower)]
+    processes.append(Process("ftp", [*QAPU, "serve_firmware", ftp.host, str(ftp.port)]))
     if demo:
         processes.append(Process("simulator", [*QAPU, "simulate", "--demo"]))
     if environment.get("QAPU_DEVICE_BIND"):
         device_door = Listener.configured(environment, "QAPU_DEVICE_BIND")
         processes.append(_web("device-door", "devices", device_door))
-    listeners = list(dict.fromkeys([web, device_door, flower]))
+    listeners = list(dict.fromkeys([web, device_door, flower, ftp]))
     if len({(listener.host, listener.port) for listener in listeners}) < len(listeners):
-        raise LaunchError("QAPU_BIND, QAPU_DEVICE_BIND and QAPU_FLOWER_BIND must differ.")
+        raise LaunchError("QAPU_BIND, QAPU_DEVICE_BIND, QAPU_FLOWER_BIND and QAPU_FTP_BIND must differ.")
 
     with sole_use(home):
         for listener in listeners:
@@ -52,9 +55,16 @@ def running(home: Home, environment: dict[str, str], programs_home: Home, demo: 
             "C_FORCE_ROOT": "1",
         }
         private = servers.private_servers(home, environment, programs_home)
+        if demo and (for_demo := broker.for_demo(home, programs_home)):
+            private.append(for_demo[0])
+            environment["QAPU_MQTT_URL"] = for_demo[1]
+        if environment.get("QAPU_MQTT_URL"):
+            processes.append(Process("mqtt", [*QAPU, "mqtt_ingest"]))
         with supervised(home, [*private, *processes], environment) as supervisor:
             servers.wait_for_servers(supervisor, environment)
-            home.note_addresses(device_door.url, environment.get("QAPU_DEVICE_PORT") or "80")
+            home.note_addresses(
+                device_door.url, environment.get("QAPU_DEVICE_PORT") or "80", ftp.url.replace("http", "ftp")
+            )
             run_python(environment, "qapu_project.launcher", "prepare", *["--demo"] * demo)
             for process in processes:
                 supervisor.start(process.name)
@@ -62,7 +72,7 @@ def running(home: Home, environment: dict[str, str], programs_home: Home, demo: 
             if device_door is not web:
                 supervisor.wait_for("device-door", lambda: device_door.answers("/healthz"))
             supervisor.wait_for("flower", lambda: flower.answers("/healthcheck"))
-            yield Stack(supervisor, environment, web, device_door, flower)
+            yield Stack(supervisor, environment, web, device_door, flower, ftp)
 
 
 def run_python(environment: dict[str, str], module: str, *arguments: str) -> None:
@@ -76,7 +86,7 @@ def workers() -> list[Process]:
         _worker("pipeline", queues.PIPELINE, "prefork", min(max(CORES, 2), 4)),
         _worker("ticks", queues.TICKS, "prefork", 2),
         _worker("decisions", queues.DECISIONS, "threads", 3),
-        _worker("deliveries", queues.DELIVERIES, "threads", 16),
+        _worker("deliveries", queues.DELIVERIES, "threads", 24),
         Process("sender", [*QAPU, "send_commands"]),
     ]
 

@@ -17,6 +17,7 @@ Qapu is running. Ctrl-C stops it.
   Packets  {devices}/
   Admin    {web}/admin/
   API      {web}/v1/schema
+  Firmware {ftp}/  (the password is in {home}/secrets/ftp)
   Flower   {flower}/  (user admin; the password is in {home}/secrets/flower)
   Logs     {home}/logs
 
@@ -36,6 +37,7 @@ def main(options: list[str]) -> None:
     if demo:
         os.environ["QAPU_HOME"] = os.environ.get("QAPU_HOME") or f"{programs_home.path}-demo"
         os.environ.setdefault("QAPU_DEVICE_PORT", free_address().rpartition(":")[2])  # port 80 would need root
+        os.environ.setdefault("QAPU_OUTBOUND_NETWORKS", "127.77.255.1")  # the demo's partner
     import_module("qapu_project.settings")  # a bad setting is reported before anything starts
     home = Home.configured()
     marker = home.folder("run") / "demo"
@@ -48,7 +50,7 @@ def main(options: list[str]) -> None:
             prefix = f"QAPU_HOME={shlex.quote(str(home.path))} " if os.environ.get("QAPU_HOME") else ""
             urls = {"devices": qapu.device_door.url, "web": qapu.web.url, "flower": qapu.flower.url}
             step = DEMO_STEP if demo else f"Next, in another terminal:  {prefix}./qapu add_device"
-            print(BANNER.format(home=home.path, step=step, **urls), flush=True)
+            print(BANNER.format(home=home.path, step=step, ftp=qapu.ftp.url.replace("http", "ftp"), **urls), flush=True)
             qapu.supervisor.daemon.wait()
             raise LaunchError(f"the supervisor ended; see {qapu.supervisor.log('supervisor')}.")
     except KeyboardInterrupt:

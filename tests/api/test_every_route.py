@@ -17,15 +17,18 @@ from schemathesis.specs.openapi import checks
 from apps.core import sql
 from qapu_project import wsgi
 from tests.support import farm as farms
-from tests.support.farm import ID, MARK, PASSWORD, TARIFF
+from tests.support.farm import ICCID, ID, MARK, PASSWORD, TARIFF
 from tests.support.packets import new_id
 
 SCHEMA = SchemaGenerator().get_schema(public=True)
 OPERATIONS = [(method, path) for path, item in SCHEMA["paths"].items() for method in item if path.startswith("/v1/")]
 OPERATIONS = [(method, path) for method, path in OPERATIONS if not path.startswith(("/v1/ingest", "/v1/schema"))]
 EXAMPLES = int(os.environ.get("FUZZ_EXAMPLES", 6))  # for each operation
-OPEN = re.compile("/v1/auth/(login|register|reset)")
-STAFF = re.compile(r"\w+ /v1/(pipeline|users)|post /v1/(devices|projects)$|post .*/(install|transfer|replace)$")
+OPEN = re.compile("/v1/auth/(login|register|reset)|/v1/ledger/keys")
+STAFF = re.compile(
+    r"\w+ /v1/(pipeline|users|sims|firmware-images|rollouts)"
+    r"|post /v1/(devices|projects)$|post .*/(install|transfer|replace)$"
+)
 
 # What else a role may change of the farm. Whatever is not here, it must leave exactly as it was.
 OPERATORS_CHANGE = re.compile(
@@ -34,7 +37,7 @@ OPERATORS_CHANGE = re.compile(
 # Routes on which anyone changes only their own things
 OWN = re.compile(r"\w+ /v1/(me|auth/logout|push-tokens$|sites$|tariffs$)")
 # What only the owner may read
-OWNERS_READ = re.compile(r"get .*/(sites/|costs|reactive|invitations|audit|tariffs/|members|keys|rule-groups/)")
+OWNERS_READ = re.compile(r"get .*/(sites/|costs|reactive|invitations|audit|tariffs/|members|keys|egress|rule-groups/)")
 
 
 @pytest.fixture
@@ -70,6 +73,8 @@ def request_for(method, template, farm):
             "power_kva": "1",
         },
         **{"kind": "income" if "entries" in template else "manual", "versions": TARIFF["versions"]},
+        **{"target_url": "https://partner.example", "iccid": ICCID, "image": ID, "id": 1, "version": "1", "model": 1},
+        "content": ":0100000000FF\n:00000001FF\n",
         "rules": [{"variable": "AT", "operator": "<", "threshold": 0}],
     }
     if "notes" in template or template == "/v1/devices/{device_id}":
@@ -85,7 +90,7 @@ def request_for(method, template, farm):
         wanted = {name: name in shape.get("required", []) for name in shape["properties"]}
     data = {name: samples[name] for name, is_required in wanted.items() if is_required or name in ids}
     row = ID + 1 if "keys" in template else ID  # a key is the project's second member
-    names = {"device_id": device, "name": "frost", "id": row, "site_id": ID, "project_id": ID}
+    names = {"device_id": device, "name": "frost", "id": row, "site_id": ID, "project_id": ID, "iccid": ICCID}
     return template.format(**names), data
 
 
@@ -152,7 +157,7 @@ def test_schemathesis_finds_no_500_and_no_reply_that_departs_from_the_schema(qap
         checks.content_type_conformance,
         checks.response_schema_conformance,
     ]
-    real = {"device_id": farm.device.id, "id": ID, "site_id": ID, "project_id": ID, "name": "frost"}
+    real = {"device_id": farm.device.id, "id": ID, "site_id": ID, "project_id": ID, "name": "frost", "iccid": ICCID}
     failures = {}
     for operation in (result.ok() for result in schema.get_all_operations()):
         method, template = operation.method.lower(), operation.path

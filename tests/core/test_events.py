@@ -11,7 +11,7 @@ from apps.core.envelope import Cause, Fault
 from apps.core.locks import Lock
 from apps.core.models import DeadLetter, LoggedEvent, OutboxMessage
 from apps.core.publishing import CATALOGUE, publish
-from apps.core.routes import Route
+from apps.core.routes import AT_ONCE, Route
 from apps.core.tasks import expire_events, wake_outbox
 from apps.devices.events import TOKEN_ISSUED
 from apps.observer.models import PipelineRun
@@ -78,7 +78,7 @@ def test_a_subscriber_hears_of_each_finalised_period(device, subscribe, clock):
     subscribe("window.ready")
     device.send("2026-06-09 10:00", AT=1)
     deliver_at(clock, 0)
-    assert [(e.data["period"], e.data["start"]) for e in heard if e.data] == [
+    assert [(e.data["period"], e.data["start"]) for e in heard if e.data["period"]] == [
         ("1d", "2026-06-09"),
         ("1w", "2026-06-08"),
         ("1m", "2026-06-01"),
@@ -145,11 +145,12 @@ def test_each_topic_is_kept_for_its_own_time(qapu, clock, subscribe):
         clock.move_to(NOW + timedelta(days), tick=False)
         expire_events()
         kept.append(sorted({row.topic.rpartition(".")[2] for row in LoggedEvent.objects.all()}))
-    assert kept == [["alerts", "audit", "error", "event"], ["alerts", "audit", "error"], ["alerts", "audit"], ["audit"]]
+    long = ["alerts", "audit"]
+    assert kept == [[*long, "error", "event", "events"], [*long, "error", "events"], [*long, "events"], ["audit"]]
 
 
 def test_every_route_leads_from_a_known_event_to_a_handler_on_a_served_queue():
     assert EVENT_ROUTES.keys() <= CATALOGUE.keys()
     for service, handler, _ in (route for routes in EVENT_ROUTES.values() for route in routes):
         assert callable(import_string(handler))
-        assert f"qapu.{service}" in queues.ALL
+        assert service == AT_ONCE or f"qapu.{service}" in queues.ALL

@@ -78,7 +78,7 @@ def test_then_conda_forges_build_is_installed_into_the_home(home, channel):
 @pytest.mark.parametrize("is_root", [True, False])
 def test_then_debians_if_we_are_root_and_otherwise_one_line_says_what_to_install(home, channel, monkeypatch, is_root):
     (home.path / "programs").mkdir()
-    monkeypatch.setattr(programs, "can_use_apt", lambda: is_root)
+    monkeypatch.setattr(programs, "can_use_apt", lambda _: is_root)
     server = replace(SERVER, install_from_debian=lambda prefix: place(prefix / "bin", "7.0"))
     if is_root:
         assert programs.find(server, home).name == "imaginary"

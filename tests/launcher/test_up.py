@@ -152,6 +152,10 @@ def test_the_demo_has_history_and_shows_an_alarm_stopping_a_pump_and_its_home_ta
     wait_for(lambda: [command for command in qapu.api(f"{device}/commands")["results"] if command["followed"]])
     assert len(qapu.api(f"{device}/windows?variable=AE_DELTA")["results"]) >= 30
     assert len(qapu.api("/v1/automations")["results"]) == 3
+    wait_for(lambda: "the partner received" in (terminal.home.path / "logs" / "simulator.log").read_text())
+    wait_for(lambda: qapu.api("/v1/rollouts")["results"][0]["counts"]["waiting"] < 2)
+    assert qapu.api(f"{device}/ledger/verify")["valid"]
+    wait_for(lambda: qapu.sql("SELECT 1 FROM connectivity_state WHERE device_id IS NOT NULL AND state = 'online'"))
     assert "holds simulated devices" in one_line(terminal.run("add_device"))
     process.terminate()
     process.wait(60)

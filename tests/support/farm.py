@@ -7,9 +7,12 @@ from django.utils import timezone
 
 from apps.accounts.models import Project, User
 from apps.core import sql
+from apps.devices.models import ManufacturerModel
+from apps.ops.simulator import firmware
 from tests.support.packets import packet
 
 ID = 777
+ICCID = "899001000000000777"
 MARK = "Gizli"  # it is in every text of the farm
 PASSWORD = "a long enough password"
 TARIFF = {
@@ -36,6 +39,13 @@ def install(qapu, owner=None, **fields):
     return device
 
 
+def upload_image(qapu, number, version="05.00.00", **fields):
+    model = ManufacturerModel.objects.get(name="PowerStat").pk
+    content = firmware.image(version, size=2000).decode()
+    image = {"id": number, "version": version, "model": model, "content": content, "is_released": True}
+    return qapu.call("post", "/v1/firmware-images", image | fields)
+
+
 def build(qapu):
     for model in apps.get_models():
         if model._meta.app_config.name.startswith("apps.") and model._meta.pk.get_internal_type() == "BigAutoField":
@@ -58,6 +68,7 @@ def build(qapu):
         "/v1/notes": {"device_id": device.id, "text": MARK},
         "/v1/push-tokens": {"token": MARK},
         "/v1/tariffs": TARIFF,
+        f"/v1/projects/{ID}/egress-policies": {"name": MARK, "target_url": "https://partner.example", "period": "1m"},
         f"/v1/projects/{ID}/keys": {"name": MARK, "role": "viewer"},
         f"{device.path}/invitations": {"email": f"{MARK}@example.com", "role": "viewer"},
         f"{device.site_path}/contracts": {"tariff": ID, "power_kva": "100", "start": "2026-01-01"},
@@ -65,6 +76,9 @@ def build(qapu):
         f"{device.site_path}/entries": {"date": "2026-07-01", "kind": "income", "category": MARK, "amount": "1"},
     }.items():
         owner.call("post", path, body)
+    qapu.call("post", "/v1/sims", {"iccid": ICCID})
+    upload_image(qapu, ID)
+    qapu.call("post", "/v1/rollouts", {"image": ID, "devices": [device.id]})
     qapu.accept(packet(device.id, timezone.now(), STATUS=15, VRMS_R=260.777, AE_TOT=1))
     qapu.work()
     assert User.objects.get(pk=ID) == owner.user

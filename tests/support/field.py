@@ -11,7 +11,16 @@ from apps.commands.sender import Sender
 from tests.support.driver import Device
 from tests.support.packets import packet
 
-NAMES = {100: "version", 101: "ping", 256: "start", 257: "stop", 262: "report", 950: "burn", 999: "restart"}
+NAMES = {
+    100: "version",
+    101: "ping",
+    256: "start",
+    257: "stop",
+    262: "report",
+    901: "download",
+    950: "burn",
+    999: "restart",
+}
 RUNS, STANDS = 15, 14
 
 

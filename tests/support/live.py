@@ -1,8 +1,10 @@
 """A whole Qapu in processes of its own, reached as from outside."""
 
+import asyncio
 import http.client
 import json
 import os
+import threading
 import time
 from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
@@ -22,28 +24,34 @@ PASSWORD = "a-long-one-for-the-tests"
 OWN = ("DATABASE_URL", "REDIS_URL", "DJANGO_SETTINGS_MODULE")
 
 
-def environment(**more):
-    """For a Qapu with servers of its own, on free ports. Their programs are found or installed only once."""
+def program(software):
+    """Where it is, once it has been installed if need be."""
     try:
-        found = [programs.find(software, settings.PROGRAMS_HOME) for software in (programs.POSTGRES, programs.REDIS)]
+        return programs.find(software, settings.PROGRAMS_HOME)
     except LaunchError as error:
         if os.environ.get("CI"):
             raise
-        pytest.skip(f"This test kills its servers, so it needs its own: {error}")
+        pytest.skip(f"This test needs a {software.title} of its own: {error}")
+
+
+def environment(**more):
+    """For a Qapu with servers of its own, on free ports. Their programs are found or installed only once."""
+    found = [program(software) for software in (programs.POSTGRES, programs.REDIS, programs.MOSQUITTO)]
     return {name: value for name, value in os.environ.items() if name not in OWN} | {
-        "PATH": os.pathsep.join([*(str(program.parent) for program in found), os.environ["PATH"]]),
+        "PATH": os.pathsep.join([*(str(each.parent) for each in found), os.environ["PATH"]]),
         "QAPU_BIND": free_address(),
         "QAPU_FLOWER_BIND": free_address(),
+        "QAPU_FTP_BIND": free_address(),
         "QAPU_ADMIN_PASSWORD": PASSWORD,
         **more,
     }
 
 
-def wait_for(condition, seconds=90):
+def wait_for(condition, seconds=90, pause=0.05):
     deadline = time.monotonic() + seconds
     while not (result := condition()):
         assert time.monotonic() < deadline, "waited in vain"
-        time.sleep(0.05)
+        time.sleep(pause)
     return result
 
 
@@ -124,3 +132,19 @@ def kill(live, name, children_only=False):
     parent = psutil.Process(live.stack.supervisor.pid(name))
     for process in [*([] if children_only else [parent]), *parent.children(recursive=True)]:
         process.kill()
+
+
+@contextmanager
+def playing(*players):
+    """Gives a function that sets a fault of the first."""
+    loop = asyncio.new_event_loop()
+    tasks = [loop.create_task(player.play()) for player in players]
+    thread = threading.Thread(target=loop.run_until_complete, args=[asyncio.wait(tasks)])
+    thread.start()
+    try:
+        yield lambda *fault: loop.call_soon_threadsafe(players[0].set_fault, *fault)
+    finally:
+        for task in tasks:
+            loop.call_soon_threadsafe(task.cancel)
+        thread.join()
+        loop.close()

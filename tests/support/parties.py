@@ -39,13 +39,15 @@ class Mailbox:
 class Web:
     """`answer` gives a request's status, body and headers."""
 
-    def __init__(self):
+    def __init__(self, tls=None, port=0):
         self.requests, self.answer, web = [], lambda request: (200, b"{}", {}), self
 
         class Handler(BaseHTTPRequestHandler):
             def do_POST(self):
                 body = self.rfile.read(int(self.headers["Content-Length"]))
-                web.requests.append(SimpleNamespace(path=self.path, headers=self.headers, body=body))
+                web.requests.append(
+                    SimpleNamespace(method=self.command, path=self.path, headers=self.headers, body=body)
+                )
                 status, content, headers = web.answer(web.requests[-1])
                 self.send_response(status)
                 for name, value in {"Content-Length": len(content), **headers}.items():
@@ -53,12 +55,16 @@ class Web:
                 self.end_headers()
                 self.wfile.write(content)
 
+            do_PUT = do_POST
+
             def log_message(self, *_):
                 pass
 
-        self.server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
+        self.server = ThreadingHTTPServer(("127.0.0.1", port), Handler)
+        if tls:
+            self.server.socket = tls.wrap_socket(self.server.socket, server_side=True)
         self.port = self.server.server_port
-        self.url = f"http://127.0.0.1:{self.port}"
+        self.url = f"http{'s' * bool(tls)}://127.0.0.1:{self.port}"
 
     def __enter__(self):
         threading.Thread(target=self.server.serve_forever, args=(0.01,), daemon=True).start()

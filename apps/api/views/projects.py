@@ -13,6 +13,13 @@ from apps.accounts.models import Membership, Project, User
 from apps.api import base
 
 
+def find_to_manage(user: User, project_id: int) -> Project:
+    project = generics.get_object_or_404(projects.projects_of(user), pk=project_id)
+    if not projects.projects_of(user, to_manage=True).filter(pk=project.pk).exists():
+        raise PermissionDenied("Only the project's admins may do this.")
+    return project
+
+
 class ProjectSerializer(serializers.ModelSerializer):
     class Meta:
         model = Project
@@ -54,10 +61,7 @@ class OfProject(mixins.ListModelMixin, mixins.DestroyModelMixin, base.Rows):
 
     @property
     def project(self) -> Project:
-        project = generics.get_object_or_404(projects.projects_of(self.user), pk=self.kwargs["project_id"])
-        if not projects.projects_of(self.user, to_manage=True).filter(pk=project.pk).exists():
-            raise PermissionDenied("Only the project's admins may do this.")
-        return project
+        return find_to_manage(self.user, self.kwargs["project_id"])
 
     def rows(self, everything: QuerySet) -> QuerySet:
         return everything.filter(project=self.project, user__is_program=self.of_programs)

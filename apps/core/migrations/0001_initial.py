@@ -44,6 +44,7 @@ class Migration(migrations.Migration):
                             ("qapu.log.event", "qapu.log.event"),
                             ("qapu.system.audit", "qapu.system.audit"),
                             ("qapu.system.alerts", "qapu.system.alerts"),
+                            ("qapu.integration.events", "qapu.integration.events"),
                         ],
                         max_length=40,
                     ),

@@ -4,11 +4,10 @@ from django import forms
 from django.contrib import admin, messages
 from django.db.models import Exists, OuterRef, QuerySet
 from django.http import HttpRequest, HttpResponse
-from django.template.response import TemplateResponse
-from django.utils.cache import add_never_cache_headers
+from django.utils.translation import gettext_lazy as _
 from unfold.admin import ModelAdmin, TabularInline
 
-from apps.core.admin_base import user_of
+from apps.core.admin_base import page, user_of
 from apps.devices import access, models, tokens
 
 
@@ -86,10 +85,7 @@ class DeviceAdmin(ModelAdmin):
     def issue_tokens(self, request: HttpRequest, devices: QuerySet[models.Device]) -> HttpResponse:
         # A page and not a message, which would travel in a cookie.
         issued = [(device, tokens.issue(device, by=request.user.get_username())) for device in devices]
-        context = self.admin_site.each_context(request) | {"title": "New tokens", "issued": issued, "opts": self.opts}
-        response = TemplateResponse(request, "devices/tokens.html", context)
-        add_never_cache_headers(response)
-        return response
+        return page(request, "devices/tokens.html", _("New tokens"), issued=issued)
 
     @admin.action(description="Revoke tokens", permissions=["change"])
     def revoke_tokens(self, request: HttpRequest, devices: QuerySet[models.Device]) -> None:
@@ -99,7 +95,8 @@ class DeviceAdmin(ModelAdmin):
 
 @admin.register(models.Sim)
 class SimAdmin(ModelAdmin):
-    list_display = ["iccid", "static_ip"]
+    list_display = ["iccid", "static_ip", "status"]
+    list_filter = ["status"]
     search_fields = ["iccid", "static_ip"]
 
     def get_readonly_fields(self, request: HttpRequest, obj: Any = None) -> list[str]:

@@ -104,6 +104,14 @@ class Migration(migrations.Migration):
                     models.BooleanField(db_default=False, default=False, help_text="Let a rule start this pump."),
                 ),
                 (
+                    "notify_offline",
+                    models.BooleanField(
+                        db_default=False,
+                        default=False,
+                        help_text="Tell the owner when its connection is lost, and when it is back.",
+                    ),
+                ),
+                (
                     "owned_since",
                     models.DateTimeField(editable=False, help_text="Its users see nothing from before.", null=True),
                 ),
@@ -211,6 +219,15 @@ class Migration(migrations.Migration):
                         unique=True,
                         unpack_ipv4=True,
                         verbose_name="static address",
+                    ),
+                ),
+                (
+                    "status",
+                    models.CharField(
+                        choices=[("active", "Active"), ("suspended", "Suspended"), ("retired", "Retired")],
+                        default="active",
+                        help_text="An active one with a static address is pinged.",
+                        max_length=9,
                     ),
                 ),
             ],

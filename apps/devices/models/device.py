@@ -63,6 +63,9 @@ class Device(Updated):
     energy_mode = models.CharField(max_length=8, choices=EnergyMode, default=EnergyMode.INTERVAL)
     rest_sec = models.PositiveIntegerField(default=300, db_default=300, help_text="How long a stopped pump rests.")
     rules_may_start = models.BooleanField(default=False, db_default=False, help_text="Let a rule start this pump.")
+    notify_offline = models.BooleanField(
+        default=False, db_default=False, help_text="Tell the owner when its connection is lost, and when it is back."
+    )
     owned_since = models.DateTimeField(null=True, editable=False, help_text="Its users see nothing from before.")
     is_simulated = models.BooleanField(default=False, db_default=False, editable=False)
     is_active = models.BooleanField(default=True, help_text="An inactive device's packets are refused.")

@@ -25,6 +25,11 @@ class Modem(Updated):
 class Sim(Updated):
     """A SIM card."""
 
+    class Status(models.TextChoices):
+        ACTIVE = "active"
+        SUSPENDED = "suspended"
+        RETIRED = "retired"
+
     iccid = models.CharField(
         "ICCID",
         primary_key=True,
@@ -38,6 +43,9 @@ class Sim(Updated):
         unique=True,
         unpack_ipv4=True,
         help_text="In a device network, this SIM's packets must come from here.",
+    )
+    status = models.CharField(
+        max_length=9, choices=Status, default=Status.ACTIVE, help_text="An active one with a static address is pinged."
     )
 
     class Meta:

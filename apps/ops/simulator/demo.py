@@ -1,9 +1,11 @@
-"""The demo: a small farm with a month of history, rules and schedules."""
+"""The demo: a small farm with a month of history, rules, schedules, a partner and a firmware rollout."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Coroutine, Iterator
 from datetime import datetime, time, timedelta
 from typing import Any
+from zoneinfo import ZoneInfo
 
+from django.conf import settings
 from django.db import transaction
 from django.utils import timezone
 
@@ -13,9 +15,13 @@ from apps.automation import planning
 from apps.automation.models import Automation
 from apps.devices import tokens
 from apps.devices.models import Authority, Device
+from apps.egress import policies
+from apps.egress.models import Policy
+from apps.fota import rollouts
+from apps.fota.models import Image, Rollout
 from apps.ingest import intake
 from apps.ingest.admission import Sender
-from apps.ops.simulator import fleet, physics
+from apps.ops.simulator import firmware, fleet, outsiders, physics
 from apps.ops.simulator.fleet import Episode
 from apps.rules import presets
 
@@ -38,12 +44,18 @@ def models() -> list[physics.Station]:
 def prepare(say: Callable[[str], object]) -> None:
     simulated = models()
     devices = fleet.register(simulated)
+    partner_url = f"http://{outsiders.PARTNER}:{settings.QAPU_DEVICE_PORT}/qapu"  # the port is new at each start
     if Project.objects.filter(name=PROJECT).exists():
+        Policy.objects.filter(target_url__contains=outsiders.PARTNER).update(target_url=partner_url, resume_time=None)
         return
     say("Making the demo's fleet, with a month of history ...")
-    Device.objects.update(project=Project.objects.create(name=PROJECT))
+    project, by_mqtt = (
+        Project.objects.create(name=PROJECT),
+        fleet.register([_mqtt_station()] * bool(settings.QAPU_MQTT_URL)),
+    )
+    Device.objects.update(project=project)
     owner = User.objects.create_user("demo-owner", language="en")  # it has no password, so nobody can log in as it
-    Authority.objects.bulk_create(Authority(device=device, user=owner, role="owner") for device in devices)
+    Authority.objects.bulk_create(Authority(device=device, user=owner, role="owner") for device in devices + by_mqtt)
     _add_rules(devices, owner)
     _add_schedules(devices, owner)
     for device, model in zip(devices, simulated, strict=True):
@@ -53,6 +65,35 @@ def prepare(say: Callable[[str], object]) -> None:
         )
         for first in range(0, len(packets), 1000):
             intake.accept(packets[first : first + 1000], sender)
+    _add_partner(project, partner_url, owner)
+    _add_rollout(devices[2:PUMPS], owner)
+
+
+def others(port: int, say: Callable[[str], object]) -> list[Coroutine[Any, Any, None]]:
+    """The partner and, if there is a broker, a station that sends by MQTT."""
+    playing = [outsiders.partner(port, say)]
+    if settings.QAPU_MQTT_URL and Device.objects.filter(pk=(station := _mqtt_station()).device_id).exists():
+        playing.append(outsiders.mqtt_station(station, settings.QAPU_MQTT_URL, ZoneInfo(settings.QAPU_TIME_ZONE)))
+    return playing
+
+
+def _mqtt_station() -> physics.Station:
+    return fleet.models(0, STATIONS + 1)[-1]
+
+
+def _add_partner(project: Project, url: str, by: User) -> None:
+    shape = "{well: device.name, day: data.start, kwh: data.values.AE_DELTA.sum, revision: data.revision}"
+    policy = Policy(project=project, name="Irrigation union", target_system="ERP", target_url=url)
+    policy.period, policy.transform_profile = "1d", f"data.values.AE_DELTA && {shape}"
+    policies.prepare(policy, "")
+    policies.save(policy, by)
+
+
+def _add_rollout(devices: list[Device], by: User) -> None:
+    image = Image(id=411, version="04.11.00", model_id=devices[0].model_id, is_released=True)
+    image.fill(firmware.image(image.version))
+    image.save()
+    rollouts.start(Rollout(image=image, first_wave=1), devices, by)
 
 
 def _add_rules(devices: list[Device], owner: User) -> None:

@@ -3,9 +3,10 @@
 import asyncio
 import re
 from argparse import ArgumentTypeError
-from collections.abc import Sequence
+from collections.abc import Coroutine, Sequence
 from dataclasses import dataclass
 from ipaddress import IPv4Address
+from typing import Any
 
 from django.core.management import CommandError
 from django.db import transaction
@@ -64,11 +65,15 @@ def register(fleet: Sequence[physics.Station]) -> list[Device]:
             "is_simulated": True,
         }
         devices.append(Device.objects.get_or_create(pk=model.device_id, defaults=fields)[0])
+        running = devices[-1].firmwareassignments.filter(end_time=None).first()
+        model.firmware = running.firmware_id if running else model.firmware
         Sim.objects.update_or_create(iccid=model.iccid, defaults={"static_ip": address_of(model)})
     return devices
 
 
-async def play(players: Sequence[Player], episodes: Sequence[Episode], seconds: float | None) -> None:
+async def play(
+    players: Sequence[Player], episodes: Sequence[Episode], seconds: float | None, *others: Coroutine[Any, Any, None]
+) -> None:
     loop = asyncio.get_running_loop()
     for episode in episodes:
         for player in players if episode.device is None else [players[episode.device - 1]]:
@@ -84,5 +89,6 @@ async def play(players: Sequence[Player], episodes: Sequence[Episode], seconds: 
         await player.play()
 
     tasks = [asyncio.create_task(start(player, index / 100)) for index, player in enumerate(players)]
+    tasks += map(asyncio.create_task, others)
     for ended in (await asyncio.wait(tasks, timeout=seconds, return_when=asyncio.FIRST_EXCEPTION))[0]:
         ended.result()

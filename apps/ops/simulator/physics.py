@@ -27,6 +27,7 @@ FAULTS = {
     "nack": "it refuses commands",
     "no_answer": "it obeys commands without answering",
     "stuck": "it acknowledges commands, but the contactor does not move",
+    "bad_download": "a firmware image arrives damaged",
 }
 CT_RATIO = 40
 RATED_AMPS = 120  # a motor of about 70 kW
@@ -40,6 +41,7 @@ class Station:
     device_id: str
     number: int
     faults: set[str] = field(default_factory=set)
+    firmware: str = FIRMWARE
 
     def __post_init__(self) -> None:
         self.chance = random.Random(self.number)
@@ -80,7 +82,7 @@ class Station:
         self.advance(now)
         claimed = now - timedelta(hours=3 * ("wrong_clock" in self.faults))
         stamp = "1970-01-01 00:00:00" if "no_clock" in self.faults else f"{claimed:%Y-%m-%d %H:%M:%S}"
-        info = {"Command": command, "TimeStamp": stamp, "ID": self.device_id, "Firmware": FIRMWARE}
+        info = {"Command": command, "TimeStamp": stamp, "ID": self.device_id, "Firmware": self.firmware}
         return {"Info": info, "Payload": self.readings(now)}
 
     def print(self, content: dict[str, Any]) -> bytes:

@@ -1,6 +1,7 @@
 """A simulated device on the wire: one read of 512 bytes, five tries, and answers without a Content-Length."""
 
 import asyncio
+import hashlib
 import json
 import time
 from collections.abc import Callable
@@ -9,12 +10,13 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from zoneinfo import ZoneInfo
 
+from apps.ops.simulator import firmware
 from apps.ops.simulator.physics import Pump, Station
 
 TRIES = 5
 READ_BYTES = 512
-START, STOP, REPORT, RESTART = 256, 257, 262, 999
-KNOWN = (100, 101, START, STOP, REPORT, RESTART)
+START, STOP, REPORT, DOWNLOAD, BURN, RESTART = 256, 257, 262, 901, 950, 999
+KNOWN = (100, 101, START, STOP, REPORT, DOWNLOAD, BURN, RESTART)
 SWITCHING_SECONDS = 0.5
 
 
@@ -28,11 +30,13 @@ class Player:
     port: int
     interval: float  # with the pump on; three times that otherwise
     log: Callable[[str], object]
+    ftp: firmware.Server | None = None
     received: list[int] = field(default_factory=list)
 
     def __post_init__(self) -> None:
         self._news: asyncio.Queue[str] = asyncio.Queue()
         self._server: asyncio.Server | None = None
+        self._image_id, self._image = 0, b""
 
     def set_fault(self, name: str, is_present: bool) -> None:
         self.device.advance(datetime.now(self.zone))
@@ -68,6 +72,8 @@ class Player:
     async def _report(self, command: str) -> None:
         content, reply = self.device.content(datetime.now(self.zone), command), b""
         counted = dict(self.device.amounts)
+        if command == "FOTA_Download":
+            content["Payload"], counted = await self._download(), {}
         for attempt in range(1, TRIES + 1):
             with suppress(OSError):
                 reply = await asyncio.wait_for(self._post(self.device.print(content)), 20)
@@ -78,6 +84,15 @@ class Player:
             await asyncio.sleep(0.2 * attempt)
         answer = reply.rpartition(b"\n")[2].decode(errors="replace") or "no answer"
         self.log(f"{self.device.device_id} gave up on a packet: {answer}")
+
+    async def _download(self) -> dict[str, object]:
+        self._image = (
+            await asyncio.to_thread(firmware.download, self.ftp, self.address, self._image_id) if self.ftp else b""
+        )
+        if "bad_download" in self.device.faults:
+            self._image = self._image[:-100]
+        digest = hashlib.md5(self._image, usedforsecurity=False).hexdigest()
+        return {"Firmware_ID": self._image_id, "FOTA_Download_Status": int(bool(self._image)), "MD5": digest}
 
     async def _post(self, body: bytes) -> bytes:
         reader, writer = await asyncio.open_connection(*self.qapu, local_addr=(self.address, 0))
@@ -98,14 +113,19 @@ class Player:
 
     def _obey(self, request: bytes) -> int:
         try:
-            code = json.loads(request.partition(b"\r\n\r\n")[2])["Request"]["Event"]
+            asked = json.loads(request.partition(b"\r\n\r\n")[2])["Request"]
+            code = asked["Event"]
         except (ValueError, KeyError, TypeError):
             return 400
         self.received.append(code)
         self.log(f"{self.device.device_id} received {code}")
         if code not in KNOWN or "nack" in self.device.faults:
             return 406
-        news = {REPORT: "Update", RESTART: "Online"}.get(code)
+        news = {REPORT: "Update", RESTART: "Online", DOWNLOAD: "FOTA_Download", BURN: "Online"}.get(code)
+        if code == DOWNLOAD:
+            self._image_id = asked.get("FW_ID", 0)
+        if code == BURN:  # the boot loader keeps the old firmware if the new one does not start
+            self.device.firmware = firmware.version_in(self._image) or self.device.firmware
         if isinstance(self.device, Pump) and code in (START, STOP) and "stuck" not in self.device.faults:
             self.device.advance(datetime.now(self.zone))
             news = "Interrupt" if self.device.is_running != (code == START) else None

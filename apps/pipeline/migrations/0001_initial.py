@@ -289,6 +289,10 @@ class Migration(migrations.Migration):
                 ("slot", models.SmallIntegerField()),
                 ("clock_flagged", models.BooleanField()),
                 ("recompute", models.BooleanField(db_default=False)),
+                (
+                    "imported",
+                    models.BooleanField(db_default=False, help_text="From a file of past readings; it meets no rule."),
+                ),
                 ("device_id", models.CharField(db_collation="C", max_length=21)),
                 (
                     "batch",

@@ -49,6 +49,7 @@ class Checkpoint(models.Model):
     slot = models.SmallIntegerField()
     clock_flagged = models.BooleanField()
     recompute = models.BooleanField(db_default=False)
+    imported = models.BooleanField(db_default=False, help_text="From a file of past readings; it meets no rule.")
     device_id = models.CharField(max_length=21, db_collation="C")
 
     class Meta:

@@ -1,4 +1,4 @@
-"""Stage 6. Runs the rule groups, and notes whether each pump runs. A recomputed packet has had its turn."""
+"""Stage 6. Runs the rule groups, and notes whether each pump runs. Recomputed and imported packets pass by."""
 
 from django.utils import timezone
 
@@ -12,7 +12,7 @@ def run(cargo: Cargo) -> None:
     observations = [
         Observation(cause, ticket.device_id, ticket.device_time, ticket.stream_time, ticket.clock_flagged, values)
         for ticket, cause, values in zip(cargo.tickets, cargo.causes, cargo.values, strict=True)
-        if not ticket.recompute
+        if not (ticket.recompute or ticket.imported)
     ]
     timings = evaluate(observations, timezone.now())
     pumps.hear(

@@ -42,6 +42,11 @@ def run(cargo: Cargo) -> None:
     faults = [(t, packet, name, code) for t, packet in fresh for name, code in packet.sensor_faults.items()]
     latest.record_faults((t.device_id, name, t.device_time, code) for t, _, name, code in faults)
     publish_all(events.SENSOR_FAULT(t.cause(packet), variable=name, code=code) for t, packet, name, code in faults)
+    publish_all(
+        events.FIRMWARE_REPORTED(t.cause(packet), type=packet.message_type, md5=packet.md5, values=packet.values)
+        for t, packet in fresh
+        if packet.message_type in ("Online", "FOTA_Download", "FOTA_Burn")
+    )
 
 
 def _number(cargo: Cargo) -> None:

@@ -2,9 +2,9 @@
 
 from apps.core import sql
 from apps.pipeline import buffer, metering, recipes
-from apps.pipeline.cargo import INSTANT, Cargo
+from apps.pipeline.cargo import Cargo
 from apps.telemetry import days, store
-from apps.telemetry.store import Sample
+from apps.telemetry.store import INSTANT, Sample
 
 
 def run(cargo: Cargo) -> None:

@@ -3,11 +3,13 @@ import secrets
 from argparse import ArgumentParser
 from typing import Any
 
+from django.conf import settings
 from django.core.management import BaseCommand, call_command
 from django.db import connection
 from django.db.migrations.executor import MigrationExecutor
 
 from apps.accounts.models import User
+from apps.ingest import mqtt
 from apps.notifications.checks import check_channels
 from apps.ops.simulator import demo
 
@@ -20,6 +22,8 @@ class Command(BaseCommand):
 
     def handle(self, *args: Any, **options: Any) -> None:
         check_channels()
+        if settings.QAPU_MQTT_URL:
+            mqtt.address(settings.QAPU_MQTT_URL)
         executor = MigrationExecutor(connection)
         if executor.migration_plan(executor.loader.graph.leaf_nodes()):
             self.stdout.write("Migrating ...")

@@ -11,7 +11,7 @@ from django.db import connection
 from django.utils import timezone
 
 from apps.devices import tokens
-from apps.ops.simulator import demo, fleet, physics
+from apps.ops.simulator import demo, firmware, fleet, physics
 from apps.ops.simulator.player import Player
 
 MAX_DEVICES = 5000
@@ -48,6 +48,7 @@ class Command(BaseCommand):
             raise CommandError(f"A fault's device is a number from 1 to {len(models)}.")
 
         qapu, port = self.addresses(models[0])
+        ftp = firmware.Server(*self.local(settings.QAPU_FTP_URL), settings.QAPU_FTP_USER, settings.QAPU_FTP_PASSWORD)
         players = [
             Player(
                 model,
@@ -58,25 +59,31 @@ class Command(BaseCommand):
                 port,
                 interval,
                 self.say,
+                ftp,
             )
             for model, device in zip(models, fleet.register(models), strict=True)
         ]
+        others = demo.others(port, self.say) if options["demo"] else []
         connection.close()
         self.say(f"Playing {len(players)} devices: {', '.join(model.device_id for model in models[:6])}")
-        asyncio.run(fleet.play(players, episodes, None if options["demo"] else options["seconds"]))
+        asyncio.run(fleet.play(players, episodes, None if options["demo"] else options["seconds"], *others))
 
-    def addresses(self, first: physics.Station) -> tuple[tuple[str, int], int]:
-        url, port = urlsplit(settings.QAPU_INGEST_URL), int(settings.QAPU_PORT_CALLED)
+    def local(self, text: str) -> tuple[str, int]:
+        url = urlsplit(text)
         host = "127.0.0.1" if url.hostname in ("localhost", "0.0.0.0") else str(url.hostname)
         if not host.startswith("127.") or not ip_address(host).is_loopback:
             raise CommandError("Simulated devices stay on this machine; let Qapu listen on 127.0.0.1.")
+        return host, url.port or 80
+
+    def addresses(self, first: physics.Station) -> tuple[tuple[str, int], int]:
+        qapu, port = self.local(settings.QAPU_INGEST_URL), int(settings.QAPU_PORT_CALLED)
         try:
             if isinstance(first, physics.Pump):
                 socket.create_server((fleet.address_of(first), port)).close()
         except OSError as error:
             advice = "start `qapu up` with another, such as QAPU_DEVICE_PORT=8080"
             raise CommandError(f"A pump cannot listen on port {port} ({error.strerror}); {advice}.") from None
-        return (host, url.port or 80), port
+        return qapu, port
 
     def say(self, text: str) -> None:
         self.stdout.write(f"{timezone.localtime():%H:%M:%S} {text}")

@@ -1,9 +1,6 @@
 """From a simulated pump's fault to its stop and its owner's mail, with every process of `qapu up` and a mail server."""
 
-import asyncio
 import itertools
-import threading
-from contextlib import contextmanager
 from zoneinfo import ZoneInfo
 
 import pytest
@@ -11,43 +8,11 @@ import pytest
 from apps.ops.simulator import physics
 from apps.ops.simulator.player import Player
 from qapu_project.launcher import stack
-from qapu_project.launcher.folders import scratch_home
-from qapu_project.launcher.listeners import free_address
-from tests.support.live import Live, at_the_gate, environment, held, kill, wait_for
+from tests.support.live import at_the_gate, held, kill, playing, wait_for
 from tests.support.packets import new_id
-from tests.support.parties import Mailbox
 
 STEPS = [{"channel": "inbox"}, {"channel": "email"}, {"channel": "command", "command": "stop"}]
 numbers = itertools.count(1)
-
-
-@pytest.fixture(scope="module")
-def live():
-    with Mailbox() as mailbox, scratch_home() as home:
-        settings = {
-            "QAPU_DEVICE_NETWORKS": "127.6.0.0/16",
-            "QAPU_DEVICE_PORT": free_address().rpartition(":")[2],
-            "QAPU_SMTP_URL": mailbox.url,
-            "QAPU_GATHER_SECONDS": "0",
-        }
-        with stack.running(home, environment(**settings), programs_home=home) as running:
-            qapu = Live(running.web.url, home)
-            qapu.stack, qapu.mailbox = running, mailbox
-            yield qapu
-
-
-@contextmanager
-def playing(player):
-    loop = asyncio.new_event_loop()
-    task = loop.create_task(player.play())
-    thread = threading.Thread(target=loop.run_until_complete, args=[asyncio.wait([task])])
-    thread.start()
-    try:
-        yield lambda *fault: loop.call_soon_threadsafe(player.set_fault, *fault)
-    finally:
-        loop.call_soon_threadsafe(task.cancel)
-        thread.join()
-        loop.close()
 
 
 class Scene:

@@ -11,26 +11,11 @@ import pytest
 import redis
 
 from qapu_project.launcher import stack
-from qapu_project.launcher.folders import scratch_home
-from qapu_project.launcher.listeners import free_address
-from tests.support.live import Live, ago, at_the_gate, environment, held, kill, request, wait_for
+from tests.support.live import ago, at_the_gate, held, kill, request, wait_for
 from tests.support.packets import new_id, packet
 from tests.support.traps import trap
 
 CLEAN = (0, 1, 0, "0.00", None)
-
-
-@pytest.fixture(scope="module")
-def live():
-    settings = {
-        "QAPU_DEVICE_NETWORKS": "127.0.0.1/32",
-        "QAPU_DEVICE_BIND": free_address(),
-        "QAPU_TRUSTED_PROXIES": "127.0.0.9",
-    }
-    with scratch_home() as home, stack.running(home, environment(**settings), programs_home=home) as running:
-        qapu = Live(running.web.url, home)
-        qapu.stack = running
-        yield qapu
 
 
 def runs(live, *device_ids):

@@ -1,0 +1,3 @@
+from apps.console.admin import ledgers
+
+__all__ = ["ledgers"]

@@ -1,0 +1,128 @@
+import re
+from datetime import timedelta
+from typing import Any
+
+from django.core.exceptions import ValidationError
+from django.core.validators import MaxValueValidator
+from django.db import models
+
+from apps.accounts.models import Project, User
+from apps.core.models import Updated
+from apps.devices.models import Device
+from apps.egress import transforms
+from apps.telemetry import periods
+
+WINDOW_READY = "window.ready.v1"
+SOURCES = (
+    WINDOW_READY,
+    "values.corrected.v1",
+    "rule.triggered.v1",
+    "rule.reset.v1",
+    "automation.job.completed.v1",
+    "automation.job.failed.v1",
+    "device.connectivity.changed.v1",
+)
+PACKET = "packet"
+SECONDS = {"s": 1, "m": 60, "h": 3600}
+
+
+def waits(profile: str) -> list[timedelta]:
+    steps = [re.fullmatch(r"([0-9]{1,5}) ?([smh])", step.strip()) for step in profile.lower().split(",")]
+    seconds = [int(step[1]) * SECONDS[step[2]] if step else 0 for step in steps]
+    if not all(1 <= each <= 86400 for each in seconds):
+        raise ValidationError("Give waits from 1s to 24h, separated by commas, such as 1s,5s,15s.")
+    return [timedelta(seconds=each) for each in seconds]
+
+
+def validate_backoff(profile: str) -> None:
+    waits(profile)
+
+
+class Policy(Updated):
+    """What of a project's data goes to which partner, in what shape."""
+
+    class Type(models.TextChoices):
+        WEBHOOK = "webhook"
+        API = "api", "API"
+        MQ = "mq", "Message queue"
+
+    class Security(models.TextChoices):
+        NONE = "none"
+        SIGNED = "signed", "Standard Webhooks signature"
+        BEARER = "bearer", "Bearer token"
+        BASIC = "basic", "User and password"
+        HEADER = "header", "A header with {secret}"
+        MTLS = "mtls", "Mutual TLS"
+
+    project = models.ForeignKey(Project, models.CASCADE, related_name="egress_policies")
+    name = models.CharField(max_length=100)
+    source_event = models.CharField(max_length=40, choices=[(name, name) for name in SOURCES], default=WINDOW_READY)
+    period = models.CharField(
+        max_length=6,
+        choices=[(name, name) for name in (PACKET, *periods.LENGTHS)],
+        default=PACKET,
+        help_text="For window.ready.v1: each packet, or each finalised day, week or month.",
+    )
+    target_system = models.CharField(max_length=100, blank=True, help_text="Such as CRM, ERP or SCADA.")
+    target_type = models.CharField(max_length=7, choices=Type, default=Type.WEBHOOK)
+    target_url = models.CharField("target URL", max_length=1000)
+    destination = models.CharField(max_length=200, blank=True, help_text="For a message queue: queue, or exchange/key.")
+    method = models.CharField(max_length=5, choices=[(name, name) for name in ("POST", "PUT", "PATCH")], default="POST")
+    headers_template = models.JSONField(
+        default=dict, blank=True, help_text="Names and values; a value may hold {id}, {event}, {device_id} or {secret}."
+    )
+    transform_profile = models.TextField(
+        max_length=transforms.MAX_LENGTH, blank=True, help_text="A JMESPath expression. Empty sends the event as it is."
+    )
+    security_profile = models.CharField(max_length=6, choices=Security, blank=True, help_text="A webhook is signed.")
+    sealed_secret = models.TextField(blank=True, editable=False)
+    ca_certificate = models.TextField(
+        "CA certificate", max_length=20_000, blank=True, help_text="As PEM, for a partner with a private authority."
+    )
+    retry_max = models.PositiveSmallIntegerField(default=300, validators=[MaxValueValidator(1000)])
+    backoff_profile = models.CharField(
+        max_length=100, default="5s,15s,1m,5m,15m", validators=[validate_backoff], help_text="The last wait repeats."
+    )
+    notify_on_fail = models.BooleanField(default=True, help_text="Tell the project's admins of dead letters.")
+    is_active = models.BooleanField(default=True)
+    resume_time = models.DateTimeField("waits until", null=True, editable=False)
+    created_by = models.ForeignKey(User, models.PROTECT, related_name="+", editable=False)
+    updated_by = models.ForeignKey(User, models.PROTECT, related_name="+", editable=False)
+
+    class Meta:
+        db_table = "egress_policies"
+        verbose_name = "partner feed"
+        constraints = [models.UniqueConstraint(fields=["project", "name"], name="one_policy_a_name")]
+
+    def __str__(self) -> str:
+        return self.name
+
+    def wants(self, event: str, data: dict[str, Any]) -> bool:
+        return event == self.source_event and (event != WINDOW_READY or (data["period"] or PACKET) == self.period)
+
+
+class Delivery(Updated):
+    """One event on its way to one partner, with each attempt. Every attempt sends the same id and bytes."""
+
+    class Status(models.TextChoices):
+        WAITING = "waiting"
+        DELIVERED = "delivered"
+        SKIPPED = "skipped"
+        FAILED = "failed"
+
+    policy = models.ForeignKey(Policy, models.CASCADE, related_name="deliveries", db_index=False)
+    message_id = models.UUIDField(unique=True)
+    device = models.ForeignKey(Device, models.CASCADE, null=True, related_name="+", db_index=False)
+    is_test = models.BooleanField(default=False)
+    status = models.CharField(max_length=9, choices=Status, default=Status.WAITING)
+    body = models.TextField(blank=True)
+    tries = models.PositiveSmallIntegerField(default=0, help_text="Since it was queued, or last replayed.")
+    attempts = models.JSONField(default=list, help_text="The last 20, each with its time and result.")
+
+    class Meta:
+        db_table = "egress_deliveries"
+        verbose_name_plural = "deliveries"
+        indexes = [models.Index(fields=["policy", "id"])]
+
+    def __str__(self) -> str:
+        return str(self.message_id)

@@ -1,0 +1,136 @@
+"""Makes one attempt at a delivery, and decides what follows from it."""
+
+from datetime import datetime, timedelta
+from typing import Any
+
+import msgspec
+from django.db import transaction
+from django.utils import timezone
+
+from apps.accounts.models import User
+from apps.core import outbound, outbox
+from apps.core.envelope import Cause, Envelope, Fault
+from apps.core.publishing import publish
+from apps.devices.models import Device
+from apps.egress import events, transforms, transports
+from apps.egress.models import Delivery, Policy, waits
+from apps.notifications import composing
+from apps.notifications.models import Kind
+from apps.telemetry import statistics, store
+
+Status = Delivery.Status
+ATTEMPTS_KEPT = 20
+LONGEST_WAIT = timedelta(days=7)
+INACTIVE_WAIT = timedelta(hours=1)
+
+
+def send(request: Envelope) -> None:
+    unsent = Delivery.objects.filter(message_id=request.meta.trace_id, status__in=[Status.WAITING, Status.FAILED])
+    if not (delivery := unsent.select_related("policy", "device").first()):
+        return None
+    if delivery.status == Status.FAILED:  # it is being replayed: a body that the partner refused is shaped anew
+        delivery.status, delivery.tries = Status.WAITING, 0
+        _note(delivery, "Replayed.")
+    if _has_left(delivery, request.meta.produced_at):
+        delivery.status = Status.SKIPPED
+        return _note(delivery, "The device has left the project, or changed hands.")
+    try:
+        _wait_for_turn(delivery)
+        delivery.body = delivery.body or body_of(delivery.policy, _complete(request.data["event"], delivery.device))
+        if not delivery.body:
+            delivery.status = Status.SKIPPED
+            return _note(delivery, "The transform gave null.")
+        if not delivery.tries:
+            delivery.save(update_fields=["body"])  # before it is sent, so that a try after a crash has the same bytes
+        reply = transports.carry(delivery)
+    except Fault as fault:
+        raise _after_failure(delivery, fault) from None
+    delivery.status, delivery.tries = Status.DELIVERED, delivery.tries + 1
+    _note(delivery, reply)
+    if delivery.policy.resume_time:
+        _hold(delivery.policy, None)
+    return None
+
+
+def body_of(policy: Policy, event: dict[str, Any]) -> str:
+    shaped = transforms.apply(policy.transform_profile, event)
+    try:
+        return "" if shaped is None else msgspec.json.encode(shaped).decode()
+    except (TypeError, ValueError, RecursionError) as error:
+        raise Fault("TRANSFORM_ERROR", f"The transform's result is not JSON: {error}") from None
+
+
+def _has_left(delivery: Delivery, queued: datetime) -> bool:
+    if not (device := delivery.device):
+        return False
+    return device.project_id != delivery.policy.project_id or bool(device.owned_since and device.owned_since > queued)
+
+
+def _wait_for_turn(delivery: Delivery) -> None:
+    policy, now = delivery.policy, timezone.now()
+    until = policy.resume_time if policy.is_active else now + INACTIVE_WAIT
+    if until and until > now and not delivery.is_test:
+        if not delivery.tries and now - delivery.update_time > LONGEST_WAIT:
+            raise Fault("EXPIRED", f"It has waited for {LONGEST_WAIT.days} days.")
+        raise outbox.NotYet(until, whole_key=True)
+
+
+def _complete(event: dict[str, Any], device: Device | None) -> dict[str, Any]:
+    if not device:
+        return event
+    data, since = event["data"], device.owned_since
+    if since and data.get("period") and datetime.fromisoformat(data["start_time"]) < since:
+        owned = store.read([(device.pk, since, datetime.fromisoformat(data["end_time"]))])
+        summaries = statistics.summarise((sample.time.timestamp(), sample.values) for sample in owned)
+        event = event | {"data": data | {"start_time": since.isoformat(), "values": statistics.describe(summaries)}}
+    return event | {"device": {"id": device.pk, "name": device.name, "time_zone": device.time_zone}}
+
+
+def _note(delivery: Delivery, result: str) -> None:
+    delivery.attempts = [*delivery.attempts, {"time": timezone.now().isoformat(), "result": result}][-ATTEMPTS_KEPT:]
+    delivery.save()
+
+
+@transaction.atomic
+def _after_failure(delivery: Delivery, fault: Fault) -> Exception:
+    """What to raise to the outbox: the time of the next try, or the end."""
+    policy, error = delivery.policy, fault.error
+    delivery.tries += 1
+    if error.retryable and delivery.tries <= policy.retry_max and not delivery.is_test:
+        _note(delivery, error.message)
+        steps = waits(policy.backoff_profile)
+        wait = steps[min(delivery.tries, len(steps)) - 1]
+        if not isinstance(fault, outbound.Unavailable):
+            return outbox.NotYet(timezone.now() + wait)
+        until = timezone.now() + max(wait, fault.wait)
+        _hold(policy, until, error.message)
+        return outbox.NotYet(until, whole_key=True)
+    delivery.status = Status.FAILED
+    _note(delivery, error.message)
+    if not delivery.is_test:
+        _report(delivery, fault)
+    return Fault(error.code, error.message)
+
+
+def _hold(policy: Policy, until: datetime | None, reason: str = "") -> None:
+    """While a partner is down, one delivery a line tries for all, so that a backlog costs it and us nothing."""
+    if bool(until) != bool(policy.resume_time):
+        publish((events.PARTNER_DOWN if until else events.PARTNER_BACK)(Cause(), policy_id=policy.pk, reason=reason))
+    Policy.objects.filter(pk=policy.pk).update(resume_time=until)
+
+
+def _report(delivery: Delivery, fault: Fault) -> None:
+    policy = delivery.policy
+    publish(
+        events.FAILED(Cause.of_device(delivery.device_id), fault.error, policy_id=policy.pk, delivery_id=delivery.pk)
+    )
+    if policy.notify_on_fail:
+        people = User.objects.filter(is_active=True, is_program=False)
+        admins = people.filter(memberships__project=policy.project_id, memberships__role="admin")
+        composing.tell_all(
+            admins or people.filter(pk=policy.updated_by_id, is_staff=True),
+            Kind.EGRESS,
+            lambda _: {"policy": policy.name, "reason": fault.error.message},
+            key=f"egress:{policy.pk}:{timezone.now():%Y%m%d}",  # once a day, however many fail
+            cause=Cause(),
+        )

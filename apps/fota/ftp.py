@@ -1,0 +1,75 @@
+"""The FTP server. It shows one folder of released images, read from the database, and touches no file."""
+
+import errno
+import io
+import re
+from typing import Any
+
+from django.conf import settings
+from django.db import DatabaseError, InterfaceError, close_old_connections
+from pyftpdlib.authorizers import DummyAuthorizer
+from pyftpdlib.filesystems import AbstractedFS
+from pyftpdlib.handlers import FTPHandler
+from pyftpdlib.ioloop import IOLoop
+from pyftpdlib.servers import FTPServer
+
+from apps.fota.models import Image
+
+COMMANDS = "USER PASS QUIT NOOP SYST FEAT PWD CWD TYPE MODE STRU PORT EPRT PASV EPSV SIZE REST RETR ABOR"
+MAX_CONNECTIONS = 4000  # two for each download; a wave has at most 1,000
+
+
+class Images(AbstractedFS):
+    def ftp2fs(self, ftppath: str) -> str:
+        return str(self.ftpnorm(ftppath))
+
+    def fs2ftp(self, fspath: str) -> str:
+        return fspath
+
+    realpath = fs2ftp
+
+    def validpath(self, path: str) -> bool:
+        return True
+
+    def chdir(self, path: str) -> None:
+        if path != "/":
+            raise OSError(errno.ENOENT, "No such folder")
+
+    def _look_up(self, path: str, field: str) -> Any:
+        name = re.fullmatch(r"/([0-9]{1,5})\.hex", path)
+        try:
+            close_old_connections()
+            found = name and Image.objects.filter(pk=name[1], is_released=True).values_list(field, flat=True).first()
+        except (DatabaseError, InterfaceError):
+            raise OSError(errno.EIO, "The database is not available") from None
+        if not found:
+            raise OSError(errno.ENOENT, "No such image")
+        return found
+
+    def isfile(self, path: str) -> bool:
+        return True  # `getsize` says if it is not
+
+    def getsize(self, path: str) -> int:
+        return int(self._look_up(path, "size"))
+
+    def open(self, filename: str, mode: str) -> io.BytesIO:
+        file = io.BytesIO(self._look_up(filename, "content"))
+        file.name = filename
+        return file
+
+
+def server(host: str, port: int) -> FTPServer:
+    class Handler(FTPHandler):
+        authorizer = DummyAuthorizer()
+        abstracted_fs = Images
+        proto_cmds = {name: FTPHandler.proto_cmds[name] for name in COMMANDS.split()}
+        banner = "Qapu firmware"
+        use_sendfile = False
+        permit_privileged_ports = True  # a modem picks any; an active transfer still goes only to the caller's address
+        passive_ports = settings.QAPU_FTP_PASSIVE_PORTS or None
+        masquerade_address = settings.QAPU_FTP_PUBLIC_ADDRESS or None
+
+    Handler.authorizer.add_user(settings.QAPU_FTP_USER, settings.QAPU_FTP_PASSWORD, "/", perm="elr")
+    made = FTPServer((host, port), Handler, ioloop=IOLoop(), backlog=1024)
+    made.max_cons = MAX_CONNECTIONS
+    return made

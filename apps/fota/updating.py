@@ -1,0 +1,139 @@
+"""One device's update: download, MD5 check, burn, and confirmation by the version that it reports."""
+
+from datetime import datetime, timedelta
+
+from apps.accounts.models import SYSTEM_ID, User
+from apps.commands import lines, lockouts, queueing
+from apps.commands.models import BURN, START, CommandType, Lockout, Reason, Source, Status
+from apps.commands.safety import Refused
+from apps.core.envelope import Cause, Error
+from apps.core.publishing import publish
+from apps.devices.models import DeviceContact, FirmwareAssignment
+from apps.fota import events
+from apps.fota.models import Report, Target
+
+State = Target.State
+DOWNLOAD = "download_firmware"
+BURN_PATIENCE = timedelta(minutes=2)  # a burn that waits locks the pump out
+NEVER_ARRIVED = (Status.FAILED, Status.EXPIRED, Status.SUPERSEDED)
+
+
+def begin(target: Target, now: datetime) -> None:
+    rollout = target.rollout
+    if _version(target) == rollout.image.version:
+        return _end(target, State.SKIPPED, "It runs this version already.")
+    try:
+        _ask(target, DOWNLOAD, FW_ID=rollout.image_id)
+    except Refused as refused:
+        return _end(target, State.SKIPPED, refused.error.message)
+    target.state, target.wave = State.DOWNLOADING, rollout.wave
+    target.deadline = now + timedelta(seconds=rollout.deadline_sec)
+    return target.save()
+
+
+def advance(target: Target, now: datetime) -> None:
+    reports = list(target.reports.order_by("id"))
+    Report.objects.filter(pk__in=[report.pk for report in reports]).delete()
+    if target.state == State.DOWNLOADING:
+        _await_download(target, reports, now)
+    elif target.state == State.BURNING:
+        _await_version(target, reports, now)
+    elif target.state == State.DOWNLOADED:  # a tick after its report, so that the wave's other failures count first
+        _burn(target, now)
+
+
+def _await_download(target: Target, reports: list[Report], now: datetime) -> None:
+    image, command = target.rollout.image, target.command
+    assert command
+    assert target.deadline
+    if report := next((r for r in reversed(reports) if r.type == "FOTA_Download" and r.image_id == image.pk), None):
+        if report.status != 1:
+            return _end(target, State.FAILED, "The device reports that its download failed.")
+        if (report.md5 or "").lower() != image.md5:
+            return _end(target, State.FAILED, f"The device's MD5 is {report.md5}, and the image's {image.md5}.")
+        target.state = State.DOWNLOADED
+        target.deadline = now + timedelta(seconds=target.rollout.deadline_sec)
+        return target.save()
+    if command.status == Status.NACKED:
+        return _end(target, State.FAILED, "The device refused to download.")
+    if now >= target.deadline or command.status in NEVER_ARRIVED:
+        withdraw(target)
+        problem = "No download was reported in time." if command.sends else "The device could not be reached."
+        return _end(target, State.FAILED, problem)
+    return None
+
+
+def _burn(target: Target, now: datetime) -> None:
+    assert target.deadline
+    if now >= target.deadline:
+        return _end(target, State.SKIPPED, "Its pump did not stand, or it could not be called, in time.")
+    last = target.command
+    if last and last.command_id == BURN and not _was_heard_since(target, last.update_time):
+        return None
+    lines.lock(target.device_id)
+    if lines.waiting(target.device_id).filter(command=START).exists():
+        return None
+    try:
+        _ask(target, BURN)  # motor safety refuses it unless the pump is known to stand
+    except Refused as refused:
+        return None if refused.reason == Reason.PUMP_RUNNING else _end(target, State.SKIPPED, refused.error.message)
+    target.state = State.BURNING
+    return target.save()
+
+
+def _await_version(target: Target, reports: list[Report], now: datetime) -> None:
+    wanted, command = target.rollout.image.version, target.command
+    assert command
+    if _version(target) == wanted:
+        withdraw(target)
+        return _end(target, State.UPDATED)
+    if not command.sent_time:
+        if command.status in NEVER_ARRIVED or (now - command.create_time > BURN_PATIENCE and withdraw(target)):
+            target.state = State.DOWNLOADED
+            target.save()
+        return None
+    if command.status == Status.NACKED:
+        return _end(target, State.FAILED, "The device refused to burn.")
+    after = [r for r in reports if r.create_time >= command.sent_time and r.type != "FOTA_Download" and r.version]
+    if after and after[-1].version != wanted:
+        if any(report.type == "Online" for report in after):  # it has restarted and is well, so its pump may run
+            lockouts.lift(lockouts.standing(target.device_id).filter(kind=Lockout.Kind.BURN))
+        return _end(target, State.FAILED, f"After the burn it reports version {after[-1].version}.")
+    if now - command.sent_time >= timedelta(seconds=target.rollout.deadline_sec):
+        return _end(target, State.FAILED, "After the burn it has not reported the new version.")
+    return None
+
+
+def withdraw(target: Target) -> bool:
+    """Take back the target's command. False if it may have arrived."""
+    if not target.command:
+        return True
+    lines.lock(target.device_id)
+    target.command.refresh_from_db()
+    if target.command.status == Status.QUEUED:
+        queueing.finish(target.command, Status.SUPERSEDED, Reason.REPLACED)
+    return not target.command.sends
+
+
+def _ask(target: Target, name: str, **parameters: int) -> None:
+    kind, system = CommandType.objects.get(pk=name), User.objects.get(pk=SYSTEM_ID)
+    target.command = queueing.request(target.device, kind, system, Source.SYSTEM, parameters)
+
+
+def _version(target: Target) -> str | None:
+    running = FirmwareAssignment.objects.filter(device=target.device_id, end_time=None)
+    return running.values_list("firmware_id", flat=True).first()
+
+
+def _was_heard_since(target: Target, time: datetime) -> bool:
+    return DeviceContact.objects.filter(device=target.device_id, last_seen__gt=time).exists()
+
+
+def _end(target: Target, state: State, detail: str = "") -> None:
+    target.state, target.detail = state, detail[:200]
+    target.save()
+    cause = Cause.of_device(target.device_id)
+    if state == State.FAILED:
+        publish(events.FAILED(cause, Error("UPDATE_FAILED", detail, retryable=False), rollout_id=target.rollout_id))
+    elif state == State.UPDATED:
+        publish(events.UPDATED(cause, rollout_id=target.rollout_id, version=target.rollout.image.version))

@@ -1,0 +1,1 @@
+"""Pings SIMs, and keeps the state of each connection."""

@@ -1,0 +1,82 @@
+"""Moves connections between their states, and announces each change."""
+
+from collections.abc import Iterator, Mapping
+from datetime import datetime
+
+from django.conf import settings
+from django.db import transaction
+from django.db.models import F, Q
+
+from apps.core import sql
+from apps.core.envelope import Cause, Context, Envelope
+from apps.core.publishing import publish_all
+from apps.devices.models import Device, SimAssignment
+from apps.heartbeat import events
+from apps.heartbeat.models import Connectivity
+
+State = Connectivity.State
+COLUMNS = {
+    "sim_id": "varchar",
+    "state": "varchar",
+    "since": "timestamptz",
+    "failures": "int4",
+    "rtt_ms": "float8",
+    "answer_time": "timestamptz",
+}
+
+
+def of_device(device: Device) -> Connectivity | None:
+    """Its MQTT session's, if it has had one, and else its SIM's."""
+    sims = SimAssignment.objects.filter(device=device, end_time=None).values("sim")
+    return (
+        Connectivity.objects.filter(Q(device=device) | Q(sim__in=sims))
+        .order_by(F("device").asc(nulls_last=True))
+        .first()
+    )
+
+
+def after_pings(trips: Mapping[str, float | None], now: datetime) -> None:
+    stored = {row[0]: row for row in sql.fetch(f"SELECT {', '.join(COLUMNS)} FROM connectivity_state")}
+    rows, changes = [], {}
+    for iccid, trip in trips.items():
+        _, old, since, failures, _, answer_time = stored.get(iccid) or (iccid, State.UNKNOWN.value, now, 0, None, None)
+        if trip is None:
+            failures += 1
+            new = State.OFFLINE.value if failures >= settings.QAPU_OFFLINE_CONSECUTIVE_FAIL_COUNT else old
+        else:
+            failures, answer_time = 0, now
+            new = (State.DEGRADED if trip > settings.QAPU_DEGRADED_RTT_MS else State.ONLINE).value
+        if new != old:
+            since, changes[iccid] = now, (old, new)
+        rows.append((iccid, new, since, failures, trip, answer_time))
+    sql.upsert(Connectivity, COLUMNS, rows, key=["sim_id"])
+    publish_all(_announce(changes))
+
+
+def _announce(changes: Mapping[str, tuple[str, str]]) -> Iterator[Envelope]:
+    holders = SimAssignment.objects.filter(sim__in=changes, end_time=None).select_related("device")
+    devices = {row.sim_id: row.device for row in holders}
+    by_mqtt = set(Connectivity.objects.filter(device__in=devices.values()).values_list("device", flat=True))
+    for iccid, (old, new) in changes.items():
+        device = devices.get(iccid)
+        yield _changed(None if device and device.pk in by_mqtt else device, iccid, old, new)
+
+
+def _changed(device: Device | None, iccid: str | None, old: str, new: str) -> Envelope:
+    """An owner hears of a connection that is lost or back, and not of one that is slow or has just been found."""
+    notify = bool(device and device.notify_offline) and State.OFFLINE in (old, new) and old != State.UNKNOWN
+    cause = Cause(Context(device.pk if device else None, iccid=iccid))
+    return events.CHANGED(cause, old=old, new=new, source="ping" if iccid else "mqtt", notify=notify)
+
+
+@transaction.atomic
+def on_sessions(envelopes: list[Envelope]) -> None:
+    """A device's MQTT session has begun or ended."""
+    for envelope in envelopes:
+        now, new = envelope.meta.produced_at, (State.ONLINE if envelope.data["is_connected"] else State.OFFLINE).value
+        if device := Device.objects.filter(pk=envelope.context.device_id).first():
+            row, _ = Connectivity.objects.get_or_create(device=device, defaults={"state": State.UNKNOWN, "since": now})
+            if row.state != new:
+                publish_all([_changed(device, None, row.state, new)])
+                row.state, row.since = new, now
+                row.save()

@@ -1,0 +1,1 @@
+"""A signed hash chain of what each device measured, and the voltage evidence that rests on it."""

@@ -1,0 +1,88 @@
+"""Gathers a period's voltages as evidence. Nothing is vouched for unless the ledger bears it out."""
+
+from collections.abc import Mapping
+from datetime import UTC, datetime, timedelta
+
+import msgspec
+from django.core.exceptions import ValidationError
+from django.db.models import Min
+from django.http import HttpResponse
+from django.utils import timezone
+
+from apps.accounts.models import User
+from apps.core import sql
+from apps.core.envelope import Cause, Conflict
+from apps.core.publishing import publish
+from apps.devices import access
+from apps.devices.models import Device
+from apps.ledger import events, evidence_file, hashing, heads, verifying
+from apps.ledger.evidence_file import Evidence, Header, Sealed, Shown
+from apps.ledger.heads import Head
+from apps.ledger.models import Entry
+from apps.ledger.verifying import Link, Unfinished
+
+USUAL_PERIOD = timedelta(days=28)
+LONGEST_PERIOD = timedelta(days=367)
+NO_PACKET = (hashing.DAY, hashing.BREAK)
+
+
+def gather(
+    device: Device, user: User, start: datetime | None, end: datetime | None, nominal: float, unfinished: Unfinished
+) -> Evidence:
+    now = timezone.now().replace(microsecond=0) + timedelta(seconds=1)
+    end = min(end or now, now).astimezone(UTC)
+    start = start.astimezone(UTC) if start else end - USUAL_PERIOD
+    with sql.snapshot():
+        head = heads.load([device.pk]).get(device.pk) or Head(device.pk)
+        start = max(start, head.kept_since, access.since(user, device) or start)
+        if not timedelta(0) < end - start <= LONGEST_PERIOD:
+            raise ValidationError({"start": "The period must lie in the past that you may see, and be at most a year."})
+        try:
+            first, links, values = _read(head, start, end, unfinished)
+        except verifying.Broken as broken:
+            raise Conflict("LEDGER_INVALID", f"The ledger does not bear this period out. {broken}") from None
+        previous = verifying.hash_before(head, first)
+    chain = first, previous.hex(), (links[-1].hash if links else previous).hex()
+    header = Header(evidence_file.FORMAT, device.pk, device.time_zone, start, end, nominal, now, *chain)
+    return Evidence(header, _disclose(device.pk, links, values))
+
+
+def _read(
+    head: Head, start: datetime, end: datetime, unfinished: Unfinished
+) -> tuple[int, list[Link], dict[int, Mapping[str, float]]]:
+    """The first sequence of the period, the entries from there to its last, and its streams' values."""
+    own = Entry.objects.filter(device=head.device_id, sequence__gt=head.start_sequence).exclude(kind__in=NO_PACKET)
+    within = own.filter(device_time__gte=start, device_time__lt=end, create_time__gte=start - timedelta(days=1))
+    first = within.aggregate(first=Min("sequence"))["first"] or head.sequence + 1
+    links = list(verifying.walk(head, first))
+    newest = {link.subject: link for link in links if link.kind not in NO_PACKET and start <= link.device_time < end}
+    values: dict[int, Mapping[str, float]] = {stream_id: {} for stream_id in newest}
+    for sample in verifying.checked_values(head.device_id, newest, start, end, unfinished):
+        values[sample.stream_id] = sample.values
+    last = max([link.sequence for link in newest.values()], default=first - 1)
+    return first, links[: last - first + 1], values
+
+
+def _disclose(device_id: str, links: list[Link], values: dict[int, Mapping[str, float]]) -> list[Shown | Sealed]:
+    """Newest first, since each correction holds the values of the entry before it."""
+    entries: list[Shown | Sealed] = []
+    for link in reversed(links):
+        own = None if link.kind in NO_PACKET else values.pop(link.subject, None)
+        if own is None or hashing.digest(own) != link.digest:
+            entries.append(Sealed(verifying.leaf_of(device_id, link).hex()))
+            continue
+        volts = {name: own[name] for name in sorted(own.keys() & hashing.VOLTAGES)}
+        entries.append(Shown(link.kind, link.subject, link.device_time, volts, hashing.rest_hash(own).hex()))
+        if link.replaced:
+            values[link.subject] = msgspec.msgpack.decode(link.replaced)
+    return entries[::-1]
+
+
+def as_download(evidence: Evidence, by: User) -> HttpResponse:
+    ring, header = heads.keyring(), evidence.header
+    if not ring.signer:
+        raise Conflict("LEDGER_KEY_MISSING", "This server has no signing key.")
+    publish(events.EVIDENCE_ISSUED(Cause.of_device(header.device_id), start=header.start, end=header.end, by=by.pk))
+    disposition = f'attachment; filename="voltage-{header.device_id}-{header.issued:%Y%m%d}.jsonl"'
+    content = evidence_file.write(evidence, ring)
+    return HttpResponse(content, "text/plain; charset=utf-8", headers={"Content-Disposition": disposition})

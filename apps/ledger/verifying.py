@@ -1,0 +1,146 @@
+"""Checks a chain against its signed head, and the stored values against the chain."""
+
+from collections.abc import Callable, Collection, Iterator, Mapping
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from itertools import pairwise
+
+import msgspec
+
+from apps.core import sql
+from apps.ledger import hashing, heads
+from apps.ledger.appending import day_number
+from apps.ledger.heads import Head
+from apps.ledger.models import Entry
+from apps.telemetry import history, statistics, store
+from apps.telemetry.models import DayWindow
+
+ENTRIES_A_READ = 10_000
+TIME_A_READ = timedelta(days=30)
+Unfinished = Callable[[str], Collection[int]]  # a device's streams that are still on their way to the ledger
+
+
+class Link(msgspec.Struct, gc=False):
+    sequence: int
+    kind: str
+    subject: int
+    device_time: datetime
+    digest: bytes
+    hash: bytes
+    replaced: bytes | None
+
+
+class Broken(Exception):
+    def __init__(self, problem: str, sequence: int | None = None) -> None:
+        super().__init__(problem)
+        self.problem, self.sequence = problem, sequence
+
+
+@dataclass(frozen=True)
+class Verdict:
+    entries: int
+    hash: str
+    problem: str | None = None
+    broken_at: int | None = None
+
+    @property
+    def valid(self) -> bool:
+        return not self.problem
+
+
+def verify(device_id: str, unfinished: Unfinished, seen: tuple[int, str] | None = None) -> Verdict:
+    """`seen` is a sequence and hash from an earlier check. It shows a return to an older head, which is signed too."""
+    with sql.snapshot():
+        head = heads.load([device_id]).get(device_id) or Head(device_id)
+        streams: dict[int, Link] = {}
+        days: dict[int, Link] = {}
+        try:
+            for link in walk(head, head.start_sequence + 1):
+                link.replaced = None
+                (days if link.kind == hashing.DAY else streams)[link.subject] = link
+                if seen and link.sequence == seen[0] and link.hash.hex() != seen[1]:
+                    raise Broken(f"Entry {link.sequence} is not the one that was seen before.", link.sequence)
+            if seen and head.sequence < seen[0]:
+                raise Broken(f"The chain had {seen[0]} entries when it was seen before.", head.sequence + 1)
+            for _ in checked_values(device_id, streams, head.kept_since, history.END, unfinished):
+                pass
+            _check_days(head, days)
+        except Broken as broken:
+            return Verdict(head.sequence, head.hash.hex(), broken.problem, broken.sequence)
+    return Verdict(head.sequence, head.hash.hex())
+
+
+def hash_before(head: Head, sequence: int) -> bytes:
+    if sequence == head.start_sequence + 1:
+        return head.start_hash
+    found = Entry.objects.filter(device=head.device_id, sequence=sequence - 1).values_list("hash", flat=True).first()
+    return bytes(found or b"")
+
+
+def walk(head: Head, first: int) -> Iterator[Link]:
+    """The entries from `first` on. They are to be believed only once the walk has reached the head without `Broken`."""
+    if (head.sequence or head.key) and not head.is_ours(heads.keyring()):
+        raise Broken("The chain's head does not bear the signature of a trusted key.")
+    previous, expected = hash_before(head, first), first
+    query = (
+        f"SELECT {', '.join(Link.__struct_fields__)} FROM ledger_transactions"
+        " WHERE device_id = %s AND sequence >= %s ORDER BY sequence FETCH FIRST %s ROWS WITH TIES"
+    )
+    while rows := sql.fetch(query, [head.device_id, expected, ENTRIES_A_READ]):
+        for link in (Link(*row) for row in rows):
+            if link.sequence != expected:
+                raise Broken(
+                    f"Entry {min(link.sequence, expected)} is missing or doubled.", min(link.sequence, expected)
+                )
+            if expected > head.sequence:
+                raise Broken(f"Entry {expected} lies past the signed head.", expected)
+            if link.hash != hashing.link(previous, leaf_of(head.device_id, link)):
+                raise Broken(f"Entry {expected} was changed.", expected)
+            if link.kind == hashing.BREAK:
+                raise Broken(f"Entry {expected} records that the head before it was not signed by us.", expected)
+            previous, expected = link.hash, expected + 1
+            yield link
+    if expected <= head.sequence:
+        raise Broken(f"The tail is cut: entries {expected} to {head.sequence} are missing.", expected)
+    if previous != head.hash:
+        raise Broken("The chain was rebuilt: it does not end at its signed head.", head.sequence)
+
+
+def leaf_of(device_id: str, link: Link) -> bytes:
+    return hashing.leaf(device_id, link.kind, link.subject, link.device_time, link.digest)
+
+
+def checked_values(
+    device_id: str, newest: Mapping[int, Link], start: datetime, end: datetime, unfinished: Unfinished
+) -> Iterator[store.Sample]:
+    """A range's stored values, each compared with its stream's `newest` entry."""
+    waiting = {subject: link for subject, link in newest.items() if start <= link.device_time < end}
+    cuts = [start]
+    for time in sorted(link.device_time for link in waiting.values()):
+        if time - cuts[-1] > TIME_A_READ:
+            cuts.append(time)
+    excused = unfinished(device_id)
+    for since, until in pairwise([*cuts, end]):
+        for stream_id, sample in store.by_stream([(device_id, since, until)]).items():
+            if link := waiting.pop(stream_id, None):
+                if (link.device_time, link.digest) != (sample.time, hashing.digest(sample.values)):
+                    raise Broken(f"The stored values of stream {stream_id} do not match their entry.", link.sequence)
+                yield sample
+            elif stream_id not in excused:
+                raise Broken(f"Stream {stream_id} has stored values, and no entry.")
+    for link in waiting.values():
+        if link.digest != hashing.digest({}):
+            raise Broken(f"The stored values of stream {link.subject} are gone.", link.sequence)
+
+
+def _check_days(head: Head, newest: dict[int, Link]) -> None:
+    for window in DayWindow.objects.filter(device=head.device_id).iterator(chunk_size=100):
+        link = newest.pop(day_number(window.start), None)
+        if window.due_time or window.start_time < head.kept_since:  # an open or replayed day has its entry to come
+            continue
+        digest = hashing.day_digest(statistics.describe(statistics.decode(window.statistics or b"")))
+        if not link or link.digest != digest:
+            raise Broken(f"The day {window.start} does not match its entry.", link.sequence if link else None)
+    for link in newest.values():
+        if link.device_time >= head.kept_since:
+            raise Broken(f"The day {link.subject} is gone.", link.sequence)

@@ -1,0 +1,46 @@
+import json
+from argparse import ArgumentParser
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from django.core.management import BaseCommand, CommandError
+
+from apps.devices.management.arguments import find_device
+from apps.devices.models import Device
+from apps.ledger import verifying
+from apps.pipeline import progress
+
+
+class Command(BaseCommand):
+    help = "Check each device's chain against its signed head, and its stored values against the chain."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("devices", nargs="*", metavar="device_id", help="default: all")
+        parser.add_argument(
+            "--heads", type=Path, metavar="FILE", help="also check the heads noted in this file, and note today's there"
+        )
+
+    def handle(self, *args: Any, devices: list[str], heads: Path | None, **options: Any) -> None:
+        try:
+            content = heads.read_bytes() if heads and heads.exists() else b"{}"
+            seen = msgspec.json.decode(content, type=dict[str, tuple[int, str]])
+        except (OSError, ValueError) as error:
+            raise CommandError(f"{heads} is not a file of heads: {error}") from None
+        chosen = [find_device(text).pk for text in devices] or sorted(
+            {*Device.objects.values_list("pk", flat=True), *seen}
+        )
+        entries = broken = 0
+        for device_id in chosen:
+            verdict = verifying.verify(device_id, progress.unfinished_streams, seen.get(device_id))
+            entries += verdict.entries
+            if verdict.valid:
+                seen[device_id] = verdict.entries, verdict.hash
+            else:
+                broken += 1
+                self.stdout.write(f"{device_id}  {verdict.problem}")
+        if heads:
+            heads.write_text(json.dumps(seen))
+        if broken:
+            raise CommandError(f"Chains that are not valid: {broken} of {len(chosen)}.")
+        self.stdout.write(f"Valid. Chains: {len(chosen)}. Entries: {entries}.")

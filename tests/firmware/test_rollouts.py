@@ -1,0 +1,204 @@
+import hashlib
+
+import pytest
+from django.utils import timezone
+
+from apps.devices.models import Device, ManufacturerModel
+from apps.fota.tasks import advance
+from apps.ops.simulator import firmware
+from tests.support.farm import upload_image
+from tests.support.field import RUNS, STANDS
+from tests.support.packets import packet
+
+OLD, NEW = "04.10.23", "05.00.00"
+
+
+class Rollout:
+    def __init__(self, field, count, status=STANDS, **options):
+        self.field, self.qapu = field, field.qapu
+        self.pumps = [field.add_pump(status) for _ in range(count)]
+        self.md5 = upload_image(self.qapu, 7, NEW)["md5"]
+        made = self.qapu.call("post", "/v1/rollouts", {"image": 7, "devices": [p.id for p in self.pumps], **options})
+        self.path = f"/v1/rollouts/{made['id']}"
+        self.tick()
+
+    def tick(self, minutes=0):
+        self.field.run(minutes, seconds=5)
+        advance()
+        advance()
+        self.field.run()
+
+    def say(self, pump, command, version=OLD, **payload):
+        info = {"Command": command, "Firmware": version}
+        self.qapu.accept(packet(pump.id, timezone.now(), info=info, **payload), address=pump.address)
+
+    def download(self, *pumps, **report):
+        for pump in pumps:
+            self.say(
+                pump, "FOTA_Download", **{"Firmware_ID": 7, "FOTA_Download_Status": 1, "MD5": self.md5.upper()} | report
+            )
+        self.tick()
+
+    def restart(self, *pumps, version=NEW, command="Online"):
+        for pump in pumps:
+            self.say(pump, command, version, STATUS=STANDS)
+        self.tick()
+
+    def states(self):
+        return [row["state"] for row in self.qapu.rows(f"{self.path}/devices")][::-1]
+
+    def detail(self):
+        return self.qapu.rows(f"{self.path}/devices")[-1]["detail"]
+
+    def status(self):
+        return self.qapu.call("get", self.path)["status"]
+
+
+def test_waves_grow_as_devices_confirm_and_a_burn_locks_the_pump_out_until_then(field):
+    rollout = Rollout(field, 4, first_wave=1)
+    first, second, *rest = rollout.pumps
+    assert b'{"Event":901,"FW_ID":7}' in first.requests[0]
+    rollout.download(first)
+    assert (first.received, first.refusal("start"), second.received) == (["download", "burn"], "LOCKED_OUT", [])
+    rollout.restart(first)
+    assert (first.lockouts(), rollout.states()) == ([], ["updated", "downloading", "waiting", "waiting"])
+    for wave in ([second], rest):
+        rollout.download(*wave)
+        rollout.restart(*wave)
+    assert (rollout.states(), rollout.status()) == (["updated"] * 4, "finished")
+
+
+def test_a_running_pump_is_never_burnt_and_is_no_failure(field):
+    rollout = Rollout(field, 2, RUNS)
+    stops, runs = rollout.pumps
+    rollout.download(stops, runs)
+    assert stops.received == ["download"]
+    stops.say(STANDS)
+    rollout.tick()
+    rollout.restart(stops)
+    rollout.tick(minutes=120)
+    assert (rollout.states(), runs.received, rollout.status()) == (["updated", "skipped"], ["download"], "finished")
+
+
+def test_a_pump_that_starts_while_its_burn_waits_is_not_burnt(field):
+    rollout = Rollout(field, 1)
+    (pump,) = rollout.pumps
+    pump.go_dark()
+    rollout.download(pump)
+    pump.say(RUNS)
+    pump.listen()
+    rollout.tick(minutes=1)
+    assert (pump.received, pump.lockouts(), rollout.states()) == (["download"], [], ["downloaded"])
+
+
+def test_a_burn_that_cannot_be_delivered_does_not_keep_the_pump_locked_out(field):
+    rollout = Rollout(field, 1)
+    rollout.pumps[0].go_dark()
+    rollout.download(*rollout.pumps)
+    rollout.tick(minutes=2)
+    assert (rollout.pumps[0].lockouts(), rollout.states()) == ([], ["downloaded"])
+
+
+@pytest.mark.parametrize(
+    ("report", "cause"),
+    [({"MD5": hashlib.md5(b"").hexdigest()}, "MD5"), ({"MD5": None}, "MD5"), ({"FOTA_Download_Status": 2}, "failed")],
+)
+def test_a_bad_download_is_never_burnt(field, report, cause):
+    rollout = Rollout(field, 1)
+    rollout.download(*rollout.pumps, **report)
+    assert (rollout.states(), rollout.pumps[0].received, cause in rollout.detail()) == (["failed"], ["download"], True)
+
+
+@pytest.mark.parametrize(("command", "is_locked"), [("FOTA_Burn", True), ("Online", False)])
+def test_a_device_that_has_flashed_but_reports_the_old_version_has_failed(field, command, is_locked):
+    rollout = Rollout(field, 1)
+    rollout.download(*rollout.pumps)
+    rollout.restart(*rollout.pumps, version=OLD, command=command)
+    assert (rollout.states(), OLD in rollout.detail(), bool(rollout.pumps[0].lockouts())) == (
+        ["failed"],
+        True,
+        is_locked,
+    )
+
+
+@pytest.mark.parametrize("silent_after", ["download", "burn"])
+def test_a_device_that_stays_silent_fails_at_its_deadline_and_is_not_burnt_again(field, silent_after):
+    rollout = Rollout(field, 1, deadline_sec=600)
+    if silent_after == "burn":
+        rollout.download(*rollout.pumps)
+    rollout.tick(minutes=9)
+    assert rollout.status() == "running"
+    rollout.tick(minutes=1)
+    assert (rollout.states(), rollout.status()) == (["failed"], "stopped")
+    assert rollout.pumps[0].received.count(silent_after) == 1
+
+
+def test_three_of_the_first_ten_stop_a_rollout_with_a_limit_of_20_percent_and_two_do_not(field):
+    rollout = Rollout(field, 12)
+    rollout.download(*rollout.pumps[:2], MD5="0")
+    assert rollout.status() == "running"
+    rollout.say(rollout.pumps[2], "FOTA_Download", Firmware_ID=7, FOTA_Download_Status=0)
+    rollout.download(*rollout.pumps[3:10])
+    assert (rollout.status(), rollout.states()) == ("stopped", ["failed"] * 3 + ["waiting"] * 9)
+    assert [pump.received for pump in rollout.pumps] == [["download"]] * 10 + [[]] * 2
+    assert len(rollout.qapu.events("fota.rollout.stopped")) == 1
+    rollout.qapu.call("post", f"{rollout.path}/resume")
+    rollout.tick()
+    assert rollout.states()[3:] == ["downloading"] * 9
+
+
+def test_a_paused_rollout_sends_nothing_but_still_follows_a_burn(field):
+    rollout = Rollout(field, 2)
+    burning, other = rollout.pumps
+    rollout.download(burning)
+    rollout.qapu.call("post", f"{rollout.path}/pause")
+    rollout.download(other)
+    rollout.restart(burning)
+    assert (rollout.states(), other.received) == (["updated", "waiting"], ["download"])
+    assert rollout.qapu.api.post(f"{rollout.path}/pause").status_code == 409
+    assert rollout.qapu.call("post", f"{rollout.path}/cancel")["counts"]["skipped"] == 1
+
+
+def test_taking_the_image_back_pauses_its_rollout(field):
+    rollout = Rollout(field, 1)
+    rollout.qapu.call("patch", "/v1/firmware-images/7", {"is_released": False})
+    rollout.download(*rollout.pumps)
+    assert (rollout.status(), rollout.pumps[0].received) == ("paused", ["download"])
+
+
+def test_a_rollout_takes_only_devices_of_the_images_model_and_each_only_once(qapu):
+    upload_image(qapu, 7)
+    pump, station, _unknown = (qapu.add_device() for _ in range(3))
+    for device, name in ((pump, "PowerStat"), (station, "WeatherStat")):
+        Device.objects.filter(pk=device.id).update(model=ManufacturerModel.objects.get(name=name))
+    assert "is a WeatherStat" in qapu.api.post("/v1/rollouts", {"image": 7, "devices": [station.id]}).text
+    assert qapu.call("post", "/v1/rollouts", {"image": 7, "all_devices": True})["counts"]["waiting"] == 1
+    assert "finish or cancel" in qapu.api.post("/v1/rollouts", {"image": 7, "devices": [pump.id]}).text
+
+
+GOOD = firmware.image(NEW, size=100).decode()
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (GOOD.replace(":10001000", ":10001100"), "line 2 has invalid checksum"),
+        (GOOD[:100], "damaged"),
+        (GOOD.removesuffix(":00000001FF\n"), "cut short"),
+        (GOOD + GOOD, "after its end"),
+        (":00000001FF\n", "no data"),
+        ("\ufeff" + GOOD, "byte order mark"),
+        (":" * 950_000, "at most"),
+    ],
+    ids=["checksum", "torn", "no end", "two", "empty", "bom", "large"],
+)
+def test_a_damaged_image_is_refused_with_its_cause(qapu, content, cause):
+    with pytest.raises(AssertionError, match=cause):
+        upload_image(qapu, 7, content=content)
+
+
+def test_an_image_is_stored_byte_for_byte_and_never_replaced(qapu):
+    content = GOOD.replace("\n", "\r\n").lower()
+    assert upload_image(qapu, 7, content=content)["md5"] == hashlib.md5(content.encode()).hexdigest()
+    with pytest.raises(AssertionError, match="already exists"):
+        upload_image(qapu, 7)

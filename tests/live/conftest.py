@@ -1,0 +1,42 @@
+"""One whole Qapu for the tests of this folder, with a mail server and an MQTT broker."""
+
+import subprocess
+
+import pytest
+from django.conf import settings as django_settings
+
+from apps.devices import serials
+from qapu_project.launcher import broker, stack
+from qapu_project.launcher.folders import scratch_home
+from qapu_project.launcher.listeners import free_address
+from tests.support.live import Live, environment
+from tests.support.parties import Mailbox
+
+MQTT_DEVICES = [serials.from_number(2**30 + number) for number in range(10)]
+
+
+@pytest.fixture(scope="package")
+def live():
+    with Mailbox() as mailbox, scratch_home() as home:
+        address = free_address()
+        settings = environment(
+            QAPU_DEVICE_NETWORKS="127.0.0.1/32,127.6.0.0/16",
+            QAPU_DEVICE_BIND=free_address(),
+            QAPU_DEVICE_PORT=free_address().rpartition(":")[2],
+            QAPU_TRUSTED_PROXIES="127.0.0.9",
+            QAPU_OUTBOUND_NETWORKS="127.0.0.1/32",
+            QAPU_SMTP_URL=mailbox.url,
+            QAPU_GATHER_SECONDS="0",
+            QAPU_MQTT_URL=f"mqtt://qapu:ingest@{address}",
+        )
+        passwords, log = {"qapu": "ingest"} | dict.fromkeys(MQTT_DEVICES, "device"), home.folder("logs") / "broker"
+        port = address.partition(":")[2]
+        command = broker.mosquitto(home.folder("run"), port, passwords, django_settings.PROGRAMS_HOME).command
+        with log.open("w") as output, subprocess.Popen(command, stderr=output) as mosquitto:
+            try:
+                with stack.running(home, settings, programs_home=home) as running:
+                    qapu = Live(running.web.url, home)
+                    qapu.stack, qapu.mailbox, qapu.broker_port, qapu.broker_log = running, mailbox, int(port), log
+                    yield qapu
+            finally:
+                mosquitto.terminate()
