@@ -16,3 +16,8 @@ app.autodiscover_tasks()
 def keep_database_connections_healthy(**_: object) -> None:
     """Workers keep their connection between tasks, so each task must first notice one that has died."""
     signals.task_prerun.connect(lambda **_: close_old_connections(), weak=False)
+
+
+@signals.setup_logging.connect
+def keep_our_logging(**_: object) -> None:
+    """That this has a listener is what keeps Celery from setting up its own."""

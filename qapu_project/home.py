@@ -44,6 +44,15 @@ class Home:
         return file.read_text().strip()
 
     @property
+    def has_database(self) -> bool:
+        return (self.path / "postgres" / "data").exists()
+
+    @property
+    def restoring(self) -> Path:
+        """It exists while a backup is being restored."""
+        return self.path / "run" / "restoring"
+
+    @property
     def postgres_sockets(self) -> Path:
         return (self.path / "sockets").resolve() / "postgres"
 

@@ -4,6 +4,6 @@ PIPELINE = [f"qapu.{name}" for name in ("stream", "calibration", "raw_writer", "
 TICKS = ["qapu.observer", "qapu.tick"]
 DECISIONS = ["qapu.action", "qapu.automation"]  # these touch only the database
 DELIVERIES = [  # slow, or many at once
-    f"qapu.{name}" for name in ("report", "email", "push", "sms", "chat", "webhook", "egress", "heartbeat")
+    f"qapu.{name}" for name in ("report", "email", "push", "sms", "chat", "webhook", "egress", "heartbeat", "retention")
 ]
 ALL = [*PIPELINE, *TICKS, *DECISIONS, *DELIVERIES]

@@ -4,9 +4,11 @@ from collections.abc import Callable
 from datetime import timedelta
 from ipaddress import IPv4Address, IPv4Network, IPv6Network, ip_network
 from typing import TypeVar
+from urllib.parse import urlsplit
 from zoneinfo import ZoneInfo
 
 import environ
+from celery.schedules import crontab
 from django.core.exceptions import ImproperlyConfigured
 
 from qapu_project import queues
@@ -60,6 +62,26 @@ def port_range(text: str) -> list[int]:
     return list(range(low := between(1024, 65535)(first), between(low, 65535)(last) + 1)) if text else []
 
 
+def days(text: str) -> int:
+    return between(90, 36500)(text) if text else 0
+
+
+def switch(text: str) -> bool:
+    if text.lower() not in ("true", "false", "1", "0"):
+        raise ValueError("it must be true or false")
+    return text.lower() in ("true", "1")
+
+
+def storage(text: str) -> dict[str, object]:
+    if text.startswith("/"):
+        private = {"location": text, "file_permissions_mode": 0o600, "directory_permissions_mode": 0o700}
+        return {"BACKEND": "apps.ops.retention.folder.DurableFolder", "OPTIONS": private}
+    if (url := urlsplit(text)).scheme != "s3" or not url.netloc:
+        raise ValueError("give a folder's whole path, or s3://bucket/prefix")
+    bucket = {"bucket_name": url.netloc, "location": url.path.strip("/"), "max_memory_size": 50_000_000}
+    return {"BACKEND": "storages.backends.s3.S3Storage", "OPTIONS": bucket}
+
+
 # Qapu
 
 QAPU_TIME_ZONE = read("QAPU_TIME_ZONE", "Europe/Istanbul", time_zone)
@@ -78,6 +100,7 @@ QAPU_INGEST_URL, QAPU_PORT_CALLED, QAPU_FTP_URL = home.noted_addresses() or (
 QAPU_OUTBOUND_NETWORKS = read("QAPU_OUTBOUND_NETWORKS", "", networks)
 QAPU_IS_DEVICE_ADDRESS = "apps.devices.addresses.is_device_address"
 QAPU_EVENT_ROUTES = EVENT_ROUTES
+QAPU_HOME = home.path
 QAPU_SECRETS = home.folder("secrets")
 
 # Heartbeat, firmware and MQTT
@@ -92,6 +115,18 @@ QAPU_FTP_PASSIVE_PORTS = read("QAPU_FTP_PASSIVE_PORTS", "", port_range)
 QAPU_FTP_PUBLIC_ADDRESS = read("QAPU_FTP_PUBLIC_ADDRESS", "", lambda text: text and str(IPv4Address(text)))
 QAPU_MQTT_URL = env.str("QAPU_MQTT_URL", "")
 QAPU_MQTT_CA_FILE = env.str("QAPU_MQTT_CA_FILE", "")
+
+# Monitoring and retention. 0 days is for ever.
+
+QAPU_METRICS_TOKEN = env.str("QAPU_METRICS_TOKEN", "") or home.secret("metrics")
+QAPU_KEEP_VALUES_DAYS = read("QAPU_KEEP_VALUES_DAYS", "", days)
+QAPU_KEEP_WINDOWS_DAYS = read("QAPU_KEEP_WINDOWS_DAYS", "", days)
+QAPU_KEEP_LEDGER_DAYS = read("QAPU_KEEP_LEDGER_DAYS", "", days)
+STORAGES = {
+    "default": {"BACKEND": "django.core.files.storage.FileSystemStorage"},
+    "staticfiles": {"BACKEND": "django.contrib.staticfiles.storage.StaticFilesStorage"},
+    "archive": read("QAPU_ARCHIVE_URL", str(home.path / "archive"), storage),
+}
 
 # Telling people. A channel whose setting is empty is not configured.
 
@@ -134,6 +169,11 @@ ALLOWED_HOSTS = [
     QAPU_BIND.rpartition(":")[0],
     *read("QAPU_ALLOWED_HOSTS", "", items),
 ]
+QAPU_HTTPS = read("QAPU_HTTPS", "false", switch)  # people come through a proxy with TLS; the devices' door is apart
+SECURE_SSL_REDIRECT = SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = QAPU_HTTPS
+SECURE_HSTS_INCLUDE_SUBDOMAINS = SECURE_HSTS_PRELOAD = QAPU_HTTPS
+SECURE_HSTS_SECONDS = 365 * 86400 * QAPU_HTTPS
+SECURE_REDIRECT_EXEMPT = ["^metrics$"]
 ROOT_URLCONF = "qapu_project.urls"
 WSGI_APPLICATION = "qapu_project.wsgi.application"
 APPEND_SLASH = False
@@ -142,11 +182,13 @@ TIME_ZONE = QAPU_TIME_ZONE
 USE_TZ = True
 LANGUAGE_CODE = "en"
 LANGUAGES = [("tr", "Türkçe"), ("en", "English")]
+FORMAT_MODULE_PATH = "qapu_project.formats"
 LOCALE_PATHS = [ROOT / "qapu_project" / "locale"]
 
 INSTALLED_APPS = [
+    "apps.console",  # first, so that its templates take the place of the others'
     "unfold",
-    "django.contrib.admin",
+    "django.contrib.admin.apps.SimpleAdminConfig",  # urls.py loads its pages, so workers need not
     "django.contrib.auth",
     "django.contrib.contenttypes",
     "django.contrib.sessions",
@@ -176,13 +218,13 @@ INSTALLED_APPS = [
     "apps.ingest",
     "apps.observer",
     "apps.api",
-    "apps.console",
     "apps.ops",
 ]
 MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
+    "apps.console.language.AdminLocaleMiddleware",
     "django.middleware.common.CommonMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
     "django.contrib.auth.middleware.AuthenticationMiddleware",
@@ -228,10 +270,15 @@ WHITENOISE_USE_FINDERS = True  # served from the installed packages, so there is
 LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
-    "formatters": {"plain": {"format": "%(asctime)s %(levelname)s %(name)s %(message)s"}},
-    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
+    "formatters": {
+        "json": {
+            "()": "apps.core.logs.Formatter",
+            "secrets": [SECRET_KEY, QAPU_FTP_PASSWORD, QAPU_METRICS_TOKEN, DATABASES["default"]["PASSWORD"]],
+        }
+    },
+    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "json"}},
     "root": {"handlers": ["stderr"], "level": "WARNING"},
-    "loggers": {"django.request": {"level": "ERROR"}},
+    "loggers": {"django": {"handlers": []}, "django.request": {"level": "ERROR"}},
 }
 
 # The API and the admin
@@ -268,7 +315,27 @@ SPECTACULAR_SETTINGS = {
     "SERVE_AUTHENTICATION": [],
     "POSTPROCESSING_HOOKS": ["apps.api.schema.complete"],
 }
-UNFOLD = {"SITE_TITLE": "Qapu", "SITE_HEADER": "Qapu", "SITE_SYMBOL": "water_pump", "SITE_URL": None}
+UNFOLD = {
+    "SITE_TITLE": "Qapu",
+    "SITE_HEADER": "Qapu",
+    "SITE_SYMBOL": "water_pump",
+    "SITE_URL": None,
+    "SHOW_LANGUAGES": True,
+    "COLORS": {
+        "primary": {
+            str(shade): f"oklch({lightness}% {chroma} 240)"
+            for shade, lightness, chroma in zip(
+                (50, 100, 200, 300, 400, 500, 600, 700, 800, 900, 950),
+                (97, 95, 90, 83, 74, 66, 54, 48, 43, 38, 29),
+                (0.01, 0.03, 0.06, 0.1, 0.14, 0.15, 0.14, 0.12, 0.1, 0.08, 0.06),
+                strict=True,
+            )
+        }
+    },
+    "STYLES": [f"{STATIC_URL}console/qapu.css"],
+    "DASHBOARD_CALLBACK": "apps.console.front_page.fill",
+    "SIDEBAR": {"navigation": "apps.console.navigation.by_task"},
+}
 
 # Celery
 
@@ -278,11 +345,11 @@ CELERY_BROKER_CONNECTION_RETRY_ON_STARTUP = True
 # Together these bound a publish to a frozen Redis to about a second. The sweep makes up for the lost message.
 CELERY_TASK_PUBLISH_RETRY = False
 CELERY_BROKER_TRANSPORT_OPTIONS = {"socket_timeout": 1, "socket_connect_timeout": 1, "max_retries": 0}
+CELERY_TIMEZONE = "UTC"
 CELERY_TASK_IGNORE_RESULT = True
 CELERY_RESULT_EXPIRES = None
 CELERY_TASK_TIME_LIMIT = 120
 CELERY_DB_REUSE_MAX = 100_000  # or Celery reconnects to PostgreSQL for every task
-CELERY_WORKER_HIJACK_ROOT_LOGGER = False
 CELERY_WORKER_CANCEL_LONG_RUNNING_TASKS_ON_CONNECTION_LOSS = False
 
 CELERY_TASK_QUEUES = {name: {"exchange": name, "routing_key": name} for name in queues.ALL}
@@ -296,12 +363,14 @@ CELERY_BEAT_SCHEDULE = {
         "apps.core.tasks.wake_outbox": 5,
         "apps.pipeline.tasks.close_windows": 5,
         "apps.automation.tasks.run_due": 5,
-        "apps.devices.tasks.expire_addresses": 3600,
         "apps.fota.tasks.advance": 5,
         "apps.heartbeat.tasks.ping": QAPU_HEARTBEAT_PERIOD_MS // 1000,
         "apps.notes.tasks.remind": 30,
         "apps.rules.tasks.check_silence": 30,
-        "apps.core.tasks.expire_events": 3600,
-        "apps.ingest.tasks.expire_keys": 3600,
+        "apps.observer.tasks.watch": 60,
+        "apps.ops.tasks.expire": 3600,
     }.items()
+} | {
+    command: {"task": "apps.ops.tasks.run_command", "args": [command], "schedule": when}
+    for command, when in {"archive": crontab("30", "0"), "purge": crontab("30", "12", day_of_month="1")}.items()
 }

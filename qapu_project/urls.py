@@ -4,9 +4,15 @@ from django.contrib import admin
 from django.urls import include, path
 from django.views.generic import RedirectView
 
+from apps.ops import metrics
+
+admin.autodiscover()
+
 urlpatterns = [
     path("", include("apps.ingest.urls")),
     path("v1/", include("apps.api.urls")),
+    path("metrics", metrics.scrape),
+    path("admin/i18n/", include("django.conf.urls.i18n")),
     path("admin", RedirectView.as_view(pattern_name="admin:index")),
     path("admin/", admin.site.urls),
 ]

@@ -3,6 +3,7 @@ from django.contrib.auth import admin as auth_admin
 from django.contrib.auth.models import Group
 from django.db.models import QuerySet
 from django.http import HttpRequest
+from django.utils.translation import gettext_lazy as _
 from knox.models import AuthToken
 from unfold import forms
 from unfold.admin import ModelAdmin
@@ -24,7 +25,7 @@ class UserAdmin(auth_admin.UserAdmin, ModelAdmin):
     form = forms.UserChangeForm
     add_form = forms.UserCreationForm
     change_password_form = PasswordForm
-    fieldsets = [*(auth_admin.UserAdmin.fieldsets or ()), ("Messages", {"fields": ["language", "phone", "chat_id"]})]
+    fieldsets = [*(auth_admin.UserAdmin.fieldsets or ()), (_("Messages"), {"fields": ["language", "phone", "chat_id"]})]
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[User]:
         return super().get_queryset(request).exclude(pk=SYSTEM_ID).filter(is_program=False)

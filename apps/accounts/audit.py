@@ -47,7 +47,7 @@ def _has_changed_something(request: HttpRequest, response: HttpResponse) -> bool
         return False
     # The admin answers a saved form with a redirect, and one with errors with the form again.
     return (
-        response.status_code in (201, 302) or "action" in request.POST
+        response.status_code in (201, 302) or "action" in request.POST or "yes" in request.POST
         if request.path.startswith("/admin/")
         else not request.path.endswith("/preview")
     )

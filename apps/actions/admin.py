@@ -3,6 +3,7 @@ from typing import Any
 from django.contrib import admin
 from django.db.models import QuerySet
 from django.http import HttpRequest
+from django.utils.translation import gettext_lazy as _
 from unfold.admin import StackedInline, TabularInline
 
 from apps.actions import alarms
@@ -15,8 +16,9 @@ from apps.rules.admin import RuleGroupAdmin
 class StepInline(StackedInline):
     model = Step
     extra = 0
+    classes = ["q-steps"]
     max_num = MAX_STEPS
-    verbose_name_plural = "steps (with none, the owner is told by inbox, push and e-mail)"
+    verbose_name_plural = _("steps (with none, the owner is told by inbox, push and e-mail)")
     autocomplete_fields = ["user"]
     fields = [
         ("position", "on", "channel"),
@@ -29,7 +31,7 @@ class StepInline(StackedInline):
         if db_field.name == "channel":
             absent = {name for name, carrier in CARRIERS.items() if not carrier.is_configured}
             kwargs["choices"] = [
-                (name, f"{label} (not configured)" if name in absent else label)
+                (name, f"{label} ({_('Not Configured')})" if name in absent else label)
                 for name, label in db_field.get_choices()
             ]
         return super().formfield_for_choice_field(db_field, request, **kwargs)
@@ -54,15 +56,27 @@ class StepRunInline(TabularInline):
     fields = readonly_fields = ["on", "channel", "status", "detail", "its_messages"]
     hide_title = True
 
-    @admin.display(description="Messages")
+    @admin.display(description=_("Messages"))
     def its_messages(self, run: StepRun) -> str:
         return ", ".join(f"{message.user}: {message.status}" for message in run.messages.select_related("user"))
 
 
+class StateFilter(admin.SimpleListFilter):
+    title, parameter_name = _("State"), "state"
+
+    def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[str, Any]]:
+        return [("open", _("Open")), ("unheard", _("Open, and not acknowledged"))]
+
+    def queryset(self, request: HttpRequest, queryset: QuerySet[Alarm]) -> QuerySet[Alarm]:
+        if self.value():
+            queryset &= alarms.still_open(user_of(request))
+        return queryset.filter(acknowledge_time=None) if self.value() == "unheard" else queryset
+
+
 @admin.register(Alarm)
 class AlarmAdmin(RecordAdmin):
-    list_display = ["time", "device_id", "name", "stopped_pump", "reset_time", "acknowledged_by"]
-    list_filter = [("reset_time", admin.EmptyFieldListFilter), ("acknowledge_time", admin.EmptyFieldListFilter)]
+    list_display = ["time", "device_link", "name", "stopped_pump", "reset_time", "acknowledged_by"]
+    list_filter = [StateFilter]
     list_select_related = ["acknowledged_by"]
     inlines = [StepRunInline]
     actions = ["acknowledge"]
@@ -70,7 +84,7 @@ class AlarmAdmin(RecordAdmin):
     def has_acknowledge_permission(self, request: HttpRequest) -> bool:
         return request.user.has_perm("actions.change_alarm")
 
-    @admin.action(description="Acknowledge", permissions=["acknowledge"])
+    @admin.action(description=_("Acknowledge"), permissions=["acknowledge"])
     def acknowledge(self, request: HttpRequest, chosen: QuerySet[Alarm]) -> None:
         for alarm in chosen:
             alarms.acknowledge(alarm, user_of(request))

@@ -3,6 +3,7 @@
 from datetime import datetime, timedelta
 
 from django.db import transaction
+from django.db.models import Exists, F, OuterRef, Q, QuerySet
 from django.utils import timezone
 
 from apps.accounts.models import SYSTEM_ID, User
@@ -107,3 +108,10 @@ def acknowledge(alarm: Alarm, by: User) -> None:
     unheard = Alarm.objects.filter(pk=alarm.pk, acknowledge_time=None)
     if unheard.update(acknowledge_time=now, acknowledged_by=by, update_time=now):
         publish(events.ACKNOWLEDGED(Cause.of_device(alarm.device_id), alarm_id=alarm.pk, by=by.pk))
+
+
+def still_open(user: User) -> QuerySet[Alarm]:
+    """One whose group no longer watches its device will never reset, and is not open either."""
+    is_bound = Exists(RuleGroup.objects.filter(pk=OuterRef("group"), devices=OuterRef("device")))
+    is_watched = Q(is_bound) | Q(group__all_devices=True) | Q(group__project=F("device__project"))
+    return access.visible(user, Alarm.objects.filter(is_watched, reset_time=None, group__is_active=True), "create_time")

@@ -1,6 +1,7 @@
 from django.core.exceptions import ValidationError
 from django.core.validators import MaxValueValidator
 from django.db import models
+from django.utils.translation import gettext
 
 from apps.accounts.models import User
 from apps.commands.models import CommandType
@@ -58,10 +59,12 @@ class Step(Updated):
             allowed.add("unacknowledged_sec")
         optional = ("user", "text", "url", "command", "parameters", "unacknowledged_sec")
         if unused := [name for name in optional if getattr(self, name) and name not in allowed]:
-            raise ValidationError(dict.fromkeys(unused, f"A {self.channel} step on {self.on} has no use for this."))
+            raise ValidationError(
+                dict.fromkeys(unused, gettext("A {} step on {} has no use for this.").format(self.channel, self.on))
+            )
         if self.channel == COMMAND:
             if not self.command:
-                raise ValidationError({"command": "A command step needs this."})
+                raise ValidationError({"command": gettext("A command step needs this.")})
             self.command.check_for_people(self.parameters)
         elif self.channel == WEBHOOK:
             try:
@@ -87,6 +90,7 @@ class Alarm(Updated):
 
     class Meta:
         db_table = "alarms"
+        indexes = [models.Index(fields=["id"], condition=models.Q(reset_time=None), name="alarms_open")]
 
     def __str__(self) -> str:
         return f"{self.name} on {self.device_id}"

@@ -1,15 +1,14 @@
 """CSV, streamed a page at a time."""
 
-import csv
-import io
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from datetime import date, datetime
+from datetime import datetime
 from typing import Any
 from zoneinfo import ZoneInfo
 
 from django.http import StreamingHttpResponse
 
+from apps.core import sheets
 from apps.telemetry import history, periods, statistics
 
 PAGE = 5000
@@ -17,20 +16,9 @@ Spans = Callable[[], list[history.Span]]  # asked again for each page, so that a
 
 
 def response(name: str, header: Sequence[str], pages: Iterable[Iterable[Sequence[Any]]]) -> StreamingHttpResponse:
-    def chunks() -> Iterator[bytes]:
-        for rows in itertools.chain([[header]], pages):
-            text = io.StringIO()
-            csv.writer(text).writerows(map(_cell, row) for row in rows)
-            yield text.getvalue().encode()
-
+    chunks = map(sheets.write_csv, itertools.chain([[header]], pages))
     disposition = {"Content-Disposition": f'attachment; filename="{name}.csv"'}
-    return StreamingHttpResponse(chunks(), content_type="text/csv; charset=utf-8", headers=disposition)
-
-
-def _cell(value: Any) -> Any:
-    if isinstance(value, str) and value.lstrip()[:1] in tuple("=+-@"):  # a spreadsheet would run it as a formula
-        return f"'{value}"
-    return value.isoformat() if isinstance(value, date) else value
+    return StreamingHttpResponse(chunks, content_type="text/csv; charset=utf-8", headers=disposition)
 
 
 def series(

@@ -6,15 +6,14 @@ from datetime import datetime
 from typing import Any
 from zoneinfo import ZoneInfo
 
-from django.db.models import Exists, F, OuterRef, Q, QuerySet, Subquery
+from django.db.models import Exists, F, OuterRef, QuerySet, Subquery
 from django.utils import timezone
 
 from apps.accounts.models import User
-from apps.actions.models import Alarm
+from apps.actions.alarms import still_open
 from apps.commands.models import Lockout, Pump
 from apps.devices import access, addresses
 from apps.devices.models import Device, Placement
-from apps.rules.models import RuleGroup
 from apps.telemetry import latest
 
 HEADLINE = ("STATUS", "VRMS_A", "IRMS_A", "P_TOT", "WPOUT", "AT", "AH", "B_SOC")
@@ -31,13 +30,6 @@ OWN_FIELDS = (
     "is_active",
 )
 ALARMS_LISTED = 5
-
-
-def open_alarms(user: User) -> QuerySet[Alarm]:
-    """One whose group no longer watches its device will never reset, and is not open either."""
-    is_bound = Exists(RuleGroup.objects.filter(pk=OuterRef("group"), devices=OuterRef("device")))
-    is_watched = Q(is_bound) | Q(group__all_devices=True) | Q(group__project=F("device__project"))
-    return access.visible(user, Alarm.objects.filter(is_watched, reset_time=None, group__is_active=True), "create_time")
 
 
 def query(devices: QuerySet[Device], user: User) -> QuerySet[Any]:
@@ -57,7 +49,7 @@ def complete(rows: Sequence[dict[str, Any]], user: User, variables: Collection[s
     """`variables` of None means all."""
     device_ids, now = [row["device_id"] for row in rows], timezone.now()
     newest, alarms = latest.load(device_ids, variables), defaultdict(list)
-    listed = open_alarms(user).filter(device__in=device_ids).order_by("-id")
+    listed = still_open(user).filter(device__in=device_ids).order_by("-id")
     for alarm in listed.values("id", "device_id", "name", "time", "acknowledge_time"):
         alarms[alarm.pop("device_id")].append(alarm)  # type: ignore[misc]
     results = []

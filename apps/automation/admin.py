@@ -4,6 +4,7 @@ from django.contrib import admin, messages
 from django.db.models import QuerySet
 from django.http import HttpRequest
 from django.utils import timezone
+from django.utils.translation import gettext_lazy as _
 from unfold.admin import ModelAdmin
 
 from apps.automation import planning, running
@@ -26,12 +27,12 @@ class AutomationAdmin(ModelAdmin):
     def save_model(self, request: HttpRequest, obj: Automation, *args: Any) -> None:
         planning.save(obj, user_of(request))
 
-    @admin.display(description="Next runs, in local time")
+    @admin.display(description=_("Next runs, in local time"))
     def next_runs(self, automation: Automation) -> str:
         stored = Automation.objects.get(pk=automation.pk)  # the form may have left half an edit on this one
         return as_block("\n".join(f"{time:%a %Y-%m-%d %H:%M}" for time in planning.preview(stored)))
 
-    @admin.action(description="Run now", permissions=["change"])
+    @admin.action(description=_("Run now"), permissions=["change"])
     def run_now(self, request: HttpRequest, chosen: QuerySet[Automation]) -> None:
         for automation in chosen:
             run = running.run(automation, timezone.now(), user_of(request))
@@ -41,6 +42,6 @@ class AutomationAdmin(ModelAdmin):
 
 @admin.register(AutomationRun)
 class AutomationRunAdmin(RecordAdmin):
-    list_display = ["due_time", "device_id", "automation", "status", "reason", "stop_time"]
+    list_display = ["due_time", "device_link", "automation", "status", "reason", "stop_time"]
     list_filter = ["status"]
     list_select_related = ["automation"]

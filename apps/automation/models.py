@@ -5,6 +5,7 @@ from django.core.exceptions import ValidationError
 from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models
 from django.utils import timezone
+from django.utils.translation import gettext
 
 from apps.accounts.models import User
 from apps.automation import schedules
@@ -95,14 +96,16 @@ class Automation(Updated):
         needed = self.NEEDS[self.kind]
         names = ("date", "time", "interval_sec", "weekdays", "cron")
         given = {name for name in names if getattr(self, name) not in (None, "", [], 0)}
-        problems = dict.fromkeys(needed - given, f"A schedule of the kind {self.kind} needs this.")
-        problems |= dict.fromkeys(given - needed, f"A schedule of the kind {self.kind} has no use for this.")
+        problems = dict.fromkeys(needed - given, gettext("A schedule of the kind {} needs this.").format(self.kind))
+        problems |= dict.fromkeys(
+            given - needed, gettext("A schedule of the kind {} has no use for this.").format(self.kind)
+        )
         if self.duration_sec and self.command_id != START:
-            problems["duration_sec"] = "Only a start has a duration."
+            problems["duration_sec"] = gettext("Only a start has a duration.")
         if self.kind == self.Kind.WEEKLY and self.time and self.time.second:
-            problems["time"] = "A weekly schedule runs on whole minutes."
+            problems["time"] = gettext("A weekly schedule runs on whole minutes.")
         if self.date and not 2020 <= self.date.year <= 2100:
-            problems["date"] = "The year must be from 2020 to 2100."
+            problems["date"] = gettext("The year must be from 2020 to 2100.")
         if self.cron and (problem := schedules.cron_problem(self.cron)):
             problems["cron"] = problem
         if problems:
@@ -111,23 +114,29 @@ class Automation(Updated):
     def _check_times(self, now: datetime) -> None:
         field = {"cron": "cron", "interval": "interval_sec"}.get(self.kind, "time")
         if self.kind != self.Kind.MANUAL and not self.schedule.after(now):
-            raise ValidationError({field: "This would never fire." if self.cron else "This time has passed."})
+            raise ValidationError(
+                {field: gettext("This would never fire.") if self.cron else gettext("This time has passed.")}
+            )
         if gap := self.schedule.shortest_gap(now):
             if gap < schedules.SHORTEST_GAP:
-                raise ValidationError({field: "Runs must be at least five minutes apart."})
+                raise ValidationError({field: gettext("Runs must be at least five minutes apart.")})
             if self.duration and gap < self.duration + timedelta(seconds=self.device.rest_sec):
-                raise ValidationError({"duration_sec": "A run would not have ended, and rested, when the next is due."})
+                raise ValidationError(
+                    {"duration_sec": gettext("A run would not have ended, and rested, when the next is due.")}
+                )
 
     def check_conflicts(self, now: datetime) -> None:
         others = self.device.automations.filter(is_active=True).exclude(pk=self.pk)
         if others.exclude(next_time=None).count() >= MAX_A_DEVICE:
-            raise ValidationError(f"A device has at most {MAX_A_DEVICE} active schedules.")
+            raise ValidationError(gettext("A device has at most {} active schedules.").format(MAX_A_DEVICE))
         rest = timedelta(seconds=self.device.rest_sec)
         for other in others.filter(command__in=[START, STOP]) if self.command_id in (START, STOP) else ():
             if time := schedules.contradiction(self.plan, other.plan, rest, now):
                 raise ValidationError(
-                    f"This contradicts “{other}”: at {time.astimezone(self.device.zone):%Y-%m-%d %H:%M} one stops the"
-                    " pump while the other wants it running, or too shortly before it starts it."
+                    gettext(
+                        "This contradicts “{}”: at {:%Y-%m-%d %H:%M} one stops the pump while the other wants it"
+                        " running, or too shortly before it starts it."
+                    ).format(other, time.astimezone(self.device.zone))
                 )
 
 

@@ -4,6 +4,7 @@ from django import forms
 from django.contrib import admin
 from django.db.models import QuerySet
 from django.http import HttpRequest
+from django.utils.translation import gettext_lazy as _
 from unfold.admin import ModelAdmin, TabularInline
 from unfold.widgets import UnfoldBooleanWidget
 
@@ -33,7 +34,7 @@ class CommandTypeAdmin(ModelAdmin):
 
 
 class CommandForm(forms.ModelForm):
-    confirmed = forms.BooleanField(label="Send this to the real device", widget=UnfoldBooleanWidget)
+    confirmed = forms.BooleanField(label=_("Send this to the real device"), widget=UnfoldBooleanWidget)
     author: Any
 
     def clean(self) -> None:
@@ -55,7 +56,7 @@ class CommandForm(forms.ModelForm):
 
 @admin.register(Command)
 class CommandAdmin(RecordAdmin):
-    list_display = ["create_time", "device_id", "command", "status", "reason", "source", "author", "followed"]
+    list_display = ["create_time", "device_link", "command", "status", "reason", "source", "author", "followed"]
     list_filter = ["status", "source"]
     list_select_related = ["author", "command"]
     autocomplete_fields = ["device"]
@@ -77,7 +78,7 @@ class CommandAdmin(RecordAdmin):
 
 @admin.register(Lockout)
 class LockoutAdmin(RecordAdmin):
-    list_display = ["create_time", "device_id", "kind", "note", "created_by", "clear_time", "cleared_by"]
+    list_display = ["create_time", "device_link", "kind", "note", "created_by", "clear_time", "cleared_by"]
     list_filter = [("clear_time", admin.EmptyFieldListFilter), "kind"]
     list_select_related = ["created_by", "cleared_by"]
     autocomplete_fields = ["device"]
@@ -95,7 +96,7 @@ class LockoutAdmin(RecordAdmin):
     def save_model(self, request: HttpRequest, obj: Lockout, *args: Any) -> None:
         obj.pk = lockouts.add(obj.device_id, Lockout.Kind.MAINTENANCE, obj.note, by=user_of(request).pk).pk
 
-    @admin.action(description="Clear, so that the pump may start", permissions=["clear"])
+    @admin.action(description=_("Clear, so that the pump may start"), permissions=["clear"])
     def clear(self, request: HttpRequest, chosen: QuerySet[Lockout]) -> None:
         for lockout in chosen:
             lockouts.clear(lockout, user_of(request))

@@ -3,6 +3,7 @@ from typing import Any
 
 from django.core.exceptions import ValidationError
 from django.db import models
+from django.utils.translation import gettext
 
 from apps.accounts.models import User
 from apps.core.envelope import Cause, Context
@@ -28,7 +29,9 @@ def validate_parameters(described: Any) -> None:
         or not all(map(is_range, described, described.values()))
     ):
         raise ValidationError(
-            f'Give up to {MAX_PARAMETERS} names with their whole-number ranges, as {{"FW_ID": [1, 65535]}}.'
+            gettext('Give up to {} names with their whole-number ranges, as {{"FW_ID": [1, 65535]}}.').format(
+                MAX_PARAMETERS
+            )
         )
 
 
@@ -55,12 +58,14 @@ class CommandType(Updated):
             raise ValidationError({"parameters": f"{self.name} takes {', '.join(self.parameters) or 'no parameters'}."})
         for name, (low, high) in self.parameters.items():
             if type(given[name]) is not int or not low <= given[name] <= high:
-                raise ValidationError({"parameters": f"{name} is a whole number from {low} to {high}."})
+                raise ValidationError(
+                    {"parameters": gettext("{} is a whole number from {} to {}.").format(name, low, high)}
+                )
 
     def check_for_people(self, parameters: Any) -> None:
         """What a rule's step or a schedule must pass when it is saved."""
         if self.is_system_only:
-            raise ValidationError({"command": f"Only Qapu itself may send {self.name}."})
+            raise ValidationError({"command": gettext("Only Qapu itself may send {}.").format(self.name)})
         self.check_parameters(parameters)
 
 
@@ -151,6 +156,7 @@ class Command(Updated):
         ]
         indexes = [
             models.Index(fields=["device", "id"]),
+            models.Index(fields=["status", "id"], condition=~models.Q(status="acked"), name="commands_unusual"),
             models.Index(fields=["device"], condition=models.Q(status="queued"), name="commands_waiting"),
             models.Index(fields=["expire_time"], condition=models.Q(status="queued"), name="commands_expiring"),
             models.Index(fields=["check_time"], condition=~models.Q(check_time=None), name="commands_to_check"),
@@ -195,6 +201,8 @@ class Pump(Updated):
     is_running = models.BooleanField()
     report_time = models.DateTimeField()
     stop_time = models.DateTimeField(null=True, help_text="When it was last seen to have stopped.")
+    heard_time = models.DateTimeField(help_text="The receipt of the device's last packet that was read, of any kind.")
+    is_in_doubt = models.BooleanField(default=False, help_text="Since then a packet, out of order, said that it runs.")
 
     class Meta:
         db_table = "pumps"

@@ -1,7 +1,7 @@
 """What packets say of pumps: whether they run, whether they followed a command, and that they can be called."""
 
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
@@ -14,7 +14,14 @@ from apps.core import sql
 from apps.core.publishing import publish
 from apps.devices.models import DeviceContact
 
-COLUMNS = {"device_id": "varchar", "is_running": "bool", "report_time": "timestamptz", "stop_time": "timestamptz"}
+COLUMNS = {
+    "device_id": "varchar",
+    "is_running": "bool",
+    "report_time": "timestamptz",
+    "stop_time": "timestamptz",
+    "heard_time": "timestamptz",
+    "is_in_doubt": "bool",
+}
 EXPECTING = """
     SELECT device_id FROM command_lines WHERE due_time IS NOT NULL AND device_id = ANY(%(ids)s)
     UNION SELECT device_id FROM commands WHERE check_time IS NOT NULL AND device_id = ANY(%(ids)s)
@@ -24,11 +31,21 @@ LONGEST_BACKLOG = timedelta(minutes=15)
 CHECKS_A_ROUND = 20
 
 
+class Known(NamedTuple):
+    device_id: str
+    is_running: bool
+    report_time: datetime
+    stop_time: datetime | None
+    heard_time: datetime
+    is_in_doubt: bool
+
+
 class Report(NamedTuple):
     device_id: str
     time: datetime
     received: datetime
     is_live: bool
+    is_in_order: bool
     status: float | None
 
     @property
@@ -36,10 +53,11 @@ class Report(NamedTuple):
         return bool(int(self.status or 0) & 1)
 
 
-def hear(reports: Sequence[Report], awake: Collection[str]) -> None:
-    """Take in a batch's packets that are in order. `awake` has every device that sent anything."""
-    reports = [report for report in reports if report.status is not None]
-    _update_pumps(reports)
+def hear(packets: Sequence[Report]) -> None:
+    """Take in a batch's packets."""
+    _update_pumps(packets)
+    reports = [packet for packet in packets if packet.status is not None and packet.is_in_order]
+    awake = {packet.device_id for packet in packets}
     by_device = defaultdict(list)
     for report in reports:
         by_device[report.device_id].append(report)
@@ -47,21 +65,20 @@ def hear(reports: Sequence[Report], awake: Collection[str]) -> None:
         _settle_commands(device_id, [report for report in by_device[device_id] if report.is_live])
 
 
-def _update_pumps(reports: Sequence[Report]) -> None:
-    if not reports:
-        return
+def _update_pumps(packets: Sequence[Report]) -> None:
     query = f"SELECT {', '.join(COLUMNS)} FROM pumps WHERE device_id = ANY(%s)"
-    rows = {row[0]: row for row in sql.fetch(query, [list({report.device_id for report in reports})])}
-    for report in reports:
-        time = report.received if report.is_live else report.time
-        _, was_running, _, stop_time = rows.get(report.device_id, (None,) * 4)
-        rows[report.device_id] = (
-            report.device_id,
-            report.is_running,
-            time,
-            time if was_running and not report.is_running else stop_time,
-        )
-    sql.upsert(Pump, COLUMNS, list(rows.values()), key=["device_id"])
+    pumps = {row[0]: Known(*row) for row in sql.fetch(query, [list({packet.device_id for packet in packets})])}
+    for packet in packets:
+        pump, time = pumps.get(packet.device_id), packet.received if packet.is_live else packet.time
+        if packet.status is not None and packet.is_in_order:
+            stop_time = pump and (time if pump.is_running and not packet.is_running else pump.stop_time)
+            pumps[packet.device_id] = Known(
+                packet.device_id, packet.is_running, time, stop_time, packet.received, False
+            )
+        elif pump:
+            is_in_doubt = pump.is_in_doubt or packet.is_running
+            pumps[packet.device_id] = pump._replace(heard_time=packet.received, is_in_doubt=is_in_doubt)
+    sql.upsert(Pump, COLUMNS, list(pumps.values()), key=["device_id"])
 
 
 def _settle_commands(device_id: str, reports: list[Report]) -> None:

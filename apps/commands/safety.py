@@ -6,7 +6,7 @@ from apps.accounts.models import SYSTEM_ID
 from apps.commands.models import BURN, START, STOP, Command, CommandCode, Line, Lockout, Pump, Reason, Source
 from apps.core.envelope import Fault
 from apps.devices import access
-from apps.devices.models import FirmwareAssignment
+from apps.devices.models import DeviceContact, FirmwareAssignment
 
 STARTING = timedelta(seconds=60)  # a pump that says it stands this soon after a start may yet start
 
@@ -31,7 +31,7 @@ def check(command: Command, line: Line, now: datetime) -> None:
     if command.command_id != STOP and not device.is_active:
         raise Refused(Reason.INACTIVE)
     pump = Pump.objects.filter(pk=device.pk).first()
-    if command.command_id == BURN and not stands(pump, line):
+    if command.command_id == BURN and not (pump and stands(pump, line) and _is_the_last_word(pump)):
         raise Refused(Reason.PUMP_RUNNING, "It must have reported that it stands.")
     if command.command_id != START:
         return
@@ -45,6 +45,11 @@ def check(command: Command, line: Line, now: datetime) -> None:
         rested = max(stop_times) + timedelta(seconds=device.rest_sec)
         if now < rested:
             raise Refused(Reason.RESTING, f"It may start at {rested.astimezone(device.zone):%H:%M:%S}.")
+
+
+def _is_the_last_word(pump: Pump) -> bool:
+    """No packet that might say otherwise is still in the chain, or was passed over for its clock."""
+    return not pump.is_in_doubt and not DeviceContact.objects.filter(pk=pump.pk, last_seen__gt=pump.heard_time).exists()
 
 
 def stands(pump: Pump | None, line: Line) -> bool:

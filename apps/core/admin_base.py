@@ -11,8 +11,10 @@ from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db.models import QuerySet
 from django.http import Http404, HttpRequest, HttpResponse
 from django.template.response import TemplateResponse
+from django.urls import reverse
 from django.utils.cache import add_never_cache_headers
 from django.utils.html import format_html
+from django.utils.translation import gettext_lazy as _
 from unfold.admin import ModelAdmin
 from unfold.paginator import InfinitePaginator
 from unfold.widgets import UnfoldAdminTextInputWidget
@@ -29,8 +31,14 @@ class RecordAdmin(ModelAdmin):
     show_full_result_count = False
     ordering = ["-id"]
     sortable_by = ()
+    show_facets = admin.ShowFacets.NEVER
     search_fields = ["device_id"]
-    search_help_text: Any = "A whole device id"
+    search_help_text: Any = _("A whole device id")
+
+    orderings: dict[str, str] = {}  # for a search or a filter, by its parameter: the column that its index is sorted by
+
+    def get_ordering(self, request: HttpRequest) -> Any:
+        return [order for name, order in self.orderings.items() if request.GET.get(name)][:1] or self.ordering
 
     def has_add_permission(self, request: HttpRequest) -> bool:
         return False
@@ -40,6 +48,10 @@ class RecordAdmin(ModelAdmin):
 
     def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
         return False
+
+    @admin.display(description=_("Device"))
+    def device_link(self, row: Any) -> str | None:
+        return row.device_id and link("devices_device", row.device_id, row.device_id)
 
     def get_search_results(self, request: HttpRequest, queryset: QuerySet, term: str) -> tuple[QuerySet, bool]:
         if not (term := printable(term, 64).strip()) or not self.search_fields:
@@ -68,6 +80,19 @@ def page(request: HttpRequest, template: str, title: object, **context: Any) -> 
     response = TemplateResponse(request, template, admin.site.each_context(request) | {"title": title} | context)
     add_never_cache_headers(response)
     return response
+
+
+def confirmation(request: HttpRequest, title: object, question: object) -> HttpResponse:
+    """Asks before a link changes anything. Its button posts to the same address."""
+    return page(request, "core/form_page.html", title, intro=question, form=forms.Form(), buttons=[("yes", title)])
+
+
+def link(model: str, text: object, pk: object = None, **query: object) -> str:
+    """To a row's page, or to a filtered list. `model` is such as `devices_device`."""
+    url = (
+        reverse(f"admin:{model}_changelist", query=query) if pk is None else reverse(f"admin:{model}_change", args=[pk])
+    )
+    return format_html('<a class="q-link" href="{}">{}</a>', url, text)
 
 
 def found(options: ModelAdmin, request: HttpRequest, object_id: str) -> Any:

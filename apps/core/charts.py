@@ -9,7 +9,7 @@ from zoneinfo import ZoneInfo
 from django.utils.html import format_html
 from django.utils.safestring import SafeString, mark_safe
 
-WIDTH, HEIGHT, LEFT, RIGHT, TOP, BOTTOM = 800, 260, 52, 758, 30, 236
+WIDTH, HEIGHT, LEFT, RIGHT, TOP, BOTTOM = 800, 290, 60, 758, 36, 264
 COLOURS = ("#2563eb", "#d97706", "#059669", "#9333ea")
 RED = "#dc2626"
 GAP_SECONDS = 65 * 60  # a line is not drawn across a longer silence
@@ -21,7 +21,7 @@ class Frame:
     def __init__(self, start: datetime, end: datetime, values: Sequence[float]) -> None:
         self.start, self.seconds = start.timestamp(), end.timestamp() - start.timestamp()
         low, high = min(values, default=0), max(values, default=1)
-        rough = max(high - low, abs(high) / 100, 1e-6) / 4
+        rough = max(high - low, abs(high) / 100, 1e-6) / 6
         unit = 10 ** math.floor(math.log10(rough))
         self.step = next(unit * factor for factor in (1, 2, 5, 10) if unit * factor >= rough)
         self.first, self.last = math.floor(low / self.step), math.floor(high / self.step) + 1
@@ -70,7 +70,7 @@ def _axes(frame: Frame, start: datetime, end: datetime, zone: ZoneInfo) -> Itera
     tick = start.astimezone(zone).replace(hour=0, minute=0, second=0, microsecond=0)
     while tick <= end:
         if tick >= start:
-            yield _text(frame.x(tick.timestamp()), BOTTOM + 16, f"{tick:{'%H:%M' if tick.hour else '%d.%m'}}", "middle")
+            yield _text(frame.x(tick.timestamp()), BOTTOM + 20, f"{tick:{'%H:%M' if tick.hour else '%d.%m'}}", "middle")
         tick += timedelta(hours=hours)
 
 

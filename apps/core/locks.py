@@ -23,6 +23,9 @@ class Lock(IntEnum):
     CONFLICTS = 7108
     HEARTBEAT = 7109
     ROLLOUTS = 7110
+    WATCH = 7111
+    RETENTION = 7112
+    MIGRATIONS = 7113
 
 
 def slot_of(device_id: str) -> int:

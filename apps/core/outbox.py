@@ -17,7 +17,7 @@ from django.db.models import Count, QuerySet
 from django.utils import timezone
 from django.utils.module_loading import import_string
 
-from apps.core import locks, redis_link, sql
+from apps.core import locks, logs, redis_link, sql
 from apps.core.envelope import Envelope, Error, Fault
 from apps.core.models import DeadLetter, OutboxMessage
 
@@ -84,16 +84,18 @@ def deliver_next(service: str) -> bool:
     while key := due.exclude(key__in=busy).values_list("key", flat=True).first():
         with locks.for_session(locks.Lock.OUTBOX, f"{service}:{key}") as is_ours:
             if is_ours and (message := due.filter(key=key).first()):
-                _attempt(message)
+                about = message.envelope["meta"]["trace_id"], message.envelope["context"]["device_id"]
+                with logs.about(*about):
+                    redis_link.tally("jobs", f"{service} {_attempt(message)}")
                 return True
         busy.add(key)
     return False
 
 
-def _attempt(message: OutboxMessage) -> None:
+def _attempt(message: OutboxMessage) -> str:
     if message.attempts > len(BACKOFF):
         _give_up(message, Error("WORKER_LOST", "The worker died on its last try.", retryable=True))
-        return
+        return "failed"
     message.attempts += 1
     message.save()
     try:
@@ -104,11 +106,13 @@ def _attempt(message: OutboxMessage) -> None:
         if postponed.whole_key:
             line = OutboxMessage.objects.filter(service=message.service, key=message.key)
             line.filter(due_time__lt=postponed.due_time).update(due_time=postponed.due_time)
+        return "postponed"
     except Exception as exception:
         log.warning("%s failed: %s", message.handler, exception, exc_info=not isinstance(exception, Fault))
         _record_failure(message, exception)
-    else:
-        message.delete()
+        return "failed"
+    message.delete()
+    return "done"
 
 
 def _record_failure(message: OutboxMessage, exception: Exception) -> None:

@@ -4,12 +4,13 @@ A model asks for this by having one of the fields below. A month's partition is 
 so neither an old recording nor a long shutdown meets a missing one, and there is no default partition.
 """
 
+import time
 from collections.abc import Iterable
 from datetime import UTC, date, datetime, timedelta
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
-from django.db import models, transaction
+from django.db import OperationalError, models, transaction
 from psycopg.sql import SQL, Identifier, Literal
 
 from apps.core import ids, locks, sql
@@ -65,7 +66,7 @@ def _partition(model: type[models.Model], day: date) -> tuple[str, datetime]:
 
 def ensure(tables: Iterable[type[models.Model]], times: Iterable[datetime]) -> None:
     """Make the partitions that rows with these UTC times need."""
-    days = {time.date() for time in times}
+    days = set(map(datetime.date, times))
     wanted = {_partition(model, day)[0]: (model, day) for model in tables for day in days}
     if not (unsure := sorted(wanted.keys() - _known)):
         return
@@ -98,3 +99,33 @@ def _create(model: type[models.Model], day: date) -> None:
             end=Literal(key.bound(key.end_of(start))),
         )
     )
+
+
+class Partition(NamedTuple):
+    name: str
+    start: datetime
+    end: datetime
+
+
+def existing(model: type[models.Model]) -> list[Partition]:
+    """Oldest first."""
+    key, table = partition_key(model), model._meta.db_table
+    names = sql.fetch(
+        "SELECT inhrelid::regclass::text FROM pg_inherits WHERE inhparent = %s::regclass ORDER BY 1", [table]
+    )
+    starts = {name: datetime.strptime(name, f"{table}_{key.suffix}").replace(tzinfo=UTC) for (name,) in names}
+    return [Partition(name, start, key.end_of(start)) for name, start in starts.items()]
+
+
+def drop(partition: Partition) -> bool:
+    """This needs the whole table for an instant, and packets queue behind the wait. So it waits only briefly."""
+    for _ in range(20):
+        try:
+            with transaction.atomic():
+                sql.execute(f"SET LOCAL lock_timeout = '200ms'; DROP TABLE {partition.name}")
+            return True
+        except OperationalError as error:
+            if getattr(error.__cause__, "sqlstate", None) != "55P03":
+                raise
+            time.sleep(0.5)
+    return False

@@ -61,6 +61,16 @@ def count(keys: list[str], seconds: int, amount: int = 1) -> list[int]:
     return run_script(_COUNT, keys, [seconds, amount]) or [amount] * len(keys)
 
 
+def tally(name: str, key: str) -> None:
+    """Count something for the metrics. Prometheus copes with counts that start again."""
+    attempt(lambda redis: redis.hincrby(f"qapu:tally:{name}", key))
+
+
+def tallies(name: str) -> dict[str, int]:
+    found = attempt(lambda redis: redis.hgetall(f"qapu:tally:{name}")) or {}
+    return {key.decode(): int(count) for key, count in found.items()}
+
+
 def enqueue(work: "Signature[Any]") -> bool:
     """Send a Celery message. It is only a wake-up call: a tick makes up for one that is lost."""
     return attempt(lambda _: work.apply_async()) is not None

@@ -10,7 +10,6 @@ from apps.core import sql
 from apps.devices.models import AddressUse, Sim
 
 FRESH = timedelta(minutes=65)
-REMEMBERED = timedelta(days=7)
 
 # For each device: its SIM's static address or else its last one, and when it and any other device last used that
 CANDIDATES = """

@@ -7,6 +7,7 @@ from django.db import transaction
 from django.db.models import QuerySet
 from django.utils import timezone
 from django.utils.crypto import constant_time_compare, salted_hmac
+from django.utils.translation import gettext
 
 from apps.accounts.models import User
 from apps.core.envelope import Cause, Conflict
@@ -48,7 +49,7 @@ def find(code: str) -> Invitation:
         and access.may(found.invited_by, found.device_id, access.OWNER)
     ):
         return found
-    raise ValidationError({"code": "This invitation does not exist, has expired or has been used."})
+    raise ValidationError({"code": gettext("This invitation does not exist, has expired or has been used.")})
 
 
 @transaction.atomic

@@ -3,6 +3,7 @@
 from django.core.exceptions import ValidationError
 from django.db import transaction
 from django.utils import timezone
+from django.utils.translation import gettext
 
 from apps.accounts.events import ACCESS_ENDED
 from apps.accounts.models import Membership, User
@@ -100,7 +101,7 @@ def place(device: Device, site: Site | None) -> None:
     if (current and current.site) == site:
         return
     if site and site.owner != owner_of(device):
-        raise ValidationError({"site": "A device stands at a site of its own owner."})
+        raise ValidationError({"site": gettext("A device stands at a site of its own owner.")})
     now = timezone.now()
     if current:
         current.end_time, current.time_zone = now, device.time_zone

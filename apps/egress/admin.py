@@ -94,7 +94,7 @@ class PolicyAdmin(ModelAdmin):
 
 @admin.register(Delivery)
 class DeliveryAdmin(RecordAdmin):
-    list_display = ["create_time", "policy", "device_id", "status", "last_result"]
+    list_display = ["create_time", "policy", "device_link", "status", "last_result"]
     list_filter = ["status", "policy"]
     list_select_related = ["policy"]
     fields = ["policy", "message_id", "device", "status", "is_test", "content", "its_attempts"]

@@ -5,6 +5,7 @@ from typing import Any
 from django.core.exceptions import ValidationError
 from django.core.validators import MaxValueValidator
 from django.db import models
+from django.utils.translation import gettext
 
 from apps.accounts.models import Project, User
 from apps.core.models import Updated
@@ -30,7 +31,7 @@ def waits(profile: str) -> list[timedelta]:
     steps = [re.fullmatch(r"([0-9]{1,5}) ?([smh])", step.strip()) for step in profile.lower().split(",")]
     seconds = [int(step[1]) * SECONDS[step[2]] if step else 0 for step in steps]
     if not all(1 <= each <= 86400 for each in seconds):
-        raise ValidationError("Give waits from 1s to 24h, separated by commas, such as 1s,5s,15s.")
+        raise ValidationError(gettext("Give waits from 1s to 24h, separated by commas, such as 1s,5s,15s."))
     return [timedelta(seconds=each) for each in seconds]
 
 
@@ -122,7 +123,11 @@ class Delivery(Updated):
     class Meta:
         db_table = "egress_deliveries"
         verbose_name_plural = "deliveries"
-        indexes = [models.Index(fields=["policy", "id"])]
+        indexes = [
+            models.Index(fields=["policy", "id"]),
+            models.Index(fields=["device", "id"]),
+            models.Index(fields=["status", "id"], condition=~models.Q(status="delivered"), name="deliveries_unusual"),
+        ]
 
     def __str__(self) -> str:
         return str(self.message_id)

@@ -11,6 +11,7 @@ import httpx
 from django.core.exceptions import ValidationError
 from django.db import transaction
 from django.utils import timezone
+from django.utils.translation import gettext
 
 from apps.accounts.models import User
 from apps.core import outbound
@@ -51,7 +52,9 @@ def prepare(policy: Policy, secret: str) -> str | None:
     _check("target_url", _check_target, policy)
     if policy.security_profile not in SECURITIES[policy.target_type]:
         allowed = ", ".join(SECURITIES[policy.target_type])
-        raise ValidationError({"security_profile": f"The type {policy.target_type} takes {allowed}."})
+        raise ValidationError(
+            {"security_profile": gettext("The type {} takes {}.").format(policy.target_type, allowed)}
+        )
     # A stored secret stays with its server, or whoever may edit the policy could have it sent to their own.
     if not secret and stored and _holder(stored) == _holder(policy):
         secret = vault.unseal(stored.sealed_secret)
@@ -116,12 +119,16 @@ def _check_headers(policy: Policy) -> None:
 
 def _check_rest(policy: Policy) -> None:
     if (policy.target_type == Policy.Type.MQ) != bool(re.fullmatch(r"[\w.:-]+(/[\w.:-]*)?", policy.destination)):
-        raise ValidationError({"destination": "A message queue, and nothing else, needs a queue or an exchange/key."})
+        raise ValidationError(
+            {"destination": gettext("A message queue, and nothing else, needs a queue or an exchange/key.")}
+        )
+    if "/" in policy.destination and policy.target_url.lower().startswith("redis"):
+        raise ValidationError({"destination": gettext("Redis has no exchanges; name a queue.")})
     others = Policy.objects.filter(project=policy.project_id).exclude(pk=policy.pk)
     if others.filter(name=policy.name).exists():
-        raise ValidationError({"name": "The project has a policy of this name."})
+        raise ValidationError({"name": gettext("The project has a policy of this name.")})
     if others.count() >= MAX_A_PROJECT:
-        raise ValidationError(f"A project has at most {MAX_A_PROJECT} policies.")
+        raise ValidationError(gettext("A project has at most {} policies.").format(MAX_A_PROJECT))
 
 
 @transaction.atomic

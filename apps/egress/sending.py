@@ -28,7 +28,9 @@ def send(request: Envelope) -> None:
     unsent = Delivery.objects.filter(message_id=request.meta.trace_id, status__in=[Status.WAITING, Status.FAILED])
     if not (delivery := unsent.select_related("policy", "device").first()):
         return None
-    if delivery.status == Status.FAILED:  # it is being replayed: a body that the partner refused is shaped anew
+    if delivery.status == Status.FAILED:  # it is being replayed
+        if delivery.policy.update_time > delivery.update_time:  # its shape may be what was mended
+            delivery.body = ""
         delivery.status, delivery.tries = Status.WAITING, 0
         _note(delivery, "Replayed.")
     if _has_left(delivery, request.meta.produced_at):
@@ -47,7 +49,7 @@ def send(request: Envelope) -> None:
         raise _after_failure(delivery, fault) from None
     delivery.status, delivery.tries = Status.DELIVERED, delivery.tries + 1
     _note(delivery, reply)
-    if delivery.policy.resume_time:
+    if delivery.policy.resume_time and not delivery.is_test:
         _hold(delivery.policy, None)
     return None
 

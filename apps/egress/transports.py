@@ -49,6 +49,8 @@ def carry(delivery: Delivery) -> str:
     def hide(text: str) -> str:
         for form in filter(None, (_basic(secret), secret, secret.partition(":")[2])):
             text = text.replace(form, "…")
+            if len(form) > 8 and (cut := text.find(form[:8])) >= 0:  # a reply is cut short, perhaps within the secret
+                text = f"{text[:cut]}…"
         return text
 
     try:
@@ -102,13 +104,12 @@ def _publish(delivery: Delivery, secret: str) -> str:
         transport_options={"confirm_publish": True, "max_retries": 0, **dict.fromkeys(limits, seconds)},
     )
     exchange, is_exchange, key = policy.destination.partition("/")
+    exchange, key = (exchange, key) if is_exchange else ("", exchange)
+    returned: list[Exception] = []
     try:
         with connection:
-            if not is_exchange:
-                exchange, key = "", exchange
-                if url.scheme != "redis":  # an AMQP broker confirms a message to a missing queue, and drops it
-                    kombu.Queue(key)(connection.default_channel).queue_declare(passive=True)
-            connection.Producer().publish(
+            on_return = None if url.scheme == "redis" else lambda error, *_: returned.append(error)
+            connection.Producer(on_return=on_return).publish(
                 delivery.body.encode(),
                 exchange=exchange,
                 routing_key=key,
@@ -117,8 +118,11 @@ def _publish(delivery: Delivery, secret: str) -> str:
                 content_encoding="utf-8",
                 message_id=str(delivery),
                 delivery_mode=2,
+                mandatory=True,  # or a message that no queue takes is confirmed, and dropped
                 confirm_timeout=seconds,
             )
     except Exception as error:  # kombu lets each transport's own exceptions through
-        raise outbound.Unavailable("UNREACHABLE", f"{url.host} did not take the message: {error!r}") from None
+        returned.append(error)
+    if returned:
+        raise outbound.Unavailable("UNREACHABLE", f"{url.host} did not take the message: {returned[0]!r}")
     return "Published."

@@ -2,6 +2,7 @@ from typing import Any
 
 from django.contrib import admin
 from django.http import HttpRequest
+from django.utils.translation import gettext_lazy as _
 from unfold.admin import ModelAdmin, TabularInline
 
 from apps.finance import models
@@ -23,7 +24,7 @@ class BandInline(TabularInline):
 class LimitInline(TabularInline):
     model = models.ReactiveLimit
     extra = 0
-    verbose_name_plural = "reactive limits (a new version without any gets Turkey's)"
+    verbose_name_plural = _("reactive limits (a new version without any gets Turkey's)")
 
 
 @admin.register(models.TariffVersion)

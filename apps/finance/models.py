@@ -5,6 +5,7 @@ from typing import Any
 from django.core.exceptions import ValidationError
 from django.core.validators import MaxValueValidator, MinValueValidator, RegexValidator
 from django.db import models
+from django.utils.translation import gettext
 
 from apps.accounts.models import User
 from apps.core.models import Updated
@@ -58,7 +59,7 @@ class TariffVersion(Updated):
 
     def clean(self) -> None:
         if self.valid_from and self.valid_until and self.valid_until <= self.valid_from:
-            raise ValidationError({"valid_until": "It is not included, so it must be after valid_from."})
+            raise ValidationError({"valid_until": gettext("It is not included, so it must be after valid_from.")})
 
 
 class TariffBand(Updated):

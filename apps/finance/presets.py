@@ -2,6 +2,7 @@
 
 from django.core.exceptions import ValidationError
 from django.utils import timezone
+from django.utils.translation import gettext
 
 from apps.devices.models import Device, Site
 from apps.finance.terms import Terms
@@ -11,7 +12,9 @@ from apps.rules import presets, transitions
 def _rules(share: float, device: Device) -> presets.Rules:
     site = Site.objects.filter(placements__device=device, placements__end_time=None).first()
     if not (limit := Terms.of(site).limit(timezone.now().astimezone(device.zone).date())):
-        raise ValidationError({"devices": f"{device.pk} needs a site whose tariff has reactive limits."})
+        raise ValidationError(
+            {"devices": gettext("{} needs a site whose tariff has reactive limits.").format(device.pk)}
+        )
     window = {"kind": transitions.STATISTIC, "period": "1m", "statistic": transitions.PERCENT}
     return [
         window | rule

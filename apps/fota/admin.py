@@ -115,6 +115,6 @@ class RolloutAdmin(ModelAdmin):
 
 @admin.register(Target)
 class TargetAdmin(RecordAdmin):
-    list_display = ["rollout", "device_id", "wave", "state", "detail", "update_time"]
+    list_display = ["rollout", "device_link", "wave", "state", "detail", "update_time"]
     list_filter = ["state"]
     list_select_related = ["rollout"]

@@ -7,6 +7,7 @@ from datetime import datetime
 from django.core.exceptions import ValidationError
 from django.db import transaction
 from django.db.models import Count, Q, QuerySet
+from django.utils.translation import gettext
 
 from apps.accounts.models import Project, User
 from apps.core import locks
@@ -24,17 +25,25 @@ def choose(rollout: Rollout, listed: Collection[Device], project: Project | None
     """A wrong image can ruin a device, so one whose model is not recorded must be named."""
     image = rollout.image
     if not image.is_released:
-        raise ValidationError({"image": "Release the image first."})
+        raise ValidationError({"image": gettext("Release the image first.")})
     if wrong := [device for device in listed if device.model_id not in (None, image.model_id)]:
         raise ValidationError(
-            {"devices": f"{wrong[0].pk} is a {wrong[0].model}, and the image is for a {image.model}."}
+            {
+                "devices": gettext("{} is a {}, and the image is for a {}.").format(
+                    wrong[0].pk, wrong[0].model, image.model
+                )
+            }
         )
     fleet = Device.objects.filter(model=image.model, is_active=True)
     chosen = list(dict.fromkeys([*listed, *(fleet if everyone else fleet.filter(project=project) if project else ())]))
     if not chosen:
-        raise ValidationError({"devices": f"Name some devices, or a project or fleet that has a {image.model}."})
+        raise ValidationError(
+            {"devices": gettext("Name some devices, or a project or fleet that has a {}.").format(image.model)}
+        )
     if busy := Target.objects.filter(device__in=chosen, state__in=Target.OPEN).first():
-        raise ValidationError({"devices": f"{busy.device_id} is in rollout {busy.rollout_id}; finish or cancel that."})
+        raise ValidationError(
+            {"devices": gettext("{} is in rollout {}; finish or cancel that.").format(busy.device_id, busy.rollout_id)}
+        )
     return chosen
 
 
@@ -80,7 +89,7 @@ def _halt(rollout: Rollout, status: Status) -> None:
     rollout.save()
     for target in _under_way(rollout).order_by("device_id"):
         if updating.withdraw(target) or not (target.command and target.state == State.BURNING):
-            target.state, target.wave, target.command = State.WAITING, None, None
+            target.state, target.command = State.WAITING, None
             target.save()
     if status == Status.CANCELLED:
         rollout.targets.filter(state=State.WAITING).update(state=State.SKIPPED, detail="The rollout was cancelled.")
@@ -111,9 +120,12 @@ def _advance(rollout: Rollout, now: datetime) -> None:
                 updating.advance(target, now)
     with _locked(rollout):
         _check(rollout)
-        if rollout.status != Status.RUNNING or _under_way(rollout).exists():
+        if rollout.status != Status.RUNNING:
             return
-        wave = _next_wave(rollout)
+        waiting = rollout.targets.filter(state=State.WAITING).select_related("device").order_by("id")
+        wave = list(waiting.filter(wave=rollout.wave)) if rollout.wave_size else []  # a pause has cut it short
+        if not wave and not _under_way(rollout).exists():
+            wave = _next_wave(rollout, waiting)
     for target in wave:
         with _locked(rollout):
             if rollout.status == Status.RUNNING:
@@ -135,13 +147,14 @@ def _check(rollout: Rollout) -> None:
         _halt(rollout, Status.PAUSED)
 
 
-def _next_wave(rollout: Rollout) -> list[Target]:
+def _next_wave(rollout: Rollout, waiting: QuerySet[Target]) -> list[Target]:
     """A wave is only as large as the number that have proved the image, so a wave of skipped ones proves nothing."""
     proved = rollout.targets.filter(state=State.UPDATED).count()
     size = max(rollout.first_wave, min(proved, rollout.largest_wave))
-    wave = list(rollout.targets.filter(state=State.WAITING).select_related("device").order_by("id")[:size])
+    wave = list(waiting[:size])
     if wave:
         rollout.wave, rollout.wave_size = rollout.wave + 1, len(wave)
+        waiting.filter(pk__in=[target.pk for target in wave]).update(wave=rollout.wave)
         publish(events.WAVE_BEGUN(Cause(), rollout_id=rollout.pk, wave=rollout.wave, devices=len(wave)))
     else:
         rollout.status = Status.FINISHED

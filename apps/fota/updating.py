@@ -20,13 +20,14 @@ NEVER_ARRIVED = (Status.FAILED, Status.EXPIRED, Status.SUPERSEDED)
 
 def begin(target: Target, now: datetime) -> None:
     rollout = target.rollout
+    target.wave = rollout.wave
     if _version(target) == rollout.image.version:
         return _end(target, State.SKIPPED, "It runs this version already.")
     try:
         _ask(target, DOWNLOAD, FW_ID=rollout.image_id)
     except Refused as refused:
         return _end(target, State.SKIPPED, refused.error.message)
-    target.state, target.wave = State.DOWNLOADING, rollout.wave
+    target.state = State.DOWNLOADING
     target.deadline = now + timedelta(seconds=rollout.deadline_sec)
     return target.save()
 

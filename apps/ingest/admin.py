@@ -1,4 +1,5 @@
 from django.contrib import admin
+from django.utils.translation import gettext_lazy as _
 
 from apps.core.admin_base import RecordAdmin, as_block
 from apps.ingest.models import RefusedPacket
@@ -10,6 +11,6 @@ class RefusedPacketAdmin(RecordAdmin):
     list_filter = ["error_code"]
     fields = [*list_display, "text"]
 
-    @admin.display(description="Bytes")
+    @admin.display(description=_("Bytes"))
     def text(self, packet: RefusedPacket) -> str:
         return as_block(bytes(packet.body).decode(errors="replace"))

@@ -39,6 +39,7 @@ class Sender:
     address: str | None
     token: str | None = None
     is_broker: bool = False  # the operator's MQTT broker, which has checked who publishes to a device's topic
+    is_repeating: bool = False  # the broker has delivered these before
 
     @classmethod
     def at(cls, address: str, token: str | None) -> "Sender":

@@ -118,6 +118,7 @@ def _admit(receipts: list[Receipt], sender: Sender, now: datetime) -> set[str]:
             device_time=believed or now,
             clock_flagged=believed is None,
             claim=None if believed else decoding.claim(document),
+            is_forgettable=believed is None and not sender.is_repeating,
             key=(storage.key_time(claimed, now), decoding.fingerprint(document, claimed)),
         )
     return unknown

@@ -29,7 +29,6 @@ CLIENT_ID = "qapu-ingest"
 PACKETS, STATES = "qapu/+/up", "qapu/+/status"
 IN_FLIGHT = 500
 FOR_EVER = 0xFFFFFFFF
-BROKER = Sender(None, is_broker=True)
 
 
 def address(text: str) -> Any:
@@ -111,11 +110,15 @@ class Bridge:
 
 
 def store(messages: list[paho.MQTTMessage]) -> None:
-    for is_packet, grouped in groupby(messages, key=lambda message: message.topic.endswith("/up")):
+    for (is_packet, is_repeat), grouped in groupby(messages, key=lambda each: (each.topic.endswith("/up"), each.dup)):
         some = list(grouped)
         owners = [printable(message.topic.split("/")[1].upper(), 21) for message in some]
         if is_packet:
-            intake.accept([bytes(message.payload) for message in some], BROKER, owners)
+            intake.accept(
+                [bytes(message.payload) for message in some],
+                Sender(None, is_broker=True, is_repeating=is_repeat),
+                owners,
+            )
         else:
             publish_all(
                 events.SESSION(Cause.of_device(owner), is_connected=state == b"online")

@@ -8,6 +8,7 @@ from apps.ingest.arrival import Arrival
 from apps.ingest.models import PacketKey
 from apps.telemetry.decoding import EARLIEST_TIME
 from apps.telemetry.models import RawPacket
+from apps.telemetry.packing import pack
 
 NO_TIME = datetime(1970, 1, 1, tzinfo=UTC)
 FLAGGED_MEMORY = timedelta(minutes=10)  # a device without a clock may well send the same values again later
@@ -39,12 +40,14 @@ STORE = """
         RETURNING id, trace_id
     ), checkpoints AS (
         INSERT INTO pipeline_checkpoints
-            (raw_id, trace_id, device_id, device_time, clock_flagged, slot, stream_time, create_time, ingest_ms)
-        SELECT raw.id, trace_id, device_id, device_time, flagged, slot, %(now)s, %(now)s, %(ingest_ms)s::int4
+            (raw_id, trace_id, device_id, device_time, clock_flagged, slot, stream_time, create_time, ingest_ms,
+            imported)
+        SELECT raw.id, trace_id, device_id, device_time, flagged, slot, %(now)s, %(now)s, %(ingest_ms)s::int4,
+            %(imported)s
         FROM raw JOIN arrived USING (trace_id)
     ), contacts AS (
         INSERT INTO device_contacts AS c (device_id, last_seen, address)
-        SELECT DISTINCT device_id, %(now)s, %(address)s::inet FROM counted ORDER BY device_id
+        SELECT DISTINCT device_id, %(now)s, %(address)s::inet FROM counted WHERE NOT %(imported)s ORDER BY device_id
         ON CONFLICT (device_id) DO UPDATE
         SET last_seen = excluded.last_seen, address = excluded.address, update_time = statement_timestamp()
         WHERE excluded.last_seen >= c.last_seen
@@ -65,7 +68,7 @@ def key_time(claimed: datetime | None, received: datetime) -> datetime:
     return time if EARLIEST_TIME - timedelta(1) <= time <= received + timedelta(2) else NO_TIME
 
 
-def store(arrivals: Sequence[Arrival], address: str | None, ingest_ms: int) -> None:
+def store(arrivals: Sequence[Arrival], address: str | None, ingest_ms: int, imported: bool = False) -> None:
     """Give each arrival its count of copies and, if it is new, its raw id."""
     firsts: dict[tuple[datetime, int], Arrival] = {}
     for arrival in arrivals:
@@ -75,15 +78,25 @@ def store(arrivals: Sequence[Arrival], address: str | None, ingest_ms: int) -> N
     partitions.ensure([PacketKey], (arrival.key[0] for arrival in distinct))
     partitions.ensure([RawPacket], (arrival.device_time for arrival in distinct))
     rows = (
-        (*a.key, a.trace_id, a.device_id, a.device_time, a.clock_flagged, a.claim, locks.slot_of(a.device_id), a.body)
+        (
+            *a.key,
+            a.trace_id,
+            a.device_id,
+            a.device_time,
+            a.clock_flagged,
+            a.claim,
+            locks.slot_of(a.device_id),
+            pack(a.body),
+        )
         for a in distinct
     )
     parameters = dict(zip(FIELDS, sql.columns(rows), strict=True)) | {
         "now": now,
         "address": address,
         "ingest_ms": ingest_ms,
+        "imported": imported,
         "forget_before": now - FLAGGED_MEMORY,
-        "forgettable": [arrival.key[1] for arrival in distinct if arrival.clock_flagged],
+        "forgettable": [arrival.key[1] for arrival in distinct if arrival.is_forgettable],
     }
     for number, copies, raw_id in sql.fetch(STORE, parameters, prepare=len(distinct) == 1):
         distinct[number - 1].copies, distinct[number - 1].raw_id = copies, raw_id

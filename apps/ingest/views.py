@@ -11,6 +11,7 @@ from django.db import DatabaseError, InterfaceError, connection
 from django.http import HttpRequest, HttpResponse
 from django.views.decorators.csrf import csrf_exempt
 
+from apps.core import redis_link
 from apps.core.envelope import Error, Fault
 from apps.ingest import admission, intake
 from apps.telemetry import decoding
@@ -38,6 +39,7 @@ def reply(content: dict[str, Any], status: int = 200) -> HttpResponse:
 
 
 def refusal_of(error: Error) -> dict[str, Any]:
+    redis_link.tally("refusals", error.code)
     return {"Event": STATUSES[error.code], "Error": error.code, "Message": error.message[:160]}
 
 

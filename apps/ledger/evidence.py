@@ -1,13 +1,15 @@
 """Gathers a period's voltages as evidence. Nothing is vouched for unless the ledger bears it out."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 
 import msgspec
 from django.core.exceptions import ValidationError
-from django.db.models import Min
+from django.db.models import Max
 from django.http import HttpResponse
 from django.utils import timezone
+from django.utils.translation import gettext
 
 from apps.accounts.models import User
 from apps.core import sql
@@ -36,7 +38,9 @@ def gather(
         head = heads.load([device.pk]).get(device.pk) or Head(device.pk)
         start = max(start, head.kept_since, access.since(user, device) or start)
         if not timedelta(0) < end - start <= LONGEST_PERIOD:
-            raise ValidationError({"start": "The period must lie in the past that you may see, and be at most a year."})
+            raise ValidationError(
+                {"start": gettext("The period must lie in the past that you may see, and be at most a year.")}
+            )
         try:
             first, links, values = _read(head, start, end, unfinished)
         except verifying.Broken as broken:
@@ -51,11 +55,16 @@ def _read(
     head: Head, start: datetime, end: datetime, unfinished: Unfinished
 ) -> tuple[int, list[Link], dict[int, Mapping[str, float]]]:
     """The first sequence of the period, the entries from there to its last, and its streams' values."""
-    own = Entry.objects.filter(device=head.device_id, sequence__gt=head.start_sequence).exclude(kind__in=NO_PACKET)
-    within = own.filter(device_time__gte=start, device_time__lt=end, create_time__gte=start - timedelta(days=1))
-    first = within.aggregate(first=Min("sequence"))["first"] or head.sequence + 1
-    links = list(verifying.walk(head, first))
-    newest = {link.subject: link for link in links if link.kind not in NO_PACKET and start <= link.device_time < end}
+    # All is walked, or a changed entry could hide from the search. A break before the period is a new start.
+    breaks = Entry.objects.filter(device=head.device_id, kind=hashing.BREAK, device_time__lt=start)
+    origin = max(breaks.aggregate(last=Max("sequence", default=0))["last"], head.start_sequence + 1)
+    links: list[Link] = []
+    newest: dict[int, Link] = {}
+    for link in verifying.walk(head, origin, since=start):
+        if link.kind not in NO_PACKET and start <= link.device_time < end:
+            verifying.note(link, newest)
+        links += [link] if newest else []
+    first = links[0].sequence if links else head.sequence + 1
     values: dict[int, Mapping[str, float]] = {stream_id: {} for stream_id in newest}
     for sample in verifying.checked_values(head.device_id, newest, start, end, unfinished):
         values[sample.stream_id] = sample.values
@@ -73,8 +82,8 @@ def _disclose(device_id: str, links: list[Link], values: dict[int, Mapping[str, 
             continue
         volts = {name: own[name] for name in sorted(own.keys() & hashing.VOLTAGES)}
         entries.append(Shown(link.kind, link.subject, link.device_time, volts, hashing.rest_hash(own).hex()))
-        if link.replaced:
-            values[link.subject] = msgspec.msgpack.decode(link.replaced)
+        with suppress(ValueError):  # the walk has checked it, if the file has an entry for it to open
+            values[link.subject] = msgspec.msgpack.decode(link.replaced or b"", type=dict[str, float])
     return entries[::-1]
 
 

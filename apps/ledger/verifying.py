@@ -4,16 +4,19 @@ from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from itertools import pairwise
+from zoneinfo import ZoneInfo
 
 import msgspec
 
 from apps.core import sql
+from apps.devices.models import Device
 from apps.ledger import hashing, heads
 from apps.ledger.appending import day_number
 from apps.ledger.heads import Head
 from apps.ledger.models import Entry
-from apps.telemetry import history, statistics, store
+from apps.telemetry import catalogue, history, statistics, store
 from apps.telemetry.models import DayWindow
+from apps.telemetry.periods import DAY, Period
 
 ENTRIES_A_READ = 10_000
 TIME_A_READ = timedelta(days=30)
@@ -54,20 +57,37 @@ def verify(device_id: str, unfinished: Unfinished, seen: tuple[int, str] | None 
         head = heads.load([device_id]).get(device_id) or Head(device_id)
         streams: dict[int, Link] = {}
         days: dict[int, Link] = {}
+        revised: set[int] = set()
         try:
             for link in walk(head, head.start_sequence + 1):
+                if link.kind == hashing.DAY and link.subject in days:
+                    revised.add(link.subject)
+                note(link, days if link.kind == hashing.DAY else streams)
                 link.replaced = None
-                (days if link.kind == hashing.DAY else streams)[link.subject] = link
                 if seen and link.sequence == seen[0] and link.hash.hex() != seen[1]:
                     raise Broken(f"Entry {link.sequence} is not the one that was seen before.", link.sequence)
             if seen and head.sequence < seen[0]:
                 raise Broken(f"The chain had {seen[0]} entries when it was seen before.", head.sequence + 1)
             for _ in checked_values(device_id, streams, head.kept_since, history.END, unfinished):
                 pass
-            _check_days(head, days)
+            _check_days(head, days, revised, is_settled=not unfinished(device_id))
         except Broken as broken:
             return Verdict(head.sequence, head.hash.hex(), broken.problem, broken.sequence)
     return Verdict(head.sequence, head.hash.hex())
+
+
+def note(link: Link, newest: dict[int, Link]) -> None:
+    """Make an entry its subject's newest. What a correction says that it replaced must be what was there."""
+    if link.kind == hashing.CORRECTION and (before := newest.get(link.subject)):
+        try:
+            is_true = (
+                hashing.digest(msgspec.msgpack.decode(link.replaced or b"", type=dict[str, float])) == before.digest
+            )
+        except ValueError:
+            is_true = False
+        if not is_true:
+            raise Broken(f"Entry {link.sequence} replaced values that were not those recorded.", link.sequence)
+    newest[link.subject] = link
 
 
 def hash_before(head: Head, sequence: int) -> bytes:
@@ -77,8 +97,11 @@ def hash_before(head: Head, sequence: int) -> bytes:
     return bytes(found or b"")
 
 
-def walk(head: Head, first: int) -> Iterator[Link]:
-    """The entries from `first` on. They are to be believed only once the walk has reached the head without `Broken`."""
+def walk(head: Head, first: int, since: datetime = hashing.EPOCH) -> Iterator[Link]:
+    """The entries from `first` on. They are to be believed only once the walk has reached the head without `Broken`.
+
+    A break from before `since` is let pass.
+    """
     if (head.sequence or head.key) and not head.is_ours(heads.keyring()):
         raise Broken("The chain's head does not bear the signature of a trusted key.")
     previous, expected = hash_before(head, first), first
@@ -96,7 +119,7 @@ def walk(head: Head, first: int) -> Iterator[Link]:
                 raise Broken(f"Entry {expected} lies past the signed head.", expected)
             if link.hash != hashing.link(previous, leaf_of(head.device_id, link)):
                 raise Broken(f"Entry {expected} was changed.", expected)
-            if link.kind == hashing.BREAK:
+            if link.kind == hashing.BREAK and link.device_time >= since:
                 raise Broken(f"Entry {expected} records that the head before it was not signed by us.", expected)
             previous, expected = link.hash, expected + 1
             yield link
@@ -133,13 +156,24 @@ def checked_values(
             raise Broken(f"The stored values of stream {link.subject} are gone.", link.sequence)
 
 
-def _check_days(head: Head, newest: dict[int, Link]) -> None:
+def _check_days(head: Head, newest: dict[int, Link], revised: set[int], is_settled: bool) -> None:
+    """A day that is open or was revised has no first entry to speak for it, so it is summed again from its values."""
+    zone = Device.objects.filter(pk=head.device_id).values_list("time_zone", flat=True).first() or "UTC"
     for window in DayWindow.objects.filter(device=head.device_id).iterator(chunk_size=100):
-        link = newest.pop(day_number(window.start), None)
-        if window.due_time or window.start_time < head.kept_since:  # an open or replayed day has its entry to come
+        link, stored = newest.pop(day_number(window.start), None), statistics.decode(window.statistics or b"")
+        if window.start_time < head.kept_since:
             continue
-        digest = hashing.day_digest(statistics.describe(statistics.decode(window.statistics or b"")))
-        if not link or link.digest != digest:
+        is_true = window.due_time == window.end_time or (
+            link is not None and link.digest == hashing.day_digest(statistics.describe(stored))
+        )
+        bounds = Period(DAY, window.start).bounds(ZoneInfo(zone))
+        is_cut_right = bounds == (window.start_time, window.end_time)  # or its time zone has just changed
+        if is_settled and is_cut_right and (window.due_time or day_number(window.start) in revised):
+            summed = statistics.summarise(
+                (s.time.timestamp(), s.values) for s in store.read([(head.device_id, *bounds)])
+            )
+            is_true = is_true and all(stored.get(name) == summed.get(name) for name in catalogue.ALL)
+        if not is_true:
             raise Broken(f"The day {window.start} does not match its entry.", link.sequence if link else None)
     for link in newest.values():
         if link.device_time >= head.kept_since:

@@ -1,5 +1,6 @@
 from django.core.exceptions import ValidationError
 from django.db import models
+from django.utils.translation import gettext
 
 from apps.accounts.models import User
 from apps.core.models import Updated
@@ -24,7 +25,7 @@ class Note(Updated):
 
     def clean(self) -> None:
         if bool(self.device_id) == bool(self.site_id):
-            raise ValidationError("A note is on a device or on a site.")
+            raise ValidationError(gettext("A note is on a device or on a site."))
 
 
 def notes_of(user: User) -> models.QuerySet[Note]:

@@ -3,6 +3,7 @@ from typing import Any
 from django.contrib import admin
 from django.db.models import QuerySet
 from django.http import HttpRequest
+from django.utils.translation import gettext_lazy as _
 from unfold.admin import ModelAdmin
 
 from apps.core.admin_base import RecordAdmin
@@ -15,7 +16,7 @@ class MessageAdmin(RecordAdmin):
     list_filter = ["status", "channel", "kind"]
     list_select_related = ["user"]
     search_fields = ["user__username"]
-    search_help_text = "A whole username"
+    search_help_text = _("A whole username")
     exclude = ["reached", "open_until"]
 
     def get_search_results(self, request: HttpRequest, queryset: QuerySet, term: str) -> tuple[QuerySet, bool]:

@@ -27,6 +27,7 @@ class Kind(models.TextChoices):
     OFFLINE = "offline"
     ONLINE = "online"
     EGRESS = "egress"
+    OPERATOR = "operator"
 
 
 class Message(Updated):
@@ -54,7 +55,10 @@ class Message(Updated):
 
     class Meta:
         db_table = "messages"
-        indexes = [models.Index(fields=["user", "channel", "id"])]
+        indexes = [
+            models.Index(fields=["user", "channel", "id"]),
+            models.Index(fields=["status", "id"], condition=~models.Q(status="sent"), name="messages_unusual"),
+        ]
 
     def __str__(self) -> str:
         return self.title

@@ -9,6 +9,7 @@ OTHER_FIELDS: dict[str, Collection[str]] = {
     "reminder": ("subject", "note"),
     "offline": ("device", "time"),
     "online": ("device", "time"),
+    "operator": ("alert", "details", "count"),
     "egress": ("policy", "reason"),
 }
 

@@ -44,6 +44,8 @@ WORDING = {
         "Veriler “{policy}” hedefine ulaşmıyor. {reason}",
         "{count} aktarımda sorun",
     ),
+    (Kind.OPERATOR, "en"): ("Qapu needs you: {alert}", "{alert} ({count}): {details}", "Qapu has {count} alerts"),
+    (Kind.OPERATOR, "tr"): ("Qapu ilgi bekliyor: {alert}", "{alert} ({count}): {details}", "Qapu'da {count} uyarı var"),
     (Kind.COMMAND, "en"): (
         "Problem with “{command}”: {device}",
         "{device}, {time}: there is a problem with the command “{command}”. {reason}",

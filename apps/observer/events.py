@@ -15,3 +15,6 @@ RECOMPUTE_REQUESTED = Event(
     Topic.AUDIT,
     "A device's packets are run again with today's settings.",
 )
+STALLED = Event("system.pipeline.stalled.v1", "observer", Topic.ALERTS, "A packet has waited for over two minutes.")
+DEAD_LETTERS = Event("system.dead_letters.found.v1", "observer", Topic.ALERTS, "There are new dead letters.")
+DISK_FILLING = Event("system.disk.filling.v1", "observer", Topic.ALERTS, "Less than a tenth of the disk is free.")

@@ -56,3 +56,22 @@ class CompletedCount(Updated):
 
     def __str__(self) -> str:
         return f"Slot {self.slot}"
+
+
+class DailySummary(Updated):
+    """The runs of one UTC day. It stays when they are purged."""
+
+    day = models.DateField(primary_key=True)
+    completed = models.BigIntegerField()
+    failed = models.BigIntegerField()
+    retries = models.BigIntegerField()
+    devices = models.IntegerField()
+    slowest_ms = models.IntegerField("slowest (ms)")
+    mean_ms = models.JSONField("mean times (ms)")
+
+    class Meta:
+        db_table = "observer_daily_summaries"
+        verbose_name_plural = "daily summaries"
+
+    def __str__(self) -> str:
+        return str(self.day)

@@ -2,8 +2,14 @@ from celery import shared_task
 from django.utils import timezone
 
 from apps.observer import sweep as sweeping
+from apps.observer import watch as watching
 
 
 @shared_task(queue="qapu.observer")
 def sweep() -> None:
     sweeping.sweep(timezone.now())
+
+
+@shared_task(queue="qapu.observer")
+def watch() -> None:
+    watching.watch(timezone.now())

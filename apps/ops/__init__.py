@@ -1,1 +1,1 @@
-"""Tools for whoever runs Qapu: first start, the benchmark and the generated docs."""
+"""Running Qapu: first start, monitoring, retention, the simulator, the benchmark and the generated docs."""

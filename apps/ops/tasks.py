@@ -1,6 +1,14 @@
+import subprocess
+import sys
+
 from celery import shared_task
+from django.utils import timezone
 
 from apps.core import redis_link
+from apps.core.envelope import Cause, Error, printable
+from apps.core.publishing import publish
+from apps.ops import events
+from apps.ops.retention import expiry
 
 FINISHED = "qapu:benchmark:chains"
 
@@ -10,3 +18,17 @@ def nothing(is_last: bool) -> None:
     """A link of the benchmark's baseline chain. The last one says that the chain has finished."""
     if is_last:
         redis_link.client().incr(FINISHED)
+
+
+@shared_task(queue="qapu.retention")
+def expire() -> None:
+    expiry.expire(timezone.now())
+
+
+@shared_task(queue="qapu.retention")
+def run_command(*arguments: str) -> None:
+    """In a process of its own, which may take hours, and whose memory goes with it."""
+    done = subprocess.run([sys.executable, "-m", "django", *arguments], capture_output=True, text=True)
+    if done.returncode:
+        problem = printable(done.stderr.strip().rpartition("\n")[2], 500)
+        publish(events.FAILED(Cause(), Error("RETENTION_ERROR", problem, retryable=True), command=arguments[0]))

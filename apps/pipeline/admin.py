@@ -3,6 +3,8 @@ from typing import Any
 from django.contrib import admin
 from django.db.models import QuerySet
 from django.http import HttpRequest
+from django.utils.translation import gettext
+from django.utils.translation import gettext_lazy as _
 from unfold.admin import ModelAdmin, TabularInline
 
 from apps.core.admin_base import RecordAdmin, as_block
@@ -26,18 +28,23 @@ class AssignedAdmin(ModelAdmin):
     def get_queryset(self, request: HttpRequest) -> QuerySet:
         return super().get_queryset(request).prefetch_related("assignments")
 
-    @admin.display
+    @admin.display(description=_("Applies to"))
     def applies_to(self, row: models.CalibrationProfile | models.SynthesisRule) -> str:
-        active = [str(assignment) for assignment in row.assignments.all() if assignment.is_active]
-        return ", ".join(active[:3]) + (f" and {len(active) - 3} more" if len(active) > 3 else "") or "Nothing"
+        active = [
+            assignment.device_id or gettext("Every device")
+            for assignment in row.assignments.all()
+            if assignment.is_active
+        ]
+        return ", ".join(active[:3]) + (f" (+{len(active) - 3})" if len(active) > 3 else "") or "-"
 
 
 class CalibrationInline(AssignmentInline):
     model = models.CalibrationAssignment
 
 
-@admin.register(models.CalibrationProfile)
 class CalibrationProfileAdmin(AssignedAdmin):
+    """The console adds to this, and registers it."""
+
     list_display = ["name", "variable", "gain", "offset", "applies_to"]
     search_fields = ["name", "variable", "=assignments__device__device_id"]
     inlines = [CalibrationInline]
@@ -67,6 +74,6 @@ class RecipeAdmin(RecordAdmin):
     search_fields: list[str] = []
     fields = ["id", "create_time", "settings"]
 
-    @admin.display
+    @admin.display(description=_("Settings"))
     def settings(self, recipe: models.StoredRecipe) -> str:
         return as_block(recipe.content)

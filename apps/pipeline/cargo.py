@@ -12,7 +12,7 @@ from apps.core import sql
 from apps.core.envelope import Cause, Context
 from apps.pipeline import buffer, recipes
 from apps.pipeline.recipe import Recipe, Values
-from apps.telemetry import decoding, dictionary, store
+from apps.telemetry import decoding, dictionary, packing, store
 from apps.telemetry.decoding import Packet
 from apps.telemetry.store import INSTANT, Sample
 
@@ -116,7 +116,7 @@ def _read_packets(tickets: list[Ticket]) -> list[Packet]:
     query = "SELECT id, body FROM raw_data WHERE id = ANY(%s) AND device_time BETWEEN %s AND %s"
     bodies: dict[int, Any] = dict(sql.fetch(query, [[ticket.raw_id for ticket in tickets], min(times), max(times)]))
     names = dictionary.cached()
-    return [decoding.decode(decoding.parse(bodies[ticket.raw_id]), names) for ticket in tickets]
+    return [decoding.decode(decoding.parse(packing.unpack(bodies[ticket.raw_id])), names) for ticket in tickets]
 
 
 def _read_derived(tickets: list[Ticket]) -> list[Values]:

@@ -18,14 +18,14 @@ from apps.pipeline.models import Batch
 PATIENCE = timedelta(seconds=10)  # how long a chain may show no progress before the sweep starts it again
 FLAG_SECONDS = 30
 
-# A device whose earlier packets are still in a chain is passed over. New packets go before recomputed ones.
+# A device whose earlier packets are still in a chain is passed over. Imports and recomputes go last.
 WAITING = """
     SELECT raw_id FROM pipeline_checkpoints
     WHERE batch_id IS NULL AND slot %% %(lanes)s = %(lane)s AND device_id NOT IN (
         SELECT device_id FROM pipeline_checkpoints WHERE slot %% %(lanes)s = %(lane)s
         AND batch_id = ANY(ARRAY(SELECT id FROM pipeline_batches WHERE state = 'running'))
     )
-    ORDER BY recompute, raw_id LIMIT %(limit)s
+    ORDER BY recompute, imported, raw_id LIMIT %(limit)s
 """
 OPEN = """
     INSERT INTO pipeline_batches (id, lane, state, stage, turn, stage_errors, error_total, process_ms, due_time)

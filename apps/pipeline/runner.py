@@ -11,7 +11,7 @@ import msgspec
 from django.db import transaction
 from django.utils import timezone
 
-from apps.core import locks, redis_link, sql
+from apps.core import locks, logs, redis_link, sql
 from apps.core.envelope import Cause, Error, Fault
 from apps.core.publishing import publish, publish_all
 from apps.pipeline import chain, isolation, lanes
@@ -79,7 +79,8 @@ def _try_stage(batch: Batch, cargo: Cargo) -> Outcome:
     except Exception as exception:
         if sql.is_outage(exception):
             raise
-        log.exception("%s failed for batch %s, of %d packets", stage.name, batch.id, len(cargo.tickets))
+        with logs.about(cargo.tickets[0].trace_id, cargo.tickets[0].device_id):
+            log.exception("%s failed for batch %s, of %d packets", stage.name, batch.id, len(cargo.tickets))
         if len(cargo.tickets) > 1:
             return Outcome(Result.SPLIT, to_launch=isolation.split(batch, cargo.tickets))
         return _count_failure(batch, Error.of(exception, f"{stage.name.upper()}_ERROR"))

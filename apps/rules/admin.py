@@ -5,11 +5,13 @@ from django.contrib import admin
 from django.core.exceptions import ValidationError
 from django.db.models import QuerySet
 from django.http import Http404, HttpRequest, HttpResponse
+from django.utils.translation import gettext
+from django.utils.translation import gettext_lazy as _
 from unfold.admin import ModelAdmin, StackedInline
 from unfold.decorators import action
 
 from apps.core.admin_base import RecordAdmin, as_block
-from apps.rules import admin_tools, checks
+from apps.rules import admin_tools, checks, sentences
 from apps.rules.models import MAX_RULES, Rule, RuleEvent, RuleGroup
 
 
@@ -27,7 +29,7 @@ class RuleFormSet(forms.BaseInlineFormSet):
         kept = [form for form in self.forms if form.instance.pk or form.has_changed()]
         kept = [form for form in kept if not form.cleaned_data.get("DELETE")]
         if not 1 <= len(kept) <= MAX_RULES:
-            raise ValidationError(f"A group has 1 to {MAX_RULES} rules.")
+            raise ValidationError(gettext("A group has 1 to {} rules.").format(MAX_RULES))
         for form in kept:
             try:
                 checks.check_variable(form.instance.variable, self.instance.chosen_devices)
@@ -36,14 +38,31 @@ class RuleFormSet(forms.BaseInlineFormSet):
 
 
 class RuleInline(StackedInline):
+    """Its fields, with their labels, read as a sentence. The style sheet hides those that its kind has no use for."""
+
     model = Rule
     formset = RuleFormSet
-    fields = [
-        ("kind", "variable"),
-        ("operator", "threshold", "reset_threshold"),
-        ("duration_sec", "max_gap_sec", "priority"),
-        ("bit", "period", "statistic"),
-    ]
+    hide_title = True
+    classes = ["q-sentence"]
+    WORDS = {
+        "kind": _("When"),
+        "statistic": _("namely the"),
+        "bit": _("namely bit"),
+        "variable": _("of the variable"),
+        "period": _("over the running"),
+        "operator": _("is"),
+        "threshold": _("the limit"),
+        "duration_sec": _("for (seconds)"),
+        "reset_threshold": _("until it is back past"),
+        "max_gap_sec": _("with gaps of up to (seconds)"),
+    }
+    fields = [tuple(WORDS)]
+
+    def formfield_for_dbfield(self, db_field: Any, request: HttpRequest, **kwargs: Any) -> Any:
+        if field := super().formfield_for_dbfield(db_field, request, **kwargs):
+            field.label, field.widget.attrs["title"] = self.WORDS.get(db_field.name), field.help_text
+            field.help_text = ""
+        return field
 
     def get_extra(self, request: HttpRequest, obj: Any = None, **kwargs: Any) -> int:
         return 0 if obj else 1
@@ -52,42 +71,58 @@ class RuleInline(StackedInline):
 @admin.register(RuleGroup)
 class RuleGroupAdmin(ModelAdmin):
     form = RuleGroupForm
-    list_display = ["name", "match_type", "its_rules", "priority", "is_active"]
+    list_display = ["name", "its_rules", "is_active"]
     list_filter = ["is_active", "all_devices", "project"]
     search_fields = ["name", "=devices__device_id"]
     autocomplete_fields = ["devices", "project"]
     inlines: list[Any] = [RuleInline]
     actions_list = ["add_from_template"]
+    change_form_before_template = "rules/summary.html"
+    fieldsets = [
+        (None, {"fields": [("name", "match_type"), "devices", ("project", "all_devices"), "is_active"]}),
+        (
+            _("Repeats and notices"),
+            {
+                "classes": ["collapse"],
+                "fields": [("multi_trigger", "notify_on_reset"), ("cooldown_sec", "publish_bit", "priority")],
+            },
+        ),
+    ]
     actions_detail = ["try_on_history"]
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[RuleGroup]:
         return super().get_queryset(request).prefetch_related("rules")
 
+    def render_change_form(self, request: HttpRequest, context: dict[str, Any], **kwargs: Any) -> HttpResponse:
+        if request.method == "GET" and (group := kwargs.get("obj")):
+            context |= {"sentence": sentences.of_group(group), **admin_tools.recent_backtest(group)}
+        return super().render_change_form(request, context, **kwargs)
+
     def get_deleted_objects(self, objs: Any, request: HttpRequest) -> Any:
         # A group's state on each device goes with it, and is nothing that a person needs to confirm.
         return [str(group) for group in objs], {"rule groups": len(objs)}, set(), []
 
-    @action(description="Add from a template", url_path="from-template", permissions=["add"])
+    @action(description=_("Add from a template"), url_path="from-template", permissions=["add"])
     def add_from_template(self, request: HttpRequest) -> HttpResponse:
         return admin_tools.from_template(self, request)
 
-    @action(description="Backtest", url_path="backtest", permissions=["view"])
+    @action(description=_("Backtest"), url_path="backtest", permissions=["view"])
     def try_on_history(self, request: HttpRequest, object_id: str) -> HttpResponse:
         if not (group := self.get_object(request, object_id)):
             raise Http404
-        return admin_tools.backtest_page(self, request, group)
+        return admin_tools.backtest_page(request, group)
 
-    @admin.display(description="Rules")
+    @admin.display(description=_("Rules"))
     def its_rules(self, group: RuleGroup) -> str:
-        return "; ".join(map(str, group.rules.all()))
+        return sentences.of_group(group)
 
 
 @admin.register(RuleEvent)
 class RuleEventAdmin(RecordAdmin):
-    list_display = ["time", "device_id", "group_name", "type", "historical"]
-    list_filter = ["type", "historical"]
+    list_display = ["time", "device_link", "group_name", "type", "historical"]
+    orderings = {"q": "-time"}
     fields = ["device", "group", "group_name", "type", "time", "historical", "stream_id", "trace_id", "verdicts"]
 
-    @admin.display
+    @admin.display(description=_("Verdicts"))
     def verdicts(self, event: RuleEvent) -> str:
         return as_block(event.rules)

@@ -7,6 +7,7 @@ from typing import Any
 
 from django.core.exceptions import ValidationError
 from django.utils import timezone
+from django.utils.translation import gettext
 
 from apps.core import sql
 from apps.core.envelope import Cause
@@ -49,7 +50,9 @@ def run(
     end = min(end or present, present).astimezone(UTC)
     start = start.astimezone(UTC) if start else end - USUAL_RANGE
     if not timedelta(0) < end - start <= LONGEST_RANGE:
-        raise ValidationError({"start": f"The range must lie in the past, and be at most {LONGEST_RANGE.days} days."})
+        raise ValidationError(
+            {"start": gettext("The range must lie in the past, and be at most {} days.").format(LONGEST_RANGE.days)}
+        )
     start = min(max(start, since or start), end)
     group = Group(*(getattr(stored, name) for name in Group.__struct_fields__[:-1]))
     group.conditions = [

@@ -3,6 +3,7 @@
 from collections.abc import Collection
 
 from django.core.exceptions import ValidationError
+from django.utils.translation import gettext
 
 from apps.devices.models import Device
 from apps.telemetry import catalogue, latest
@@ -11,7 +12,7 @@ from apps.telemetry.models import Variable
 
 def check_binding(devices: Collection[Device], project: object, all_devices: bool) -> None:
     if not (devices or project or all_devices):
-        raise ValidationError({"devices": "Give the group some devices, a project, or all devices."})
+        raise ValidationError({"devices": gettext("Give the group some devices, a project, or all devices.")})
 
 
 def check_variable(variable: str, devices: Collection[Device]) -> None:
@@ -22,5 +23,9 @@ def check_variable(variable: str, devices: Collection[Device]) -> None:
     if any(variable in values for values in latest.load([device.pk for device in devices]).values()):
         return
     if is_family:
-        raise ValidationError(f"{variable} comes in parts; name one of {', '.join(catalogue.ARRAYS[variable])}.")
-    raise ValidationError(f"{variable} is not in the variable dictionary, and none of these devices has sent it.")
+        raise ValidationError(
+            gettext("{} comes in parts; name one of {}.").format(variable, ", ".join(catalogue.ARRAYS[variable]))
+        )
+    raise ValidationError(
+        gettext("{} is not in the variable dictionary, and none of these devices has sent it.").format(variable)
+    )

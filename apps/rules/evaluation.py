@@ -62,7 +62,9 @@ def observe(panel: Panel, packet: Observation, timing: Timing, window_values: Wi
             silence.update(panel, Moment(packet.cause, device_id, now), group, silent_for)
         if timing is Timing.OUT_OF_ORDER:
             continue
-        values = [silent_for if rule in silences else _value(rule, packet, window_values) for rule in group.conditions]
+        values = [
+            silent_for if rule in silences else value_of(rule, packet, window_values) for rule in group.conditions
+        ]
         verdicts = [
             transitions.judge(rule, state, value, time.timestamp())
             for rule, value in zip(group.conditions, values, strict=True)
@@ -72,7 +74,7 @@ def observe(panel: Panel, packet: Observation, timing: Timing, window_values: Wi
         panel.advance(moment, group, values, verdicts)
 
 
-def _value(rule: Condition, observation: Observation, window_values: WindowValues) -> float | None:
+def value_of(rule: Condition, observation: Observation, window_values: WindowValues) -> float | None:
     match rule.kind:
         case transitions.BIT:
             register = observation.values.get(rule.variable)

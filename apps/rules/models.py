@@ -1,6 +1,7 @@
 from django.core.exceptions import ValidationError
 from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models
+from django.utils.translation import gettext
 
 from apps.accounts.models import Project, User
 from apps.core.models import Created, Updated
@@ -104,28 +105,32 @@ class Rule(Updated):
             transitions.SILENCE: set(),
         }.get(self.kind, {"variable"})
         given = {name for name in ("variable", "bit", "period", "statistic") if getattr(self, name) not in (None, "")}
-        missing = dict.fromkeys(needed - given, f"A {self.kind} rule needs this.")
-        return missing | dict.fromkeys(given - needed, f"A {self.kind} rule has no use for this.")
+        missing = dict.fromkeys(needed - given, gettext("A {} rule needs this.").format(self.kind))
+        return missing | dict.fromkeys(given - needed, gettext("A {} rule has no use for this.").format(self.kind))
 
     def _impossible_values(self) -> dict[str, str]:
         problems = {}
         compare = transitions.OPERATORS.get(self.operator)
         if self.kind == transitions.SILENCE:
             if self.operator not in (">", ">=") or self.threshold < 60:
-                problems["threshold"] = "A silence rule is > or >= a number of seconds, at least 60."
+                problems["threshold"] = gettext("A silence rule is > or >= a number of seconds, at least 60.")
             if self.duration_sec:
-                problems["duration_sec"] = "A silence rule's threshold is its duration."
+                problems["duration_sec"] = gettext("A silence rule's threshold is its duration.")
         if self.kind == transitions.BIT:
             if self.variable not in catalogue.REGISTERS:
-                problems["variable"] = "Only STATUS, PUBLISH and STOP have bits."
+                problems["variable"] = gettext("Only STATUS, PUBLISH and STOP have bits.")
             if compare and compare(0, self.threshold) == compare(1, self.threshold):
-                problems["threshold"] = "A bit is 0 or 1, and this does not tell them apart."
+                problems["threshold"] = gettext("A bit is 0 or 1, and this does not tell them apart.")
         if self.reset_threshold is not None:
             if self.operator in ("==", "!=") or self.kind in (transitions.BIT, transitions.SILENCE):
-                problems["reset_threshold"] = "Only a value or statistic compared with <, <=, > or >= can have one."
+                problems["reset_threshold"] = gettext(
+                    "Only a value or statistic compared with <, <=, > or >= can have one."
+                )
             elif compare and self.reset_threshold != self.threshold and compare(self.reset_threshold, self.threshold):
                 side = "below" if ">" in self.operator else "above"
-                problems["reset_threshold"] = f"With {self.operator} it must be {side} the threshold."
+                problems["reset_threshold"] = gettext("With {} it must be {} the threshold.").format(
+                    self.operator, side
+                )
         return problems
 
 

@@ -6,6 +6,7 @@ from typing import Any
 
 from django.core.exceptions import ValidationError
 from django.db import transaction
+from django.utils.translation import gettext
 
 from apps.devices.models import Device
 from apps.devices.models.sites import MOTOR
@@ -31,7 +32,9 @@ class Template:
         if limit is None:
             limit = self.limit_of(device) if self.default_limit is None else self.default_limit
         if (limit is None) == bool(self.limit_meaning):
-            raise ValidationError({"limit": f"Give {self.limit_meaning}." if limit is None else "This has no limit."})
+            raise ValidationError(
+                {"limit": f"Give {self.limit_meaning}." if limit is None else gettext("This has no limit.")}
+            )
         return self.rules(limit or 0, device)
 
 
@@ -117,7 +120,7 @@ def create(name: str, devices: Collection[Device], limit: float | None, language
     template = TEMPLATES[name]
     first, *others = (template.rules_for(device, limit) for device in devices)
     if any(other != first for other in others):
-        raise ValidationError({"devices": "These devices need different limits; make a group for each."})
+        raise ValidationError({"devices": gettext("These devices need different limits; make a group for each.")})
     rules = [Rule(**rule) for rule in first]
     group = RuleGroup.objects.create(
         name=template.title(language), match_type=template.match_type, notify_on_reset=True, **options

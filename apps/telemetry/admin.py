@@ -4,34 +4,8 @@ from django.contrib import admin
 from django.http import HttpRequest
 from unfold.admin import ModelAdmin
 
-from apps.core.admin_base import RecordAdmin, as_block
 from apps.telemetry import catalogue
-from apps.telemetry.models import MessageType, RawPacket, RegisterBit, Stream, Variable
-
-
-@admin.register(RawPacket)
-class RawPacketAdmin(RecordAdmin):
-    list_display = ["id", "device_id", "device_time", "create_time", "clock_flagged", "address"]
-    fields = [
-        "device",
-        "device_time",
-        "create_time",
-        "clock_flagged",
-        "claimed_time",
-        "address",
-        "trace_id",
-        "stream",
-        "text",
-    ]
-
-    @admin.display(description="Bytes")
-    def text(self, packet: RawPacket) -> str:
-        return as_block(bytes(packet.body).decode(errors="replace"))
-
-    @admin.display
-    def stream(self, packet: RawPacket) -> str:
-        stream = Stream.objects.filter(raw_id=packet.pk, device_time=packet.device_time).first()
-        return f"{stream.pk}, with recipe {stream.recipe_id}" if stream else "Not opened yet"
+from apps.telemetry.models import MessageType, RegisterBit, Variable
 
 
 @admin.register(Variable)

@@ -17,7 +17,7 @@ from django.utils import timezone
 from apps.core import locks, sql
 from apps.core.envelope import Envelope
 from apps.telemetry import latest, periods, statistics, store
-from apps.telemetry.models import WINDOW_MODELS, DayWindow
+from apps.telemetry.models import WINDOW_MODELS, DayWindow, Horizon
 from apps.telemetry.periods import Period
 from apps.telemetry.store import Sample
 
@@ -99,6 +99,13 @@ def recut(envelope: Envelope) -> None:
             _save(_summarise(some, zones), _load(some), zones)
 
 
+def freeze(before: datetime) -> None:
+    """Before their values are removed: a replay would then take these days for empty."""
+    horizon = Horizon.objects.first() or Horizon(time=before)
+    horizon.time = max(horizon.time, before)
+    horizon.save()
+
+
 def _key(device_id: str, time: datetime, zones: dict[str, ZoneInfo]) -> Key:
     return device_id, periods.local_day(time, zones[device_id])
 
@@ -132,10 +139,12 @@ def _summarise(keys: Sequence[Key], zones: dict[str, ZoneInfo]) -> dict[Key, sta
 def _save(new: dict[Key, statistics.Statistics], old: dict[Key, Day], zones: dict[str, ZoneInfo]) -> None:
     now = timezone.now()
     rows, reopened = [], []
+    is_old = any(now.date() - day > timedelta(7) for _, day in new)
+    horizon = Horizon.objects.first() if is_old else None
     for key, summaries in new.items():
         start_time, end_time = _bounds(key, zones)
         before = old.get(key)
-        if before is None and not summaries:
+        if (before is None and not summaries) or (horizon and start_time < horizon.time):
             continue
         finalized, revision = (before.finalized, before.revision) if before else (False, 1)
         is_recut = before is not None and (before.start_time, before.end_time) != (start_time, end_time)

@@ -8,20 +8,28 @@ from django.core.management import execute_from_command_line
 from django.db import OperationalError
 
 from qapu_project.home import ROOT, Home
-from qapu_project.launcher import bench, up, verify_evidence
+from qapu_project.launcher import backup, bench, up, verify_evidence
 from qapu_project.launcher.messages import LaunchError
 
 USAGE = """\
 usage: qapu COMMAND [options]
 
-  up           set up what is missing and run Qapu until Ctrl-C (--demo: with a simulated fleet)
-  add_device   register a device, and print its token and a first packet
-  token        issue, rotate or revoke a device's token
-  replay       run failed packets again, or recompute a device's date range
-  simulate     play PowerStats and WeatherStats against this Qapu
-  test         run the tests (options go to pytest)
-  bench        measure speed and size, on servers of its own
-  help         list the other management commands"""
+  up               set up what is missing and run Qapu until Ctrl-C (--demo: with a simulated fleet)
+  doctor           check that everything works, and say how to mend what does not
+  add_device       register a device, and print its token and a first packet
+  token            issue, rotate or revoke a device's token
+  import_table     import devices, SIMs or calibration profiles; export_table is the reverse
+  import_readings  bring a device's history in from a file
+  replay           run failed packets again, or recompute a device's date range
+  verify_ledger    check the ledger and the stored values; ledger_key prints or rotates its key
+  verify_evidence  check a signed voltage evidence file, with no server
+  archive          write old rows to Parquet; purge then removes them, and restore brings them back
+  backup           write the database and the keys to a file; restore_backup makes a home of it
+  mqtt_ingest      take packets from an MQTT broker
+  simulate         play PowerStats and WeatherStats against this Qapu
+  test             run the tests (options go to pytest)
+  bench            measure speed and size, on servers of its own
+  help             list the other management commands"""
 
 
 def main() -> None:
@@ -43,9 +51,15 @@ def run(arguments: list[str]) -> None:
             up.main(options)
         case ["bench", *options]:
             bench.main(options)
+        case ["backup", *options]:
+            backup.back_up(options)
+        case ["restore_backup", *options]:
+            backup.restore(options)
         case ["verify_evidence", *options]:
             verify_evidence.main(options)
         case ["test", *options]:
+            if not (ROOT / "manage.py").exists():
+                raise LaunchError("the tests are not installed; run `./qapu test` in a clone.")
             os.chdir(ROOT)
             # Half of the time goes in waiting for real workers. A Redis of your own has room for only one test process.
             parallel = [] if options or os.environ.get("REDIS_URL") else ["-n", "2", "--dist", "loadgroup"]

@@ -33,7 +33,7 @@ class Software:
     version_option: str = "--version"
 
 
-def _apt_install(package: str) -> None:
+def apt_install(package: str) -> None:
     environment = os.environ | {"DEBIAN_FRONTEND": "noninteractive"}
     for command in (["update"], ["install", "-y", "--no-install-recommends", package]):
         apt = ["apt-get", "-qq", "-o", "DPkg::Lock::Timeout=120", *command]
@@ -44,12 +44,12 @@ def _apt_install(package: str) -> None:
 
 def _debian_postgres(_prefix: Path) -> None:
     # Left alone, the package would start a cluster of its own on port 5432.
-    _apt_install("postgresql-common")
+    apt_install("postgresql-common")
     no_cluster = Path("/etc/postgresql-common/createcluster.d/qapu.conf")
     no_cluster.parent.mkdir(exist_ok=True)
     no_cluster.write_text("create_main_cluster = false\n")
     try:
-        _apt_install("postgresql")
+        apt_install("postgresql")
     finally:
         no_cluster.unlink()
 

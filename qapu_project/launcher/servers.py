@@ -31,14 +31,14 @@ POSTGRES_OPTIONS = {
 def private_servers(home: Home, environment: Mapping[str, str], programs_home: Home) -> list[Process]:
     """The servers that `environment` names no URL for. Missing programs are installed into `programs_home`."""
     folders.prepare_sockets(home)
-    wanted = {"DATABASE_URL": _postgres, "REDIS_URL": _redis}
+    wanted = {"DATABASE_URL": postgres, "REDIS_URL": _redis}
     return [server(home, programs_home) for url, server in wanted.items() if not environment.get(url)]
 
 
 def wait_for_servers(supervisor: Supervisor, environment: Mapping[str, str]) -> None:
     home = supervisor.home
     if not environment.get("DATABASE_URL"):
-        supervisor.wait_for("postgres", lambda: _database_is_ready(home))
+        supervisor.wait_for("postgres", lambda: database_is_ready(home))
     if url := environment.get("REDIS_URL"):
         if not _redis_answers(url):
             raise LaunchError("the Redis in REDIS_URL does not answer.")
@@ -46,14 +46,18 @@ def wait_for_servers(supervisor: Supervisor, environment: Mapping[str, str]) -> 
         supervisor.wait_for("redis", lambda: _redis_answers(home.redis_url))
 
 
-def _postgres(home: Home, programs_home: Home) -> Process:
+def postgres_version(home: Home) -> int | None:
+    return int((home.path / "postgres" / "data" / "PG_VERSION").read_text()) if home.has_database else None
+
+
+def postgres(home: Home, programs_home: Home) -> Process:
+    folders.prepare_sockets(home)
     folder = folders.give_to_postgres(folders.server_folder(home, "postgres"))
     folder.chmod(0o700)
     data = folder / "data"
-    version = int((data / "PG_VERSION").read_text()) if data.exists() else None
-    postgres = programs.find(programs.POSTGRES, programs_home, version).resolve()
+    program = programs.find(programs.POSTGRES, programs_home, postgres_version(home)).resolve()
     if not data.exists():
-        _create_cluster(postgres.with_name("initdb"), data, home.secret("postgres"))
+        _create_cluster(program.with_name("initdb"), data, home.secret("postgres"))
     _remove_stale_locks(data / "postmaster.pid", *home.postgres_sockets.glob(".*.lock"))
     options = POSTGRES_OPTIONS | {"unix_socket_directories": str(home.postgres_sockets)}
     # Under root it runs as another user, who has no business with the secrets in our environment.
@@ -61,7 +65,7 @@ def _postgres(home: Home, programs_home: Home) -> Process:
     command = [
         *bare,
         "LC_ALL=C",
-        str(postgres),
+        str(program),
         "-D",
         str(data),
         *(f"--{name}={value}" for name, value in options.items()),
@@ -94,7 +98,7 @@ def _remove_stale_locks(*files: Path) -> None:
                 file.unlink()
 
 
-def _database_is_ready(home: Home) -> bool:
+def database_is_ready(home: Home) -> bool:
     try:
         connection = psycopg.connect(home.database_url, dbname="postgres", port=5432, autocommit=True)
     except psycopg.OperationalError:

@@ -3,9 +3,10 @@
 import os
 import subprocess
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 
 from qapu_project import queues
 from qapu_project.home import ROOT, Home
@@ -15,8 +16,9 @@ from qapu_project.launcher.messages import LaunchError
 from qapu_project.launcher.supervision import Process, Supervisor, sole_use, supervised
 
 CORES = os.cpu_count() or 1
+HEALTH_PATHS = {"web": "/healthz", "device-door": "/healthz", "flower": "/healthcheck"}
 QAPU = [sys.executable, "-m", "qapu_project.launcher"]
-CELERY = [sys.executable, "-m", "celery", "--app", "qapu_project"]
+CELERY = [sys.executable, "-m", "celery", "--quiet", "--app", "qapu_project"]
 
 
 @dataclass(frozen=True)
@@ -30,49 +32,65 @@ class Stack:
 
 
 @contextmanager
-def running(home: Home, environment: dict[str, str], programs_home: Home, demo: bool = False) -> Iterator[Stack]:
-    """Run Qapu in `home` for the length of the block."""
-    web = device_door = Listener.configured(environment, "QAPU_BIND", "127.0.0.1:8000")
-    flower = Listener.configured(environment, "QAPU_FLOWER_BIND", "127.0.0.1:5555")
-    ftp = Listener.configured(environment, "QAPU_FTP_BIND", "127.0.0.1:2121")
-    processes = [_web("web", "application", web), *workers(), beat(), _flower(flower)]
-    processes.append(Process("ftp", [*QAPU, "serve_firmware", ftp.host, str(ftp.port)]))
-    if demo:
-        processes.append(Process("simulator", [*QAPU, "simulate", "--demo"]))
+def running(
+    home: Home, environment: dict[str, str], programs_home: Home, demo: bool = False, only: Sequence[str] = ()
+) -> Iterator[Stack]:
+    """Run Qapu in `home` for the length of the block; or `only` some of its processes, as one machine of several."""
+    listeners = {
+        "web": Listener.configured(environment, "QAPU_BIND", "127.0.0.1:8000"),
+        "flower": Listener.configured(environment, "QAPU_FLOWER_BIND", "127.0.0.1:5555"),
+        "ftp": Listener.configured(environment, "QAPU_FTP_BIND", "127.0.0.1:2121"),
+    }
     if environment.get("QAPU_DEVICE_BIND"):
-        device_door = Listener.configured(environment, "QAPU_DEVICE_BIND")
-        processes.append(_web("device-door", "devices", device_door))
-    listeners = list(dict.fromkeys([web, device_door, flower, ftp]))
-    if len({(listener.host, listener.port) for listener in listeners}) < len(listeners):
+        listeners["device-door"] = Listener.configured(environment, "QAPU_DEVICE_BIND")
+    if len({(listener.host, listener.port) for listener in listeners.values()}) < len(listeners):
         raise LaunchError("QAPU_BIND, QAPU_DEVICE_BIND, QAPU_FLOWER_BIND and QAPU_FTP_BIND must differ.")
+    if only and not (environment.get("DATABASE_URL") and environment.get("REDIS_URL")):
+        raise LaunchError("--only needs DATABASE_URL and REDIS_URL, which name the servers that the machines share.")
+    door, ftp = listeners.get("device-door", listeners["web"]), listeners["ftp"]
 
     with sole_use(home):
-        for listener in listeners:
-            listener.check_free()
+        for name in listeners.keys() & (only or listeners):
+            listeners[name].check_free()
         environment = environment | {
             "QAPU_HOME": str(home.path),
             "FLOWER_BASIC_AUTH": f"admin:{home.secret('flower')}",  # not an option, which any user could read
             "C_FORCE_ROOT": "1",
+            "CELERY_SKIP_CHECKS": "1",  # `prepare` runs them; in a worker they would load the API and the admin
         }
         private = servers.private_servers(home, environment, programs_home)
         if demo and (for_demo := broker.for_demo(home, programs_home)):
             private.append(for_demo[0])
             environment["QAPU_MQTT_URL"] = for_demo[1]
-        if environment.get("QAPU_MQTT_URL"):
-            processes.append(Process("mqtt", [*QAPU, "mqtt_ingest"]))
-        with supervised(home, [*private, *processes], environment) as supervisor:
+        processes = _chosen(_processes(listeners, environment, demo), only)
+        with supervised(home, [*private, *processes.values()], environment) as supervisor:
             servers.wait_for_servers(supervisor, environment)
-            home.note_addresses(
-                device_door.url, environment.get("QAPU_DEVICE_PORT") or "80", ftp.url.replace("http", "ftp")
-            )
+            home.note_addresses(door.url, environment.get("QAPU_DEVICE_PORT") or "80", ftp.url.replace("http", "ftp"))
             run_python(environment, "qapu_project.launcher", "prepare", *["--demo"] * demo)
-            for process in processes:
-                supervisor.start(process.name)
-            supervisor.wait_for("web", lambda: web.answers("/healthz"))
-            if device_door is not web:
-                supervisor.wait_for("device-door", lambda: device_door.answers("/healthz"))
-            supervisor.wait_for("flower", lambda: flower.answers("/healthcheck"))
-            yield Stack(supervisor, environment, web, device_door, flower, ftp)
+            for name in processes:
+                supervisor.start(name)
+            for name in sorted(HEALTH_PATHS.keys() & processes.keys()):
+                supervisor.wait_for(name, partial(listeners[name].answers, HEALTH_PATHS[name]))
+            yield Stack(supervisor, environment, listeners["web"], door, listeners["flower"], ftp)
+
+
+def _processes(listeners: dict[str, Listener], environment: dict[str, str], demo: bool) -> Iterator[Process]:
+    yield _web("web", "application", listeners["web"])
+    if "device-door" in listeners:
+        yield _web("device-door", "devices", listeners["device-door"])
+    yield from (*workers(), beat(), _flower(listeners["flower"]))
+    yield Process("ftp", [*QAPU, "serve_firmware", listeners["ftp"].host, str(listeners["ftp"].port)])
+    if environment.get("QAPU_MQTT_URL"):
+        yield Process("mqtt", [*QAPU, "mqtt_ingest"])
+    if demo:
+        yield Process("simulator", [*QAPU, "simulate", "--demo"])
+
+
+def _chosen(processes: Iterable[Process], only: Sequence[str]) -> dict[str, Process]:
+    by_name = {process.name: process for process in processes}
+    if unknown := [name for name in only if name not in by_name]:
+        raise LaunchError(f"there is no process {unknown[0]}; there are {', '.join(by_name)}.")
+    return {name: by_name[name] for name in only or by_name}
 
 
 def run_python(environment: dict[str, str], module: str, *arguments: str) -> None:

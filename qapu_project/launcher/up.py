@@ -6,11 +6,12 @@ import shlex
 import signal
 from importlib import import_module
 
-from qapu_project.home import Home
+from qapu_project.home import ROOT, Home
 from qapu_project.launcher import stack
 from qapu_project.launcher.listeners import free_address
 from qapu_project.launcher.messages import LaunchError, say
 
+PROGRAM = "./qapu" if (ROOT / "manage.py").exists() else "qapu"
 BANNER = """
 Qapu is running. Ctrl-C stops it.
 
@@ -31,7 +32,11 @@ A minute in, a schedule starts another pump."""
 def main(options: list[str]) -> None:
     parser = argparse.ArgumentParser("qapu up", description="Set up what is missing and run Qapu.")
     parser.add_argument("--demo", action="store_true", help="with a simulated fleet, in a home of its own")
-    demo = parser.parse_args(options).demo
+    parser.add_argument(
+        "--only", metavar="NAME,...", help="run only these processes, such as web or pipeline, on your own servers"
+    )
+    given = parser.parse_args(options)
+    demo, only = given.demo, given.only.split(",") if given.only else []
     stop_on_signals()
     programs_home = Home.configured()
     if demo:
@@ -43,14 +48,22 @@ def main(options: list[str]) -> None:
     marker = home.folder("run") / "demo"
     if marker.exists() and not demo:
         raise LaunchError(f"{home.path} holds the demo; add --demo, or set another QAPU_HOME for real devices.")
+    if home.restoring.exists():
+        raise LaunchError(f"the restore into {home.path} was cut short; run `qapu restore_backup` again.")
     try:
-        with stack.running(home, dict(os.environ), programs_home, demo) as qapu:
+        with stack.running(home, dict(os.environ), programs_home, demo, only) as qapu:
             if demo:
                 marker.touch()
             prefix = f"QAPU_HOME={shlex.quote(str(home.path))} " if os.environ.get("QAPU_HOME") else ""
             urls = {"devices": qapu.device_door.url, "web": qapu.web.url, "flower": qapu.flower.url}
-            step = DEMO_STEP if demo else f"Next, in another terminal:  {prefix}./qapu add_device"
-            print(BANNER.format(home=home.path, step=step, ftp=qapu.ftp.url.replace("http", "ftp"), **urls), flush=True)
+            step = DEMO_STEP if demo else f"Next, in another terminal:  {prefix}{PROGRAM} add_device"
+            if only:
+                say(f"Qapu is running: {', '.join(only)}. Logs are in {home.path}/logs.")
+            else:
+                print(
+                    BANNER.format(home=home.path, step=step, ftp=qapu.ftp.url.replace("http", "ftp"), **urls),
+                    flush=True,
+                )
             qapu.supervisor.daemon.wait()
             raise LaunchError(f"the supervisor ended; see {qapu.supervisor.log('supervisor')}.")
     except KeyboardInterrupt:

@@ -46,14 +46,17 @@ def inline(prefix, *rows):
 
 
 def test_every_page_opens_and_users_text_stays_text(fleet, admin_client):
-    paths = [reverse("admin:index")]
+    paths = [
+        reverse("admin:index"),
+        *(f"/admin/devices/device/{fleet.id}/{page}/" for page in ("edit", "send/start", "token", "recompute")),
+    ]
     for model, options in admin.site._registry.items():
         listing = reverse(f"admin:{model._meta.app_label}_{model._meta.model_name}_changelist")
         paths += [listing, f"{listing}?q={fleet.id}", f"{listing}?q=01900000-0000-7000-8000-000000000000"]
         paths += [f"{listing}{row.pk}/change/" for row in model.objects.order_by("-pk")[:1]]
         paths += [f"{listing}add/"] * options.has_add_permission(admin_client.get(listing).wsgi_request)
     for path in paths:
-        response = admin_client.get(path)
+        response = admin_client.get(path, follow=True)
         assert (path, response.status_code, SCRIPT in response.text) == (path, 200, False)
 
 
@@ -75,8 +78,6 @@ def test_a_device_is_added_and_gets_a_token_that_is_shown_once(qapu, admin_clien
         "rest_sec": 300,
         "is_active": True,
     }
-    for prefix in ("authorities", "placements", "simassignments", "modemassignments", "firmwareassignments"):
-        form |= inline(prefix)
     assert admin_client.post("/admin/devices/device/add/", form).status_code == 302
     assert "already exists" in admin_client.post("/admin/devices/device/add/", form).text
 

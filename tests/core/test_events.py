@@ -12,9 +12,10 @@ from apps.core.locks import Lock
 from apps.core.models import DeadLetter, LoggedEvent, OutboxMessage
 from apps.core.publishing import CATALOGUE, publish
 from apps.core.routes import AT_ONCE, Route
-from apps.core.tasks import expire_events, wake_outbox
+from apps.core.tasks import wake_outbox
 from apps.devices.events import TOKEN_ISSUED
 from apps.observer.models import PipelineRun
+from apps.ops.tasks import expire
 from qapu_project import queues
 from qapu_project.event_routes import EVENT_ROUTES
 from tests.support import worker
@@ -143,7 +144,7 @@ def test_each_topic_is_kept_for_its_own_time(qapu, clock, subscribe):
     kept = []
     for days in (6, 8, 15, 91):
         clock.move_to(NOW + timedelta(days), tick=False)
-        expire_events()
+        expire()
         kept.append(sorted({row.topic.rpartition(".")[2] for row in LoggedEvent.objects.all()}))
     long = ["alerts", "audit"]
     assert kept == [[*long, "error", "event", "events"], [*long, "error", "events"], [*long, "events"], ["audit"]]

@@ -1,4 +1,5 @@
 import hashlib
+from datetime import timedelta
 
 import pytest
 from django.utils import timezone
@@ -202,3 +203,31 @@ def test_an_image_is_stored_byte_for_byte_and_never_replaced(qapu):
     assert upload_image(qapu, 7, content=content)["md5"] == hashlib.md5(content.encode()).hexdigest()
     with pytest.raises(AssertionError, match="already exists"):
         upload_image(qapu, 7)
+
+
+@pytest.mark.parametrize("why", ["its packet is still in the chain", "its clock has gone back"])
+def test_a_pump_that_has_said_that_it_runs_is_not_burnt_although(field, why):
+    rollout = Rollout(field, 1)
+    (pump,) = rollout.pumps
+    pump.say(STANDS, time=timezone.now() + timedelta(minutes=4))
+    rollout.say(pump, "FOTA_Download", Firmware_ID=7, FOTA_Download_Status=1, MD5=rollout.md5)
+    field.run(seconds=1)
+    rollout.say(pump, "Interrupt", STATUS=RUNS)
+    if "clock" in why:
+        field.qapu.work()
+    advance()
+    advance()
+    assert [name for name, _ in pump.statuses()] == ["download_firmware"]
+
+
+def test_neither_a_pause_nor_skipped_devices_thin_out_a_waves_failures(field):
+    rollout = Rollout(field, 10)
+    rollout.download(*rollout.pumps[:1], MD5="0")
+    rollout.qapu.call("post", f"{rollout.path}/pause")
+    for pump in rollout.pumps[5:]:
+        rollout.say(pump, "Timed", NEW)
+    rollout.qapu.call("post", f"{rollout.path}/resume")
+    rollout.tick()
+    assert (rollout.status(), rollout.states().count("skipped")) == ("running", 5)
+    rollout.download(rollout.pumps[1], MD5="0")
+    assert rollout.status() == "stopped"

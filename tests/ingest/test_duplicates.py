@@ -3,7 +3,7 @@ import json
 import pytest
 
 from apps.ingest.models import PacketKey
-from apps.ingest.tasks import expire_keys
+from apps.ops.tasks import expire
 from tests.support.packets import NAN, NOW, minutes, packet
 
 
@@ -29,7 +29,7 @@ def test_key_order_spacing_a_year_and_a_new_time_zone_do_not_hide_a_resend(qapu,
     device.send("2026-07-14 11:00:00", AE_TOT=2, AT=NAN)
     clock.move_to(minutes(365 * 1440), tick=False)
     device.change(time_zone="America/Denver")
-    expire_keys()
+    expire()
     resend = {
         "Payload": {"AT": None, "AE_TOT": 2.0},
         "Info": {"ID": device.id.lower(), "TimeStamp": "2026-07-14T11:00:00", "Command": "Timed"},
@@ -66,5 +66,5 @@ def test_only_the_keys_of_unusable_clocks_expire(device, clock):
     device.send(None)
     device.send(NOW)
     clock.move_to(minutes(11), tick=False)
-    expire_keys()
+    expire()
     assert [key.claimed_time for key in PacketKey.objects.all()] == [NOW]

@@ -11,6 +11,7 @@ import pytest
 
 from qapu_project.home import ROOT, Home
 from qapu_project.launcher.folders import remove_home
+from tests.support import browser
 from tests.support.live import Live, environment, request, wait_for
 
 QAPU = [sys.executable, "-m", "qapu_project.launcher"]
@@ -62,7 +63,7 @@ def one_line(result):
     return result.stderr
 
 
-def test_a_first_start_a_first_packet_two_kills_and_ctrl_c(terminal):
+def test_a_first_start_a_first_packet_two_kills_ctrl_c_and_a_restore_from_backup(terminal):
     process = terminal.up()
     ours = {process.pid for process in terminal.started}
     listeners = {c.laddr.ip for c in psutil.net_connections() if c.status == psutil.CONN_LISTEN and c.pid in ours}
@@ -93,8 +94,20 @@ def test_a_first_start_a_first_packet_two_kills_and_ctrl_c(terminal):
     qapu = Live(terminal.url, terminal.home)
     qapu.settle()
     assert qapu.series(json.loads(body)["Info"]["ID"], "VRMS_R") == [231.2]
+    backup, keys = terminal.log.with_name("backup"), qapu.api("/v1/ledger/keys")
+    assert terminal.run("backup", backup).returncode == 0
+
     process.send_signal(signal.SIGINT)
     assert (process.wait(60), terminal.alive()) == (0, [])
+
+    assert "has a database already" in one_line(terminal.run("restore_backup", backup))
+    remove_home(terminal.home)
+    assert "not a whole backup" in one_line(terminal.run("restore_backup", terminal.log))
+    assert terminal.run("restore_backup", backup).returncode == 0
+    terminal.up()
+    qapu, device = Live(terminal.url, terminal.home), json.loads(body)["Info"]["ID"]
+    assert (qapu.series(device, "VRMS_R"), qapu.api("/v1/ledger/keys")) == ([231.2], keys)
+    assert qapu.api(f"/v1/devices/{device}/ledger/verify")["valid"]
 
 
 def test_without_a_password_one_is_shown_and_a_killed_launcher_takes_everything_with_it(terminal):
@@ -135,6 +148,8 @@ def test_a_bad_setting_is_explained_in_one_line(terminal, setting):
 
 def test_a_command_says_so_when_qapu_is_not_running(terminal):
     assert "start it with `qapu up`" in one_line(terminal.run("add_device"))
+    doctor = terminal.run("doctor")
+    assert (doctor.returncode, doctor.stdout.count("Start Qapu with `qapu up`")) == (1, 2)
 
 
 def test_the_benchmark_reports_its_figures(terminal):
@@ -156,6 +171,8 @@ def test_the_demo_has_history_and_shows_an_alarm_stopping_a_pump_and_its_home_ta
     wait_for(lambda: qapu.api("/v1/rollouts")["results"][0]["counts"]["waiting"] < 2)
     assert qapu.api(f"{device}/ledger/verify")["valid"]
     wait_for(lambda: qapu.sql("SELECT 1 FROM connectivity_state WHERE device_id IS NOT NULL AND state = 'online'"))
+    assert terminal.run("doctor").stdout.replace("FAIL  ping", "").count("FAIL") == 0
+    assert browser.open_every_page(terminal.url) > 100
     assert "holds simulated devices" in one_line(terminal.run("add_device"))
     process.terminate()
     process.wait(60)

@@ -56,6 +56,7 @@ SEVENTEENTH = "stream_id = (SELECT subject FROM ledger_transactions WHERE sequen
         ("UPDATE ledger_heads SET kept_since = now()", None, "signature"),
         (f"UPDATE measurements_voltage SET vrms_r = vrms_r + 0.01 WHERE {SEVENTEENTH}", 17, "do not match"),
         (f"UPDATE synthesis_energy SET ae_delta = 2 WHERE {SEVENTEENTH}", 17, "do not match"),
+        ("UPDATE windows_1d SET statistics = '\\x80'", None, "The day"),
         (f"DELETE FROM measurements WHERE {SEVENTEENTH}", 17, "do not match"),
     ],
 )

@@ -104,6 +104,8 @@ def test_the_report_has_its_findings_and_its_caveat_and_names_stay_text(qapu, we
         assert text in page
     assert check(fetch(qapu, well)).header.last_hash in page
     assert "<script" not in page
+    assert "262,50 V" in (turkish := fetch(qapu, well, "/evidence", language="tr").decode())
+    assert "10 dakikalık ortalamaları değildir" in turkish
 
 
 def test_a_correction_shows_with_what_it_replaced(qapu, well):
@@ -113,10 +115,20 @@ def test_a_correction_shows_with_what_it_replaced(qapu, well):
     versions = check(fetch(qapu, well)).corrected[0]
     assert (versions[0].volts["VRMS_S"], versions[-1].volts["VRMS_S"]) == (231, 261)
     assert "Those whose voltages changed: 12." in fetch(qapu, well, "/evidence", language="en").decode()
+    sql.execute("UPDATE ledger_transactions SET replaced = NULL")
+    assert qapu.api.get(f"{well.path}/evidence/file").status_code == 409
 
 
 @pytest.mark.parametrize(
-    "tampering", ["UPDATE measurements_voltage SET vrms_s = 270", "DELETE FROM ledger_transactions WHERE sequence = 1"]
+    "tampering",
+    [
+        "UPDATE measurements_voltage SET vrms_s = 270",
+        "DELETE FROM ledger_transactions WHERE sequence = 1",
+        "UPDATE ledger_transactions SET kind = 'day'; DELETE FROM measurements_voltage;"
+        " DELETE FROM measurements_energy;"
+        " DELETE FROM synthesis_voltage; DELETE FROM synthesis_energy",
+        "UPDATE ledger_transactions SET kind = 'break', device_time = '2021-01-01' WHERE sequence = 12",
+    ],
 )
 def test_nothing_is_signed_that_the_ledger_does_not_bear_out(qapu, well, tampering):
     sql.execute(tampering)

@@ -111,8 +111,10 @@ def test_after_its_retries_a_delivery_is_a_dead_letter_the_admins_are_told_once_
     assert (tries, company.statuses(), DeadLetter.objects.count()) == ([4, 4, 6, 6], ["failed"] * 2, 2)
     assert [(message["kind"], len(message["body"]) < 700) for message in company.admin.inbox()] == [("egress", True)]
     web.answer = lambda request: (200, b"", {})
+    company.admin.call("patch", company.policy, {"transform_profile": "'mended'"})
     assert company.admin.call("post", f"{company.policy}/replay") == {"replayed": 2}
     company.qapu.work()
+    assert bodies(web)[-1] == "mended"
     assert (company.statuses(), DeadLetter.objects.count()) == (["delivered"] * 2, 0)
 
 
@@ -184,7 +186,7 @@ def test_a_transform_filters_and_is_previewed_and_tested(company, web):
 )
 def test_an_api_gets_its_credential_which_is_neither_stored_in_the_clear_nor_shown(company, web, fields, header, value):
     shown = company.feed(target_type="api", method="PUT", secret="me:sesame", **fields)
-    web.answer = lambda request: (200, request.headers[header].encode(), {})
+    web.answer = lambda request: (200, request.headers[header].encode()[:-1], {})
     company.admin.call("patch", company.policy, {"target_url": f"{web.url}/v2"})
     company.send()
     assert [(request.method, request.path, request.headers[header]) for request in web.requests] == [
@@ -193,7 +195,7 @@ def test_an_api_gets_its_credential_which_is_neither_stored_in_the_clear_nor_sho
     stored = [
         sql.fetch(f"SELECT t::text FROM {name} t") for name in ("egress_policies", "egress_deliveries", "event_log")
     ]
-    assert "sesame" not in str([shown, stored, company.admin.rows(company.path)])
+    assert "sesam" not in str([shown, stored, company.admin.rows(company.path)])
     moved = company.admin.api.patch(company.policy, {"target_url": "https://elsewhere.example"})
     assert "secret" in moved.json()["details"]
 

@@ -212,4 +212,8 @@ class Migration(migrations.Migration):
                 "ordering": ["id"],
             },
         ),
+        migrations.AddIndex(
+            model_name="alarm",
+            index=models.Index(condition=models.Q(("reset_time", None)), fields=["id"], name="alarms_open"),
+        ),
     ]

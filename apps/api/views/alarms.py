@@ -5,8 +5,9 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from apps.actions import alarms
+from apps.actions.alarms import still_open
 from apps.actions.models import Alarm, StepRun
-from apps.api import base, summaries
+from apps.api import base
 from apps.api.authentication import user_of
 from apps.api.pagination import NewestFirst
 from apps.api.views.devices import DeviceFilter, find_device
@@ -49,7 +50,7 @@ class Alarms(base.Rows, viewsets.ReadOnlyModelViewSet):
     def rows(self, everything: QuerySet) -> QuerySet:
         only_open = base.read(AlarmFilter, self.request.query_params)["open"]
         return (
-            everything.filter(pk__in=summaries.open_alarms(self.user))
+            everything.filter(pk__in=still_open(self.user))
             if only_open
             else access.visible(self.user, everything, "create_time")
         )

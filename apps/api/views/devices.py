@@ -9,6 +9,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from apps.accounts import audit
+from apps.actions.alarms import still_open
 from apps.api import base, pagination, summaries
 from apps.api.authentication import user_of
 from apps.devices import access, ownership
@@ -160,7 +161,7 @@ class Devices(base.Rows):
         if "site" in query:
             devices = devices.filter(placements__site=query["site"], placements__end_time=None)
         if "has_alarm" in query:
-            alarmed = Exists(summaries.open_alarms(self.user).filter(device=OuterRef("pk")))
+            alarmed = Exists(still_open(self.user).filter(device=OuterRef("pk")))
             devices = devices.filter(alarmed if query["has_alarm"] else ~alarmed)
         return devices
 

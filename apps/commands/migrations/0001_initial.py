@@ -75,6 +75,18 @@ class Migration(migrations.Migration):
                 ("is_running", models.BooleanField()),
                 ("report_time", models.DateTimeField()),
                 ("stop_time", models.DateTimeField(help_text="When it was last seen to have stopped.", null=True)),
+                (
+                    "heard_time",
+                    models.DateTimeField(
+                        help_text="The receipt of the device's last packet that was read, of any kind."
+                    ),
+                ),
+                (
+                    "is_in_doubt",
+                    models.BooleanField(
+                        default=False, help_text="Since then a packet, out of order, said that it runs."
+                    ),
+                ),
             ],
             options={
                 "db_table": "pumps",
@@ -330,6 +342,11 @@ class Migration(migrations.Migration):
                 "db_table": "commands",
                 "indexes": [
                     models.Index(fields=["device", "id"], name="commands_device__76f105_idx"),
+                    models.Index(
+                        condition=models.Q(("status", "acked"), _negated=True),
+                        fields=["status", "id"],
+                        name="commands_unusual",
+                    ),
                     models.Index(condition=models.Q(("status", "queued")), fields=["device"], name="commands_waiting"),
                     models.Index(
                         condition=models.Q(("status", "queued")), fields=["expire_time"], name="commands_expiring"

@@ -1,3 +1,3 @@
-from apps.console.admin import ledgers
+from apps.console.admin import calibration, devices, ledgers, packets
 
-__all__ = ["ledgers"]
+__all__ = ["calibration", "devices", "ledgers", "packets"]

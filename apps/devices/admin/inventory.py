@@ -4,6 +4,7 @@ from django import forms
 from django.contrib import admin, messages
 from django.db.models import Exists, OuterRef, QuerySet
 from django.http import HttpRequest, HttpResponse
+from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 from unfold.admin import ModelAdmin, TabularInline
 
@@ -27,36 +28,19 @@ class HistoryInline(TabularInline):
     has_change_permission = has_delete_permission = has_add_permission
 
 
-class AuthorityInline(HistoryInline):
-    model = models.Authority
-    ordering = ["role"]
-
-
 class PlacementInline(HistoryInline):
     model = models.Placement
 
 
-class SimInline(HistoryInline):
-    model = models.SimAssignment
-
-
-class ModemInline(HistoryInline):
-    model = models.ModemAssignment
-
-
-class FirmwareInline(HistoryInline):
-    model = models.FirmwareAssignment
-
-
-@admin.register(models.Device)
 class DeviceAdmin(ModelAdmin):
+    """The console adds to this and to `SimAdmin`, and registers them."""
+
     form = DeviceForm
     list_display = ["device_id", "name", "project", "time_zone", "ct_ratio", "last_seen", "has_token", "is_active"]
     list_filter = ["is_active", "energy_mode", "model", "project"]
     list_select_related = ["project", "contact"]
     search_fields = ["device_id", "name"]
     autocomplete_fields = ["project"]
-    inlines = [AuthorityInline, PlacementInline, SimInline, ModemInline, FirmwareInline]
     actions = ["issue_tokens", "revoke_tokens"]
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[models.Device]:
@@ -73,27 +57,26 @@ class DeviceAdmin(ModelAdmin):
     def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
         return False  # its history would lose its owner; it can be made inactive
 
-    @admin.display(ordering="contact__last_seen")
+    @admin.display(description=_("Last seen"), ordering="contact__last_seen")
     def last_seen(self, device: models.Device) -> object:
         return device.contact.last_seen if hasattr(device, "contact") else None
 
-    @admin.display(boolean=True)
+    @admin.display(description=_("Has token"), boolean=True)
     def has_token(self, device: Any) -> bool:
         return bool(device.has_token)
 
-    @admin.action(description="Issue a new token (ends the old one)", permissions=["change"])
+    @admin.action(description=_("Issue a new token (ends the old one)"), permissions=["change"])
     def issue_tokens(self, request: HttpRequest, devices: QuerySet[models.Device]) -> HttpResponse:
         # A page and not a message, which would travel in a cookie.
         issued = [(device, tokens.issue(device, by=request.user.get_username())) for device in devices]
         return page(request, "devices/tokens.html", _("New tokens"), issued=issued)
 
-    @admin.action(description="Revoke tokens", permissions=["change"])
+    @admin.action(description=_("Revoke tokens"), permissions=["change"])
     def revoke_tokens(self, request: HttpRequest, devices: QuerySet[models.Device]) -> None:
         revoked = sum(tokens.revoke(device, by=request.user.get_username()) for device in devices)
-        self.message_user(request, f"Devices whose token was revoked: {revoked}.", messages.SUCCESS)
+        self.message_user(request, gettext("Devices whose token was revoked: {}.").format(revoked), messages.SUCCESS)
 
 
-@admin.register(models.Sim)
 class SimAdmin(ModelAdmin):
     list_display = ["iccid", "static_ip", "status"]
     list_filter = ["status"]

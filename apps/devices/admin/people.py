@@ -6,6 +6,7 @@ from django import forms
 from django.contrib import admin
 from django.db.models import QuerySet
 from django.http import HttpRequest
+from django.utils.translation import gettext_lazy as _
 from unfold.admin import ModelAdmin
 
 from apps.core.envelope import Conflict
@@ -38,7 +39,7 @@ class AuthorityAdmin(ModelAdmin):
             None,
             {
                 "fields": ["device", "user", "role"],
-                "description": "A new owner is an installation or a transfer. A transfer ends all other roles.",
+                "description": _("A new owner is an installation or a transfer. A transfer ends all other roles."),
             },
         )
     ]

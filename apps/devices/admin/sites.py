@@ -3,6 +3,8 @@ from typing import Any
 from django import forms
 from django.contrib import admin
 from django.http import HttpRequest
+from django.utils.translation import gettext
+from django.utils.translation import gettext_lazy as _
 from unfold.admin import ModelAdmin
 from unfold.widgets import UnfoldAdminTextInputWidget
 
@@ -28,7 +30,9 @@ class PlacementForm(forms.ModelForm):
     replaces = forms.CharField(
         required=False,
         widget=UnfoldAdminTextInputWidget,
-        help_text="The id of a burnt device at this site, whose people, settings, rules and schedules it takes over.",
+        help_text=_(
+            "The id of a burnt device at this site, whose people, settings, rules and schedules it takes over."
+        ),
     )
 
     def _post_clean(self) -> None:
@@ -41,7 +45,7 @@ class PlacementForm(forms.ModelForm):
             elif placement := site.placements.filter(device=old.upper(), end_time=None).first():
                 ownership.replace(placement.device, device)
             else:
-                raise forms.ValidationError({"replaces": "That device is not at this site."})
+                raise forms.ValidationError({"replaces": gettext("That device is not at this site.")})
         except (Conflict, forms.ValidationError) as error:
             self.add_error(None, error.error.message if isinstance(error, Conflict) else error)
         else:

@@ -2,6 +2,7 @@
 
 import os
 import pwd
+from pathlib import Path
 
 from django.core.management import CommandError
 
@@ -22,3 +23,14 @@ def operator() -> str:
         return f"shell:{pwd.getpwuid(os.getuid()).pw_name}"
     except KeyError:
         return f"shell:{os.getuid()}"
+
+
+def content_of(file: Path, most_bytes: int) -> bytes:
+    try:
+        with file.open("rb") as opened:
+            content = opened.read(most_bytes + 1)
+    except OSError as error:
+        raise CommandError(f"Cannot read {file}: {error.strerror}.") from None
+    if len(content) > most_bytes:
+        raise CommandError(f"{file} is over {most_bytes} bytes; split it.")
+    return content

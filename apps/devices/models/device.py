@@ -5,6 +5,7 @@ from zoneinfo import ZoneInfo, available_timezones
 from django.conf import settings
 from django.core.exceptions import ValidationError
 from django.db import models, transaction
+from django.utils.translation import gettext
 
 from apps.accounts.events import ACCESS_ENDED
 from apps.accounts.models import Membership, Project
@@ -26,12 +27,12 @@ def validate_serial(text: str) -> None:
 
 def validate_time_zone(name: str) -> None:
     if name not in known_zones() or ("/" not in name and name != "UTC"):  # PostgreSQL takes CET for a fixed offset
-        raise ValidationError("This is not a time zone. Use an IANA name, such as Europe/Istanbul.")
+        raise ValidationError(gettext("This is not a time zone. Use an IANA name, such as Europe/Istanbul."))
 
 
 def validate_ct_ratio(ratio: float) -> None:
     if not 0 < ratio <= 100_000:
-        raise ValidationError("A CT ratio is above 0 and at most 100000; a 200/5 transformer has 40.")
+        raise ValidationError(gettext("A CT ratio is above 0 and at most 100000; a 200/5 transformer has 40."))
 
 
 def default_time_zone() -> str:
@@ -97,7 +98,7 @@ class Device(Updated):
     def clean(self) -> None:
         if self._state.adding and not self.is_simulated and Device.objects.filter(is_simulated=True).exists():
             raise ValidationError(
-                "This home holds simulated devices, and real ones never join them; set another QAPU_HOME."
+                gettext("This home holds simulated devices, and real ones never join them; set another QAPU_HOME.")
             )
 
     @property

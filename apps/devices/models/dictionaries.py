@@ -3,6 +3,7 @@ from typing import Any
 from django.contrib.postgres.fields import ArrayField
 from django.core.exceptions import ValidationError
 from django.db import models
+from django.utils.translation import gettext
 
 from apps.core.models import Updated
 
@@ -83,7 +84,7 @@ class EquipmentType(Updated):
             raise ValidationError({field: f"A {self} has only {', '.join(self.nameplate_fields)}."})
         for name, value in values.items():
             if type(value) not in (int, float) or not 0 < value < 1e9:
-                raise ValidationError({field: f"{name} must be a number above 0."})
+                raise ValidationError({field: gettext("{} must be a number above 0.").format(name)})
 
 
 class ManufacturerModel(Named):

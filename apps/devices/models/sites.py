@@ -5,6 +5,7 @@ from django.conf import settings
 from django.core.exceptions import ValidationError
 from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models, transaction
+from django.utils.translation import gettext
 
 from apps.core.models import Updated
 from apps.core.validators import finite
@@ -37,7 +38,7 @@ class Site(Updated):
 
     def clean(self) -> None:
         if self.district and self.district.province_id != self.province_id:
-            raise ValidationError({"district": "This district is not in that province."})
+            raise ValidationError({"district": gettext("This district is not in that province.")})
 
 
 class Placement(Updated):
@@ -108,12 +109,12 @@ class Equipment(Updated):
             return
         self.type.check_values(self.nameplate, "nameplate")
         if self.model and self.model.equipment_type_id != self.type_id:
-            raise ValidationError({"model": f"This is not a model of a {self.type}."})
+            raise ValidationError({"model": gettext("This is not a model of a {}.").format(self.type)})
         if self.device and not self.site.placements.filter(device=self.device, end_time=None).exists():
-            raise ValidationError({"device": "This device is not at that site."})
+            raise ValidationError({"device": gettext("This device is not at that site.")})
         if self.device and self.device.equipment.filter(type=self.type).exclude(pk=self.pk).exists():
-            raise ValidationError({"device": f"This device already measures a {self.type}."})
+            raise ValidationError({"device": gettext("This device already measures a {}.").format(self.type)})
         if self.type_id == CURRENT_TRANSFORMER:
             if not {"primary_a", "secondary_a"} <= self.values.keys():
-                raise ValidationError({"nameplate": "A current transformer needs primary_a and secondary_a."})
+                raise ValidationError({"nameplate": gettext("A current transformer needs primary_a and secondary_a.")})
             validate_ct_ratio(self.ratio)

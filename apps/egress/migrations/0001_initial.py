@@ -236,4 +236,16 @@ class Migration(migrations.Migration):
             model_name="delivery",
             index=models.Index(fields=["policy", "id"], name="egress_deli_policy__25a562_idx"),
         ),
+        migrations.AddIndex(
+            model_name="delivery",
+            index=models.Index(fields=["device", "id"], name="egress_deli_device__bce09d_idx"),
+        ),
+        migrations.AddIndex(
+            model_name="delivery",
+            index=models.Index(
+                condition=models.Q(("status", "delivered"), _negated=True),
+                fields=["status", "id"],
+                name="deliveries_unusual",
+            ),
+        ),
     ]

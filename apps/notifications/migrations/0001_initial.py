@@ -51,6 +51,7 @@ class Migration(migrations.Migration):
                             ("offline", "Offline"),
                             ("online", "Online"),
                             ("egress", "Egress"),
+                            ("operator", "Operator"),
                         ],
                         max_length=10,
                     ),
@@ -114,6 +115,7 @@ class Migration(migrations.Migration):
                             ("offline", "Offline"),
                             ("online", "Online"),
                             ("egress", "Egress"),
+                            ("operator", "Operator"),
                         ],
                         max_length=10,
                     ),
@@ -160,6 +162,7 @@ class Migration(migrations.Migration):
                             ("offline", "Offline"),
                             ("online", "Online"),
                             ("egress", "Egress"),
+                            ("operator", "Operator"),
                         ],
                         max_length=10,
                     ),
@@ -242,6 +245,12 @@ class Migration(migrations.Migration):
         migrations.AddIndex(
             model_name="message",
             index=models.Index(fields=["user", "channel", "id"], name="messages_user_id_ab71c3_idx"),
+        ),
+        migrations.AddIndex(
+            model_name="message",
+            index=models.Index(
+                condition=models.Q(("status", "sent"), _negated=True), fields=["status", "id"], name="messages_unusual"
+            ),
         ),
         migrations.AddConstraint(
             model_name="mute",

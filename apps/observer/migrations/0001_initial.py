@@ -29,6 +29,30 @@ class Migration(migrations.Migration):
             },
         ),
         migrations.CreateModel(
+            name="DailySummary",
+            fields=[
+                (
+                    "create_time",
+                    models.DateTimeField(db_default=django.db.models.functions.datetime.Now(), editable=False),
+                ),
+                (
+                    "update_time",
+                    models.DateTimeField(db_default=django.db.models.functions.datetime.Now(), editable=False),
+                ),
+                ("day", models.DateField(primary_key=True, serialize=False)),
+                ("completed", models.BigIntegerField()),
+                ("failed", models.BigIntegerField()),
+                ("retries", models.BigIntegerField()),
+                ("devices", models.IntegerField()),
+                ("slowest_ms", models.IntegerField(verbose_name="slowest (ms)")),
+                ("mean_ms", models.JSONField(verbose_name="mean times (ms)")),
+            ],
+            options={
+                "verbose_name_plural": "daily summaries",
+                "db_table": "observer_daily_summaries",
+            },
+        ),
+        migrations.CreateModel(
             name="PipelineRun",
             fields=[
                 ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),

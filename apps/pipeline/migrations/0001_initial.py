@@ -310,7 +310,9 @@ class Migration(migrations.Migration):
                 "db_table": "pipeline_checkpoints",
                 "indexes": [
                     models.Index(
-                        condition=models.Q(("batch", None)), fields=["recompute", "raw_id"], name="checkpoints_waiting"
+                        condition=models.Q(("batch", None)),
+                        fields=["recompute", "imported", "raw_id"],
+                        name="checkpoints_waiting",
                     ),
                     models.Index(
                         condition=models.Q(("batch", None), _negated=True), fields=["batch"], name="checkpoints_taken"

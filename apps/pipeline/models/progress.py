@@ -55,7 +55,9 @@ class Checkpoint(models.Model):
     class Meta:
         db_table = "pipeline_checkpoints"
         indexes = [
-            models.Index(fields=["recompute", "raw_id"], condition=models.Q(batch=None), name="checkpoints_waiting"),
+            models.Index(
+                fields=["recompute", "imported", "raw_id"], condition=models.Q(batch=None), name="checkpoints_waiting"
+            ),
             models.Index(fields=["batch"], condition=~models.Q(batch=None), name="checkpoints_taken"),
         ]
 

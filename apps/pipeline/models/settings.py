@@ -3,6 +3,7 @@ from typing import Any
 
 from django.core.exceptions import ValidationError
 from django.db import models, transaction
+from django.utils.translation import gettext
 
 from apps.core.models import Updated
 from apps.core.validators import finite
@@ -44,11 +45,11 @@ class CalibrationProfile(Updated):
     def clean(self) -> None:
         self.variable = dictionary.load().name_of(self.variable.strip())
         if self.variable in catalogue.REGISTERS:
-            raise ValidationError({"variable": "A register holds bits, which cannot be calibrated."})
+            raise ValidationError({"variable": gettext("A register holds bits, which cannot be calibrated.")})
         if self.variable and not Variable.objects.filter(name=self.variable).exists():
-            raise ValidationError({"variable": f"{self.variable} is not in the variable dictionary."})
+            raise ValidationError({"variable": gettext("{} is not in the variable dictionary.").format(self.variable)})
         if self.gain == 0:
-            raise ValidationError({"gain": "A gain of 0 would erase every reading."})
+            raise ValidationError({"gain": gettext("A gain of 0 would erase every reading.")})
 
 
 class CalibrationAssignment(Assignment):
@@ -86,20 +87,24 @@ class SynthesisRule(Updated):
         known = dictionary.load()
         self.variable = known.name_of(self.variable)
         if self.variable in recipe.ENERGY_OUTPUTS | catalogue.REGISTERS:
-            raise ValidationError({"variable": f"{self.variable} cannot be given a formula."})
+            raise ValidationError({"variable": gettext("{} cannot be given a formula.").format(self.variable)})
         others = SynthesisRule.objects.exclude(pk=self.pk).values_list("variable", "expression")
         try:
             self.expression = formulas.respell(self.expression, known.name_of)
             recipe.order([*others, (self.variable, self.expression)])
         except CycleError as error:
-            raise ValidationError({"expression": f"This goes in a circle: {', '.join(error.args[1])}."}) from None
+            raise ValidationError(
+                {"expression": gettext("This goes in a circle: {}.").format(", ".join(error.args[1]))}
+            ) from None
         except ValueError as error:
             raise ValidationError({"expression": str(error)}) from None
         inputs = formulas.parse(self.expression).inputs
         if unknown := sorted(inputs - set(known.variables.values())):
-            raise ValidationError({"expression": f"Not in the variable dictionary: {', '.join(unknown)}."})
+            raise ValidationError(
+                {"expression": gettext("Not in the variable dictionary: {}.").format(", ".join(unknown))}
+            )
         if not inputs:
-            raise ValidationError({"expression": "A formula needs at least one variable."})
+            raise ValidationError({"expression": gettext("A formula needs at least one variable.")})
 
 
 class SynthesisAssignment(Assignment):

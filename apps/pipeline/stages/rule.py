@@ -15,11 +15,8 @@ def run(cargo: Cargo) -> None:
         if not (ticket.recompute or ticket.imported)
     ]
     timings = evaluate(observations, timezone.now())
-    pumps.hear(
-        [
-            pumps.Report(seen.device_id, seen.time, seen.received, timing is Timing.LIVE, seen.values.get("STATUS"))
-            for seen, timing in zip(observations, timings, strict=True)
-            if timing is not Timing.OUT_OF_ORDER
-        ],
-        awake={seen.device_id for seen in observations},
-    )
+    reports = []
+    for seen, timing in zip(observations, timings, strict=True):
+        how = timing is Timing.LIVE, timing is not Timing.OUT_OF_ORDER
+        reports.append(pumps.Report(seen.device_id, seen.time, seen.received, *how, seen.values.get("STATUS")))
+    pumps.hear(reports)

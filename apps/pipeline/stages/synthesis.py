@@ -26,6 +26,7 @@ def _correct(rebooked: list[Sample]) -> None:
     stream_ids, times = [sample.stream_id for sample in rebooked], [sample.time for sample in rebooked]
     query = "SELECT stream_id, recipe_id FROM streams WHERE stream_id = ANY(%s) AND device_time BETWEEN %s AND %s"
     recipe_ids: dict[int, int] = dict(sql.fetch(query, [stream_ids, min(times), max(times)]))
+    rebooked = [sample for sample in rebooked if sample.stream_id in recipe_ids]  # retention may have removed some
     by_id = recipes.load(set(recipe_ids.values()))
     measured = store.MEASURED.read({(s.device_id, s.time, s.time + INSTANT) for s in rebooked})
     for sample in rebooked:

@@ -16,6 +16,24 @@ class Migration(migrations.Migration):
 
     operations = [
         migrations.CreateModel(
+            name="Horizon",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                (
+                    "create_time",
+                    models.DateTimeField(db_default=django.db.models.functions.datetime.Now(), editable=False),
+                ),
+                (
+                    "update_time",
+                    models.DateTimeField(db_default=django.db.models.functions.datetime.Now(), editable=False),
+                ),
+                ("time", models.DateTimeField()),
+            ],
+            options={
+                "db_table": "window_horizon",
+            },
+        ),
+        migrations.CreateModel(
             name="LatestValues",
             fields=[
                 (
@@ -1193,7 +1211,7 @@ class Migration(migrations.Migration):
                 ),
                 ("claimed_time", models.CharField(help_text="Only for a flagged clock.", max_length=64, null=True)),
                 ("address", models.GenericIPAddressField(null=True)),
-                ("body", models.BinaryField()),
+                ("body", models.BinaryField(help_text="Deflated; `content` gives it back byte for byte.")),
                 (
                     "device",
                     models.ForeignKey(

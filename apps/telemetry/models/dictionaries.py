@@ -2,6 +2,7 @@ from django.contrib.postgres.fields import ArrayField
 from django.core.exceptions import ValidationError
 from django.core.validators import MaxValueValidator, RegexValidator
 from django.db import models
+from django.utils.translation import gettext
 
 from apps.core.models import Updated
 from apps.devices.models import ManufacturerModel
@@ -43,7 +44,7 @@ class Variable(Updated):
             others = others.exclude(pk=self.pk)
         for name, aliases in others.values_list("name", "aliases"):
             if taken := spellings & {spelling.upper() for spelling in (name, *aliases)}:
-                raise ValidationError(f"{taken.pop()} already stands for {name}.")
+                raise ValidationError(gettext("{} already stands for {}.").format(taken.pop(), name))
 
 
 class MessageType(Updated):

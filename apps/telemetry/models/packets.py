@@ -3,6 +3,7 @@ from django.db import models
 from apps.core.models import Created, Updated
 from apps.core.partitions import PartitionTimeField
 from apps.devices.models import device_reference
+from apps.telemetry import packing
 
 
 class RawPacket(Created):
@@ -14,7 +15,7 @@ class RawPacket(Created):
     clock_flagged = models.BooleanField(help_text="The claimed time was unusable, so the time of receipt stands in.")
     claimed_time = models.CharField(max_length=64, null=True, help_text="Only for a flagged clock.")
     address = models.GenericIPAddressField(null=True)
-    body = models.BinaryField()
+    body = models.BinaryField(help_text="Deflated; `content` gives it back byte for byte.")
 
     class Meta:
         db_table = "raw_data"
@@ -23,6 +24,10 @@ class RawPacket(Created):
 
     def __str__(self) -> str:
         return f"Packet {self.pk}"
+
+    @property
+    def content(self) -> bytes:
+        return packing.unpack(self.body)
 
 
 class Stream(Created):

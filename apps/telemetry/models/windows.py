@@ -52,3 +52,15 @@ WINDOW_MODELS: dict[str, type[DayWindow | WeekWindow | MonthWindow]] = {
     periods.WEEK: WeekWindow,
     periods.MONTH: MonthWindow,
 }
+
+
+class Horizon(Updated):
+    """One row, once retention has removed values or windows: days before this time are never computed again."""
+
+    time = models.DateTimeField()
+
+    class Meta:
+        db_table = "window_horizon"
+
+    def __str__(self) -> str:
+        return f"Since {self.time}"

@@ -14,6 +14,7 @@ log = logging.getLogger(__name__)
 
 class Command(BaseCommand):
     help = "Send queued commands to devices, until stopped. `qapu up` runs this."
+    requires_system_checks: list[str] = []  # they would load the whole API
 
     def handle(self, *args: Any, **options: Any) -> None:
         soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)

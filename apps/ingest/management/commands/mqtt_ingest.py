@@ -9,6 +9,7 @@ from apps.ingest.mqtt import Bridge
 
 class Command(BaseCommand):
     help = "Take packets from the MQTT broker in QAPU_MQTT_URL, until stopped. With that set, `qapu up` runs this."
+    requires_system_checks: list[str] = []  # they would load the whole API
 
     def handle(self, *args: Any, **options: Any) -> None:
         bridge = Bridge(settings.QAPU_MQTT_URL)

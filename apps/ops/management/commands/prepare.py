@@ -9,6 +9,7 @@ from django.db import connection
 from django.db.migrations.executor import MigrationExecutor
 
 from apps.accounts.models import User
+from apps.core import locks, sql
 from apps.ingest import mqtt
 from apps.notifications.checks import check_channels
 from apps.ops.simulator import demo
@@ -24,6 +25,8 @@ class Command(BaseCommand):
         check_channels()
         if settings.QAPU_MQTT_URL:
             mqtt.address(settings.QAPU_MQTT_URL)
+        sql.execute("SET lock_timeout = 0")
+        sql.execute("SELECT pg_advisory_lock(%s::int, 0)", [int(locks.Lock.MIGRATIONS)])  # machines may start together
         executor = MigrationExecutor(connection)
         if executor.migration_plan(executor.loader.graph.leaf_nodes()):
             self.stdout.write("Migrating ...")

@@ -19,6 +19,7 @@ MAX_DEVICES = 5000
 
 class Command(BaseCommand):
     help = "Play PowerStats and WeatherStats against the running Qapu, each from its own 127.77.x.x address."
+    requires_system_checks: list[str] = []
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.formatter_class = RawDescriptionHelpFormatter

@@ -1,0 +1,142 @@
+"""A device's page, and what an operator does from it."""
+
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+from django import forms
+from django.contrib import admin, messages
+from django.core.exceptions import PermissionDenied
+from django.db.models import QuerySet
+from django.http import Http404, HttpRequest, HttpResponse
+from django.shortcuts import redirect
+from django.urls import path
+from django.utils import timezone
+from django.utils.translation import gettext_lazy as _
+
+from apps.commands import queueing
+from apps.commands.models import START, STOP, CommandType, Pump, Source
+from apps.commands.safety import Refused
+from apps.console import device_page
+from apps.console.admin.exchanging import Exchanging
+from apps.core.admin_base import DayField, confirmation, found, page, user_of
+from apps.devices import addresses
+from apps.devices.admin import inventory
+from apps.devices.models import Device, Sim
+from apps.observer import replay
+from apps.telemetry.periods import midnight
+
+QUESTIONS = {
+    START: (_("Start the pump"), _("This starts the real motor of %s. Is everyone clear of it?")),
+    STOP: (_("Stop the pump"), _("This stops the real motor of %s.")),
+    "report": (_("Ask for a packet"), _("%s will be asked to report now.")),
+}
+
+
+def in_state(devices: QuerySet[Device], state: str | None) -> QuerySet[Device]:
+    fresh, active = timezone.now() - addresses.FRESH, devices.filter(is_active=True)
+    reporting = active.filter(contact__last_seen__gte=fresh)
+    return {
+        "reporting": reporting,
+        "running": reporting.filter(pk__in=Pump.objects.filter(is_running=True).values("device")),
+        "silent": active.filter(contact__last_seen__lt=fresh),
+        "never": active.filter(contact=None),
+    }.get(state or "", devices)
+
+
+class StateFilter(admin.SimpleListFilter):
+    title, parameter_name = _("State"), "state"
+
+    def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[str, Any]]:
+        return [
+            ("reporting", _("Reporting")),
+            ("running", _("Pumps running")),
+            ("silent", _("Silent")),
+            ("never", _("Never seen")),
+        ]
+
+    def queryset(self, request: HttpRequest, queryset: QuerySet[Device]) -> QuerySet[Device]:
+        return in_state(queryset, self.value())
+
+
+class RecomputeForm(forms.Form):
+    first_day = DayField(label=_("First day"), help_text=_("Empty for all of its history."))
+    last_day = DayField(label=_("Last day"))
+
+
+@admin.register(Device)
+class DeviceAdmin(Exchanging, inventory.DeviceAdmin):
+    table = "devices"
+    list_filter: Any = [StateFilter, *inventory.DeviceAdmin.list_filter]
+    show_full_result_count = False
+
+    def get_urls(self) -> list[Any]:
+        view = self.admin_site.admin_view
+        return [
+            path("<slug:object_id>/edit/", view(super().change_view), name="devices_device_edit"),
+            path("<slug:object_id>/send/<slug:name>/", view(self.send), name="devices_device_send"),
+            path("<slug:object_id>/token/", view(self.new_token), name="devices_device_token"),
+            path("<slug:object_id>/recompute/", view(self.recompute), name="devices_device_recompute"),
+            *super().get_urls(),
+        ]
+
+    def _allowed(self, request: HttpRequest, object_id: str, permission: str) -> Device:
+        if not request.user.has_perm(permission):
+            raise PermissionDenied
+        return found(self, request, object_id)
+
+    def change_view(self, request: HttpRequest, object_id: str, *args: Any, **kwargs: Any) -> HttpResponse:
+        """A device's link leads to its page, and its form lies one step further."""
+        if request.method == "POST" or "_popup" in request.GET:
+            return super().change_view(request, object_id, *args, **kwargs)
+        if not self.has_view_permission(request):
+            raise PermissionDenied
+        device = found(self, request, object_id)
+        return page(request, "console/device.html", device, **device_page.context(device, request.GET))
+
+    def response_post_save_change(self, request: HttpRequest, obj: Device) -> HttpResponse:
+        return redirect("admin:devices_device_change", obj.pk)
+
+    response_post_save_add = response_post_save_change
+
+    def send(self, request: HttpRequest, object_id: str, name: str) -> HttpResponse:
+        device = self._allowed(request, object_id, "commands.add_command")
+        if name not in QUESTIONS or not (kind := CommandType.objects.filter(pk=name).first()):
+            raise Http404
+        title, question = QUESTIONS[name]
+        if request.method != "POST":
+            return confirmation(request, title, question % device)
+        try:
+            queueing.request(device, kind, user_of(request), Source.ADMIN)
+            self.message_user(request, _("The command is queued."), messages.SUCCESS)
+        except Refused as refused:
+            self.message_user(request, refused.error.message, messages.ERROR)
+        return redirect("admin:devices_device_change", device.pk)
+
+    def new_token(self, request: HttpRequest, object_id: str) -> HttpResponse:
+        device = self._allowed(request, object_id, "devices.change_device")
+        if request.method != "POST":
+            return confirmation(request, _("Issue a token"), _("From then on %s must show the new token.") % device)
+        return self.issue_tokens(request, Device.objects.filter(pk=device.pk))
+
+    def recompute(self, request: HttpRequest, object_id: str) -> HttpResponse:
+        device = self._allowed(request, object_id, "observer.change_pipelinerun")
+        if not (form := RecomputeForm(request.POST if request.method == "POST" else None)).is_valid():
+            intro = _(
+                "Its packets run again with today's CT ratio, profiles and formulas."
+                " That changes past values and bills."
+            )
+            buttons = [("yes", _("Recompute"))]
+            return page(
+                request, "core/form_page.html", f"{_('Recompute')}: {device}", intro=intro, form=form, buttons=buttons
+            )
+        first, last = form.cleaned_data.values()
+        since = midnight(first, device.zone) if first else datetime(2000, 1, 1, tzinfo=UTC)
+        until = midnight(last + timedelta(1), device.zone) if last else datetime(2200, 1, 1, tzinfo=UTC)
+        counts = replay.recompute(device.pk, since, until, by=request.user.get_username())
+        self.message_user(request, _("Packets queued: %s. Left out, as they are unfinished: %s.") % counts)
+        return redirect("admin:devices_device_change", device.pk)
+
+
+@admin.register(Sim)
+class SimAdmin(Exchanging, inventory.SimAdmin):
+    table = "sims"

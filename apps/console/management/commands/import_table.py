@@ -1,0 +1,27 @@
+from argparse import ArgumentParser
+from pathlib import Path
+from typing import Any
+
+from django.core.management import BaseCommand, CommandError
+
+from apps.console import exchange
+from apps.console.tables import TABLES
+from apps.devices.management.arguments import content_of
+
+
+class Command(BaseCommand):
+    help = "Import devices, SIMs or calibration profiles from a CSV or xlsx file: all of it, or nothing."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("table", choices=TABLES)
+        parser.add_argument("file", type=Path)
+        parser.add_argument("--dry-run", action="store_true", help="show what would change")
+
+    def handle(self, *args: Any, table: str, file: Path, dry_run: bool, **options: Any) -> None:
+        outcome = exchange.bring_in(TABLES[table], content_of(file, exchange.MAX_BYTES), commit=not dry_run)
+        if outcome.problems:
+            raise CommandError("\n".join(["Nothing was imported.", *outcome.problems]))
+        for _, subject, changes in outcome.changes:
+            self.stdout.write(f"{subject}: {changes}")
+        verb = "would change" if dry_run else "changed"
+        self.stdout.write(f"Rows that {verb} something: {len(outcome.changes)}. Unchanged: {outcome.unchanged}.")

@@ -1,0 +1,104 @@
+"""A packet's way, put together from what each stage has left behind."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from django.db.models import Q
+
+from apps.actions.models import StepRun
+from apps.commands.models import Command
+from apps.core.envelope import Cause
+from apps.core.models import LoggedEvent, Topic
+from apps.observer.models import PipelineRun
+from apps.pipeline import recipes
+from apps.pipeline.chain import STAGES
+from apps.pipeline.models import Batch, CalibrationProfile, Checkpoint
+from apps.pipeline.recipe import Recipe
+from apps.rules import evaluation, sentences, transitions
+from apps.rules.models import Rule, RuleEvent
+from apps.rules.panel import Panel
+from apps.telemetry import catalogue, decoding, dictionary, store
+from apps.telemetry.models import RawPacket, Stream
+
+
+def sent_values(packet: RawPacket) -> dict[str, float]:
+    return decoding.decode(decoding.parse(packet.content), dictionary.cached()).values
+
+
+def calibration_steps(sent: Mapping[str, Any], recipe: Recipe) -> list[dict[str, Any]]:
+    results = recipe.calibrate({name: value for name, value in sent.items() if value is not None})
+    names = dict(
+        CalibrationProfile.objects.filter(pk__in=[p.id for p in recipe.profiles.values()]).values_list("pk", "name")
+    )
+    return [
+        {
+            "variable": variable,
+            "sent": value,
+            "ratio": recipe.ct_ratio if variable in catalogue.SCALED else None,
+            "profile": (profile := recipe.profiles.get(variable)),
+            "name": names.get(profile.id) if profile else None,
+            "result": results.get(variable),
+        }
+        for variable, value in sorted(sent.items())
+    ]
+
+
+def context(packet: RawPacket) -> dict[str, Any]:
+    stream = Stream.objects.filter(raw_id=packet.pk, device_time=packet.device_time).first()
+    checkpoint = Checkpoint.objects.filter(raw_id=packet.pk).select_related("batch").first()
+    own = Q(trace_id=str(packet.trace_id)) | Q(device_id=packet.device_id, stream_id=stream.pk if stream else 0)
+    runs = list(PipelineRun.objects.filter(own, completed_at__gte=packet.create_time).order_by("completed_at"))
+    trace_ids = {
+        str(packet.trace_id),
+        *(run.trace_id for run in runs),
+        *([str(checkpoint.trace_id)] if checkpoint else []),
+    }
+    errors = LoggedEvent.objects.filter(trace_id__in=trace_ids, topic=Topic.ERROR).order_by("id")
+    found: dict[str, Any] = {
+        "packet": packet,
+        "text": packet.content.decode(errors="replace"),
+        "stream": stream,
+        "has_failed": bool(checkpoint and checkpoint.batch and checkpoint.batch.state == Batch.State.PARKED),
+        "checkpoint": checkpoint,
+        "stages": list(_stages(runs)),
+        "runs": runs,
+        "errors": [(row, row.envelope["error"]) for row in errors],
+    }
+    if not stream:
+        return found
+    span = [(packet.device_id, packet.device_time, packet.device_time + store.INSTANT)]
+    derived, values = (
+        read[stream.pk].values if stream.pk in read else {}
+        for read in (store.DERIVED.read(span), store.by_stream(span))
+    )
+    events = list(RuleEvent.objects.filter(device=packet.device_id, time=packet.device_time, stream_id=stream.pk))
+    of_events = Q(alarm__in=[event.pk for event in events], on="trigger")
+    for event in events:
+        of_events |= Q(key__startswith=f"{event.type}:{event.pk}:", alarm__device=packet.device_id)
+    return found | {
+        "steps": calibration_steps(sent_values(packet), recipes.load([stream.recipe_id])[stream.recipe_id]),
+        "derived": sorted(derived.items()),
+        "events": events,
+        "verdicts": list(_verdicts(packet, values)),
+        "actions": StepRun.objects.filter(of_events).select_related("alarm").prefetch_related("messages__user"),
+        "commands": Command.objects.filter(device=packet.device_id, trace_id__in=trace_ids),
+    }
+
+
+def _stages(runs: list[PipelineRun]) -> Iterator[tuple[str, list[tuple[int | None, bool]]]]:
+    """Each stage with, for each run, its time and whether it failed."""
+    for name in ("ingest", *(stage.name for stage in STAGES)):
+        yield name, [(getattr(run, f"{name}_process_ms"), run.failed_stage == name) for run in runs]
+
+
+def _verdicts(packet: RawPacket, values: dict[str, float]) -> Iterator[dict[str, Any]]:
+    """Only a trigger or reset is recorded. For the rest, today's rules are compared with the packet's values."""
+    panel = Panel.load([packet.device_id])
+    seen = evaluation.Observation(Cause(), packet.device_id, packet.device_time, packet.create_time, False, values)
+    windows = evaluation.look_up_windows(panel, [seen])
+    for group in panel.groups.get(packet.device_id, ()):
+        for rule in group.conditions:
+            value = evaluation.value_of(rule, seen, windows)
+            fields = {name: getattr(rule, name) for name in rule.__struct_fields__}
+            verdict = None if value is None else transitions.OPERATORS[rule.operator](value, rule.threshold)
+            yield {"group": group, "rule": sentences.of_rule(Rule(**fields)), "value": value, "verdict": verdict}

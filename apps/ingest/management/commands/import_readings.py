@@ -1,0 +1,73 @@
+from argparse import ArgumentParser
+from pathlib import Path
+from typing import Any
+from zoneinfo import ZoneInfo
+
+from django.core.exceptions import ValidationError
+from django.core.management import BaseCommand, CommandError
+from django.utils import timezone
+
+from apps.core.progress_bars import progress
+from apps.core.sheets import plain
+from apps.devices.management.arguments import content_of, find_device, operator
+from apps.devices.models import Device
+from apps.devices.models.device import validate_time_zone
+from apps.ingest import importing, readings
+from apps.ingest.readings import Readings
+
+
+class Command(BaseCommand):
+    help = "Bring a device's history in from a CSV or xlsx file, through the normal chain, raising no alarm."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("device_id")
+        parser.add_argument("file", type=Path)
+        parser.add_argument("--dry-run", action="store_true", help="show what was understood, and store nothing")
+        parser.add_argument(
+            "--column", action="append", default=[], metavar="HEADING=VARIABLE", help="or =time; or = alone, to skip it"
+        )
+        parser.add_argument("--time-zone", help="of times without an offset (default: the device's)")
+        parser.add_argument("--decimal", choices=[".", ","], help="the decimal mark, where the file does not show it")
+        parser.add_argument("--day-first", action="store_const", const=True, help="01/02/2024 is in February")
+        parser.add_argument("--month-first", action="store_const", const=False, dest="day_first")
+        parser.add_argument("--among-packets", action="store_true", help="although it has other packets in that time")
+
+    def handle(self, *args: Any, device_id: str, file: Path, **options: Any) -> None:
+        device = find_device(device_id)
+        columns = {plain(text.rpartition("=")[0]): text.rpartition("=")[2].strip() for text in options["column"]}
+        try:
+            validate_time_zone(zone := options["time_zone"] or device.time_zone)
+            how = readings.Options(ZoneInfo(zone), columns, options["decimal"], options["day_first"])
+            found = readings.Reader(content_of(file, readings.MAX_BYTES), how).read(timezone.now())
+        except ValidationError as error:
+            raise CommandError(f"Nothing was imported. {' '.join(error.messages)}") from None
+        if not found:
+            raise CommandError("The file holds no readings.")
+        self.describe(device, found)
+        new = self.leave_out_stored(device, found, options["among_packets"])
+        if new and not options["dry_run"]:
+            with progress("Importing", len(new)) as advance:
+                for count in importing.bring_in(device, new, by=operator()):
+                    advance(count)
+        verb = "Would queue" if options["dry_run"] else "Queued"
+        self.stdout.write(f"{verb} {len(new)} readings. Left out, as their times are stored: {len(found) - len(new)}.")
+
+    def describe(self, device: Device, found: Readings) -> None:
+        first, last = (time.astimezone(device.zone).isoformat() for time in (min(found), max(found)))
+        self.stdout.write(f"{len(found)} readings, from {first} to {last}.")
+        for name in sorted({name for values in found.values() for name in values}):
+            own = [values[name] for values in found.values() if name in values]
+            self.stdout.write(f"  {name}: {len(own)} values, {min(own):.10g} to {max(own):.10g}, sum {sum(own):.10g}")
+        self.stdout.write(
+            f"As for any packet, the CT ratio is {device.ct_ratio or 1:g}, and energy is {device.energy_mode}."
+        )
+
+    def leave_out_stored(self, device: Device, found: Readings, is_allowed: bool) -> Readings:
+        stored = set(importing.stored_within(device, found).values_list("device_time", flat=True))
+        new = {time: values for time, values in found.items() if time not in stored}
+        if new and not is_allowed and (others := [time for time in stored - found.keys() if time > min(new)]):
+            raise CommandError(
+                f"Nothing was imported. The device has {len(others)} other packets in that time, from {min(others)},"
+                " so energy could count twice. If it would not, add --among-packets."
+            )
+        return new

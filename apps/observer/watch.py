@@ -1,0 +1,60 @@
+"""Raises the operator's alerts about Qapu itself, and passes every alert on to the superusers."""
+
+from datetime import datetime, timedelta
+
+from django.db import transaction
+from django.db.models import Count, Max
+from django.utils.module_loading import autodiscover_modules
+
+from apps.accounts.models import User
+from apps.core import locks
+from apps.core.envelope import Cause
+from apps.core.models import DeadLetter, LoggedEvent, Topic
+from apps.core.publishing import CATALOGUE, Event, publish
+from apps.notifications import composing
+from apps.notifications.models import Kind
+from apps.observer import events, health
+
+QUIET = timedelta(hours=6)  # before a standing problem is raised again
+LOOK_BACK = timedelta(minutes=30)
+
+
+@transaction.atomic
+def watch(now: datetime) -> None:
+    locks.hold(locks.Lock.WATCH)
+    if (lag := health.lag(now)) > health.LONGEST_LAG:
+        _raise(events.STALLED, now, lag_sec=round(lag.total_seconds()))
+    if (free := health.free_share()) < health.LEAST_FREE_SHARE:
+        _raise(events.DISK_FILLING, now, free_pct=round(100 * free, 1))
+    if DeadLetter.objects.filter(create_time__gt=_last(events.DEAD_LETTERS) or now - QUIET).exists():
+        _raise(events.DEAD_LETTERS, now, queues=health.dead_letters())
+    _pass_on(now)
+
+
+def _last(event: Event) -> datetime | None:
+    return LoggedEvent.objects.filter(topic=Topic.ALERTS, event=event.name).aggregate(last=Max("create_time"))["last"]
+
+
+def _raise(event: Event, now: datetime, **data: object) -> None:
+    if not (last := _last(event)) or now - last >= QUIET:
+        publish(event(Cause(), None, None, **data))
+
+
+def _pass_on(now: datetime) -> None:
+    """One notice an hour for each kind of alert, however many devices raise it."""
+    autodiscover_modules("events")
+    recent = LoggedEvent.objects.filter(topic=Topic.ALERTS, create_time__gt=now - LOOK_BACK)
+    people = list(User.objects.filter(is_superuser=True, is_active=True))
+    for name, count, newest_id in recent.values_list("event").annotate(Count("id"), Max("id")):
+        newest = recent.get(pk=newest_id)
+        facts = [CATALOGUE[name].meaning, (newest.envelope["error"] or {}).get("message"), newest.device_id]
+        facts += [f"{key}: {value}" for key, value in newest.envelope["data"].items()]
+        fields = {
+            "alert": name.removesuffix(".v1"),
+            "details": " ".join(filter(None, facts))[:600],
+            "count": str(count),
+        }
+        key = f"{name}:{newest.create_time:%Y%m%d%H}"
+        composing.tell_all(
+            people, Kind.OPERATOR, dict.fromkeys(("tr", "en"), fields).__getitem__, key=key, cause=Cause()
+        )

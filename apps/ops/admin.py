@@ -1,0 +1,25 @@
+from django.contrib import admin
+from django.db.models import QuerySet
+from django.http import HttpRequest
+from django.utils.translation import gettext_lazy as _
+
+from apps.core.admin_base import RecordAdmin
+from apps.ops import tasks
+from apps.ops.models import Archive
+
+
+@admin.register(Archive)
+class ArchiveAdmin(RecordAdmin):
+    list_display = ["file", "rows", "size", "create_time", "purge_time", "restore_time"]
+    list_filter = ["table"]
+    search_fields: list[str] = []
+    actions = ["restore"]
+
+    def has_restore_permission(self, request: HttpRequest) -> bool:
+        return request.user.has_perm("ops.change_archive")
+
+    @admin.action(description=_("Restore"), permissions=["restore"])
+    def restore(self, request: HttpRequest, chosen: QuerySet[Archive]) -> None:
+        if files := [archive.file for archive in chosen.exclude(purge_time=None)]:
+            tasks.run_command.delay("restore", *files)
+        self.message_user(request, _("Archives being restored: %s.") % len(files))

@@ -1,0 +1,122 @@
+from collections.abc import Callable
+from datetime import timedelta
+from typing import Any
+
+import celery
+from django.conf import settings
+from django.core.management import BaseCommand, CommandError
+from django.db import DatabaseError, connection
+from django.db.migrations.executor import MigrationExecutor
+from django.utils import timezone
+
+from apps.core import locks, redis_link, sql
+from apps.core.envelope import Fault
+from apps.heartbeat import pinging
+from apps.ledger import heads
+from apps.observer import health
+
+START = "Start Qapu with `qapu up`, with the same QAPU_HOME; if it runs, read {} in the home's logs."
+
+
+def postgresql() -> str | None:
+    try:
+        ((is_standby, is_durable),) = sql.fetch(
+            "SELECT pg_is_in_recovery(), current_setting('fsync') = 'on'"
+            " AND current_setting('synchronous_commit') <> 'off'"
+        )
+    except DatabaseError as error:
+        return f"{str(error).splitlines()[0]}. {START.format('postgres.log')} With your own server, check DATABASE_URL."
+    if is_standby:
+        return "It is a read-only standby. Point DATABASE_URL at the primary."
+    return None if is_durable else "A crash could lose accepted packets. Turn fsync and synchronous_commit on."
+
+
+def redis() -> str | None:
+    if redis_link.attempt(lambda client: client.ping()):
+        return None
+    return f"It does not answer. {START.format('redis.log')} With your own server, check REDIS_URL."
+
+
+def migrations() -> str | None:
+    executor = MigrationExecutor(connection)
+    missing = executor.migration_plan(executor.loader.graph.leaf_nodes())
+    return f"{len(missing)} are not applied. Run `qapu prepare`, or restart `qapu up`." if missing else None
+
+
+def workers() -> str | None:
+    replies = celery.current_app.control.inspect(timeout=3).active_queues() or {}
+    idle = set(settings.CELERY_TASK_QUEUES) - {queue["name"] for queues in replies.values() for queue in queues}
+    return f"No worker serves {', '.join(sorted(idle))}. {START.format('the log of each worker')}" if idle else None
+
+
+def beat() -> str | None:
+    if (tick := health.last_tick()) and timezone.now() - tick < timedelta(seconds=90):
+        return None
+    when = f"since {tick:%F %T} UTC" if tick else "yet (the first takes 30 s)"
+    return f"No tick has run {when}. {START.format('beat.log')}"
+
+
+def sender() -> str | None:
+    query = "SELECT 1 FROM pg_locks l JOIN pg_database d ON d.oid = l.database"
+    query += " WHERE datname = current_database() AND classid = %s"
+    return (
+        None if sql.fetch(query, [int(locks.Lock.SENDER)]) else f"No command can go out. {START.format('sender.log')}"
+    )
+
+
+def pipeline() -> str | None:
+    if (lag := health.lag(timezone.now())) <= health.LONGEST_LAG:
+        return None
+    return f"A packet has waited {lag.total_seconds():.0f} s. Read pipeline.log; under load, add workers."
+
+
+def ping() -> str | None:
+    try:
+        pinging.open_socket().close()
+    except Fault as fault:
+        return fault.error.message
+    return None
+
+
+def ledger_key() -> str | None:
+    return None if heads.keyring().signer else "Restore secrets/ledger in the home, or run `qapu ledger_key --rotate`."
+
+
+def disk() -> str | None:
+    if (free := health.free_share()) >= health.LEAST_FREE_SHARE:
+        return None
+    return f"Only {free:.0%} is free. Add space, or set a retention and run `qapu archive` and `qapu purge`."
+
+
+# Each check, with those that must have passed for it to make sense
+CHECKS: dict[Callable[[], str | None], list[Callable[[], str | None]]] = {
+    postgresql: [],
+    redis: [],
+    migrations: [postgresql],
+    workers: [redis],
+    beat: [migrations],
+    sender: [migrations],
+    pipeline: [migrations],
+    ledger_key: [migrations],
+    ping: [],
+    disk: [],
+}
+
+
+class Command(BaseCommand):
+    help = "Check the servers, migrations, workers, beat and the right to ping, and say how to mend each."
+
+    def handle(self, *args: Any, **options: Any) -> None:
+        passed, problems = set[object](), 0
+        for check, needs in CHECKS.items():
+            name = check.__name__.replace("_", " ")
+            if not passed.issuperset(needs):
+                self.stdout.write(f"  ?   {name}: not checked")
+            elif problem := check():
+                problems += 1
+                self.stdout.write(self.style.ERROR(f"FAIL  {name}: {problem}"))
+            else:
+                passed.add(check)
+                self.stdout.write(f"  ok  {name}")
+        if problems:
+            raise CommandError(f"Problems: {problems}.")

@@ -1,0 +1,53 @@
+"""Rows that are of use only for a while. They are not archived."""
+
+from datetime import datetime, timedelta
+from typing import Any, NamedTuple
+
+from django.contrib.sessions.models import Session
+from django.db.models import QuerySet
+from knox.models import AuthToken
+
+from apps.core import partitions
+from apps.core.models import DeadLetter, LoggedEvent, Topic
+from apps.devices.models import AddressUse, Invitation
+from apps.egress.models import Delivery
+from apps.heartbeat.models import Availability, Heartbeat
+from apps.ingest import storage
+from apps.ingest.models import PacketKey
+from apps.notifications.models import Message
+
+ROWS_A_STATEMENT = 5000
+HEARTBEATS_KEPT = timedelta(days=7)
+
+
+class Expiry(NamedTuple):
+    rows: QuerySet[Any]
+    time_field: str
+    kept: timedelta
+
+
+EXPIRIES = [
+    *(
+        Expiry(LoggedEvent.objects.filter(topic=topic), "create_time", timedelta(days))
+        for topic, days in {Topic.EVENT: 7, Topic.ERROR: 14, Topic.INTEGRATION: 30, Topic.ALERTS: 90}.items()
+    ),
+    Expiry(DeadLetter.objects.all(), "create_time", timedelta(30)),
+    Expiry(Delivery.objects.exclude(status=Delivery.Status.WAITING), "update_time", timedelta(30)),
+    Expiry(Message.objects.all(), "create_time", timedelta(366)),
+    Expiry(Availability.objects.all(), "update_time", timedelta(366)),
+    Expiry(AddressUse.objects.all(), "last_seen", timedelta(7)),
+    Expiry(PacketKey.objects.filter(claimed_time=storage.NO_TIME), "create_time", timedelta(30)),
+    Expiry(Invitation.objects.all(), "expire_time", timedelta(0)),
+    Expiry(AuthToken.objects.all(), "expiry", timedelta(0)),
+    Expiry(Session.objects.all(), "expire_date", timedelta(0)),
+]
+
+
+def expire(now: datetime) -> None:
+    for rows, time_field, kept in EXPIRIES:
+        old = rows.filter(**{f"{time_field}__lt": now - kept})
+        while keys := list(old.values_list("pk", flat=True)[:ROWS_A_STATEMENT]):
+            old.filter(pk__in=keys).delete()
+    for partition in partitions.existing(Heartbeat):
+        if partition.end <= now - HEARTBEATS_KEPT:
+            partitions.drop(partition)

@@ -1,0 +1,1 @@
+"""How the admin writes times: in digits, and to the second."""

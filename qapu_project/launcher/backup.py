@@ -1,0 +1,99 @@
+"""`qapu backup` and `qapu restore_backup`: a private home's database, keys and archives in one file."""
+
+import argparse
+import os
+import shutil
+import subprocess
+import tarfile
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from qapu_project.home import Home
+from qapu_project.launcher import programs, servers
+from qapu_project.launcher.messages import LaunchError, say
+from qapu_project.launcher.supervision import sole_use, supervised
+
+FOLDERS = ("secrets", "archive")
+DUMP = "database.dump"
+
+
+def _parse(command: str, description: str, options: list[str]) -> tuple[Home, Path]:
+    parser = argparse.ArgumentParser(f"qapu {command}", description=description)
+    parser.add_argument("file", type=Path)
+    file = parser.parse_args(options).file
+    if os.environ.get("DATABASE_URL"):
+        raise LaunchError("this is for a private database; with your own, use pg_dump, and copy the home's secrets/.")
+    return Home.configured(), file.absolute()
+
+
+def back_up(options: list[str]) -> None:
+    home, file = _parse(
+        "backup", "Write the database, with its firmware, and the keys and archives to a file.", options
+    )
+    if not home.has_database:
+        raise LaunchError(f"{home.path} has no database.")
+    if not file.parent.is_dir() or file.exists():
+        raise LaunchError(f"{file} exists already, or its folder does not.")
+    with tempfile.TemporaryDirectory(dir=file.parent) as folder:
+        dump, draft = Path(folder, DUMP), Path(folder, "draft")
+        with _database(home):
+            _run(home, "pg_dump", "--format=custom", f"--file={dump}")
+        draft.touch(mode=0o600)
+        with draft.open("wb") as output:
+            with tarfile.open(fileobj=output, mode="w:gz", compresslevel=1) as archive:  # gzip, for its checksum
+                for path in filter(Path.exists, [*(home.path / name for name in FOLDERS), dump]):
+                    archive.add(path.resolve(), path.name)
+            output.flush()
+            os.fsync(output.fileno())
+        draft.rename(file)
+    say(f"Wrote {file}. It holds every key and password, so keep it as safe as the server.")
+
+
+def restore(options: list[str]) -> None:
+    home, file = _parse("restore_backup", "Make a new home from a backup.", options)
+    with sole_use(home), tempfile.TemporaryDirectory(dir=home.folder("run")) as folder:
+        if home.has_database and not home.restoring.exists():
+            raise LaunchError(f"{home.path} has a database already; move it away, or set another QAPU_HOME.")
+        try:
+            with tarfile.open(file) as archive:
+                archive.extractall(folder, filter="data")
+                archive.getmember(DUMP)
+        except (OSError, EOFError, KeyError, tarfile.TarError) as error:
+            raise LaunchError(f"{file} is not a whole backup: {error}") from None
+        home.restoring.touch()
+        shutil.rmtree(home.path / "postgres" / "data", ignore_errors=True)  # of a restore that was cut short
+        for name in FOLDERS:
+            if Path(folder, name).exists():
+                shutil.copytree(Path(folder, name), home.folder(name), dirs_exist_ok=True)
+                home.folder(name).chmod(0o700)
+        with _started(home):
+            _run(home, "pg_restore", "--no-owner", "--exit-on-error", str(Path(folder, DUMP)))
+        home.restoring.unlink()
+    say(f"Restored into {home.path}. Stop any other Qapu that serves these devices, and then run `qapu up`.")
+
+
+@contextmanager
+def _database(home: Home) -> Iterator[None]:
+    if servers.database_is_ready(home):
+        yield
+    else:
+        with sole_use(home), _started(home):
+            yield
+
+
+@contextmanager
+def _started(home: Home) -> Iterator[None]:
+    with supervised(home, [servers.postgres(home, home)], dict(os.environ)) as supervisor:
+        supervisor.wait_for("postgres", lambda: servers.database_is_ready(home))
+        yield
+
+
+def _run(home: Home, name: str, *options: str) -> None:
+    program = programs.find(programs.POSTGRES, home, servers.postgres_version(home)).resolve().with_name(name)
+    target = [f"--host={home.postgres_sockets}", "--port=5432", "--username=qapu", "--dbname=qapu"]
+    environment = os.environ | {"PGPASSWORD": home.secret("postgres")}
+    done = subprocess.run([program, *target, *options], env=environment, capture_output=True, text=True)
+    if done.returncode:
+        raise LaunchError(f"{name} failed: {' '.join(done.stderr.split())[:300]}")

@@ -1,0 +1,108 @@
+import pytest
+from django.core.management import CommandError
+from django.utils import timezone
+
+from apps.devices.models import DeviceContact
+from apps.ledger.models import Entry
+from tests.support.packets import packet
+
+CLEAN = "time,VRMS_R,AE_TOT\n2026-03-01 10:00,260.5,1234.5\n2026-03-02 10:30,,2\n"
+SPELLINGS = {
+    "clean": CLEAN,
+    "Turkish Excel": "Sayaç dökümü\r\n\r\nZaman;vrms_r (V);AE_TOT\r\n"
+    "1.03.2026 10:00;260,5;1.234,5\r\n2.03.2026 10:30;-;2\r\n;;\r\n",
+    "slashes and two columns": "Tarih;Saat;VRMS_R;AE_TOT\n"
+    "01/03/2026;10:00:00;260,5;1234,5\n02/03/2026;10:30:00;NaN;2\n",
+    "offsets, newest first": "TIME\tAE_TOT\tVRMS_R\n"
+    "2026-03-02T07:30:00Z\t2\t\n2026-03-01T08:00:00+01:00\t1,234.5\t260.5\n",
+    "long": "time,variable,value\n"
+    "1 Mar 2026 10:00 AM,VRMS_R,260.5\n1772348400,ae_tot,1234.5\n2026/03/02 10:30,AE_TOT,2\n",
+}
+
+
+@pytest.fixture
+def bring(device, tmp_path):
+    def run(content, *options):
+        (tmp_path / "file").write_bytes(content.encode("cp1254"))
+        printed = device.qapu.command("import_readings", device.id, tmp_path / "file", *options)
+        device.qapu.work()
+        return printed
+
+    return run
+
+
+def points(device):
+    return [
+        (point["time"][:16], point["value"]) for point in device.qapu.rows(f"{device.path}/series", variable="AE_DELTA")
+    ]
+
+
+@pytest.mark.parametrize("spelling", SPELLINGS)
+def test_a_history_comes_out_the_same_however_it_was_saved(bring, device, spelling):
+    bring(SPELLINGS[spelling])
+    assert (points(device), device.series("VRMS_R")) == (
+        [("2026-03-01T10:00", 1234.5), ("2026-03-02T10:30", 2)],
+        [260.5],
+    )
+
+
+def test_it_is_calibrated_and_counted_once_raises_no_alarm_and_is_no_sign_of_life(bring, device):
+    device.watch(("AE_TOT", ">", 0))
+    device.change(ct_ratio=2)
+    content = f"{CLEAN}{timezone.now().isoformat()},,1\n"
+    assert ("Would queue 3" in bring(content, "--dry-run"), device.used()) == (True, 0)
+    bring(content)
+    assert "Queued 0" in bring(content.replace("1234.5", "9"))
+    assert (device.used(), device.alarms(), DeviceContact.objects.count()) == (2475, [], 0)
+    assert device.qapu.call("get", f"{device.path}/ledger/verify")["valid"]
+
+
+def test_live_packets_go_before_an_import(device, tmp_path, settings):
+    settings.QAPU_BATCH_SIZE = 1
+    (tmp_path / "file").write_text(CLEAN)
+    device.qapu.command("import_readings", device.id, tmp_path / "file")
+    device.qapu.accept(packet(device.id, AT=1))
+    device.qapu.settle()
+    assert Entry.objects.order_by("sequence").first().kind == "packet"
+
+
+def test_a_time_that_the_device_has_reported_for_is_not_filled_unasked(bring, device):
+    device.send("2026-03-01 18:00", AE_TOT=5)
+    with pytest.raises(CommandError, match="count twice"):
+        bring(CLEAN)
+    bring(CLEAN, "--among-packets")
+    assert device.used() == 1241.5
+
+
+def test_options_settle_what_a_file_leaves_open(bring, device):
+    content = 'When,Aktif Enerji,Note\n01/03/2026 10:00,"1,234",fine\n'
+    options = ["--column=When=time", "--column=Aktif Enerji=AE_TOT", "--column=note=", "--month-first", "--decimal=,"]
+    bring(content, *options, "--time-zone=UTC")
+    assert points(device) == [("2026-01-03T13:00", 1.234)]
+
+
+def test_the_hour_that_clocks_repeat_keeps_both_of_its_readings(bring, device):
+    bring("time,AE_TOT\n2024-10-27 02:30,1\n2024-10-27 02:30,2\n", "--time-zone=Europe/Berlin")
+    assert points(device) == [("2024-10-27T03:30", 1), ("2024-10-27T04:30", 2)]
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        ("time,AT\n01/02/2026 10:00,1\n", "Line 2: .*day first or month first"),
+        ("time;AE_TOT\n1.03.2026 10:00;1.234\n", "decimal mark or a thousands mark"),
+        (CLEAN + "2026-03-03 10:00,warm,1\n", "Line 4: warm is not a number"),
+        (CLEAN + "Total,,1236.5\n", "Line 4: Total is not a date"),
+        (CLEAN + "10:45,,1\n", "10:45 is not a date"),
+        (CLEAN + "2026-03-03 10:00 EST,,1\n", "not a date"),
+        (CLEAN + "2019-03-03 10:00,,1\n", "before 2020"),
+        (CLEAN + "2026-03-02 10:30,,3\n", "other values"),
+        ("time,Volts\n2026-03-01 10:00,1\n", "--column"),
+        ("AT,AH\n1,2\n", "needs a column time"),
+    ],
+    ids=range(10),
+)
+def test_a_bad_or_ambiguous_file_is_refused_whole_with_its_cause(bring, device, content, cause):
+    with pytest.raises(CommandError, match=cause):
+        bring(content)
+    assert device.qapu.status()["completed"] == 0

@@ -1,0 +1,46 @@
+from playwright.sync_api import expect
+
+from tests.support import browser
+from tests.support.live import ago, wait_for
+from tests.support.packets import new_id, packet
+
+
+def choose(page, field, text):
+    page.click(f"#id_{field} + .select2")
+    page.keyboard.type(text)
+    page.click(f".select2-results__option:has-text('{text}')")
+
+
+def test_an_operator_calibrates_and_watches_a_device_and_finds_a_packets_trace_and_alarm(live):
+    device = new_id()
+    live.api("/v1/devices", {"device_id": device, "name": "North well"})
+    with browser.logged_in(live.url) as page:
+        page.click("text=Set rules and calibrate")
+        page.click("nav >> text=Calibration profiles")
+        page.goto(page.url + "add/")
+        for name, text in {"name": "Low meter", "variable": "vrms", "offset": "10"}.items():
+            page.fill(f"[name={name}]", text)
+        page.click("text=Add another Calibration assignment")
+        choose(page, "assignments-0-device", device)
+        page.click("[name=_save]")
+
+        page.goto("/admin/rules/rulegroup/add/")
+        expect(page.locator("[name=rules-0-bit]")).to_be_hidden()
+        for name, text in {"name": "Too high", "rules-0-variable": "VRMS_R", "rules-0-threshold": "253"}.items():
+            page.fill(f"[name={name}]", text)
+        choose(page, "devices", device)
+        page.click("[name=_continue]")
+        expect(page.get_by_text("When VRMS_R is above 253.")).to_be_visible()
+
+        live.send(packet(device, ago(0), VRMS=[250, 230, 230]))
+        wait_for(lambda: live.api(f"/v1/alarms?device_id={device}")["results"])
+        live.settle()
+        page.goto("/admin/")
+        page.click("tr:has-text('Too high') >> text=North well")
+        expect(page.locator("svg title", has_text="Too high")).to_have_count(1)
+        page.click(".q-bar >> text=Packets")
+        page.click("#result_list tbody th a")
+        expect(page.get_by_text("Too high: trigger")).to_be_visible()
+        expect(page.locator("tr:has-text('Low meter')").first).to_contain_text("260")
+        page.click("section:has(h2:text('Actions')) >> text=Too high")
+        assert "/actions/alarm/" in page.url

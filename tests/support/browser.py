@@ -1,0 +1,60 @@
+"""The admin in a real Chromium, which can resolve no name and so reach nothing but Qapu."""
+
+import re
+from contextlib import contextmanager
+
+from playwright.sync_api import sync_playwright
+
+from qapu_project.launcher import programs
+from tests.support.live import PASSWORD, program
+
+CHROMIUM = programs.Software(
+    "Chromium",
+    ("chromium", "chromium-browser", "google-chrome"),
+    120,
+    "usr/bin",
+    "chromium",
+    "chromium",
+    lambda _: programs.apt_install("chromium"),
+    needs_root=True,
+)
+OPTIONS = [
+    "--disable-background-networking",
+    "--disable-quic",
+    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+]
+
+
+@contextmanager
+def logged_in(url, language="en"):
+    """The block fails if a page had a script error, or asked for anything that it did not get."""
+    executable, problems = program(CHROMIUM), []
+    with (
+        sync_playwright() as playwright,
+        playwright.chromium.launch(executable_path=executable, args=OPTIONS) as browser,
+    ):
+        page = browser.new_page(base_url=url, locale=language)
+        page.on("pageerror", lambda error: problems.append((page.url, str(error))))
+        page.on("request", lambda request: request.url.startswith((url, "data:")) or problems.append(request.url))
+        page.on("response", lambda response: response.status < 400 or problems.append((response.url, response.status)))
+        page.goto("/admin/")
+        page.fill("[name=username]", "admin")
+        page.fill("[name=password]", PASSWORD)
+        page.keyboard.press("Enter")
+        page.wait_for_url(f"{url}/admin/")
+        yield page
+    assert [problem for problem in problems if "favicon" not in str(problem)] == []
+
+
+def open_every_page(url):
+    """Follows links from the front page, in Turkish, to one page of each kind. Returns how many there were."""
+    waiting, seen = ["/admin/"], set()
+    with logged_in(url, "tr") as page:
+        for path in waiting:
+            page.goto(path, wait_until="domcontentloaded")
+            for link in page.eval_on_selector_all("a[href^='/admin/']", "all => all.map(a => a.getAttribute('href'))"):
+                kind = re.sub(r"^(/admin/\w+/\w+/)[^/]+/(?=\w)", r"\1*/", link.partition("?")[0])
+                if kind not in seen and not re.search(r"(logout|history|delete|export\.\w+)/?$|^/admin/\w+/$", kind):
+                    seen.add(kind)
+                    waiting.append(link)
+    return len(seen)
