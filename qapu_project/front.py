@@ -1,7 +1,8 @@
 """Stands between granian and Django, so that a slow sender holds a connection and never a thread.
 
 A modem on a weak signal can take a minute over its packet, or fall silent halfway. So a request's body is gathered on
-the event loop, under a deadline and a cap, and only a whole request takes one of the few threads.
+the event loop, under a deadline and a cap, and only a whole request takes one of the few threads. The packets
+that come while a commit is under way share the next one.
 """
 
 import asyncio
@@ -15,15 +16,16 @@ from functools import partial
 from typing import Any
 from wsgiref.types import WSGIApplication
 
-from django.http import FileResponse
+from django.http import FileResponse, HttpResponse
 from granian.rsgi import ProtocolClosed, ProtocolError
 
 from apps.telemetry.decoding import MAX_BATCH_BYTES
 from qapu_project import wsgi
 
 # Each kind of request has threads of its own, so that a person's stop waits for no upload. Each keeps a connection.
-THREADS = {"packet": 6, "batch": 2, "other": 4}
+THREADS = {"packet": 1, "batch": 2, "other": 4}
 KINDS = {"/": "packet", "/v1/ingest": "packet", "/v1/ingest/batch": "batch"}
+PACKETS_A_COMMIT = 200
 SECONDS_A_BODY = 120
 SMALL_BYTES = 64 * 1024
 LARGE_BODIES = 8  # at once, which bounds memory; small ones never wait for these
@@ -37,6 +39,7 @@ class Front:
     def __init__(self, application: WSGIApplication) -> None:
         self.application = application
         self.threads = {kind: ThreadPoolExecutor(count) for kind, count in THREADS.items()}
+        self.waiting: asyncio.Queue[tuple[dict[str, Any], asyncio.Future[HttpResponse]]] = asyncio.Queue()
         self.room_for_large = asyncio.Semaphore(LARGE_BODIES)
 
     def __rsgi_init__(self, loop: asyncio.AbstractEventLoop) -> None:
@@ -47,12 +50,29 @@ class Front:
             os.kill(os.getpid(), signal.SIGTERM) if os.getppid() != parent else loop.call_later(1, end_with_parent)
 
         end_with_parent()
+        self.committer = loop.create_task(self._commit_what_waits())
+
+    async def _commit_what_waits(self) -> None:
+        while True:
+            taken = [await self.waiting.get()]
+            taken += [self.waiting.get_nowait() for _ in range(min(self.waiting.qsize(), PACKETS_A_COMMIT))]
+            environs = [environ for environ, _ in taken]
+            responses = await asyncio.get_running_loop().run_in_executor(self.threads["packet"], wsgi.packets, environs)
+            for (_, answer), response in zip(taken, responses, strict=True):
+                if not answer.done():  # its sender may have hung up
+                    answer.set_result(response)
 
     async def __rsgi__(self, scope: Any, protocol: Any) -> None:
         kind = KINDS.get(scope.path, "other")
         async with AsyncExitStack() as held:
             if (body := await self._gather(scope, protocol, LIMITS[kind], held)) is None:
                 protocol.response_bytes(400, [("content-type", "application/json")], CUT_OFF)
+                return
+            if kind == "packet" and scope.method == "POST":
+                answer = asyncio.get_running_loop().create_future()
+                self.waiting.put_nowait((_environ(scope, body), answer))
+                response = await answer
+                protocol.response_bytes(response.status_code, list(response.items()), response.content)
                 return
             run = partial(asyncio.get_running_loop().run_in_executor, self.threads[kind])
             status, headers, content = await run(self._call, _environ(scope, body))

@@ -152,7 +152,10 @@ DATABASES["default"] |= {
         # A client that died or hangs must not keep its locks, and nobody waits for a lock for ever.
         # Compiling a query takes longer than running any of ours.
         "options": "-c client_connection_check_interval=2s -c idle_in_transaction_session_timeout=120s"
-        " -c lock_timeout=60s -c jit=off",
+        " -c lock_timeout=60s -c jit=off"
+        " -c tcp_keepalives_idle=5 -c tcp_keepalives_interval=2 -c tcp_user_timeout=10000",
+        # Either end notices within ten seconds that the other's machine is cut off.
+        **{"keepalives_idle": 5, "keepalives_interval": 2, "tcp_user_timeout": 10_000},
         **DATABASES["default"].get("OPTIONS", {}),
     },
 }
@@ -226,6 +229,7 @@ MIDDLEWARE = [
     "django.contrib.sessions.middleware.SessionMiddleware",
     "apps.console.language.AdminLocaleMiddleware",
     "django.middleware.common.CommonMiddleware",
+    "apps.core.middleware.NoNulMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
     "django.contrib.auth.middleware.AuthenticationMiddleware",
     "django.contrib.messages.middleware.MessageMiddleware",
@@ -357,9 +361,9 @@ CELERY_TASK_DEFAULT_QUEUE = "qapu.tick"
 
 CELERY_BEAT_SCHEDULER = "django_celery_beat.schedulers:DatabaseScheduler"
 CELERY_BEAT_SCHEDULE = {
-    task: {"task": task, "schedule": seconds, "options": {"expire_seconds": 2 * seconds}}
+    task: {"task": task, "schedule": seconds, "options": {"expire_seconds": max(2 * seconds, 10)}}
     for task, seconds in {
-        "apps.observer.tasks.sweep": 5,
+        "apps.observer.tasks.sweep": 2,
         "apps.core.tasks.wake_outbox": 5,
         "apps.pipeline.tasks.close_windows": 5,
         "apps.automation.tasks.run_due": 5,

@@ -6,11 +6,12 @@ from wsgiref.types import StartResponse
 
 from django.conf import settings
 from django.core.wsgi import get_wsgi_application
+from django.http import HttpResponse
 from granian.utils.proxies import wrap_wsgi_with_proxy_headers
 
 people_door = get_wsgi_application()
 
-from apps.ingest.door import VIEWS, device_door  # noqa: E402  (needs the apps loaded)
+from apps.ingest.door import VIEWS, device_door, together  # noqa: E402  (needs the apps loaded)
 
 
 def either_door(environ: dict[str, Any], start_response: StartResponse) -> Iterable[bytes]:
@@ -24,3 +25,11 @@ def either_door(environ: dict[str, Any], start_response: StartResponse) -> Itera
 
 application = wrap_wsgi_with_proxy_headers(either_door, trusted_hosts=settings.QAPU_TRUSTED_PROXIES)
 devices = wrap_wsgi_with_proxy_headers(device_door, trusted_hosts=settings.QAPU_TRUSTED_PROXIES)
+_follow_proxies = wrap_wsgi_with_proxy_headers(lambda *_: None, trusted_hosts=settings.QAPU_TRUSTED_PROXIES)
+
+
+def packets(environs: list[dict[str, Any]]) -> list[HttpResponse]:
+    """What either door would answer to each of these posted packets."""
+    for environ in environs:
+        _follow_proxies(environ, None)
+    return together(environs)

@@ -29,7 +29,7 @@ HEADLINES = {"VRMS_A": _("Voltage"), "IRMS_A": _("Current"), "P_TOT": _("Power")
 LISTED, MARKS = 8, 200
 
 
-def context(device: Device, query: Mapping[str, Any]) -> dict[str, Any]:
+def context(device: Device, query: Mapping[str, Any], with_alarms: bool) -> dict[str, Any]:
     newest = latest.load([device.pk])[device.pk]
     units = dict(Variable.objects.filter(name__in=newest).values_list("name", "unit"))
     values = {
@@ -54,7 +54,7 @@ def context(device: Device, query: Mapping[str, Any]) -> dict[str, Any]:
         "spans": SPANS,
         "days": days,
         "chosen": chosen if chosen in newest else "",
-        "charts": list(_charts(device, wanted, {name: units.get(name, "") for name in newest}, int(days))),
+        "charts": list(_charts(device, wanted, {name: units.get(name, "") for name in newest}, int(days), with_alarms)),
         "alarms": device.alarms.order_by("-id")[:LISTED],
         "commands": device.commands.select_related("requested_by").order_by("-id")[:LISTED],
         "groups": bindings.groups_of([device.pk])[device.pk],
@@ -68,11 +68,12 @@ def context(device: Device, query: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _charts(
-    device: Device, wanted: Mapping[Any, list[str]], units: dict[str, str], days: int
+    device: Device, wanted: Mapping[Any, list[str]], units: dict[str, str], days: int, with_alarms: bool
 ) -> Iterator[tuple[Any, str]]:
     end = timezone.now() + timedelta(minutes=1)
     start, spans = end - timedelta(days), history.of_device(device, None)
-    marks = list(device.alarms.filter(time__gte=start).order_by("-id").values_list("time", "name")[:MARKS])
+    alarms = device.alarms.filter(time__gte=start) if with_alarms else device.alarms.none()
+    marks = list(alarms.order_by("-id").values_list("time", "name")[:MARKS])
     for title, names in wanted.items():
         if lines := {name: history.chart(spans, name, start, end, 700) for name in names if name in units}:
             yield (

@@ -106,6 +106,8 @@ def _apply(
         raise ValidationError({missing[0]: gettext("This is missing.")})
     if any("\0" in str(cell) for cell in row.values()):
         raise ValidationError(gettext("It holds a NUL character."))
+    if failed := [name for name, cell in row.items() if sheets.ERROR.fullmatch(str(cell))]:
+        raise ValidationError({failed[0]: gettext("{} is a spreadsheet's error.").format(row[failed[0]])})
     found, changes = table.find(row), []
     for stored in found:
         is_new = stored._state.adding

@@ -26,6 +26,7 @@ class Lock(IntEnum):
     WATCH = 7111
     RETENTION = 7112
     MIGRATIONS = 7113
+    FILLING = 7114
 
 
 def slot_of(device_id: str) -> int:

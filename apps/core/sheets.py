@@ -5,11 +5,13 @@ import io
 import re
 import unicodedata
 import zipfile
+import zlib
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import date
 from functools import partial
-from itertools import islice
+from itertools import islice, zip_longest
 from typing import Any
 
 import charset_normalizer
@@ -20,6 +22,8 @@ ENCODINGS = ["utf_8", "utf_16", "cp1254"]  # the last is Turkish Windows
 SEPARATORS = ";,\t|"
 TITLE_ROWS = 30
 MAX_UNPACKED_BYTES = 300 * 1024 * 1024
+ERROR = re.compile(r"#(N/A|YOK|[A-ZÇĞİÖŞÜ/0]{2,8}[!?])")
+UNCOMPUTED = re.compile(rb'<c r="(\w+)"(?![^>]*t="str")[^>]*><f[^<]*</f>(<v ?/>|<v></v>)?</c>')
 Rows = Callable[[], Iterable[Sequence[Any]]]
 
 
@@ -44,11 +48,14 @@ class Sheet:
         """Each row below the header that is not empty, with its line."""
         for line, row in islice(enumerate(self.all_rows(), start=1), self.header_line, None):
             cells = [_read_cell(cell) for cell in row]
-            if all(cell == "" for cell in cells) or list(map(plain, cells[:2])) == list(map(plain, self.header[:2])):
+            if all(cell == "" for cell in cells) or self._repeats_header(cells):
                 continue
             if any(cell != "" for index, cell in enumerate(cells) if not self.header[index : index + 1] > [""]):
                 raise ValidationError(gettext("Line {} has a value in a column without a heading.").format(line))
             yield line, (cells + [""] * len(self.header))[: len(self.header)]
+
+    def _repeats_header(self, cells: list[Any]) -> bool:
+        return all(plain(cell) == plain(heading) for cell, heading in zip_longest(cells, self.header))
 
 
 def _read_cell(cell: Any) -> Any:
@@ -58,9 +65,23 @@ def _read_cell(cell: Any) -> Any:
     return Text(marked[1] or marked[2] or "") if marked else text
 
 
+def bracket(heading: str) -> str:
+    """What `plain` leaves out."""
+    found = re.search(r"[(\[](.*)[)\]]", heading)
+    return found[1].strip() if found else ""
+
+
+@contextmanager
+def _refusing_damage() -> Iterator[None]:
+    try:
+        yield
+    except (zipfile.BadZipFile, zlib.error, EOFError, LookupError, SyntaxError, OSError, ValueError) as error:
+        raise ValidationError(gettext("This file cannot be read as CSV or xlsx: {}").format(error)) from None
+
+
 def read(content: bytes, headings: Collection[str]) -> Sheet:
     """The header is the row, near the top, with the most of these plain `headings`."""
-    try:
+    with _refusing_damage():
         readers: dict[str | None, Rows] = (
             {None: _workbook(content)} if content.startswith(b"PK\3\4") else _text(content)
         )
@@ -69,8 +90,6 @@ def read(content: bytes, headings: Collection[str]) -> Sheet:
             for separator, rows in readers.items()
             for line, row in enumerate(islice(rows(), TITLE_ROWS), start=1)
         ]
-    except (zipfile.BadZipFile, KeyError, SyntaxError, OSError, ValueError) as error:
-        raise ValidationError(gettext("This file cannot be read as CSV or xlsx: {}").format(error)) from None
     known, line, separator, row = max(candidates, key=lambda each: each[:2], default=(0, 0, "", []))
     if not known:
         raise ValidationError(
@@ -80,10 +99,11 @@ def read(content: bytes, headings: Collection[str]) -> Sheet:
 
 
 def _text(content: bytes) -> dict[str | None, Rows]:
-    text = str(charset_normalizer.from_bytes(content, cp_isolation=ENCODINGS, threshold=1).best() or "")
+    if (text := charset_normalizer.from_bytes(content, cp_isolation=ENCODINGS, threshold=1).best()) is None:
+        raise ValueError(gettext("it is not UTF-8, UTF-16 or Turkish Windows text"))
 
     def rows(separator: str) -> Iterator[list[str]]:
-        reader = csv.reader(io.StringIO(text, newline=None), delimiter=separator, skipinitialspace=True)
+        reader = csv.reader(io.StringIO(str(text), newline=None), delimiter=separator, skipinitialspace=True)
         try:
             yield from reader
         except csv.Error as error:
@@ -95,15 +115,21 @@ def _text(content: bytes) -> dict[str | None, Rows]:
 def _workbook(content: bytes) -> Rows:
     import openpyxl  # slow to load, and seldom needed
 
-    if sum(part.file_size for part in zipfile.ZipFile(io.BytesIO(content)).infolist()) > MAX_UNPACKED_BYTES:
+    parts = zipfile.ZipFile(io.BytesIO(content))
+    if sum(part.file_size for part in parts.infolist()) > MAX_UNPACKED_BYTES:
         raise ValidationError(gettext("This workbook unpacks to over 300 MiB."))
-    book = openpyxl.load_workbook(io.BytesIO(content), read_only=True, data_only=True)
-    sheet = book.active
+    sheet = openpyxl.load_workbook(io.BytesIO(content), read_only=True, data_only=True).active
+    if formula := UNCOMPUTED.search(parts.read(sheet._worksheet_path)):  # openpyxl would give an empty cell
+        advice = gettext("The formula in {} has no result. Open the file in a spreadsheet, and save it.")
+        raise ValidationError(advice.format(formula[1].decode()))
     sheet.reset_dimensions()
-    return lambda: (
-        [f"'{cell.value}" if isinstance(cell.value, str) and cell.number_format == "@" else cell.value for cell in row]
-        for row in sheet.iter_rows()
-    )
+
+    def rows() -> Iterator[list[Any]]:
+        with _refusing_damage():
+            for row in sheet.iter_rows():
+                yield [f"'{c.value}" if isinstance(c.value, str) and c.number_format == "@" else c.value for c in row]
+
+    return rows
 
 
 def csv_cell(value: Any) -> Any:

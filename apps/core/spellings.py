@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Iterable
-from datetime import UTC, date, datetime
+from datetime import UTC, date, datetime, timedelta
 from typing import Any
 
 from dateutil import parser
@@ -16,6 +16,10 @@ NUMBERS = {
 }
 DAY_AND_MONTH = re.compile(r"(\d{1,2})([./-])(\d{1,2})\2\d{2,4}(?!\d)")
 CERTAIN_DATE = re.compile(r"\d{4}([./-])\d{1,2}\1\d{1,2}|\d{8}|(?=.*[^\W\d_]{3})(?=.*\d{4})")
+RANGE = re.compile(r"(?<![T:\d])\d\d?[:.]\d\d ?[-\N{EN DASH}] ?\d\d?[:.]\d\d$")
+MONTHS = "Ocak Şubat Mart Nisan Mayıs Haziran Temmuz Ağustos Eylül Ekim Kasım Aralık"
+DAY_ZERO = datetime.fromisoformat("1899-12-30")
+FILLERS = datetime.fromisoformat("2000-01-01"), datetime.fromisoformat("2004-03-02")
 
 
 def _bare(text: str) -> str:
@@ -29,7 +33,12 @@ def _marks(text: str) -> list[str]:
 
 class Numbers:
     def __init__(self, cells: Iterable[Any], separator: str | None, mark: str | None = None) -> None:
-        self.proved = {marks[0] for cell in cells if isinstance(cell, str) and len(marks := _marks(_bare(cell))) == 1}
+        self.proved: set[str] = set()
+        self.groups_thousands = False
+        for text in (_bare(cell) for cell in cells if isinstance(cell, str)):
+            if len(marks := _marks(text)) == 1:
+                self.proved.add(marks[0])
+                self.groups_thousands |= ("," if marks == ["."] else ".") in text
         self.given = mark
         self.usual = {",": ".", ";": ","}.get(separator or "")
 
@@ -41,7 +50,7 @@ class Numbers:
         marks = [mark for mark in _marks(text) if self.given in (None, mark)]
         if len(marks) == 2 and re.search("[.,]", text):
             marks = list(self.proved or filter(lambda mark: mark == self.usual and mark in text, marks))
-            if len(marks) != 1:
+            if len(marks) != 1 or not (marks[0] in text or self.groups_thousands):
                 raise ValueError(
                     gettext("{} could have a decimal mark or a thousands mark; add or remove a digit.").format(cell)
                 )
@@ -69,6 +78,10 @@ class Times:
         text = str(cell)
         if re.fullmatch(r"1\d{9}(\d{3})?", text):
             return datetime.fromtimestamp(int(text) / 10 ** (len(text) - 10), UTC)
+        if re.fullmatch(r"[45]\d{4}([.,]\d+)?", text):  # a spreadsheet's date that has lost its format
+            return DAY_ZERO + timedelta(seconds=round(float(text.replace(",", ".")) * 86400))
+        if RANGE.search(text):
+            raise ValueError(gettext("{} is a range; give its end alone.").format(text[:40]))
         pair = DAY_AND_MONTH.match(text)
         if pair and self.day_first is None:
             raise ValueError(
@@ -77,10 +90,26 @@ class Times:
         try:
             if (not pair and not CERTAIN_DATE.match(text)) or (pair and int(pair[3 if self.day_first else 1]) > 12):
                 raise ValueError
-            time = parser.parse(text, dayfirst=bool(pair and self.day_first), tzinfos=_zone)
+            return _parse(text, day_first=bool(pair and self.day_first))
         except (ValueError, OverflowError):
             raise ValueError(gettext("{} is not a date and time.").format(text[:40])) from None
-        return time
+
+
+class Words(parser.parserinfo):
+    MONTHS = [(*english, own, own[:3]) for english, own in zip(parser.parserinfo.MONTHS, MONTHS.split(), strict=True)]
+
+
+WORDS = parser.parser(Words())
+
+
+def _parse(text: str, day_first: bool) -> datetime:
+    text = re.sub(r"(GMT|UTC) ?(?=[-+])", "", text)  # the parser would turn the sign round, as POSIX does
+    text = re.sub(r"(?<= )\d\d?(\.\d\d){1,2}$", lambda clock: clock[0].replace(".", ":"), text)
+    text, is_days_end = re.subn(r"(?<=[ T])24:00(:00)?(?![:\d])", "00:00", text)
+    first, second = (WORDS.parse(text, default, dayfirst=day_first, tzinfos=_zone) for default in FILLERS)
+    if first != second:  # it leaves out the day, the month or the year
+        raise ValueError
+    return first + timedelta(is_days_end)
 
 
 def _zone(name: str | None, offset: int | None) -> int | None:

@@ -18,6 +18,7 @@ class Arrival:
     clock_flagged: bool
     claim: str | None
     key: tuple[datetime, int]
+    address: str | None = None
     is_forgettable: bool = False  # after a while the same content is a new packet
     raw_id: int | None = None  # stays None for a duplicate
     copies: int = 0

@@ -29,7 +29,7 @@ def bring_in(device: Device, readings: Readings, by: str) -> Iterator[int]:
     publish(events.IMPORTED(Cause.of_device(device.pk), by=by, start=times[0], last=times[-1], readings=len(times)))
     for first in range(0, len(times), decoding.MAX_BATCH):
         now, some = timezone.now(), times[first : first + decoding.MAX_BATCH]
-        storage.store([_arrival(device, time, readings[time], now) for time in some], None, 0, imported=True)
+        storage.store([_arrival(device, time, readings[time], now) for time in some], 0, imported=True)
         lanes.wake_for([device.pk])
         yield len(some)
 

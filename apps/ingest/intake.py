@@ -6,7 +6,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass
 from datetime import datetime
-from itertools import zip_longest
+from itertools import groupby
+from operator import attrgetter
 
 from django.db import DatabaseError, InterfaceError, transaction
 from django.utils import timezone
@@ -30,10 +31,11 @@ NO_REDIS = Error("REDIS_ERROR", "The packet is stored, and the sweep will start 
 
 @dataclass(slots=True)
 class Receipt:
-    """What became of one packet."""
+    """One packet, and what became of it."""
 
     body: bytes
-    device_id: str | None = None
+    sender: Sender  # the packets of one request share this very object
+    device_id: str | None = None  # a broker gives its topic's beforehand
     error: Error | None = None
     arrival: Arrival | None = None
 
@@ -42,46 +44,30 @@ class Receipt:
         return "rejected" if self.error else "inserted" if self.arrival and self.arrival.raw_id else "duplicate"
 
 
-def accept(bodies: Sequence[bytes], sender: Sender, owners: Sequence[str] = ()) -> list[Receipt]:
-    """A receipt for each packet, in order. Those without an error are committed.
-
-    A broker gives the `owners` of the topics that the packets came on.
-    """
+def accept(receipts: Sequence[Receipt]) -> Sequence[Receipt]:
+    """Fill in the receipts of one request, or of many that came at once. Those without an error are committed."""
     started, now = time.perf_counter(), timezone.now()
-    receipts = [Receipt(body, owner) for body, owner in zip_longest(bodies, owners)]
-    unknown = _admit(receipts, sender, now)
-    admitted = {receipt.device_id for receipt in receipts if receipt.arrival and receipt.device_id}
-    if admitted and not sender.is_broker:  # a broker's backlog is no flood, and no device would send it again
-        flooding = limits.flooding(admitted)
-        for receipt in receipts:
-            if receipt.arrival and receipt.device_id in flooding:
-                receipt.arrival, receipt.error = None, FLOODING
-
+    unknown = _admit(receipts, now)
+    _turn_floods_away(receipts)
+    has_started = True
     if arrivals := [receipt.arrival for receipt in receipts if receipt.arrival]:
         # A transaction costs two more round trips, and the statement that stores packets needs none of its own.
         with transaction.atomic() if unknown or events.ACCEPTED.is_wanted else nullcontext():
             if unknown:
                 admission.enrol(unknown)
-            storage.store(arrivals, sender.address, round((time.perf_counter() - started) * 1000 / len(bodies)))
+            storage.store(arrivals, round((time.perf_counter() - started) * 1000))
             new = [arrival for arrival in arrivals if arrival.raw_id]
             if events.ACCEPTED.is_wanted:
                 publish_all(events.ACCEPTED(arrival.cause) for arrival in new)
         has_started = _start_chains(new)
-    else:
-        has_started = True
-
     with suppress(DatabaseError, InterfaceError):  # what is committed must be answered as such
         publish_all(_notices(arrivals, has_started))
-        strangers = {
-            r.device_id for r in receipts if r.error and r.error.code in ("AUTHENTICATION_ERROR", FLOODING.code)
-        }
-        if strangers and sender.address and sender.is_in_device_network:
-            addresses.note_refused(sender.address, strangers, now)
-        _keep_refusals(receipts, sender)
+        for sender, refused in groupby((receipt for receipt in receipts if receipt.error), attrgetter("sender")):
+            _note_refusals(list(refused), sender, now)
     return receipts
 
 
-def _admit(receipts: list[Receipt], sender: Sender, now: datetime) -> set[str]:
+def _admit(receipts: Sequence[Receipt], now: datetime) -> set[str]:
     """Give each receipt an arrival or an error. Returns the admitted devices that are not registered yet."""
     names = dictionary.cached()
     decoded = []
@@ -101,7 +87,7 @@ def _admit(receipts: list[Receipt], sender: Sender, now: datetime) -> set[str]:
     for receipt, document, packet, claim in decoded:
         standing, device_id = standings[claim], claim[0]
         try:
-            admission.check(sender, standing)
+            admission.check(receipt.sender, standing)
         except Fault as fault:
             receipt.error = fault.error
             continue
@@ -118,10 +104,22 @@ def _admit(receipts: list[Receipt], sender: Sender, now: datetime) -> set[str]:
             device_time=believed or now,
             clock_flagged=believed is None,
             claim=None if believed else decoding.claim(document),
-            is_forgettable=believed is None and not sender.is_repeating,
             key=(storage.key_time(claimed, now), decoding.fingerprint(document, claimed)),
+            address=receipt.sender.address,
+            is_forgettable=believed is None and not receipt.sender.is_repeating,
         )
     return unknown
+
+
+def _turn_floods_away(receipts: Sequence[Receipt]) -> None:
+    """A request counts once for each device in it. A broker's backlog is no flood, and nobody would send it again."""
+    requests = defaultdict(list)
+    for receipt in receipts:
+        if receipt.arrival and not receipt.sender.is_broker:
+            requests[receipt.arrival.device_id, id(receipt.sender)].append(receipt)
+    for request, is_flooding in zip(requests.values(), limits.flooding([name for name, _ in requests]), strict=True):
+        for receipt in request if is_flooding else ():
+            receipt.arrival, receipt.error = None, FLOODING
 
 
 def _start_chains(arrivals: list[Arrival]) -> bool:
@@ -148,7 +146,10 @@ def _notices(arrivals: list[Arrival], has_started: bool) -> Iterator[Envelope]:
             yield events.STUCK(stuck.cause)
 
 
-def _keep_refusals(receipts: list[Receipt], sender: Sender) -> None:
+def _note_refusals(receipts: list[Receipt], sender: Sender, now: datetime) -> None:
+    strangers = {r.device_id for r in receipts if r.error and r.error.code in ("AUTHENTICATION_ERROR", FLOODING.code)}
+    if strangers and sender.address and sender.is_in_device_network:
+        addresses.note_refused(sender.address, strangers, now)
     refused = [(receipt, receipt.error) for receipt in receipts if receipt.error and receipt.error is not FLOODING]
     if not refused or not sender.is_admitted:
         return

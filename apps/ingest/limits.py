@@ -1,6 +1,6 @@
 """Counts per minute or hour, in Redis. While it is away nothing is limited: a packet matters more than a limit."""
 
-from collections.abc import Collection
+from collections.abc import Sequence
 
 from apps.core import redis_link
 from apps.core.envelope import Cause
@@ -11,14 +11,12 @@ REQUESTS_A_MINUTE = 600
 RECORDS_AN_HOUR = 100
 
 
-def flooding(device_ids: Collection[str]) -> set[str]:
-    """Count a request for each of these devices, and return those that have made too many."""
-    counts = dict(
-        zip(device_ids, redis_link.count([f"qapu:requests:{device}" for device in device_ids], 60), strict=True)
-    )
-    first = [device_id for device_id, count in counts.items() if count == REQUESTS_A_MINUTE + 1]
+def flooding(device_ids: Sequence[str]) -> list[bool]:
+    """Count a request for each of these devices, and say of each whether it is one too many."""
+    counts = redis_link.count([f"qapu:requests:{device}" for device in device_ids], 60) if device_ids else []
+    first = [device_id for device_id, count in zip(device_ids, counts, strict=True) if count == REQUESTS_A_MINUTE + 1]
     publish_all(events.FLOOD(Cause.of_device(device_id), limit=REQUESTS_A_MINUTE) for device_id in first)
-    return {device_id for device_id, count in counts.items() if count > REQUESTS_A_MINUTE}
+    return [count > REQUESTS_A_MINUTE for count in counts]
 
 
 def room_for_refusals(address: str | None, wanted: int) -> int:

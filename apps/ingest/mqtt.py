@@ -114,10 +114,9 @@ def store(messages: list[paho.MQTTMessage]) -> None:
         some = list(grouped)
         owners = [printable(message.topic.split("/")[1].upper(), 21) for message in some]
         if is_packet:
+            broker = Sender(None, is_broker=True, is_repeating=is_repeat)
             intake.accept(
-                [bytes(message.payload) for message in some],
-                Sender(None, is_broker=True, is_repeating=is_repeat),
-                owners,
+                [intake.Receipt(bytes(m.payload), broker, name) for m, name in zip(some, owners, strict=True)]
             )
         else:
             publish_all(

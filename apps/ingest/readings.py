@@ -1,5 +1,6 @@
 """Reads a file of past readings: a row for each time and a column for each variable, or rows of variable and value."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
@@ -13,6 +14,7 @@ from apps.core import sheets
 from apps.core.sheets import plain
 from apps.core.spellings import Numbers, Times
 from apps.telemetry import catalogue, decoding, dictionary
+from apps.telemetry.models import Variable
 
 MAX_BYTES = 50 * 1024 * 1024
 ROLES = {
@@ -38,6 +40,7 @@ class Reader:
         self.options = options
         self.variables = {plain(spelling): name for spelling, name in dictionary.load().variables.items()}
         self.variables |= dictionary.load().variables
+        self.units = dict(Variable.objects.values_list("name", "unit"))
         self.sheet = sheets.read(content, {*ROLES, *options.columns, *self.variables})
         self.names = [self._meaning(heading) for heading in self.sheet.header]
         if doubled := [name for name in self.names if name and self.names.count(name) > 1]:
@@ -54,10 +57,23 @@ class Reader:
         if not (text := self.options.columns.get(plain(heading), heading)):
             return ""
         if name := ROLES.get(plain(text)) or self.variables.get(text.upper()) or self.variables.get(plain(text)):
+            self._check_bracket(text, name)
             return name
         raise ValidationError(
             f'{text!r} is not in the variable dictionary. Say what it is with --column "{heading}=VARIABLE",'
             f' or leave it out with --column "{heading}=".'
+        )
+
+    def _check_bracket(self, heading: str, name: str) -> None:
+        """`AE_TOT (Wh)` must not be read as kWh, nor `Time (UTC)` as local time."""
+        said, is_time = sheets.bracket(heading), name in ("time", "date")
+        read_as = self.options.zone.key if is_time else self.units.get(name, "")
+        if not said or plain(said) == plain(read_as) or (is_time and re.fullmatch("[adghmsy./: -]+", said.lower())):
+            return
+        remedy = "Give --time-zone" if is_time else "Convert its values"
+        raise ValidationError(
+            f"{heading!r} would be read as {read_as or 'each variable is stored'}."
+            f' {remedy}, or if that is right, give --column "{heading}={name}".'
         )
 
     def _rows(self) -> Iterator[tuple[int, Any, dict[str, Any]]]:
@@ -65,6 +81,8 @@ class Reader:
             row = {name: cell for name, cell in zip(self.names, cells, strict=True) if name}
             day, time = row.pop("date", ""), row.pop("time", "")
             stamp = f"{day.date() if isinstance(day, datetime) else day} {time}" if day and time != "" else day or time
+            if row.get("variable") == "" and row["value"] != "":
+                raise ValidationError(f"Line {line} has a value, and no variable.")
             if "variable" in row:
                 row[self._meaning(str(row.pop("variable")))] = row.pop("value")
             yield line, stamp, {name: cell for name, cell in row.items() if name and str(cell).lower() not in MISSING}

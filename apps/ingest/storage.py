@@ -17,10 +17,11 @@ FLAGGED_MEMORY = timedelta(minutes=10)  # a device without a clock may well send
 STORE = """
     WITH arrived AS (
         SELECT * FROM unnest(
-            %(claimed_time)s::timestamptz[], %(fingerprint)s::int8[], %(trace_id)s::uuid[],
-            %(device_id)s::varchar[], %(device_time)s::timestamptz[], %(flagged)s::bool[],
-            %(claim)s::varchar[], %(slot)s::int2[], %(body)b::bytea[]
-        ) WITH ORDINALITY a(claimed_time, fingerprint, trace_id, device_id, device_time, flagged, claim, slot, body, n)
+            %(claimed_time)b::timestamptz[], %(fingerprint)b::int8[], %(trace_id)s::uuid[],
+            %(device_id)s::varchar[], %(device_time)b::timestamptz[], %(flagged)s::bool[],
+            %(claim)s::varchar[], %(slot)s::int2[], %(body)b::bytea[], %(address)s::inet[]
+        ) WITH ORDINALITY
+            a(claimed_time, fingerprint, trace_id, device_id, device_time, flagged, claim, slot, body, address, n)
     ), keys AS (
         INSERT INTO packet_keys AS k (claimed_time, fingerprint, create_time, copies)
         SELECT claimed_time, fingerprint, %(now)s, 1 FROM arrived ORDER BY 1, 2
@@ -35,31 +36,32 @@ STORE = """
         SELECT arrived.*, keys.copies FROM arrived JOIN keys USING (claimed_time, fingerprint)
     ), raw AS (
         INSERT INTO raw_data (trace_id, device_id, device_time, clock_flagged, claimed_time, address, body, create_time)
-        SELECT trace_id, device_id, device_time, flagged, claim, %(address)s::inet, body, %(now)s
+        SELECT trace_id, device_id, device_time, flagged, claim, address, body, %(now)s
         FROM counted WHERE copies = 1 ORDER BY n
         RETURNING id, trace_id
     ), checkpoints AS (
-        INSERT INTO pipeline_checkpoints
-            (raw_id, trace_id, device_id, device_time, clock_flagged, slot, stream_time, create_time, ingest_ms,
-            imported)
+        INSERT INTO pipeline_checkpoints (
+            raw_id, trace_id, device_id, device_time, clock_flagged, slot, stream_time, create_time, ingest_ms, imported
+        )
         SELECT raw.id, trace_id, device_id, device_time, flagged, slot, %(now)s, %(now)s, %(ingest_ms)s::int4,
             %(imported)s
         FROM raw JOIN arrived USING (trace_id)
     ), contacts AS (
         INSERT INTO device_contacts AS c (device_id, last_seen, address)
-        SELECT DISTINCT device_id, %(now)s, %(address)s::inet FROM counted WHERE NOT %(imported)s ORDER BY device_id
+        SELECT DISTINCT ON (device_id) device_id, %(now)s, address FROM counted WHERE NOT %(imported)s
+        ORDER BY device_id, n DESC
         ON CONFLICT (device_id) DO UPDATE
         SET last_seen = excluded.last_seen, address = excluded.address, update_time = statement_timestamp()
         WHERE excluded.last_seen >= c.last_seen
     ), addresses AS (
         INSERT INTO address_uses AS u (address, device_id, last_seen)
-        SELECT DISTINCT %(address)s::inet, device_id, %(now)s FROM counted WHERE %(address)s::inet IS NOT NULL
-        ORDER BY device_id
+        SELECT DISTINCT address, device_id, %(now)s FROM counted WHERE address IS NOT NULL ORDER BY device_id, address
         ON CONFLICT (address, device_id) DO UPDATE SET last_seen = greatest(u.last_seen, excluded.last_seen)
     )
     SELECT n, copies, raw.id FROM counted LEFT JOIN raw USING (trace_id)
 """
 FIELDS = ("claimed_time", "fingerprint", "trace_id", "device_id", "device_time", "flagged", "claim", "slot", "body")
+FEW = 64  # packets, for which one prepared plan is as good as any
 
 
 def key_time(claimed: datetime | None, received: datetime) -> datetime:
@@ -68,7 +70,7 @@ def key_time(claimed: datetime | None, received: datetime) -> datetime:
     return time if EARLIEST_TIME - timedelta(1) <= time <= received + timedelta(2) else NO_TIME
 
 
-def store(arrivals: Sequence[Arrival], address: str | None, ingest_ms: int, imported: bool = False) -> None:
+def store(arrivals: Sequence[Arrival], ingest_ms: int, imported: bool = False) -> None:
     """Give each arrival its count of copies and, if it is new, its raw id."""
     firsts: dict[tuple[datetime, int], Arrival] = {}
     for arrival in arrivals:
@@ -92,11 +94,11 @@ def store(arrivals: Sequence[Arrival], address: str | None, ingest_ms: int, impo
     )
     parameters = dict(zip(FIELDS, sql.columns(rows), strict=True)) | {
         "now": now,
-        "address": address,
+        "address": [arrival.address for arrival in distinct],
         "ingest_ms": ingest_ms,
         "imported": imported,
         "forget_before": now - FLAGGED_MEMORY,
         "forgettable": [arrival.key[1] for arrival in distinct if arrival.is_forgettable],
     }
-    for number, copies, raw_id in sql.fetch(STORE, parameters, prepare=len(distinct) == 1):
+    for number, copies, raw_id in sql.fetch(STORE, parameters, prepare=len(distinct) <= FEW):
         distinct[number - 1].copies, distinct[number - 1].raw_id = copies, raw_id

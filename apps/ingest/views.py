@@ -2,7 +2,7 @@
 
 import logging
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import wraps
 from typing import Any
 
@@ -75,8 +75,13 @@ def device_view(*methods: str) -> Callable[[View], View]:
 
 @device_view("POST")
 def single(request: HttpRequest) -> HttpResponse:
-    (receipt,) = intake.accept([request.read(decoding.MAX_BYTES + 1)], _sender(request))
-    return refuse(receipt.error) if receipt.error else reply({"Event": 200})
+    return several([request])[0]
+
+
+def several(requests: Sequence[HttpRequest]) -> list[HttpResponse]:
+    """Requests of a packet each, in one commit."""
+    offered = [intake.Receipt(request.read(decoding.MAX_BYTES + 1), _sender(request)) for request in requests]
+    return [refuse(receipt.error) if receipt.error else reply({"Event": 200}) for receipt in intake.accept(offered)]
 
 
 @device_view("POST")
@@ -87,7 +92,7 @@ def batch(request: HttpRequest) -> HttpResponse:
     body = request.read(decoding.MAX_BATCH_BYTES + 1)
     if len(body) > decoding.MAX_BATCH_BYTES:
         raise Fault("PAYLOAD_SIZE_ERROR", f"The batch is larger than {decoding.MAX_BATCH} packets may be.")
-    receipts = intake.accept(decoding.split_batch(body), sender)
+    receipts = intake.accept([intake.Receipt(packet, sender) for packet in decoding.split_batch(body)])
     counts = Counter(receipt.status for receipt in receipts)
     return reply(
         {

@@ -19,6 +19,7 @@ COLUMNS = {
     "start_sequence": "int4",
     "start_hash": "bytea",
     "kept_since": "timestamptz",
+    "days_since": "timestamptz",
     "key": "varchar",
     "signature": "bytea",
 }
@@ -31,13 +32,15 @@ class Head(msgspec.Struct):
     start_sequence: int = 0
     start_hash: bytes = hashing.ORIGIN
     kept_since: datetime = hashing.EPOCH
+    days_since: datetime = hashing.EPOCH
     key: str = ""
     signature: bytes = b""
 
     @property
     def statement(self) -> bytes:
         ends = f"{self.start_sequence} {self.start_hash.hex()} {self.sequence} {self.hash.hex()}"
-        return f"qapu-head-1 {self.device_id} {ends} {self.kept_since.timestamp():.6f}".encode()
+        cuts = f"{self.kept_since.timestamp():.6f} {self.days_since.timestamp():.6f}"
+        return f"qapu-head-1 {self.device_id} {ends} {cuts}".encode()
 
     def is_ours(self, ring: keys.Keyring) -> bool:
         if ring.signer and self.key == ring.signer_id:  # signatures are deterministic, and signing is the quicker

@@ -38,6 +38,7 @@ class Head(Updated):
     kept_since = models.DateTimeField(
         default=hashing.EPOCH, help_text="Retention has removed values or entries before."
     )
+    days_since = models.DateTimeField(default=hashing.EPOCH, help_text="Retention has removed windows before.")
     key = models.CharField(max_length=16)
     signature = models.BinaryField()
 

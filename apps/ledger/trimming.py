@@ -17,6 +17,14 @@ def forget_values(before: datetime) -> None:
         heads.sign_all_again(move)
 
 
+def forget_days(before: datetime) -> None:
+    def move(head: Head) -> None:
+        head.days_since = max(head.days_since, before)
+
+    if StoredHead.objects.filter(days_since__lt=before).exists():
+        heads.sign_all_again(move)
+
+
 def forget_entries(before: datetime) -> None:
     def move(head: Head) -> None:
         going = Entry.objects.filter(device=head.device_id, create_time__lt=before, sequence__gt=head.start_sequence)

@@ -159,9 +159,10 @@ def checked_values(
 def _check_days(head: Head, newest: dict[int, Link], revised: set[int], is_settled: bool) -> None:
     """A day that is open or was revised has no first entry to speak for it, so it is summed again from its values."""
     zone = Device.objects.filter(pk=head.device_id).values_list("time_zone", flat=True).first() or "UTC"
+    since = max(head.kept_since, head.days_since)
     for window in DayWindow.objects.filter(device=head.device_id).iterator(chunk_size=100):
         link, stored = newest.pop(day_number(window.start), None), statistics.decode(window.statistics or b"")
-        if window.start_time < head.kept_since:
+        if window.start_time < since:
             continue
         is_true = window.due_time == window.end_time or (
             link is not None and link.digest == hashing.day_digest(statistics.describe(stored))
@@ -176,5 +177,5 @@ def _check_days(head: Head, newest: dict[int, Link], revised: set[int], is_settl
         if not is_true:
             raise Broken(f"The day {window.start} does not match its entry.", link.sequence if link else None)
     for link in newest.values():
-        if link.device_time >= head.kept_since:
+        if link.device_time >= since:
             raise Broken(f"The day {link.subject} is gone.", link.sequence)

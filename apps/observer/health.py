@@ -7,12 +7,12 @@ from typing import NamedTuple
 from django.conf import settings
 from django.db.models import Count, Min
 
-from apps.core import ids, sql
+from apps.core import ids, redis_link, sql
 from apps.core.models import DeadLetter
 from apps.pipeline import progress
 from apps.pipeline.chain import STAGES
-from apps.rules.models import SilenceWatch
 
+TICK = "qapu:tick"
 LONGEST_LAG = timedelta(minutes=2)
 LEAST_FREE_SHARE = 0.1
 RECENT, SAMPLE = timedelta(hours=1), 2000
@@ -50,6 +50,11 @@ def free_share() -> float:
     return usage.free / (usage.used + usage.free)
 
 
+def note_tick(now: datetime) -> None:
+    redis_link.attempt(lambda client: client.set(TICK, now.isoformat()))
+
+
 def last_tick() -> datetime | None:
-    """Beat, the broker and a worker have all worked at this time. It is renewed every 30 s."""
-    return SilenceWatch.objects.values_list("check_time", flat=True).first()
+    """Beat, the broker and a worker have all worked at this time."""
+    noted = redis_link.attempt(lambda client: client.get(TICK))
+    return datetime.fromisoformat(noted.decode()) if noted else None

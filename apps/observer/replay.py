@@ -15,6 +15,7 @@ from apps.core.publishing import publish
 from apps.observer import events
 from apps.pipeline import chain, lanes, progress
 from apps.pipeline.models import Batch, Checkpoint
+from apps.telemetry import days
 
 PACKETS_A_STATEMENT = 5000
 IN_RANGE = """
@@ -62,6 +63,7 @@ def from_dead_letter(envelope: Envelope) -> None:
 def recompute(device_id: str, start: datetime, end: datetime, by: str) -> tuple[int, int]:
     """Queue a device's packets for the chain. Returns how many, and how many are left out as they have not finished."""
     locks.hold_devices([device_id])
+    start = max(start, days.horizon() or start)  # what retention has touched may be only partly there
     rows, queued = sql.fetch(IN_RANGE, [device_id, start, end]), 0
     # A packet without a stream has not begun, and will meet today's settings anyway.
     begun = [(*row, ids.new_trace_id()) for row in rows if row[1] is not None]

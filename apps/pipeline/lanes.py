@@ -15,7 +15,7 @@ from apps.core import locks, redis_link, sql
 from apps.pipeline import chain
 from apps.pipeline.models import Batch
 
-PATIENCE = timedelta(seconds=10)  # how long a chain may show no progress before the sweep starts it again
+PATIENCE = timedelta(seconds=5)  # how long a chain may show no progress before the sweep starts it again
 FLAG_SECONDS = 30
 
 # A device whose earlier packets are still in a chain is passed over. Imports and recomputes go last.
@@ -81,6 +81,7 @@ def fill(batch_id: UUID, lane: int) -> bool:
     with transaction.atomic():
         if not sql.execute(OPEN, [batch_id, lane, timezone.now() + PATIENCE]):
             return False
+        locks.hold(locks.Lock.FILLING)  # while the number of lanes changes, two lanes can hold the same device
         if sql.execute(
             f"UPDATE pipeline_checkpoints SET batch_id = %(batch)s WHERE raw_id = ANY(ARRAY({WAITING}))"
             " AND batch_id IS NULL",

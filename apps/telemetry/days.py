@@ -99,11 +99,15 @@ def recut(envelope: Envelope) -> None:
             _save(_summarise(some, zones), _load(some), zones)
 
 
+def horizon() -> datetime | None:
+    return Horizon.objects.values_list("time", flat=True).first()
+
+
 def freeze(before: datetime) -> None:
     """Before their values are removed: a replay would then take these days for empty."""
-    horizon = Horizon.objects.first() or Horizon(time=before)
-    horizon.time = max(horizon.time, before)
-    horizon.save()
+    stored = Horizon.objects.first() or Horizon(time=before)
+    stored.time = max(stored.time, before)
+    stored.save()
 
 
 def _key(device_id: str, time: datetime, zones: dict[str, ZoneInfo]) -> Key:
@@ -140,11 +144,11 @@ def _save(new: dict[Key, statistics.Statistics], old: dict[Key, Day], zones: dic
     now = timezone.now()
     rows, reopened = [], []
     is_old = any(now.date() - day > timedelta(7) for _, day in new)
-    horizon = Horizon.objects.first() if is_old else None
+    frozen = horizon() if is_old else None
     for key, summaries in new.items():
         start_time, end_time = _bounds(key, zones)
         before = old.get(key)
-        if (before is None and not summaries) or (horizon and start_time < horizon.time):
+        if (before is None and not summaries) or (frozen and start_time < frozen):
             continue
         finalized, revision = (before.finalized, before.revision) if before else (False, 1)
         is_recut = before is not None and (before.start_time, before.end_time) != (start_time, end_time)

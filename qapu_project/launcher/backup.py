@@ -1,11 +1,13 @@
 """`qapu backup` and `qapu restore_backup`: a private home's database, keys and archives in one file."""
 
 import argparse
+import gzip
 import os
 import shutil
 import subprocess
 import tarfile
 import tempfile
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -56,12 +58,11 @@ def restore(options: list[str]) -> None:
     with sole_use(home), tempfile.TemporaryDirectory(dir=home.folder("run")) as folder:
         if home.has_database and not home.restoring.exists():
             raise LaunchError(f"{home.path} has a database already; move it away, or set another QAPU_HOME.")
-        try:
-            with tarfile.open(file) as archive:
-                archive.extractall(folder, filter="data")
-                archive.getmember(DUMP)
-        except (OSError, EOFError, KeyError, tarfile.TarError) as error:
-            raise LaunchError(f"{file} is not a whole backup: {error}") from None
+        _unpack(file, folder)
+        for kept in Path(folder, "secrets").rglob("*"):
+            own = home.path / kept.relative_to(folder)
+            if own.is_file() and own.read_bytes() != kept.read_bytes() and not home.restoring.exists():
+                raise LaunchError(f"{own} is another key than the backup's; move it away, or set another QAPU_HOME.")
         home.restoring.touch()
         shutil.rmtree(home.path / "postgres" / "data", ignore_errors=True)  # of a restore that was cut short
         for name in FOLDERS:
@@ -72,6 +73,16 @@ def restore(options: list[str]) -> None:
             _run(home, "pg_restore", "--no-owner", "--exit-on-error", str(Path(folder, DUMP)))
         home.restoring.unlink()
     say(f"Restored into {home.path}. Stop any other Qapu that serves these devices, and then run `qapu up`.")
+
+
+def _unpack(file: Path, folder: str) -> None:
+    try:
+        with gzip.open(file) as stream, tarfile.open(fileobj=stream, mode="r|") as archive:
+            archive.extractall(folder, filter="data")
+            archive.getmember(DUMP)
+            stream.read()  # the checksum is at the very end
+    except (OSError, EOFError, KeyError, tarfile.TarError, zlib.error) as error:
+        raise LaunchError(f"{file} is not a whole backup: {error}") from None
 
 
 @contextmanager

@@ -2,6 +2,7 @@
 
 import os
 import sys
+from importlib import import_module
 
 from django.core.exceptions import ImproperlyConfigured
 from django.core.management import execute_from_command_line
@@ -29,6 +30,7 @@ usage: qapu COMMAND [options]
   simulate         play PowerStats and WeatherStats against this Qapu
   test             run the tests (options go to pytest)
   bench            measure speed and size, on servers of its own
+  chaos            kill, wipe and freeze servers of its own, and check that nothing is lost or doubled
   help             list the other management commands"""
 
 
@@ -51,6 +53,8 @@ def run(arguments: list[str]) -> None:
             up.main(options)
         case ["bench", *options]:
             bench.main(options)
+        case ["chaos", *options]:
+            import_module("qapu_project.chaos.run").main(options)
         case ["backup", *options]:
             backup.back_up(options)
         case ["restore_backup", *options]:

@@ -78,6 +78,17 @@ def test_a_pump_is_switched_only_after_a_confirmation_and_with_the_permission(qa
     assert Command.objects.get().command_id == "start"
 
 
+def test_staff_see_and_import_only_what_their_permissions_cover(qapu, device, client):
+    device.watch(("AT", ">", 0), name="Too warm")
+    device.send(AT=1)
+    clerk, rights = qapu.add_person(is_staff=True).user, ["view_device", "add_calibrationprofile"]
+    clerk.user_permissions.set(Permission.objects.filter(codename__in=[*rights, "change_calibrationprofile"]))
+    client.force_login(clerk)
+    assert "Too warm" not in text_of(client.get(f"/admin/devices/device/{device.id}/change/"))
+    assert client.get("/admin/pipeline/calibrationprofile/import/").status_code == 403
+    assert client.get("/admin/devices/device/%00/change/").status_code == 404
+
+
 def test_a_failed_packets_trace_names_the_stage_and_replays_it(qapu, device, admin_client):
     with trap(sql.execute, "synthesis_energy", "true"):
         device.send(AE_TOT=7)

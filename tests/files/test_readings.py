@@ -1,3 +1,4 @@
+import openpyxl
 import pytest
 from django.core.management import CommandError
 from django.utils import timezone
@@ -15,6 +16,9 @@ SPELLINGS = {
     "01/03/2026;10:00:00;260,5;1234,5\n02/03/2026;10:30:00;NaN;2\n",
     "offsets, newest first": "TIME\tAE_TOT\tVRMS_R\n"
     "2026-03-02T07:30:00Z\t2\t\n2026-03-01T08:00:00+01:00\t1,234.5\t260.5\n",
+    "Turkish words and clock": "Zaman (gg.aa.yyyy);VRMS_R;AE_TOT (kwh)\n"
+    "1 Mart 2026 10.00;260,5;1234,5\n02.03.2026 10:30 GMT+3;;2\n",
+    "day numbers, from column C": ",,time,VRMS_R,AE_TOT\n,,46082.41666667,260.5,1234.5\n,,46083.4375,,2\n",
     "long": "time,variable,value\n"
     "1 Mar 2026 10:00 AM,VRMS_R,260.5\n1772348400,ae_tot,1234.5\n2026/03/02 10:30,AE_TOT,2\n",
 }
@@ -81,6 +85,20 @@ def test_options_settle_what_a_file_leaves_open(bring, device):
     assert points(device) == [("2026-01-03T13:00", 1.234)]
 
 
+def test_24_00_is_the_next_midnight(bring, device):
+    bring("tarih;saat;AE_TOT\n01.03.2026;24:00;1\n")
+    assert points(device) == [("2026-03-02T00:00", 1)]
+
+
+def test_a_workbook_with_a_formula_that_was_never_computed_is_refused(device, tmp_path):
+    book = openpyxl.Workbook()
+    book.active.append(["time", "AE_TOT"])
+    book.active.append(["2026-03-01 10:00", "=1+1"])
+    book.save(tmp_path / "file")
+    with pytest.raises(CommandError, match="formula in B2"):
+        device.qapu.command("import_readings", device.id, tmp_path / "file")
+
+
 def test_the_hour_that_clocks_repeat_keeps_both_of_its_readings(bring, device):
     bring("time,AE_TOT\n2024-10-27 02:30,1\n2024-10-27 02:30,2\n", "--time-zone=Europe/Berlin")
     assert points(device) == [("2024-10-27T03:30", 1), ("2024-10-27T04:30", 2)]
@@ -98,9 +116,15 @@ def test_the_hour_that_clocks_repeat_keeps_both_of_its_readings(bring, device):
         (CLEAN + "2019-03-03 10:00,,1\n", "before 2020"),
         (CLEAN + "2026-03-02 10:30,,3\n", "other values"),
         ("time,Volts\n2026-03-01 10:00,1\n", "--column"),
+        ("time,AE_TOT (Wh)\n2026-03-01 10:00,1\n", "would be read as kWh"),
+        ("Time (UTC),AT\n2026-03-01 10:00,1\n", "would be read as Europe/Istanbul"),
+        ("tarih;saat;AT\n05.01.2026;10:00-11:00;1\n", "is a range"),
+        ("time,AT\nJan 2026,1\n", "not a date"),
+        ("time;AT;AE_TOT\n1.03.2026 10:00;0,5;1.025\n", "decimal mark or a thousands mark"),
+        ("time,variable,value\n2026-03-01 10:00,,1\n", "no variable"),
         ("AT,AH\n1,2\n", "needs a column time"),
     ],
-    ids=range(10),
+    ids=range(16),
 )
 def test_a_bad_or_ambiguous_file_is_refused_whole_with_its_cause(bring, device, content, cause):
     with pytest.raises(CommandError, match=cause):

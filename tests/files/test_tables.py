@@ -1,5 +1,6 @@
 import io
 import re
+import zipfile
 
 import openpyxl
 import pytest
@@ -75,7 +76,7 @@ def test_a_file_gives_the_same_devices_however_it_was_saved(bring, spelling):
         ("devices", f"device_id,ct_ratio\n{A},40,5\n", "without a heading"),
         ("devices", f"device_id,ratio\n{A},40\n", "column ratio is unknown"),
         ("devices", f"device_id,project\n{A},Nobody\n", "Nobody is not known"),
-        ("devices", b"\xd0\xcf\x11\xe0\x00\x00", "known heading"),
+        ("devices", b"\xd0\xcf\x11\xe0\x00\x00", "is not UTF-8"),
         ("devices", b"PK\3\4 torn", "cannot be read"),
         ("calibrations", "name,variable,gain\nx,NOPE,1\n", "not in the variable dictionary"),
     ],
@@ -128,3 +129,17 @@ def test_the_admin_previews_an_import_and_changes_nothing_until_it_is_confirmed(
     content = re.search('name="content" value="(.*?)"', preview)[1]
     admin_client.post("/admin/devices/device/import/", {"content": content, "confirm": ""})
     assert [device.ct_ratio for device in Device.objects.all()] == [40.5, None]
+
+
+def test_a_spreadsheets_error_is_no_name(bring):
+    with pytest.raises(CommandError, match="#N/A is a spreadsheet's error"):
+        bring("devices", f"device_id,name\n{A},#N/A\n")
+
+
+def test_a_workbook_that_is_damaged_far_down_is_refused_with_a_message(bring):
+    whole, damaged = zipfile.ZipFile(io.BytesIO(workbook(["device_id"], *[[A]] * 3000))), io.BytesIO()
+    with zipfile.ZipFile(damaged, "w") as copy:
+        for name in whole.namelist():
+            copy.writestr(name, whole.read(name).replace(b'<row r="2999"', b"<<"))
+    with pytest.raises(CommandError, match="cannot be read"):
+        bring("devices", damaged.getvalue())

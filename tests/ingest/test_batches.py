@@ -34,7 +34,7 @@ def test_results_come_in_order_and_a_bad_packet_spoils_no_other(qapu, device):
 def test_lines_and_arrays_keep_each_packets_own_bytes(qapu, device, layout):
     bodies = [packet(device.id, AT=NAN, AH=[1, 2], MD5='],"}{'), packet(device.id, AT=2)]
     assert qapu.upload([layout % tuple(bodies)])["inserted"] == 2
-    assert [bytes(row.body) for row in RawPacket.objects.order_by("id")] == bodies
+    assert [row.content for row in RawPacket.objects.order_by("id")] == bodies
 
 
 @pytest.mark.parametrize(

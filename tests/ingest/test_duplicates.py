@@ -65,6 +65,6 @@ def test_a_resend_is_recognised_when_its_early_time_has_become_believable(device
 def test_only_the_keys_of_unusable_clocks_expire(device, clock):
     device.send(None)
     device.send(NOW)
-    clock.move_to(minutes(11), tick=False)
+    clock.move_to(minutes(31 * 24 * 60), tick=False)
     expire()
     assert [key.claimed_time for key in PacketKey.objects.all()] == [NOW]

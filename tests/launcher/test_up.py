@@ -102,7 +102,9 @@ def test_a_first_start_a_first_packet_two_kills_ctrl_c_and_a_restore_from_backup
 
     assert "has a database already" in one_line(terminal.run("restore_backup", backup))
     remove_home(terminal.home)
-    assert "not a whole backup" in one_line(terminal.run("restore_backup", terminal.log))
+    damaged = backup.with_name("damaged")
+    damaged.write_bytes(backup.read_bytes()[:-8] + bytes(8))
+    assert "not a whole backup" in one_line(terminal.run("restore_backup", damaged))
     assert terminal.run("restore_backup", backup).returncode == 0
     terminal.up()
     qapu, device = Live(terminal.url, terminal.home), json.loads(body)["Info"]["ID"]

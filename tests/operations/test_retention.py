@@ -11,6 +11,7 @@ from django.core.files.storage import storages
 from django.core.management import CommandError
 
 from apps.core import partitions, sql
+from apps.observer import replay
 from apps.observer.models import DailySummary, PipelineRun
 from apps.ops.models import Archive
 from apps.ops.retention import expiry, slices
@@ -42,7 +43,9 @@ def everything(table):
 
 
 def test_only_archived_rows_of_over_90_days_are_purged(qapu, device, folder, monkeypatch):
-    monkeypatch.setattr("uuid_utils.uuid7", lambda real=uuid_utils.uuid7: real(int(time.time())))  # by the test's clock
+    monkeypatch.setattr(
+        "uuid_utils.uuid7", lambda real=uuid_utils.uuid7: real(nanoseconds=time.time_ns())
+    )  # by the test's clock
     send_ago(device, 130, 91, 89)
     assert ("Would archive" in qapu.command("archive", "--dry-run"), list(folder.iterdir())) == (True, [])
     qapu.command("archive")
@@ -130,6 +133,28 @@ def test_old_entries_and_windows_go_too_and_the_rest_still_verifies_and_shows_ta
     assert qapu.api.get(f"{device.path}/evidence/file").status_code == 200
     sql.execute("UPDATE measurements_voltage SET vrms_r = 1")
     assert not qapu.call("get", f"{device.path}/ledger/verify")["valid"]
+
+
+def test_values_are_still_checked_when_only_their_windows_have_gone(qapu, device, settings):
+    settings.QAPU_KEEP_WINDOWS_DAYS = 100
+    send_ago(device, 200, VRMS_R=231)
+    qapu.command("archive")
+    qapu.command("purge")
+    assert (device.windows("VRMS_R"), qapu.call("get", f"{device.path}/ledger/verify")["valid"]) == ({}, True)
+    sql.execute("UPDATE measurements_voltage SET vrms_r = 1")
+    assert not qapu.call("get", f"{device.path}/ledger/verify")["valid"]
+
+
+def test_a_purged_time_can_be_neither_imported_again_nor_recomputed_from_a_part(qapu, device, settings, tmp_path):
+    settings.QAPU_KEEP_VALUES_DAYS = 100
+    send_ago(device, 200, AE_TOT=2)
+    qapu.command("archive")
+    qapu.command("purge")
+    (tmp_path / "file").write_text(f"time,AE_TOT\n{NOW - timedelta(200, 60)},2\n")
+    with pytest.raises(CommandError, match="Retention has closed"):
+        qapu.command("import_readings", device.id, tmp_path / "file")
+    qapu.command("restore", "raw_data", "streams")
+    assert replay.recompute(device.id, NOW - timedelta(300), NOW, by="test") == (0, 0)
 
 
 class Bucket(BaseHTTPRequestHandler):

@@ -79,7 +79,7 @@ class Sims(mixins.ListModelMixin, mixins.CreateModelMixin, mixins.UpdateModelMix
         return everything
 
     def get_object(self) -> Any:
-        return generics.get_object_or_404(self.get_queryset(), pk=self.kwargs["iccid"].replace("\0", " "))
+        return generics.get_object_or_404(self.get_queryset(), pk=self.kwargs["iccid"])
 
     @extend_schema(
         summary="A SIM's availability on each day (staff)",

@@ -91,7 +91,8 @@ class DeviceAdmin(Exchanging, inventory.DeviceAdmin):
         if not self.has_view_permission(request):
             raise PermissionDenied
         device = found(self, request, object_id)
-        return page(request, "console/device.html", device, **device_page.context(device, request.GET))
+        shown = device_page.context(device, request.GET, with_alarms=request.user.has_perm("actions.view_alarm"))
+        return page(request, "console/device.html", device, **shown)
 
     def response_post_save_change(self, request: HttpRequest, obj: Device) -> HttpResponse:
         return redirect("admin:devices_device_change", obj.pk)

@@ -38,7 +38,10 @@ class Exchanging(ModelAdmin):
     actions_list = ["import_file", "export_xlsx", "export_csv"]
 
     def has_import_permission(self, request: HttpRequest) -> bool:
-        return self.has_add_permission(request) and self.has_change_permission(request)
+        written = [model._meta for model in TABLES[self.table].columns.values()]
+        return request.user.has_perms(
+            {f"{each.app_label}.{verb}_{each.model_name}" for each in written for verb in ("add", "change")}
+        )
 
     @action(description=_("Import"), url_path="import", permissions=["import"])
     def import_file(self, request: HttpRequest) -> HttpResponse:

@@ -1,3 +1,4 @@
+import os
 from typing import Any
 
 from django.db.backends.postgresql import base, schema
@@ -21,3 +22,6 @@ class SchemaEditor(schema.DatabaseSchemaEditor):
 
 class DatabaseWrapper(base.DatabaseWrapper):
     SchemaEditorClass = SchemaEditor
+
+    def get_connection_params(self) -> dict[str, Any]:
+        return {"application_name": f"qapu {os.getpid()}", **super().get_connection_params()}  # for pg_stat_activity

@@ -60,6 +60,13 @@ class Migration(migrations.Migration):
                         help_text="Retention has removed values or entries before.",
                     ),
                 ),
+                (
+                    "days_since",
+                    models.DateTimeField(
+                        default=datetime.datetime(1970, 1, 1, 0, 0, tzinfo=datetime.UTC),
+                        help_text="Retention has removed windows before.",
+                    ),
+                ),
                 ("key", models.CharField(max_length=16)),
                 ("signature", models.BinaryField()),
             ],

@@ -44,16 +44,18 @@ def register(count: int) -> list[Device]:
     return devices
 
 
-def day_of_packets(devices: list[Device], end: datetime) -> Iterator[bytes]:
-    """The 24 hours up to `end`, in time order."""
-    rng = random.Random(2)
-    for slot in range(PACKETS_A_DAY):
+def packets(devices: list[Device], end: datetime, slots: int = PACKETS_A_DAY) -> Iterator[bytes]:
+    """So many from each device, ten minutes apart and up to `end`, in time order."""
+    rng, end = random.Random(2), end.astimezone(devices[0].zone)
+    for slot in range(slots):
         for number, device in enumerate(devices):
-            time = end - timedelta(seconds=600 * (PACKETS_A_DAY - slot) - 600 * number // len(devices))
-            yield _packet(device.pk, number, time, rng)
+            time = end - timedelta(seconds=600 * (slots - slot) - 600 * number // len(devices))
+            yield _packet(device.pk, time, rng)
 
 
-def _packet(device_id: str, number: int, time: datetime, rng: random.Random) -> bytes:
+def _packet(device_id: str, time: datetime, rng: random.Random) -> bytes:
+    number = int(device_id[2:7], 16)
+
     def near(value: float, spread: float, digits: int) -> float:
         return round(rng.gauss(value, spread), digits)
 
@@ -69,11 +71,11 @@ def _packet(device_id: str, number: int, time: datetime, rng: random.Random) -> 
             "Power": {"B_IV": near(4.1, 0.03, 2), "B_AC": near(-0.15, 0.05, 2), "B_SOC": near(93, 2, 1), "B_CS": 3},
             "IoT": {
                 "Firmware": "25.30.226",
-                "IMEI": f"49015420{number:07}",
-                "ICCID": f"89900100000{number:07}",
+                "IMEI": f"49{int(device_id[2:-2], 16) % 10**13:013}",
+                "ICCID": f"89900{int(device_id[2:-2], 16) % 10**13:013}",
                 "RSSI": rng.randint(10, 25),
                 "TAC": 21001 + number % 7,
-                "CELLID": 40000 + number,
+                "CELLID": 40000 + number % 20000,
                 "WDS": 28,
             },
         },

@@ -118,7 +118,7 @@ def _before_removing(part: Slice) -> None:
         trimming.forget_entries(part.end)
     elif part.model is not PipelineRun:
         days.freeze(part.end)
-        trimming.forget_values(part.end)
+        (trimming.forget_values if part.model in slices.VALUE_MODELS else trimming.forget_days)(part.end)
 
 
 @transaction.atomic

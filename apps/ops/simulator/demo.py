@@ -64,7 +64,7 @@ def prepare(say: Callable[[str], object]) -> None:
             list(_history(device, model)),
         )
         for first in range(0, len(packets), 1000):
-            intake.accept(packets[first : first + 1000], sender)
+            intake.accept([intake.Receipt(packet, sender) for packet in packets[first : first + 1000]])
     _add_partner(project, partner_url, owner)
     _add_rollout(devices[2:PUMPS], owner)
 

@@ -14,6 +14,7 @@ from apps.devices.models import Device
 from apps.devices.models.device import validate_time_zone
 from apps.ingest import importing, readings
 from apps.ingest.readings import Readings
+from apps.telemetry import days
 
 
 class Command(BaseCommand):
@@ -63,6 +64,10 @@ class Command(BaseCommand):
         )
 
     def leave_out_stored(self, device: Device, found: Readings, is_allowed: bool) -> Readings:
+        if (horizon := days.horizon()) and min(found) < horizon:
+            raise CommandError(
+                f"Nothing was imported. Retention has closed the time before {horizon}; leave those readings out."
+            )
         stored = set(importing.stored_within(device, found).values_list("device_time", flat=True))
         new = {time: values for time, values in found.items() if time not in stored}
         if new and not is_allowed and (others := [time for time in stored - found.keys() if time > min(new)]):

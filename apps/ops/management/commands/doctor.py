@@ -52,7 +52,7 @@ def workers() -> str | None:
 def beat() -> str | None:
     if (tick := health.last_tick()) and timezone.now() - tick < timedelta(seconds=90):
         return None
-    when = f"since {tick:%F %T} UTC" if tick else "yet (the first takes 30 s)"
+    when = f"since {tick:%F %T} UTC" if tick else "yet"
     return f"No tick has run {when}. {START.format('beat.log')}"
 
 

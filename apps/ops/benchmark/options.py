@@ -1,0 +1,15 @@
+import argparse
+
+
+def parse(arguments: list[str]) -> argparse.Namespace:
+    parser = argparse.ArgumentParser("qapu bench", description="Measure speed and size, on servers of its own.")
+    parser.add_argument("--json", action="store_true", help="print the figures as one line of JSON")
+    parser.add_argument("--devices", type=int, default=1000, help="each sends a full day, 144 packets (default 1000)")
+    instead = parser.add_mutually_exclusive_group()
+    instead.add_argument("--field", action="store_true", help="instead: slow modems, a mass reconnect and a flood")
+    instead.add_argument("--growth", action="store_true", help="instead: ten times the devices, and the history")
+    instead.add_argument("--soak", type=int, metavar="MINUTES", help="instead: memory under a steady load")
+    given = parser.parse_args(arguments)
+    if not 1 <= given.devices <= 100_000 or not 0 <= (given.soak or 0) <= 1440:
+        parser.error("--devices must be from 1 to 100000, and --soak at most 1440")
+    return given
