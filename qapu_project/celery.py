@@ -1,5 +1,6 @@
 """The Celery app. Its settings are the `CELERY_` ones in settings.py."""
 
+import gc
 import os
 
 from celery import Celery, signals
@@ -16,6 +17,12 @@ app.autodiscover_tasks()
 def keep_database_connections_healthy(**_: object) -> None:
     """Workers keep their connection between tasks, so each task must first notice one that has died."""
     signals.task_prerun.connect(lambda **_: close_old_connections(), weak=False)
+
+
+@signals.worker_before_create_process.connect
+def share_memory_with_children(**_: object) -> None:
+    """A child's garbage collector would write to every object that it inherits, and so copy its page."""
+    gc.freeze()
 
 
 @signals.setup_logging.connect

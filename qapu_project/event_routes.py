@@ -5,26 +5,26 @@ The event is written to the outbox in the transaction that raised it, and its ha
 
 from apps.core.routes import AT_ONCE, Route
 
-LEDGER = Route(AT_ONCE, "apps.ledger.appending.on_values")
-EGRESS = Route(AT_ONCE, "apps.egress.feeding.on_events")
+LEDGER = Route(AT_ONCE, "apps.ledger.handlers.on_values")
+EGRESS = Route(AT_ONCE, "apps.egress.handlers.on_events")
 
 EVENT_ROUTES = {
     "window.ready.v1": [LEDGER, EGRESS],
     "values.corrected.v1": [LEDGER, EGRESS],
-    "rule.triggered.v1": [Route("action", "apps.actions.alarms.on_trigger", only_if="act"), EGRESS],
-    "rule.reset.v1": [Route("action", "apps.actions.alarms.on_reset", only_if="had_acted"), EGRESS],
-    "device.command.failed.v1": [Route("report", "apps.actions.reports.on_command_failed")],
-    "device.command.overdue.v1": [Route("report", "apps.actions.reports.on_command_overdue")],
-    "automation.job.failed.v1": [Route("report", "apps.actions.reports.on_job_failed"), EGRESS],
+    "rule.triggered.v1": [Route("action", "apps.actions.handlers.on_trigger", only_if="act"), EGRESS],
+    "rule.reset.v1": [Route("action", "apps.actions.handlers.on_reset", only_if="had_acted"), EGRESS],
+    "device.command.failed.v1": [Route("report", "apps.actions.handlers.on_command_failed")],
+    "device.command.overdue.v1": [Route("report", "apps.actions.handlers.on_command_overdue")],
+    "automation.job.failed.v1": [Route("report", "apps.actions.handlers.on_job_failed"), EGRESS],
     "automation.job.completed.v1": [EGRESS],
     "device.connectivity.changed.v1": [
-        Route("report", "apps.actions.reports.on_connectivity_changed", only_if="notify"),
+        Route("report", "apps.actions.handlers.on_connectivity_changed", only_if="notify"),
         EGRESS,
     ],
-    "ingest.session.changed.v1": [Route(AT_ONCE, "apps.heartbeat.connectivity.on_sessions")],
-    "device.firmware.reported.v1": [Route(AT_ONCE, "apps.fota.reports.on_reports")],
-    "device.firmware.changed.v1": [Route("action", "apps.commands.lockouts.on_firmware_changed")],
-    "device.invitation.created.v1": [Route("email", "apps.notifications.letters.on_invited")],
+    "ingest.session.changed.v1": [Route(AT_ONCE, "apps.heartbeat.handlers.on_sessions")],
+    "device.firmware.reported.v1": [Route(AT_ONCE, "apps.fota.handlers.on_reports")],
+    "device.firmware.changed.v1": [Route("action", "apps.commands.handlers.on_firmware_changed")],
+    "device.invitation.created.v1": [Route("email", "apps.notifications.handlers.on_invited")],
     "access.ended.v1": [Route("action", f"apps.{app}.handlers.on_access_ended") for app in ("rules", "automation")],
     "device.transferred.v1": [
         Route("action", f"apps.{app}.handlers.on_transferred") for app in ("commands", "automation", "rules")
@@ -33,11 +33,10 @@ EVENT_ROUTES = {
         Route("action", f"apps.{app}.handlers.on_replaced") for app in ("commands", "automation", "rules", "notes")
     ],
     "account.deleted.v1": [
-        Route("action", f"apps.{module}.on_account_deleted")
-        for module in ("devices.handlers", "notes.handlers", "notifications.letters")
+        Route("action", f"apps.{app}.handlers.on_account_deleted") for app in ("devices", "notes", "notifications")
     ],
     "device.time_zone.changed.v1": [
-        Route("window", "apps.telemetry.days.recut"),
+        Route("window", "apps.telemetry.handlers.on_time_zone_changed"),
         Route("automation", "apps.automation.handlers.on_time_zone_changed"),
     ],
 }

@@ -10,7 +10,7 @@ from apps.actions import alarms
 from apps.actions.models import MAX_STEPS, Alarm, Step, StepRun
 from apps.core.admin_base import RecordAdmin, user_of
 from apps.notifications.channels import CARRIERS
-from apps.rules.admin import RuleGroupAdmin
+from apps.rules.admin.groups import RuleGroupAdmin
 
 
 class StepInline(StackedInline):

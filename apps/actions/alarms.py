@@ -1,6 +1,6 @@
-"""Opens, closes and acknowledges alarms, and sets their steps going."""
+"""Sets an alarm's steps going, and acknowledges it."""
 
-from datetime import datetime, timedelta
+from datetime import timedelta
 
 from django.db import transaction
 from django.db.models import Exists, F, OuterRef, Q, QuerySet
@@ -8,8 +8,7 @@ from django.utils import timezone
 
 from apps.accounts.models import SYSTEM_ID, User
 from apps.actions import events, steps
-from apps.actions.models import COMMAND, RESET, TRIGGER, Alarm, Step, StepRun
-from apps.commands.models import STOP
+from apps.actions.models import TRIGGER, Alarm, Step, StepRun
 from apps.core import outbox, sql
 from apps.core.envelope import Cause, Envelope
 from apps.core.publishing import publish
@@ -29,49 +28,7 @@ def steps_of(alarm: Alarm) -> list[Step]:
     return stored
 
 
-@transaction.atomic
-def on_trigger(envelope: Envelope) -> None:
-    if alarm := _alarm_of(envelope):
-        chosen = [step for step in steps_of(alarm) if step.on == TRIGGER]
-        # Known before any step runs, so that every message can say so.
-        if any(step.command_id == STOP and access.may_command(step.author, alarm.device_id) for step in chosen):
-            alarm.stopped_pump = True
-            alarm.save()
-        _start(alarm, TRIGGER, chosen, envelope)
-
-
-@transaction.atomic
-def on_reset(envelope: Envelope) -> None:
-    if not (alarm := _alarm_of(envelope)):
-        return
-    alarm.reset_time = datetime.fromisoformat(envelope.data["time"])
-    alarm.save()
-    if envelope.data["act"]:
-        told = set(alarm.steps.filter(status=StepRun.Status.DONE).values_list("step_id", flat=True))
-
-        def is_due(step: Step) -> bool:
-            """Besides the reset's own steps, whoever heard of the trigger hears of its end, if the group says so."""
-            heard = step.channel != COMMAND and (not step.unacknowledged_sec or step.pk in told)
-            return step.on == RESET or (envelope.data["announce"] and heard)
-
-        _start(alarm, RESET, list(filter(is_due, steps_of(alarm))), envelope)
-
-
-def _alarm_of(envelope: Envelope) -> Alarm | None:
-    data = envelope.data
-    if not RuleGroup.objects.filter(pk=data["group_id"]).exists():
-        return None
-    time = datetime.fromisoformat(data["time"])
-    fields = {
-        "device_id": envelope.context.device_id,
-        "group_id": data["group_id"],
-        "name": data["group_name"],
-        "time": time,
-    }
-    return Alarm.objects.select_for_update().get_or_create(pk=data["alarm_id"], defaults=fields)[0]
-
-
-def _start(alarm: Alarm, on: str, chosen: list[Step], event: Envelope) -> None:
+def start(alarm: Alarm, on: str, chosen: list[Step], event: Envelope) -> None:
     """Do the steps in order. None waits for the outside world, which the outbox deals with afterwards."""
     people = {step.user_id for step in chosen if step.user_id}
     composing.lock_recipients([*people, *(user.pk for user in access.people_of(alarm.device_id, access.EVERYONE))])

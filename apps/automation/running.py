@@ -1,8 +1,8 @@
 """Runs what is due, oldest first. Two ticks at once take turns, and a run is unique by automation and due time."""
 
-import time
 from contextlib import suppress
 from datetime import datetime, timedelta
+from functools import partial
 from typing import Any
 
 from django.core.exceptions import ValidationError
@@ -14,24 +14,20 @@ from apps.automation.models import Automation, AutomationRun
 from apps.commands import queueing
 from apps.commands.models import STOP, CommandType, Reason, Source, Status
 from apps.commands.safety import Refused
+from apps.core import ticks
 from apps.core.envelope import Cause, Error
 from apps.core.publishing import publish
 
+Outcome = AutomationRun.Status
 LATEST = timedelta(minutes=10)
 LOOK_BACK = timedelta(days=1)  # after a long outage, the runs that were missed before this are not listed one by one
-TICK_SECONDS = 4
 
 
 def run_due(now: datetime) -> bool:
     """Whether more is due than one tick had time for."""
-    deadline = time.monotonic() + TICK_SECONDS
     stops = AutomationRun.objects.filter(stop_time__lte=now).values_list("device_id", flat=True)
     others = Automation.objects.filter(next_time__lte=now).order_by("next_time").values_list("device_id", flat=True)
-    for device_id in dict.fromkeys([*stops[:1000], *others[:1000]]):
-        while _run_next(device_id, now):
-            if time.monotonic() > deadline:
-                return True
-    return False
+    return ticks.work_off("schedules", dict.fromkeys([*stops[:1000], *others[:1000]]), partial(_run_next, now=now))
 
 
 @transaction.atomic
@@ -76,13 +72,7 @@ def run(automation: Automation, due: datetime, author: User, is_missed: bool = F
             reason = refused.reason
         except ValidationError:  # the dictionary has changed since it was saved
             reason = Reason.UNSUPPORTED
-    result.status = (
-        AutomationRun.Status.MISSED
-        if is_missed
-        else AutomationRun.Status.REFUSED
-        if reason
-        else AutomationRun.Status.REQUESTED
-    )
+    result.status = Outcome.MISSED if is_missed else Outcome.REFUSED if reason else Outcome.REQUESTED
     result.reason = reason.value if reason else ""
     result.save()
 

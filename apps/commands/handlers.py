@@ -1,4 +1,4 @@
-"""What becomes of waiting commands and lock-outs when a device changes hands or is replaced."""
+"""What becomes of waiting commands and lock-outs when a device changes hands or firmware, or is replaced."""
 
 from django.db import transaction
 from django.db.models import Q
@@ -35,3 +35,8 @@ def on_replaced(envelope: Envelope) -> None:
         device=envelope.data["new"]
     )
     lines.schedule(line, timezone.now())
+
+
+def on_firmware_changed(envelope: Envelope) -> None:
+    burns = lockouts.standing(str(envelope.context.device_id)).filter(kind=Lockout.Kind.BURN)
+    lockouts.lift(burns.filter(create_time__lte=envelope.context.stream_time))

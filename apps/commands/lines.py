@@ -1,15 +1,16 @@
 """Each device's line: the lock on its commands, and when the sender is to call it next."""
 
 from collections.abc import Collection, Mapping
-from datetime import datetime, timedelta
+from datetime import datetime
 
 from django.db.models import QuerySet
 
 from apps.commands.models import STOP, Command, Line, Status
 from apps.core import sql
+from apps.core.backoff import Backoff
 
 CHANNEL = "qapu_commands"
-BACKOFF_SECONDS = (2, 5, 10, 20, 40, 60)
+BACKOFF = Backoff(2, 5, 10, 20, 40, 60)
 
 
 def lock(device_id: str) -> Line:
@@ -25,10 +26,9 @@ def schedule(line: Line, now: datetime, has_failed: bool = False) -> None:
     """Save the line, due at once or after its backoff if anything waits in it."""
     names = set(waiting(line.pk).values_list("command_id", flat=True))
     line.has_stop, line.failures = STOP in names, line.failures + 1 if has_failed and names else 0
-    delay = BACKOFF_SECONDS[min(line.failures, len(BACKOFF_SECONDS)) - 1] if line.failures else 0
-    line.due_time = now + timedelta(seconds=delay) if names else None
+    line.due_time = now + BACKOFF.after(line.failures) if names else None
     line.save()
-    if names and not delay:
+    if names and not line.failures:
         sql.execute(f"NOTIFY {CHANNEL}")
 
 
@@ -44,8 +44,8 @@ def back_off(failed: Mapping[str, tuple[datetime, str]], now: datetime) -> None:
         " WHERE (l.device_id, l.due_time) = (c.device_id, c.due_time)",
         {
             "now": now,
-            "backoff": list(BACKOFF_SECONDS),
-            "steps": len(BACKOFF_SECONDS),
+            "backoff": list(BACKOFF.seconds),
+            "steps": len(BACKOFF.seconds),
             "devices": device_ids,
             "due": [failed[device_id][0] for device_id in device_ids],
         },

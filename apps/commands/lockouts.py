@@ -63,8 +63,3 @@ def after_sim_changes(changes: Iterable[Envelope]) -> None:
         new = causes.keys() - set(locked.values_list("device_id", flat=True))
         Lockout.objects.bulk_create(Lockout(device_id=name, kind=kind, created_by_id=SYSTEM_ID) for name in new)
         publish_all(events.LOCKED_OUT(causes[name], kind=kind.value, note="", by=SYSTEM_ID) for name in new)
-
-
-def on_firmware_changed(envelope: Envelope) -> None:
-    burns = standing(str(envelope.context.device_id)).filter(kind=Lockout.Kind.BURN)
-    lift(burns.filter(create_time__lte=envelope.context.stream_time))

@@ -8,7 +8,7 @@ import logging
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import datetime
 
 import msgspec
 from celery import signature
@@ -18,12 +18,13 @@ from django.utils import timezone
 from django.utils.module_loading import import_string
 
 from apps.core import locks, logs, redis_link, sql
+from apps.core.backoff import Backoff
 from apps.core.envelope import Envelope, Error, Fault
 from apps.core.models import DeadLetter, OutboxMessage
 
 log = logging.getLogger(__name__)
 
-BACKOFF = [timedelta(seconds=seconds) for seconds in (5, 30, 120, 600, 1800)]
+BACKOFF = Backoff(5, 30, 120, 600, 1800)
 CALLS_AT_ONCE = 8
 
 
@@ -93,7 +94,7 @@ def deliver_next(service: str) -> bool:
 
 
 def _attempt(message: OutboxMessage) -> str:
-    if message.attempts > len(BACKOFF):
+    if BACKOFF.is_spent(message.attempts):
         _give_up(message, Error("WORKER_LOST", "The worker died on its last try.", retryable=True))
         return "failed"
     message.attempts += 1
@@ -121,10 +122,10 @@ def _record_failure(message: OutboxMessage, exception: Exception) -> None:
         message.attempts -= 1  # and it stays due, so that it keeps its place
         message.save()
         raise exception
-    if not error.retryable or message.attempts > len(BACKOFF):
+    if not error.retryable or BACKOFF.is_spent(message.attempts):
         _give_up(message, error)
     else:
-        message.due_time = timezone.now() + BACKOFF[message.attempts - 1]
+        message.due_time = timezone.now() + BACKOFF.after(message.attempts)
         message.save()
 
 

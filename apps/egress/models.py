@@ -1,5 +1,4 @@
 import re
-from datetime import timedelta
 from typing import Any
 
 from django.core.exceptions import ValidationError
@@ -8,6 +7,7 @@ from django.db import models
 from django.utils.translation import gettext
 
 from apps.accounts.models import Project, User
+from apps.core.backoff import Backoff
 from apps.core.models import Updated
 from apps.devices.models import Device
 from apps.egress import transforms
@@ -27,16 +27,16 @@ PACKET = "packet"
 SECONDS = {"s": 1, "m": 60, "h": 3600}
 
 
-def waits(profile: str) -> list[timedelta]:
+def backoff_of(profile: str) -> Backoff:
     steps = [re.fullmatch(r"([0-9]{1,5}) ?([smh])", step.strip()) for step in profile.lower().split(",")]
     seconds = [int(step[1]) * SECONDS[step[2]] if step else 0 for step in steps]
     if not all(1 <= each <= 86400 for each in seconds):
         raise ValidationError(gettext("Give waits from 1s to 24h, separated by commas, such as 1s,5s,15s."))
-    return [timedelta(seconds=each) for each in seconds]
+    return Backoff(*seconds)
 
 
 def validate_backoff(profile: str) -> None:
-    waits(profile)
+    backoff_of(profile)
 
 
 class Policy(Updated):

@@ -13,7 +13,7 @@ from apps.core.envelope import Cause, Envelope, Fault
 from apps.core.publishing import publish
 from apps.devices.models import Device
 from apps.egress import events, transforms, transports
-from apps.egress.models import Delivery, Policy, waits
+from apps.egress.models import Delivery, Policy, backoff_of
 from apps.notifications import composing
 from apps.notifications.models import Kind
 from apps.telemetry import statistics, store
@@ -100,8 +100,7 @@ def _after_failure(delivery: Delivery, fault: Fault) -> Exception:
     delivery.tries += 1
     if error.retryable and delivery.tries <= policy.retry_max and not delivery.is_test:
         _note(delivery, error.message)
-        steps = waits(policy.backoff_profile)
-        wait = steps[min(delivery.tries, len(steps)) - 1]
+        wait = backoff_of(policy.backoff_profile).after(delivery.tries)
         if not isinstance(fault, outbound.Unavailable):
             return outbox.NotYet(timezone.now() + wait)
         until = timezone.now() + max(wait, fault.wait)

@@ -1,5 +1,6 @@
 """Starts, pauses and resumes rollouts, and takes them from wave to wave."""
 
+import math
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from datetime import datetime
@@ -10,7 +11,7 @@ from django.db.models import Count, Q, QuerySet
 from django.utils.translation import gettext
 
 from apps.accounts.models import Project, User
-from apps.core import locks
+from apps.core import locks, ticks
 from apps.core.envelope import Cause, Conflict
 from apps.core.publishing import publish
 from apps.devices.models import Device
@@ -105,8 +106,8 @@ def advance_all(now: datetime) -> None:
             return
         Report.objects.exclude(target__state__in=Target.UNDER_WAY).delete()
         alive = Q(status=Status.RUNNING) | Q(pk__in=Target.objects.filter(state=State.BURNING).values("rollout"))
-        for rollout in Rollout.objects.filter(alive).select_related("image").defer("image__content"):
-            _advance(rollout, now)
+        due = Rollout.objects.filter(alive).select_related("image").defer("image__content")
+        ticks.work_off("rollouts", due, lambda rollout: _advance(rollout, now), seconds=math.inf)
 
 
 def _advance(rollout: Rollout, now: datetime) -> None:

@@ -4,7 +4,6 @@ from collections.abc import Iterator, Mapping
 from datetime import datetime
 
 from django.conf import settings
-from django.db import transaction
 from django.db.models import F, Q
 
 from apps.core import sql
@@ -59,24 +58,11 @@ def _announce(changes: Mapping[str, tuple[str, str]]) -> Iterator[Envelope]:
     by_mqtt = set(Connectivity.objects.filter(device__in=devices.values()).values_list("device", flat=True))
     for iccid, (old, new) in changes.items():
         device = devices.get(iccid)
-        yield _changed(None if device and device.pk in by_mqtt else device, iccid, old, new)
+        yield changed(None if device and device.pk in by_mqtt else device, iccid, old, new)
 
 
-def _changed(device: Device | None, iccid: str | None, old: str, new: str) -> Envelope:
+def changed(device: Device | None, iccid: str | None, old: str, new: str) -> Envelope:
     """An owner hears of a connection that is lost or back, and not of one that is slow or has just been found."""
     notify = bool(device and device.notify_offline) and State.OFFLINE in (old, new) and old != State.UNKNOWN
     cause = Cause(Context(device.pk if device else None, iccid=iccid))
     return events.CHANGED(cause, old=old, new=new, source="ping" if iccid else "mqtt", notify=notify)
-
-
-@transaction.atomic
-def on_sessions(envelopes: list[Envelope]) -> None:
-    """A device's MQTT session has begun or ended."""
-    for envelope in envelopes:
-        now, new = envelope.meta.produced_at, (State.ONLINE if envelope.data["is_connected"] else State.OFFLINE).value
-        if device := Device.objects.filter(pk=envelope.context.device_id).first():
-            row, _ = Connectivity.objects.get_or_create(device=device, defaults={"state": State.UNKNOWN, "since": now})
-            if row.state != new:
-                publish_all([_changed(device, None, row.state, new)])
-                row.state, row.since = new, now
-                row.save()

@@ -7,16 +7,14 @@ from collections.abc import Collection, Sequence
 from datetime import date, datetime
 from typing import NamedTuple
 
-import msgspec
 from django.utils import timezone
 
 from apps.core import partitions, redis_link, sql
-from apps.core.envelope import Cause, Envelope, Error
+from apps.core.envelope import Cause, Error
 from apps.core.publishing import publish, publish_all
 from apps.ledger import events, hashing, heads, keys
 from apps.ledger.heads import Head
 from apps.ledger.models import Entry
-from apps.telemetry import periods
 
 COLUMNS = {
     "device_id": "varchar",
@@ -48,25 +46,6 @@ class Record(NamedTuple):
 
 def day_number(day: date) -> int:
     return int(f"{day:%Y%m%d}")
-
-
-def on_values(envelopes: list[Envelope]) -> None:
-    append([_record(envelope) for envelope in envelopes if envelope.data.get("period") in (None, periods.DAY)])
-
-
-def _record(envelope: Envelope) -> Record:
-    context, data = envelope.context, envelope.data
-    assert context.device_id
-    if data.get("period"):
-        digest = hashing.day_digest(data["values"])
-        return Record(context.device_id, hashing.DAY, day_number(data["start"]), data["start_time"], digest)
-    assert context.stream_id
-    assert context.device_time
-    about = context.stream_id, context.device_time, hashing.digest(data["values"])
-    if "replaced" in data:
-        return Record(context.device_id, hashing.CORRECTION, *about, msgspec.msgpack.encode(data["replaced"]))
-    kind = hashing.IMPORTED if data["imported"] else hashing.FLAGGED if data["clock_flagged"] else hashing.PACKET
-    return Record(context.device_id, kind, *about)
 
 
 def append(records: Sequence[Record]) -> None:

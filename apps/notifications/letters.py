@@ -4,11 +4,9 @@ from django.contrib.auth.tokens import default_token_generator
 
 from apps.accounts.models import User
 from apps.core import outbox
-from apps.core.envelope import Cause, Envelope, printable
-from apps.devices import invitations
+from apps.core.envelope import Cause, Envelope
 from apps.notifications import events
-from apps.notifications.channels import CARRIERS, email
-from apps.notifications.models import Channel, Message, Mute, PushToken
+from apps.notifications.channels import email
 
 RESET = {
     "en": (
@@ -48,18 +46,3 @@ def reset_user(code: str) -> User | None:
     number, _, token = code.strip().partition("-")
     user = User.objects.filter(pk=number, is_active=True).first() if number.isascii() and number.isdigit() else None
     return user if user and default_token_generator.check_token(user, token) else None
-
-
-def on_invited(envelope: Envelope) -> None:
-    """Without a mail server the inviter, who is shown the code too, passes it on."""
-    invitation = invitations.still_open().filter(pk=envelope.data["invitation_id"]).first()
-    if invitation and CARRIERS[Channel.EMAIL].is_configured:
-        host = invitation.invited_by
-        title, body = INVITATION[host.language]
-        name, device = printable(host.get_full_name() or host.username, 100), printable(str(invitation.device), 130)
-        email.send(invitation.email, title, body.format(name=name, device=device, code=invitations.code_of(invitation)))
-
-
-def on_account_deleted(envelope: Envelope) -> None:
-    for model in (Message, Mute, PushToken):
-        model.objects.filter(user=envelope.data["user"]).delete()

@@ -12,6 +12,7 @@ from django.db import transaction
 from django.utils import timezone
 
 from apps.core import locks, logs, redis_link, sql
+from apps.core.backoff import Backoff
 from apps.core.envelope import Cause, Error, Fault
 from apps.core.publishing import publish, publish_all
 from apps.pipeline import chain, isolation, lanes
@@ -20,8 +21,7 @@ from apps.pipeline.models import Batch
 
 log = logging.getLogger(__name__)
 
-BACKOFF_SECONDS = (1, 2, 4)
-RETRIES = len(BACKOFF_SECONDS)
+BACKOFF = Backoff(1, 2, 4)
 
 
 class Result(Enum):
@@ -36,7 +36,7 @@ class Result(Enum):
 class Outcome:
     result: Result
     error: Error | None = None
-    backoff: int = 0
+    backoff: timedelta = timedelta(0)
     to_launch: list[Batch] = field(default_factory=list)
 
 
@@ -98,15 +98,15 @@ def _count_failure(batch: Batch, error: Error) -> Outcome:
     batch.stage_errors += 1
     batch.error_total += 1
     publish(chain.STAGES[batch.stage].failed(cause_of(batch.id), error, attempt=batch.stage_errors))
-    if error.retryable and batch.stage_errors <= RETRIES:
-        return Outcome(Result.RETRY, error, BACKOFF_SECONDS[batch.stage_errors - 1])
+    if error.retryable and not BACKOFF.is_spent(batch.stage_errors):
+        return Outcome(Result.RETRY, error, BACKOFF.after(batch.stage_errors))
     batch.state = Batch.State.FAILED
     return Outcome(Result.FAILED, error)
 
 
 def _save(batch: Batch, outcome: Outcome, lane: int | None) -> None:
     batch.turn += 1
-    batch.due_time = timezone.now() + timedelta(seconds=outcome.backoff) + lanes.PATIENCE
+    batch.due_time = timezone.now() + outcome.backoff + lanes.PATIENCE
     if batch.state != Batch.State.RUNNING:
         batch.lane = None
         if lane is None:

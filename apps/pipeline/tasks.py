@@ -23,7 +23,7 @@ class RanAlready(Ignore):
 
 
 def stage_task(index: int) -> "Task[..., None]":
-    @shared_task(bind=True, name=STAGES[index].task_name, max_retries=runner.RETRIES, throws=(Fault,))
+    @shared_task(bind=True, name=STAGES[index].task_name, max_retries=len(runner.BACKOFF.seconds), throws=(Fault,))
     def run(task: "Task[Any, None]", batch_id: str, lane: int | None = None) -> None:
         try:
             if lane is not None and not lanes.fill(UUID(batch_id), lane):
@@ -42,7 +42,7 @@ def stage_task(index: int) -> "Task[..., None]":
         if error := outcome.error:
             fault = Fault(error.code, error.message, error.retryable)
             if outcome.result is Result.RETRY:
-                raise task.retry(args=(batch_id,), kwargs={}, exc=fault, countdown=outcome.backoff)
+                raise task.retry(args=(batch_id,), kwargs={}, exc=fault, countdown=outcome.backoff.seconds)
             raise fault
 
     return run

@@ -14,3 +14,6 @@ CLOCK_BEHIND = Event(
 OUTAGE = Event(
     "system.outage.detected.v1", "rule", Topic.ALERTS, "Qapu was not running; silence is counted from its return."
 )
+FLEET_SILENT = Event(
+    "system.fleet.silent.v1", "rule", Topic.ALERTS, "No device is heard any more. Check the web server and the APN."
+)

@@ -1,10 +1,11 @@
 """Silence rules, which no packet can trigger."""
 
+import math
 from datetime import datetime, timedelta
 
 from django.db import transaction
 
-from apps.core import locks, sql
+from apps.core import locks, sql, ticks
 from apps.core.envelope import Cause
 from apps.core.publishing import publish
 from apps.rules import bindings, events, transitions
@@ -14,6 +15,12 @@ from apps.rules.transitions import Group
 
 OUTAGE = timedelta(minutes=2)  # without a check, which is due every 30 s
 LONGEST_GRACE_SECONDS = 65 * 60  # after an outage: two reports of the slowest device, and a little
+SLOWEST_REPORT = timedelta(minutes=30)
+FLEET = 20  # so many reports in a row do not fail by chance; fewer devices may well share one power cut
+LAST_HEARD = """
+    SELECT max(last_seen), count(*) FROM device_contacts
+    WHERE last_seen >= (SELECT max(last_seen) FROM device_contacts) - %s::interval
+"""
 
 # The devices that are past a silence threshold, and those that a silence rule may still hold for
 CANDIDATES = f"""
@@ -30,17 +37,21 @@ CANDIDATES = f"""
 
 def check(now: datetime) -> None:
     watched = (now - _watch(now)).total_seconds()
-    for device_ids in locks.by_slot(device_id for (device_id,) in sql.fetch(CANDIDATES, [now])):
-        with transaction.atomic():
-            # A packet that lands after this reading reaches the rule stage after this lock, and resets the alarm.
-            locks.hold_devices(device_ids)
-            query = "SELECT device_id, last_seen FROM device_contacts WHERE device_id = ANY(%s)"
-            panel = Panel.load(device_ids)
-            for device_id, last_seen in sql.fetch(query, [device_ids]):
-                moment = Moment(Cause.of_device(device_id), device_id, now)
-                for group in panel.groups.get(device_id, ()):
-                    update(panel, moment, group, max((now - last_seen).total_seconds(), 0), watched)
-            panel.save()
+    due = locks.by_slot(device_id for (device_id,) in sql.fetch(CANDIDATES, [now]))
+    ticks.work_off("silence", due, lambda device_ids: _check_some(device_ids, now, watched), seconds=math.inf)
+
+
+@transaction.atomic
+def _check_some(device_ids: list[str], now: datetime, watched: float) -> None:
+    # A packet that lands after this reading reaches the rule stage after this lock, and resets the alarm.
+    locks.hold_devices(device_ids)
+    query = "SELECT device_id, last_seen FROM device_contacts WHERE device_id = ANY(%s)"
+    panel = Panel.load(device_ids)
+    for device_id, last_seen in sql.fetch(query, [device_ids]):
+        moment = Moment(Cause.of_device(device_id), device_id, now)
+        for group in panel.groups.get(device_id, ()):
+            update(panel, moment, group, max((now - last_seen).total_seconds(), 0), watched)
+    panel.save()
 
 
 def update(panel: Panel, moment: Moment, group: Group, seconds: float, watched: float = 0) -> None:
@@ -61,12 +72,22 @@ def update(panel: Panel, moment: Moment, group: Group, seconds: float, watched: 
 
 @transaction.atomic
 def _watch(now: datetime) -> datetime:
-    """Note that Qapu is running, and return since when it has been."""
+    """Note that Qapu is listening, and return since when it has been."""
     locks.hold(locks.Lock.SILENCE)
     watch = SilenceWatch.objects.first() or SilenceWatch(check_time=now, start_time=now)
     if now - watch.check_time > OUTAGE:
         publish(events.OUTAGE(Cause(), start=watch.check_time, end=now))
         watch.start_time = now
+    if (deaf_since := _deaf_since()) and now > deaf_since:
+        if watch.start_time <= deaf_since:
+            publish(events.FLEET_SILENT(Cause(), since=deaf_since))
+        watch.start_time = now
     watch.check_time = max(watch.check_time, now)
     watch.save()
     return watch.start_time
+
+
+def _deaf_since() -> datetime | None:
+    """If no packet comes until then, the web server or the APN is down, which the ticks cannot show."""
+    ((newest, heard),) = sql.fetch(LAST_HEARD, [SLOWEST_REPORT])
+    return newest + max(OUTAGE, SLOWEST_REPORT * FLEET / heard) if heard >= FLEET else None

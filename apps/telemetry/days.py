@@ -15,7 +15,6 @@ from django.db import transaction
 from django.utils import timezone
 
 from apps.core import locks, sql
-from apps.core.envelope import Envelope
 from apps.telemetry import latest, periods, statistics, store
 from apps.telemetry.models import WINDOW_MODELS, DayWindow, Horizon
 from apps.telemetry.periods import Period
@@ -86,9 +85,8 @@ def replay(rewritten: Collection[tuple[str, datetime]]) -> None:
         latest.correct([latest.CorrectedDay(key[0], *_bounds(key, zones), day) for key, day in new.items()])
 
 
-def recut(envelope: Envelope) -> None:
+def recut(device_id: str) -> None:
     """Cut all of a device's days anew, after its time zone has changed."""
-    device_id = str(envelope.context.device_id)
     stored = DayWindow.objects.filter(device_id=device_id).values_list("start", flat=True)
     # Zones differ by up to 26 hours, so a day's values may now belong to a day that had none.
     keys = sorted({(device_id, day + timedelta(shift)) for day in stored for shift in range(-2, 3)})

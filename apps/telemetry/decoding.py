@@ -128,6 +128,8 @@ def _elements(array: bytes) -> Iterator[bytes]:
             raise Fault("PAYLOAD_SIZE_ERROR", f"The batch has more values than {MAX_BATCH} packets may.")
         mark = token[0]
         depth += (mark in (b"[", b"{")) - (mark in (b"]", b"}"))
+        if depth > MAX_BYTES:
+            raise Fault("PAYLOAD_SIZE_ERROR", "The batch is nested deeper than any packet could be.")
         if depth == 0 or (depth == 1 and mark == b","):
             if (element := array[start : token.start()]).strip():
                 yield element

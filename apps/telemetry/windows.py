@@ -1,20 +1,18 @@
 """Reads days, weeks and months, and closes them when they end."""
 
-import time
 from collections.abc import Collection, Iterator, Sequence
 from datetime import date, datetime
 
 from django.db import transaction
 from django.db.models import QuerySet
 
-from apps.core import locks, sql
+from apps.core import locks, sql, ticks
 from apps.core.envelope import Cause, Envelope
 from apps.core.publishing import publish_all
 from apps.telemetry import events, periods, statistics
 from apps.telemetry.models import WINDOW_MODELS, Window
 from apps.telemetry.periods import Period
 
-CLOSING_SECONDS = 4  # less than the tick; what is left waits for the next one
 PERIODS_A_READ = 50
 
 
@@ -52,15 +50,12 @@ def count_due(now: datetime) -> int:
 
 def close_due(now: datetime, busy: QuerySet) -> None:
     """Finalise the periods that have ended or were replayed, except for the `busy` devices, whose packets wait."""
-    deadline = time.monotonic() + CLOSING_SECONDS
     device_ids = {
         device_id
         for length in periods.LENGTHS
         for device_id in _due(length, now).exclude(device_id__in=busy).values_list("device_id", flat=True)[:20_000]
     }
-    for group in locks.by_slot(device_ids):
-        while time.monotonic() < deadline and _close_some(group, now):
-            pass
+    ticks.work_off("windows", locks.by_slot(device_ids), lambda group: _close_some(group, now))
 
 
 @transaction.atomic

@@ -63,14 +63,14 @@ def _compare(given: argparse.Namespace) -> list[str]:
         if given.fill_disk:
             faults.kinds["fill the disk"] = faults.fill_disk
         done, recoveries = _storm(stormy, faults, given.faults)
+        say("Waiting for the last work, and comparing ...")
         _finish(stormy, fleet)
         problems += record.differences(calm, record.read(stormy, fleet))
         problems += record.broken_promises(stormy, fleet)
-    problems += [f"work resumed only after {max(recoveries):.0f} s"] * (max(recoveries) > RECOVERY_SECONDS)
     problems += [f"devices were answered {status}" for status in fleet.refusals.keys() - {"no answer", "503"}]
     figures = {"packets": fleet.packets, "faults": done, "refusals": fleet.refusals, "commands": fleet.commands.total()}
-    print(json.dumps(figures | {"slowest_recovery_s": round(max(recoveries), 1), "passed": not problems}))
-    return problems
+    print(json.dumps(figures | {"slowest_recovery_s": round(max(recoveries), 1), "problems": problems}))
+    return problems + [f"work resumed only after {max(recoveries):.0f} s"] * (max(recoveries) > RECOVERY_SECONDS)
 
 
 @contextmanager

@@ -66,7 +66,7 @@ def run(arguments: list[str]) -> None:
                 raise LaunchError("the tests are not installed; run `./qapu test` in a clone.")
             os.chdir(ROOT)
             # Half of the time goes in waiting for real workers. A Redis of your own has room for only one test process.
-            parallel = [] if options or os.environ.get("REDIS_URL") else ["-n", "2", "--dist", "loadgroup"]
+            parallel = [] if options or os.environ.get("REDIS_URL") else ["-n", "3", "--dist", "loadgroup"]
             os.execv(sys.executable, [sys.executable, "-m", "pytest", *parallel, *options])
         case _:
             manage(arguments)

@@ -55,6 +55,7 @@ def running(
         environment = environment | {
             "QAPU_HOME": str(home.path),
             "FLOWER_BASIC_AUTH": f"admin:{home.secret('flower')}",  # not an option, which any user could read
+            "MALLOC_ARENA_MAX": "2",  # or each thread keeps a heap of its own
             "C_FORCE_ROOT": "1",
             "CELERY_SKIP_CHECKS": "1",  # `prepare` runs them; in a worker they would load the API and the admin
         }

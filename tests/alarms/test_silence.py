@@ -61,6 +61,19 @@ def test_an_hours_outage_alerts_the_operator_once_and_no_customer(qapu, wait):
     assert (back.alarms(), gone.alarms()) == ([], [("trigger", 71)])
 
 
+def test_a_whole_fleet_that_falls_silent_alerts_the_operator_once_and_no_customer(qapu, wait):
+    back, gone, *_ = fleet = [qapu.add_device() for _ in range(20)]
+    back.watch(SILENT | {"threshold": 2400}, all_devices=True)
+    qapu.upload([packet(device.id, AT=1) for device in fleet])
+    wait(0, 50)
+    assert (gone.alarms(), len(qapu.events("system.fleet.silent"))) == ([], 1)
+    back.report(minutes(50), AT=1)
+    wait(51, 70)
+    back.report(minutes(70), AT=1)
+    wait(71, 92)
+    assert (back.alarms(), gone.alarms()) == ([], [("trigger", 90)])
+
+
 def test_an_outage_does_not_end_an_alarm_that_was_open(device, wait):
     device.watch(SILENT)
     device.send(AT=1)

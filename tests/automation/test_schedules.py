@@ -5,8 +5,10 @@ import pytest
 from apps.automation.models import Automation, AutomationRun
 from apps.automation.tasks import run_due
 from apps.commands.models import Command
+from apps.core import sql
 from apps.devices.models import Sim
 from tests.support.field import STANDS
+from tests.support.traps import trap
 
 AT_ONE = {"kind": "cron", "cron": "0 13 * * *"}  # an hour after the clock's start
 SIX_HOURS = {"duration_sec": 6 * 3600}
@@ -204,3 +206,13 @@ def test_a_late_start_does_not_undo_a_stop_that_was_asked_for_after_it_was_due(q
     pump.ask("stop")
     field.run(minutes=2)
     assert (pump.received, runs()) == (["stop"], ["refused"])
+
+
+def test_a_schedule_that_fails_holds_up_no_other_and_the_operator_hears_of_it_once(qapu, field, pump):
+    broken = field.add_pump(STANDS)
+    for each in (broken, pump):
+        each.schedule("start", **AT_ONE)
+    with trap(sql.execute, "automation_runs", f"NEW.device_id = '{broken.id}'"):
+        field.run(minutes=60)
+        field.run(seconds=5)
+    assert (pump.received, len(qapu.events("system.tick.failed"))) == (["start"], 1)

@@ -155,3 +155,8 @@ def test_every_route_leads_from_a_known_event_to_a_handler_on_a_served_queue():
     for service, handler, _ in (route for routes in EVENT_ROUTES.values() for route in routes):
         assert callable(import_string(handler))
         assert service == AT_ONCE or f"qapu.{service}" in queues.ALL
+
+
+def test_every_subscriber_is_in_its_apps_handlers_file():
+    handlers = [import_string(route.handler) for routes in EVENT_ROUTES.values() for route in routes]
+    assert {handler.__module__.rpartition(".")[2] for handler in handlers} == {"handlers"}

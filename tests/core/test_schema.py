@@ -1,7 +1,7 @@
 import pytest
 
 from apps.core import sql
-from apps.ops.reference_pages import PAGES
+from apps.ops.generated_docs import PAGES
 from qapu_project.home import ROOT
 
 

@@ -3,6 +3,7 @@
 import os
 import signal
 import socket
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
@@ -110,6 +111,39 @@ def test_copies_that_arrive_at_once_count_once(live):
         list(pool.map(live.send, copies))
     live.settle()
     assert [live.series(device, "AE_DELTA") for device in devices] == [[1]] * 5
+
+
+def test_a_packet_that_cannot_be_stored_fails_no_other_that_shares_its_commit(live):
+    bad, *good = devices = [new_id() for _ in range(20)]
+    with trap(live.sql, "raw_data", f"NEW.device_id = '{bad}'"), ThreadPoolExecutor(20) as pool:
+        replies = list(pool.map(lambda name: request(f"{live.url}/", "POST", packet(name, ago(0), AT=1)), devices))
+    assert [status for status, _ in replies] == [503] + [200] * len(good)
+
+
+def test_runs_of_89_and_91_days_end_up_where_the_policy_says_while_packets_arrive(live):
+    devices, busy, stop = {days: new_id() for days in (89, 91, 88, 92)}, new_id(), threading.Event()
+    live.upload([packet(device, ago(0), AT=1) for device in devices.values()])
+    live.settle()
+
+    def keep_sending():
+        count = 0
+        while not stop.wait(0.2):
+            live.send(packet(busy, ago(0), AT=(count := count + 1)))
+        return count
+
+    with ThreadPoolExecutor(1) as pool, ExitStack() as ending:
+        sent, query = (
+            pool.submit(keep_sending),
+            "UPDATE observer_pipeline_runs SET completed_at = %s WHERE device_id = %s",
+        )
+        ending.callback(stop.set)
+        for command, ages in (("archive", (89, 91)), ("purge", (88, 92))):
+            for days in ages:
+                live.sql(query, ago(days * 24 * 60 + 1), devices[days])
+            stack.run_python(live.stack.environment, "qapu_project.launcher", command)
+    live.settle()
+    assert [days for days, device in devices.items() if runs(live, device)] == [89, 88, 92]
+    assert len(runs(live, busy)) == sent.result() > 0
 
 
 def test_beat_ends_days(live):

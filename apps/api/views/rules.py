@@ -21,7 +21,7 @@ from apps.api.views.devices import DeviceIdField, find_device
 from apps.devices import access
 from apps.devices.models import Device
 from apps.notifications.channels import CARRIERS
-from apps.rules import checks
+from apps.rules import validation
 from apps.rules.models import MAX_RULES, Rule, RuleEvent, RuleGroup
 
 MAX_DEVICES = 10_000
@@ -123,10 +123,10 @@ class RuleGroupSerializer(serializers.ModelSerializer):
             raise PermissionDenied("Only staff may watch all devices.")
         old = self.instance or RuleGroup()
         devices = attrs.get("devices", list(old.devices.all()) if old.pk else [])
-        checks.check_binding(devices, attrs.get("project", old.project), attrs.get("all_devices", old.all_devices))
+        validation.check_binding(devices, attrs.get("project", old.project), attrs.get("all_devices", old.all_devices))
         for index, rule in enumerate(attrs.get("rules", [])):
             try:
-                checks.check_variable(rule["variable"], devices)
+                validation.check_variable(rule["variable"], devices)
             except ValidationError as error:
                 raise serializers.ValidationError({f"rules.{index}.variable": error.messages}) from None
         return attrs

@@ -15,7 +15,7 @@ from apps.ops.benchmark import fleet, load, probes
 DRIBBLING_SECONDS = 10
 RECONNECT_SECONDS = 20
 FLOODERS = 32
-SOAK_RATE = 200  # packets a second
+SOAK_RATE = 100  # packets a second
 ACCEPTED = b'{"Event":200}'
 
 

@@ -11,7 +11,7 @@ from django.db.migrations.executor import MigrationExecutor
 from apps.accounts.models import User
 from apps.core import locks, sql
 from apps.ingest import mqtt
-from apps.notifications.checks import check_channels
+from apps.notifications.validation import check_channels
 from apps.ops.simulator import demo
 
 

@@ -3,7 +3,7 @@ from typing import Any
 
 from django.core.management import BaseCommand, CommandError
 
-from apps.ops.reference_pages import PAGES
+from apps.ops.generated_docs import PAGES
 
 
 class Command(BaseCommand):

@@ -11,7 +11,8 @@ from unfold.admin import ModelAdmin, StackedInline
 from unfold.decorators import action
 
 from apps.core.admin_base import RecordAdmin, as_block
-from apps.rules import admin_tools, checks, sentences
+from apps.rules import sentences, validation
+from apps.rules.admin import tools
 from apps.rules.models import MAX_RULES, Rule, RuleEvent, RuleGroup
 
 
@@ -20,7 +21,7 @@ class RuleGroupForm(forms.ModelForm):
         super().clean()
         data = self.cleaned_data
         self.instance.chosen_devices = list(data.get("devices", []))  # not saved yet when the rules are checked
-        checks.check_binding(self.instance.chosen_devices, data.get("project"), data.get("all_devices", False))
+        validation.check_binding(self.instance.chosen_devices, data.get("project"), data.get("all_devices", False))
 
 
 class RuleFormSet(forms.BaseInlineFormSet):
@@ -32,7 +33,7 @@ class RuleFormSet(forms.BaseInlineFormSet):
             raise ValidationError(gettext("A group has 1 to {} rules.").format(MAX_RULES))
         for form in kept:
             try:
-                checks.check_variable(form.instance.variable, self.instance.chosen_devices)
+                validation.check_variable(form.instance.variable, self.instance.chosen_devices)
             except ValidationError as error:
                 form.add_error("variable", error)
 
@@ -95,7 +96,7 @@ class RuleGroupAdmin(ModelAdmin):
 
     def render_change_form(self, request: HttpRequest, context: dict[str, Any], **kwargs: Any) -> HttpResponse:
         if request.method == "GET" and (group := kwargs.get("obj")):
-            context |= {"sentence": sentences.of_group(group), **admin_tools.recent_backtest(group)}
+            context |= {"sentence": sentences.of_group(group), **tools.recent_backtest(group)}
         return super().render_change_form(request, context, **kwargs)
 
     def get_deleted_objects(self, objs: Any, request: HttpRequest) -> Any:
@@ -104,13 +105,13 @@ class RuleGroupAdmin(ModelAdmin):
 
     @action(description=_("Add from a template"), url_path="from-template", permissions=["add"])
     def add_from_template(self, request: HttpRequest) -> HttpResponse:
-        return admin_tools.from_template(self, request)
+        return tools.from_template(self, request)
 
     @action(description=_("Backtest"), url_path="backtest", permissions=["view"])
     def try_on_history(self, request: HttpRequest, object_id: str) -> HttpResponse:
         if not (group := self.get_object(request, object_id)):
             raise Http404
-        return admin_tools.backtest_page(request, group)
+        return tools.backtest_page(request, group)
 
     @admin.display(description=_("Rules"))
     def its_rules(self, group: RuleGroup) -> str:

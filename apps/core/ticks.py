@@ -1,0 +1,42 @@
+"""How a tick works off what is due: schedules, reminders, rollouts, silence checks and the ends of days."""
+
+import logging
+import time
+from collections.abc import Callable, Iterable
+from typing import TypeVar
+
+from apps.core import events, redis_link, sql
+from apps.core.envelope import Cause, Error
+from apps.core.publishing import publish
+
+log = logging.getLogger(__name__)
+T = TypeVar("T")
+SECONDS = 4  # less than the time between ticks
+
+
+def work_off(name: str, due: Iterable[T], step: Callable[[T], bool | None], seconds: float = SECONDS) -> bool:
+    """Call `step` for each of `due`, and again while it says that there is more. Returns whether time ran out.
+
+    A step locks its rows and reads them anew, since another tick may have got there first. One that fails stays due,
+    and holds up no other: a broken schedule must not keep another pump's stop waiting.
+    """
+    deadline = time.monotonic() + seconds
+    for each in due:
+        has_more = True
+        while has_more:
+            if time.monotonic() > deadline:
+                return True
+            has_more = _try(name, step, each)
+    return False
+
+
+def _try(name: str, step: Callable[[T], bool | None], each: T) -> bool:
+    try:
+        return bool(step(each))
+    except Exception as exception:
+        if sql.is_outage(exception):
+            raise
+        log.exception("The tick for %s failed on %s", name, each)
+        if redis_link.count([f"qapu:tick_failed:{name}"], 3600) == [1]:
+            publish(events.TICK_FAILED(Cause(), Error.of(exception, "TICK_ERROR"), tick=name, subject=str(each)[:100]))
+        return False

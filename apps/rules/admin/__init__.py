@@ -1,0 +1,3 @@
+from apps.rules.admin import groups
+
+__all__ = ["groups"]
