@@ -1,11 +1,22 @@
 from typing import Any
 
 from django.contrib import admin
-from django.http import HttpRequest
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
+from django.urls import reverse
 from django.utils.translation import gettext_lazy as _
 from unfold.admin import ModelAdmin, TabularInline
 
 from apps.finance import models
+
+
+class VersionInline(TabularInline):
+    model = models.TariffVersion
+    extra, can_delete, show_change_link = 0, False, True
+    readonly_fields = ["valid_from", "valid_until"]
+
+    def has_add_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return False  # one needs its bands, which are on its own page
 
 
 @admin.register(models.Tariff)
@@ -13,6 +24,11 @@ class TariffAdmin(ModelAdmin):
     list_display = ["name", "currency", "owner"]
     search_fields = ["name"]
     autocomplete_fields = ["owner"]
+    inlines = [VersionInline]
+
+    def response_post_save_add(self, request: HttpRequest, obj: models.Tariff) -> HttpResponse:
+        """On to its prices."""
+        return redirect(reverse("admin:finance_tariffversion_add", query={"tariff": obj.pk}))
 
 
 class BandInline(TabularInline):

@@ -48,7 +48,7 @@ def stage_task(index: int) -> "Task[..., None]":
     return run
 
 
-stream, calibration, raw_writer, synthesis, window, rule = map(stage_task, range(len(STAGES)))
+STAGE_TASKS = [stage_task(index) for index in range(len(STAGES))]
 
 
 @shared_task

@@ -55,6 +55,12 @@ def test_energy_is_priced_by_its_local_band_and_the_version_of_its_day(well):
     ) == [("peak", "3.000", "15.75")]
 
 
+def test_an_operator_reads_a_months_cost_in_the_admin(well, admin_client):
+    well.upload((f"2026-{day} 12:00", {"AE_TOT": 3}) for day in ("07-20", "08-01"))
+    page = admin_client.get(f"/admin/devices/device/{well.id}/costs/?month=2026-07-05").text
+    assert ("30.0 kWh" in page, "93.00 TRY" in page) == (True, True)
+
+
 def test_a_new_contract_leaves_the_earlier_days_at_their_old_price(well):
     cheap = well.owner.call(
         "post", "/v1/tariffs", {"name": "Cheap", "versions": [AUGUST | {"valid_from": "2026-01-01"}]}

@@ -16,7 +16,7 @@ from django.utils.translation import gettext_lazy as _
 from apps.commands import queueing
 from apps.commands.models import START, STOP, CommandType, Pump, Source
 from apps.commands.safety import Refused
-from apps.console import device_page
+from apps.console import cost_page, device_page
 from apps.console.admin.exchanging import Exchanging
 from apps.core.admin_base import DayField, confirmation, found, page, user_of
 from apps.devices import addresses
@@ -58,6 +58,10 @@ class StateFilter(admin.SimpleListFilter):
         return in_state(queryset, self.value())
 
 
+class MonthForm(forms.Form):
+    month = DayField()
+
+
 class RecomputeForm(forms.Form):
     first_day = DayField(label=_("First day"), help_text=_("Empty for all of its history."))
     last_day = DayField(label=_("Last day"))
@@ -76,6 +80,7 @@ class DeviceAdmin(Exchanging, inventory.DeviceAdmin):
             path("<slug:object_id>/send/<slug:name>/", view(self.send), name="devices_device_send"),
             path("<slug:object_id>/token/", view(self.new_token), name="devices_device_token"),
             path("<slug:object_id>/recompute/", view(self.recompute), name="devices_device_recompute"),
+            path("<slug:object_id>/costs/", view(self.costs), name="devices_device_costs"),
             *super().get_urls(),
         ]
 
@@ -118,6 +123,11 @@ class DeviceAdmin(Exchanging, inventory.DeviceAdmin):
         if request.method != "POST":
             return confirmation(request, _("Issue a token"), _("From then on %s must show the new token.") % device)
         return self.issue_tokens(request, Device.objects.filter(pk=device.pk))
+
+    def costs(self, request: HttpRequest, object_id: str) -> HttpResponse:
+        device, form = self._allowed(request, object_id, "finance.view_contract"), MonthForm(request.GET)
+        shown = cost_page.context(device, form.cleaned_data["month"] if form.is_valid() else None)
+        return page(request, "console/costs.html", f"{_('Costs')}: {device}", **shown)
 
     def recompute(self, request: HttpRequest, object_id: str) -> HttpResponse:
         device = self._allowed(request, object_id, "observer.change_pipelinerun")
