@@ -7,6 +7,7 @@ that come while a commit is under way share the next one.
 
 import asyncio
 import io
+import logging
 import os
 import signal
 import sys
@@ -22,10 +23,13 @@ from granian.rsgi import ProtocolClosed, ProtocolError
 from apps.telemetry.decoding import MAX_BATCH_BYTES
 from qapu_project import wsgi
 
+log = logging.getLogger(__name__)
+
 # Each kind of request has threads of its own, so that a person's stop waits for no upload. Each keeps a connection.
 THREADS = {"packet": 1, "batch": 2, "other": 4}
 KINDS = {"/": "packet", "/v1/ingest": "packet", "/v1/ingest/batch": "batch"}
 PACKETS_A_COMMIT = 200
+WAITING = 2000  # packets; while PostgreSQL stalls, any more are told to come again
 SECONDS_A_BODY = 120
 SMALL_BYTES = 64 * 1024
 LARGE_BODIES = 8  # at once, which bounds memory; small ones never wait for these
@@ -39,7 +43,7 @@ class Front:
     def __init__(self, application: WSGIApplication) -> None:
         self.application = application
         self.threads = {kind: ThreadPoolExecutor(count) for kind, count in THREADS.items()}
-        self.waiting: asyncio.Queue[tuple[dict[str, Any], asyncio.Future[HttpResponse]]] = asyncio.Queue()
+        self.waiting: asyncio.Queue[tuple[dict[str, Any], asyncio.Future[HttpResponse]]] = asyncio.Queue(WAITING)
         self.room_for_large = asyncio.Semaphore(LARGE_BODIES)
 
     def __rsgi_init__(self, loop: asyncio.AbstractEventLoop) -> None:
@@ -57,10 +61,22 @@ class Front:
             taken = [await self.waiting.get()]
             taken += [self.waiting.get_nowait() for _ in range(min(self.waiting.qsize(), PACKETS_A_COMMIT))]
             environs = [environ for environ, _ in taken]
-            responses = await asyncio.get_running_loop().run_in_executor(self.threads["packet"], wsgi.packets, environs)
+            try:
+                run = asyncio.get_running_loop().run_in_executor
+                responses = await run(self.threads["packet"], wsgi.packets, environs)
+            except Exception:  # this task must never end
+                log.exception("Cannot store packets")
+                responses = [wsgi.come_again()] * len(taken)
             for (_, answer), response in zip(taken, responses, strict=True):
                 if not answer.done():  # its sender may have hung up
                     answer.set_result(response)
+
+    async def _store(self, environ: dict[str, Any]) -> HttpResponse:
+        if self.waiting.full():
+            return wsgi.come_again()
+        answer = asyncio.get_running_loop().create_future()
+        self.waiting.put_nowait((environ, answer))
+        return await answer
 
     async def __rsgi__(self, scope: Any, protocol: Any) -> None:
         kind = KINDS.get(scope.path, "other")
@@ -69,9 +85,7 @@ class Front:
                 protocol.response_bytes(400, [("content-type", "application/json")], CUT_OFF)
                 return
             if kind == "packet" and scope.method == "POST":
-                answer = asyncio.get_running_loop().create_future()
-                self.waiting.put_nowait((_environ(scope, body), answer))
-                response = await answer
+                response = await self._store(_environ(scope, body))
                 protocol.response_bytes(response.status_code, list(response.items()), response.content)
                 return
             run = partial(asyncio.get_running_loop().run_in_executor, self.threads[kind])

@@ -11,6 +11,7 @@ from granian.utils.proxies import wrap_wsgi_with_proxy_headers
 
 people_door = get_wsgi_application()
 
+from apps.ingest import views  # noqa: E402
 from apps.ingest.door import VIEWS, device_door, together  # noqa: E402  (needs the apps loaded)
 
 
@@ -33,3 +34,7 @@ def packets(environs: list[dict[str, Any]]) -> list[HttpResponse]:
     for environ in environs:
         _follow_proxies(environ, None)
     return together(environs)
+
+
+def come_again() -> HttpResponse:
+    return views.refuse(views.NO_STORAGE)

@@ -27,14 +27,17 @@ def run_due(now: datetime) -> bool:
     """Whether more is due than one tick had time for."""
     stops = AutomationRun.objects.filter(stop_time__lte=now).values_list("device_id", flat=True)
     others = Automation.objects.filter(next_time__lte=now).order_by("next_time").values_list("device_id", flat=True)
-    return ticks.work_off("schedules", dict.fromkeys([*stops[:1000], *others[:1000]]), partial(_run_next, now=now))
+    has_more = ticks.work_off("schedules", dict.fromkeys([*stops[:1000], *others[:1000]]), partial(_run_next, now=now))
+    # A stop that is still owed now waits behind a schedule of its own device that fails.
+    return has_more or ticks.work_off("stops", stops[:1000], partial(_run_next, now=now, stops_only=True))
 
 
 @transaction.atomic
-def _run_next(device_id: str, now: datetime) -> bool:
+def _run_next(device_id: str, now: datetime, stops_only: bool = False) -> bool:
     planning.hold(device_id)
     owing = AutomationRun.objects.filter(device=device_id, stop_time__lte=now).order_by("stop_time").first()
-    automation = Automation.objects.filter(device=device_id, next_time__lte=now).order_by("next_time", "id").first()
+    waiting = Automation.objects.filter(device=device_id, next_time__lte=now).order_by("next_time", "id")
+    automation = None if stops_only else waiting.first()
     due = automation.next_time if automation else None
     if owing and owing.stop_time and (not due or owing.stop_time <= due):
         _stop(owing)

@@ -92,7 +92,7 @@ def fill(request: HttpRequest, context: dict[str, Any]) -> dict[str, Any]:
         "title": gettext("Overview"),
         "rows": [[tile for tile in tiles if user.has_perm(tile.permission)] for tiles in (fleet, pipeline)],
         "has_devices": devices.exists(),
-        "late_tick": tick if tick and now - tick > health.LONGEST_LAG else None,
+        "ticks_stand": not tick or now - tick > health.LONGEST_LAG,
         "alarms": open_alarms.select_related("device").order_by("-id")[:LISTED],
         "stage_times": health.stage_times(now),
         "alerts": [

@@ -52,10 +52,17 @@ class Sheet:
                 continue
             if any(cell != "" for index, cell in enumerate(cells) if not self.header[index : index + 1] > [""]):
                 raise ValidationError(gettext("Line {} has a value in a column without a heading.").format(line))
+            if any(map(self._swallows_rows, cells)):
+                raise ValidationError(gettext("Line {} has a quotation mark that is not closed.").format(line))
             yield line, (cells + [""] * len(self.header))[: len(self.header)]
 
     def _repeats_header(self, cells: list[Any]) -> bool:
-        return all(plain(cell) == plain(heading) for cell, heading in zip_longest(cells, self.header))
+        pairs = zip_longest(cells, self.header, fillvalue="")
+        return all(str(cell).casefold() == heading.casefold() for cell, heading in pairs)
+
+    def _swallows_rows(self, cell: Any) -> bool:
+        _, breaks, below = str(cell).partition("\n")
+        return bool(self.separator and breaks and below.count(self.separator) >= len(self.header) - 1)
 
 
 def _read_cell(cell: Any) -> Any:

@@ -17,6 +17,12 @@ NUMBERS = {
 DAY_AND_MONTH = re.compile(r"(\d{1,2})([./-])(\d{1,2})\2\d{2,4}(?!\d)")
 CERTAIN_DATE = re.compile(r"\d{4}([./-])\d{1,2}\1\d{1,2}|\d{8}|(?=.*[^\W\d_]{3})(?=.*\d{4})")
 RANGE = re.compile(r"(?<![T:\d])\d\d?[:.]\d\d ?[-\N{EN DASH}] ?\d\d?[:.]\d\d$")
+NUMERIC_DATE = re.compile(r"\d{1,4}([./-])\d\d?\1\d{1,4}(.*)")
+# What may follow one. The parser would take `10-11` for a time and a zone, and the last of two times.
+CLOCK = re.compile(
+    r"[ T,]*(- )?(\d\d?( ?[AP]M)?|(\d\d?:\d\d(:\d\d([.,]\d+)?)?|\d{4}|\d{6})( ?[AP]M)? ?([A-Z]+|[-+][\d:]{1,5})?)?",
+    re.I,
+)
 MONTHS = "Ocak Şubat Mart Nisan Mayıs Haziran Temmuz Ağustos Eylül Ekim Kasım Aralık"
 DAY_ZERO = datetime.fromisoformat("1899-12-30")
 FILLERS = datetime.fromisoformat("2000-01-01"), datetime.fromisoformat("2004-03-02")
@@ -106,6 +112,8 @@ def _parse(text: str, day_first: bool) -> datetime:
     text = re.sub(r"(GMT|UTC) ?(?=[-+])", "", text)  # the parser would turn the sign round, as POSIX does
     text = re.sub(r"(?<= )\d\d?(\.\d\d){1,2}$", lambda clock: clock[0].replace(".", ":"), text)
     text, is_days_end = re.subn(r"(?<=[ T])24:00(:00)?(?![:\d])", "00:00", text)
+    if (numeric := NUMERIC_DATE.match(text)) and not CLOCK.fullmatch(numeric[2]):
+        raise ValueError
     first, second = (WORDS.parse(text, default, dayfirst=day_first, tzinfos=_zone) for default in FILLERS)
     if first != second:  # it leaves out the day, the month or the year
         raise ValueError

@@ -35,11 +35,9 @@ def is_device_address(address: IPv4Address | IPv6Address) -> bool:
     return in_device_network(address) or Sim.objects.filter(static_ip=str(address)).exists()
 
 
-def note_refused(address: str, claimed_ids: Collection[str | None], now: datetime) -> None:
+def note_refused(claims: Collection[tuple[str, str]], now: datetime) -> None:
     """A refused packet still shows that another device is at an address. The `?` keeps it from vouching for its id."""
-    uses = [
-        AddressUse(address=address, device_id=f"?{name or ''}", last_seen=now) for name in sorted(claimed_ids, key=str)
-    ]
+    uses = [AddressUse(address=address, device_id=f"?{name}", last_seen=now) for address, name in sorted(claims)]
     AddressUse.objects.bulk_create(
         uses, update_conflicts=True, unique_fields=["address", "device"], update_fields=["last_seen"]
     )

@@ -60,10 +60,12 @@ def accept(receipts: Sequence[Receipt]) -> Sequence[Receipt]:
             if events.ACCEPTED.is_wanted:
                 publish_all(events.ACCEPTED(arrival.cause) for arrival in new)
         has_started = _start_chains(new)
+    refused = [receipt for receipt in receipts if receipt.error]
     with suppress(DatabaseError, InterfaceError):  # what is committed must be answered as such
+        _note_strangers(refused, now)
         publish_all(_notices(arrivals, has_started))
-        for sender, refused in groupby((receipt for receipt in receipts if receipt.error), attrgetter("sender")):
-            _note_refusals(list(refused), sender, now)
+        for sender, own in groupby(refused, attrgetter("sender")):
+            _keep_refusals(list(own), sender)
     return receipts
 
 
@@ -146,10 +148,17 @@ def _notices(arrivals: list[Arrival], has_started: bool) -> Iterator[Envelope]:
             yield events.STUCK(stuck.cause)
 
 
-def _note_refusals(receipts: list[Receipt], sender: Sender, now: datetime) -> None:
-    strangers = {r.device_id for r in receipts if r.error and r.error.code in ("AUTHENTICATION_ERROR", FLOODING.code)}
-    if strangers and sender.address and sender.is_in_device_network:
-        addresses.note_refused(sender.address, strangers, now)
+def _note_strangers(refused: list[Receipt], now: datetime) -> None:
+    claims = {
+        (receipt.sender.address, receipt.device_id or "")
+        for receipt in refused
+        if receipt.error and receipt.error.code in ("AUTHENTICATION_ERROR", FLOODING.code)
+        if receipt.sender.address and receipt.sender.is_in_device_network
+    }
+    addresses.note_refused(claims, now)
+
+
+def _keep_refusals(receipts: list[Receipt], sender: Sender) -> None:
     refused = [(receipt, receipt.error) for receipt in receipts if receipt.error and receipt.error is not FLOODING]
     if not refused or not sender.is_admitted:
         return

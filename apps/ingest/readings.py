@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from typing import Any
 from zoneinfo import ZoneInfo
 
@@ -24,6 +24,7 @@ ROLES = {
     **dict.fromkeys(("value", "deger"), "value"),
 }
 MISSING = ("", "-", "nan", "na", "n/a", "#n/a", "null", "none", "#yok")
+DAYS_END = (timedelta(1), datetime.fromisoformat("1900-01-01"))  # what openpyxl makes of 24:00
 Readings = dict[datetime, dict[str, float]]
 
 
@@ -57,29 +58,30 @@ class Reader:
         if not (text := self.options.columns.get(plain(heading), heading)):
             return ""
         if name := ROLES.get(plain(text)) or self.variables.get(text.upper()) or self.variables.get(plain(text)):
-            self._check_bracket(text, name)
+            self._check_bracket(heading, sheets.bracket(text) or sheets.bracket(heading), name)
             return name
         raise ValidationError(
             f'{text!r} is not in the variable dictionary. Say what it is with --column "{heading}=VARIABLE",'
             f' or leave it out with --column "{heading}=".'
         )
 
-    def _check_bracket(self, heading: str, name: str) -> None:
+    def _check_bracket(self, heading: str, said: str, name: str) -> None:
         """`AE_TOT (Wh)` must not be read as kWh, nor `Time (UTC)` as local time."""
-        said, is_time = sheets.bracket(heading), name in ("time", "date")
-        read_as = self.options.zone.key if is_time else self.units.get(name, "")
+        is_time = name in ("time", "date")
+        read_as = self.options.zone.key if is_time else self.units.get(name) or "stored"
         if not said or plain(said) == plain(read_as) or (is_time and re.fullmatch("[adghmsy./: -]+", said.lower())):
             return
         remedy = "Give --time-zone" if is_time else "Convert its values"
         raise ValidationError(
-            f"{heading!r} would be read as {read_as or 'each variable is stored'}."
-            f' {remedy}, or if that is right, give --column "{heading}={name}".'
+            f"{heading!r} would be read as {read_as}."
+            f' {remedy}, or if that is right, give --column "{heading}={name} ({read_as})".'
         )
 
     def _rows(self) -> Iterator[tuple[int, Any, dict[str, Any]]]:
         for line, cells in self.sheet.rows():
             row = {name: cell for name, cell in zip(self.names, cells, strict=True) if name}
             day, time = row.pop("date", ""), row.pop("time", "")
+            time = "24:00" if time in DAYS_END else time
             stamp = f"{day.date() if isinstance(day, datetime) else day} {time}" if day and time != "" else day or time
             if row.get("variable") == "" and row["value"] != "":
                 raise ValidationError(f"Line {line} has a value, and no variable.")

@@ -46,16 +46,18 @@ STORE = """
         SELECT raw.id, trace_id, device_id, device_time, flagged, slot, %(now)s, %(now)s, %(ingest_ms)s::int4,
             %(imported)s
         FROM raw JOIN arrived USING (trace_id)
+    ), heard AS (
+        SELECT * FROM unnest(%(heard)s::varchar[], %(heard_from)s::inet[]) WITH ORDINALITY h(device_id, address, n)
     ), contacts AS (
         INSERT INTO device_contacts AS c (device_id, last_seen, address)
-        SELECT DISTINCT ON (device_id) device_id, %(now)s, address FROM counted WHERE NOT %(imported)s
+        SELECT DISTINCT ON (device_id) device_id, %(now)s, address FROM heard WHERE NOT %(imported)s
         ORDER BY device_id, n DESC
         ON CONFLICT (device_id) DO UPDATE
         SET last_seen = excluded.last_seen, address = excluded.address, update_time = statement_timestamp()
         WHERE excluded.last_seen >= c.last_seen
     ), addresses AS (
         INSERT INTO address_uses AS u (address, device_id, last_seen)
-        SELECT DISTINCT address, device_id, %(now)s FROM counted WHERE address IS NOT NULL ORDER BY device_id, address
+        SELECT DISTINCT address, device_id, %(now)s FROM heard WHERE address IS NOT NULL ORDER BY device_id, address
         ON CONFLICT (address, device_id) DO UPDATE SET last_seen = greatest(u.last_seen, excluded.last_seen)
     )
     SELECT n, copies, raw.id FROM counted LEFT JOIN raw USING (trace_id)
@@ -95,6 +97,8 @@ def store(arrivals: Sequence[Arrival], ingest_ms: int, imported: bool = False) -
     parameters = dict(zip(FIELDS, sql.columns(rows), strict=True)) | {
         "now": now,
         "address": [arrival.address for arrival in distinct],
+        "heard": [arrival.device_id for arrival in arrivals],  # a copy too shows where its device is now
+        "heard_from": [arrival.address for arrival in arrivals],
         "ingest_ms": ingest_ms,
         "imported": imported,
         "forget_before": now - FLAGGED_MEMORY,

@@ -28,7 +28,7 @@ STATUSES = {
     "RATE_LIMIT_ERROR": 429,
     "RAW_STORAGE_ERROR": 503,
 }
-NO_STORAGE = Error("RAW_STORAGE_ERROR", "The database is not available. Send the packet again.", retryable=True)
+NO_STORAGE = Error("RAW_STORAGE_ERROR", "The packet could not be stored. Send it again.", retryable=True)
 
 View = Callable[[HttpRequest], HttpResponse]
 

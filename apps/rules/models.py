@@ -1,3 +1,5 @@
+from datetime import timedelta
+
 from django.core.exceptions import ValidationError
 from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models
@@ -172,6 +174,8 @@ class SilenceWatch(Updated):
 
     check_time = models.DateTimeField()
     start_time = models.DateTimeField()
+    heard_time = models.DateTimeField(null=True)  # of the fleet's newest packet, at that check
+    usual_lull = models.DurationField(default=timedelta(minutes=16))  # the longest of late in which none came
 
     class Meta:
         db_table = "silence_watch"

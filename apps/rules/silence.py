@@ -15,11 +15,11 @@ from apps.rules.transitions import Group
 
 OUTAGE = timedelta(minutes=2)  # without a check, which is due every 30 s
 LONGEST_GRACE_SECONDS = 65 * 60  # after an outage: two reports of the slowest device, and a little
-SLOWEST_REPORT = timedelta(minutes=30)
-FLEET = 20  # so many reports in a row do not fail by chance; fewer devices may well share one power cut
+FLEET = 20  # fewer devices may well share one power cut
+LULL_HALF_LIFE = timedelta(days=1)
 LAST_HEARD = """
     SELECT max(last_seen), count(*) FROM device_contacts
-    WHERE last_seen >= (SELECT max(last_seen) FROM device_contacts) - %s::interval
+    WHERE last_seen >= (SELECT max(last_seen) FROM device_contacts) - interval '65 minutes'
 """
 
 # The devices that are past a silence threshold, and those that a silence rule may still hold for
@@ -78,7 +78,7 @@ def _watch(now: datetime) -> datetime:
     if now - watch.check_time > OUTAGE:
         publish(events.OUTAGE(Cause(), start=watch.check_time, end=now))
         watch.start_time = now
-    if (deaf_since := _deaf_since()) and now > deaf_since:
+    if (deaf_since := _deaf_since(watch, now)) and now > deaf_since:
         if watch.start_time <= deaf_since:
             publish(events.FLEET_SILENT(Cause(), since=deaf_since))
         watch.start_time = now
@@ -87,7 +87,14 @@ def _watch(now: datetime) -> datetime:
     return watch.start_time
 
 
-def _deaf_since() -> datetime | None:
-    """If no packet comes until then, the web server or the APN is down, which the ticks cannot show."""
-    ((newest, heard),) = sql.fetch(LAST_HEARD, [SLOWEST_REPORT])
-    return newest + max(OUTAGE, SLOWEST_REPORT * FLEET / heard) if heard >= FLEET else None
+def _deaf_since(watch: SilenceWatch, now: datetime) -> datetime | None:
+    """If no packet comes until then, the web server or the APN is down, which the ticks cannot show.
+
+    A fleet that reports on the hour has long lulls of its own, so what is usual is learnt.
+    """
+    ((newest, heard),) = sql.fetch(LAST_HEARD)
+    if watch.heard_time and newest and newest > watch.heard_time:
+        fading = 0.5 ** ((newest - watch.heard_time) / LULL_HALF_LIFE)
+        watch.usual_lull = max(watch.usual_lull * fading, watch.check_time - watch.heard_time)
+    watch.heard_time = newest
+    return newest + max(OUTAGE, 2 * watch.usual_lull) if heard >= FLEET else None

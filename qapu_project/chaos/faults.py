@@ -1,4 +1,4 @@
-"""The faults. Each returns when it has ended, and mends nothing."""
+"""The faults. Each returns when it has ended, says whether it found something to harm, and mends nothing."""
 
 import json
 import os
@@ -37,10 +37,10 @@ AT_THE_GATE = f"""
 class Faults:
     def __init__(self, site: Site, fleet: Fleet, chance: random.Random) -> None:
         self.site, self.fleet, self.chance = site, fleet, chance
-        self.kinds: dict[str, Callable[[], None]] = {
+        self.kinds: dict[str, Callable[[], bool]] = {
             **{
                 f"kill {name}": self._killer(name)
-                for name in ("pipeline", "decisions", "ticks", "web", "beat", "sender")
+                for name in ("pipeline", "decisions", "deliveries", "ticks", "web", "beat", "sender")
             },
             "kill a worker's children": self._killer("pipeline", with_parent=False),
             "crash PostgreSQL": self._killer("postgres"),
@@ -51,13 +51,16 @@ class Faults:
             "poison": self.poison,
         }
 
-    def _killer(self, name: str, with_parent: bool = True) -> Callable[[], None]:
-        def kill() -> None:
+    def _killer(self, name: str, with_parent: bool = True) -> Callable[[], bool]:
+        def kill() -> bool:
+            killed = False
             with suppress(psutil.Error):
                 if pid := self.site.pid(name, self.chance):
                     for process in [psutil.Process(pid)] * with_parent + psutil.Process(pid).children(recursive=True):
                         with suppress(psutil.Error):
                             process.kill()
+                            killed = True
+            return killed
 
         return kill
 
@@ -66,11 +69,12 @@ class Faults:
         with suppress(redis.RedisError), redis.Redis.from_url(self.site.home.redis_url, socket_timeout=2) as client:
             yield client
 
-    def wipe_redis(self) -> None:
+    def wipe_redis(self) -> bool:
         with self._redis() as client:
-            client.flushall()
+            return bool(client.flushall())
+        return False
 
-    def freeze_redis(self) -> None:
+    def freeze_redis(self) -> bool:
         seconds = self.chance.uniform(1, 6)
         with suppress(ProcessLookupError):
             if pid := self.site.pid("redis", self.chance):
@@ -79,8 +83,10 @@ class Faults:
                     time.sleep(seconds)
                 finally:
                     os.kill(pid, signal.SIGCONT)
+                return True
+        return False
 
-    def deliver_twice(self) -> None:
+    def deliver_twice(self) -> bool:
         """For two seconds, every message is sent again as it is published."""
         doubled, deadline = set(), time.monotonic() + 2
         with self._redis() as client, client.monitor() as monitor:
@@ -90,8 +96,9 @@ class Faults:
                 if verb == "LPUSH" and queue in queues.ALL and message not in doubled:
                     doubled.add(message)
                     client.lpush(queue, message)
+        return bool(doubled)
 
-    def poison(self) -> None:
+    def poison(self) -> bool:
         """A packet, of a device of its own, that kills whichever worker stores it."""
         self.fleet.poisoned.append(serials.from_number(2**33 + len(self.fleet.poisoned)))
         packet = {
@@ -99,6 +106,7 @@ class Faults:
             "Payload": {"AT": POISON},
         }
         self.fleet.send(json.dumps(packet).encode())
+        return True  # at the end it must be a dead letter
 
     def arm_poison(self) -> None:
         """Qapu has no hook for this. A trigger holds the worker up, and this thread kills whoever it holds."""
@@ -114,7 +122,7 @@ class Faults:
 
         threading.Thread(target=guard).start()
 
-    def fill_disk(self) -> None:
+    def fill_disk(self) -> bool:
         ballast = Path(self.site.home.path, "ballast")
         with ballast.open("wb", buffering=0) as file:
             deadline = time.monotonic() + self.chance.uniform(5, 15)
@@ -124,3 +132,4 @@ class Faults:
                     os.posix_fallocate(file.fileno(), ballast.stat().st_size, disk.f_bavail * disk.f_frsize)
                 time.sleep(0.02)
         ballast.unlink()
+        return True

@@ -14,28 +14,14 @@ from typing import Any
 
 from apps.devices import serials
 from apps.ops.simulator import physics
+from qapu_project.launcher.messages import LaunchError
 
 PACKETS_A_DEVICE = 200
 SENDERS = 16
+PATIENCE_SECONDS = 180
 PUMPS, PACKETS_A_PUMP_PACKET = 4, 100
 RULES = [{"variable": "VRMS_A", "operator": ">", "threshold": 253, "reset_threshold": 245}]
 Address = tuple[str, int]
-
-
-def send(doors: Sequence[Address], body: bytes, source: str, refusals: Counter[str], stop: threading.Event) -> None:
-    while not stop.is_set():
-        connection = http.client.HTTPConnection(*random.choice(doors), timeout=5, source_address=(source, 0))
-        try:
-            connection.request("POST", "/", body)
-            reply = connection.getresponse()
-            if reply.read() == b'{"Event":200}':
-                return
-            refusals[str(reply.status)] += 1
-        except (OSError, http.client.HTTPException):
-            refusals["no answer"] += 1
-        finally:
-            connection.close()
-        time.sleep(0.3)
 
 
 def history(number: int, count: int, end: datetime) -> Iterator[bytes]:
@@ -92,19 +78,41 @@ class Fleet:
         steps = [{"channel": "inbox"}, {"channel": "command", "command": "restart"}]  # one that must never go twice
         api("/v1/rule-groups", {"name": "Acting", "devices": list(self.pumps), "rules": RULES, "actions": steps})
 
-    def start(self) -> None:
+    def start(self, in_batches: bool) -> None:
         work: list[tuple[Any, ...]] = [(self._play_meters, self.meters[first::SENDERS]) for first in range(SENDERS)]
+        if in_batches:
+            work = [(self._upload_meters, self.meters)]
         work += [(self._play_pump, device_id) for device_id in self.pumps]
         self.senders = [threading.Thread(target=play, args=[which], daemon=True) for play, which in work]
         for thread in (*self.senders, *(threading.Thread(target=self._listen, args=[name]) for name in self.pumps)):
             thread.start()
 
-    def send(self, body: bytes, source: str | None = None) -> None:
-        send(self.doors, body, source or f"{self.network}.1", self.refusals, self.stop)
+    def send(self, body: bytes, source: str | None = None, path: str = "/") -> None:
+        deadline, own = time.monotonic() + PATIENCE_SECONDS, (source or f"{self.network}.1", 0)
+        while not self.stop.is_set():
+            if time.monotonic() > deadline:
+                self.stop.set()
+                raise LaunchError(f"a packet was not accepted within {PATIENCE_SECONDS} s.")
+            connection = http.client.HTTPConnection(*random.choice(self.doors), timeout=5, source_address=own)
+            try:
+                connection.request("POST", path, body)
+                reply = connection.getresponse()
+                if b'"Event":200}' in reply.read():
+                    return
+                self.refusals[str(reply.status)] += 1
+            except (OSError, http.client.HTTPException):
+                self.refusals["no answer"] += 1
+            finally:
+                connection.close()
+            time.sleep(0.3)
 
     def _await_share(self, share: float) -> None:
         while share >= self.released and not self.stop.wait(0.02):
             pass
+
+    def _upload_meters(self, numbers: range) -> None:
+        for number in numbers:
+            self.send(b"\n".join(history(number, PACKETS_A_DEVICE, self.end)), path="/v1/ingest/batch")
 
     def _play_meters(self, numbers: range) -> None:
         queues = [history(number, PACKETS_A_DEVICE, self.end) for number in numbers]

@@ -56,6 +56,9 @@ def read(site: Site, fleet: Fleet) -> Record:
 
 
 def differences(calm: Record, stormy: Record) -> Iterator[str]:
+    for name in (*PAST, *PRESENT, "measurements_voltage", "synthesis_energy", "windows_1m", "latest values"):
+        if not any(calm[name].values()):
+            yield f"{name}: there is nothing to compare"
     for name, expected in calm.items():
         if keys := [key for key in {*expected, *stormy[name]} if expected.get(key) != stormy[name].get(key)]:
             yield f"{name}: {len(keys)} differ, such as {keys[0]}"
@@ -69,6 +72,7 @@ def broken_promises(site: Site, fleet: Fleet) -> Iterator[str]:
             "SELECT count(*) FROM raw_data r JOIN observer_pipeline_runs p ON p.trace_id = r.trace_id::text",
             fleet.packets,
         ),
+        "poison that was given up": ("SELECT count(*) FROM dead_letters", len(fleet.poisoned)),
         "commands sent twice": ("SELECT count(*) FROM commands WHERE sends > 1", 0),
     }
     for name, (query, expected) in counts.items():
@@ -78,6 +82,8 @@ def broken_promises(site: Site, fleet: Fleet) -> Iterator[str]:
         "SELECT queue, error_message FROM dead_letters WHERE device_id <> ALL(%s) OR device_id IS NULL", fleet.poisoned
     ):
         yield f"dead letters: {len(dead)}, such as {dead[0]}"
+    if not fleet.commands:
+        yield "no pump got a command"
     sent = "SELECT device_id, count(*) FILTER (WHERE status = 'acked'), sum(sends) FROM commands GROUP BY 1"
     for device_id, acked, sends in site.sql(sent):
         if not acked <= fleet.commands[device_id] <= sends:

@@ -17,13 +17,12 @@ import psycopg
 from apps.devices import serials
 from qapu_project.chaos import record, site
 from qapu_project.chaos.faults import Faults
-from qapu_project.chaos.fleet import Fleet
+from qapu_project.chaos.fleet import PATIENCE_SECONDS, Fleet
 from qapu_project.chaos.site import Site
 from qapu_project.launcher.messages import LaunchError, say
 from qapu_project.launcher.up import stop_on_signals
 
 RECOVERY_SECONDS = 30
-PATIENCE_SECONDS = 180
 LONGEST_BURST = 7
 BEHIND = "SELECT 1 FROM pipeline_checkpoints WHERE raw_id <= %s AND device_id <> ALL(%s) LIMIT 1"
 
@@ -31,7 +30,7 @@ BEHIND = "SELECT 1 FROM pipeline_checkpoints WHERE raw_id <= %s AND device_id <>
 def main(options: list[str]) -> None:
     parser = argparse.ArgumentParser("qapu chaos", description="Prove Qapu under faults, on servers of its own.")
     parser.add_argument("--packets", type=int, default=20_000)
-    parser.add_argument("--faults", type=int, default=26)
+    parser.add_argument("--faults", type=int, default=28)
     parser.add_argument("--seed", type=int, default=1)
     where = parser.add_mutually_exclusive_group()
     where.add_argument("--fill-disk", action="store_true", help="on a small disk that is also filled up (as root)")
@@ -51,7 +50,10 @@ def main(options: list[str]) -> None:
 def _compare(given: argparse.Namespace) -> list[str]:
     end = datetime.now(UTC).replace(hour=0, minute=0, second=0, microsecond=0) - timedelta(40)  # its month has ended
     say("Without faults ...")
-    with site.one_machine(small_disk=False) as calm_site, _playing(calm_site, given.packets, end) as fleet:
+    with (
+        site.one_machine(small_disk=False) as calm_site,
+        _playing(calm_site, given.packets, end, in_batches=True) as fleet,
+    ):
         _finish(calm_site, fleet)
         calm, problems = record.read(calm_site, fleet), list(record.broken_promises(calm_site, fleet))
     say("With faults ...")
@@ -74,12 +76,12 @@ def _compare(given: argparse.Namespace) -> list[str]:
 
 
 @contextmanager
-def _playing(where: Site, packets: int, end: datetime) -> Iterator[Fleet]:
+def _playing(where: Site, packets: int, end: datetime, in_batches: bool = False) -> Iterator[Fleet]:
     fleet = Fleet(packets, end, where.doors, where.network, int(where.environment["QAPU_DEVICE_PORT"]))
     where.log_in()
     fleet.register(where.api)
     try:
-        fleet.start()
+        fleet.start(in_batches)
         yield fleet
     finally:
         fleet.stop.set()
@@ -96,7 +98,7 @@ def _storm(where: Site, faults: Faults, count: int) -> tuple[Counter[str], list[
         time.sleep(chance.uniform(0.1, 0.8))
         say(f"{number:4}  {kind}")
         if kind in faults.kinds:
-            faults.kinds[kind]()
+            _until(faults.kinds[kind], f"a chance to {kind}")
         else:  # the other host must carry on while this one is away
             link = where.cut_off(chance)
             recoveries.append(_recovery(where, faults))

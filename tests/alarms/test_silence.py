@@ -74,6 +74,16 @@ def test_a_whole_fleet_that_falls_silent_alerts_the_operator_once_and_no_custome
     assert (back.alarms(), gone.alarms()) == ([], [("trigger", 90)])
 
 
+def test_a_fleet_that_reports_on_the_hour_still_has_its_silent_device_found(qapu, wait):
+    gone, *fleet = [qapu.add_device() for _ in range(21)]
+    gone.watch(SILENT | {"threshold": 3900})
+    gone.send(AT=1)
+    for hour in range(3):
+        qapu.upload([packet(device.id, minutes(60 * hour), AT=1) for device in fleet])
+        wait(60 * hour, 60 * hour + 60)
+    assert (gone.alarms(), len(qapu.events("system.fleet.silent"))) == ([("trigger", 125)], 1)
+
+
 def test_an_outage_does_not_end_an_alarm_that_was_open(device, wait):
     device.watch(SILENT)
     device.send(AT=1)

@@ -216,3 +216,12 @@ def test_a_schedule_that_fails_holds_up_no_other_and_the_operator_hears_of_it_on
         field.run(minutes=60)
         field.run(seconds=5)
     assert (pump.received, len(qapu.events("system.tick.failed"))) == (["start"], 1)
+
+
+def test_a_schedule_that_fails_does_not_keep_its_own_pumps_stop(field, pump):
+    pump.schedule("start", **AT_ONE, **SIX_HOURS)
+    pump.schedule("ping", kind="cron", cron="0 14 * * *")
+    field.run(minutes=60)
+    with trap(sql.execute, "automation_runs", "true"):
+        field.run(minutes=360)
+    assert pump.received == ["start", "stop"]

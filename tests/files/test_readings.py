@@ -85,6 +85,14 @@ def test_options_settle_what_a_file_leaves_open(bring, device):
     assert points(device) == [("2026-01-03T13:00", 1.234)]
 
 
+def test_naming_a_column_does_not_hide_its_unit_unless_that_is_said_too(bring, device):
+    content = "time,Enerji (Wh)\n2026-03-01 10:00,1500\n"
+    with pytest.raises(CommandError, match="would be read as kWh"):
+        bring(content, "--column=Enerji=AE_TOT")
+    bring(content, "--column=Enerji=AE_TOT (kWh)")
+    assert device.used() == 1500
+
+
 def test_24_00_is_the_next_midnight(bring, device):
     bring("tarih;saat;AE_TOT\n01.03.2026;24:00;1\n")
     assert points(device) == [("2026-03-02T00:00", 1)]
@@ -122,9 +130,12 @@ def test_the_hour_that_clocks_repeat_keeps_both_of_its_readings(bring, device):
         ("time,AT\nJan 2026,1\n", "not a date"),
         ("time;AT;AE_TOT\n1.03.2026 10:00;0,5;1.025\n", "decimal mark or a thousands mark"),
         ("time,variable,value\n2026-03-01 10:00,,1\n", "no variable"),
+        ("time,AT\n05.01.2026 10-11,1\n", "not a date"),
+        (CLEAN + "time,VRMS_R,AE_TOT (Wh)\n2026-03-03 10:00,,3\n", "Line 4: time is not a date"),
+        (CLEAN.replace("1234.5", '"1234.5'), "Line 2 has a quotation mark"),
         ("AT,AH\n1,2\n", "needs a column time"),
     ],
-    ids=range(16),
+    ids=range(19),
 )
 def test_a_bad_or_ambiguous_file_is_refused_whole_with_its_cause(bring, device, content, cause):
     with pytest.raises(CommandError, match=cause):

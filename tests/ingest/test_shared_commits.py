@@ -30,10 +30,10 @@ def test_each_is_admitted_by_its_own_token_and_address_and_gets_its_own_answer(q
         (packet(guarded.id, AE_TOT=2), {}),
         (b"{", {}),
         (packet(other.id, AE_TOT=4), {"REMOTE_ADDR": "127.0.0.3"}),
-        (packet(other.id, AE_TOT=4), {"REMOTE_ADDR": "127.0.0.3"}),
+        (packet(other.id, AE_TOT=4), {"REMOTE_ADDR": "127.0.0.4"}),
     ) == [200, 401, 400, 200, 200]
     assert (guarded.used(), other.used()) == (1, 4)
     assert dict(DeviceContact.objects.values_list("device", "address")) == {
         guarded.id: "127.0.0.2",
-        other.id: "127.0.0.3",
+        other.id: "127.0.0.4",
     }

@@ -79,11 +79,14 @@ async def _dribble(packet: bytes) -> None:
 async def _flood(packets: list[bytes]) -> None:
     deadline = time.monotonic() + DRIBBLING_SECONDS
 
-    async def hammer(first: int) -> None:
+    async def hammer(first: int) -> int:
+        refused = 0
         while time.monotonic() < deadline:
-            await _post(packets[(first := first + FLOODERS) % len(packets)], "127.79.255.1")
+            refused += b" 429 " in await _post(packets[(first := first + FLOODERS) % len(packets)], "127.79.255.1")
+        return refused
 
-    await asyncio.gather(*map(hammer, range(FLOODERS)))
+    if not any(await asyncio.gather(*map(hammer, range(FLOODERS)))):
+        raise RuntimeError("The flood never reached the limit.")
 
 
 async def _beside(trouble: list[Coroutine[Any, Any, None]], packets: list[bytes]) -> list[float]:
@@ -105,6 +108,7 @@ def soak(device_count: int, minutes: int) -> dict[str, float]:
         if second % 60 == 0:
             samples.append(probes.memory_mb())
             probes.say(f"Minute {second // 60}: {samples[-1]} MB")
+    probes.settle()
     marks = sorted({1, *(max(minutes * sixth // 6, 1) for sixth in range(1, 7))})
     return {f"memory_mb_minute_{minute}": samples[minute - 1] for minute in marks} | {
         "seconds": round(time.monotonic() - started)

@@ -10,6 +10,6 @@ def parse(arguments: list[str]) -> argparse.Namespace:
     instead.add_argument("--growth", action="store_true", help="instead: ten times the devices, and the history")
     instead.add_argument("--soak", type=int, metavar="MINUTES", help="instead: memory under a steady load")
     given = parser.parse_args(arguments)
-    if not 1 <= given.devices <= 100_000 or not 0 <= (given.soak or 0) <= 1440:
-        parser.error("--devices must be from 1 to 100000, and --soak at most 1440")
+    if not 1 <= given.devices <= 100_000 or given.soak not in (None, *range(1, 1441)):
+        parser.error("--devices must be from 1 to 100000, and --soak from 1 to 1440")
     return given

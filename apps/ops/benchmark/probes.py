@@ -40,7 +40,10 @@ def wait_until(is_done: Callable[[], object]) -> float:
 
 def settle() -> float:
     """The time at which nothing is pending any more."""
-    return wait_until(lambda: not progress.unfinished().exists() and not progress.pending(timezone.now()))
+    ended = wait_until(lambda: not progress.unfinished().exists() and not progress.pending(timezone.now()))
+    if progress.parked().exists():
+        sys.exit("Some packets have failed.")
+    return ended
 
 
 @contextmanager

@@ -1,3 +1,5 @@
+import datetime
+
 import django.core.validators
 import django.db.models.deletion
 import django.db.models.functions.datetime
@@ -62,6 +64,8 @@ class Migration(migrations.Migration):
                 ),
                 ("check_time", models.DateTimeField()),
                 ("start_time", models.DateTimeField()),
+                ("heard_time", models.DateTimeField(null=True)),
+                ("usual_lull", models.DurationField(default=datetime.timedelta(seconds=960))),
             ],
             options={
                 "db_table": "silence_watch",
