@@ -144,6 +144,7 @@ DEFAULT_FROM_EMAIL = read("QAPU_EMAIL_FROM", "qapu@localhost", str)
 DATABASES = {"default": env.db_url_config(env.str("DATABASE_URL", "") or home.database_url)}
 DATABASES["default"] |= {
     "ENGINE": "apps.core.postgres",
+    "HOST": DATABASES["default"].get("OPTIONS", {}).get("host") or DATABASES["default"]["HOST"],  # for `dbshell`
     "CONN_MAX_AGE": None,
     "CONN_HEALTH_CHECKS": True,
     "OPTIONS": {

@@ -25,6 +25,7 @@ class UserAdmin(auth_admin.UserAdmin, ModelAdmin):
     form = forms.UserChangeForm
     add_form = forms.UserCreationForm
     change_password_form = PasswordForm
+    add_fieldsets = [(None, {"fields": ["username", "email", "language", "password1", "password2"]})]
     fieldsets = [*(auth_admin.UserAdmin.fieldsets or ()), (_("Messages"), {"fields": ["language", "phone", "chat_id"]})]
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[User]:

@@ -54,7 +54,7 @@ RuleGroupAdmin.inlines.append(StepInline)
 class StepRunInline(TabularInline):
     model = StepRun
     fields = readonly_fields = ["on", "channel", "status", "detail", "its_messages"]
-    hide_title = True
+    hide_title, extra = True, 0
 
     @admin.display(description=_("Messages"))
     def its_messages(self, run: StepRun) -> str:

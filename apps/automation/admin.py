@@ -1,14 +1,19 @@
 from typing import Any
 
+from django import forms
 from django.contrib import admin, messages
 from django.db.models import QuerySet
 from django.http import HttpRequest
 from django.utils import timezone
+from django.utils.dates import WEEKDAYS
+from django.utils.text import capfirst
 from django.utils.translation import gettext_lazy as _
 from unfold.admin import ModelAdmin
+from unfold.widgets import UnfoldAdminCheckboxSelectMultiple
 
 from apps.automation import planning, running
 from apps.automation.models import Automation, AutomationRun
+from apps.commands.models import CommandType
 from apps.core.admin_base import RecordAdmin, as_block, user_of
 
 
@@ -20,6 +25,17 @@ class AutomationAdmin(ModelAdmin):
     search_fields = ["name", "=device__device_id"]
     autocomplete_fields = ["device"]
     actions = ["run_now"]
+
+    def formfield_for_dbfield(self, db_field: Any, request: HttpRequest, **kwargs: Any) -> Any:
+        if db_field.name == "weekdays":
+            days = [(number + 1, name) for number, name in WEEKDAYS.items()]
+            boxes = UnfoldAdminCheckboxSelectMultiple
+            return forms.TypedMultipleChoiceField(
+                label=capfirst(db_field.verbose_name), choices=days, coerce=int, required=False, widget=boxes
+            )
+        if db_field.name == "command":
+            kwargs["queryset"] = CommandType.objects.filter(is_system_only=False)
+        return super().formfield_for_dbfield(db_field, request, **kwargs)
 
     def get_readonly_fields(self, request: HttpRequest, obj: Any = None) -> list[str]:
         return ["device", "author", "next_runs"] if obj else []

@@ -40,7 +40,9 @@ def check(command: Command, line: Line, now: datetime) -> None:
     if Command.objects.filter(device=device, command=STOP, wanted_time__gt=command.wanted_time).exists():
         raise Refused(Reason.OVERTAKEN)
     if lockouts := list(Lockout.objects.filter(device=device, clear_time=None)):
-        raise Refused(Reason.LOCKED_OUT, f"Clear: {', '.join(each.get_kind_display() for each in lockouts)}.")
+        raise Refused(
+            Reason.LOCKED_OUT, f"Clear its lock-out first: {', '.join(each.get_kind_display() for each in lockouts)}."
+        )
     if stop_times := [time for time in (line.stop_time, pump and pump.stop_time) if isinstance(time, datetime)]:
         rested = max(stop_times) + timedelta(seconds=device.rest_sec)
         if now < rested:

@@ -5,12 +5,14 @@ from django import forms
 from django.contrib import admin
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
 from django.urls import reverse
 from django.utils.translation import gettext_lazy as _
 from unfold.admin import ModelAdmin
+from unfold.decorators import action
 from unfold.widgets import UnfoldAdminTextareaWidget
 
-from apps.core.admin_base import RecordAdmin, as_block, page, user_of
+from apps.core.admin_base import RecordAdmin, as_block, confirmation, found, page, user_of
 from apps.egress import feeding, policies, samples, sending
 from apps.egress.models import Delivery, Policy
 
@@ -46,7 +48,7 @@ class PolicyAdmin(ModelAdmin):
     list_filter = ["is_active", "target_type"]
     list_select_related = autocomplete_fields = ["project"]
     search_fields = ["name", "project__name"]
-    actions = ["send_test"]
+    actions_detail = ["send_test"]
     fieldsets = [
         (None, {"fields": [("project", "name"), ("source_event", "period"), "is_active"]}),
         (_("Partner"), {"fields": [("target_system", "target_type"), ("target_url", "method"), "destination"]}),
@@ -85,11 +87,16 @@ class PolicyAdmin(ModelAdmin):
         stored = Policy.objects.filter(pk=policy.pk).first() or Policy()
         return as_block(msgspec.json.format(sending.body_of(stored, samples.made_up(stored)) or "null"))
 
-    @admin.action(description=_("Send a test delivery"), permissions=["change"])
-    def send_test(self, request: HttpRequest, chosen: QuerySet[Policy]) -> None:
-        for policy in chosen:
-            feeding.send_test(policy)
+    @action(description=_("Send a test delivery"), url_path="test", permissions=["change"])
+    def send_test(self, request: HttpRequest, object_id: str) -> HttpResponse:
+        policy = found(self, request, object_id)
+        if request.method != "POST":
+            return confirmation(
+                request, _("Send a test delivery"), _("%s will get the sample event.") % policy.target_url
+            )
+        feeding.send_test(policy)
         self.message_user(request, _("The result will be under Deliveries in a moment."))
+        return redirect("admin:egress_delivery_changelist")
 
 
 @admin.register(Delivery)

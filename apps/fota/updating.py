@@ -52,7 +52,7 @@ def _await_download(target: Target, reports: list[Report], now: datetime) -> Non
             return _end(target, State.FAILED, "The device reports that its download failed.")
         if (report.md5 or "").lower() != image.md5:
             return _end(target, State.FAILED, f"The device's MD5 is {report.md5}, and the image's {image.md5}.")
-        target.state = State.DOWNLOADED
+        target.state, target.detail = State.DOWNLOADED, "It burns once its pump is known to stand."
         target.deadline = now + timedelta(seconds=target.rollout.deadline_sec)
         return target.save()
     if command.status == Status.NACKED:
@@ -78,7 +78,7 @@ def _burn(target: Target, now: datetime) -> None:
         _ask(target, BURN)  # motor safety refuses it unless the pump is known to stand
     except Refused as refused:
         return None if refused.reason == Reason.PUMP_RUNNING else _end(target, State.SKIPPED, refused.error.message)
-    target.state = State.BURNING
+    target.state, target.detail = State.BURNING, ""
     return target.save()
 
 

@@ -3,6 +3,7 @@
 from datetime import datetime
 
 from django.db import transaction
+from django.db.models import Q
 
 from apps.core import redis_link, sql
 from apps.core.envelope import Cause, Context
@@ -24,9 +25,14 @@ def sweep(now: datetime) -> None:
 
 
 def _resume_stalled(now: datetime) -> None:
+    running = Batch.objects.filter(state=Batch.State.RUNNING, after=None).order_by("due_time")
+    turns = dict(running.values_list("id", "turn")[:BATCHES_A_SWEEP])
+    overdue = Q(due_time__lte=now)
+    for batch_id in runner.begun(turns):  # no need to wait: finding a packet that kills takes several deaths
+        overdue |= Q(id=batch_id, turn=turns[batch_id])
     with transaction.atomic():
         # A batch whose row is locked is being worked on, however long that takes.
-        due = Batch.objects.filter(state=Batch.State.RUNNING, after=None, due_time__lte=now).order_by("due_time")
+        due = running.filter(overdue)
         stalled = list(due.select_for_update(skip_locked=True)[:BATCHES_A_SWEEP])
         Batch.objects.filter(id__in=[batch.id for batch in stalled]).update(due_time=now + lanes.PATIENCE)
     publish_all(

@@ -2,6 +2,7 @@
 
 import logging
 import time
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import timedelta
 from enum import Enum, auto
@@ -140,6 +141,14 @@ def _was_tried(batch: Batch) -> bool:
     """
     before = redis_link.attempt(lambda redis: redis.set(_mark(batch.id), batch.turn, ex=3600, get=True))
     return before is not None and int(before) == batch.turn
+
+
+def begun(turns: Mapping[UUID, int]) -> list[UUID]:
+    """The batches whose present turn has been begun. One of them that nobody has locked has lost its worker."""
+    marks = redis_link.attempt(lambda redis: redis.mget([_mark(batch_id) for batch_id in turns])) if turns else None
+    return [
+        batch_id for batch_id, mark in zip(turns, marks or [], strict=False) if mark and int(mark) == turns[batch_id]
+    ]
 
 
 def forget_tries(batch_ids: list[UUID]) -> None:

@@ -78,7 +78,11 @@ def restore(options: list[str]) -> None:
 def _unpack(file: Path, folder: str) -> None:
     try:
         with gzip.open(file) as stream, tarfile.open(fileobj=stream, mode="r|") as archive:
-            archive.extractall(folder, filter="data")
+            for member in filter(tarfile.TarInfo.isfile, archive):  # Debian 12's Python has no filter for `extractall`
+                if not (path := Path(folder, member.name).resolve()).is_relative_to(Path(folder).resolve()):
+                    raise tarfile.TarError(f"{member.name} lies outside it")
+                archive.extract(member, folder, set_attrs=False)
+                path.chmod(0o600)
             archive.getmember(DUMP)
             stream.read()  # the checksum is at the very end
     except (OSError, EOFError, KeyError, tarfile.TarError, zlib.error) as error:

@@ -197,7 +197,7 @@ def test_a_schedule_is_made_previewed_and_run_by_hand(device, admin_client):
         "name": "Night",
         "command": "start",
         "kind": "weekly",
-        "weekdays": "1,3",
+        "weekdays": [1, 3],
         "time": "22:00",
         "is_active": True,
     }
@@ -221,6 +221,16 @@ def test_a_group_is_made_from_a_template_and_backtested(device, admin_client):
         f"/admin/rules/rulegroup/{RuleGroup.objects.get(is_active=False).pk}/backtest/", {"device": device.id}
     )
     assert "2026-07-14 10:30" in page.text
+
+
+def test_sharing_gives_a_device_away_only_when_that_is_confirmed(qapu, device, admin_client):
+    qapu.add_person((device, "owner"))
+    neighbour, path = qapu.add_person().user, "/admin/devices/authority/add/"
+    assert '"viewer" selected' in admin_client.get(path).text
+    form = {"device": device.id, "user": neighbour.pk, "role": "owner"}
+    assert ("To share it" in admin_client.post(path, form).text, neighbour.authorities.count()) == (True, 0)
+    admin_client.post(path, form | {"is_transfer": "on"})
+    assert neighbour.authorities.get().role == "owner"
 
 
 def test_ownership_a_swap_and_a_tariff_go_through_the_same_services_as_the_api(qapu, device, admin_client):

@@ -61,7 +61,9 @@ class Costs(base.View):
 
 
 class MonthQuery(serializers.Serializer):
-    month = day(required=False, help_text="Any day of it. This month, if left out.")
+    month = day(
+        required=False, input_formats=["%Y-%m", "iso-8601"], help_text="Such as 2026-07. This month, if left out."
+    )
 
 
 class ReactiveSideSerializer(serializers.Serializer):

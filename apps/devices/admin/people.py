@@ -7,6 +7,7 @@ from django.contrib import admin
 from django.db.models import QuerySet
 from django.http import HttpRequest
 from django.utils.translation import gettext_lazy as _
+from unfold import widgets
 from unfold.admin import ModelAdmin
 
 from apps.core.envelope import Conflict
@@ -14,13 +15,30 @@ from apps.devices import models, ownership
 
 
 class AuthorityForm(forms.ModelForm):
+    role = forms.ChoiceField(
+        label=_("Role"), choices=models.Authority.Role.choices, initial="viewer", widget=widgets.UnfoldAdminSelectWidget
+    )
+    is_transfer = forms.BooleanField(
+        label=_("Take it from its present owner"),
+        required=False,
+        widget=widgets.UnfoldBooleanWidget,
+        help_text=_(
+            "A transfer ends every other role and all its schedules, and takes it out of its site, its project and"
+            " the rule groups that name it. Until you add rules again, they no longer protect its motor."
+        ),
+    )
+
     def _post_clean(self) -> None:
         """It is made here, within the view's transaction, so that a refusal shows on the form."""
         if self.errors:
             return
         device, user, role = (self.cleaned_data[name] for name in ("device", "user", "role"))
+        owner = ownership.owner_of(device)
+        if role == "owner" and owner not in (None, user) and not self.cleaned_data["is_transfer"]:
+            self.add_error("is_transfer", _("%s owns it. To share it, choose another role.") % owner)
+            return
         try:
-            ownership.give(device, user) if role == "owner" else ownership.grant(device, user, role)
+            ownership.give(device, user) if role == "owner" else ownership.grant(device, user, role, user.email)
         except Conflict as conflict:
             self.add_error(None, conflict.error.message)
         else:
@@ -34,15 +52,9 @@ class AuthorityAdmin(ModelAdmin):
     list_select_related = ["device", "user"]
     search_fields = ["=device__device_id", "user__username"]
     autocomplete_fields = ["device", "user"]
-    fieldsets = [
-        (
-            None,
-            {
-                "fields": ["device", "user", "role"],
-                "description": _("A new owner is an installation or a transfer. A transfer ends all other roles."),
-            },
-        )
-    ]
+
+    def get_fields(self, request: HttpRequest, obj: Any = None) -> list[str]:
+        return self.list_display if obj else [*self.list_display, "is_transfer"]
 
     def has_change_permission(self, request: HttpRequest, obj: Any = None) -> bool:
         return False

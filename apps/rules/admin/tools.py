@@ -12,7 +12,7 @@ from django.utils.translation import get_language, gettext
 from django.utils.translation import gettext_lazy as _
 from unfold import widgets
 
-from apps.core.admin_base import DayField, page, user_of
+from apps.core.admin_base import DayField, page
 from apps.devices.models import Device
 from apps.rules import backtest, presets
 from apps.rules.models import RuleGroup
@@ -61,7 +61,7 @@ def from_template(admin: ModelAdmin, request: HttpRequest) -> HttpResponse:
     if form.is_valid():
         name, device, limit = (form.cleaned_data[field] for field in ("template", "device", "limit"))
         try:
-            group = presets.create(name, [device], limit, user_of(request).language, is_active=False)
+            group = presets.create(name, [device], limit, str(get_language()), is_active=False)
         except ValidationError as error:
             form.add_error(None, error)
         else:

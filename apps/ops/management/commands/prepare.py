@@ -10,6 +10,8 @@ from django.db.migrations.executor import MigrationExecutor
 
 from apps.accounts.models import User
 from apps.core import locks, sql
+from apps.core.envelope import Fault
+from apps.heartbeat import pinging
 from apps.ingest import mqtt
 from apps.notifications.validation import check_channels
 from apps.ops.simulator import demo
@@ -39,5 +41,9 @@ class Command(BaseCommand):
             User.objects.create_superuser("admin", password=password)
             shown = "the password in QAPU_ADMIN_PASSWORD" if chosen else f"the password {password}  (shown only now)"
             self.stdout.write(f"Created the user admin, with {shown}")
+        try:
+            pinging.open_socket().close()
+        except Fault as fault:
+            self.stdout.write(f"SIMs are not pinged. {fault.error.message}")
         if options["demo"]:
             demo.prepare(self.stdout.write)

@@ -36,9 +36,13 @@ class Command(BaseCommand):
             metavar="NAME[:DEVICE][@FROM[-TO]]",
             help="such as over_voltage:1@30-90, for the first device from second 30 to 90",
         )
+        parser.add_argument("--image", metavar="VERSION", help="print a firmware image that they can run, and stop")
         parser.add_argument("--demo", action="store_true", help="play the fleet of `qapu up --demo`, until stopped")
 
     def handle(self, *args: Any, pumps: int, stations: int, interval: float, **options: Any) -> None:
+        if options["image"]:
+            self.stdout.write(firmware.image(options["image"]).decode(), ending="")
+            return
         if min(pumps, stations) < 0 or not 1 <= pumps + stations <= MAX_DEVICES:
             raise CommandError(f"Ask for 1 to {MAX_DEVICES} devices.")
         if not (interval >= 1 and 0 < options["seconds"] <= 86400):
