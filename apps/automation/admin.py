@@ -9,7 +9,7 @@ from django.utils.dates import WEEKDAYS
 from django.utils.text import capfirst
 from django.utils.translation import gettext_lazy as _
 from unfold.admin import ModelAdmin
-from unfold.widgets import UnfoldAdminCheckboxSelectMultiple
+from unfold.widgets import UnfoldAdminCheckboxSelectMultiple, UnfoldAdminTextInputWidget
 
 from apps.automation import planning, running
 from apps.automation.models import Automation, AutomationRun
@@ -33,6 +33,8 @@ class AutomationAdmin(ModelAdmin):
             return forms.TypedMultipleChoiceField(
                 label=capfirst(db_field.verbose_name), choices=days, coerce=int, required=False, widget=boxes
             )
+        if db_field.name == "parameters":
+            kwargs["widget"] = UnfoldAdminTextInputWidget
         if db_field.name == "command":
             kwargs["queryset"] = CommandType.objects.filter(is_system_only=False)
         return super().formfield_for_dbfield(db_field, request, **kwargs)

@@ -10,6 +10,7 @@ from django.utils.translation import gettext
 
 from apps.actions import alarms
 from apps.commands.models import Lockout
+from apps.console import labels
 from apps.console.admin.devices import in_state
 from apps.core.admin_base import user_of
 from apps.core.models import DeadLetter, LoggedEvent, Topic
@@ -94,7 +95,7 @@ def fill(request: HttpRequest, context: dict[str, Any]) -> dict[str, Any]:
         "has_devices": devices.exists(),
         "ticks_stand": not tick or now - tick > health.LONGEST_LAG,
         "alarms": open_alarms.select_related("device").order_by("-id")[:LISTED],
-        "stage_times": health.stage_times(now),
+        "stage_times": {labels.of_stage(name): timing for name, timing in health.stage_times(now).items()},
         "alerts": [
             (alert, CATALOGUE[alert.event].meaning if alert.event in CATALOGUE else alert.event)
             for alert in alerts[:LISTED]

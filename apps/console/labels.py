@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from django.apps import apps
-from django.utils.translation import gettext_lazy
+from django.utils.text import capfirst
+from django.utils.translation import gettext, gettext_lazy
 
 
 def _lazy(label: Any) -> Any:
@@ -28,3 +29,7 @@ def make_translatable() -> None:
             field.verbose_name, field.help_text = _lazy(field.verbose_name), _lazy(field.help_text)
             if field.choices:
                 field.choices = [(value, _lazy(label)) for value, label in field.choices]
+
+
+def of_stage(name: str) -> str:
+    return str(capfirst(gettext(name).replace("_", " ")))

@@ -7,6 +7,7 @@ from django.db.models import Q
 
 from apps.actions.models import StepRun
 from apps.commands.models import Command
+from apps.console import labels
 from apps.core.envelope import Cause
 from apps.core.models import LoggedEvent, Topic
 from apps.observer.models import PipelineRun
@@ -88,7 +89,7 @@ def context(packet: RawPacket) -> dict[str, Any]:
 def _stages(runs: list[PipelineRun]) -> Iterator[tuple[str, list[tuple[int | None, bool]]]]:
     """Each stage with, for each run, its time and whether it failed."""
     for name in ("ingest", *(stage.name for stage in STAGES)):
-        yield name, [(getattr(run, f"{name}_process_ms"), run.failed_stage == name) for run in runs]
+        yield labels.of_stage(name), [(getattr(run, f"{name}_process_ms"), run.failed_stage == name) for run in runs]
 
 
 def _verdicts(packet: RawPacket, values: dict[str, float]) -> Iterator[dict[str, Any]]:

@@ -33,7 +33,7 @@ PRESENT = {  # the pumps' times are those of each run
 def read(site: Site, fleet: Fleet) -> Record:
     pumps, others = list(fleet.pumps), {*fleet.pumps, *fleet.poisoned, *fleet.probes}
     queries = PAST | {
-        table: f"SELECT device_id, (to_jsonb(v) - 'stream_id' - 'create_time')::text FROM {table} v"
+        table: f"SELECT device_id, (to_jsonb(own) - 'stream_id' - 'create_time')::text FROM {table} own"
         for (table,) in site.sql(VALUE_TABLES)
     }
     record = {
@@ -56,7 +56,15 @@ def read(site: Site, fleet: Fleet) -> Record:
 
 
 def differences(calm: Record, stormy: Record) -> Iterator[str]:
-    for name in (*PAST, *PRESENT, "measurements_voltage", "synthesis_energy", "windows_1m", "latest values"):
+    for name in (
+        *PAST,
+        *PRESENT,
+        "measurements_voltage",
+        "measurements_power",
+        "synthesis_energy",
+        "windows_1m",
+        "latest values",
+    ):
         if not any(calm[name].values()):
             yield f"{name}: there is nothing to compare"
     for name, expected in calm.items():

@@ -122,6 +122,8 @@ def test_a_feed_shows_its_secret_once(qapu, admin_client):
     made = admin_client.post("/admin/egress/policy/add/", form)
     assert ("whsec_" in made.text, "whsec_" in admin_client.get(made["Location"]).text) == (True, False)
     assert admin_client.post(made["Location"], form).status_code == 302
+    assert "erp.example will get" in admin_client.get(path := made["Location"].replace("change", "test")).text
+    assert "ERP" in admin_client.post(path, follow=True).text
 
 
 @pytest.mark.parametrize("cut", [0, 20])

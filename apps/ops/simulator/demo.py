@@ -1,7 +1,7 @@
 """The demo: a small farm with a month of history, rules, schedules, a partner and a firmware rollout."""
 
 from collections.abc import Callable, Coroutine, Iterator
-from datetime import datetime, time, timedelta
+from datetime import date, datetime, time, timedelta
 from typing import Any
 from zoneinfo import ZoneInfo
 
@@ -13,10 +13,11 @@ from apps.accounts.models import Project, User
 from apps.actions.models import Step
 from apps.automation import planning
 from apps.automation.models import Automation
-from apps.devices import tokens
-from apps.devices.models import Authority, Device
+from apps.devices import ownership, tokens
+from apps.devices.models import Authority, Device, Site
 from apps.egress import policies
 from apps.egress.models import Policy
+from apps.finance.models import Tariff
 from apps.fota import rollouts
 from apps.fota.models import Image, Rollout
 from apps.ingest import intake
@@ -65,6 +66,7 @@ def prepare(say: Callable[[str], object]) -> None:
         )
         for first in range(0, len(packets), 1000):
             intake.accept([intake.Receipt(packet, sender) for packet in packets[first : first + 1000]])
+    _add_tariff(devices[:PUMPS], owner)
     _add_partner(project, partner_url, owner)
     _add_rollout(devices[2:PUMPS], owner)
 
@@ -79,6 +81,17 @@ def others(port: int, say: Callable[[str], object]) -> list[Coroutine[Any, Any, 
 
 def _mqtt_station() -> physics.Station:
     return fleet.models(0, STATIONS + 1)[-1]
+
+
+def _add_tariff(pumps: list[Device], owner: User) -> None:
+    start, tariff = date(2020, 1, 1), Tariff.objects.create(name="Made-up prices")
+    version = tariff.versions.create(valid_from=start)
+    for name, hour, price in (("day", 6, "3.10"), ("peak", 17, "5.25"), ("night", 22, "1.70")):
+        version.bands.create(name=name, start=time(hour), price=price)
+    for device in pumps:
+        site = Site.objects.create(name=device.name, owner=owner)
+        site.contracts.create(tariff=tariff, start=start, power_kva=100)
+        ownership.place(device, site)
 
 
 def _add_partner(project: Project, url: str, by: User) -> None:
