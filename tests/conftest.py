@@ -108,6 +108,7 @@ def web(settings):
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """The tests of a live Qapu share one, so they stay in one process."""
+    """The tests of a live Qapu share one, so they stay in one process. Those that wait long go first."""
+    items.sort(key=lambda item: item.path.parent.name not in ("launcher", "live"))
     for item in items:
         item.add_marker(pytest.mark.xdist_group("live" if "live" in item.fixturenames else item.path.stem))

@@ -1,3 +1,4 @@
+import re
 from collections.abc import Mapping
 from typing import IO, Any
 
@@ -6,6 +7,7 @@ from rest_framework.exceptions import ParseError
 from rest_framework.parsers import JSONParser
 
 MAX_BYTES = 1024 * 1024
+NUL = re.compile(rb"(?<!\\)(\\\\)*+\\u0000")  # which PostgreSQL can neither store nor look for
 
 
 class BoundedJSONParser(JSONParser):
@@ -15,6 +17,8 @@ class BoundedJSONParser(JSONParser):
         body = stream.read(MAX_BYTES + 1)
         if len(body) > MAX_BYTES:
             raise ParseError("The body is over 1 MiB.")
+        if NUL.search(body):
+            raise ParseError("The body holds a NUL character.")
         try:
             content = msgspec.json.decode(body)
         except RecursionError:

@@ -33,6 +33,8 @@ usage: qapu COMMAND [options]
   chaos            kill, wipe and freeze servers of its own, and check that nothing is lost or doubled
   help             list the other management commands"""
 
+SIDE_BY_SIDE = ["-n", "4", "--dist", "loadgroup", "--no-loadscope-reorder"]
+
 
 def main() -> None:
     try:
@@ -66,7 +68,7 @@ def run(arguments: list[str]) -> None:
                 raise LaunchError("the tests are not installed; run `./qapu test` in a clone.")
             os.chdir(ROOT)
             # Half of the time goes in waiting for real workers. A Redis of your own has room for only one test process.
-            parallel = [] if options or os.environ.get("REDIS_URL") else ["-n", "3", "--dist", "loadgroup"]
+            parallel = [] if options or os.environ.get("REDIS_URL") else SIDE_BY_SIDE
             os.execv(sys.executable, [sys.executable, "-m", "pytest", *parallel, *options])
         case _:
             manage(arguments)

@@ -8,8 +8,8 @@ from django.core.exceptions import ImproperlyConfigured
 from apps.accounts.models import User
 from apps.actions.models import StepRun
 from apps.core.models import DeadLetter
-from apps.notifications.checks import check_channels
 from apps.notifications.models import Message, PushToken
+from apps.notifications.validation import check_channels
 
 
 def alarm(pump, channel, **step):

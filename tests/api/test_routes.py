@@ -41,7 +41,6 @@ def test_a_device_is_registered_read_and_changed(qapu):
         {"ct_ratio": 0},
         {"ct_ratio": "NaN"},
         {"energy_mode": "total"},
-        {"name": "a\0"},
         {"project": 10**30},
     ],
 )
@@ -50,7 +49,9 @@ def test_a_bad_device_is_refused_with_its_field(qapu, wrong):
 
 
 @pytest.mark.parametrize(
-    "body", [b"{", b"[" * 100_000, b" " * 2_000_000, b"[]", b'{"name": "\\ud800"}'], ids=lambda b: b[:9]
+    "body",
+    [b"{", b"[" * 100_000, b" " * 2_000_000, b"[]", b'{"name": "\\ud800"}', b'{"x": "\\u0000"}'],
+    ids=lambda b: b[:9],
 )
 def test_a_bad_body_is_a_400(qapu, body):
     assert refusal(qapu.api.post("/v1/devices", body, content_type="application/json"))["message"]

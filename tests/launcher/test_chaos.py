@@ -9,6 +9,6 @@ from tests.support.live import environment
 def test_each_kind_of_fault_leaves_what_a_run_without_faults_leaves():
     command = [*QAPU, "chaos", "--packets=1000", "--faults=14", "--seed=3"]
     done = subprocess.run(command, env=environment(), cwd=ROOT, capture_output=True, text=True)
-    assert done.stdout, done.stderr
-    figures = json.loads(done.stdout)
+    assert done.stdout.endswith("}\n"), done.stderr
+    figures = json.loads(done.stdout.splitlines()[-1])
     assert (figures["problems"], len(figures["faults"])) == ([], 14)

@@ -14,27 +14,32 @@ STEP = timedelta(minutes=10)
 LATE_DEVICES = 100
 
 
-def measure(device_count: int) -> dict[str, float]:
-    port, everyone, day = probes.port(), fleet.register(10 * device_count), fleet.PACKETS_A_DAY
-    first = everyone[:device_count]
-    # Each measurement begins at 06:00, so that none has the end of a day in it.
-    now = timezone.localtime().replace(hour=6, minute=0, second=0, microsecond=0) - timedelta(2)
+def history(device_count: int) -> dict[str, float]:
+    devices, day, now = fleet.register(device_count), fleet.PACKETS_A_DAY, _morning()
     start = now - timedelta(10)
+    _fill(devices, start + day * STEP, day)
+    base, base_late = _cost(devices, start + day * STEP, SLOTS), _late(devices, start + timedelta(hours=5))
+    _fill(devices, now, 9 * day - SLOTS)
+    grown, grown_late = _cost(devices, now, SLOTS), _late(devices, start + timedelta(hours=6))
+    return _figures(base, grown, devices) | {"base_late_ms": round(base_late, 1), "grown_late_ms": round(grown_late, 1)}
 
-    _fill(first, start + day * STEP, day)
-    figures = {
-        "base_ms": _cost(first, start + day * STEP, SLOTS),
-        "base_late_ms": _late(first, start + timedelta(hours=5)),
-    }
-    _fill(first, now, 9 * day - SLOTS)
-    figures["history_ms"] = _cost(first, now, SLOTS)
-    figures["history_late_ms"] = _late(first, start + timedelta(hours=6))
-    _fill(everyone, now + (SLOTS + 4) * STEP, 4)
-    figures["devices_ms"] = _cost(everyone, now + (SLOTS + 4) * STEP, SLOTS // 10)
-    figures["history_ratio"] = figures["history_ms"] / figures["base_ms"]
-    figures["devices_ratio"] = figures["devices_ms"] / figures["base_ms"]
-    figures["memory_mb"] = probes.memory_mb()
-    return {name: round(value, 3) for name, value in figures.items()} | screens.measure(port, everyone)
+
+def devices(device_count: int) -> dict[str, float]:
+    everyone, now = fleet.register(10 * device_count), _morning()
+    _fill(everyone[:device_count], now, 4)
+    base = _cost(everyone[:device_count], now, SLOTS)
+    _fill(everyone, later := now + (SLOTS + 4) * STEP, 4)
+    return _figures(base, _cost(everyone, later, SLOTS // 10), everyone)
+
+
+def _morning() -> datetime:
+    """So that no measurement has the end of a day in it."""
+    return timezone.localtime().replace(hour=6, minute=0, second=0, microsecond=0) - timedelta(2)
+
+
+def _figures(base: float, grown: float, everyone: list[Device]) -> dict[str, float]:
+    costs = {"base_ms": round(base, 3), "grown_ms": round(grown, 3), "ratio": round(grown / base, 2)}
+    return costs | screens.measure(probes.port(), everyone)
 
 
 def _fill(devices: list[Device], end: datetime, slots: int) -> None:

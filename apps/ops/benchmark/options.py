@@ -7,7 +7,7 @@ def parse(arguments: list[str]) -> argparse.Namespace:
     parser.add_argument("--devices", type=int, default=1000, help="each sends a full day, 144 packets (default 1000)")
     instead = parser.add_mutually_exclusive_group()
     instead.add_argument("--field", action="store_true", help="instead: slow modems, a mass reconnect and a flood")
-    instead.add_argument("--growth", action="store_true", help="instead: ten times the devices, and the history")
+    instead.add_argument("--growth", choices=["devices", "history"], help="instead: the cost of ten times as much")
     instead.add_argument("--soak", type=int, metavar="MINUTES", help="instead: memory under a steady load")
     given = parser.parse_args(arguments)
     if not 1 <= given.devices <= 100_000 or given.soak not in (None, *range(1, 1441)):

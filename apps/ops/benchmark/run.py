@@ -26,8 +26,10 @@ def main(arguments: list[str]) -> None:
         sys.exit("The benchmark needs an empty database; run `qapu bench`.")
     if options.soak:
         figures = field.soak(options.devices, options.soak)
+    elif options.growth:
+        figures = getattr(growth, options.growth)(options.devices)
     else:
-        figures = (field.measure if options.field else growth.measure if options.growth else measure)(options.devices)
+        figures = (field.measure if options.field else measure)(options.devices)
     table = "\n".join(f"{name:34}{value:>10}" for name, value in figures.items())
     print(json.dumps(figures) if options.json else table)
 
