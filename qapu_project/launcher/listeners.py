@@ -1,9 +1,11 @@
 """The addresses that Qapu listens on."""
 
 import http.client
+import secrets
 import socket
 import time
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from urllib.parse import urlsplit
 
@@ -67,5 +69,7 @@ class Listener:
 
 
 def free_address() -> str:
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return f"127.0.0.1:{probe.getsockname()[1]}"
+    """Below the ports that Linux gives to outgoing connections, one of which could take it before it is used."""
+    while True:
+        with suppress(OSError), socket.create_server(("127.0.0.1", port := 10_000 + secrets.randbelow(22_000))):
+            return f"127.0.0.1:{port}"
