@@ -3,10 +3,10 @@
 import pytest
 from django.test import RequestFactory
 
-from apps.devices import tokens
+from apps.devices import addresses, tokens
 from apps.devices.models import Device, DeviceContact
 from apps.ingest import door
-from tests.support.packets import packet
+from tests.support.packets import NOW, packet
 
 
 @pytest.fixture
@@ -37,3 +37,10 @@ def test_each_is_admitted_by_its_own_token_and_address_and_gets_its_own_answer(q
         guarded.id: "127.0.0.2",
         other.id: "127.0.0.4",
     }
+
+
+def test_an_address_that_two_devices_used_in_one_commit_is_called_for_neither(qapu, together):
+    first, second, alone = (qapu.add_device().id for _ in range(3))
+    senders = {first: "127.0.0.2", second: "127.0.0.2", alone: "127.0.0.3"}
+    together(*((packet(name, AT=1), {"REMOTE_ADDR": address}) for name, address in senders.items()))
+    assert addresses.safe_addresses(senders, NOW) == {alone: "127.0.0.3"}

@@ -81,6 +81,14 @@ def test_the_next_packet_does_not_sign_over_a_forged_head(fifty):
     assert fifty.qapu.events("ledger.failed")[0]["error"]["code"] == "LEDGER_HEAD_INVALID"
 
 
+def test_an_entry_that_is_rewritten_with_a_fitting_hash_no_longer_ends_at_the_signed_head(fifty):
+    before, last = Entry.objects.filter(sequence__gte=49).order_by("sequence")
+    leaf = hashing.leaf(fifty.id, "imported", last.subject, last.device_time, bytes(last.digest))
+    forged = hashing.link(bytes(before.hash), leaf)
+    sql.execute("UPDATE ledger_transactions SET kind = 'imported', hash = %s WHERE sequence = 50", [forged])
+    assert "was rebuilt" in verdict(fifty)["problem"]
+
+
 def test_a_return_to_an_older_signed_head_shows_against_the_noted_ones(fifty, tmp_path):
     older, noted = heads.load([fifty.id]), tmp_path / "heads.json"
     fifty.send()
