@@ -1,4 +1,4 @@
-"""Settings. Everything an operator may change comes from the environment; docs/settings.md lists it."""
+"""Settings. Everything an operator may change comes from the environment; docs/operators/settings.md lists it."""
 
 from datetime import timedelta
 from ipaddress import IPv4Address

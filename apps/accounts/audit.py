@@ -80,7 +80,7 @@ def _record(request: HttpRequest, response: HttpResponse) -> None:
     fields = _safe(sent)
     device_ids = [printable(name, 21) for name in sorted(getattr(request, "audited_devices", ()))]
     causes = [Cause.of_device(name) for name in device_ids] or [Cause()]
-    publish_all(events.CHANGED(cause, None, None, **facts, fields=fields) for cause in causes)
+    publish_all(events.Changed(cause, None, None, **facts, fields=fields) for cause in causes)
 
 
 def _safe(content: Any, depth: int = 4) -> Any:

@@ -17,4 +17,4 @@ def close(user: User) -> None:
     user.first_name = user.last_name = user.email = user.phone = user.chat_id = ""
     user.set_unusable_password()
     user.save()
-    publish(events.ACCOUNT_DELETED(Cause(), user=user.pk))
+    publish(events.AccountDeleted(Cause(), user=user.pk))

@@ -58,7 +58,7 @@ def start(alarm: Alarm, on: str, chosen: list[Step], event: Envelope) -> None:
         run, is_new = StepRun.objects.get_or_create(key=key, defaults=fields)
         if not is_new:
             continue
-        request = events.REQUESTED(cause, run_id=run.pk, decided=event.meta.produced_at.isoformat(), **event.data)
+        request = events.Requested(cause, run_id=run.pk, decided=event.meta.produced_at.isoformat(), **event.data)
         publish(request)
         if is_delayed:
             _postpone(request, timedelta(seconds=step.unacknowledged_sec))
@@ -81,7 +81,7 @@ def acknowledge(alarm: Alarm, by: User) -> None:
     now = timezone.now()
     unheard = Alarm.objects.filter(pk=alarm.pk, acknowledge_time=None)
     if unheard.update(acknowledge_time=now, acknowledged_by=by, update_time=now):
-        publish(events.ACKNOWLEDGED(Cause.of_device(alarm.device_id), alarm_id=alarm.pk, by=by.pk))
+        publish(events.Acknowledged(Cause.of_device(alarm.device_id), alarm_id=alarm.pk, by=by.pk))
 
 
 def is_outdated(alarm: Alarm, triggered: datetime) -> bool:

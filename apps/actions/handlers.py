@@ -13,7 +13,7 @@ from apps.devices import access, ownership
 from apps.devices.models import Device
 from apps.notifications import composing
 from apps.notifications.models import Kind
-from apps.rules.events import TRIGGERED
+from apps.rules.events import Triggered
 from apps.rules.models import RuleGroup
 
 
@@ -26,7 +26,7 @@ def on_rule_events(envelopes: list[Envelope]) -> None:
     commanding, jobs = set(steps.exclude(command=STOP, on=TRIGGER).values_list("group", flat=True)), []
     for envelope in envelopes:
         service = "command" if envelope.data["group_id"] in commanding else "action"
-        handler = on_trigger if envelope.event == TRIGGERED.name else on_reset
+        handler = on_trigger if envelope.event == Triggered.name else on_reset
         jobs.append(outbox.Job(service, f"{__name__}.{handler.__name__}", envelope))
     outbox.add(*jobs)
 

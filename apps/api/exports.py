@@ -9,7 +9,7 @@ from zoneinfo import ZoneInfo
 
 from django.http import StreamingHttpResponse
 
-from apps.core import sheets
+from apps.spreadsheets import sheets
 from apps.telemetry import history, periods
 
 PAGE = 5000

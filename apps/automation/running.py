@@ -31,9 +31,11 @@ def run_due(now: datetime) -> bool:
     due = Automation.objects.filter(next_time__lte=now).order_by("next_time", "id")
     stops = due.filter(command=STOP)
     station_ids = [*stops.values_list("station", flat=True)[:1000], *due.values_list("station", flat=True)[:1000]]
-    has_more = ticks.work_off("schedules", dict.fromkeys(station_ids), partial(_run_next, due, now))
+    has_more = ticks.process_due("schedules", dict.fromkeys(station_ids), partial(_run_next, due, now))
     # A stop that is still due now waits behind a schedule of its own device that fails.
-    return has_more or ticks.work_off("stops", stops.values_list("station", flat=True), partial(_run_next, stops, now))
+    return has_more or ticks.process_due(
+        "stops", stops.values_list("station", flat=True), partial(_run_next, stops, now)
+    )
 
 
 @transaction.atomic
@@ -101,7 +103,7 @@ def _run(automation: Automation, due: datetime, author: User, *, is_missed: bool
     }
     if reason:
         error = Error(reason.value, str(reason.label), retryable=False)
-        publish(events.FAILED(cause, error, reason=reason.value, author_id=author.pk, **facts))
+        publish(events.Failed(cause, error, reason=reason.value, author_id=author.pk, **facts))
     else:
-        publish(events.COMPLETED(cause, command_id=result.command_id, **facts))
+        publish(events.Completed(cause, command_id=result.command_id, **facts))
     return result

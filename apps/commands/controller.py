@@ -17,9 +17,9 @@ BACKOFF = Backoff(2, 5, 10, 20, 40, 60)
 START_LIFETIME = timedelta(minutes=5)
 REPORT_LIFETIME = timedelta(minutes=2)  # of one that Qapu asks for by itself
 REQUESTED = {
-    Source.API.value: events.API_REQUESTED,
-    Source.ADMIN.value: events.API_REQUESTED,
-    Source.AUTOMATION.value: events.AUTOMATION_REQUESTED,
+    Source.API.value: events.ApiRequested,
+    Source.ADMIN.value: events.ApiRequested,
+    Source.AUTOMATION.value: events.AutomationRequested,
 }
 
 
@@ -60,7 +60,7 @@ class Controller:
         if command.command_id == STOP:
             self.finish_all(self.waiting(STOP), Status.SUPERSEDED, Reason.REPLACED)
         self.commands.append(command)
-        self.announce(REQUESTED.get(command.source, events.SYSTEM_REQUESTED), command)
+        self.announce(REQUESTED.get(command.source, events.SystemRequested), command)
         self.call_now(now)
 
     def finish_all(self, commands: list[Command], status: Status, reason: Reason) -> None:
@@ -73,9 +73,9 @@ class Controller:
         if command.command_id == BURN and status not in (Status.ACKED, Status.UNCONFIRMED):
             self.clear_all(Lockout.Kind.BURN)
         if status == Status.ACKED:
-            self.announce(events.ACKED, command)
+            self.announce(events.Acked, command)
         elif reason and status != Status.SUPERSEDED:
-            self.announce(events.FAILED, command, Error(reason.value, str(reason.label), retryable=False))
+            self.announce(events.Failed, command, Error(reason.value, str(reason.label), retryable=False))
 
     def announce(self, event: Event, command: Command, error: Error | None = None, **changed: Any) -> None:
         self.command_events.append((command, event(command.cause, error, **command.facts | changed)))
@@ -115,11 +115,11 @@ class Controller:
         if not same:
             self.lockouts.append(lockout)
         self.changed_lockouts.append(lockout)
-        self.other_events.append(events.LOCKED_OUT(self.cause(trace_id), kind=kind.value, note=lockout.note, by=by))
+        self.other_events.append(events.LockedOut(self.cause(trace_id), kind=kind.value, note=lockout.note, by=by))
         return lockout
 
     def clear(self, lockout: Lockout, by: int = SYSTEM_ID) -> None:
-        envelope = events.CLEARED(self.cause(), kind=lockout.kind, by=by)
+        envelope = events.Cleared(self.cause(), kind=lockout.kind, by=by)
         lockout.clear_time, lockout.cleared_by_id = envelope.meta.produced_at, by
         self.changed_lockouts.append(lockout)
         self.other_events.append(envelope)
@@ -232,12 +232,12 @@ class Controller:
             if not plan.start_followed:
                 self._announce_overdue(START, Reason.NOT_FOLLOWED, command_id=self.state.start.command_id)
         if fault := plan.unannounced:
-            self.other_events.append(events.PROTECTED(self.cause(fault.trace_id), group_name=fault.finding.name))
+            self.other_events.append(events.Protected(self.cause(fault.trace_id), group_name=fault.finding.name))
         if plan.ended:
             run, ending = plan.ended
             will_resume = bool(run.cut_at and run.may_resume and self.settings.resume_after_power_cut)
             facts = {"ending": ending.value, "started_by": run.started_by, "will_resume": will_resume}
-            self.other_events.append(events.RUN_ENDED(self.cause(), None, None, **facts))
+            self.other_events.append(events.RunEnded(self.cause(), None, None, **facts))
 
     def _announce_overdue(
         self, name: str, reason: Reason, since: datetime | None = None, command_id: int | None = None
@@ -246,4 +246,4 @@ class Controller:
         stored = Command.objects.filter(device=self.device_id, command=name).order_by("id")
         found = stored.filter(pk=command_id) if command_id else stored.filter(create_time__gte=since)
         if command := found.first() or next(iter(self.waiting(name)), None):
-            self.announce(events.OVERDUE, command, reason=reason.value)
+            self.announce(events.Overdue, command, reason=reason.value)

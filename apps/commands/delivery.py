@@ -87,7 +87,7 @@ def _mark_sent(command: Command, pump: Controller, now: datetime) -> None:
     command.status, command.reason, command.sent_time = Status.SENT, "", now
     command.sends += 1
     pump.changed_commands.append(command)
-    pump.announce(events.SENT, command)
+    pump.announce(events.Sent, command)
     if command.command_id == STOP:
         changes.stop_sent(pump.state, pump.settings, now)
     elif command.command_id == START:

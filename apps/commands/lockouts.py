@@ -12,7 +12,7 @@ from apps.commands.safety import Refused
 from apps.core.envelope import Cause, Envelope
 from apps.core.publishing import publish
 from apps.devices import access
-from apps.devices.events import SIM_CHANGED
+from apps.devices.events import SimChanged
 from apps.devices.models import Device, DeviceKind
 
 STAFF_ONLY = (Lockout.Kind.BURN, Lockout.Kind.SIM_CHANGE, Lockout.Kind.RESTORE)
@@ -58,7 +58,7 @@ def after_sim_changes(changes: Iterable[Envelope]) -> None:
     trace_ids = {
         device_id: change.meta.trace_id
         for change in changes
-        if change.event == SIM_CHANGED.name
+        if change.event == SimChanged.name
         for device_id in filter(None, (change.context.device_id, change.data["taken_from"]))
     }
     if trace_ids:
@@ -73,7 +73,7 @@ def after_restore(backup_time: datetime) -> int:
     with pumps.locked(list(device_ids)) as controllers:
         for pump in controllers.values():
             pump.lock_out(Lockout.Kind.RESTORE, f"{backup_time:%Y-%m-%d %H:%M %Z}")
-        publish(events.RESTORED(Cause(), backup_time=backup_time, pumps=len(controllers)))
+        publish(events.Restored(Cause(), backup_time=backup_time, pumps=len(controllers)))
     return len(controllers)
 
 

@@ -128,4 +128,4 @@ def change_end(device: Device, end: datetime, author: User, source: Source) -> N
             start.duration_sec = ceil((end - start.wanted_time).total_seconds())
             start.expire_time = _expire_time(start)
             pump.changed_commands.append(start)
-        pump.other_events.append(events.END_CHANGED(cause, stops_at=end, by=author.pk))
+        pump.other_events.append(events.EndChanged(cause, stops_at=end, by=author.pk))

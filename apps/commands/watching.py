@@ -146,4 +146,4 @@ def _in_groups(name: str, device_ids: list[str], step: Callable[[Collection[str]
         except Exception as exception:
             if sql.is_outage(exception):
                 raise
-            ticks.work_off(name, group, lambda device_id: step([device_id]), seconds=math.inf)
+            ticks.process_due(name, group, lambda device_id: step([device_id]), seconds=math.inf)

@@ -11,14 +11,13 @@ from apps.actions import alarms
 from apps.automation.models import Automation
 from apps.commands import lockouts, overview
 from apps.commands.models import Reason
-from apps.core import charts
 from apps.devices import ownership, stations
 from apps.devices.models import Device
 from apps.heartbeat import connectivity
 from apps.ledger.models import Head
 from apps.rules import bindings
 from apps.rules.models import RuleGroup
-from apps.telemetry import dictionary, history, latest, notices
+from apps.telemetry import charts, dictionary, history, latest, notices
 from apps.telemetry.models import Variable
 
 SPANS = {"1": _("Day"), "7": _("Week"), "30": _("Month"), "365": _("Year")}

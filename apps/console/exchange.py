@@ -13,13 +13,13 @@ from django.utils.translation import gettext
 from apps.console import table_words
 from apps.console.pairing import Pairs
 from apps.console.tables import Row, Table
-from apps.core import sheets
 from apps.core.envelope import printable
-from apps.core.sheets import plain
-from apps.core.spellings import Numbers
 from apps.devices.models import Device, Sim
 from apps.devices.models.device import known_zones
 from apps.handovers import devices
+from apps.spreadsheets import sheets
+from apps.spreadsheets.sheets import plain
+from apps.spreadsheets.spellings import Numbers
 
 MAX_BYTES = 1_500_000
 MAX_ROWS = 10_000

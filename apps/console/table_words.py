@@ -5,7 +5,7 @@ from typing import Any
 from django.conf import settings
 from django.utils import translation
 
-from apps.core.sheets import plain
+from apps.spreadsheets.sheets import plain
 
 HEADINGS = {
     "device_id": "id, device, serial, serial no, serial number, cihaz, cihaz id, cihaz no, seri no, seri numarası",

@@ -9,9 +9,9 @@ from django.core.exceptions import ValidationError
 from django.db.models import Model, QuerySet
 from django.utils.translation import gettext
 
-from apps.core.sheets import Text
 from apps.devices.models import Device, Sim
 from apps.pipeline.models import CalibrationAssignment, CalibrationProfile
+from apps.spreadsheets.sheets import Text
 from apps.telemetry import dictionary
 
 EVERY_DEVICE = ("all", "*", "tümü", "hepsi")

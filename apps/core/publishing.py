@@ -48,7 +48,7 @@ def publish(*envelopes: Envelope) -> None:
     publish_all(envelopes)
 
 
-def publish_seldom(envelope: Envelope, quiet: timedelta = timedelta(hours=1), **same: object) -> None:
+def publish_throttled(envelope: Envelope, quiet: timedelta = timedelta(hours=1), **same: object) -> None:
     """For a standing problem: unless it was logged within `quiet`, with this error and the `same` data."""
     recent = LoggedEvent.objects.filter(
         topic=CATALOGUE[envelope.event].topic or "",

@@ -7,14 +7,14 @@ from typing import TypeVar
 
 from apps.core import events, sql
 from apps.core.envelope import Cause, Error
-from apps.core.publishing import publish_seldom
+from apps.core.publishing import publish_throttled
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
 SECONDS = 4  # less than the time between ticks
 
 
-def work_off(name: str, due: Iterable[T], step: Callable[[T], bool | None], seconds: float = SECONDS) -> bool:
+def process_due(name: str, due: Iterable[T], step: Callable[[T], bool | None], seconds: float = SECONDS) -> bool:
     """Call `step` for each of `due`, and again while it says that there is more. Returns whether time ran out.
 
     A step locks its rows and reads them anew, since another tick may have got there first. One that fails stays due,
@@ -38,5 +38,5 @@ def _try(name: str, step: Callable[[T], bool | None], each: T) -> bool:
             raise
         log.exception("The tick for %s failed on %s", name, each)
         error = Error.of(exception, "TICK_ERROR")
-        publish_seldom(events.TICK_FAILED(Cause(), error, tick=name, subject=str(each)[:100]), tick=name)
+        publish_throttled(events.TickFailed(Cause(), error, tick=name, subject=str(each)[:100]), tick=name)
         return False

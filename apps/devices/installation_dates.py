@@ -52,7 +52,7 @@ def correct_ownership(owned: Ownership, since: datetime) -> None:
         first.start_time = since
         first.save()
 
-    publish(events.OWNERSHIP_CORRECTED(Cause.of_device(device.pk), ownership=owned.pk, old=owned.start_time, new=since))
+    publish(events.OwnershipCorrected(Cause.of_device(device.pk), ownership=owned.pk, old=owned.start_time, new=since))
     owned.start_time = since
     owned.save()
     if not owned.end_time:
@@ -82,7 +82,7 @@ def correct_placement(placement: Placement, since: datetime) -> None:
         former.save()
 
     cause = Cause.of_device(device.pk)
-    publish(events.PLACEMENT_CORRECTED(cause, placement=placement.pk, old=placement.start_time, new=since))
+    publish(events.PlacementCorrected(cause, placement=placement.pk, old=placement.start_time, new=since))
     placement.start_time = since
     placement.save()
 

@@ -44,8 +44,8 @@ class Part:
 
 
 PARTS = (
-    Part("modem", "imei", models.Modem, models.ModemAssignment, True, events.MODEM_CREATED, None, events.MODEM_CHANGED),
-    Part("sim", "iccid", models.Sim, models.SimAssignment, True, events.SIM_CREATED, None, events.SIM_CHANGED),
+    Part("modem", "imei", models.Modem, models.ModemAssignment, True, events.ModemCreated, None, events.ModemChanged),
+    Part("sim", "iccid", models.Sim, models.SimAssignment, True, events.SimCreated, None, events.SimChanged),
     Part(
         "firmware",
         "firmware",
@@ -53,8 +53,8 @@ PARTS = (
         models.FirmwareAssignment,
         is_physical=False,
         created=None,
-        first=events.FIRMWARE_RECORDED,
-        changed=events.FIRMWARE_CHANGED,
+        first=events.FirmwareRecorded,
+        changed=events.FirmwareChanged,
     ),
 )
 REPORT_COLUMNS = {"device_id": "varchar"} | {f"{part.name}_time": "timestamptz" for part in PARTS}
@@ -85,7 +85,7 @@ def assign_sim(device_id: str, iccid: str, now: datetime) -> str | None:
     models.SimAssignment.objects.create(device_id=device_id, sim_id=iccid, start_time=start)
     # Older packets that are still on their way must not bring the old SIM back.
     models.InventoryReport.objects.update_or_create(device_id=device_id, defaults={"sim_time": start})
-    publish(events.SIM_CHANGED(Cause.of_device(device_id), old=old, new=iccid, taken_from=taken_from))
+    publish(events.SimChanged(Cause.of_device(device_id), old=old, new=iccid, taken_from=taken_from))
     return taken_from
 
 
@@ -182,7 +182,7 @@ def _move(part: Part, reports: list[Report]) -> list[Envelope]:
                 _pass_on_static_address(report.device_id, old, name)
             if event := part.changed if own or other else part.first:
                 envelopes.append(event(report.cause, old=old, new=name, taken_from=other and other.device_id))
-            envelopes.append(events.DEVICE_UPDATED(report.cause, part=part.name, old=old, new=name))
+            envelopes.append(events.DeviceUpdated(report.cause, part=part.name, old=old, new=name))
         confirmed[report.device_id] = report.time
 
     part.history.objects.bulk_update([row for row in stored if row.end_time], ["end_time", "update_time"])

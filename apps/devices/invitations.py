@@ -34,7 +34,7 @@ def invite(device: Device, email: str, role: str, by: User) -> Invitation:
     if still_open().filter(device=device).count() >= MOST_OPEN:
         raise Conflict("TOO_MANY", f"A device has at most {MOST_OPEN} open invitations.")
     invitation = device.invitations.create(email=email, role=role, invited_by=by, expire_time=timezone.now() + LIFETIME)
-    publish(events.INVITED(Cause.of_device(device.pk), invitation_id=invitation.pk, role=role, by=by.pk))
+    publish(events.Invited(Cause.of_device(device.pk), invitation_id=invitation.pk, role=role, by=by.pk))
     return invitation
 
 

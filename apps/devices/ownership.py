@@ -47,7 +47,7 @@ def grant(device: Device, user: User, role: str, email: str = "") -> Authority:
     lock(device)
     if device.authorities.filter(user=user).exists():
         raise Conflict("ALREADY_GRANTED", "This user already has a role on this device.")
-    publish(events.GRANTED(Cause.of_device(device.pk), user=user.pk, role=role))
+    publish(events.Granted(Cause.of_device(device.pk), user=user.pk, role=role))
     return device.authorities.create(user=user, role=role, email=email)
 
 
@@ -63,7 +63,7 @@ def install(device: Device, owner: User, site: Site | None = None) -> None:
     device.save()
     record_owner(device, owner)
     place(device, site)
-    publish(events.INSTALLED(Cause.of_device(device.pk), owner=owner.pk))
+    publish(events.Installed(Cause.of_device(device.pk), owner=owner.pk))
 
 
 def record_owner(device: Device, owner: User | None) -> None:

@@ -31,7 +31,7 @@ def issue(device: Device, by: str, overlap: timedelta = timedelta(0)) -> str:
     replaced = device.tokens.filter(Q(expire_time=None) | Q(expire_time__gt=end)).update(expire_time=end)
     token = f"qd_{secrets.token_urlsafe(24)}"
     device.tokens.create(digest=digest(token))
-    publish(events.TOKEN_ISSUED(Cause.of_device(device.pk), by=by, rotated=bool(replaced)))
+    publish(events.TokenIssued(Cause.of_device(device.pk), by=by, rotated=bool(replaced)))
     return token
 
 
@@ -39,5 +39,5 @@ def issue(device: Device, by: str, overlap: timedelta = timedelta(0)) -> str:
 def revoke(device: Device, by: str) -> bool:
     """End the device's tokens now. False if it had none."""
     if revoked := valid().filter(device=device).update(expire_time=timezone.now()):
-        publish(events.TOKEN_REVOKED(Cause.of_device(device.pk), by=by))
+        publish(events.TokenRevoked(Cause.of_device(device.pk), by=by))
     return bool(revoked)

@@ -1,9 +1,7 @@
 from apps.core.models import Topic
 from apps.core.publishing import Event
 
-REQUESTED = Event("egress.delivery.requested.v1", "egress", None, "An event waits to be sent to a partner.")
-FAILED = Event("egress.delivery.failed.v1", "egress", Topic.INTEGRATION, "A delivery became a dead letter.")
-PARTNER_DOWN = Event(
-    "egress.partner.down.v1", "egress", Topic.INTEGRATION, "A partner is down or busy; its line waits."
-)
-PARTNER_BACK = Event("egress.partner.back.v1", "egress", Topic.INTEGRATION, "A partner takes deliveries again.")
+Requested = Event("egress.delivery.requested.v1", "egress", None, "An event waits to be sent to a partner.")
+Failed = Event("egress.delivery.failed.v1", "egress", Topic.INTEGRATION, "A delivery became a dead letter.")
+PartnerDown = Event("egress.partner.down.v1", "egress", Topic.INTEGRATION, "A partner is down or busy; its line waits.")
+PartnerBack = Event("egress.partner.back.v1", "egress", Topic.INTEGRATION, "A partner takes deliveries again.")

@@ -34,7 +34,7 @@ def queue(pairs: Sequence[tuple[Delivery, Any]]) -> None:
         delivery.message_id = ids.new_trace_id()
         cause = Cause.of_device(delivery.device_id)
         cause.trace_id = str(delivery.message_id)  # by which its dead letter is found
-        request = events.REQUESTED(cause, event=msgspec.to_builtins(event))
+        request = events.Requested(cause, event=msgspec.to_builtins(event))
         jobs.append(outbox.Job("egress", "apps.egress.sending.send", request, key=_line(delivery)))
     Delivery.objects.bulk_create(delivery for delivery, _ in pairs)
     outbox.add(*jobs)

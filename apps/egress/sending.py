@@ -117,14 +117,14 @@ def _after_failure(delivery: Delivery, fault: Fault) -> Exception:
 def _hold(policy: Policy, until: datetime | None, reason: str = "") -> None:
     """While a partner is down, one delivery a line tries for all, so that a backlog costs it and us nothing."""
     if bool(until) != bool(policy.resume_time):
-        publish((events.PARTNER_DOWN if until else events.PARTNER_BACK)(Cause(), policy_id=policy.pk, reason=reason))
+        publish((events.PartnerDown if until else events.PartnerBack)(Cause(), policy_id=policy.pk, reason=reason))
     Policy.objects.filter(pk=policy.pk).update(resume_time=until)
 
 
 def _report(delivery: Delivery, fault: Fault) -> None:
     policy = delivery.policy
     publish(
-        events.FAILED(Cause.of_device(delivery.device_id), fault.error, policy_id=policy.pk, delivery_id=delivery.pk)
+        events.Failed(Cause.of_device(delivery.device_id), fault.error, policy_id=policy.pk, delivery_id=delivery.pk)
     )
     if policy.notify_on_fail:
         people = User.objects.filter(is_active=True, is_program=False)

@@ -108,7 +108,7 @@ def advance_all(now: datetime) -> None:
         Report.objects.exclude(target__state__in=Target.UNDER_WAY).delete()
         alive = Q(status=Status.RUNNING) | Q(pk__in=Target.objects.filter(state=State.BURNING).values("rollout"))
         due = Rollout.objects.filter(alive).select_related("image").defer("image__content")
-        ticks.work_off("rollouts", due, lambda rollout: _advance(rollout, now), seconds=math.inf)
+        ticks.process_due("rollouts", due, lambda rollout: _advance(rollout, now), seconds=math.inf)
 
 
 def _advance(rollout: Rollout, now: datetime) -> None:
@@ -145,7 +145,7 @@ def _check(rollout: Rollout) -> None:
     failed, tried = ended.get(State.FAILED, 0), rollout.wave_size - ended.get(State.SKIPPED, 0)
     if rollout.wave_size and 100 * failed > rollout.failure_limit_pct * tried:
         _halt(rollout, Status.STOPPED)
-        publish(events.STOPPED(Cause(), rollout_id=rollout.pk, wave=rollout.wave, failed=failed, of=tried))
+        publish(events.Stopped(Cause(), rollout_id=rollout.pk, wave=rollout.wave, failed=failed, of=tried))
     elif not rollout.image.is_released:
         _halt(rollout, Status.PAUSED)
 
@@ -158,9 +158,9 @@ def _next_wave(rollout: Rollout, waiting: QuerySet[Target]) -> list[Target]:
     if wave:
         rollout.wave, rollout.wave_size = rollout.wave + 1, len(wave)
         waiting.filter(pk__in=[target.pk for target in wave]).update(wave=rollout.wave)
-        publish(events.WAVE_BEGUN(Cause(), rollout_id=rollout.pk, wave=rollout.wave, devices=len(wave)))
+        publish(events.WaveBegun(Cause(), rollout_id=rollout.pk, wave=rollout.wave, devices=len(wave)))
     else:
         rollout.status = Status.FINISHED
-        publish(events.FINISHED(Cause(), rollout_id=rollout.pk, devices=counts(rollout)))
+        publish(events.Finished(Cause(), rollout_id=rollout.pk, devices=counts(rollout)))
     rollout.save()
     return wave

@@ -145,6 +145,6 @@ def _end(target: Target, state: State, detail: str = "") -> None:
     target.save()
     cause = Cause.of_device(target.device_id)
     if state == State.FAILED:
-        publish(events.FAILED(cause, Error("UPDATE_FAILED", detail, retryable=False), rollout_id=target.rollout_id))
+        publish(events.Failed(cause, Error("UPDATE_FAILED", detail, retryable=False), rollout_id=target.rollout_id))
     elif state == State.UPDATED:
-        publish(events.UPDATED(cause, rollout_id=target.rollout_id, version=target.rollout.image.version))
+        publish(events.Updated(cause, rollout_id=target.rollout_id, version=target.rollout.image.version))

@@ -3,7 +3,7 @@
 from django.db import transaction
 from django.utils import timezone
 
-from apps.accounts.events import ACCESS_ENDED
+from apps.accounts.events import AccessEnded
 from apps.accounts.models import SYSTEM_ID, Membership, User
 from apps.actions import alarms
 from apps.automation.models import Automation
@@ -110,8 +110,8 @@ def transfer(device: Device, new_owner: User | None) -> None:
         group.stations.remove(*stations.of([device.pk]))
     cause = Cause.of_device(device.pk)
     publish(
-        events.TRANSFERRED(cause, old=old_owner and old_owner.pk, new=new_owner and new_owner.pk),
-        ACCESS_ENDED(cause, users=sorted(losers)),
+        events.Transferred(cause, old=old_owner and old_owner.pk, new=new_owner and new_owner.pk),
+        AccessEnded(cause, users=sorted(losers)),
     )
 
 

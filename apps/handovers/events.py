@@ -1,19 +1,19 @@
 from apps.core.models import Topic
 from apps.core.publishing import Event
 
-PASSED = Event(
+Passed = Event(
     "handover.passed.v1", "devices", Topic.EVENT, "Protections or stop schedules have passed to the device's owner."
 )
-PASSED_TO_STAFF = Event(
+PassedToStaff = Event(
     "handover.passed_to_staff.v1",
     "devices",
     Topic.ALERTS,
     "Protections or stop schedules have lost their author, and no owner can take them. They are now the staff's.",
 )
-OWNER_DELETED = Event(
+OwnerDeleted = Event(
     "handover.owner_deleted.v1", "devices", Topic.ALERTS, "A pump is being stopped, as its owner deleted their account."
 )
-OWNER_DEACTIVATED = Event(
+OwnerDeactivated = Event(
     "handover.owner_deactivated.v1",
     "devices",
     Topic.ALERTS,

@@ -32,8 +32,8 @@ class Heirs:
         envelopes = []
         for device_id, names in self._names.items():
             owner = self._owners.get(device_id)
-            event = events.PASSED if owner and owner.is_active else events.PASSED_TO_STAFF
+            event = events.Passed if owner and owner.is_active else events.PassedToStaff
             envelopes.append(event(Cause.of_device(device_id), names=names))
         if self._of_staff:
-            envelopes.append(events.PASSED_TO_STAFF(Cause(), names=self._of_staff))
+            envelopes.append(events.PassedToStaff(Cause(), names=self._of_staff))
         publish_all(envelopes)

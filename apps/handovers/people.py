@@ -74,7 +74,7 @@ def after_change(user: User) -> None:
     by_project = Device.objects.filter(project__members__user=user).values_list("pk", flat=True)
     rights.end([user], [*user.authorities.values_list("device", flat=True), *by_project])
     for device in Device.objects.filter(authorities__user=user, authorities__role="owner", is_active=True):
-        publish(events.OWNER_DEACTIVATED(Cause.of_device(device.pk), user=user.pk))
+        publish(events.OwnerDeactivated(Cause.of_device(device.pk), user=user.pk))
 
 
 @transaction.atomic
@@ -110,4 +110,4 @@ def _stop_for_want_of_an_owner(device: Device, owner: User) -> None:
     except Refused:  # it is a weather station, or staff have declared that its firmware has no stop
         return
     operators = [user.pk for user in access.people_of(device.pk, access.COMMANDERS) if user != owner]
-    publish(events.OWNER_DELETED(Cause.of_device(device.pk), operators=operators))
+    publish(events.OwnerDeleted(Cause.of_device(device.pk), operators=operators))

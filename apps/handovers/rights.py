@@ -6,7 +6,7 @@ from collections.abc import Collection
 from django.db import transaction
 from django.db.models import Exists, F, OuterRef, Q, QuerySet
 
-from apps.accounts.events import ACCESS_ENDED
+from apps.accounts.events import AccessEnded
 from apps.accounts.models import SYSTEM_ID, User
 from apps.actions.models import Step
 from apps.automation.models import Automation
@@ -52,7 +52,7 @@ def end(users: Collection[User], device_ids: Collection[str]) -> None:
         if user.is_active:  # an inactive account keeps the rest, which it cannot use
             withdraw_the_rest(user)
     cause = Cause.of_device(next(iter(device_ids))) if len(device_ids) == 1 else Cause()
-    publish(ACCESS_ENDED(cause, users=[user.pk for user in users]))
+    publish(AccessEnded(cause, users=[user.pk for user in users]))
 
 
 @transaction.atomic
@@ -96,7 +96,7 @@ def review_everyone() -> None:
     Staff are left out: one who has not been given a group yet must not lose their protections for that.
     """
     doubtful = User.objects.filter(pk__in=_doubtful_authors()).exclude(is_staff=True, is_active=True)
-    ticks.work_off("rights", doubtful, review, math.inf)
+    ticks.process_due("rights", doubtful, review, math.inf)
 
 
 def _doubtful_authors() -> set[int]:

@@ -54,7 +54,7 @@ def swap(old: Device, new: Device) -> None:
     _end_calls(old, new)
     _repoint(old, new, motor=station_ids[old.pk], spare=station_ids[new.pk])
     _keep_notes_and_formulas(old, new, placement)
-    publish(events.REPLACED(Cause.of_device(old.pk), new=new.pk, site=placement.site_id, owned_since=old.owned_since))
+    publish(events.Replaced(Cause.of_device(old.pk), new=new.pk, site=placement.site_id, owned_since=old.owned_since))
     _move_people_and_settings(old, new, placement)
     pumps.reconcile([new.pk])  # a stop that is due goes to it
 

@@ -65,4 +65,4 @@ def changed(device: Device | None, iccid: str | None, old: str, new: str) -> Env
     """An owner hears of a connection that is lost or back, and not of one that is slow or has just been found."""
     notify = bool(device and device.notify_offline) and State.OFFLINE in (old, new) and old != State.UNKNOWN
     cause = Cause(Context(device.pk if device else None, iccid=iccid))
-    return events.CHANGED(cause, old=old, new=new, source="ping" if iccid else "mqtt", notify=notify)
+    return events.Changed(cause, old=old, new=new, source="ping" if iccid else "mqtt", notify=notify)

@@ -36,7 +36,7 @@ def run(now: datetime) -> None:
         try:
             answered = pinging.ping_all(list(sims), settings.QAPU_OFFLINE_TIMEOUT_MS / 1000, spread=period / 2)
         except Fault as fault:
-            _note(this, events.UNABLE, fault)
+            _note(this, events.Unable, fault)
         else:
             trips = {
                 iccid: 1000 * answered[address] if address in answered else None for address, iccid in sims.items()
@@ -52,7 +52,7 @@ def _record(this: Rounds, trips: dict[str, float | None]) -> None:
     sql.copy(Heartbeat, columns, ((iccid, trip, now) for iccid, trip in trips.items()))
     were_well = Connectivity.objects.filter(failures=0, answer_time__isnull=False).exclude(sim=None)
     if all(trip is None for trip in trips.values()) and were_well.count() > 1:
-        _note(this, events.BLACKOUT, BLACKOUT)
+        _note(this, events.Blackout, BLACKOUT)
         return
     this.problem = ""
     this.save()

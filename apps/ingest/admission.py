@@ -15,7 +15,7 @@ from apps.core.envelope import Cause, Fault
 from apps.core.publishing import publish_all
 from apps.devices import tokens
 from apps.devices.addresses import in_device_network
-from apps.devices.events import DEVICE_CREATED
+from apps.devices.events import DeviceCreated
 
 STANDINGS = """
     SELECT k.device_id, k.iccid, d.time_zone, d.is_active,
@@ -123,4 +123,4 @@ def not_admitted(sender: Sender) -> Fault:
 def enrol(device_ids: Collection[str]) -> None:
     """Register unknown devices from a device network. They have no owner."""
     created = sql.fetch(ENROL, [sorted(device_ids), settings.QAPU_TIME_ZONE])
-    publish_all(DEVICE_CREATED(Cause.of_device(device_id), enrolled=True) for (device_id,) in created)
+    publish_all(DeviceCreated(Cause.of_device(device_id), enrolled=True) for (device_id,) in created)

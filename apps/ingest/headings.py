@@ -8,11 +8,11 @@ from zoneinfo import ZoneInfo
 
 from django.core.exceptions import ValidationError
 
-from apps.core import sheets
-from apps.core.sheets import plain
 from apps.devices.models.device import known_zones
 from apps.ingest import units
 from apps.pipeline.recipe import ENERGY_INPUTS
+from apps.spreadsheets import sheets
+from apps.spreadsheets.sheets import plain
 from apps.telemetry import dictionary
 from apps.telemetry.models import Variable
 
@@ -218,5 +218,5 @@ class Headings:
 def how_to_map(heading: str) -> str:
     return (
         f'Say what a column is with --column "{heading}=VARIABLE" or --column "{heading}=time",'
-        f' or leave it out with --column "{heading}=". The variables are listed in docs/variables.md.'
+        f' or leave it out with --column "{heading}=". The variables are listed in docs/operators/variables.md.'
     )

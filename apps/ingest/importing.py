@@ -93,7 +93,7 @@ def _end_of_last(times: list[datetime], zone: tzinfo) -> datetime:
 def bring_in(device: Device, readings: Readings, by: str, intervals: Intervals | None = None) -> Iterator[int]:
     """Commits a thousand at a time, and says how many each time. Run again, it leaves out what it has done."""
     times = list(readings)
-    publish(events.IMPORTED(Cause.of_device(device.pk), by=by, start=times[0], last=times[-1], readings=len(times)))
+    publish(events.Imported(Cause.of_device(device.pk), by=by, start=times[0], last=times[-1], readings=len(times)))
     for first in range(0, len(times), decoding.MAX_BATCH):
         now, some = timezone.now(), times[first : first + decoding.MAX_BATCH]
         with transaction.atomic():

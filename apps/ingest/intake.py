@@ -55,13 +55,13 @@ def accept(receipts: Sequence[Receipt]) -> Sequence[Receipt]:
     if arrivals := [receipt.arrival for receipt in receipts if receipt.arrival]:
         _mark_backlog(receipts, now)
         # A transaction costs two more round trips, and the statement that stores packets needs none of its own.
-        with transaction.atomic() if unknown or events.ACCEPTED.is_wanted else nullcontext():
+        with transaction.atomic() if unknown or events.Accepted.is_wanted else nullcontext():
             if unknown:
                 admission.enrol(unknown)
             storage.store(arrivals, round((time.perf_counter() - started) * 1000))
             new = [arrival for arrival in arrivals if arrival.raw_id]
-            if events.ACCEPTED.is_wanted:
-                publish_all(events.ACCEPTED(arrival.cause) for arrival in new)
+            if events.Accepted.is_wanted:
+                publish_all(events.Accepted(arrival.cause) for arrival in new)
         has_started = _start_chains(new)
     with suppress(DatabaseError, InterfaceError):  # what is committed must be answered as such
         refusals.note(receipts, now)
@@ -178,14 +178,14 @@ def _start_chains(arrivals: list[Arrival]) -> bool:
 
 def _notices(arrivals: list[Arrival], has_started: bool) -> Iterator[Envelope]:
     if not has_started:
-        yield events.FAILED(arrivals[0].cause, NO_REDIS)
+        yield events.Failed(arrivals[0].cause, NO_REDIS)
     duplicates = defaultdict(list)
     for arrival in arrivals:
         if not arrival.raw_id:
             duplicates[arrival.device_id].append(arrival)
         elif arrival.packet.command and not arrival.packet.message_type:
-            yield events.UNKNOWN_COMMAND(arrival.cause, command=arrival.packet.command)
+            yield events.UnknownCommand(arrival.cause, command=arrival.packet.command)
     for resent in duplicates.values():
-        yield events.DUPLICATE(resent[0].cause, packets=len(resent))
+        yield events.Duplicate(resent[0].cause, packets=len(resent))
         if stuck := next((arrival for arrival in resent if arrival.copies == DEVICE_TRIES + 1), None):
-            yield events.STUCK(stuck.cause)
+            yield events.Stuck(stuck.cause)

@@ -16,7 +16,7 @@ def flooding(device_ids: Sequence[str]) -> list[bool]:
     """Count a request for each of these devices, and say of each whether it is one too many."""
     counts = redis_link.count([f"qapu:requests:{device}" for device in device_ids], 60) if device_ids else []
     first = [device_id for device_id, count in zip(device_ids, counts, strict=True) if count == REQUESTS_A_MINUTE + 1]
-    publish_all(events.FLOOD(Cause.of_device(device_id), limit=REQUESTS_A_MINUTE) for device_id in first)
+    publish_all(events.Flood(Cause.of_device(device_id), limit=REQUESTS_A_MINUTE) for device_id in first)
     return [count > REQUESTS_A_MINUTE for count in counts]
 
 

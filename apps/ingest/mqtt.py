@@ -19,7 +19,7 @@ from paho.mqtt.subscribeoptions import SubscribeOptions
 
 from apps.core import sql
 from apps.core.envelope import Cause, Error, printable
-from apps.core.publishing import publish_all, publish_seldom
+from apps.core.publishing import publish_all, publish_throttled
 from apps.ingest import events, intake
 from apps.ingest.admission import Sender
 from apps.ingest.receipt import Receipt
@@ -109,7 +109,7 @@ class Bridge:
     def _report(self) -> None:
         if (problem := self.problem) and problem != self.reported:
             log.error(problem)
-            publish_seldom(events.BROKER_FAILED(Cause(), Error("MQTT_ERROR", problem, retryable=True)))
+            publish_throttled(events.BrokerFailed(Cause(), Error("MQTT_ERROR", problem, retryable=True)))
         self.reported = problem
 
 
@@ -122,7 +122,7 @@ def store(messages: list[paho.MQTTMessage]) -> None:
             intake.accept_apart([Receipt(bytes(m.payload), broker, name) for m, name in zip(some, owners, strict=True)])
         else:
             publish_all(
-                events.SESSION(Cause.of_device(owner), is_connected=state == b"online")
+                events.Session(Cause.of_device(owner), is_connected=state == b"online")
                 for owner, message in zip(owners, some, strict=True)
                 if (state := message.payload.strip().lower()) in (b"online", b"offline")
             )

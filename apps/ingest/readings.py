@@ -11,11 +11,11 @@ from zoneinfo import ZoneInfo
 
 from django.core.exceptions import ValidationError
 
-from apps.core import sheets
-from apps.core.sheets import plain
-from apps.core.spellings import Numbers, Times
 from apps.ingest.headings import PROCESSING, ROLES, Column, Headings, how_to_map, zone_in
 from apps.pipeline.recipe import ENERGY_INPUTS
+from apps.spreadsheets import sheets
+from apps.spreadsheets.sheets import plain
+from apps.spreadsheets.spellings import Numbers, Times
 from apps.telemetry import catalogue, decoding
 
 MAX_BYTES = 50 * 1024 * 1024

@@ -5,7 +5,7 @@ from datetime import datetime
 from itertools import groupby
 
 from apps.core.envelope import Cause
-from apps.core.publishing import publish_all, publish_seldom
+from apps.core.publishing import publish_all, publish_throttled
 from apps.devices import addresses
 from apps.ingest import events, limits
 from apps.ingest.models import RefusedPacket
@@ -56,6 +56,6 @@ def _keep(receipts: list[Receipt], source: str, now: datetime) -> None:
             for receipt, error in refused
         )
         RefusedPacket.objects.filter(id__lte=kept[-1].pk - KEPT).delete()
-        publish_all(events.FAILED(Cause.of_device(receipt.device_id), error) for receipt, error in refused)
+        publish_all(events.Failed(Cause.of_device(receipt.device_id), error) for receipt, error in refused)
         for device_id in {receipt.device_id for receipt, _ in refused if receipt.new_iccid}:
-            publish_seldom(events.SIM_UNCONFIRMED(Cause.of_device(device_id), device=device_id), device=device_id)
+            publish_throttled(events.SimUnconfirmed(Cause.of_device(device_id), device=device_id), device=device_id)

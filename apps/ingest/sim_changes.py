@@ -54,7 +54,7 @@ def confirm(packet: RefusedPacket, by: User, *, is_static: bool | None) -> Sim:
         addresses.note_confirmed(device_id, address, newest.create_time)
     lockouts.clear_kind([device_id], Lockout.Kind.SIM_CHANGE, by.pk)
     packets().filter(device_id=device_id).update(new_iccid=None)
-    publish(events.SIM_CONFIRMED(Cause.of_device(device_id), iccid=sim.pk, address=address, by=by.pk))
+    publish(events.SimConfirmed(Cause.of_device(device_id), iccid=sim.pk, address=address, by=by.pk))
     return sim
 
 

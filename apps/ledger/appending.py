@@ -11,7 +11,7 @@ from django.utils import timezone
 
 from apps.core import partitions, sql
 from apps.core.envelope import Cause, Error
-from apps.core.publishing import publish_all, publish_seldom
+from apps.core.publishing import publish_all, publish_throttled
 from apps.ledger import events, hashing, heads, keys
 from apps.ledger.heads import Head
 from apps.ledger.models import Entry
@@ -61,12 +61,12 @@ def append(records: Sequence[Record]) -> None:
     partitions.ensure([Entry], [now])
     sql.copy(Entry, COLUMNS, rows)
     heads.save(chains.values(), ring)
-    publish_all(events.FAILED(Cause.of_device(name), NOT_OURS) for name in broken)
+    publish_all(events.Failed(Cause.of_device(name), NOT_OURS) for name in broken)
     if not ring.signer:  # packets and alarms go on
-        publish_seldom(events.FAILED(Cause(), NO_KEY))
-    if events.COMMITTED.is_wanted:
+        publish_throttled(events.Failed(Cause(), NO_KEY))
+    if events.Committed.is_wanted:
         publish_all(
-            events.COMMITTED(Cause.of_device(name), sequence=head.sequence, hash=head.hash.hex())
+            events.Committed(Cause.of_device(name), sequence=head.sequence, hash=head.hash.hex())
             for name, head in chains.items()
         )
 

@@ -1,4 +1,4 @@
-"""The signed evidence file, as docs/evidence.md specifies it. Checking one needs nothing but our public key."""
+"""The signed evidence file, as docs/partners/evidence.md specifies it. Checking one needs only our public key."""
 
 from datetime import datetime
 from hashlib import sha256

@@ -1,4 +1,4 @@
-"""The chain's arithmetic. docs/evidence.md specifies it for other verifiers, so none of it may change."""
+"""The chain's arithmetic. docs/partners/evidence.md specifies it for other verifiers, so none of it may change."""
 
 import struct
 from collections.abc import Callable, Mapping

@@ -82,7 +82,7 @@ def sign_all_again(change: Callable[[Head], None] = lambda _: None) -> int:
 
 def rotate(by: str) -> int:
     keyring().add()
-    publish(events.KEY_ROTATED(Cause(), key=keyring().signer_id, by=by))
+    publish(events.KeyRotated(Cause(), key=keyring().signer_id, by=by))
     foreign = sign_all_again()
     keyring().drop_old_signers()
     return foreign

@@ -57,5 +57,5 @@ def _signed(order: Order, part: str) -> bytes:
     kept = {"asked": asked, "issued": now, "fetched": [part], "content": zlib.compress(content)}
     Pair.objects.update_or_create(user=order.user, device=order.device, defaults=kept)
     cause, checksum = Cause.of_device(header.device_id), evidence_file.checksum(content)
-    publish(events.EVIDENCE_ISSUED(cause, start=header.start, end=header.end, by=order.user.pk, sha256=checksum))
+    publish(events.EvidenceIssued(cause, start=header.start, end=header.end, by=order.user.pk, sha256=checksum))
     return content

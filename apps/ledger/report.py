@@ -8,11 +8,11 @@ from django.template.loader import render_to_string
 from django.utils import formats, timezone, translation
 from django.utils.translation import gettext as _
 
-from apps.core import charts
 from apps.ledger import evidence_file, hashing, heads, supply, timeline
 from apps.ledger.evidence_file import Evidence, Nameplate, Shown
 from apps.ledger.excursions import Limits
 from apps.ledger.wording import Wording
+from apps.telemetry import charts
 
 LISTED = 200  # of gaps and of corrections; every excursion is listed
 UNITS = {"a": "A", "kw": "kW", "v": "V", "m3h": "m³/h", "m": "m", "kva": "kVA"}  # by the end of a nameplate's field

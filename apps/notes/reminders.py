@@ -20,7 +20,7 @@ def send_due(now: datetime) -> None:
             note.remind_time = None
             note.save()
 
-    ticks.work_off("reminders", due.values_list("pk", flat=True)[:1000], send)
+    ticks.process_due("reminders", due.values_list("pk", flat=True)[:1000], send)
 
 
 def _tell_author(note: Note) -> None:

@@ -90,7 +90,7 @@ def _new_message(user: User, channel: str, kind: Kind, now: datetime, cause: Cau
         message.status = CARRIERS[channel].obstacle(user) or Message.Status.WAITING
     message.save()
     if message.status == Message.Status.WAITING:
-        envelope = events.REQUESTED(cause, message_id=message.pk)
+        envelope = events.Requested(cause, message_id=message.pk)
         due_time = now + timedelta(seconds=settings.QAPU_GATHER_SECONDS)
         outbox.add(outbox.Job(channel, "apps.notifications.sending.send", envelope, f"user {user.pk}", due_time))
     return message

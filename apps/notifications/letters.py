@@ -31,7 +31,7 @@ INVITATION = {
 
 
 def ask_for_reset(user: User) -> None:
-    envelope = events.RESET_REQUESTED(Cause(), user=user.pk)
+    envelope = events.ResetRequested(Cause(), user=user.pk)
     outbox.add(outbox.Job("email", f"{__name__}.send_reset", envelope, key=f"user {user.pk}"))
 
 

@@ -50,7 +50,7 @@ def resume(packets: QuerySet[Checkpoint], by: str) -> int:
         previous[packet.device_id] = batch.id
         DeadLetter.objects.filter(trace_id=old_trace_id, handler=f"{__name__}.from_dead_letter").delete()
         context = Context(packet.device_id, packet.raw_id, packet.stream_id, packet.device_time, packet.stream_time)
-        publish(events.REPLAY_REQUESTED(Cause(context, str(packet.trace_id)), by=by, failed_trace_id=old_trace_id))
+        publish(events.ReplayRequested(Cause(context, str(packet.trace_id)), by=by, failed_trace_id=old_trace_id))
         if batch.after is None:
             transaction.on_commit(partial(chain.launch, batch.id, batch.stage))
     return len(taken)
@@ -73,6 +73,6 @@ def recompute(device_id: str, start: datetime, end: datetime, by: str) -> tuple[
         queued += sql.execute(QUEUE, [device_id, locks.slot_of(device_id), timezone.now(), *columns])
     raw_ids = [row[0] for row in begun]
     in_flight = Checkpoint.objects.filter(raw_id__in=raw_ids).exclude(batch=None).count() if queued < len(begun) else 0
-    publish(events.RECOMPUTE_REQUESTED(Cause.of_device(device_id), by=by, start=start, end=end, packets=queued))
+    publish(events.RecomputeRequested(Cause.of_device(device_id), by=by, start=start, end=end, packets=queued))
     transaction.on_commit(lambda: lanes.wake_for([device_id], backlog=True))
     return queued, in_flight

@@ -16,9 +16,9 @@ from apps.core.publishing import publish, publish_all
 from apps.observer import events
 from apps.observer.models import COMPLETED, PERMANENT_FAILED, CompletedCount, PipelineRun
 from apps.pipeline import buffer, runner
-from apps.pipeline.cargo import Cargo
 from apps.pipeline.chain import STAGES
 from apps.pipeline.models import Batch
+from apps.pipeline.packet_batch import PacketBatch
 
 ENDED = (Batch.State.COMPLETED, Batch.State.FAILED)
 STAGE_COLUMNS = [f"{stage.name}_process_ms" for stage in STAGES]
@@ -47,22 +47,24 @@ def record(batch_id: UUID | str) -> None:
     batch = Batch.objects.select_for_update().filter(pk=batch_id, state__in=ENDED).first()
     if not batch:
         return
-    cargo = Cargo.of(batch.id)
+    packets = PacketBatch.of(batch.id)
     is_failed = batch.state == Batch.State.FAILED
     if is_failed:
         _escalate(batch)
-    elif events.COMPLETED.is_wanted:
-        publish_all(events.COMPLETED(cause) for cause in cargo.causes)
+    elif events.Completed.is_wanted:
+        publish_all(events.Completed(cause) for cause in packets.causes)
 
-    is_clean = buffer.drop([(ticket.device_id, ticket.trace_id) for ticket in cargo.tickets]) is not None
+    is_clean = (
+        buffer.drop([(checkpoint.device_id, checkpoint.trace_id) for checkpoint in packets.checkpoints]) is not None
+    )
     runner.forget_tries([batch.id])
-    partitions.ensure([PipelineRun], (ids.trace_time(ticket.trace_id) for ticket in cargo.tickets))
+    partitions.ensure([PipelineRun], (ids.trace_time(checkpoint.trace_id) for checkpoint in packets.checkpoints))
     _write_rows(batch, is_failed, is_clean, timezone.now())
     if is_failed:
         batch.state = Batch.State.PARKED
         batch.save()
     else:
-        sql.execute(FINISH, {"batch": batch.id, "slot": locks.slot_of(cargo.tickets[0].device_id)})
+        sql.execute(FINISH, {"batch": batch.id, "slot": locks.slot_of(packets.checkpoints[0].device_id)})
 
 
 def _write_rows(batch: Batch, is_failed: bool, is_clean: bool, now: datetime) -> None:
@@ -83,7 +85,7 @@ def _write_rows(batch: Batch, is_failed: bool, is_clean: bool, now: datetime) ->
 
 def _escalate(batch: Batch) -> None:
     stage, error = STAGES[batch.stage].name, msgspec.convert(batch.error, Error)
-    envelope = events.ESCALATED(runner.cause_of(batch.id), error, stage=stage, attempts=batch.error_total)
+    envelope = events.Escalated(runner.cause_of(batch.id), error, stage=stage, attempts=batch.error_total)
     publish(envelope)
     DeadLetter.of(stage, "apps.observer.replay.from_dead_letter", envelope, error).save()
 

@@ -21,6 +21,6 @@ def after_stage(sender: "Task[Any, Any]", args: list[str], state: str, retval: o
     if state == states.FAILURE or (state == states.SUCCESS and stage == STAGES[-1].name):
         runs.record(batch_id)
     elif state == states.RETRY:
-        publish(events.RETRY_REQUESTED(runner.cause_of(batch_id), stage=stage, batch=batch_id, reason="failed"))
+        publish(events.RetryRequested(runner.cause_of(batch_id), stage=stage, batch=batch_id, reason="failed"))
     elif isinstance(retval, RanAlready):
-        publish(events.BUFFER_DUPLICATE(runner.cause_of(batch_id), stage=stage, batch=batch_id))
+        publish(events.BufferDuplicate(runner.cause_of(batch_id), stage=stage, batch=batch_id))

@@ -20,7 +20,7 @@ def sweep(now: datetime) -> None:
     _resume_stalled(now)
     lanes.release_idle()
     ended = Batch.objects.filter(state__in=runs.ENDED).values_list("id", flat=True)
-    ticks.work_off("runs", ended[:BATCHES_A_SWEEP], runs.record)
+    ticks.process_due("runs", ended[:BATCHES_A_SWEEP], runs.record)
     _drop_stale_entries()
 
 
@@ -37,7 +37,7 @@ def _resume_stalled(now: datetime) -> None:
         Batch.objects.filter(id__in=[batch.id for batch in stalled]).update(due_time=now + lanes.PATIENCE)
     publish_all(
         [
-            events.RETRY_REQUESTED(
+            events.RetryRequested(
                 runner.cause_of(batch.id), stage=chain.STAGES[batch.stage].name, batch=batch.id, reason="stalled"
             )
             for batch in stalled
@@ -55,4 +55,4 @@ def _drop_stale_entries() -> None:
         in_flight = {trace_id for (trace_id,) in sql.fetch(query, sql.columns(entries))}
         # One whose packet finished a moment ago is gone by now, and was never stale.
         stale = [entry for entry in entries if entry[1] not in in_flight and buffer.drop([entry])]
-        publish_all(events.BUFFER_REPLACED(Cause(Context(device_id), trace_id)) for device_id, trace_id in stale)
+        publish_all(events.BufferReplaced(Cause(Context(device_id), trace_id)) for device_id, trace_id in stale)

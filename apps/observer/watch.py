@@ -10,7 +10,7 @@ from apps.accounts.models import User
 from apps.core import locks
 from apps.core.envelope import Cause
 from apps.core.models import DeadLetter, LoggedEvent, Topic
-from apps.core.publishing import CATALOGUE, Event, publish_seldom
+from apps.core.publishing import CATALOGUE, Event, publish_throttled
 from apps.notifications import composing
 from apps.notifications.models import Kind
 from apps.observer import events, health
@@ -23,11 +23,11 @@ LOOK_BACK = timedelta(minutes=30)
 def watch(now: datetime) -> None:
     locks.hold(locks.Lock.WATCH)
     if (lag := health.lag(now)) > health.LONGEST_LAG:
-        publish_seldom(events.STALLED(Cause(), lag_sec=round(lag.total_seconds())), QUIET)
+        publish_throttled(events.Stalled(Cause(), lag_sec=round(lag.total_seconds())), QUIET)
     if (free := health.free_share()) < health.LEAST_FREE_SHARE:
-        publish_seldom(events.DISK_FILLING(Cause(), free_pct=round(100 * free, 1)), QUIET)
-    if DeadLetter.objects.filter(create_time__gt=_last(events.DEAD_LETTERS) or now - QUIET).exists():
-        publish_seldom(events.DEAD_LETTERS(Cause(), queues=health.dead_letters()), QUIET)
+        publish_throttled(events.DiskFilling(Cause(), free_pct=round(100 * free, 1)), QUIET)
+    if DeadLetter.objects.filter(create_time__gt=_last(events.DeadLetters) or now - QUIET).exists():
+        publish_throttled(events.DeadLetters(Cause(), queues=health.dead_letters()), QUIET)
     _pass_on(now)
 
 

@@ -82,7 +82,7 @@ def variables() -> str:
 
 
 PAGES: dict[str, Callable[[], str]] = {
-    "event-catalogue.md": event_catalogue,
-    "data-model.md": data_model,
-    "variables.md": variables,
+    "partners/event-catalogue.md": event_catalogue,
+    "contributors/data-model.md": data_model,
+    "operators/variables.md": variables,
 }

@@ -32,4 +32,4 @@ def run_command(*arguments: str) -> None:
     done = subprocess.run([sys.executable, "-m", "django", *arguments], capture_output=True, text=True)
     if done.returncode:
         problem = printable(done.stderr.strip().rpartition("\n")[2], 500)
-        publish(events.FAILED(Cause(), Error("RETENTION_ERROR", problem, retryable=True), command=arguments[0]))
+        publish(events.Failed(Cause(), Error("RETENTION_ERROR", problem, retryable=True), command=arguments[0]))

@@ -9,14 +9,14 @@ import celery
 from apps.core import redis_link
 from apps.core.publishing import Event
 from apps.pipeline import events
-from apps.pipeline.cargo import Cargo
+from apps.pipeline.packet_batch import PacketBatch
 from apps.pipeline.stages import calibration, raw_writer, rule, stream, synthesis, window
 
 
 @dataclass(frozen=True)
 class Stage:
     name: str
-    run: Callable[[Cargo], None]
+    run: Callable[[PacketBatch], None]
     succeeded: Event | None  # None if the stage announces that itself
     failed: Event
 
@@ -30,12 +30,12 @@ class Stage:
 
 
 STAGES = (
-    Stage("stream", stream.run, events.STREAM_CREATED, events.STREAM_FAILED),
-    Stage("calibration", calibration.run, events.CALIBRATION_READY, events.CALIBRATION_FAILED),
-    Stage("raw_writer", raw_writer.run, events.RAW_PERSISTED, events.RAW_FAILED),
-    Stage("synthesis", synthesis.run, events.SYNTHESIS_READY, events.SYNTHESIS_FAILED),
-    Stage("window", window.run, None, events.WINDOW_FAILED),
-    Stage("rule", rule.run, events.RULE_COMPLETED, events.RULE_FAILED),
+    Stage("stream", stream.run, events.StreamCreated, events.StreamFailed),
+    Stage("calibration", calibration.run, events.CalibrationReady, events.CalibrationFailed),
+    Stage("raw_writer", raw_writer.run, events.RawPersisted, events.RawFailed),
+    Stage("synthesis", synthesis.run, events.SynthesisReady, events.SynthesisFailed),
+    Stage("window", window.run, None, events.WindowFailed),
+    Stage("rule", rule.run, events.RuleCompleted, events.RuleFailed),
 )
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from datetime import timedelta
 
 from apps.core.envelope import Cause
-from apps.core.publishing import publish_seldom
+from apps.core.publishing import publish_throttled
 from apps.pipeline import events
 from apps.pipeline.intervals import Problem
 from apps.telemetry import catalogue
@@ -18,12 +18,12 @@ def publish(refusals: Iterable[Refusal]) -> None:
     distinct = {(cause.context.device_id, variable, problem): cause for cause, variable, problem in refusals}
     for (device_id, variable, problem), cause in distinct.items():
         if problem is Problem.NEGATIVE:
-            event, advice = events.ENERGY_NEGATIVE, _about_reversal(variable)
+            event, advice = events.EnergyNegative, _about_reversal(variable)
         else:
-            event, advice = events.ENERGY_EXCESSIVE, "If the amount is real, correct ct_ratio or raise max_power_kw."
+            event, advice = events.EnergyExcessive, "If the amount is real, correct ct_ratio or raise max_power_kw."
         advice += f" Then correct the history: qapu replay --recompute --device {device_id} --start DATE --end DATE"
         alert = event(cause, device=device_id, variable=variable, advice=advice)
-        publish_seldom(alert, QUIET, device=device_id, variable=variable)
+        publish_throttled(alert, QUIET, device=device_id, variable=variable)
 
 
 def _about_reversal(variable: str) -> str:

@@ -7,19 +7,19 @@ from uuid import uuid4
 from django.utils import timezone
 
 from apps.pipeline import lanes
-from apps.pipeline.cargo import Ticket
 from apps.pipeline.models import Batch, Checkpoint
+from apps.pipeline.packet_batch import CheckpointRow
 
 PARTS = 8  # three rounds find one packet in 500
 
 
-def split(batch: Batch, tickets: list[Ticket]) -> list[Batch]:
+def split(batch: Batch, checkpoints: list[CheckpointRow]) -> list[Batch]:
     """Divide the batch by device or, if it has only one, into parts that run in turn. Returns those that may start."""
     by_device = defaultdict(list)
-    for ticket in tickets:
-        by_device[ticket.device_id].append(ticket.raw_id)
+    for checkpoint in checkpoints:
+        by_device[checkpoint.device_id].append(checkpoint.raw_id)
     in_turn = len(by_device) == 1
-    units = [[ticket.raw_id] for ticket in tickets] if in_turn else list(by_device.values())
+    units = [[checkpoint.raw_id] for checkpoint in checkpoints] if in_turn else list(by_device.values())
     size = math.ceil(len(units) / PARTS)
     *parts, _ = (units[first : first + size] for first in range(0, len(units), size))
 

@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 from apps.core import sql
 from apps.pipeline import intervals
-from apps.pipeline.cargo import Cargo
 from apps.pipeline.models import LargeAmount
+from apps.pipeline.packet_batch import PacketBatch
 from apps.pipeline.recipe import Values
 from apps.telemetry import catalogue
 from apps.telemetry.store import Sample
@@ -51,20 +51,20 @@ class Key(NamedTuple):
     energy: str
 
 
-def record(cargo: Cargo, derived: Sequence[Values], large: Collection[Key]) -> list[Sample]:
+def record(batch: PacketBatch, derived: Sequence[Values], large: Collection[Key]) -> list[Sample]:
     """Add the batch's `large` amounts. Returns their streams, and the later ones whose interval the batch changes."""
-    if recomputed := [(t.device_id, t.device_time, t.stream_id) for t in cargo.tickets if t.recompute]:
+    if recomputed := [(t.device_id, t.device_time, t.stream_id) for t in batch.checkpoints if t.recompute]:
         sql.execute(f"DELETE FROM large_amounts a USING {OF_STREAMS}", sql.columns(recomputed))
     times = defaultdict(list)
-    for ticket in cargo.tickets:
-        times[ticket.device_id].append(ticket.device_time)
+    for checkpoint in batch.checkpoints:
+        times[checkpoint.device_id].append(checkpoint.device_time)
     spans = sql.columns((device_id, min(own), max(own)) for device_id, own in times.items())
     stored = {Key(*row[:4]): row[4] for row in sql.fetch(FOLLOWING, spans)}
 
     changed: dict[Key, datetime | None] = {}
     for energy in catalogue.ENERGIES:
         if keys := [key for key in (*large, *stored) if key.energy == energy]:
-            found = _previous_times(energy, keys, cargo, derived)
+            found = _previous_times(energy, keys, batch, derived)
             changed |= {key: since for key, since in found.items() if key not in stored or stored[key] != since}
     if changed:
         rows = [(*key, since) for key, since in changed.items()]
@@ -73,16 +73,16 @@ def record(cargo: Cargo, derived: Sequence[Values], large: Collection[Key]) -> l
 
 
 def _previous_times(
-    energy: str, keys: list[Key], cargo: Cargo, derived: Sequence[Values]
+    energy: str, keys: list[Key], batch: PacketBatch, derived: Sequence[Values]
 ) -> dict[Key, datetime | None]:
     """The batch's own readings are not stored yet, and what its recomputed streams have stored is out of date."""
     in_batch = defaultdict(list)
-    for ticket, values in zip(cargo.tickets, derived, strict=True):
+    for checkpoint, values in zip(batch.checkpoints, derived, strict=True):
         if f"{energy}_DELTA" in values or f"{energy}_PARTIAL" in values:
-            in_batch[ticket.device_id].append(ticket.device_time)
+            in_batch[checkpoint.device_id].append(checkpoint.device_time)
     for times in in_batch.values():
         times.sort()
-    recomputed = [ticket.stream_id for ticket in cargo.tickets if ticket.recompute]
+    recomputed = [checkpoint.stream_id for checkpoint in batch.checkpoints if checkpoint.recompute]
     rows = sql.fetch(PREVIOUS.format(energy=energy.lower()), [recomputed, *sql.columns(key[:2] for key in keys)])
     found = {}
     for key, (stored,) in zip(keys, rows, strict=True):

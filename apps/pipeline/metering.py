@@ -12,8 +12,8 @@ from apps.core import partitions, sql
 from apps.core.envelope import Cause, Context, Envelope
 from apps.core.publishing import publish_all
 from apps.pipeline import counters, energy_alerts, events, intervals, phase_counters
-from apps.pipeline.cargo import Cargo
 from apps.pipeline.models import CounterReading
+from apps.pipeline.packet_batch import PacketBatch
 from apps.pipeline.phase_counters import Booking
 from apps.pipeline.recipe import RAIN_TOTALS, Recipe, Values
 from apps.telemetry import catalogue
@@ -22,7 +22,7 @@ from apps.telemetry.store import Sample
 Counter = tuple[str, str]  # a device, and an energy or rain
 COUNTED = (*catalogue.ENERGIES, *RAIN_TOTALS)
 MOST_RAIN_AN_HOUR = {"RA": 1000.0, "R": 10_000.0}  # far above any cloudburst, in mm and in tips of 0.1 mm
-INCIDENTS = {"reset": events.COUNTER_RESET, "replaced": events.COUNTER_REPLACED}
+INCIDENTS = {"reset": events.CounterReset, "replaced": events.CounterReplaced}
 LOOK_AHEAD = 4
 COLUMNS = {
     "device_id": "varchar",
@@ -96,13 +96,15 @@ class Row(msgspec.Struct):
         return not phase_counters.is_believed(state, self.time.timestamp())
 
 
-def book(cargo: Cargo) -> list[Sample]:
+def book(batch: PacketBatch) -> list[Sample]:
     """Book the batch's counter readings. Returns their streams, and any others whose amount they change."""
     new: dict[Counter, list[Row]] = defaultdict(list)
-    for row in _readings(cargo):
+    for row in _readings(batch):
         new[row.device_id, row.energy].append(row)
     touched = {counter: [row.time for row in rows] for counter, rows in new.items()}
-    if again := [(t.device_id, e, t.device_time, t.stream_id) for t in cargo.tickets if t.recompute for e in COUNTED]:
+    if again := [
+        (t.device_id, e, t.device_time, t.stream_id) for t in batch.checkpoints if t.recompute for e in COUNTED
+    ]:
         for device_id, energy, time in sql.fetch(FORGET, sql.columns(again)):
             touched.setdefault((device_id, energy), []).append(time)
     if not touched:
@@ -119,18 +121,20 @@ def book(cargo: Cargo) -> list[Sample]:
                 changed += bookings
                 del ranges[counter]
         ahead *= 8
-    return _save(changed, cargo)
+    return _save(changed, batch)
 
 
-def _readings(cargo: Cargo) -> Iterator[Row]:
-    if not any(recipe.is_counter or recipe.is_rain_counter for recipe in cargo.recipes):
+def _readings(batch: PacketBatch) -> Iterator[Row]:
+    if not any(recipe.is_counter or recipe.is_rain_counter for recipe in batch.recipes):
         return
-    for ticket, recipe, packet, measured in zip(
-        cargo.tickets, cargo.recipes, cargo.packets, cargo.measurements, strict=True
+    for checkpoint, recipe, packet, measured in zip(
+        batch.checkpoints, batch.recipes, batch.packets, batch.measurements, strict=True
     ):
         for counted, names, max_rate in _counters(recipe, packet.values, measured):
             parts, scales = list(map(packet.values.get, names)), list(map(recipe.scale, names))
-            yield Row(ticket.device_id, counted, ticket.device_time, ticket.stream_id, parts, scales, max_rate)
+            yield Row(
+                checkpoint.device_id, counted, checkpoint.device_time, checkpoint.stream_id, parts, scales, max_rate
+            )
 
 
 def _counters(recipe: Recipe, sent: Values, measured: Values) -> Iterator[tuple[str, list[str], float | None]]:
@@ -160,7 +164,7 @@ def _rebook(rows: list[Row], since: datetime, until: datetime, ahead: int) -> li
     return changed if sum(row.time > until for row in rows) < ahead else None
 
 
-def _save(changed: list[tuple[Row, Booking]], cargo: Cargo) -> list[Sample]:
+def _save(changed: list[tuple[Row, Booking]], batch: PacketBatch) -> list[Sample]:
     if stale := [row.key for row, _ in changed if row.state]:
         sql.fetch(FORGET, sql.columns(stale))
     partitions.ensure([CounterReading], (row.time for row, _ in changed))
@@ -170,8 +174,8 @@ def _save(changed: list[tuple[Row, Booking]], cargo: Cargo) -> list[Sample]:
     )
     sql.copy(CounterReading, COLUMNS, rows)
     moved = [(row, new) for row, new in changed if row.state is None or not row.books_the_same(new)]
-    publish_all(_incidents(moved, cargo))
-    energy_alerts.publish(_refusals(moved, cargo))
+    publish_all(_incidents(moved, batch))
+    energy_alerts.publish(_refusals(moved, batch))
     return [Sample(row.device_id, row.time, row.stream_id, {}) for row, _ in moved]
 
 
@@ -196,19 +200,19 @@ def amounts_of(streams: Collection[Sample]) -> dict[int, Values]:
     return booked
 
 
-def _incidents(moved: list[tuple[Row, Booking]], cargo: Cargo) -> Iterator[Envelope]:
-    recomputed = {ticket.stream_id for ticket in cargo.tickets if ticket.recompute}
+def _incidents(moved: list[tuple[Row, Booking]], batch: PacketBatch) -> Iterator[Envelope]:
+    recomputed = {checkpoint.stream_id for checkpoint in batch.checkpoints if checkpoint.recompute}
     for row, booking in moved:
         if booking.incident and row.stream_id not in recomputed:
-            yield INCIDENTS[booking.incident](_cause(row, cargo), energy=row.energy, level=row.level)
+            yield INCIDENTS[booking.incident](_cause(row, batch), energy=row.energy, level=row.level)
 
 
-def _refusals(moved: list[tuple[Row, Booking]], cargo: Cargo) -> Iterator[energy_alerts.Refusal]:
+def _refusals(moved: list[tuple[Row, Booking]], batch: PacketBatch) -> Iterator[energy_alerts.Refusal]:
     for row, booking in moved:
         for phase, problem in booking.refused.items() if row.energy in catalogue.ENERGIES else ():
-            yield _cause(row, cargo), row.energy if phase is None else intervals.PHASES[row.energy][phase], problem
+            yield _cause(row, batch), row.energy if phase is None else intervals.PHASES[row.energy][phase], problem
 
 
-def _cause(row: Row, cargo: Cargo) -> Cause:
-    own = (cause for cause in cargo.causes if cause.context.stream_id == row.stream_id)
+def _cause(row: Row, batch: PacketBatch) -> Cause:
+    own = (cause for cause in batch.causes if cause.context.stream_id == row.stream_id)
     return next(own, Cause(Context(row.device_id, stream_id=row.stream_id, device_time=row.time)))

@@ -17,8 +17,8 @@ from apps.core.backoff import Backoff
 from apps.core.envelope import Cause, Error, Fault
 from apps.core.publishing import publish, publish_all
 from apps.pipeline import chain, isolation, lanes
-from apps.pipeline.cargo import Cargo
 from apps.pipeline.models import Batch
+from apps.pipeline.packet_batch import PacketBatch
 
 log = logging.getLogger(__name__)
 
@@ -47,12 +47,12 @@ def run_stage(batch_id: UUID, index: int) -> Outcome:
             batch = Batch.objects.select_for_update().filter(pk=batch_id).first()
             if not batch or (batch.state, batch.stage, batch.after) != (Batch.State.RUNNING, index, None):
                 return Outcome(Result.NOT_DUE)
-            lane, cargo = batch.lane, Cargo.of(batch_id)
+            lane, packets = batch.lane, PacketBatch.of(batch_id)
             if lane is None:  # such as a replay, whose device may be in a lane's batch too
-                locks.hold_devices(cargo.device_ids)
+                locks.hold_devices(packets.device_ids)
             else:
-                locks.share_devices(cargo.device_ids)
-            outcome = _try_stage(batch, cargo)
+                locks.share_devices(packets.device_ids)
+            outcome = _try_stage(batch, packets)
             _save(batch, outcome, lane)
     except Exception as exception:
         if sql.is_outage(exception):
@@ -60,33 +60,33 @@ def run_stage(batch_id: UUID, index: int) -> Outcome:
         raise
 
     if outcome.result is Result.DONE:
-        cargo.hand_over()
+        packets.hand_over()
     for other in outcome.to_launch:
         chain.launch(other.id, other.stage)
     if lane is not None and batch.lane is None:
         lanes.pass_on(lane)
     elif batch.state != Batch.State.RUNNING:
-        lanes.let_follow(cargo.device_ids)
+        lanes.let_follow(packets.device_ids)
     return outcome
 
 
-def _try_stage(batch: Batch, cargo: Cargo) -> Outcome:
+def _try_stage(batch: Batch, packets: PacketBatch) -> Outcome:
     stage, started = chain.STAGES[batch.stage], time.perf_counter()
     try:
         if _was_tried(batch):
             raise Fault("WORKER_LOST", "The worker died, or ran out of time, in this stage.", retryable=True)
         with transaction.atomic():
-            stage.run(cargo)
+            stage.run(packets)
             elapsed = round((time.perf_counter() - started) * 1000)
             if stage.succeeded and stage.succeeded.is_wanted:
-                publish_all(stage.succeeded(cause, process_ms=elapsed) for cause in cargo.causes)
+                publish_all(stage.succeeded(cause, process_ms=elapsed) for cause in packets.causes)
     except Exception as exception:
         if sql.is_outage(exception):
             raise
-        with logs.about(cargo.tickets[0].trace_id, cargo.tickets[0].device_id):
-            log.exception("%s failed for batch %s, of %d packets", stage.name, batch.id, len(cargo.tickets))
-        if len(cargo.tickets) > 1:
-            return Outcome(Result.SPLIT, to_launch=isolation.split(batch, cargo.tickets))
+        with logs.about(packets.checkpoints[0].trace_id, packets.checkpoints[0].device_id):
+            log.exception("%s failed for batch %s, of %d packets", stage.name, batch.id, len(packets.checkpoints))
+        if len(packets.checkpoints) > 1:
+            return Outcome(Result.SPLIT, to_launch=isolation.split(batch, packets.checkpoints))
         return _count_failure(batch, Error.of(exception, f"{stage.name.upper()}_ERROR"))
 
     batch.stage, batch.stage_errors = batch.stage + 1, 0
@@ -122,15 +122,15 @@ def _save(batch: Batch, outcome: Outcome, lane: int | None) -> None:
 
 def cause_of(batch_id: UUID | str) -> Cause:
     """A batch's first packet, for an event about the batch."""
-    cargo = Cargo.of(batch_id)
-    if not cargo.tickets:
+    packets = PacketBatch.of(batch_id)
+    if not packets.checkpoints:
         return Cause()
     try:
-        return Cargo(cargo.tickets[:1]).causes[0]
+        return PacketBatch(packets.checkpoints[:1]).causes[0]
     except Exception as exception:  # the packet may be unreadable, and that may be just why it fails
         if sql.is_outage(exception):
             raise
-        return cargo.tickets[0].cause()
+        return packets.checkpoints[0].cause()
 
 
 def _mark(batch_id: UUID) -> str:

@@ -36,7 +36,7 @@ def read(packets: Sequence[Observation], now: datetime) -> None:
         was_stopped = clock.has_stopped
         newest = max((each for each in upload if not each.clock_flagged), key=lambda each: each.time, default=None)
         if newest and clock.observe(newest.time.timestamp(), received.timestamp()):
-            alerts.append(events.CLOCK_BEHIND(newest.cause, behind_sec=round(clock.offset)))
+            alerts.append(events.ClockBehind(newest.cause, behind_sec=round(clock.offset)))
         upload[0].clock_switched = clock.has_stopped != was_stopped
         for packet in upload:
             times = packet.time.timestamp(), received.timestamp()

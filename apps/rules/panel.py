@@ -79,7 +79,7 @@ class Panel:
         """`variables` are those for want of which the group has no verdict."""
         state = self.states[moment.device_id, group.id]
         if moment.is_live and transitions.becomes_blind(state, moment.time.timestamp(), lacks_values=bool(variables)):
-            self.blind.append(events.BLIND(moment.cause, group_id=group.id, group_name=group.name, variables=variables))
+            self.blind.append(events.Blind(moment.cause, group_id=group.id, group_name=group.name, variables=variables))
 
     def save(self) -> None:
         rows = [None if outcome.step is Step.RELEASE else _row(outcome) for outcome in self.outcomes]
@@ -131,7 +131,7 @@ def _envelope(
         if mask is None and "PUBLISH" in newest[moment.device_id]:
             mask = newest[moment.device_id]["PUBLISH"][1]
         is_masked = mask is not None and not int(mask) >> group.publish_bit & 1
-    return (events.RESET if outcome.step is Step.RESET else events.TRIGGERED)(
+    return (events.Reset if outcome.step is Step.RESET else events.Triggered)(
         moment.cause,
         rule_event_id=rule_event_id,
         alarm_id=alarm_id,

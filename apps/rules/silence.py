@@ -82,11 +82,11 @@ def listening_since(now: datetime) -> datetime:
     locks.hold(locks.Lock.SILENCE)
     watch = SilenceWatch.objects.first() or SilenceWatch(check_time=now, start_time=now)
     if now - watch.check_time > OUTAGE:
-        publish(events.OUTAGE(Cause(), start=watch.check_time, end=now))
+        publish(events.Outage(Cause(), start=watch.check_time, end=now))
         watch.start_time = now
     if (deaf_since := _deaf_since(watch, now)) and now > deaf_since:
         if watch.start_time <= deaf_since:
-            publish(events.FLEET_SILENT(Cause(), since=deaf_since))
+            publish(events.FleetSilent(Cause(), since=deaf_since))
         watch.start_time = now
     watch.check_time = max(watch.check_time, now)
     watch.save()

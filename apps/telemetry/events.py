@@ -1,22 +1,22 @@
 from apps.core.models import Topic
 from apps.core.publishing import Event
 
-WINDOW_READY = Event(
+WindowReady = Event(
     "window.ready.v1",
     "window",
     None,
     "A packet has been counted in its day or, where `data.period` is set, a period was finalised. Has `data.values`.",
 )
-VALUES_CORRECTED = Event(
+ValuesCorrected = Event(
     "values.corrected.v1", "synthesis", None, "A packet's stored values were rewritten, from `data.replaced`."
 )
-SENSOR_FAULT = Event(
+SensorFault = Event(
     "device.sensor.fault.v1", "stream", Topic.EVENT, "A sensor sent a fault code or an impossible value."
 )
-FIRMWARE_REPORTED = Event(
+FirmwareReported = Event(
     "device.firmware.reported.v1", "stream", None, "A device has restarted, or tells of a download or a burn."
 )
-ENERGY_UNBILLED = Event(
+EnergyUnbilled = Event(
     "device.energy.unbilled.v1",
     "stream",
     Topic.ALERTS,

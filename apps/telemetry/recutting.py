@@ -60,7 +60,7 @@ def advance() -> None:
     """Devices take their turn by when they were last tried, so that one that fails holds up no other."""
     waiting = Recut.objects.exclude(next_day=None).order_by("update_time", "pk")
     if device_ids := list(waiting.values_list("pk", flat=True)[:DEVICES_A_TICK]):
-        ticks.work_off("recut", device_ids, _step, SECONDS_A_TICK)
+        ticks.process_due("recut", device_ids, _step, SECONDS_A_TICK)
     else:
         Recut.objects.filter(next_day=None).delete()
 

@@ -143,7 +143,7 @@ def _corrections(samples: Sequence[Sample], before: dict[int, Sample], after: di
         old, new = (found[sample.stream_id].values if sample.stream_id in found else {} for found in (before, after))
         if old != new:
             cause = Cause(Context(sample.device_id, stream_id=sample.stream_id, device_time=sample.time))
-            yield events.VALUES_CORRECTED(cause, values=new, replaced=old)
+            yield events.ValuesCorrected(cause, values=new, replaced=old)
 
 
 def series(device_id: str, variable: str, start: datetime | None, end: datetime | None, limit: int) -> list[sql.Row]:

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from datetime import timedelta
 
 from apps.core.envelope import Cause
-from apps.core.publishing import publish_seldom
+from apps.core.publishing import publish_throttled
 from apps.telemetry import catalogue, events
 from apps.telemetry.decoding import Packet
 
@@ -28,4 +28,4 @@ def alert(packets: Iterable[tuple[Cause, Packet]]) -> None:
             causes.setdefault(tuple(sorted(unbilled)), cause)
     for names, cause in causes.items():
         aliases_of = {name: ENERGY_OF[name] for name in names}
-        publish_seldom(events.ENERGY_UNBILLED(cause, alias_of=aliases_of), ALERTS_KEPT, alias_of=aliases_of)
+        publish_throttled(events.EnergyUnbilled(cause, alias_of=aliases_of), ALERTS_KEPT, alias_of=aliases_of)

@@ -56,7 +56,7 @@ def close_due(now: datetime, busy: QuerySet) -> None:
         for length in periods.LENGTHS
         for device_id in _due(length, now).exclude(device_id__in=busy).values_list("device_id", flat=True)[:20_000]
     }
-    ticks.work_off("windows", locks.by_slot(device_ids), lambda group: _close_some(group, now))
+    ticks.process_due("windows", locks.by_slot(device_ids), lambda group: _close_some(group, now))
 
 
 @transaction.atomic
@@ -83,7 +83,7 @@ def announcement(length: str, window: Window | Day, content: bytes | memoryview,
     if recut:
         facts["recut"] = True
     values = statistics.describe(statistics.decode(content))
-    return events.WINDOW_READY(Cause.of_device(window.device_id), period=length, values=values, **facts)
+    return events.WindowReady(Cause.of_device(window.device_id), period=length, values=values, **facts)
 
 
 def roll_up(length: str, windows: list[Window]) -> None:

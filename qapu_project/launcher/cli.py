@@ -11,7 +11,7 @@ from django.core.management import execute_from_command_line
 from django.db import OperationalError
 
 from qapu_project.home import ROOT, Home
-from qapu_project.launcher import backup, bench, up, verify_evidence
+from qapu_project.launcher import backup, up, verify_evidence
 from qapu_project.launcher.messages import LaunchError
 
 USAGE = """\
@@ -64,9 +64,9 @@ def run(arguments: list[str]) -> None:
         case ["up", *options]:
             up.main(options)
         case ["bench", *options]:
-            bench.main(options)
+            import_module("qapu_stress.benchmark.launch").main(options)
         case ["chaos", *options]:
-            import_module("qapu_project.chaos.run").main(options)
+            import_module("qapu_stress.chaos.run").main(options)
         case ["backup", *options]:
             backup.back_up(options)
         case ["restore_backup", *options]:

@@ -222,7 +222,7 @@ def test_the_docs_walk_through_runs_from_login_to_a_stopped_pump(qapu, field, pu
     pump.owner.user.username = "ayse"
     pump.owner.user.set_password(PASSWORD)
     pump.owner.user.save()
-    text = (ROOT / "docs" / "app-walk-through.md").read_text().replace("\\\n", "")
+    text = (ROOT / "docs" / "app-developers" / "app-walk-through.md").read_text().replace("\\\n", "")
     known, replies = {"QAPU": "", "PASSWORD": PASSWORD, "DEVICE": pump.id}, []
     for line in re.findall(r"^curl .*", text, re.MULTILINE):
         _, path, *options = shlex.split(Template(line).substitute(known))

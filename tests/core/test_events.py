@@ -13,7 +13,7 @@ from apps.core.models import DeadLetter, LoggedEvent, OutboxMessage
 from apps.core.publishing import CATALOGUE, publish
 from apps.core.routes import AT_ONCE, Route
 from apps.core.tasks import wake_outbox
-from apps.devices.events import TOKEN_ISSUED
+from apps.devices.events import TokenIssued
 from apps.observer.models import PipelineRun
 from apps.ops.tasks import expire
 from qapu_project import queues
@@ -87,7 +87,7 @@ def test_a_subscriber_hears_of_each_finalised_period(device, subscribe, clock):
 
 
 def test_an_event_that_no_packet_caused_has_the_whole_envelope_and_a_trace_of_its_own(qapu):
-    publish(TOKEN_ISSUED(Cause()), TOKEN_ISSUED(Cause()))
+    publish(TokenIssued(Cause()), TokenIssued(Cause()))
     first, second = qapu.events("device.token.issued")
     assert first.keys() == {"event", "meta", "context", "data", "error"}
     assert first["meta"].keys() == {"trace_id", "producer_service", "produced_at", "process_ms"}
@@ -99,7 +99,7 @@ def test_an_event_that_no_packet_caused_has_the_whole_envelope_and_a_trace_of_it
 def test_a_handler_is_tried_again_with_backoff_then_dead_lettered_and_can_be_replayed(subscribe, clock):
     subscribe("device.token.issued")
     failures.extend([OSError("down")] * 6)
-    publish(TOKEN_ISSUED(Cause()))
+    publish(TokenIssued(Cause()))
     deliver_at(clock, 0, 4)
     assert len(failures) == 5
     deliver_at(clock, 5, 35, 155, 755, 2555)
@@ -112,7 +112,7 @@ def test_a_handler_is_tried_again_with_backoff_then_dead_lettered_and_can_be_rep
 def test_an_error_that_is_not_retryable_is_dead_lettered_at_once(subscribe, clock):
     subscribe("device.token.issued")
     failures.append(Fault("HOPELESS", "No."))
-    publish(TOKEN_ISSUED(Cause()))
+    publish(TokenIssued(Cause()))
     deliver_at(clock, 0)
     assert DeadLetter.objects.get().error_code == "HOPELESS"
 
@@ -120,7 +120,7 @@ def test_an_error_that_is_not_retryable_is_dead_lettered_at_once(subscribe, cloc
 def test_a_message_whose_worker_died_is_claimed_again(subscribe, clock):
     subscribe("device.token.issued")
     failures.append(SystemExit())
-    publish(TOKEN_ISSUED(Cause()))
+    publish(TokenIssued(Cause()))
     with pytest.raises(SystemExit):
         outbox.deliver_next("tick")
     deliver_at(clock, 0)
@@ -129,7 +129,7 @@ def test_a_message_whose_worker_died_is_claimed_again(subscribe, clock):
 
 def test_a_devices_jobs_keep_their_order_and_another_devices_pass_one_that_is_under_way(subscribe, clock):
     subscribe("device.token.issued")
-    publish(*(TOKEN_ISSUED(Cause.of_device(name), n=n) for n, name in enumerate("AAB")))
+    publish(*(TokenIssued(Cause.of_device(name), n=n) for n, name in enumerate("AAB")))
     with psycopg.connect(**connection.get_connection_params()) as other_worker:
         other_worker.execute("SELECT pg_advisory_lock(%s, %s)", [int(Lock.OUTBOX), zlib.crc32(b"tick:A") >> 1])
         deliver_at(clock, 0)

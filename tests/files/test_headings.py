@@ -10,8 +10,8 @@ import openpyxl
 import pytest
 from django.core.exceptions import ValidationError
 
-from apps.core.sheets import ColumnMap
 from apps.ingest.readings import Options, Reader
+from apps.spreadsheets.sheets import ColumnMap
 
 pytestmark = pytest.mark.django_db
 ISTANBUL, NOW = ZoneInfo("Europe/Istanbul"), datetime(2026, 7, 14, tzinfo=UTC)

@@ -2,10 +2,10 @@ from types import SimpleNamespace
 
 import pytest
 
-from qapu_project.chaos import stories
-from qapu_project.chaos.history import History, Request, Run, Span, Trip
-from qapu_project.chaos.judge import Judge
-from qapu_project.chaos.pumps import Pumps
+from qapu_stress.chaos import stories
+from qapu_stress.chaos.history import History, Request, Run, Span, Trip
+from qapu_stress.chaos.judge import Judge
+from qapu_stress.chaos.pumps import Pumps
 
 
 def start(time, **more):

@@ -78,4 +78,4 @@ def test_a_session_and_its_last_will_feed_the_connectivity_state(live):
 
 
 def test_the_docs_give_the_access_list_that_is_tested():
-    assert textwrap.dedent(ACCESS) in (ROOT / "docs" / "mqtt.md").read_text()
+    assert textwrap.dedent(ACCESS) in (ROOT / "docs" / "partners" / "mqtt.md").read_text()

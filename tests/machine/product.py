@@ -29,8 +29,8 @@ from apps.ingest.admission import Sender
 from apps.ingest.receipt import Receipt
 from apps.notifications.models import Notice
 from apps.pipeline import chain, lanes
-from apps.pipeline.cargo import Cargo
 from apps.pipeline.models import Batch
+from apps.pipeline.packet_batch import PacketBatch
 from tests.machine.oracle import AMPS_LIMIT, REST, VOLTS_LIMIT
 from tests.support.field import NAMES, STANDS
 from tests.support.packets import packet
@@ -159,10 +159,10 @@ class Product:
     def run_stages(self, device_id):
         batch_id = uuid4()
         assert lanes.fill(batch_id, locks.slot_of(device_id) % settings.QAPU_LANES)
-        cargo = Cargo.of(batch_id)
+        batch = PacketBatch.of(batch_id)
         for stage in chain.STAGES:
             if stage.name != "window":  # it is slow, and no rule here reads a window
-                stage.run(cargo)
+                stage.run(batch)
         Batch.objects.filter(pk=batch_id).update(state=Batch.State.COMPLETED, lane=None)
 
     def next_times(self):

@@ -1,6 +1,6 @@
 import pytest
 
-from apps.ops.benchmark.targets import Results
+from qapu_stress.benchmark.targets import Results
 
 
 @pytest.mark.parametrize(

@@ -204,7 +204,7 @@ def test_archives_can_lie_in_a_bucket(qapu, device, settings, monkeypatch):
 
 
 def test_the_docs_name_every_table_that_has_a_retention_or_grows_with_time():
-    page = (ROOT / "docs" / "retention.md").read_text()
+    page = (ROOT / "docs" / "operators" / "retention.md").read_text()
     models = {each.rows.model for each in expiry.EXPIRIES} | {
         m for m in apps.get_models() if partitions.partition_key(m)
     }

@@ -70,7 +70,7 @@ def test_windows_are_cut_anew_with_valid_ledgers_and_unknown_to_partners(release
     assert (problems(everyone), recutting.progress().days_done) == (set(), 0)
 
     # Each tick takes one step for each device.
-    monkeypatch.setattr(ticks, "work_off", lambda _, due, step, seconds: [step(each) for each in due])
+    monkeypatch.setattr(ticks, "process_due", lambda _, due, step, seconds: [step(each) for each in due])
     percents = []
     for progress in islice(iter(recutting.progress, None), 50):
         percents.append(progress.percent)

@@ -9,13 +9,13 @@ from zoneinfo import ZoneInfo
 import pytest
 from django.core.exceptions import ValidationError
 
-from apps.ops.benchmark import fleet as benchmark
 from apps.ops.simulator import physics
 from apps.pipeline import formulas, recipes
 from apps.rules import presets
 from apps.telemetry import catalogue, decoding, dictionary, ranges
 from apps.telemetry.models import RawPacket, Variable
-from qapu_project.chaos import fleet as chaos
+from qapu_stress.benchmark import fleet as benchmark
+from qapu_stress.chaos import fleet as chaos
 from tests.support.packets import NOW, minutes
 from tests.values.test_calibration import calibrate
 from tests.values.test_refused_energy import add_motor, recompute

@@ -2,5 +2,5 @@
 
 `state` is what is wanted of a pump and what it last reported. `changes` records what happens to it: requests, packets,
 answers and handovers. After each of those, `decide` says which commands and notices are due.
-docs/pumps.md describes the same rules for users.
+docs/operators/pumps.md describes the same rules for users.
 """

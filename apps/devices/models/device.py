@@ -144,9 +144,9 @@ class Device(Updated):
             self.kind = self.model.kind
         super().save(*args, **kwargs)
         if old_zone is None:
-            publish(events.DEVICE_CREATED(Cause.of_device(self.pk), enrolled=False))
+            publish(events.DeviceCreated(Cause.of_device(self.pk), enrolled=False))
         elif old_zone != self.time_zone:
-            publish(events.TIME_ZONE_CHANGED(Cause.of_device(self.pk), old=old_zone, new=self.time_zone))
+            publish(events.TimeZoneChanged(Cause.of_device(self.pk), old=old_zone, new=self.time_zone))
 
     def clean(self) -> None:
         if self._state.adding and not self.is_simulated and Device.objects.filter(is_simulated=True).exists():

@@ -135,7 +135,7 @@ def _remove(part: Slice, stored: Archive, now: datetime) -> None:
         raise Fault("ARCHIVE_OUTDATED", f"{part} has changed since it was archived.")
     stored.purge_time = now
     stored.save()
-    publish(events.PURGED(Cause(), file=stored.file, rows=stored.rows))
+    publish(events.Purged(Cause(), file=stored.file, rows=stored.rows))
     if part.partition and not partitions.drop(part.partition):
         raise Fault("PARTITION_BUSY", f"{part} is in use.")
 
@@ -177,4 +177,4 @@ def restore(stored: Archive, now: datetime) -> None:
                 with cursor.copy(f"COPY {stored.table} ({', '.join(rows[0])}) FROM STDIN") as stream:
                     for row in rows:
                         stream.write_row(list(row.values()))
-            publish(events.RESTORED(Cause(), file=stored.file, rows=stored.rows))
+            publish(events.Restored(Cause(), file=stored.file, rows=stored.rows))

@@ -6,7 +6,7 @@ from django.core.management import BaseCommand, CommandError
 
 from apps.core import locks, sql
 from apps.core.envelope import Error
-from apps.core.progress_bars import progress
+from apps.devices.management.progress_bars import progress
 
 
 class RetentionCommand(BaseCommand):

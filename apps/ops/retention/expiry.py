@@ -57,7 +57,7 @@ def expire(now: datetime) -> None:
         old.filter(pk__in=keys).delete()
         return len(keys) == ROWS_A_STATEMENT
 
-    ticks.work_off("expiry", EXPIRIES, delete_some, seconds=math.inf)
+    ticks.process_due("expiry", EXPIRIES, delete_some, seconds=math.inf)
     for partition in partitions.existing(Heartbeat):
         if partition.end <= now - HEARTBEATS_KEPT:
             partitions.drop(partition)

@@ -6,7 +6,7 @@ from django.utils import timezone
 
 from apps.commands import watching
 from apps.core import sql
-from apps.pipeline.cargo import Cargo
+from apps.pipeline.packet_batch import PacketBatch
 from apps.rules.evaluation import Observation
 
 # An upload can be longer than a batch, or be divided when one of its packets fails.
@@ -18,16 +18,16 @@ UPLOADS_GOING_ON = """
 """
 
 
-def run(cargo: Cargo) -> None:
+def run(batch: PacketBatch) -> None:
     observations = [
         Observation(cause, t.device_id, t.device_time, t.stream_time, t.clock_flagged, values, packet.unknown_bits)
-        for t, packet, cause, values in zip(cargo.tickets, cargo.packets, cargo.causes, cargo.values, strict=True)
+        for t, packet, cause, values in zip(batch.checkpoints, batch.packets, batch.causes, batch.values, strict=True)
         if not (t.recompute or t.imported)
     ]
 
     @cache
     def uploads_going_on() -> set[sql.Row]:
-        own = {"devices": list(cargo.device_ids), "raw_ids": [ticket.raw_id for ticket in cargo.tickets]}
+        own = {"devices": list(batch.device_ids), "raw_ids": [checkpoint.raw_id for checkpoint in batch.checkpoints]}
         return set(sql.fetch(UPLOADS_GOING_ON, own))
 
     if observations:

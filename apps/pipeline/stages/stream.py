@@ -5,7 +5,7 @@ from apps.core import partitions, sql
 from apps.core.publishing import publish_all
 from apps.devices import inventory
 from apps.pipeline import recipes
-from apps.pipeline.cargo import Cargo, Ticket
+from apps.pipeline.packet_batch import CheckpointRow, PacketBatch
 from apps.telemetry import events, latest, unbilled
 from apps.telemetry.decoding import Packet
 from apps.telemetry.models import Stream
@@ -27,11 +27,11 @@ NUMBER = """
 """
 
 
-def run(cargo: Cargo) -> None:
-    _number(cargo)
-    fresh = [pair for pair in zip(cargo.tickets, cargo.packets, strict=True) if not pair[0].recompute]
+def run(batch: PacketBatch) -> None:
+    _number(batch)
+    fresh = [pair for pair in zip(batch.checkpoints, batch.packets, strict=True) if not pair[0].recompute]
     _open(fresh)
-    _repin([ticket for ticket in cargo.tickets if ticket.recompute])
+    _repin([checkpoint for checkpoint in batch.checkpoints if checkpoint.recompute])
     changes = inventory.record(
         [
             inventory.Report(t.cause(packet), t.device_id, t.device_time, t.clock_flagged, packet.modem_firmware)
@@ -42,24 +42,24 @@ def run(cargo: Cargo) -> None:
     unbilled.alert((t.cause(packet), packet) for t, packet in fresh if unbilled.is_in(packet))
     faults = [(t, packet, name, code) for t, packet in fresh for name, code in packet.sensor_faults.items()]
     latest.record_faults((t.device_id, name, t.device_time, code) for t, _, name, code in faults)
-    publish_all(events.SENSOR_FAULT(t.cause(packet), variable=name, code=code) for t, packet, name, code in faults)
+    publish_all(events.SensorFault(t.cause(packet), variable=name, code=code) for t, packet, name, code in faults)
     publish_all(
-        events.FIRMWARE_REPORTED(t.cause(packet), type=packet.message_type, md5=packet.md5, values=packet.values)
+        events.FirmwareReported(t.cause(packet), type=packet.message_type, md5=packet.md5, values=packet.values)
         for t, packet in fresh
         if packet.message_type in ("Online", "FOTA_Download", "FOTA_Burn")
     )
 
 
-def _number(cargo: Cargo) -> None:
-    pinned = recipes.pin(cargo.device_ids)
-    tickets = {ticket.raw_id: ticket for ticket in cargo.tickets}
-    parameters = {"recipes": list(pinned.values()), "devices": list(pinned), "raw_ids": list(tickets)}
+def _number(batch: PacketBatch) -> None:
+    pinned = recipes.pin(batch.device_ids)
+    checkpoints = {checkpoint.raw_id: checkpoint for checkpoint in batch.checkpoints}
+    parameters = {"recipes": list(pinned.values()), "devices": list(pinned), "raw_ids": list(checkpoints)}
     for raw_id, stream_id, recipe_id in sql.fetch(NUMBER, parameters):
-        tickets[raw_id].stream_id, tickets[raw_id].recipe_id = stream_id, recipe_id
+        checkpoints[raw_id].stream_id, checkpoints[raw_id].recipe_id = stream_id, recipe_id
 
 
-def _open(packets: list[tuple[Ticket, Packet]]) -> None:
-    partitions.ensure([Stream], (ticket.device_time for ticket, _ in packets))
+def _open(packets: list[tuple[CheckpointRow, Packet]]) -> None:
+    partitions.ensure([Stream], (checkpoint.device_time for checkpoint, _ in packets))
     rows = (
         (t.stream_id, t.raw_id, t.device_id, t.device_time, t.stream_time, t.recipe_id, packet.message_type)
         for t, packet in packets
@@ -67,11 +67,13 @@ def _open(packets: list[tuple[Ticket, Packet]]) -> None:
     sql.copy(Stream, COLUMNS, rows)
 
 
-def _repin(tickets: list[Ticket]) -> None:
-    if tickets:
+def _repin(checkpoints: list[CheckpointRow]) -> None:
+    if checkpoints:
         sql.execute(
             "UPDATE streams s SET recipe_id = n.recipe_id"
             " FROM unnest(%s::int8[], %s::timestamptz[], %s::int8[]) AS n(stream_id, device_time, recipe_id)"
             " WHERE (s.stream_id, s.device_time) = (n.stream_id, n.device_time)",
-            sql.columns((ticket.stream_id, ticket.device_time, ticket.recipe_id) for ticket in tickets),
+            sql.columns(
+                (checkpoint.stream_id, checkpoint.device_time, checkpoint.recipe_id) for checkpoint in checkpoints
+            ),
         )

@@ -5,44 +5,44 @@ from collections.abc import Iterator
 from apps.core import sql
 from apps.core.envelope import Cause, Context
 from apps.pipeline import buffer, energy_alerts, large_amounts, metering, recipes
-from apps.pipeline.cargo import Cargo
 from apps.pipeline.intervals import Problem
+from apps.pipeline.packet_batch import PacketBatch
 from apps.pipeline.recipe import Derived
 from apps.telemetry import days, store
 from apps.telemetry.store import INSTANT, Sample
 
 
-def run(cargo: Cargo) -> None:
-    booked = metering.book(cargo)
+def run(batch: PacketBatch) -> None:
+    booked = metering.book(batch)
     counted = metering.amounts_of(booked)
-    streams = list(zip(cargo.tickets, cargo.recipes, cargo.measurements, strict=True))
+    streams = list(zip(batch.checkpoints, batch.recipes, batch.measurements, strict=True))
     results = [recipe.derive(measured, counted.get(t.stream_id, {}), {}) for t, recipe, measured in streams]
 
     # What is too much for ten minutes is judged again, over the time since the reading before it.
     large = [
-        large_amounts.Key(ticket.device_id, ticket.device_time, ticket.stream_id, energy)
-        for ticket, result in zip(cargo.tickets, results, strict=True)
+        large_amounts.Key(checkpoint.device_id, checkpoint.device_time, checkpoint.stream_id, energy)
+        for checkpoint, result in zip(batch.checkpoints, results, strict=True)
         for energy, refused in result.refused.items()
         if Problem.EXCESSIVE in refused.values()
     ]
-    timed = large_amounts.record(cargo, [result.values for result in results], large)
+    timed = large_amounts.record(batch, [result.values for result in results], large)
     hours = large_amounts.hours_of(timed)
-    for index, (ticket, recipe, measured) in enumerate(streams):
-        if ticket.stream_id in hours:
-            results[index] = recipe.derive(measured, counted.get(ticket.stream_id, {}), hours[ticket.stream_id])
+    for index, (checkpoint, recipe, measured) in enumerate(streams):
+        if checkpoint.stream_id in hours:
+            results[index] = recipe.derive(measured, counted.get(checkpoint.stream_id, {}), hours[checkpoint.stream_id])
 
     derived = [result.values for result in results]
-    new, recomputed = cargo.samples(derived)
+    new, recomputed = batch.samples(derived)
     store.DERIVED.write(new)
     store.DERIVED.replace(recomputed)
-    cargo.keep(buffer.SYNTHESIS, derived)
+    batch.keep(buffer.SYNTHESIS, derived)
     energy_alerts.publish(
         refusal
-        for ticket, result in zip(cargo.tickets, results, strict=True)
+        for checkpoint, result in zip(batch.checkpoints, results, strict=True)
         if result.refused
-        for refusal in _refusals(ticket.cause(), result)
+        for refusal in _refusals(checkpoint.cause(), result)
     )
-    own = {ticket.stream_id for ticket in cargo.tickets}
+    own = {checkpoint.stream_id for checkpoint in batch.checkpoints}
     if others := {sample.stream_id: sample for sample in (*booked, *timed) if sample.stream_id not in own}:
         _correct(list(others.values()))
 

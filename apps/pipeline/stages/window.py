@@ -4,17 +4,17 @@ The ledger and partners hear of the values here, in the same transaction.
 """
 
 from apps.core.publishing import publish_all
-from apps.pipeline.cargo import Cargo
+from apps.pipeline.packet_batch import PacketBatch
 from apps.telemetry import days, events, latest
 
 
-def run(cargo: Cargo) -> None:
-    new, recomputed = cargo.samples(cargo.values)
-    days.add(new, imported={ticket.stream_id for ticket in cargo.tickets if ticket.imported})
-    latest.add(new, flagged={ticket.stream_id for ticket in cargo.tickets if ticket.clock_flagged})
+def run(batch: PacketBatch) -> None:
+    new, recomputed = batch.samples(batch.values)
+    days.add(new, imported={checkpoint.stream_id for checkpoint in batch.checkpoints if checkpoint.imported})
+    latest.add(new, flagged={checkpoint.stream_id for checkpoint in batch.checkpoints if checkpoint.clock_flagged})
     days.replay({(sample.device_id, sample.time) for sample in recomputed})
     publish_all(
-        events.WINDOW_READY(cause, period=None, values=values, clock_flagged=t.clock_flagged, imported=t.imported)
-        for t, cause, values in zip(cargo.tickets, cargo.causes, cargo.values, strict=True)
+        events.WindowReady(cause, period=None, values=values, clock_flagged=t.clock_flagged, imported=t.imported)
+        for t, cause, values in zip(batch.checkpoints, batch.causes, batch.values, strict=True)
         if not t.recompute
     )

@@ -5,13 +5,13 @@ from typing import Any
 from django.core.exceptions import ValidationError
 from django.core.management import BaseCommand, CommandError
 
-from apps.accounts.events import CHANGED
+from apps.accounts.events import Changed
 from apps.console import exchange
 from apps.console.tables import TABLES
 from apps.core.envelope import Cause
 from apps.core.publishing import publish
-from apps.core.sheets import ColumnMap
 from apps.devices.management.arguments import content_of, operator
+from apps.spreadsheets.sheets import ColumnMap
 
 
 class Command(BaseCommand):
@@ -35,7 +35,7 @@ class Command(BaseCommand):
         if outcome.problems:
             raise CommandError("\n".join(["Nothing was imported.", *outcome.problems]))
         if outcome.changes and not dry_run:
-            publish(CHANGED(Cause(), by=operator(), command="import_table", table=table, rows=len(outcome.changes)))
+            publish(Changed(Cause(), by=operator(), command="import_table", table=table, rows=len(outcome.changes)))
         for _, subject, changes in outcome.changes:
             self.stdout.write(f"{subject}: {changes}")
         for note in outcome.notes:

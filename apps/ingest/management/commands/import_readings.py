@@ -9,14 +9,14 @@ from django.core.exceptions import ValidationError
 from django.core.management import BaseCommand, CommandError
 from django.utils import timezone
 
-from apps.core.progress_bars import progress
-from apps.core.sheets import ColumnMap
 from apps.devices.management.arguments import content_of, find_device, operator
+from apps.devices.management.progress_bars import progress
 from apps.devices.models import Device, EnergyMode
 from apps.devices.models.device import validate_time_zone
 from apps.ingest import importing, outlook, readings
 from apps.ingest.readings import Readings
 from apps.pipeline.recipe import ENERGY_INPUTS
+from apps.spreadsheets.sheets import ColumnMap
 from apps.telemetry import days, shares
 
 

@@ -1,1 +1,0 @@
-"""The benchmark. `qapu bench` runs it in a scratch home; docs/benchmark.md gives the method."""

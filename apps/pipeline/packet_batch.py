@@ -1,0 +1,132 @@
+"""A batch's packets, as a stage sees them: each part comes from the buffer or, failing that, from PostgreSQL."""
+
+from collections.abc import Callable, Sequence
+from datetime import datetime
+from functools import cached_property
+from typing import Any, TypeVar
+from uuid import UUID
+
+import msgspec
+
+from apps.core import sql
+from apps.core.envelope import Cause, Context
+from apps.pipeline import buffer, recipes
+from apps.pipeline.recipe import Recipe, Values
+from apps.telemetry import decoding, dictionary, packing, store
+from apps.telemetry.decoding import Packet
+from apps.telemetry.store import INSTANT, Sample
+
+T = TypeVar("T")
+_decode_packet = msgspec.msgpack.Decoder(Packet).decode
+_decode_values = msgspec.msgpack.Decoder(Values).decode
+
+
+class CheckpointRow(msgspec.Struct, gc=False):
+    """A packet's checkpoint."""
+
+    raw_id: int
+    trace_id: str
+    device_id: str
+    device_time: datetime
+    stream_time: datetime
+    clock_flagged: bool
+    recompute: bool
+    imported: bool
+    stream_id: int  # these two are None until the stream stage has run
+    recipe_id: int
+
+    def cause(self, packet: Packet | None = None) -> Cause:
+        context = Context(self.device_id, self.raw_id, self.stream_id, self.device_time, self.stream_time)
+        if packet:
+            context.iccid, context.imei, context.firmware = packet.iccid, packet.imei, packet.firmware
+        return Cause(context, self.trace_id)
+
+
+CHECKPOINT_COLUMNS = ", ".join(CheckpointRow.__struct_fields__).replace("trace_id", "trace_id::text")
+
+
+class PacketBatch:
+    """Every list here has one item for each checkpoint, in order of arrival."""
+
+    def __init__(self, checkpoints: list[CheckpointRow]) -> None:
+        self.checkpoints = checkpoints
+        self._kept: dict[str, Sequence[Values]] = {}
+
+    @classmethod
+    def of(cls, batch_id: UUID | str) -> "PacketBatch":
+        query = f"SELECT {CHECKPOINT_COLUMNS} FROM pipeline_checkpoints WHERE batch_id = %s ORDER BY raw_id"
+        return cls([CheckpointRow(*row) for row in sql.fetch(query, [batch_id])])
+
+    @property
+    def device_ids(self) -> set[str]:
+        return {checkpoint.device_id for checkpoint in self.checkpoints}
+
+    @cached_property
+    def packets(self) -> list[Packet]:
+        return self._part(buffer.PACKET, _decode_packet, _read_packets)
+
+    @cached_property
+    def recipes(self) -> list[Recipe]:
+        by_id = recipes.load({checkpoint.recipe_id for checkpoint in self.checkpoints})
+        return [by_id[checkpoint.recipe_id] for checkpoint in self.checkpoints]
+
+    @cached_property
+    def causes(self) -> list[Cause]:
+        return [checkpoint.cause(packet) for checkpoint, packet in zip(self.checkpoints, self.packets, strict=True)]
+
+    @cached_property
+    def measurements(self) -> list[Values]:
+        return self._part(
+            buffer.MEASUREMENTS, _decode_values, lambda checkpoints: PacketBatch(checkpoints).calibrated()
+        )
+
+    @cached_property
+    def values(self) -> list[Values]:
+        """Measured and derived together."""
+        derived = self._part(buffer.SYNTHESIS, _decode_values, _read_derived)
+        return [measured | more for measured, more in zip(self.measurements, derived, strict=True)]
+
+    def calibrated(self) -> list[Values]:
+        return [recipe.calibrate(packet.values) for recipe, packet in zip(self.recipes, self.packets, strict=True)]
+
+    def samples(self, values: Sequence[Values]) -> tuple[list[Sample], list[Sample]]:
+        """Values with their streams: those of new packets, and those of packets that are being recomputed."""
+        new: list[Sample] = []
+        again: list[Sample] = []
+        for checkpoint, own in zip(self.checkpoints, values, strict=True):
+            sample = Sample(checkpoint.device_id, checkpoint.device_time, checkpoint.stream_id, own)
+            (again if checkpoint.recompute else new).append(sample)
+        return new, again
+
+    def keep(self, part: str, values: Sequence[Values]) -> None:
+        """Hand a part to the later stages. It reaches the buffer only once this stage has committed."""
+        self._kept[part] = values
+
+    def hand_over(self) -> None:
+        for part, values in self._kept.items():
+            buffer.put(part, [(checkpoint.device_id, checkpoint.trace_id) for checkpoint in self.checkpoints], values)
+
+    def _part(
+        self, part: str, decode: Callable[[bytes], T], rebuild: Callable[[list[CheckpointRow]], list[T]]
+    ) -> list[T]:
+        found = buffer.get(part, [(checkpoint.device_id, checkpoint.trace_id) for checkpoint in self.checkpoints])
+        missing = [checkpoint for checkpoint, content in zip(self.checkpoints, found, strict=True) if content is None]
+        rebuilt = iter(rebuild(missing) if missing else [])
+        return [next(rebuilt) if content is None else decode(content) for content in found]
+
+
+def _read_packets(checkpoints: list[CheckpointRow]) -> list[Packet]:
+    times = [checkpoint.device_time for checkpoint in checkpoints]
+    query = "SELECT id, body FROM raw_data WHERE id = ANY(%s) AND device_time BETWEEN %s AND %s"
+    bodies: dict[int, Any] = dict(
+        sql.fetch(query, [[checkpoint.raw_id for checkpoint in checkpoints], min(times), max(times)])
+    )
+    names = dictionary.cached()
+    return [
+        decoding.decode(decoding.parse(packing.unpack(bodies[checkpoint.raw_id])), names) for checkpoint in checkpoints
+    ]
+
+
+def _read_derived(checkpoints: list[CheckpointRow]) -> list[Values]:
+    stored = store.DERIVED.read({(t.device_id, t.device_time, t.device_time + INSTANT) for t in checkpoints})
+    return [stored[checkpoint.stream_id].values if checkpoint.stream_id in stored else {} for checkpoint in checkpoints]

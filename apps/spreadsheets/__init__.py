@@ -1,0 +1,1 @@
+"""Reads and writes CSV and xlsx files as people really save them."""

@@ -1,0 +1,166 @@
+"""Finds wrong starts and missing stops in a pump's history. Whatever a lost answer leaves open counts for Qapu."""
+
+import math
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from qapu_stress.chaos.history import History, Request, Run, Span
+
+RECOVERY_SECONDS = 30
+IN_FLIGHT_SECONDS = 2  # from Qapu's last check of a command to its arrival
+START_LIFETIME_SECONDS = 5 * 60
+SCHEDULE_LATENESS_SECONDS = 10 * 60
+
+
+def deadline(due: float, bursts: Sequence[Span]) -> float:
+    """When something is overdue. A burst lasts from its first fault until work has resumed."""
+
+    def after_burst(time: float) -> float:
+        return next((burst.end for burst in bursts if time in burst), time)
+
+    return after_burst(after_burst(due) + RECOVERY_SECONDS)
+
+
+class Judge:
+    """A pure function of the history and the bursts of faults: it reads neither a clock nor Qapu."""
+
+    def __init__(self, history: History, bursts: Sequence[Span]) -> None:
+        self.history = history
+        self.bursts = bursts
+        self.start_requests = [r for r in history.requests if r.command == "start" and r.outcome != "refused"]
+        self.stop_requests = [r for r in history.requests if r.command == "stop" and r.outcome == "accepted"]
+
+    def violations(self) -> list[tuple[float, str]]:
+        return sorted([*self._unexplained_starts(), *self._forbidden_starts(), *self._missing_stops()])
+
+    def events(self) -> Counter[str]:
+        """How often each thing happened that the run is meant to try."""
+        counts = Counter[str]()
+        for run in self.history.runs:
+            counts.update(self._events_of(run))
+        for request in self.history.requests:
+            if request.outcome == "refused":
+                if any(request.sent in lockout for lockout in self.history.lockouts):
+                    counts["start refused in a lock-out"] += 1
+                elif any(request.sent in rest for rest in self._rests()):
+                    counts["start refused at rest"] += 1
+            elif request.command == "start" and not any(time in self._window(request) for time in self.history.starts):
+                if any(
+                    request.answered + IN_FLIGHT_SECONDS > lockout.start > request.sent
+                    for lockout in self.history.lockouts
+                ):
+                    counts["waiting start held by a lock-out"] += 1
+                elif self._overtaken_at(request) < self._expired_at(request):
+                    counts["waiting start cancelled by a stop"] += 1
+        return counts
+
+    def _events_of(self, run: Run) -> Iterator[str]:
+        if run.started_at_panel:
+            yield "start at the panel"
+        elif causes := self._possible_causes(run.start):
+            if causes[-1].is_scheduled:
+                yield "start by schedule"
+            else:
+                yield "timed start by API" if causes[-1].duration else "start by API"
+        if run.stopped_at_panel:
+            yield "stop at the panel"
+        elif run.end < math.inf and (reasons := list(self._reasons_to_stop(run))):
+            yield min(reasons)[1]
+
+    # Starts
+
+    def _taken_by(self, request: Request) -> float:
+        """The latest time at which Qapu may have taken a request. An unanswered one may still be on its way."""
+        return deadline(request.answered, self.bursts) if request.outcome == "unknown" else request.answered
+
+    def _overtaken_at(self, start: Request) -> float:
+        """A scheduled stop overtakes nothing, as nobody outside knows when Qapu got round to it."""
+        later = (stop for stop in self.stop_requests if stop.sent > self._taken_by(start) and not stop.is_scheduled)
+        return min((stop.answered + IN_FLIGHT_SECONDS for stop in later), default=math.inf)
+
+    def _expired_at(self, start: Request) -> float:
+        lifetime = START_LIFETIME_SECONDS + (SCHEDULE_LATENESS_SECONDS if start.is_scheduled else 0)
+        return deadline(self._taken_by(start) + min(lifetime, start.duration or lifetime), self.bursts)
+
+    def _window(self, start: Request) -> Span:
+        """When its command may rightly arrive."""
+        return Span(start.sent, min(self._overtaken_at(start), self._expired_at(start)))
+
+    def _possible_causes(self, arrival: float) -> list[Request]:
+        return [request for request in self.start_requests if arrival in self._window(request)]
+
+    def _unexplained_starts(self) -> Iterator[tuple[float, str]]:
+        """Each request explains one arrival. Using up the one that lapses first explains as many as can be."""
+        unused = sorted(self.start_requests, key=lambda request: self._window(request).end)
+        for arrival in self.history.starts:
+            if cause := next((request for request in unused if arrival in self._window(request)), None):
+                unused.remove(cause)
+                continue
+            earlier = [
+                request for request in self.history.requests if request.command == "start" and request.sent <= arrival
+            ]
+            newest = max(earlier, key=lambda request: request.sent, default=None)
+            if newest is None or newest.outcome == "refused":
+                yield arrival, "a start that nobody asked for"
+            elif newest not in unused:
+                yield arrival, "a doubled start"
+            elif arrival > self._overtaken_at(newest):
+                yield arrival, "a start after a later stop"
+            else:
+                yield arrival, "a start that had expired"
+
+    def _rests(self) -> Iterator[Span]:
+        """Of a switch at the panel, Qapu knows for certain only once its API has shown it."""
+        states = self.history.states
+        for run in self.history.runs:
+            shown_running = any(time in run for time, state in states if state == "running")
+            shown_off = min((time for time, state in states if state == "off" and time > run.end), default=math.inf)
+            end = run.end + self.history.rest_seconds - IN_FLIGHT_SECONDS
+            if run.stopped_at_panel:
+                if shown_running:
+                    yield Span(shown_off, end)
+            elif shown_running or not run.started_at_panel:
+                yield Span(run.end, end)
+
+    def _forbidden_starts(self) -> Iterator[tuple[float, str]]:
+        rests = list(self._rests())
+        for arrival in self.history.starts:
+            if any(lockout.start + IN_FLIGHT_SECONDS < arrival < lockout.end for lockout in self.history.lockouts):
+                yield arrival, "a start into a lock-out"
+            if any(arrival in rest for rest in rests):
+                yield arrival, "a start within the rest time"
+
+    # Stops
+
+    def _missing_stops(self) -> Iterator[tuple[float, str]]:
+        for run in self.history.runs:
+            for due, reason in self._reasons_to_stop(run):
+                if min(run.end, self.history.end) > deadline(due, self.bursts):
+                    yield due, f"a missing {reason}"
+
+    def _reasons_to_stop(self, run: Run) -> Iterator[tuple[float, str]]:
+        """Each with the time at which it was certainly due."""
+        for trip in self.history.trips:
+            if trip.made in run:
+                yield trip.accepted, f"{trip.protection} stop"
+        for stop in self.stop_requests:
+            if self._applies(stop, run):
+                yield stop.answered, "stop by schedule" if stop.is_scheduled else "stop by API"
+        if (end := self._planned_end(run)) is not None:
+            yield end, "planned stop"
+
+    def _applies(self, stop: Request, run: Run) -> bool:
+        """A stop also covers a start that was on its way, but gives way to a later one that was delivered."""
+        last_start = stop.sent if run.started_at_panel else stop.answered + IN_FLIGHT_SECONDS
+        if run.start > last_start or run.end < stop.sent:
+            return False
+        waiting = Span(stop.sent, min(run.end, deadline(stop.answered, self.bursts)))
+        causes = (cause for time in self.history.starts if time in waiting for cause in self._possible_causes(time))
+        return not any(self._taken_by(cause) >= stop.sent for cause in causes)
+
+    def _planned_end(self, run: Run) -> float | None:
+        """A run has one if a start arrived that can only have been a timed one. Other timed starts may extend it."""
+        arrivals = [self._possible_causes(time) for time in self.history.starts if time in run]
+        if not any(causes and all(cause.duration for cause in causes) for causes in arrivals):
+            return None
+        return max(self._taken_by(r) + r.duration for r in self.start_requests if r.duration and r.sent < run.end)
