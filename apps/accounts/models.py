@@ -4,6 +4,7 @@ from django.conf import settings
 from django.contrib.auth.models import AbstractUser
 from django.core.validators import RegexValidator
 from django.db import models
+from django.utils.translation import gettext_lazy as _
 
 from apps.core.models import Updated
 
@@ -23,18 +24,22 @@ class User(AbstractUser, Updated):
     """A person: a farmer or, as staff, an operator. User 0 is Qapu itself, and cannot log in."""
 
     is_program = models.BooleanField(default=False, db_default=False, editable=False, help_text="A project's API key.")
-    language = models.CharField(max_length=2, choices=Language, default=default_language)
+    language = models.CharField(_("language"), max_length=2, choices=Language, default=default_language)
     phone = models.CharField(
+        _("phone"),
         max_length=16,
         blank=True,
-        validators=[RegexValidator(r"^\+[1-9][0-9]{9,13}\Z", "Write it with + and the country code, without spaces.")],
-        help_text="For SMS.",
+        validators=[
+            RegexValidator(r"^\+[1-9][0-9]{9,13}\Z", _("Write it with + and the country code, without spaces."))
+        ],
+        help_text=_("For SMS."),
     )
     chat_id = models.CharField(
+        _("chat id"),
         max_length=64,
         blank=True,
-        validators=[RegexValidator(r"^[\w@-]+\Z", "A chat id has letters, digits, _, - and @.", flags=re.ASCII)],
-        help_text="For the chat service that the operator has set up.",
+        validators=[RegexValidator(r"^[\w@-]+\Z", _("A chat id has letters, digits, _, - and @."), flags=re.ASCII)],
+        help_text=_("For the chat service that the operator has set up."),
     )
 
     # In an API request by staff: whether they hold the permissions of its route. None anywhere else.
@@ -42,6 +47,8 @@ class User(AbstractUser, Updated):
 
     class Meta:
         db_table = "users"
+        verbose_name = _("user")
+        verbose_name_plural = _("users")
         constraints = [
             models.CheckConstraint(
                 condition=~models.Q(id=SYSTEM_ID) | models.Q(is_active=False), name="the_system_cannot_log_in"
@@ -64,10 +71,12 @@ class ShippedGroup(Updated):
 class Project(Updated):
     """A company or other group of devices. A rule group can be bound to all of a project's devices."""
 
-    name = models.CharField(max_length=100, unique=True)
+    name = models.CharField(_("name"), max_length=100, unique=True)
 
     class Meta:
         db_table = "projects"
+        verbose_name = _("project")
+        verbose_name_plural = _("projects")
         ordering = ["name"]
 
     def __str__(self) -> str:
@@ -78,20 +87,22 @@ class Membership(Updated):
     """A person's role in a project, which holds on all of its devices."""
 
     class Role(models.TextChoices):
-        ADMIN = "admin", "Admin: an operator who also manages members and keys"
-        OPERATOR = "operator"
-        VIEWER = "viewer"
+        ADMIN = "admin", _("Admin: an operator who also manages members and keys")
+        OPERATOR = "operator", _("Operator")
+        VIEWER = "viewer", _("Viewer")
 
-    project = models.ForeignKey(Project, models.CASCADE, related_name="members")
-    user = models.ForeignKey(User, models.CASCADE, related_name="memberships")
-    role = models.CharField(max_length=8, choices=Role)
+    project = models.ForeignKey(Project, models.CASCADE, verbose_name=_("project"), related_name="members")
+    user = models.ForeignKey(User, models.CASCADE, verbose_name=_("user"), related_name="memberships")
+    role = models.CharField(_("role"), max_length=8, choices=Role)
 
     class Meta:
         db_table = "project_members"
+        verbose_name = _("membership")
+        verbose_name_plural = _("memberships")
         constraints = [models.UniqueConstraint(fields=["project", "user"], name="one_membership_a_project_and_user")]
 
     def __str__(self) -> str:
-        return f"{self.user}, {self.role} of {self.project}"
+        return _("{user}, {role} of {place}").format(user=self.user, role=_(self.role), place=self.project)
 
 
 class Session(Updated):

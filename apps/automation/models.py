@@ -5,7 +5,7 @@ from django.core.exceptions import ValidationError
 from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models
 from django.utils import timezone
-from django.utils.translation import gettext
+from django.utils.translation import gettext_lazy as _
 
 from apps.accounts.models import User
 from apps.automation import schedules
@@ -22,11 +22,11 @@ class Automation(Updated):
     """A command on a schedule, in its device's time zone."""
 
     class Kind(models.TextChoices):
-        DATE = "date", "Once, on a date"
-        INTERVAL = "interval", "At an interval"
-        WEEKLY = "weekly", "Weekly"
-        CRON = "cron", "By a cron line"
-        MANUAL = "manual", "By hand"
+        DATE = "date", _("Once, on a date")
+        INTERVAL = "interval", _("At an interval")
+        WEEKLY = "weekly", _("Weekly")
+        CRON = "cron", _("By a cron line")
+        MANUAL = "manual", _("By hand")
 
     NEEDS = {
         "date": {"date", "time"},
@@ -36,36 +36,41 @@ class Automation(Updated):
         "manual": set(),
     }
 
-    station = models.ForeignKey(Station, models.CASCADE, related_name="automations", verbose_name="device")
-    name = models.CharField(max_length=100)
-    command = models.ForeignKey(CommandType, models.PROTECT)
-    parameters = models.JSONField(default=dict, blank=True)
+    station = models.ForeignKey(Station, models.CASCADE, related_name="automations", verbose_name=_("device"))
+    name = models.CharField(_("name"), max_length=100)
+    command = models.ForeignKey(CommandType, models.PROTECT, verbose_name=_("command"))
+    parameters = models.JSONField(_("parameters"), default=dict, blank=True)
     duration_sec = models.PositiveIntegerField(
-        "duration (seconds)",
+        _("duration (seconds)"),
         null=True,
         blank=True,
         validators=[MinValueValidator(60), MaxValueValidator(14 * 86400)],
-        help_text="For a start: stop the pump this long after the start was due.",
+        help_text=_("For a start: stop the pump this long after the start was due."),
     )
-    kind = models.CharField(max_length=8, choices=Kind)
-    date = models.DateField(null=True, blank=True, help_text="Of the only run, or of an interval's first.")
-    time = models.TimeField(null=True, blank=True, help_text="The device's local time.")
+    kind = models.CharField(_("kind"), max_length=8, choices=Kind)
+    date = models.DateField(
+        _("date"), null=True, blank=True, help_text=_("Of the only run, or of an interval's first.")
+    )
+    time = models.TimeField(_("time"), null=True, blank=True, help_text=_("The device's local time."))
     interval_sec = models.PositiveIntegerField(
-        "interval (seconds)", null=True, blank=True, validators=[MaxValueValidator(366 * 86400)]
+        _("interval (seconds)"), null=True, blank=True, validators=[MaxValueValidator(366 * 86400)]
     )
     weekdays = ArrayField(
         models.PositiveSmallIntegerField(validators=[MinValueValidator(1), MaxValueValidator(7)]),
+        verbose_name=_("weekdays"),
         default=list,
         blank=True,
-        help_text="1 is Monday and 7 is Sunday.",
+        help_text=_("1 is Monday and 7 is Sunday."),
     )
-    cron = models.CharField(max_length=100, blank=True, help_text="Such as 0 22 * 6-9 *")
-    is_active = models.BooleanField(default=True)
-    next_time = models.DateTimeField(null=True, editable=False, db_index=True)
-    author = models.ForeignKey(User, models.PROTECT, related_name="+", editable=False)
+    cron = models.CharField(_("cron"), max_length=100, blank=True, help_text=_("Such as 0 22 * 6-9 *"))
+    is_active = models.BooleanField(_("is active"), default=True)
+    next_time = models.DateTimeField(_("next time"), null=True, editable=False, db_index=True)
+    author = models.ForeignKey(User, models.PROTECT, verbose_name=_("author"), related_name="+", editable=False)
 
     class Meta:
         db_table = "automations"
+        verbose_name = _("automation")
+        verbose_name_plural = _("automations")
 
     def __str__(self) -> str:
         return self.name
@@ -111,16 +116,14 @@ class Automation(Updated):
         needed = self.NEEDS[self.kind]
         names = ("date", "time", "interval_sec", "weekdays", "cron")
         given = {name for name in names if getattr(self, name) not in (None, "", [], 0)}
-        problems = dict.fromkeys(needed - given, gettext("A schedule of the kind {} needs this.").format(self.kind))
-        problems |= dict.fromkeys(
-            given - needed, gettext("A schedule of the kind {} has no use for this.").format(self.kind)
-        )
+        problems = dict.fromkeys(needed - given, _("A schedule of the kind {} needs this.").format(self.kind))
+        problems |= dict.fromkeys(given - needed, _("A schedule of the kind {} has no use for this.").format(self.kind))
         if self.duration_sec and self.command_id != START:
-            problems["duration_sec"] = gettext("Only a start has a duration.")
+            problems["duration_sec"] = _("Only a start has a duration.")
         if self.kind == self.Kind.WEEKLY and self.time and self.time.second:
-            problems["time"] = gettext("A weekly schedule runs on whole minutes.")
+            problems["time"] = _("A weekly schedule runs on whole minutes.")
         if self.date and not 2020 <= self.date.year <= 2100:
-            problems["date"] = gettext("The year must be from 2020 to 2100.")
+            problems["date"] = _("The year must be from 2020 to 2100.")
         if self.cron and (problem := schedules.cron_problem(self.cron)):
             problems["cron"] = problem
         if problems:
@@ -129,29 +132,27 @@ class Automation(Updated):
     def _check_times(self, now: datetime) -> None:
         field = {"cron": "cron", "interval": "interval_sec"}.get(self.kind, "time")
         if self.kind != self.Kind.MANUAL and not self.schedule.after(now):
-            raise ValidationError(
-                {field: gettext("This would never fire.") if self.cron else gettext("This time has passed.")}
-            )
+            raise ValidationError({field: _("This would never fire.") if self.cron else _("This time has passed.")})
         if gap := self.schedule.shortest_gap(now):
             if gap < schedules.SHORTEST_GAP:
-                raise ValidationError({field: gettext("Runs must be at least five minutes apart.")})
+                raise ValidationError({field: _("Runs must be at least five minutes apart.")})
             if self.duration and gap < self.duration + timedelta(seconds=self.device.rest_sec):
                 raise ValidationError(
-                    {"duration_sec": gettext("A run would not have ended, and rested, when the next is due.")}
+                    {"duration_sec": _("A run would not have ended, and rested, when the next is due.")}
                 )
 
     def check_conflicts(self, now: datetime) -> None:
         others = self.station.automations.filter(is_active=True).exclude(pk=self.pk)
         if others.exclude(next_time=None).count() >= MAX_A_DEVICE:
-            raise ValidationError(gettext("A device has at most {} active schedules.").format(MAX_A_DEVICE))
+            raise ValidationError(_("A device has at most {} active schedules.").format(MAX_A_DEVICE))
         rest = timedelta(seconds=self.device.rest_sec)
         for other in others.filter(command__in=[START, STOP]) if self.command_id in (START, STOP) else ():
             if time := schedules.contradiction(self.plan, other.plan, rest, now):
                 raise ValidationError(
-                    gettext(
-                        "This contradicts “{}”: at {:%Y-%m-%d %H:%M} one stops the pump while the other wants it"
+                    _(
+                        "This contradicts “{other}”: at {time} one stops the pump while the other wants it"
                         " running, or too shortly before it starts it."
-                    ).format(other, time.astimezone(self.device.zone))
+                    ).format(other=other, time=f"{time.astimezone(self.device.zone):%Y-%m-%d %H:%M}")
                 )
 
 
@@ -159,20 +160,24 @@ class AutomationRun(Updated):
     """One due time of an automation. It outlives its automation."""
 
     class Status(models.TextChoices):
-        REQUESTED = "requested"
-        REFUSED = "refused"
-        MISSED = "missed"
+        REQUESTED = "requested", _("Requested")
+        REFUSED = "refused", _("Refused")
+        MISSED = "missed", _("Missed")
 
-    automation = models.ForeignKey(Automation, models.SET_NULL, null=True, related_name="runs")
-    device = models.ForeignKey(Device, models.CASCADE, related_name="+")
-    due_time = models.DateTimeField()
-    status = models.CharField(max_length=9, choices=Status)
-    reason = models.CharField(max_length=20, choices=Reason, blank=True)
-    command = models.ForeignKey(Command, models.PROTECT, null=True, related_name="+")
+    automation = models.ForeignKey(
+        Automation, models.SET_NULL, verbose_name=_("automation"), null=True, related_name="runs"
+    )
+    device = models.ForeignKey(Device, models.CASCADE, verbose_name=_("device"), related_name="+")
+    due_time = models.DateTimeField(_("due time"))
+    status = models.CharField(_("status"), max_length=9, choices=Status)
+    reason = models.CharField(_("reason"), max_length=20, choices=Reason, blank=True)
+    command = models.ForeignKey(Command, models.PROTECT, verbose_name=_("command"), null=True, related_name="+")
 
     class Meta:
         db_table = "automation_runs"
+        verbose_name = _("automation run")
+        verbose_name_plural = _("automation runs")
         constraints = [models.UniqueConstraint(fields=["automation", "due_time"], name="one_run_a_due_time")]
 
     def __str__(self) -> str:
-        return f"Run of {self.due_time:%Y-%m-%d %H:%M} UTC"
+        return _("Run of {} UTC").format(f"{self.due_time:%Y-%m-%d %H:%M}")

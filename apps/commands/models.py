@@ -5,7 +5,7 @@ from typing import Any
 from django.core.exceptions import ValidationError
 from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models
-from django.utils.translation import gettext
+from django.utils.translation import gettext_lazy as _
 
 from apps.accounts.models import User
 from apps.commands.control.state import Origin
@@ -33,25 +33,33 @@ def validate_parameters(described: Any) -> None:
         or not all(map(is_range, described, described.values()))
     ):
         raise ValidationError(
-            gettext('Give up to {} names with their whole-number ranges, as {{"FW_ID": [1, 65535]}}.').format(
-                MAX_PARAMETERS
-            )
+            _('Give up to {} names with their whole-number ranges, as {{"FW_ID": [1, 65535]}}.').format(MAX_PARAMETERS)
         )
 
 
 class CommandType(Updated):
     """An entry of the command dictionary."""
 
-    name = models.SlugField(primary_key=True, max_length=40)
-    code = models.PositiveSmallIntegerField(unique=True, help_text="In the newest firmware.")
+    name = models.SlugField(_("name"), primary_key=True, max_length=40)
+    code = models.PositiveSmallIntegerField(_("code"), unique=True, help_text=_("In the newest firmware."))
     parameters = models.JSONField(
-        default=dict, blank=True, validators=[validate_parameters], help_text="Each name with its range."
+        _("parameters"),
+        default=dict,
+        blank=True,
+        validators=[validate_parameters],
+        help_text=_("Each name with its range."),
     )
-    is_system_only = models.BooleanField(default=False, help_text="No person, rule or schedule may ask for it.")
-    is_repeatable = models.BooleanField(default=False, help_text="It is safe to send again once it may have arrived.")
+    is_system_only = models.BooleanField(
+        _("is system only"), default=False, help_text=_("No person, rule or schedule may ask for it.")
+    )
+    is_repeatable = models.BooleanField(
+        _("is repeatable"), default=False, help_text=_("It is safe to send again once it may have arrived.")
+    )
 
     class Meta:
         db_table = "device_commands"
+        verbose_name = _("command type")
+        verbose_name_plural = _("command types")
         ordering = ["code"]
 
     def __str__(self) -> str:
@@ -59,116 +67,141 @@ class CommandType(Updated):
 
     def check_parameters(self, given: Any) -> None:
         if not isinstance(given, dict) or given.keys() != self.parameters.keys():
-            raise ValidationError({"parameters": f"{self.name} takes {', '.join(self.parameters) or 'no parameters'}."})
+            message = _("{command} takes {names}.") if self.parameters else _("{command} takes no parameters.")
+            raise ValidationError({"parameters": message.format(command=self.name, names=", ".join(self.parameters))})
         for name, (low, high) in self.parameters.items():
             if type(given[name]) is not int or not low <= given[name] <= high:
                 raise ValidationError(
-                    {"parameters": gettext("{} is a whole number from {} to {}.").format(name, low, high)}
+                    {
+                        "parameters": _("{name} is a whole number from {low} to {high}.").format(
+                            name=name, low=low, high=high
+                        )
+                    }
                 )
 
     def check_for_people(self, parameters: Any) -> None:
         """What a rule's step or a schedule must pass when it is saved."""
         if self.is_system_only:
-            raise ValidationError({"command": gettext("Only Qapu itself may send {}.").format(self.name)})
+            raise ValidationError({"command": _("Only Qapu itself may send {}.").format(self.name)})
         self.check_parameters(parameters)
 
 
 class CommandCode(Updated):
     """A command's code in other firmware versions. The longest matching prefix wins."""
 
-    command = models.ForeignKey(CommandType, models.CASCADE, related_name="codes")
-    firmware_prefix = models.CharField(max_length=32, help_text="Such as 03. for every version that starts so.")
-    code = models.PositiveSmallIntegerField(null=True, blank=True, help_text="Empty if they lack this command.")
+    command = models.ForeignKey(CommandType, models.CASCADE, verbose_name=_("command"), related_name="codes")
+    firmware_prefix = models.CharField(
+        _("firmware prefix"), max_length=32, help_text=_("Such as 03. for every version that starts so.")
+    )
+    code = models.PositiveSmallIntegerField(
+        _("code"), null=True, blank=True, help_text=_("Empty if they lack this command.")
+    )
 
     class Meta:
         db_table = "device_command_codes"
+        verbose_name = _("command code")
+        verbose_name_plural = _("command codes")
         constraints = [models.UniqueConstraint(fields=["command", "firmware_prefix"], name="one_code_a_firmware")]
 
     def __str__(self) -> str:
-        return f"{self.command_id} in {self.firmware_prefix}"
+        return _("{command} in {firmware}").format(command=self.command_id, firmware=self.firmware_prefix)
 
 
 class Status(models.TextChoices):
-    QUEUED = "queued"
-    SENT = "sent"
-    ACKED = "acked"
-    NACKED = "nacked"
-    UNCONFIRMED = "unconfirmed"
-    FAILED = "failed"
-    EXPIRED = "expired"
-    SUPERSEDED = "superseded"
+    QUEUED = "queued", _("Queued")
+    SENT = "sent", _("Sent")
+    ACKED = "acked", _("Acked")
+    NACKED = "nacked", _("Nacked")
+    UNCONFIRMED = "unconfirmed", _("Unconfirmed")
+    FAILED = "failed", _("Failed")
+    EXPIRED = "expired", _("Expired")
+    SUPERSEDED = "superseded", _("Superseded")
 
 
 class Source(models.TextChoices):
     API = "api", "API"
-    ADMIN = "admin"
-    RULE = "rule"
-    AUTOMATION = "automation"
-    SYSTEM = "system"
+    ADMIN = "admin", _("Admin")
+    RULE = "rule", _("Rule")
+    AUTOMATION = "automation", _("Automation")
+    SYSTEM = "system", _("System")
 
 
 class Reason(models.TextChoices):
     """Why a command was refused, waits, or ended without an ACK."""
 
-    FORBIDDEN = "FORBIDDEN", "Its author may not command this device."
-    SYSTEM_ONLY = "SYSTEM_ONLY", "Only Qapu itself may send this command."
-    RULES_MAY_NOT_START = "RULES_MAY_NOT_START", "Staff have not allowed rules to start this pump."
-    LOCKED_OUT = "LOCKED_OUT", "The pump is locked out."
-    RESTING = "RESTING", "The pump has just stopped, and is resting."
-    SUPPLY_FAULT = "SUPPLY_FAULT", "The supply is faulty."
-    PHASE_MISSING = "PHASE_MISSING", "A phase of the supply is missing."
-    RELAY_TRIPPED = "RELAY_TRIPPED", "A relay that protects the motor has tripped."
-    NO_PUMP = "NO_PUMP", "This is a weather station, and has no pump."
-    NO_RUN = "NO_RUN", "The pump is not running, or is being stopped."
-    PUMP_RUNNING = "PUMP_RUNNING", "The pump is running."
-    INACTIVE = "INACTIVE", "The device is inactive."
-    UNSUPPORTED = "UNSUPPORTED", "The device's firmware lacks this command."
-    QUEUE_FULL = "QUEUE_FULL", "Too many commands are waiting for this device."
-    KEY_REUSED = "KEY_REUSED", "This idempotency key was used for another command."
+    FORBIDDEN = "FORBIDDEN", _("Its author may not command this device.")
+    SYSTEM_ONLY = "SYSTEM_ONLY", _("Only Qapu itself may send this command.")
+    RULES_MAY_NOT_START = "RULES_MAY_NOT_START", _("Staff have not allowed rules to start this pump.")
+    LOCKED_OUT = "LOCKED_OUT", _("The pump is locked out.")
+    RESTING = "RESTING", _("The pump has just stopped, and is resting.")
+    SUPPLY_FAULT = "SUPPLY_FAULT", _("The supply is faulty.")
+    PHASE_MISSING = "PHASE_MISSING", _("A phase of the supply is missing.")
+    RELAY_TRIPPED = "RELAY_TRIPPED", _("A relay that protects the motor has tripped.")
+    NO_PUMP = "NO_PUMP", _("This is a weather station, and has no pump.")
+    NO_RUN = "NO_RUN", _("The pump is not running, or is being stopped.")
+    PUMP_RUNNING = "PUMP_RUNNING", _("The pump is running.")
+    INACTIVE = "INACTIVE", _("The device is inactive.")
+    UNSUPPORTED = "UNSUPPORTED", _("The device's firmware lacks this command.")
+    QUEUE_FULL = "QUEUE_FULL", _("Too many commands are waiting for this device.")
+    KEY_REUSED = "KEY_REUSED", _("This idempotency key was used for another command.")
     NO_ADDRESS = (
         "NO_ADDRESS",
-        "The device has no address that is safe to call: neither a SIM's static one, nor a recent one of its own.",
+        _("The device has no address that is safe to call: neither a SIM's static one, nor a recent one of its own."),
     )
-    UNREACHABLE = "UNREACHABLE", "The device could not be reached."
-    NO_ANSWER = "NO_ANSWER", "The command was sent, and no answer came."
-    NACKED = "NACKED", "The device refused the command."
-    REPLACED = "REPLACED", "A later command took its place."
-    WITHDRAWN = "WITHDRAWN", "Qapu took it back."
-    SWAPPED = "SWAPPED", "The device was swapped. A stop goes on to the new one."
-    OVERTAKEN = "OVERTAKEN", "A stop was asked for after this start was due."
-    PUMP_STANDS = "PUMP_STANDS", "The pump reported that it is off."
-    NOT_FOLLOWED = "NOT_FOLLOWED", "The pump has not reported that it followed the command."
-    MISSED = "MISSED", "Qapu was not running when it was due."
+    UNREACHABLE = "UNREACHABLE", _("The device could not be reached.")
+    NO_ANSWER = "NO_ANSWER", _("The command was sent, and no answer came.")
+    NACKED = "NACKED", _("The device refused the command.")
+    REPLACED = "REPLACED", _("A later command took its place.")
+    WITHDRAWN = "WITHDRAWN", _("Qapu took it back.")
+    SWAPPED = "SWAPPED", _("The device was swapped. A stop goes on to the new one.")
+    OVERTAKEN = "OVERTAKEN", _("A stop was asked for after this start was due.")
+    PUMP_STANDS = "PUMP_STANDS", _("The pump reported that it is off.")
+    NOT_FOLLOWED = "NOT_FOLLOWED", _("The pump has not reported that it followed the command.")
+    MISSED = "MISSED", _("Qapu was not running when it was due.")
 
 
 class Command(Updated):
     """One command to one device, from its request to its end."""
 
-    device = models.ForeignKey(Device, models.PROTECT, related_name="commands", db_index=False)
-    command = models.ForeignKey(CommandType, models.PROTECT)
-    parameters = models.JSONField(default=dict, blank=True)
-    status = models.CharField(max_length=11, choices=Status, default=Status.QUEUED)
-    reason = models.CharField(max_length=20, choices=Reason, blank=True)
-    source = models.CharField(max_length=10, choices=Source)
-    requested_by = models.ForeignKey(User, models.PROTECT, related_name="+", help_text="User 0 for a rule or schedule.")
-    author = models.ForeignKey(User, models.PROTECT, related_name="+", help_text="Whose rights it has.")
-    idempotency_key = models.CharField(max_length=255, null=True)
-    trace_id = models.UUIDField()
-    wanted_time = models.DateTimeField(help_text="When it was asked for, decided or due.")
+    device = models.ForeignKey(
+        Device, models.PROTECT, verbose_name=_("device"), related_name="commands", db_index=False
+    )
+    command = models.ForeignKey(CommandType, models.PROTECT, verbose_name=_("command"))
+    parameters = models.JSONField(_("parameters"), default=dict, blank=True)
+    status = models.CharField(_("status"), max_length=11, choices=Status, default=Status.QUEUED)
+    reason = models.CharField(_("reason"), max_length=20, choices=Reason, blank=True)
+    source = models.CharField(_("source"), max_length=10, choices=Source)
+    requested_by = models.ForeignKey(
+        User,
+        models.PROTECT,
+        verbose_name=_("requested by"),
+        related_name="+",
+        help_text=_("User 0 for a rule or schedule."),
+    )
+    author = models.ForeignKey(
+        User, models.PROTECT, verbose_name=_("author"), related_name="+", help_text=_("Whose rights it has.")
+    )
+    idempotency_key = models.CharField(_("idempotency key"), max_length=255, null=True)
+    trace_id = models.UUIDField(_("trace id"))
+    wanted_time = models.DateTimeField(_("wanted time"), help_text=_("When it was asked for, decided or due."))
     duration_sec = models.PositiveIntegerField(
-        "duration (seconds)",
+        _("duration (seconds)"),
         null=True,
         blank=True,
         validators=[MinValueValidator(1), MaxValueValidator(LONGEST_RUN // timedelta(seconds=1))],
-        help_text="For a start: stop the pump this long after the request.",
+        help_text=_("For a start: stop the pump this long after the request."),
     )
-    expire_time = models.DateTimeField(null=True)
-    sends = models.PositiveIntegerField(default=0, help_text="How often it may have arrived.")
-    sent_time = models.DateTimeField(null=True)
-    followed = models.BooleanField(null=True, help_text="Whether the pump reported that it followed a start or stop.")
+    expire_time = models.DateTimeField(_("expire time"), null=True)
+    sends = models.PositiveIntegerField(_("sends"), default=0, help_text=_("How often it may have arrived."))
+    sent_time = models.DateTimeField(_("sent time"), null=True)
+    followed = models.BooleanField(
+        _("followed"), null=True, help_text=_("Whether the pump reported that it followed a start or stop.")
+    )
 
     class Meta:
         db_table = "commands"
+        verbose_name = _("command")
+        verbose_name_plural = _("commands")
         constraints = [
             models.UniqueConstraint(fields=["device", "author", "idempotency_key"], name="one_command_a_key"),
             models.UniqueConstraint(fields=["device"], condition=models.Q(status="sent"), name="one_in_flight"),
@@ -180,7 +213,7 @@ class Command(Updated):
         ]
 
     def __str__(self) -> str:
-        return f"{self.command_id} to {self.device_id}"
+        return _("{command} to {device}").format(command=_(self.command_id), device=self.device_id)
 
     @property
     def cause(self) -> Cause:
@@ -207,17 +240,25 @@ class Pump(Updated):
     `state` holds a `control.state.State`. The three columns after it repeat parts of it, for lists and filters.
     """
 
-    station = models.OneToOneField(Station, models.CASCADE, primary_key=True, related_name="pump")
+    station = models.OneToOneField(
+        Station, models.CASCADE, verbose_name=_("station"), primary_key=True, related_name="pump"
+    )
     state = models.JSONField()
-    is_running = models.BooleanField(null=True)
-    report_time = models.DateTimeField(null=True)
-    stop_since = models.DateTimeField("stop due since", null=True)
-    due_time = models.DateTimeField(null=True, help_text="When something becomes due without a packet or a request.")
-    call_time = models.DateTimeField(null=True, help_text="When to call its device next; null while no command waits.")
-    call_failures = models.PositiveIntegerField(default=0)
+    is_running = models.BooleanField(_("is running"), null=True)
+    report_time = models.DateTimeField(_("report time"), null=True)
+    stop_since = models.DateTimeField(_("stop due since"), null=True)
+    due_time = models.DateTimeField(
+        _("due time"), null=True, help_text=_("When something becomes due without a packet or a request.")
+    )
+    call_time = models.DateTimeField(
+        _("call time"), null=True, help_text=_("When to call its device next; null while no command waits.")
+    )
+    call_failures = models.PositiveIntegerField(_("call failures"), default=0)
 
     class Meta:
         db_table = "pumps"
+        verbose_name = _("pump")
+        verbose_name_plural = _("pumps")
         indexes = [
             models.Index(fields=[name], condition=~models.Q(**{name: None}), name=f"pumps_{name}")
             for name in ("stop_since", "due_time", "call_time")
@@ -235,25 +276,29 @@ class Lockout(Updated):
     """While a station has one that is not cleared, its pump is not started."""
 
     class Kind(models.TextChoices):
-        ALARM = "alarm", "an alarm"
-        MAINTENANCE = "maintenance", "maintenance"
-        BURN = "burn", "a firmware burn"
-        SIM_CHANGE = "sim_change", "an unconfirmed change of SIM"
-        RESTORE = "restore", "a restored backup"
+        ALARM = "alarm", _("an alarm")
+        MAINTENANCE = "maintenance", _("maintenance")
+        BURN = "burn", _("a firmware burn")
+        SIM_CHANGE = "sim_change", _("an unconfirmed change of SIM")
+        RESTORE = "restore", _("a restored backup")
 
-    station = models.ForeignKey(Station, models.CASCADE, related_name="lockouts", verbose_name="device")
-    kind = models.CharField(max_length=11, choices=Kind, default=Kind.MAINTENANCE)
-    note = models.CharField(max_length=200, blank=True)
+    station = models.ForeignKey(Station, models.CASCADE, related_name="lockouts", verbose_name=_("device"))
+    kind = models.CharField(_("kind"), max_length=11, choices=Kind, default=Kind.MAINTENANCE)
+    note = models.CharField(_("note"), max_length=200, blank=True)
     clears_itself = models.BooleanField(
-        default=False, db_default=False, help_text="Once the supply has been good for the pump's rest time."
+        _("clears itself"),
+        default=False,
+        db_default=False,
+        help_text=_("Once the supply has been good for the pump's rest time."),
     )
-    created_by = models.ForeignKey(User, models.PROTECT, related_name="+")
-    clear_time = models.DateTimeField(null=True)
-    cleared_by = models.ForeignKey(User, models.PROTECT, null=True, related_name="+")
+    created_by = models.ForeignKey(User, models.PROTECT, verbose_name=_("created by"), related_name="+")
+    clear_time = models.DateTimeField(_("clear time"), null=True)
+    cleared_by = models.ForeignKey(User, models.PROTECT, verbose_name=_("cleared by"), null=True, related_name="+")
 
     class Meta:
         db_table = "lockouts"
-        verbose_name = "lock-out"
+        verbose_name = _("lock-out")
+        verbose_name_plural = _("lock-outs")
         indexes = [models.Index(fields=["station"], condition=models.Q(clear_time=None), name="lockouts_open")]
 
     def __str__(self) -> str:

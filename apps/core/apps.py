@@ -1,11 +1,13 @@
 from django.apps import AppConfig
 from django.db.models import CharField, TextField
+from django.utils.translation import gettext_lazy as _
 
 from apps.core.search import Folded
 
 
 class CoreConfig(AppConfig):
     name = "apps.core"
+    verbose_name = _("Core")
 
     def ready(self) -> None:
         CharField.register_lookup(Folded)

@@ -5,19 +5,20 @@ import msgspec
 from django.db import models
 from django.db.models.functions import Now
 from django.utils import timezone
+from django.utils.translation import gettext_lazy as _
 
 from apps.core.envelope import Envelope, Error
 
 
 class Created(models.Model):
-    create_time = models.DateTimeField(db_default=Now(), editable=False)
+    create_time = models.DateTimeField(_("create time"), db_default=Now(), editable=False)
 
     class Meta:
         abstract = True
 
 
 class Updated(Created):
-    update_time = models.DateTimeField(db_default=Now(), editable=False)
+    update_time = models.DateTimeField(_("update time"), db_default=Now(), editable=False)
 
     class Meta:
         abstract = True
@@ -40,15 +41,16 @@ class Topic(models.TextChoices):
 class LoggedEvent(Created):
     """An event, kept under its topic for people to read."""
 
-    topic = models.CharField(max_length=40, choices=Topic)
-    event = models.CharField(max_length=64)
-    trace_id = models.UUIDField(db_index=True)
-    device_id = models.CharField(max_length=21, null=True)
+    topic = models.CharField(_("topic"), max_length=40, choices=Topic)
+    event = models.CharField(_("event"), max_length=64)
+    trace_id = models.UUIDField(_("trace id"), db_index=True)
+    device_id = models.CharField(_("device id"), max_length=21, null=True)
     envelope = models.JSONField()
 
     class Meta:
         db_table = "event_log"
-        verbose_name = "event"
+        verbose_name = _("event")
+        verbose_name_plural = _("events")
         indexes = [models.Index(fields=["topic", "create_time"]), models.Index(fields=["device_id", "id"])]
 
     def __str__(self) -> str:
@@ -80,17 +82,19 @@ class OutboxMessage(Updated):
 class DeadLetter(Created):
     """Work that failed for good. Replaying it calls its handler with its envelope."""
 
-    queue = models.CharField(max_length=60)
-    handler = models.CharField(max_length=200)
-    key = models.CharField(max_length=300, blank=True, help_text="Its place in the outbox.")
-    trace_id = models.UUIDField(db_index=True)
-    device_id = models.CharField(max_length=21, null=True)
+    queue = models.CharField(_("queue"), max_length=60)
+    handler = models.CharField(_("handler"), max_length=200)
+    key = models.CharField(_("key"), max_length=300, blank=True, help_text=_("Its place in the outbox."))
+    trace_id = models.UUIDField(_("trace id"), db_index=True)
+    device_id = models.CharField(_("device id"), max_length=21, null=True)
     envelope = models.JSONField()
-    error_code = models.CharField(max_length=64)
-    error_message = models.TextField()
+    error_code = models.CharField(_("error code"), max_length=64)
+    error_message = models.TextField(_("error message"))
 
     class Meta:
         db_table = "dead_letters"
+        verbose_name = _("dead letter")
+        verbose_name_plural = _("dead letters")
 
     def __str__(self) -> str:
         return f"{self.queue}: {self.error_code}"

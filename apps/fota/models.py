@@ -4,6 +4,7 @@ from typing import Any
 from django.core.exceptions import ValidationError
 from django.core.validators import MaxValueValidator, MinValueValidator, RegexValidator
 from django.db import models
+from django.utils.translation import gettext_lazy as _
 
 from apps.accounts.models import User
 from apps.commands.models import Command
@@ -23,20 +24,26 @@ class Image(Updated):
 
     id = models.IntegerField("FW_ID", primary_key=True, validators=between(1, HIGHEST_ID))
     version = models.CharField(
+        _("version"),
         max_length=32,
         validators=[RegexValidator(r"^[!-~]+\Z")],
-        help_text="Exactly as a device that runs it reports it.",
+        help_text=_("Exactly as a device that runs it reports it."),
     )
-    model = models.ForeignKey(ManufacturerModel, models.PROTECT, limit_choices_to={"equipment_type": None})
-    notes = models.CharField(max_length=1000, blank=True)
+    model = models.ForeignKey(
+        ManufacturerModel, models.PROTECT, verbose_name=_("model"), limit_choices_to={"equipment_type": None}
+    )
+    notes = models.CharField(_("notes"), max_length=1000, blank=True)
     content = models.BinaryField()
-    size = models.IntegerField(editable=False)
+    size = models.IntegerField(_("size"), editable=False)
     md5 = models.CharField("MD5", max_length=32, editable=False)
-    is_released = models.BooleanField(default=False, help_text="Only then can devices download it.")
+    is_released = models.BooleanField(
+        _("is released"), default=False, help_text=_("Only then can devices download it.")
+    )
 
     class Meta:
         db_table = "firmware_images"
-        verbose_name = "firmware image"
+        verbose_name = _("firmware image")
+        verbose_name_plural = _("firmware images")
 
     def __str__(self) -> str:
         return f"{self.version} ({self.pk}.hex)"
@@ -52,67 +59,75 @@ class Rollout(Updated):
     """The updating of some devices to one image, a wave at a time."""
 
     class Status(models.TextChoices):
-        RUNNING = "running"
-        PAUSED = "paused"
-        STOPPED = "stopped"
-        FINISHED = "finished"
-        CANCELLED = "cancelled"
+        RUNNING = "running", _("Running")
+        PAUSED = "paused", _("Paused")
+        STOPPED = "stopped", _("Stopped")
+        FINISHED = "finished", _("Finished")
+        CANCELLED = "cancelled", _("Cancelled")
 
-    image = models.ForeignKey(Image, models.PROTECT, related_name="rollouts")
-    first_wave = models.PositiveSmallIntegerField(default=10, validators=between(1, 1000))
+    image = models.ForeignKey(Image, models.PROTECT, verbose_name=_("image"), related_name="rollouts")
+    first_wave = models.PositiveSmallIntegerField(_("first wave"), default=10, validators=between(1, 1000))
     largest_wave = models.PositiveSmallIntegerField(
-        default=200, validators=between(1, 1000), help_text="A later wave has as many devices as are updated by then."
+        _("largest wave"),
+        default=200,
+        validators=between(1, 1000),
+        help_text=_("A later wave has as many devices as are updated by then."),
     )
     failure_limit_pct = models.PositiveSmallIntegerField(
-        "failure limit (%)",
+        _("failure limit (%)"),
         default=20,
         validators=between(0, 99),
-        help_text="It stops when more of a wave have failed.",
+        help_text=_("It stops when more of a wave have failed."),
     )
     deadline_sec = models.PositiveIntegerField(
-        "deadline (seconds)",
+        _("deadline (seconds)"),
         default=7200,
         validators=between(60, 7 * 86400),
-        help_text="For each device: to download, to stand, and to confirm.",
+        help_text=_("For each of these: the download, the wait until the pump is off, and the confirmation."),
     )
-    status = models.CharField(max_length=9, choices=Status, default=Status.RUNNING, editable=False)
-    wave = models.PositiveIntegerField(default=0, editable=False)
-    wave_size = models.PositiveIntegerField(default=0, editable=False, help_text="0 once a person has resumed it.")
-    created_by = models.ForeignKey(User, models.PROTECT, related_name="+", editable=False)
+    status = models.CharField(_("status"), max_length=9, choices=Status, default=Status.RUNNING, editable=False)
+    wave = models.PositiveIntegerField(_("wave"), default=0, editable=False)
+    wave_size = models.PositiveIntegerField(
+        _("wave size"), default=0, editable=False, help_text=_("0 once a person has resumed it.")
+    )
+    created_by = models.ForeignKey(User, models.PROTECT, verbose_name=_("created by"), related_name="+", editable=False)
 
     class Meta:
         db_table = "firmware_rollouts"
+        verbose_name = _("rollout")
+        verbose_name_plural = _("rollouts")
 
     def __str__(self) -> str:
-        return f"Rollout {self.pk}"
+        return _("Rollout {}").format(self.pk)
 
 
 class Target(Updated):
     """One device's way through a rollout."""
 
     class State(models.TextChoices):
-        WAITING = "waiting"
-        DOWNLOADING = "downloading"
-        DOWNLOADED = "downloaded"
-        BURNING = "burning"
-        UPDATED = "updated"
-        FAILED = "failed"
-        SKIPPED = "skipped"
+        WAITING = "waiting", _("Waiting")
+        DOWNLOADING = "downloading", _("Downloading")
+        DOWNLOADED = "downloaded", _("Downloaded")
+        BURNING = "burning", _("Burning")
+        UPDATED = "updated", _("Updated")
+        FAILED = "failed", _("Failed")
+        SKIPPED = "skipped", _("Skipped")
 
     UNDER_WAY = (State.DOWNLOADING, State.DOWNLOADED, State.BURNING)
     OPEN = (State.WAITING, *UNDER_WAY)
 
-    rollout = models.ForeignKey(Rollout, models.CASCADE, related_name="targets")
-    device = models.ForeignKey(Device, models.CASCADE, related_name="+")
-    state = models.CharField(max_length=11, choices=State, default=State.WAITING)
-    wave = models.PositiveIntegerField(null=True)
-    deadline = models.DateTimeField(null=True)
-    command = models.ForeignKey(Command, models.SET_NULL, null=True, related_name="+")
-    detail = models.CharField(max_length=200, blank=True)
+    rollout = models.ForeignKey(Rollout, models.CASCADE, verbose_name=_("rollout"), related_name="targets")
+    device = models.ForeignKey(Device, models.CASCADE, verbose_name=_("device"), related_name="+")
+    state = models.CharField(_("state"), max_length=11, choices=State, default=State.WAITING)
+    wave = models.PositiveIntegerField(_("wave"), null=True)
+    deadline = models.DateTimeField(_("deadline"), null=True)
+    command = models.ForeignKey(Command, models.SET_NULL, verbose_name=_("command"), null=True, related_name="+")
+    detail = models.CharField(_("detail"), max_length=200, blank=True)
 
     class Meta:
         db_table = "firmware_targets"
-        verbose_name = "firmware update"
+        verbose_name = _("firmware update")
+        verbose_name_plural = _("firmware updates")
         constraints = [
             models.UniqueConstraint(
                 fields=["device"],

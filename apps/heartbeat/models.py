@@ -1,4 +1,5 @@
 from django.db import models
+from django.utils.translation import gettext_lazy as _
 
 from apps.core.models import Updated
 from apps.core.partitions import PartitionDayField
@@ -24,22 +25,23 @@ class Connectivity(Updated):
     """The state of a SIM's connection, by its pings, or of a device's, by its MQTT session."""
 
     class State(models.TextChoices):
-        UNKNOWN = "unknown"
-        ONLINE = "online"
-        DEGRADED = "degraded"
-        OFFLINE = "offline"
+        UNKNOWN = "unknown", _("Unknown")
+        ONLINE = "online", _("Online")
+        DEGRADED = "degraded", _("Degraded")
+        OFFLINE = "offline", _("Offline")
 
     sim = models.OneToOneField(Sim, models.CASCADE, null=True, related_name="connectivity", verbose_name="SIM")
-    device = models.OneToOneField(Device, models.CASCADE, null=True, related_name="+")
-    state = models.CharField(max_length=8, choices=State)
-    since = models.DateTimeField()
-    failures = models.IntegerField(default=0, help_text="In a row.")
-    rtt_ms = models.FloatField("round trip (ms)", null=True)
-    answer_time = models.DateTimeField("last answer", null=True)
+    device = models.OneToOneField(Device, models.CASCADE, verbose_name=_("device"), null=True, related_name="+")
+    state = models.CharField(_("state"), max_length=8, choices=State)
+    since = models.DateTimeField(_("since"))
+    failures = models.IntegerField(_("failures"), default=0, help_text=_("In a row."))
+    rtt_ms = models.FloatField(_("round trip (ms)"), null=True)
+    answer_time = models.DateTimeField(_("last answer"), null=True)
 
     class Meta:
         db_table = "connectivity_state"
-        verbose_name = "connection"
+        verbose_name = _("connection")
+        verbose_name_plural = _("connections")
         constraints = [
             models.CheckConstraint(condition=models.Q(sim=None) ^ models.Q(device=None), name="a_sim_or_a_device")
         ]

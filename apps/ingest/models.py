@@ -1,4 +1,5 @@
 from django.db import models
+from django.utils.translation import gettext_lazy as _
 
 from apps.core.models import Created
 from apps.core.partitions import PartitionTimeField
@@ -39,20 +40,22 @@ class LocalStamps(Created):
 class RefusedPacket(Created):
     """A refused packet from an admitted sender, or for a registered device, kept for inspection."""
 
-    device_id = models.CharField(max_length=21, null=True)
-    address = models.GenericIPAddressField(null=True)
-    error_code = models.CharField(max_length=40)
-    message = models.CharField(max_length=1000)
+    device_id = models.CharField(_("device id"), max_length=21, null=True)
+    address = models.GenericIPAddressField(_("address"), null=True)
+    error_code = models.CharField(_("error code"), max_length=40)
+    message = models.CharField(_("message"), max_length=1000)
     body = models.BinaryField(help_text="Its first 16 KiB.")
     new_iccid = models.CharField(
-        "new ICCID",
+        _("new ICCID"),
         max_length=32,
         null=True,
-        help_text="The SIM that it names, while that change waits for staff to confirm it.",
+        help_text=_("The SIM that it names, while that change waits for staff to confirm it."),
     )
 
     class Meta:
         db_table = "refused_packets"
+        verbose_name = _("refused packet")
+        verbose_name_plural = _("refused packets")
 
     def __str__(self) -> str:
         return self.error_code

@@ -1,6 +1,7 @@
 from django.conf import settings
 from django.contrib.postgres.fields import ArrayField
 from django.db import models
+from django.utils.translation import gettext_lazy as _
 
 from apps.core.models import Updated
 from apps.core.partitions import PartitionTimeField
@@ -32,8 +33,8 @@ class Entry(models.Model):
 class Head(Updated):
     """Where a device's chain begins and ends, signed."""
 
-    device = models.OneToOneField(Device, models.CASCADE, primary_key=True, related_name="+")
-    sequence = models.IntegerField("entries", default=0)
+    device = models.OneToOneField(Device, models.CASCADE, verbose_name=_("device"), primary_key=True, related_name="+")
+    sequence = models.IntegerField(_("entries"), default=0)
     hash = models.BinaryField(default=hashing.ORIGIN)
     start_sequence = models.IntegerField(default=0, help_text="How many of its first entries retention has removed.")
     start_hash = models.BinaryField(default=hashing.ORIGIN)
@@ -41,15 +42,16 @@ class Head(Updated):
         default=hashing.EPOCH, help_text="Retention has removed values or entries before."
     )
     days_since = models.DateTimeField(default=hashing.EPOCH, help_text="Retention has removed windows before.")
-    key = models.CharField(max_length=16)
+    key = models.CharField(_("key"), max_length=16)
     signature = models.BinaryField()
 
     class Meta:
         db_table = "ledger_heads"
-        verbose_name = "ledger"
+        verbose_name = _("ledger")
+        verbose_name_plural = _("ledgers")
 
     def __str__(self) -> str:
-        return f"Ledger of {self.device_id}"
+        return _("Ledger of {}").format(self.device_id)
 
 
 class Pair(models.Model):

@@ -2,6 +2,7 @@ from itertools import accumulate
 
 from django.core.exceptions import ValidationError
 from django.db import models
+from django.utils.translation import gettext_lazy as _
 
 from apps.accounts.models import Language, Session, User
 from apps.core.models import Created, Updated
@@ -10,11 +11,11 @@ from apps.notifications import placeholders
 
 
 class Channel(models.TextChoices):
-    INBOX = "inbox"
-    EMAIL = "email", "E-mail"
-    PUSH = "push"
+    INBOX = "inbox", _("Inbox")
+    EMAIL = "email", _("E-mail")
+    PUSH = "push", _("Push")
     SMS = "sms", "SMS"
-    CHAT = "chat"
+    CHAT = "chat", _("Chat")
 
 
 USUAL_CHANNELS = (Channel.INBOX, Channel.PUSH, Channel.EMAIL)  # those that cost nothing a message
@@ -22,45 +23,47 @@ LISTED = 100  # notices in a message
 
 
 class Kind(models.TextChoices):
-    ALARM = "alarm"
-    ESCALATION = "escalation"
-    RESET = "reset"
-    COMMAND = "command"
-    PUMP = "pump"
-    RULE = "rule"
-    REMINDER = "reminder"
-    OFFLINE = "offline"
-    ONLINE = "online"
-    EGRESS = "egress"
-    OPERATOR = "operator"
+    ALARM = "alarm", _("Alarm")
+    ESCALATION = "escalation", _("Escalation")
+    RESET = "reset", _("Reset")
+    COMMAND = "command", _("Command")
+    PUMP = "pump", _("Pump")
+    RULE = "rule", _("Rule")
+    REMINDER = "reminder", _("Reminder")
+    OFFLINE = "offline", _("Offline")
+    ONLINE = "online", _("Online")
+    EGRESS = "egress", _("Egress")
+    OPERATOR = "operator", _("Operator")
 
 
 class Message(Updated):
     """What one person gets on one channel. Notices of one kind that come close together share a message."""
 
     class Status(models.TextChoices):
-        WAITING = "waiting"
-        SENT = "sent"
-        FAILED = "failed"
-        NOT_CONFIGURED = "not_configured"
-        NO_ADDRESS = "no_address"
-        MUTED = "muted"
-        OVER_LIMIT = "over_limit"
+        WAITING = "waiting", _("Waiting")
+        SENT = "sent", _("Sent")
+        FAILED = "failed", _("Failed")
+        NOT_CONFIGURED = "not_configured", _("Not Configured")
+        NO_ADDRESS = "no_address", _("No Address")
+        MUTED = "muted", _("Muted")
+        OVER_LIMIT = "over_limit", _("Over Limit")
 
-    user = models.ForeignKey(User, models.CASCADE, related_name="messages", db_index=False)
-    channel = models.CharField(max_length=20, choices=Channel)
-    kind = models.CharField(max_length=10, choices=Kind)
-    title = models.CharField(max_length=300)
-    body = models.TextField()
-    status = models.CharField(max_length=14, choices=Status)
-    error = models.CharField(max_length=1000, blank=True)
+    user = models.ForeignKey(User, models.CASCADE, verbose_name=_("user"), related_name="messages", db_index=False)
+    channel = models.CharField(_("channel"), max_length=20, choices=Channel)
+    kind = models.CharField(_("kind"), max_length=10, choices=Kind)
+    title = models.CharField(_("title"), max_length=300)
+    body = models.TextField(_("body"))
+    status = models.CharField(_("status"), max_length=14, choices=Status)
+    error = models.CharField(_("error"), max_length=1000, blank=True)
     open_until = models.DateTimeField(null=True, help_text="Until then more notices may join it.")
     reached = models.JSONField(default=list, help_text="The push tokens that have it already, by id.")
-    sent_time = models.DateTimeField(null=True)
-    read_time = models.DateTimeField(null=True)
+    sent_time = models.DateTimeField(_("sent time"), null=True)
+    read_time = models.DateTimeField(_("read time"), null=True)
 
     class Meta:
         db_table = "messages"
+        verbose_name = _("message")
+        verbose_name_plural = _("messages")
         indexes = [
             models.Index(fields=["user", "channel", "id"]),
             models.Index(fields=["status", "id"], condition=~models.Q(status="sent"), name="messages_unusual"),
@@ -97,14 +100,18 @@ class Notice(Created):
 class MessageTemplate(Updated):
     """The wording of one kind of notice in one language."""
 
-    kind = models.CharField(max_length=10, choices=Kind)
-    language = models.CharField(max_length=2, choices=Language)
-    title = models.CharField(max_length=150)
-    body = models.TextField(max_length=1000)
-    title_of_many = models.CharField(max_length=150, help_text="For a message with several notices; has {count}.")
+    kind = models.CharField(_("kind"), max_length=10, choices=Kind)
+    language = models.CharField(_("language"), max_length=2, choices=Language)
+    title = models.CharField(_("title"), max_length=150)
+    body = models.TextField(_("body"), max_length=1000)
+    title_of_many = models.CharField(
+        _("title of many"), max_length=150, help_text=_("For a message with several notices; has {count}.")
+    )
 
     class Meta:
         db_table = "message_templates"
+        verbose_name = _("message template")
+        verbose_name_plural = _("message templates")
         ordering = ["kind", "language"]
         constraints = [models.UniqueConstraint(fields=["kind", "language"], name="one_template_a_kind_and_language")]
 
@@ -121,27 +128,35 @@ class MessageTemplate(Updated):
 class PushToken(Updated):
     """A phone's Firebase registration token."""
 
-    user = models.ForeignKey(User, models.CASCADE, related_name="push_tokens")
-    session = models.ForeignKey(Session, models.SET_NULL, null=True, related_name="push_tokens")
+    user = models.ForeignKey(User, models.CASCADE, verbose_name=_("user"), related_name="push_tokens")
+    session = models.ForeignKey(
+        Session, models.SET_NULL, verbose_name=_("session"), null=True, related_name="push_tokens"
+    )
     token = models.CharField(max_length=1000, unique=True)
 
     class Meta:
         db_table = "push_tokens"
+        verbose_name = _("push token")
+        verbose_name_plural = _("push tokens")
 
     def __str__(self) -> str:
-        return f"A phone of {self.user}"
+        return _("A phone of {}").format(self.user)
 
 
 class Mute(Created):
     """A kind of message that a person does not want on a channel. The inbox always gets them."""
 
-    user = models.ForeignKey(User, models.CASCADE, related_name="mutes")
-    channel = models.CharField(max_length=20, choices=[choice for choice in Channel.choices if choice[0] != "inbox"])
-    kind = models.CharField(max_length=10, choices=Kind)
+    user = models.ForeignKey(User, models.CASCADE, verbose_name=_("user"), related_name="mutes")
+    channel = models.CharField(
+        _("channel"), max_length=20, choices=[choice for choice in Channel.choices if choice[0] != "inbox"]
+    )
+    kind = models.CharField(_("kind"), max_length=10, choices=Kind)
 
     class Meta:
         db_table = "notification_preferences"
+        verbose_name = _("mute")
+        verbose_name_plural = _("mutes")
         constraints = [models.UniqueConstraint(fields=["user", "channel", "kind"], name="one_mute_a_channel_and_kind")]
 
     def __str__(self) -> str:
-        return f"No {self.kind} by {self.channel}"
+        return _("No {kind} by {channel}").format(kind=_(self.kind), channel=_(self.channel))

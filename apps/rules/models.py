@@ -4,7 +4,8 @@ from datetime import timedelta
 from django.core.exceptions import ValidationError
 from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models
-from django.utils.translation import gettext
+from django.utils.functional import Promise
+from django.utils.translation import gettext_lazy as _
 
 from apps.accounts.models import Project, User
 from apps.core.models import Created, Updated
@@ -15,43 +16,59 @@ from apps.rules import transitions
 from apps.telemetry import catalogue, dictionary, periods, statistics
 
 MAX_RULES = 50
-ORDER_HELP = "The lowest goes first."
+ORDER_HELP = _("The lowest goes first.")
 
 
-def choices(*values: str) -> list[tuple[str, str]]:
-    return [(value, value) for value in values]
+def choices(*values: str) -> list[tuple[str, Promise]]:
+    return [(value, _(value)) for value in values]
 
 
 class RuleGroup(Updated):
     """An alarm: rules, how they combine, and the devices that they watch."""
 
     class Match(models.TextChoices):
-        ALL = "all", "all of its rules are true"
-        ANY = "any", "any of its rules is true"
-        NOT = "not", "none of its rules is true"
+        ALL = "all", _("all of its rules are true")
+        ANY = "any", _("any of its rules is true")
+        NOT = "not", _("none of its rules is true")
 
-    name = models.CharField(max_length=100)
-    owner = models.ForeignKey(User, models.PROTECT, null=True, editable=False, help_text="Who made it in the API.")
-    match_type = models.CharField("Triggers when", max_length=3, choices=Match, default=Match.ALL)
-    stations = models.ManyToManyField(Station, blank=True, related_name="rule_groups", db_table="rule_group_stations")
-    project = models.ForeignKey(Project, models.PROTECT, null=True, blank=True, help_text="Watch all of its devices.")
-    all_devices = models.BooleanField(default=False, help_text="Watch every device.")
-    priority = models.SmallIntegerField(default=100, help_text=ORDER_HELP)
-    multi_trigger = models.BooleanField(default=False, help_text="Trigger again while it stays true.")
-    cooldown_sec = models.PositiveIntegerField(
-        "cooldown (seconds)", default=0, help_text="The least device time between two triggers."
+    name = models.CharField(_("name"), max_length=100)
+    owner = models.ForeignKey(
+        User, models.PROTECT, verbose_name=_("owner"), null=True, editable=False, help_text=_("Who made it in the API.")
     )
-    notify_on_reset = models.BooleanField(default=False)
+    match_type = models.CharField(_("Triggers when"), max_length=3, choices=Match, default=Match.ALL)
+    stations = models.ManyToManyField(
+        Station, verbose_name=_("stations"), blank=True, related_name="rule_groups", db_table="rule_group_stations"
+    )
+    project = models.ForeignKey(
+        Project,
+        models.PROTECT,
+        verbose_name=_("project"),
+        null=True,
+        blank=True,
+        help_text=_("Watch all of its devices."),
+    )
+    all_devices = models.BooleanField(_("all devices"), default=False, help_text=_("Watch every device."))
+    priority = models.SmallIntegerField(_("priority"), default=100, help_text=ORDER_HELP)
+    multi_trigger = models.BooleanField(
+        _("multi trigger"), default=False, help_text=_("Trigger again while it stays true.")
+    )
+    cooldown_sec = models.PositiveIntegerField(
+        _("cooldown (seconds)"), default=0, help_text=_("The least device time between two triggers.")
+    )
+    notify_on_reset = models.BooleanField(_("notify on reset"), default=False)
     publish_bit = models.PositiveSmallIntegerField(
+        _("publish bit"),
         null=True,
         blank=True,
         validators=[MaxValueValidator(31)],
-        help_text="Nobody is notified while the device's PUBLISH register has this bit clear.",
+        help_text=_("Nobody is notified while the device's PUBLISH register has this bit clear."),
     )
-    is_active = models.BooleanField(default=True)
+    is_active = models.BooleanField(_("is active"), default=True)
 
     class Meta:
         db_table = "rule_groups"
+        verbose_name = _("rule group")
+        verbose_name_plural = _("rule groups")
         indexes = [models.Index(fields=["id"], condition=models.Q(all_devices=True), name="rule_groups_for_all")]
 
     def __str__(self) -> str:
@@ -78,35 +95,49 @@ class Rule(Updated):
     """One comparison of a group."""
 
     class Kind(models.TextChoices):
-        VALUE = transitions.VALUE, "A measured or derived value"
-        BIT = transitions.BIT, "A register bit (0 or 1)"
-        STATISTIC = transitions.STATISTIC, "A statistic of the running window"
-        SILENCE = transitions.SILENCE, "Seconds of silence"
+        VALUE = transitions.VALUE, _("A measured or derived value")
+        BIT = transitions.BIT, _("A register bit (0 or 1)")
+        STATISTIC = transitions.STATISTIC, _("A statistic of the running window")
+        SILENCE = transitions.SILENCE, _("Seconds of silence")
 
-    group = models.ForeignKey(RuleGroup, models.CASCADE, related_name="rules")
-    kind = models.CharField(max_length=9, choices=Kind, default=Kind.VALUE)
-    variable = models.CharField(max_length=64, blank=True)
-    operator = models.CharField(max_length=2, choices=choices(*transitions.OPERATORS), default=">")
-    threshold = models.FloatField(validators=[finite])
+    group = models.ForeignKey(RuleGroup, models.CASCADE, verbose_name=_("group"), related_name="rules")
+    kind = models.CharField(_("kind"), max_length=9, choices=Kind, default=Kind.VALUE)
+    variable = models.CharField(_("variable"), max_length=64, blank=True)
+    operator = models.CharField(_("operator"), max_length=2, choices=choices(*transitions.OPERATORS), default=">")
+    threshold = models.FloatField(_("threshold"), validators=[finite])
     reset_threshold = models.FloatField(
-        null=True, blank=True, validators=[finite], help_text="Once true, the rule is compared with this instead."
+        _("reset threshold"),
+        null=True,
+        blank=True,
+        validators=[finite],
+        help_text=_("Once true, the rule is compared with this instead."),
     )
-    duration_sec = models.PositiveIntegerField(default=0, help_text="How long the comparison must have been true.")
+    duration_sec = models.PositiveIntegerField(
+        _("duration sec"), default=0, help_text=_("How long the comparison must have been true.")
+    )
     max_gap_sec = models.PositiveIntegerField(
-        default=3900, validators=[MinValueValidator(1)], help_text="A longer gap between packets restarts the duration."
+        _("max gap sec"),
+        default=3900,
+        validators=[MinValueValidator(1)],
+        help_text=_("A longer gap between packets restarts the duration."),
     )
-    bit = models.PositiveSmallIntegerField(null=True, blank=True, validators=[MaxValueValidator(31)])
-    period = models.CharField(max_length=2, blank=True, choices=choices(*periods.LENGTHS))
-    statistic = models.CharField(max_length=7, blank=True, choices=choices(*statistics.NAMES, transitions.PERCENT))
+    bit = models.PositiveSmallIntegerField(_("bit"), null=True, blank=True, validators=[MaxValueValidator(31)])
+    period = models.CharField(_("period"), max_length=2, blank=True, choices=choices(*periods.LENGTHS))
+    statistic = models.CharField(
+        _("statistic"), max_length=7, blank=True, choices=choices(*statistics.NAMES, transitions.PERCENT)
+    )
     waits_for_start = models.BooleanField(
+        _("waits for start"),
         default=False,
         db_default=False,
-        help_text="Ignore the pump's starting time, in which it draws far more current.",
+        help_text=_("Ignore the pump's starting time, in which it draws far more current."),
     )
-    priority = models.SmallIntegerField(default=100, help_text=ORDER_HELP)
+    priority = models.SmallIntegerField(_("priority"), default=100, help_text=ORDER_HELP)
 
     class Meta:
         db_table = "rules"
+        verbose_name = _("rule")
+        verbose_name_plural = _("rules")
         ordering = ["priority", "id"]
 
     def __str__(self) -> str:
@@ -132,31 +163,29 @@ class Rule(Updated):
             transitions.SILENCE: set(),
         }.get(self.kind, {"variable"})
         given = {name for name in ("variable", "bit", "period", "statistic") if getattr(self, name) not in (None, "")}
-        missing = dict.fromkeys(needed - given, gettext("A {} rule needs this.").format(self.kind))
-        return missing | dict.fromkeys(given - needed, gettext("A {} rule has no use for this.").format(self.kind))
+        missing = dict.fromkeys(needed - given, _("A {} rule needs this.").format(self.kind))
+        return missing | dict.fromkeys(given - needed, _("A {} rule has no use for this.").format(self.kind))
 
     def _impossible_values(self) -> dict[str, str]:
         problems = {}
         compare = transitions.OPERATORS.get(self.operator)
         if self.kind == transitions.SILENCE:
             if self.operator not in (">", ">=") or self.threshold < 60:
-                problems["threshold"] = gettext("A silence rule is > or >= a number of seconds, at least 60.")
+                problems["threshold"] = _("A silence rule is > or >= a number of seconds, at least 60.")
             if self.duration_sec:
-                problems["duration_sec"] = gettext("A silence rule's threshold is its duration.")
+                problems["duration_sec"] = _("A silence rule's threshold is its duration.")
         if self.kind == transitions.BIT:
             if self.variable not in catalogue.REGISTERS:
-                problems["variable"] = gettext("Only STATUS, PUBLISH and STOP have bits.")
+                problems["variable"] = _("Only STATUS, PUBLISH and STOP have bits.")
             if compare and compare(0, self.threshold) == compare(1, self.threshold):
-                problems["threshold"] = gettext("A bit is 0 or 1, and this does not tell them apart.")
+                problems["threshold"] = _("A bit is 0 or 1, and this does not tell them apart.")
         if self.reset_threshold is not None:
             if self.operator in ("==", "!=") or self.kind in (transitions.BIT, transitions.SILENCE):
-                problems["reset_threshold"] = gettext(
-                    "Only a value or statistic compared with <, <=, > or >= can have one."
-                )
+                problems["reset_threshold"] = _("Only a value or statistic compared with <, <=, > or >= can have one.")
             elif compare and self.reset_threshold != self.threshold and compare(self.reset_threshold, self.threshold):
-                side = "below" if ">" in self.operator else "above"
-                problems["reset_threshold"] = gettext("With {} it must be {} the threshold.").format(
-                    self.operator, side
+                side = _("below") if ">" in self.operator else _("above")
+                problems["reset_threshold"] = _("With {operator} it must be {side} the threshold.").format(
+                    operator=self.operator, side=side
                 )
         return problems
 
@@ -217,17 +246,19 @@ class RuleEvent(Created):
     """A trigger or a reset, with the value and verdict of each of the group's rules."""
 
     device = device_reference()
-    group = models.ForeignKey(RuleGroup, models.SET_NULL, null=True, related_name="events")
-    group_name = models.CharField(max_length=100)
-    type = models.CharField(max_length=7, choices=choices("trigger", "reset"))
-    time = models.DateTimeField(help_text="The packet's time, or that of the silence check.")
-    historical = models.BooleanField(help_text="The packet was too old to act on.")
-    stream_id = models.BigIntegerField(null=True)
-    trace_id = models.UUIDField()
+    group = models.ForeignKey(RuleGroup, models.SET_NULL, verbose_name=_("group"), null=True, related_name="events")
+    group_name = models.CharField(_("group name"), max_length=100)
+    type = models.CharField(_("type"), max_length=7, choices={"trigger": _("trigger"), "reset": _("reset")})
+    time = models.DateTimeField(_("time"), help_text=_("The packet's time, or that of the silence check."))
+    historical = models.BooleanField(_("historical"), help_text=_("The packet was too old to act on."))
+    stream_id = models.BigIntegerField(_("stream id"), null=True)
+    trace_id = models.UUIDField(_("trace id"))
     rules = models.JSONField()
 
     class Meta:
         db_table = "rule_events"
+        verbose_name = _("rule event")
+        verbose_name_plural = _("rule events")
         indexes = [models.Index(fields=["device", "time", "id"])]
 
     def __str__(self) -> str:

@@ -2,6 +2,7 @@ from datetime import UTC, datetime
 
 from django.conf import settings
 from django.db import models
+from django.utils.translation import gettext_lazy as _
 
 from apps.core.models import Updated
 from apps.devices.models.device import Device, device_reference
@@ -56,62 +57,73 @@ class Authority(Updated):
     """A person's role on a device."""
 
     class Role(models.TextChoices):
-        OWNER = "owner"
-        OPERATOR = "operator"
-        VIEWER = "viewer"
+        OWNER = "owner", _("Owner")
+        OPERATOR = "operator", _("Operator")
+        VIEWER = "viewer", _("Viewer")
 
-    device = models.ForeignKey(Device, models.CASCADE, related_name="authorities")
-    user = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, related_name="authorities")
-    role = models.CharField(max_length=8, choices=Role)
-    email = models.EmailField(blank=True, editable=False, help_text="Where its invitation went.")
+    device = models.ForeignKey(Device, models.CASCADE, verbose_name=_("device"), related_name="authorities")
+    user = models.ForeignKey(
+        settings.AUTH_USER_MODEL, models.CASCADE, verbose_name=_("user"), related_name="authorities"
+    )
+    role = models.CharField(_("role"), max_length=8, choices=Role)
+    email = models.EmailField(_("email"), blank=True, editable=False, help_text=_("Where its invitation went."))
 
     class Meta:
         db_table = "authorities"
-        verbose_name_plural = "authorities"
+        verbose_name = _("authority")
+        verbose_name_plural = _("authorities")
         constraints = [
             models.UniqueConstraint(fields=["device", "user"], name="one_authority_a_device_and_user"),
             models.UniqueConstraint(
                 fields=["device"],
                 condition=models.Q(role="owner"),
                 name="one_owner_a_device",
-                violation_error_message="This device already has an owner.",
+                violation_error_message=_("This device already has an owner."),
             ),
         ]
 
     def __str__(self) -> str:
-        return f"{self.user}, {self.role} of {self.device_id}"
+        return _("{user}, {role} of {place}").format(user=self.user, role=_(self.role), place=self.device_id)
 
 
 class Invitation(Updated):
     """An offer of a role on a device. Accepting the role of owner is a transfer."""
 
-    device = models.ForeignKey(Device, models.CASCADE, related_name="invitations")
-    email = models.EmailField()
-    role = models.CharField(max_length=8, choices=Authority.Role)
-    invited_by = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, related_name="+")
-    expire_time = models.DateTimeField()
+    device = models.ForeignKey(Device, models.CASCADE, verbose_name=_("device"), related_name="invitations")
+    email = models.EmailField(_("email"))
+    role = models.CharField(_("role"), max_length=8, choices=Authority.Role)
+    invited_by = models.ForeignKey(
+        settings.AUTH_USER_MODEL, models.CASCADE, verbose_name=_("invited by"), related_name="+"
+    )
+    expire_time = models.DateTimeField(_("expire time"))
 
     class Meta:
         db_table = "invitations"
+        verbose_name = _("invitation")
+        verbose_name_plural = _("invitations")
 
     def __str__(self) -> str:
-        return f"{self.email} as {self.role} of {self.device_id}"
+        return _("{user}, {role} of {place}").format(user=self.email, role=_(self.role), place=self.device_id)
 
 
 class Ownership(Updated):
     """The time that a device was one person's. The current one has no end, and begins at the device's `owned_since`."""
 
-    device = models.ForeignKey(Device, models.CASCADE, related_name="ownerships")
-    owner = models.ForeignKey(settings.AUTH_USER_MODEL, models.SET_NULL, null=True, related_name="ownerships")
-    start_time = models.DateTimeField()
-    end_time = models.DateTimeField(null=True)
+    device = models.ForeignKey(Device, models.CASCADE, verbose_name=_("device"), related_name="ownerships")
+    owner = models.ForeignKey(
+        settings.AUTH_USER_MODEL, models.SET_NULL, verbose_name=_("owner"), null=True, related_name="ownerships"
+    )
+    start_time = models.DateTimeField(_("start time"))
+    end_time = models.DateTimeField(_("end time"), null=True)
 
     class Meta:
         db_table = "ownerships"
+        verbose_name = _("ownership")
+        verbose_name_plural = _("ownerships")
         ordering = ["id"]
         constraints = [
             models.UniqueConstraint(fields=["device"], condition=models.Q(end_time=None), name="one_open_ownership")
         ]
 
     def __str__(self) -> str:
-        return f"{self.device_id} of {self.owner}"
+        return _("{device} of {owner}").format(device=self.device_id, owner=self.owner)

@@ -7,7 +7,7 @@ from django.contrib.postgres.fields import ArrayField
 from django.core.exceptions import ValidationError
 from django.core.validators import MaxValueValidator
 from django.db import models, transaction
-from django.utils.translation import gettext
+from django.utils.translation import gettext_lazy as _
 
 from apps.accounts.models import Project
 from apps.core.envelope import Cause
@@ -28,17 +28,17 @@ def validate_serial(text: str) -> None:
 
 def validate_time_zone(name: str) -> None:
     if name not in known_zones() or ("/" not in name and name != "UTC"):  # PostgreSQL takes CET for a fixed offset
-        raise ValidationError(gettext("This is not a time zone. Use an IANA name, such as Europe/Istanbul."))
+        raise ValidationError(_("This is not a time zone. Use an IANA name, such as Europe/Istanbul."))
 
 
 def validate_ct_ratio(ratio: float) -> None:
     if not 0 < ratio <= 100_000:
-        raise ValidationError(gettext("A CT ratio is above 0 and at most 100000; a 200/5 transformer has 40."))
+        raise ValidationError(_("A CT ratio is above 0 and at most 100000; a 200/5 transformer has 40."))
 
 
 def validate_max_power(kilowatts: float) -> None:
     if not 0 < kilowatts <= 1_000_000:
-        raise ValidationError(gettext("The highest power is above 0 and at most 1000000 kW."))
+        raise ValidationError(_("The highest power is above 0 and at most 1000000 kW."))
 
 
 def default_time_zone() -> str:
@@ -46,90 +46,121 @@ def default_time_zone() -> str:
 
 
 class EnergyMode(models.TextChoices):
-    INTERVAL = "interval", "Interval: energy since the last packet"
-    COUNTER = "counter", "Counter: a running total"
+    INTERVAL = "interval", _("Interval: energy since the last packet")
+    COUNTER = "counter", _("Counter: a running total")
 
 
 class RainMode(models.TextChoices):
-    INTERVAL = "interval", "Interval: rain since the last packet"
-    COUNTER = "counter", "Counter: a running total"
+    INTERVAL = "interval", _("Interval: rain since the last packet")
+    COUNTER = "counter", _("Counter: a running total")
 
 
 class Input(models.TextChoices):
-    RUNNING = "running", "Pump running"
-    PHASE_R = "phase_r", "Phase R"
-    PHASE_S = "phase_s", "Phase S"
-    PHASE_T = "phase_t", "Phase T"
-    THERMAL_RELAY = "thermal_relay", "Thermal relay"
-    MOTOR_PROTECTION = "motor_protection", "Motor protection"
+    RUNNING = "running", _("Pump running")
+    PHASE_R = "phase_r", _("Phase R")
+    PHASE_S = "phase_s", _("Phase S")
+    PHASE_T = "phase_t", _("Phase T")
+    THERMAL_RELAY = "thermal_relay", _("Thermal relay")
+    MOTOR_PROTECTION = "motor_protection", _("Motor protection")
 
 
 class Device(Updated):
     """A PowerStat, a WeatherStat or another meter."""
 
-    device_id = models.CharField(primary_key=True, max_length=21, db_collation="C", validators=[validate_serial])
-    name = models.CharField(max_length=100, blank=True)
-    project = models.ForeignKey(Project, models.SET_NULL, null=True, blank=True, related_name="devices")
+    device_id = models.CharField(
+        _("device id"), primary_key=True, max_length=21, db_collation="C", validators=[validate_serial]
+    )
+    name = models.CharField(_("name"), max_length=100, blank=True)
+    project = models.ForeignKey(
+        Project, models.SET_NULL, verbose_name=_("project"), null=True, blank=True, related_name="devices"
+    )
     model = models.ForeignKey(
-        ManufacturerModel, models.PROTECT, null=True, blank=True, limit_choices_to={"equipment_type": None}
+        ManufacturerModel,
+        models.PROTECT,
+        verbose_name=_("model"),
+        null=True,
+        blank=True,
+        limit_choices_to={"equipment_type": None},
     )
     kind = models.CharField(
+        _("kind"),
         max_length=15,
         choices=DeviceKind,
         blank=True,
         db_default="",
         editable=False,
-        help_text="From its model, or else from its packets.",
+        help_text=_("From its model, or else from its packets."),
     )
-    time_zone = models.CharField(max_length=64, default=default_time_zone, validators=[validate_time_zone])
+    time_zone = models.CharField(
+        _("time zone"), max_length=64, default=default_time_zone, validators=[validate_time_zone]
+    )
     ct_ratio = models.FloatField(
-        "CT ratio",
+        _("CT ratio"),
         null=True,
         blank=True,
         validators=[validate_ct_ratio],
-        help_text="Multiplies current, power and energy. Empty is 1.",
+        help_text=_("Multiplies current, power and energy. Empty is 1."),
     )
-    energy_mode = models.CharField(max_length=8, choices=EnergyMode, default=EnergyMode.INTERVAL)
+    energy_mode = models.CharField(_("energy mode"), max_length=8, choices=EnergyMode, default=EnergyMode.INTERVAL)
     max_power_kw = models.FloatField(
-        "highest power (kW)",
+        _("highest power (kW)"),
         null=True,
         blank=True,
         validators=[validate_max_power],
-        help_text="Energy that implies more is not booked. Empty is three times the motor's nameplate power, or 1000.",
+        help_text=_(
+            "Energy that implies more is not booked. Empty is three times the motor's nameplate power, or 1000."
+        ),
     )
     rain_mode = models.CharField(
-        max_length=8, choices=RainMode, default=RainMode.INTERVAL, db_default=RainMode.INTERVAL.value
+        _("rain mode"), max_length=8, choices=RainMode, default=RainMode.INTERVAL, db_default=RainMode.INTERVAL.value
     )
-    rest_sec = models.PositiveIntegerField(default=300, db_default=300, help_text="How long a stopped pump rests.")
+    rest_sec = models.PositiveIntegerField(
+        _("rest sec"), default=300, db_default=300, help_text=_("How long a stopped pump rests.")
+    )
     start_sec = models.PositiveIntegerField(
-        "starting time (seconds)",
+        _("starting time (seconds)"),
         default=15,
         db_default=15,
         validators=[MaxValueValidator(600)],
-        help_text="How long the current and under-voltage templates wait after a start. A soft starter may need more.",
+        help_text=_(
+            "How long the current and under-voltage templates wait after a start. A soft starter may need more."
+        ),
     )
     resume_after_power_cut = models.BooleanField(
+        _("resume after power cut"),
         default=False,
         db_default=False,
-        help_text="Start a timed run again when the power is back, even if someone is at the motor.",
+        help_text=_("Start a timed run again when the power is back, even if someone is at the motor."),
     )
     failed_inputs = ArrayField(
         models.CharField(max_length=16, choices=Input),
+        verbose_name=_("failed inputs"),
         default=list,
         db_default=[],
         blank=True,
-        help_text="Inputs that are broken. They no longer refuse a start or trigger a rule.",
+        help_text=_("Inputs that are broken. They no longer refuse a start or trigger a rule."),
     )
-    rules_may_start = models.BooleanField(default=False, db_default=False, help_text="Let a rule start this pump.")
+    rules_may_start = models.BooleanField(
+        _("rules may start"), default=False, db_default=False, help_text=_("Let a rule start this pump.")
+    )
     notify_offline = models.BooleanField(
-        default=False, db_default=False, help_text="Tell the owner when its connection is lost, and when it is back."
+        _("notify offline"),
+        default=False,
+        db_default=False,
+        help_text=_("Notify the owner when its connection is lost, and when it is back."),
     )
-    owned_since = models.DateTimeField(null=True, editable=False, help_text="Its users see nothing from before.")
-    is_simulated = models.BooleanField(default=False, db_default=False, editable=False)
-    is_active = models.BooleanField(default=True, help_text="An inactive device's packets are refused.")
+    owned_since = models.DateTimeField(
+        _("owned since"), null=True, editable=False, help_text=_("Its users see nothing from before.")
+    )
+    is_simulated = models.BooleanField(_("is simulated"), default=False, db_default=False, editable=False)
+    is_active = models.BooleanField(
+        _("is active"), default=True, help_text=_("An inactive device's packets are refused.")
+    )
 
     class Meta:
         db_table = "devices"
+        verbose_name = _("device")
+        verbose_name_plural = _("devices")
         ordering = ["device_id"]
         indexes = [models.Index(fields=["device_id"], condition=models.Q(is_simulated=True), name="devices_simulated")]
 
@@ -151,7 +182,7 @@ class Device(Updated):
     def clean(self) -> None:
         if self._state.adding and not self.is_simulated and Device.objects.filter(is_simulated=True).exists():
             raise ValidationError(
-                gettext("This home holds simulated devices, and real ones never join them; set another QAPU_HOME.")
+                _("This home holds simulated devices, and real ones never join them; set another QAPU_HOME.")
             )
 
     @property
@@ -161,4 +192,6 @@ class Device(Updated):
 
 def device_reference() -> "models.ForeignKey[Device, Device]":
     """A key for tables that every packet writes. Devices are never deleted, so it goes unchecked."""
-    return models.ForeignKey(Device, models.DO_NOTHING, db_constraint=False, db_index=False, related_name="+")
+    return models.ForeignKey(
+        Device, models.DO_NOTHING, verbose_name=_("device"), db_constraint=False, db_index=False, related_name="+"
+    )

@@ -1,5 +1,6 @@
 from django.core.validators import RegexValidator
 from django.db import models
+from django.utils.translation import gettext_lazy as _
 
 from apps.core.models import Created, Updated
 from apps.devices.models.device import Device
@@ -13,10 +14,12 @@ class Modem(Updated):
     """A cellular modem."""
 
     imei = models.CharField("IMEI", primary_key=True, max_length=32)
-    firmware = models.CharField(max_length=32, null=True)
+    firmware = models.CharField(_("firmware"), max_length=32, null=True)
 
     class Meta:
         db_table = "modems"
+        verbose_name = _("modem")
+        verbose_name_plural = _("modems")
 
     def __str__(self) -> str:
         return self.imei
@@ -26,31 +29,36 @@ class Sim(Updated):
     """A SIM card."""
 
     class Status(models.TextChoices):
-        ACTIVE = "active"
-        SUSPENDED = "suspended"
-        RETIRED = "retired"
+        ACTIVE = "active", _("Active")
+        SUSPENDED = "suspended", _("Suspended")
+        RETIRED = "retired", _("Retired")
 
     iccid = models.CharField(
         "ICCID",
         primary_key=True,
         max_length=32,
-        validators=[RegexValidator(r"^[0-9]{10,22}\Z", "An ICCID is 10 to 22 digits.")],
+        validators=[RegexValidator(r"^[0-9]{10,22}\Z", _("An ICCID is 10 to 22 digits."))],
     )
     static_ip = models.GenericIPAddressField(
-        "static address",
+        _("static address"),
         null=True,
         blank=True,
         unique=True,
         unpack_ipv4=True,
-        help_text="In a device network, this SIM's packets must come from here.",
+        help_text=_("In a device network, this SIM's packets must come from here."),
     )
     status = models.CharField(
-        max_length=9, choices=Status, default=Status.ACTIVE, help_text="An active one with a static address is pinged."
+        _("status"),
+        max_length=9,
+        choices=Status,
+        default=Status.ACTIVE,
+        help_text=_("An active one with a static address is pinged."),
     )
 
     class Meta:
         db_table = "sims"
         verbose_name = "SIM"
+        verbose_name_plural = _("SIMs")
 
     def __str__(self) -> str:
         return self.iccid

@@ -5,7 +5,7 @@ from django.conf import settings
 from django.core.exceptions import ValidationError
 from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models, transaction
-from django.utils.translation import gettext
+from django.utils.translation import gettext_lazy as _
 
 from apps.core.models import Updated
 from apps.core.validators import finite
@@ -22,41 +22,47 @@ def within(limit: int) -> list[Any]:
 class Site(Updated):
     """A well or a field. It keeps its history when its device is replaced or changes hands."""
 
-    owner = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, related_name="sites")
-    name = models.CharField(max_length=100)
-    province = models.ForeignKey(Province, models.PROTECT, null=True, blank=True)
-    district = models.ForeignKey(District, models.PROTECT, null=True, blank=True)
-    address = models.CharField(max_length=300, blank=True)
-    latitude = models.FloatField(null=True, blank=True, validators=within(90))
-    longitude = models.FloatField(null=True, blank=True, validators=within(180))
+    owner = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, verbose_name=_("owner"), related_name="sites")
+    name = models.CharField(_("name"), max_length=100)
+    province = models.ForeignKey(Province, models.PROTECT, verbose_name=_("province"), null=True, blank=True)
+    district = models.ForeignKey(District, models.PROTECT, verbose_name=_("district"), null=True, blank=True)
+    address = models.CharField(_("address"), max_length=300, blank=True)
+    latitude = models.FloatField(_("latitude"), null=True, blank=True, validators=within(90))
+    longitude = models.FloatField(_("longitude"), null=True, blank=True, validators=within(180))
 
     class Meta:
         db_table = "sites"
+        verbose_name = _("site")
+        verbose_name_plural = _("sites")
 
     def __str__(self) -> str:
         return self.name
 
     def clean(self) -> None:
         if self.district and self.district.province_id != self.province_id:
-            raise ValidationError({"district": gettext("This district is not in that province.")})
+            raise ValidationError({"district": _("This district is not in that province.")})
 
 
 class Placement(Updated):
     """The time that a device spent at a site. The current one has no end."""
 
-    site = models.ForeignKey(Site, models.CASCADE, related_name="placements")
-    device = models.ForeignKey(Device, models.CASCADE, related_name="placements")
-    start_time = models.DateTimeField()
-    end_time = models.DateTimeField(null=True)
-    time_zone = models.CharField(max_length=64, blank=True, editable=False, help_text="The device's, when it left.")
+    site = models.ForeignKey(Site, models.CASCADE, verbose_name=_("site"), related_name="placements")
+    device = models.ForeignKey(Device, models.CASCADE, verbose_name=_("device"), related_name="placements")
+    start_time = models.DateTimeField(_("start time"))
+    end_time = models.DateTimeField(_("end time"), null=True)
+    time_zone = models.CharField(
+        _("time zone"), max_length=64, blank=True, editable=False, help_text=_("The device's, when it left.")
+    )
 
     class Meta:
         db_table = "placements"
+        verbose_name = _("placement")
+        verbose_name_plural = _("placements")
         ordering = ["start_time", "id"]
         constraints = [models.UniqueConstraint(fields=["device"], condition=models.Q(end_time=None), name="one_place")]
 
     def __str__(self) -> str:
-        return f"{self.device_id} at {self.site}"
+        return _("{device} at {site}").format(device=self.device_id, site=self.site)
 
     @property
     def zone(self) -> ZoneInfo:
@@ -67,23 +73,27 @@ class Placement(Updated):
 class Equipment(Updated):
     """A motor, pump, transformer or current transformer at a site, with its nameplate."""
 
-    site = models.ForeignKey(Site, models.CASCADE, related_name="equipment")
-    type = models.ForeignKey(EquipmentType, models.PROTECT)
-    model = models.ForeignKey(ManufacturerModel, models.PROTECT, null=True, blank=True)
-    name = models.CharField(max_length=100, blank=True)
-    nameplate = models.JSONField(default=dict, blank=True, help_text="Its values; any left out come from its model.")
+    site = models.ForeignKey(Site, models.CASCADE, verbose_name=_("site"), related_name="equipment")
+    type = models.ForeignKey(EquipmentType, models.PROTECT, verbose_name=_("type"))
+    model = models.ForeignKey(ManufacturerModel, models.PROTECT, verbose_name=_("model"), null=True, blank=True)
+    name = models.CharField(_("name"), max_length=100, blank=True)
+    nameplate = models.JSONField(
+        _("nameplate"), default=dict, blank=True, help_text=_("Its values; any left out come from its model.")
+    )
     device = models.ForeignKey(
         Device,
         models.SET_NULL,
+        verbose_name=_("device"),
         null=True,
         blank=True,
         related_name="equipment",
-        help_text="The device that measures it.",
+        help_text=_("The device that measures it."),
     )
 
     class Meta:
         db_table = "equipment"
-        verbose_name_plural = "equipment"
+        verbose_name = _("equipment")
+        verbose_name_plural = _("equipment")
         constraints = [models.UniqueConstraint(fields=["device", "type"], name="one_of_a_type_a_device")]
 
     def __str__(self) -> str:
@@ -109,12 +119,12 @@ class Equipment(Updated):
             return
         self.type.check_values(self.nameplate, "nameplate")
         if self.model and self.model.equipment_type_id != self.type_id:
-            raise ValidationError({"model": gettext("This is not a model of a {}.").format(self.type)})
+            raise ValidationError({"model": _("This is not a model of a {}.").format(self.type)})
         if self.device and not self.site.placements.filter(device=self.device, end_time=None).exists():
-            raise ValidationError({"device": gettext("This device is not at that site.")})
+            raise ValidationError({"device": _("This device is not at that site.")})
         if self.device and self.device.equipment.filter(type=self.type).exclude(pk=self.pk).exists():
-            raise ValidationError({"device": gettext("This device already measures a {}.").format(self.type)})
+            raise ValidationError({"device": _("This device already measures a {}.").format(self.type)})
         if self.type_id == CURRENT_TRANSFORMER:
             if not {"primary_a", "secondary_a"} <= self.values.keys():
-                raise ValidationError({"nameplate": gettext("A current transformer needs primary_a and secondary_a.")})
+                raise ValidationError({"nameplate": _("A current transformer needs primary_a and secondary_a.")})
             validate_ct_ratio(self.ratio)

@@ -1,5 +1,6 @@
 from django.contrib.postgres.fields import ArrayField
 from django.db import models
+from django.utils.translation import gettext_lazy as _
 
 from apps.core.models import Created, Updated
 from apps.core.partitions import PartitionTimeField
@@ -9,15 +10,16 @@ from apps.devices.models import device_reference
 class StoredRecipe(Created):
     """The device settings, profiles, ranges and formulas of some streams. Its id is a hash of them."""
 
-    id = models.BigIntegerField(primary_key=True)
+    id = models.BigIntegerField(_("id"), primary_key=True)
     content = models.JSONField()
 
     class Meta:
         db_table = "recipes"
-        verbose_name = "recipe"
+        verbose_name = _("recipe")
+        verbose_name_plural = _("recipes")
 
     def __str__(self) -> str:
-        return f"Recipe {self.pk}"
+        return _("Recipe {}").format(self.pk)
 
 
 class CounterReading(Updated):

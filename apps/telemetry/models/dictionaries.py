@@ -5,7 +5,7 @@ from django.contrib.postgres.fields import ArrayField
 from django.core.exceptions import ValidationError
 from django.core.validators import MaxValueValidator, RegexValidator
 from django.db import models
-from django.utils.translation import gettext
+from django.utils.translation import gettext_lazy as _
 
 from apps.core.models import Updated
 from apps.core.validators import finite
@@ -13,7 +13,7 @@ from apps.devices.models import ManufacturerModel
 from apps.telemetry import catalogue, ranges
 
 validate_name = RegexValidator(
-    r"^[A-Za-z][A-Za-z0-9_]*\Z", "A name is a letter, followed by letters, digits and underscores."
+    r"^[A-Za-z][A-Za-z0-9_]*\Z", _("A name is a letter, followed by letters, digits and underscores.")
 )
 
 
@@ -33,40 +33,43 @@ def validate_alias(alias: str) -> None:
     except ValueError:
         name, factor = "", 0
     if not 0 < factor < math.inf:
-        raise ValidationError(gettext("An alias's factor is a number above 0, with a decimal point: WH*0.001."))
+        raise ValidationError(_("An alias's factor is a number above 0, with a decimal point: WH*0.001."))
     validate_name(name)
 
 
 class Variable(Updated):
     """An entry of the variable dictionary."""
 
-    name = models.CharField(primary_key=True, max_length=60, validators=[validate_name])
-    segment = models.CharField(max_length=16, default=catalogue.GENERIC, editable=False)
-    unit = models.CharField(max_length=16, blank=True)
-    meaning = models.CharField(max_length=200, blank=True)
+    name = models.CharField(_("name"), primary_key=True, max_length=60, validators=[validate_name])
+    segment = models.CharField(_("segment"), max_length=16, default=catalogue.GENERIC, editable=False)
+    unit = models.CharField(_("unit"), max_length=16, blank=True)
+    meaning = models.CharField(_("meaning"), max_length=200, blank=True)
     aliases = ArrayField(
         models.CharField(max_length=50, validators=[validate_alias]),
+        verbose_name=_("aliases"),
         default=list,
         blank=True,
-        help_text="Other names that devices send for it, separated by commas. WH*0.001 also multiplies by 0.001.",
+        help_text=_("Other names that devices send for it, separated by commas. WH*0.001 also multiplies by 0.001."),
     )
     lowest = models.FloatField(
-        "lowest reading",
+        _("lowest reading"),
         null=True,
         blank=True,
         validators=[finite],
-        help_text="After calibration, a lower value is a sensor fault. Empty keeps the built-in limit.",
+        help_text=_("After calibration, a lower value is a sensor fault. Empty keeps the built-in limit."),
     )
     highest = models.FloatField(
-        "highest reading",
+        _("highest reading"),
         null=True,
         blank=True,
         validators=[finite],
-        help_text="After calibration, a higher value is a sensor fault. Empty keeps the built-in limit.",
+        help_text=_("After calibration, a higher value is a sensor fault. Empty keeps the built-in limit."),
     )
 
     class Meta:
         db_table = "variables"
+        verbose_name = _("variable")
+        verbose_name_plural = _("variables")
         ordering = ["name"]
 
     def __str__(self) -> str:
@@ -76,9 +79,9 @@ class Variable(Updated):
         others = Variable.objects.all()
         spellings = {_spelling(alias) for alias in self.aliases or []}
         if len(spellings) < len({alias.upper() for alias in self.aliases or []}):
-            raise ValidationError(gettext("An alias can have only one factor."))
+            raise ValidationError(_("An alias can have only one factor."))
         if self.name in catalogue.REGISTERS and any("*" in alias for alias in self.aliases or []):
-            raise ValidationError(gettext("A register holds bits, which cannot be calibrated."))
+            raise ValidationError(_("A register holds bits, which cannot be calibrated."))
         if self._state.adding:
             self.name = self.name.upper()  # as its values were stored while it was unknown
             spellings.add(self.name)
@@ -86,7 +89,7 @@ class Variable(Updated):
             others = others.exclude(pk=self.pk)
         for name, aliases in others.values_list("name", "aliases"):
             if taken := spellings & {_spelling(each) for each in (name, *aliases)}:
-                raise ValidationError(gettext("{} already stands for {}.").format(taken.pop(), name))
+                raise ValidationError(_("{alias} already stands for {name}.").format(alias=taken.pop(), name=name))
         if self.lowest is not None or self.highest is not None:
             self._check_range()
 
@@ -98,23 +101,25 @@ class Variable(Updated):
 
     def _check_range(self) -> None:
         if not ranges.can_have_range(self.name):
-            raise ValidationError(gettext("A register has no range, and energy is limited by a device's max_power_kw."))
+            raise ValidationError(_("A register has no range, and energy is limited by a device's max_power_kw."))
         in_force = self.ranges_in_force()
         if any(lowest >= highest for lowest, highest in in_force.values()):
-            raise ValidationError(gettext("The lowest reading must be under the highest."))
+            raise ValidationError(_("The lowest reading must be under the highest."))
         lowest, highest = in_force[self.name]
         if (needed := ranges.protected(self.name)) and (lowest > needed[0] or highest < needed[1]):
-            message = gettext("The range must include {} to {}, or it would hide faults from a pump's protections.")
-            raise ValidationError(message.format(*needed))
+            message = _("The range must include {low} to {high}, or it would hide faults from a pump's protections.")
+            raise ValidationError(message.format(low=needed[0], high=needed[1]))
 
 
 class MessageType(Updated):
     """A value of `Info.Command`."""
 
-    name = models.CharField(primary_key=True, max_length=32, validators=[validate_name])
+    name = models.CharField(_("name"), primary_key=True, max_length=32, validators=[validate_name])
 
     class Meta:
         db_table = "message_types"
+        verbose_name = _("message type")
+        verbose_name_plural = _("message types")
         ordering = ["name"]
 
     def __str__(self) -> str:
@@ -127,15 +132,18 @@ class RegisterBit(Updated):
     model = models.ForeignKey(
         ManufacturerModel,
         models.CASCADE,
+        verbose_name=_("model"),
         null=True,
         blank=True,
-        help_text="Empty for every model that has no name of its own for this bit.",
+        help_text=_("Empty for every model that has no name of its own for this bit."),
     )
-    bit = models.PositiveSmallIntegerField(validators=[MaxValueValidator(31)])
-    name = models.CharField(max_length=60)
+    bit = models.PositiveSmallIntegerField(_("bit"), validators=[MaxValueValidator(31)])
+    name = models.CharField(_("name"), max_length=60)
 
     class Meta:
         db_table = "register_bits"
+        verbose_name = _("register bit")
+        verbose_name_plural = _("register bits")
         ordering = ["bit"]
         constraints = [models.UniqueConstraint(fields=["model", "bit"], nulls_distinct=False, name="one_name_a_bit")]
 

@@ -1,4 +1,5 @@
 from django.db import models
+from django.utils.translation import gettext_lazy as _
 
 from apps.core.models import Created, Updated
 from apps.core.partitions import PartitionTimeField
@@ -9,21 +10,26 @@ from apps.telemetry import packing
 class RawPacket(Created):
     """A packet's bytes as they arrived; `create_time` is the time of receipt."""
 
-    device_time = PartitionTimeField()
-    trace_id = models.UUIDField()
+    device_time = PartitionTimeField(_("device time"))
+    trace_id = models.UUIDField(_("trace id"))
     device = device_reference()
-    clock_flagged = models.BooleanField(help_text="The claimed time was unusable, so the time of receipt stands in.")
-    claimed_time = models.CharField(max_length=64, null=True, help_text="Only for a flagged clock.")
-    address = models.GenericIPAddressField(null=True)
+    clock_flagged = models.BooleanField(
+        _("clock flagged"), help_text=_("The claimed time was unusable, so the time of receipt is used.")
+    )
+    claimed_time = models.CharField(
+        _("claimed time"), max_length=64, null=True, help_text=_("Only for a flagged clock.")
+    )
+    address = models.GenericIPAddressField(_("address"), null=True)
     body = models.BinaryField(help_text="Deflated; `content` gives it back byte for byte.")
 
     class Meta:
         db_table = "raw_data"
-        verbose_name = "packet"
+        verbose_name = _("packet")
+        verbose_name_plural = _("packets")
         indexes = [models.Index(fields=["device", "device_time"])]
 
     def __str__(self) -> str:
-        return f"Packet {self.pk}"
+        return _("Packet {}").format(self.pk)
 
     @property
     def content(self) -> bytes:
