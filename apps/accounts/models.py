@@ -102,7 +102,7 @@ class Membership(Updated):
         constraints = [models.UniqueConstraint(fields=["project", "user"], name="one_membership_a_project_and_user")]
 
     def __str__(self) -> str:
-        return _("{user}, {role} of {place}").format(user=self.user, role=_(self.role), place=self.project)
+        return f"{self.user}, {self.project}: {self.get_role_display()}"
 
 
 class Session(Updated):

@@ -5,6 +5,7 @@ from django.core.exceptions import ValidationError
 from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models
 from django.utils import timezone
+from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
 from apps.accounts.models import User
@@ -119,11 +120,11 @@ class Automation(Updated):
         problems = dict.fromkeys(needed - given, _("A schedule of the kind {} needs this.").format(self.kind))
         problems |= dict.fromkeys(given - needed, _("A schedule of the kind {} has no use for this.").format(self.kind))
         if self.duration_sec and self.command_id != START:
-            problems["duration_sec"] = _("Only a start has a duration.")
+            problems["duration_sec"] = gettext("Only a start has a duration.")
         if self.kind == self.Kind.WEEKLY and self.time and self.time.second:
-            problems["time"] = _("A weekly schedule runs on whole minutes.")
+            problems["time"] = gettext("A weekly schedule runs on whole minutes.")
         if self.date and not 2020 <= self.date.year <= 2100:
-            problems["date"] = _("The year must be from 2020 to 2100.")
+            problems["date"] = gettext("The year must be from 2020 to 2100.")
         if self.cron and (problem := schedules.cron_problem(self.cron)):
             problems["cron"] = problem
         if problems:

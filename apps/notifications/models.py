@@ -159,4 +159,4 @@ class Mute(Created):
         constraints = [models.UniqueConstraint(fields=["user", "channel", "kind"], name="one_mute_a_channel_and_kind")]
 
     def __str__(self) -> str:
-        return _("No {kind} by {channel}").format(kind=_(self.kind), channel=_(self.channel))
+        return f"{self.user}: {self.get_kind_display()}, {self.get_channel_display()}"

@@ -5,6 +5,7 @@ from django.core.exceptions import ValidationError
 from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models
 from django.utils.functional import Promise
+from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
 from apps.accounts.models import Project, User
@@ -171,20 +172,22 @@ class Rule(Updated):
         compare = transitions.OPERATORS.get(self.operator)
         if self.kind == transitions.SILENCE:
             if self.operator not in (">", ">=") or self.threshold < 60:
-                problems["threshold"] = _("A silence rule is > or >= a number of seconds, at least 60.")
+                problems["threshold"] = gettext("A silence rule is > or >= a number of seconds, at least 60.")
             if self.duration_sec:
-                problems["duration_sec"] = _("A silence rule's threshold is its duration.")
+                problems["duration_sec"] = gettext("A silence rule's threshold is its duration.")
         if self.kind == transitions.BIT:
             if self.variable not in catalogue.REGISTERS:
-                problems["variable"] = _("Only STATUS, PUBLISH and STOP have bits.")
+                problems["variable"] = gettext("Only STATUS, PUBLISH and STOP have bits.")
             if compare and compare(0, self.threshold) == compare(1, self.threshold):
-                problems["threshold"] = _("A bit is 0 or 1, and this does not tell them apart.")
+                problems["threshold"] = gettext("A bit is 0 or 1, and this does not tell them apart.")
         if self.reset_threshold is not None:
             if self.operator in ("==", "!=") or self.kind in (transitions.BIT, transitions.SILENCE):
-                problems["reset_threshold"] = _("Only a value or statistic compared with <, <=, > or >= can have one.")
+                problems["reset_threshold"] = gettext(
+                    "Only a value or statistic compared with <, <=, > or >= can have one."
+                )
             elif compare and self.reset_threshold != self.threshold and compare(self.reset_threshold, self.threshold):
                 side = _("below") if ">" in self.operator else _("above")
-                problems["reset_threshold"] = _("With {operator} it must be {side} the threshold.").format(
+                problems["reset_threshold"] = gettext("With {operator} it must be {side} the threshold.").format(
                     operator=self.operator, side=side
                 )
         return problems

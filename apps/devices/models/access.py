@@ -83,7 +83,7 @@ class Authority(Updated):
         ]
 
     def __str__(self) -> str:
-        return _("{user}, {role} of {place}").format(user=self.user, role=_(self.role), place=self.device_id)
+        return f"{self.user}, {self.device_id}: {self.get_role_display()}"
 
 
 class Invitation(Updated):
@@ -103,7 +103,7 @@ class Invitation(Updated):
         verbose_name_plural = _("invitations")
 
     def __str__(self) -> str:
-        return _("{user}, {role} of {place}").format(user=self.email, role=_(self.role), place=self.device_id)
+        return f"{self.email}, {self.device_id}: {self.get_role_display()}"
 
 
 class Ownership(Updated):

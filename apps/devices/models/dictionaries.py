@@ -92,7 +92,7 @@ class EquipmentType(Updated):
         verbose_name_plural = _("equipment types")
 
     def __str__(self) -> str:
-        return self.name.replace("_", " ")
+        return str(_(self.name.replace("_", " ")))
 
     def check_values(self, values: Any, field: str) -> None:
         if not isinstance(values, dict) or not values.keys() <= set(self.nameplate_fields):
