@@ -1,11 +1,14 @@
 import re
+from typing import Any, ClassVar
 
 from django.conf import settings
-from django.contrib.auth.models import AbstractUser
+from django.contrib.auth import models as auth
+from django.core.exceptions import ValidationError
 from django.core.validators import RegexValidator
 from django.db import models
 from django.utils.translation import gettext_lazy as _
 
+from apps.accounts.login_names import LoginKey
 from apps.core.models import Updated
 
 SYSTEM_ID = 0
@@ -20,7 +23,22 @@ class Language(models.TextChoices):
     ENGLISH = "en", "English"
 
 
-class User(AbstractUser, Updated):
+class UserManager(auth.UserManager["User"]):
+    use_in_migrations = False
+
+    def spelled_like(self, username: str) -> models.QuerySet["User"]:
+        return self.alias(key=LoginKey("username")).filter(key=LoginKey(models.Value(username)))
+
+    def get_by_natural_key(self, username: str | None) -> "User":
+        """Find a user by any spelling of their name. Namesakes are found only by their exact spelling."""
+        users = self.spelled_like(username or "")
+        try:
+            return users.get()
+        except self.model.MultipleObjectsReturned:
+            return users.get(username=username)
+
+
+class User(auth.AbstractUser, Updated):
     """A person: a farmer or, as staff, an operator. User 0 is Qapu itself, and cannot log in."""
 
     is_program = models.BooleanField(default=False, db_default=False, editable=False, help_text="A project's API key.")
@@ -41,8 +59,12 @@ class User(AbstractUser, Updated):
         validators=[RegexValidator(r"^[\w@-]+\Z", _("A chat id has letters, digits, _, - and @."), flags=re.ASCII)],
         help_text=_("For the chat service that the operator has set up."),
     )
+    # Names that differ only in spelling were once allowed. Such users are numbered, and all others have 0.
+    namesake_number = models.PositiveSmallIntegerField(default=0, db_default=0, editable=False)
 
-    # In an API request by staff: whether they hold the permissions of its route. None anywhere else.
+    objects: ClassVar[UserManager] = UserManager()
+
+    # During an API request by staff, this says whether they hold its route's permissions. Elsewhere it is None.
     acts_as_staff: bool | None = None
 
     class Meta:
@@ -52,12 +74,29 @@ class User(AbstractUser, Updated):
         constraints = [
             models.CheckConstraint(
                 condition=~models.Q(id=SYSTEM_ID) | models.Q(is_active=False), name="the_system_cannot_log_in"
-            )
+            ),
+            models.UniqueConstraint(LoginKey("username"), "namesake_number", name="one_user_a_login_name"),
         ]
+
+    def save(self, *args: Any, **kwargs: Any) -> None:
+        self._check_new_username()
+        super().save(*args, **kwargs)
+
+    def clean(self) -> None:
+        super().clean()
+        self._check_new_username()
+
+    def _check_new_username(self) -> None:
+        """Refuse another spelling of someone else's name. If two requests race, the constraint refuses the second."""
+        if User.objects.filter(pk=self.pk, username=self.username).exists():
+            return
+        self.namesake_number = 0
+        if User.objects.spelled_like(self.username).exclude(pk=self.pk).exclude(username=self.username).exists():
+            raise ValidationError({"username": self.unique_error_message(User, ["username"])})
 
 
 class ShippedGroup(Updated):
-    """A staff group that Qapu made, with the permissions that it has given it, so that none is given twice."""
+    """A staff group that Qapu created, and the permissions that Qapu has granted it, so that none is granted twice."""
 
     name = models.CharField(max_length=150, primary_key=True)
     group = models.OneToOneField("auth.Group", models.SET_NULL, null=True, related_name="+")
@@ -84,7 +123,7 @@ class Project(Updated):
 
 
 class Membership(Updated):
-    """A person's role in a project, which holds on all of its devices."""
+    """A person's role in a project, which applies to all of its devices."""
 
     class Role(models.TextChoices):
         ADMIN = "admin", _("Admin: an operator who also manages members and keys")

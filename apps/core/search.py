@@ -11,7 +11,7 @@ from django.db.models import Transform
 ACCENTS = "[\u0300-\u036f]"  # the combining marks, which NFKD splits from their letters
 # The Latin capitals that remain after that split. The dotless i is the one Turkish letter that NFKD leaves whole.
 CAPITALS = "ABCDEFGHIJKLMNOPQRSTUVWXYZÆÐØÞĐĦŁŊŒƏ"
-ORIGINALS = CAPITALS + "ı"
+ORIGINALS = CAPITALS + "ı"  # the index of login names also uses these two, and must be rebuilt if they change
 REPLACEMENTS = CAPITALS.lower() + "i"
 
 

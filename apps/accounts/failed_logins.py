@@ -1,0 +1,16 @@
+from django.http import HttpRequest
+
+from apps.accounts.login_names import login_key
+from apps.accounts.models import User
+
+
+def get_counted_name(request: HttpRequest, credentials: dict[str, str] | None) -> str:
+    """Tell django-axes whose failed login this is, so that every spelling of a name shares one limit.
+
+    Namesakes are counted separately, because otherwise a login by one would reset the count of guesses at the other.
+    """
+    typed = (credentials or request.POST).get("username") or ""
+    try:
+        return User.objects.get_by_natural_key(typed).username
+    except User.DoesNotExist:
+        return f"({login_key(typed)})"  # no form accepts brackets in a name, so this is nobody's count
