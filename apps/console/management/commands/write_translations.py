@@ -1,12 +1,17 @@
-from typing import Any
+from contextlib import chdir
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
-from django.core.management import BaseCommand
+from django.core.management import BaseCommand, call_command
 
 from apps.console import translations
 
 
 class Command(BaseCommand):
-    help = "Add new texts to the Turkish catalogue, drop unused ones, and compile it. Run it in a clone."
+    help = "Add new texts to the Turkish catalogue, drop unused ones, and compile it. It needs GNU gettext."
 
-    def handle(self, *args: Any, **options: Any) -> None:
-        self.stdout.write(f"Texts without a translation in {translations.SOURCE}: {len(translations.write())}.")
+    def handle(self, *args: object, **options: object) -> None:
+        with TemporaryDirectory() as folder, chdir(folder):
+            translations.copy_sources(Path(folder))
+            call_command("makemessages", locale=["tr"], no_location=True, no_obsolete=True)
+            call_command("compilemessages", locale=["tr"])
