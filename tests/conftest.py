@@ -7,6 +7,7 @@ from urllib.parse import urlsplit
 import hypothesis
 import pytest
 from django.conf import settings as django_settings
+from django.utils import translation
 
 from apps.core import partitions, redis_link
 from apps.telemetry import dictionary
@@ -53,6 +54,13 @@ def _stay_on_this_machine(monkeypatch):
 
     for name in ("connect", "connect_ex"):
         monkeypatch.setattr(socket.socket, name, guarded(getattr(socket.socket, name)))
+
+
+@pytest.fixture(autouse=True)
+def _forget_the_language():
+    """LocaleMiddleware leaves a request's language active, and the test client runs it in the test's own thread."""
+    yield
+    translation.deactivate()
 
 
 @pytest.fixture
