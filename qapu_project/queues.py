@@ -16,6 +16,7 @@ DELIVERIES = {
     "qapu.heartbeat": 1,
     "qapu.retention": 2,
 }
-# The most threads that alarm webhooks take for one device owner, one step's author, one project and one server
-SHARES = {"owner": 2, "author": 2, "project": 8, "server": 8}
+# The most threads that alarm webhooks take for one device owner, one step's author, one project and one server,
+# and that feeds take for one partner's server
+SHARES = {"owner": 2, "author": 2, "project": 8, "server": 8, "partner": 4}
 ALL = [*PIPELINE, *TICKS, *DECISIONS, *DELIVERIES]

@@ -22,7 +22,6 @@ from qapu_project.environment import (
     switch,
     time_zone,
 )
-from qapu_project.event_routes import EVENT_ROUTES
 from qapu_project.home import ROOT, Home
 
 env = environ.Env()
@@ -47,7 +46,6 @@ QAPU_INGEST_URL, QAPU_PORT_CALLED, QAPU_FTP_URL = home.noted_addresses() or (
 )
 QAPU_OUTBOUND_NETWORKS = read("QAPU_OUTBOUND_NETWORKS", "", networks)
 QAPU_IS_DEVICE_ADDRESS = "apps.devices.addresses.is_device_address"
-QAPU_EVENT_ROUTES = EVENT_ROUTES
 QAPU_QUEUE_THREADS = queues.DECISIONS | queues.DELIVERIES
 QAPU_THREAD_SHARES = queues.SHARES
 QAPU_HOME = home.path
@@ -325,9 +323,10 @@ CELERY_BEAT_SCHEDULE = {
         "apps.pipeline.tasks.recut_windows": 5,
         "apps.automation.tasks.run_due": 5,
         "apps.fota.tasks.advance": 5,
+        "apps.ledger.tasks.catch_up": 5,
         "apps.heartbeat.tasks.ping": QAPU_HEARTBEAT_PERIOD_MS // 1000,
         "apps.notes.tasks.remind": 30,
-        "apps.commands.tasks.check_silence": 30,
+        "apps.pipeline.tasks.check_silence": 30,
         "apps.observer.tasks.watch": 60,
         "apps.handovers.tasks.review_rights": 3600,
         "apps.ops.tasks.expire": 3600,

@@ -15,6 +15,7 @@ from qapu_project.home import Home
 from qapu_project.launcher import servers
 from qapu_project.launcher.listeners import free_address
 from qapu_project.launcher.supervision import supervised
+from tests.support import lock_order
 from tests.support.driver import Qapu
 from tests.support.field import Field
 from tests.support.packets import NOW
@@ -61,6 +62,14 @@ def _forget_the_language():
     """LocaleMiddleware leaves a request's language active, and the test client runs it in the test's own thread."""
     yield
     translation.deactivate()
+
+
+@pytest.fixture(autouse=True)
+def lock_violations(monkeypatch):
+    """Every test also checks that each transaction takes its locks in the stated order."""
+    violations = lock_order.watch(monkeypatch)
+    yield violations
+    assert not violations
 
 
 @pytest.fixture

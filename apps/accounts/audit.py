@@ -76,11 +76,14 @@ def _record(request: HttpRequest, response: HttpResponse) -> None:
             name: "…" if request.path.startswith(PERSONAL) or name in LISTS else value for name, value in sent.items()
         }
     row_id = names.get("id") or (answered.get("id") if isinstance(answered, dict) else None)
-    facts = {"by": request.user.pk, "method": request.method, "path": printable(request.path, 200), "id": row_id}
+    path = printable(request.path, 200)
     fields = _safe(sent)
     device_ids = [printable(name, 21) for name in sorted(getattr(request, "audited_devices", ()))]
     causes = [Cause.of_device(name) for name in device_ids] or [Cause()]
-    publish_all(events.Changed(cause, None, None, **facts, fields=fields) for cause in causes)
+    publish_all(
+        events.Changed(cause, by=request.user.pk, method=request.method, path=path, id=row_id, fields=fields)
+        for cause in causes
+    )
 
 
 def _safe(content: Any, depth: int = 4) -> Any:

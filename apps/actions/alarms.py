@@ -9,17 +9,19 @@ from django.utils import timezone
 
 from apps.accounts.models import SYSTEM_ID, User
 from apps.actions import events, steps
+from apps.actions.events import StepRequested
 from apps.actions.models import RESET, TRIGGER, Alarm, Step, StepRun
 from apps.commands import lockouts, queueing
 from apps.commands.models import STOP, Command, CommandType, Lockout, Source
 from apps.commands.safety import Refused
 from apps.core import outbox, sql
-from apps.core.envelope import Cause, Envelope
+from apps.core.envelope import Cause
 from apps.core.publishing import publish
 from apps.devices import access
 from apps.devices.models import Device
 from apps.notifications import composing
 from apps.notifications.models import USUAL_CHANNELS, Channel
+from apps.rules.events import GroupChanged
 from apps.rules.models import DeviceRuleState, RuleGroup
 
 
@@ -45,20 +47,19 @@ def note_protection(alarm: Alarm, trace_id: str) -> None:
     alarm.save()
 
 
-def start(alarm: Alarm, on: str, chosen: list[Step], event: Envelope) -> None:
+def start(alarm: Alarm, on: str, chosen: list[Step], change: GroupChanged) -> None:
     """Do the steps in order. None waits for the outside world, which the outbox deals with afterwards."""
     people = {step.user_id for step in chosen if step.user_id}
     composing.lock_recipients([*people, *(user.pk for user in access.people_of(alarm.device_id, access.EVERYONE))])
-    cause = Cause(event.context, event.meta.trace_id)
     for step in chosen:
         is_delayed = on == TRIGGER and step.unacknowledged_sec
-        occasion = alarm.pk if is_delayed else event.data["rule_event_id"]  # an alarm escalates only once
+        occasion = alarm.pk if is_delayed else change.rule_event_id  # an alarm escalates only once
         key = f"{on}:{occasion}:{step.pk or step.channel}"
         fields = {"alarm": alarm, "step_id": step.pk, "on": on, "channel": step.channel}
         run, is_new = StepRun.objects.get_or_create(key=key, defaults=fields)
         if not is_new:
             continue
-        request = events.Requested(cause, run_id=run.pk, decided=event.meta.produced_at.isoformat(), **event.data)
+        request = StepRequested(change.cause, run_id=run.pk, decided=change.produced_at, **change.envelope.data)
         publish(request)
         if is_delayed:
             _postpone(request, timedelta(seconds=step.unacknowledged_sec))
@@ -71,8 +72,8 @@ def start(alarm: Alarm, on: str, chosen: list[Step], event: Envelope) -> None:
             _postpone(request, timedelta(0))  # it fails alone, with its own retries and dead letter
 
 
-def _postpone(request: Envelope, delay: timedelta) -> None:
-    outbox.add(outbox.Job("action", "apps.actions.steps.execute", request, due_time=timezone.now() + delay))
+def _postpone(request: StepRequested, delay: timedelta) -> None:
+    outbox.add(outbox.Job("action", steps.execute, request, due_time=timezone.now() + delay))
 
 
 @transaction.atomic

@@ -1,5 +1,19 @@
+from datetime import datetime
+
 from apps.core.models import Topic
 from apps.core.publishing import Event
+from apps.rules.events import GroupChanged
 
-Requested = Event("action.execute.requested.v1", "action", Topic.EVENT, "A step of a trigger or reset is to be done.")
-Acknowledged = Event("action.alarm.acknowledged.v1", "action", Topic.AUDIT, "A person acknowledged an alarm.")
+
+class StepRequested(GroupChanged, name="action.execute.requested.v1", service="action", topic=Topic.EVENT):
+    """A step of a trigger or reset is to be done."""
+
+    run_id: int
+    decided: datetime  # when the rule stage saw the trigger or reset
+
+
+class Acknowledged(Event, name="action.alarm.acknowledged.v1", service="action", topic=Topic.AUDIT):
+    """A person acknowledged an alarm."""
+
+    alarm_id: int
+    by: int

@@ -1,10 +1,9 @@
-"""Tells people when a command did not do what they expect."""
+"""Notifies people when a command did not do what they expect."""
 
 from datetime import datetime
 from functools import partial
 
 from django.db import transaction
-from django.utils import timezone
 
 from apps.accounts.models import User
 from apps.actions import wording
@@ -17,12 +16,12 @@ from apps.notifications.models import Kind
 
 
 @transaction.atomic
-def tell(
-    cause: Cause, key: str, command: str, reason: Reason, author_id: int, with_owner: bool, time: datetime | None = None
+def notify(
+    cause: Cause, key: str, command: str, reason: Reason, author_id: int, time: datetime, *, with_owner: bool
 ) -> None:
     device = Device.objects.get(pk=cause.context.device_id)
     people = {user for user in User.objects.filter(pk=author_id, is_active=True) if access.may_see(user, device.pk)}
     if with_owner:
         people.update(access.people_of(device.pk, access.OWNER))
-    fields = partial(wording.command_fields, device, command, reason, time or timezone.now())
+    fields = partial(wording.command_fields, device, command, reason, time)
     composing.tell_all(people, Kind.COMMAND, fields, key=key, cause=cause)

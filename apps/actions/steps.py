@@ -1,17 +1,17 @@
 """Does one step: puts its message, command or webhook in the database, with its author's rights of the moment."""
 
-from datetime import datetime
-
 from django.db import transaction
+from django.utils import timezone
 
 from apps.accounts.models import SYSTEM_ID, User
 from apps.actions import reports, webhooks, wording
+from apps.actions.events import StepRequested
 from apps.actions.models import COMMAND, RESET, TRIGGER, WEBHOOK, Step, StepRun
 from apps.commands import lockouts, queueing
 from apps.commands.models import STOP, Lockout, Source
 from apps.commands.safety import Refused
 from apps.core import sql
-from apps.core.envelope import Cause, Envelope, Error
+from apps.core.envelope import Error
 from apps.devices import access
 from apps.notifications import composing
 from apps.notifications.models import Kind, Message
@@ -24,8 +24,8 @@ ROLES = {
 }
 
 
-def execute(request: Envelope) -> None:
-    runs = StepRun.objects.filter(pk=request.data["run_id"], status__in=[Status.WAITING, Status.FAILED])
+def execute(request: StepRequested) -> None:
+    runs = StepRun.objects.filter(pk=request.run_id, status__in=[Status.WAITING, Status.FAILED])
     try:
         with transaction.atomic():
             if run := runs.select_for_update().first():
@@ -38,14 +38,14 @@ def execute(request: Envelope) -> None:
         raise
 
 
-def _do(run: StepRun, request: Envelope) -> tuple[Status, str]:
+def _do(run: StepRun, request: StepRequested) -> tuple[Status, str]:
     is_usual = run.key.endswith(run.channel)
     step, alarm = Step(channel=run.channel, author_id=SYSTEM_ID) if is_usual else run.step, run.alarm
     if not step:
         return Status.SKIPPED, "The step was deleted."
     if step.command_id == STOP:  # whoever wrote it, and whoever owns the pump now
         return _stop(run, step, request)
-    if alarm.device.owned_since and datetime.fromisoformat(request.data["decided"]) < alarm.device.owned_since:
+    if alarm.device.owned_since and request.decided < alarm.device.owned_since:
         return Status.SKIPPED, "The device has changed hands."
     is_escalation = run.on == TRIGGER and bool(step.unacknowledged_sec)
     if is_escalation and alarm.acknowledge_time:
@@ -59,22 +59,22 @@ def _do(run: StepRun, request: Envelope) -> tuple[Status, str]:
     if step.channel == WEBHOOK:
         webhooks.queue(step.url, request)
         return Status.WAITING, ""
-    if request.data["masked"] and not alarm.protected_pump:
+    if request.masked and not alarm.protected_pump:
         return Status.SKIPPED, "The device's PUBLISH register has this group's bit clear."
     return _tell(
         run, step, Kind.RESET if run.on == RESET else Kind.ESCALATION if is_escalation else Kind.ALARM, request
     )
 
 
-def _stop(run: StepRun, step: Step, request: Envelope) -> tuple[Status, str]:
-    if run.on == TRIGGER and request.data.get("is_protection"):  # pump control has seen to it
+def _stop(run: StepRun, step: Step, request: StepRequested) -> tuple[Status, str]:
+    if run.on == TRIGGER and request.is_protection:  # pump control has seen to it
         if run.alarm.stop_command_id:
             return Status.DONE, f"Command {run.alarm.stop_command_id}"
         return Status.SKIPPED, "The pump was off, or the fault was over."
     return _command(run, step, request)
 
 
-def _command(run: StepRun, step: Step, request: Envelope) -> tuple[Status, str]:
+def _command(run: StepRun, step: Step, request: StepRequested) -> tuple[Status, str]:
     alarm, kind = run.alarm, step.command
     assert kind
     if run.on == TRIGGER and alarm.reset_time and kind.name != STOP:  # a retry that the reset has overtaken
@@ -86,15 +86,15 @@ def _command(run: StepRun, step: Step, request: Envelope) -> tuple[Status, str]:
             step.author,
             Source.RULE,
             step.parameters,
-            trace_id=request.meta.trace_id,
-            wanted_time=datetime.fromisoformat(request.data["decided"]),
+            trace_id=request.cause.trace_id,
+            wanted_time=request.decided,
         )
     except Refused as refused:
-        cause = Cause(request.context, request.meta.trace_id)
-        reports.tell(cause, f"step:{run.pk}", kind.name, refused.reason, step.author_id, with_owner=True)
+        key = f"step:{run.pk}"
+        reports.notify(request.cause, key, kind.name, refused.reason, step.author_id, timezone.now(), with_owner=True)
         return Status.REFUSED, refused.error.message
     if kind.name == STOP:
-        lockouts.add(command.device_id, Lockout.Kind.ALARM, alarm.name, request.meta.trace_id)
+        lockouts.add(command.device_id, Lockout.Kind.ALARM, alarm.name, request.cause.trace_id)
     return Status.DONE, f"Command {command.pk}"
 
 
@@ -104,18 +104,18 @@ def _recipients(step: Step, device_id: str) -> list[User]:
     return access.people_of(device_id, ROLES[step.recipients])
 
 
-def _tell(run: StepRun, step: Step, kind: Kind, request: Envelope) -> tuple[Status, str]:
+def _tell(run: StepRun, step: Step, kind: Kind, request: StepRequested) -> tuple[Status, str]:
     alarm, outcomes = run.alarm, []
     # Two steps that reach one person on one channel at one time tell them once.
-    occasion = f"{kind}:{request.data['rule_event_id']}:{step.unacknowledged_sec if kind == Kind.ESCALATION else 0}"
+    occasion = f"{kind}:{request.rule_event_id}:{step.unacknowledged_sec if kind == Kind.ESCALATION else 0}"
     for user in _recipients(step, alarm.device_id):
         message = composing.tell(
             user,
             step.channel,
             kind,
-            wording.alarm_fields(alarm, request.data, user.language, is_reset=kind == Kind.RESET),
+            wording.alarm_fields(alarm, request, user.language, is_reset=kind == Kind.RESET),
             key=occasion,
-            cause=Cause(request.context, request.meta.trace_id),
+            cause=request.cause,
             alarm_id=alarm.pk,
             wording=step.text if step.on == run.on else "",
         )

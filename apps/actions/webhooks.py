@@ -3,39 +3,47 @@
 import json
 
 import httpx
+import msgspec
 
+from apps.actions.events import StepRequested
 from apps.actions.models import StepRun
 from apps.core import outbound, outbox
-from apps.core.envelope import Envelope, Fault
+from apps.core.envelope import Fault
 from apps.devices import ownership
 
 
-def queue(url: str, request: Envelope) -> None:
+def queue(url: str, request: StepRequested) -> None:
     """A server that hangs holds a thread, so the call counts against the share of everyone whom it is for."""
-    run = StepRun.objects.select_related("step", "alarm__device").get(pk=request.data["run_id"])
+    run = StepRun.objects.select_related("step", "alarm__device").get(pk=request.run_id)
     device = run.alarm.device
     owner = ownership.owner_of(device)
-    key = outbox.key_for(
-        owner=owner and owner.pk,
-        author=run.step and run.step.author_id,
-        project=device.project_id,
-        server=httpx.URL(url).netloc.decode()[:200],
-    )
-    outbox.add(outbox.Job("webhook", "apps.actions.webhooks.call", request, key=key))
+    parties = {"server": httpx.URL(url).netloc.decode()[:200]}
+    if owner:
+        parties["owner"] = str(owner.pk)
+    if run.step:
+        parties["author"] = str(run.step.author_id)
+    if device.project_id:
+        parties["project"] = str(device.project_id)
+    key = " ".join(f"{kind} {name}" for kind, name in parties.items())
+    outbox.add(outbox.Job("webhook", call, request, key=key, parties=parties))
 
 
-def call(request: Envelope) -> None:
-    run = StepRun.objects.select_related("step").filter(pk=request.data["run_id"]).first()
+def call(request: StepRequested) -> None:
+    run = StepRun.objects.select_related("step").filter(pk=request.run_id).first()
     if not run or run.status == StepRun.Status.DONE:
         return
-    content = {name: request.data[name] for name in ("alarm_id", "group_id", "group_name", "time", "rules")}
-    content |= {
+    content = {
         "id": run.key,
         "type": run.on,
-        "device_id": request.context.device_id,
-        "trace_id": request.meta.trace_id,
+        "device_id": request.device_id,
+        "trace_id": request.cause.trace_id,
+        "alarm_id": request.alarm_id,
+        "group_id": request.group_id,
+        "group_name": request.group_name,
+        "time": request.time,
+        "rules": request.rules,
     }
-    body = json.dumps(content, sort_keys=True, ensure_ascii=False).encode()
+    body = json.dumps(msgspec.to_builtins(content), sort_keys=True, ensure_ascii=False).encode()
     try:
         if run.step and run.step.url:
             outbound.post(run.step.url, body, {"Content-Type": "application/json", "Idempotency-Key": run.key})

@@ -1,7 +1,6 @@
 """The fields of a message's template: which device, what value, which limit and when, in local time."""
 
 from datetime import datetime
-from typing import Any
 
 from apps.actions import vocabulary as words
 from apps.actions.models import Alarm
@@ -9,6 +8,8 @@ from apps.commands import lockouts
 from apps.commands.models import Lockout, Reason
 from apps.devices.models import Device
 from apps.rules import transitions
+from apps.rules.events import GroupChanged
+from apps.rules.transitions import RuleResult
 from apps.telemetry.models import Variable
 
 SIGNS = {">=": "≥", "<=": "≤", "==": "=", "!=": "≠"}
@@ -27,7 +28,7 @@ def _amount(value: float, unit: str, language: str) -> str:
     return f"{digits.replace('.', ',') if language == 'tr' else digits} {unit}".strip()
 
 
-def _subject(rule: dict[str, Any], language: str) -> str:
+def _subject(rule: RuleResult, language: str) -> str:
     variable = rule["variable"]
     family, _, part = variable.rpartition("_")
     qualifiers = []
@@ -40,8 +41,9 @@ def _subject(rule: dict[str, Any], language: str) -> str:
     return f"{variable} ({', '.join(say(pair, language) for pair in qualifiers)})" if qualifiers else variable
 
 
-def _reading(rule: dict[str, Any], unit: str, language: str) -> str:
+def _reading(rule: RuleResult, unit: str, language: str) -> str:
     value, limit = rule["value"], say(words.LIMIT, language)
+    assert value is not None
     if rule["kind"] == transitions.SILENCE:
         silent = f"{say(words.SILENT, language).format(round(value / 60))}, {limit} {round(rule['threshold'] / 60)}"
         return silent if rule["verdict"] else say(words.HEARD, language)
@@ -62,20 +64,20 @@ def outcome(device_id: str, *, is_stopping: bool) -> words.Words:
     return " ".join(english for english, _ in sentences), " ".join(turkish for _, turkish in sentences)
 
 
-def alarm_fields(alarm: Alarm, event: dict[str, Any], language: str, is_reset: bool) -> dict[str, str]:
-    known = [rule for rule in event["rules"] if rule["value"] is not None]
+def alarm_fields(alarm: Alarm, event: GroupChanged, language: str, *, is_reset: bool) -> dict[str, str]:
+    known = [rule for rule in event.rules if rule["value"] is not None]
     deciding = [rule for rule in known if rule["verdict"] != is_reset] or known
     units = dict(
         Variable.objects.filter(name__in=[rule.get("variable") for rule in deciding]).values_list("name", "unit")
     )
-    readings = "; ".join(_reading(rule, units.get(rule.get("variable"), ""), language) for rule in deciding)
+    readings = "; ".join(_reading(rule, units.get(rule.get("variable", ""), ""), language) for rule in deciding)
     is_stopping = bool(alarm.stop_command_id) and not is_reset
     done = say(outcome(alarm.device_id, is_stopping=is_stopping), language) if alarm.protected_pump else ""
     return {
         "device": str(alarm.device),
         "alarm": alarm.name,
         "readings": f"{readings[:1].upper()}{readings[1:]}." if readings else "",
-        "time": local_time(datetime.fromisoformat(event["time"]), alarm.device, language),
+        "time": local_time(event.time, alarm.device, language),
         "outcome": done,
     }
 

@@ -17,16 +17,16 @@ from apps.devices.models import Station
 
 def lock(automation: Automation) -> None:
     """Whoever changes or runs an automation holds its station's lock. A swap may give that another device meanwhile."""
-    locked = Station.objects.select_for_update(no_key=True, of=["self"]).filter(pk=automation.station_id).first()
+    locked = locks.hold_rows(locks.Lock.STATION, Station.objects.filter(pk=automation.station_id))
     if not locked or (automation.pk and not Automation.objects.filter(pk=automation.pk).exists()):
         raise Automation.DoesNotExist
-    automation.station = locked
+    automation.station = locked[0]
 
 
 @transaction.atomic
 def save(automation: Automation, author: User) -> None:
     """It has the rights of whoever saved it last."""
-    locks.hold(locks.Lock.CONFLICTS, [automation.station_id % locks.SLOTS])  # the check is slow; no run waits for it
+    locks.hold(locks.Lock.SCHEDULES, [automation.station_id % locks.SLOTS])  # the check is slow; no run waits for it
     automation.clean()
     lock(automation)
     if not access.may_command(author, automation.device_id):  # a handover may have come first

@@ -15,7 +15,7 @@ from apps.automation.models import Automation, AutomationRun
 from apps.commands import lockouts, queueing
 from apps.commands.models import START, STOP, Lockout, Reason, Source
 from apps.commands.safety import Refused
-from apps.core import ticks
+from apps.core import locks, ticks
 from apps.core.envelope import Cause, Error
 from apps.core.publishing import publish
 from apps.devices import access
@@ -40,7 +40,7 @@ def run_due(now: datetime) -> bool:
 
 @transaction.atomic
 def _run_next(due: QuerySet[Automation], now: datetime, station_id: int) -> bool:
-    Station.objects.select_for_update(no_key=True).filter(pk=station_id).first()
+    locks.hold_rows(locks.Lock.STATION, Station.objects.filter(pk=station_id))
     automation = due.filter(station=station_id).first()
     if not automation or not (due_time := automation.next_time) or _waits_for_burn(automation, now - due_time):
         return False

@@ -2,21 +2,20 @@
 
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
-from typing import Any
 
 from apps.accounts.models import SYSTEM_ID
 from apps.commands import events
 from apps.commands.control.decide import RESUME_WITHIN, Lock, Plan, Situation, decide
 from apps.commands.control.state import Origin, Run, Settings, State
 from apps.commands.models import BURN, REPORT, START, STOP, Command, Lockout, Reason, Source, Status
-from apps.core.backoff import Backoff
-from apps.core.envelope import Cause, Context, Envelope, Error
+from apps.core.envelope import Cause, Context, Error
 from apps.core.publishing import Event
+from apps.core.retries import RetryPolicy
 
-BACKOFF = Backoff(2, 5, 10, 20, 40, 60)
+CALL_RETRIES = RetryPolicy(max_retries=None, wait_seconds=(2, 5, 10, 20, 40, 60))  # until the command expires
 START_LIFETIME = timedelta(minutes=5)
 REPORT_LIFETIME = timedelta(minutes=2)  # of one that Qapu asks for by itself
-REQUESTED = {
+REQUESTED: dict[str, type[events.CommandEvent]] = {
     Source.API.value: events.ApiRequested,
     Source.ADMIN.value: events.ApiRequested,
     Source.AUTOMATION.value: events.AutomationRequested,
@@ -39,8 +38,8 @@ class Controller:
     # To be saved
     changed_commands: list[Command] = field(default_factory=list)
     changed_lockouts: list[Lockout] = field(default_factory=list)
-    command_events: list[tuple[Command, Envelope]] = field(default_factory=list)  # they still lack the command's id
-    other_events: list[Envelope] = field(default_factory=list)
+    command_events: list[tuple[Command, events.CommandEvent]] = field(default_factory=list)
+    other_events: list[Event] = field(default_factory=list)
     stops_followed: list[tuple[datetime, bool]] = field(default_factory=list)  # for all stops since that time
     starts_followed: list[tuple[int, bool]] = field(default_factory=list)  # by id
     wakes_sender: bool = False
@@ -77,8 +76,21 @@ class Controller:
         elif reason and status != Status.SUPERSEDED:
             self.announce(events.Failed, command, Error(reason.value, str(reason.label), retryable=False))
 
-    def announce(self, event: Event, command: Command, error: Error | None = None, **changed: Any) -> None:
-        self.command_events.append((command, event(command.cause, error, **command.facts | changed)))
+    def announce(
+        self, event_type: type[events.CommandEvent], command: Command, error: Error | None = None, reason: str = ""
+    ) -> None:
+        event = event_type(
+            command.cause,
+            error,
+            command_id=command.pk,
+            command=command.command_id,
+            source=command.source,
+            status=command.status,
+            reason=reason or command.reason,
+            parameters=command.parameters,
+            author_id=command.author_id,
+        )
+        self.command_events.append((command, event))
 
     def call_now(self, now: datetime) -> None:
         if self.waiting():
@@ -86,7 +98,7 @@ class Controller:
 
     def call_later(self, now: datetime) -> None:
         self.call_failures += 1
-        self.call_time = now + BACKOFF.after(self.call_failures)
+        self.call_time = now + CALL_RETRIES.wait_after(self.call_failures)
 
     def cancel_starts(self, reason: Reason, status: Status = Status.SUPERSEDED) -> None:
         self.finish_all(self.waiting(START), status, reason)
@@ -119,10 +131,10 @@ class Controller:
         return lockout
 
     def clear(self, lockout: Lockout, by: int = SYSTEM_ID) -> None:
-        envelope = events.Cleared(self.cause(), kind=lockout.kind, by=by)
-        lockout.clear_time, lockout.cleared_by_id = envelope.meta.produced_at, by
+        event = events.Cleared(self.cause(), kind=lockout.kind, by=by)
+        lockout.clear_time, lockout.cleared_by_id = event.produced_at, by
         self.changed_lockouts.append(lockout)
-        self.other_events.append(envelope)
+        self.other_events.append(event)
 
     def clear_all(self, kind: Lockout.Kind, by: int = SYSTEM_ID) -> None:
         for lockout in self.open_lockouts:
@@ -236,8 +248,10 @@ class Controller:
         if plan.ended:
             run, ending = plan.ended
             will_resume = bool(run.cut_at and run.may_resume and self.settings.resume_after_power_cut)
-            facts = {"ending": ending.value, "started_by": run.started_by, "will_resume": will_resume}
-            self.other_events.append(events.RunEnded(self.cause(), None, None, **facts))
+            event = events.RunEnded(
+                self.cause(), ending=ending.value, started_by=run.started_by, will_resume=will_resume
+            )
+            self.other_events.append(event)
 
     def _announce_overdue(
         self, name: str, reason: Reason, since: datetime | None = None, command_id: int | None = None

@@ -1,10 +1,11 @@
 from apps.commands import lockouts
 from apps.commands.models import Lockout
-from apps.core.envelope import Envelope
+from apps.core.publishing import subscribe
+from apps.devices.events import FirmwareChanged
 
 
-def on_firmware_changed(envelope: Envelope) -> None:
-    device_id = str(envelope.context.device_id)
-    burns = lockouts.of_device(device_id).filter(kind=Lockout.Kind.BURN)
-    if burns.filter(create_time__lte=envelope.context.stream_time).exists():
-        lockouts.clear_kind([device_id], Lockout.Kind.BURN)
+@subscribe(FirmwareChanged, queue="action")
+def on_firmware_changed(event: FirmwareChanged) -> None:
+    burns = lockouts.of_device(event.device_id).filter(kind=Lockout.Kind.BURN)
+    if burns.filter(create_time__lte=event.cause.context.stream_time).exists():
+        lockouts.clear_kind([event.device_id], Lockout.Kind.BURN)

@@ -9,8 +9,8 @@ from apps.accounts.models import SYSTEM_ID, User
 from apps.commands import events, pumps
 from apps.commands.models import Lockout, Reason
 from apps.commands.safety import Refused
-from apps.core.envelope import Cause, Envelope
-from apps.core.publishing import publish
+from apps.core.envelope import Cause
+from apps.core.publishing import Event, publish
 from apps.devices import access
 from apps.devices.events import SimChanged
 from apps.devices.models import Device, DeviceKind
@@ -53,13 +53,13 @@ def clear_kind(device_ids: Collection[str], kind: Lockout.Kind, by: int = SYSTEM
             pump.clear_all(kind, by)
 
 
-def after_sim_changes(changes: Iterable[Envelope]) -> None:
+def after_sim_changes(changes: Iterable[Event]) -> None:
     """Lock out, in the transaction that moves the SIM, each device whose calls may now reach another motor."""
     trace_ids = {
-        device_id: change.meta.trace_id
+        device_id: change.cause.trace_id
         for change in changes
-        if change.event == SimChanged.name
-        for device_id in filter(None, (change.context.device_id, change.data["taken_from"]))
+        if isinstance(change, SimChanged)
+        for device_id in filter(None, (change.device_id, change.taken_from))
     }
     if trace_ids:
         with pumps.locked(trace_ids) as controllers:

@@ -227,12 +227,6 @@ class Command(Updated):
     def end_time(self) -> datetime | None:
         return self.wanted_time + timedelta(seconds=self.duration_sec) if self.duration_sec else None
 
-    @property
-    def facts(self) -> dict[str, Any]:
-        """The data of its events."""
-        names = ("source", "status", "reason", "parameters", "author_id")
-        return {"command_id": self.pk, "command": self.command_id} | {name: getattr(self, name) for name in names}
-
 
 class Pump(Updated):
     """What is wanted of a station's pump and what it last reported, and when its device is to be called next.

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import datetime
+from functools import partial
 from typing import TypeVar
 
 import msgspec
@@ -14,8 +15,8 @@ from psycopg.types.json import Jsonb
 from apps.commands.control.state import Settings, State
 from apps.commands.controller import Controller
 from apps.commands.models import STOP, Command, Lockout, Pump, Status
-from apps.core import sql
-from apps.core.publishing import publish_all
+from apps.core import sql, ticks
+from apps.core.publishing import Event, publish_all
 from apps.devices import stations
 
 M = TypeVar("M", bound=Model)
@@ -83,9 +84,15 @@ def locked_one(device_id: str) -> Iterator[Controller]:
         yield controllers[device_id]
 
 
-def reconcile(device_ids: Collection[str]) -> None:
-    with locked(device_ids):
+def reconcile(device_ids: Collection[str], *, skip_locked: bool = False) -> None:
+    with locked(device_ids, skip_locked=skip_locked):
         pass
+
+
+def reconcile_due(now: datetime) -> None:
+    """Planned stops, repeats, deadlines and the like. What one transaction cannot take waits for the next call."""
+    due = Pump.objects.filter(due_time__lte=now).order_by("due_time").values_list("station__device", flat=True)
+    ticks.process_in_groups("pumps", list(due[: ticks.GROUP_SIZE]), partial(reconcile, skip_locked=True))
 
 
 def read(device_ids: Collection[str]) -> dict[str, Controller]:
@@ -114,16 +121,15 @@ def save(controllers: Collection[Controller], now: datetime) -> None:
     _save_lockouts(controllers, now)
     sql.upsert(Pump, COLUMNS, [_row(controller) for controller in controllers], key=["station_id"])
 
-    envelopes = []
+    events: list[Event] = []
     for controller in controllers:
-        for command, envelope in controller.command_events:
-            envelope.data["command_id"] = command.pk
-            envelopes.append(envelope)
-        envelopes += controller.other_events
-    if envelopes:
-        publish_all(envelopes)
+        for command, event in controller.command_events:
+            event.command_id = command.pk  # a new command has only just got its id
+            events.append(event)
+        events += controller.other_events
+    publish_all(events)
     if any(controller.wakes_sender for controller in controllers):
-        sql.execute(f"NOTIFY {CHANNEL}")
+        sql.execute(f"NOTIFY {CHANNEL}")  # on commit, this wakes `Sender.run` in sender.py, which calls the devices
 
 
 def _row(controller: Controller) -> Sequence[object]:

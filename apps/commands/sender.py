@@ -17,7 +17,7 @@ from django.conf import settings
 from django.db import connection
 from django.utils import timezone
 
-from apps.commands import delivery, pumps, watching, wire
+from apps.commands import delivery, pumps, wire
 from apps.commands.models import Reason
 from apps.core import locks, sql
 from apps.devices.addresses import safe_addresses
@@ -90,7 +90,7 @@ class Sender:
             self.failed = {}
         if time.monotonic() >= self.next_round:
             self.next_round = time.monotonic() + IDLE_SECONDS
-            watching.reconcile_due(timezone.now())
+            pumps.reconcile_due(timezone.now())
             self._make_way_for_stops()
 
     def _make_way_for_stops(self) -> None:

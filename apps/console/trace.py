@@ -16,8 +16,8 @@ from apps.pipeline.chain import STAGES
 from apps.pipeline.models import Batch, CalibrationProfile, Checkpoint
 from apps.pipeline.recipe import Recipe
 from apps.rules import evaluation, sentences, transitions
+from apps.rules.engine import RuleEngine
 from apps.rules.models import Rule, RuleEvent
-from apps.rules.panel import Panel
 from apps.telemetry import catalogue, decoding, dictionary, motor, store
 from apps.telemetry.models import RawPacket, Stream
 
@@ -94,11 +94,11 @@ def _stages(runs: list[PipelineRun]) -> Iterator[tuple[str, list[tuple[int | Non
 
 def _verdicts(packet: RawPacket, values: dict[str, float]) -> Iterator[dict[str, Any]]:
     """Only a trigger or reset is recorded. For the rest, today's rules are compared with the packet's values."""
-    panel = Panel.load([packet.device_id])
+    engine = RuleEngine.load([packet.device_id])
     seen = evaluation.Observation(Cause(), packet.device_id, packet.device_time, packet.create_time, False, values)
     seen.unknown_bits = motor.rounded_bits(values.get("STATUS", 0))
-    windows = evaluation.look_up_windows(panel, [seen])
-    for group in panel.groups.get(packet.device_id, ()):
+    windows = evaluation.look_up_windows(engine, [seen])
+    for group in engine.groups.get(packet.device_id, ()):
         for rule in group.conditions:
             value = evaluation.value_of(rule, seen, windows)
             fields = {name: getattr(rule, name) for name in rule.__struct_fields__}

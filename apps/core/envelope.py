@@ -1,4 +1,4 @@
-"""The shape that every event has."""
+"""The JSON form in which every event is logged, queued and sent to partners, and the errors that it can carry."""
 
 from datetime import datetime
 from typing import Any
@@ -33,7 +33,7 @@ class Error(msgspec.Struct):
 
     @classmethod
     def of(cls, exception: BaseException, code: str) -> "Error":
-        """An exception as an error. Unless it knows better, it has `code` and is worth another try."""
+        """A `Fault` brings its own error. Any other exception gets `code`, and is retryable."""
         if isinstance(exception, Fault):
             return exception.error
         return cls(code, printable(f"{type(exception).__name__}: {exception}", 1000), retryable=True)
@@ -59,18 +59,21 @@ class Cause(msgspec.Struct):
 
 
 class Fault(Exception):
-    """An exception with a code of its own."""
+    """An exception with a stable code. `details` holds facts that a client may need, such as a time."""
 
-    def __init__(self, code: str, message: str, retryable: bool = False) -> None:
+    def __init__(
+        self, code: str, message: str, retryable: bool = False, details: dict[str, object] | None = None
+    ) -> None:
         super().__init__(code, message, retryable)
         self.error = Error(code, printable(message, 1000), retryable)
+        self.details = details or {}
 
     def __str__(self) -> str:
         return f"{self.error.code}: {self.error.message}"
 
 
 class Conflict(Fault):
-    """What was asked for is well formed, but does not fit how things stand."""
+    """The request is well formed, but the current state does not allow it."""
 
 
 def printable(text: str, longest: int) -> str:

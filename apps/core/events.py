@@ -1,6 +1,10 @@
+from django.utils.translation import gettext_noop
+
 from apps.core.models import Topic
 from apps.core.publishing import Event
 
-TickFailed = Event(
-    "system.tick.failed.v1", "system", Topic.ALERTS, "Some due work fails at each try; the rest of its kind goes on."
-)
+
+class TickFailed(Event, name="system.tick.failed.v1", service="system", topic=Topic.ALERTS):
+    meaning = gettext_noop("Some due work fails at each try; the rest of its kind goes on.")
+    tick: str
+    subject: str

@@ -1,31 +1,67 @@
-"""Advisory locks. Those of `hold` last until the transaction ends; take device locks first, in one call."""
+"""Every lock that different kinds of work share is taken here.
+
+A transaction takes its locks in the order of `Lock`, so that no two transactions can each wait for the other. The tests
+check that order. A worker also locks the one row that it is working on, such as a batch, with `select_for_update`.
+"""
 
 import zlib
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from enum import IntEnum
+from enum import IntEnum, auto
+from typing import TypeVar
+
+from django.db import connection
+from django.db.models import Model, QuerySet
+from django.db.transaction import TransactionManagementError
 
 from apps.core import sql
 
+M = TypeVar("M", bound=Model)
+Row = TypeVar("Row")
 SLOTS = 64
 
 
 class Lock(IntEnum):
-    DEVICE_SLOT = 7100
-    INVENTORY = 7101
-    PARTITIONS = 7102
-    SILENCE = 7103
-    OUTBOX = 7104
-    SENDER = 7105
-    RECIPIENT = 7107
-    CONFLICTS = 7108
-    HEARTBEAT = 7109
-    ROLLOUTS = 7110
-    WATCH = 7111
-    RETENTION = 7112
-    MIGRATIONS = 7113
-    FILLING = 7114
+    # With `for_session`, which never waits: only one process at a time does this work.
+    MIGRATIONS = 7100
+    SENDER = auto()
+    OUTBOX = auto()
+    HEARTBEAT = auto()
+    ROLLOUTS = auto()
+    RETENTION = auto()
+    HEAVY_READ = auto()
+
+    # Until the transaction ends, in this order. Each is held by whoever:
+    ALERTS = auto()  # raises the alerts about Qapu itself
+    SILENCE = auto()  # notes since when Qapu has been listening
+    LANES = auto()  # fills a batch
+    USER = auto()  # ends a person's rights, or builds something lasting on them
+    DEVICE = auto()  # changes a device's settings, owner or roles, or relies on them
+    DEVICE_SLOT = auto()  # changes a device's values, windows or ledger
+    PARTITIONS = auto()  # makes a partition
+    INVENTORY = auto()  # moves a modem or a SIM
+    SCHEDULES = auto()  # checks a station's schedules against each other
+    RECIPIENT = auto()  # adds to a person's messages, or closes one
+    STATION = auto()  # changes a pump's state, commands, lock-outs, schedules or rule state
+
+
+def hold(lock: Lock, numbers: Iterable[int] = (0,), *, shared: bool = False) -> None:
+    """Take an advisory lock for each of `numbers`. Give all that the transaction needs in one call."""
+    _require_transaction(lock)
+    function = "pg_advisory_xact_lock_shared" if shared else "pg_advisory_xact_lock"
+    sql.execute(f"SELECT {function}(%s::int, unnest(%s::int[]))", [int(lock), sorted(set(numbers))])
+
+
+def hold_rows(lock: Lock, rows: QuerySet[M, Row], *, skip_locked: bool = False) -> list[Row]:
+    """Lock rows in the order of their keys, and return them as they are then. Others can still refer to them."""
+    _require_transaction(lock)
+    return list(rows.order_by("pk").select_for_update(no_key=True, of=["self"], skip_locked=skip_locked))
+
+
+def _require_transaction(lock: Lock) -> None:
+    if not connection.in_atomic_block:
+        raise TransactionManagementError(f"The lock {lock.name} would be free again at once, outside a transaction.")
 
 
 def slot_of(device_id: str) -> int:
@@ -41,26 +77,17 @@ def by_slot(device_ids: Iterable[str]) -> list[list[str]]:
     return list(groups.values())
 
 
-def hold(lock: Lock, numbers: Iterable[int] = (0,)) -> None:
-    sql.execute("SELECT pg_advisory_xact_lock(%s::int, unnest(%s::int[]))", [int(lock), sorted(set(numbers))])
-
-
-def hold_devices(device_ids: Iterable[str]) -> None:
-    """Whoever changes a device's values or windows holds this."""
-    hold(Lock.DEVICE_SLOT, map(slot_of, device_ids))
+def hold_devices(device_ids: Iterable[str], *, shared: bool = False) -> None:
+    """The lanes' batches share these locks, because no device is in two of them."""
+    hold(Lock.DEVICE_SLOT, map(slot_of, device_ids), shared=shared)
 
 
 def try_devices(device_ids: Iterable[str]) -> bool:
-    """As `hold_devices`, for work that can come back later. To wait for a backlog's stage would hold up live ones."""
+    """For work that can come back later. If it waited for a backlog's stage, live packets would queue behind it."""
+    _require_transaction(Lock.DEVICE_SLOT)
     slots = sorted(set(map(slot_of, device_ids)))
     rows = sql.fetch("SELECT pg_try_advisory_xact_lock(%s::int, unnest(%s::int[]))", [int(Lock.DEVICE_SLOT), slots])
     return all(is_ours for (is_ours,) in rows)
-
-
-def share_devices(device_ids: Iterable[str]) -> None:
-    """As `hold_devices`, for the lanes' batches. No device is in two of those, so they need not wait for each other."""
-    slots = sorted(set(map(slot_of, device_ids)))
-    sql.execute("SELECT pg_advisory_xact_lock_shared(%s::int, unnest(%s::int[]))", [int(Lock.DEVICE_SLOT), slots])
 
 
 @contextmanager

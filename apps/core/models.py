@@ -58,11 +58,12 @@ class LoggedEvent(Created):
 
 
 class OutboxMessage(Updated):
-    """An event that a handler has yet to act on."""
+    """A job that a handler has yet to do."""
 
     service = models.CharField(max_length=40)
     handler = models.CharField(max_length=200)
     key = models.CharField(max_length=300, help_text="A service's jobs with one key run in order.")
+    parties = models.JSONField(default=dict, help_text="Whose shares of the service's threads it counts against.")
     envelope = models.JSONField()
     due_time = models.DateTimeField()
     attempts = models.PositiveSmallIntegerField(default=0)
@@ -85,6 +86,7 @@ class DeadLetter(Created):
     queue = models.CharField(_("queue"), max_length=60)
     handler = models.CharField(_("handler"), max_length=200)
     key = models.CharField(_("key"), max_length=300, blank=True, help_text=_("Its place in the outbox."))
+    parties = models.JSONField(default=dict, editable=False)
     trace_id = models.UUIDField(_("trace id"), db_index=True)
     device_id = models.CharField(_("device id"), max_length=21, null=True)
     envelope = models.JSONField()
@@ -100,11 +102,10 @@ class DeadLetter(Created):
         return f"{self.queue}: {self.error_code}"
 
     @classmethod
-    def of(cls, service: str, handler: str, envelope: Envelope, error: Error, key: str = "") -> "DeadLetter":
+    def of(cls, service: str, handler: str, envelope: Envelope, error: Error) -> "DeadLetter":
         return cls(
             queue=f"qapu.dlq.{service}",
             handler=handler,
-            key=key,
             trace_id=envelope.meta.trace_id,
             device_id=envelope.context.device_id,
             envelope=msgspec.to_builtins(envelope),

@@ -1,83 +1,133 @@
-"""Declaring and publishing events. Each app declares its own in its `events.py`."""
+"""Events. An app declares its own in `events.py`, and subscribes to those of lower apps in `handlers.py`."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from datetime import timedelta
-from typing import Any
+from functools import cache
+from typing import Any, ClassVar, TypeVar
 
 import msgspec
-from django.conf import settings
-from django.utils import timezone
-from django.utils.module_loading import import_string
+from django.utils.module_loading import autodiscover_modules
 
 from apps.core import outbox
-from apps.core.envelope import Cause, Envelope, Error, Meta
 from apps.core.models import LoggedEvent, Topic
-from apps.core.routes import AT_ONCE, Route
+from apps.core.payloads import Payload
 
-CATALOGUE: dict[str, "Event"] = {}
+EVENT_TYPES: list[type["Event"]] = []
+CATALOGUE: dict[str, type["Event"]] = {}  # by name
+
+
+class Event(Payload):
+    """Something that has happened. A subclass without a name only shares its fields with several events."""
+
+    topic: ClassVar[Topic | None]  # None for a routine success, which only its subscribers receive
+    meaning: ClassVar[str] = ""  # Operators read an alert's meaning, so an alert sets it. Others have their docstring.
+
+    def __init_subclass__(cls, name: str = "", service: str = "", topic: Topic | None = None) -> None:
+        cls.meaning = vars(cls).get("meaning") or cls.__doc__ or ""
+        super().__init_subclass__(name, service)
+        cls.topic = topic
+        if name:
+            EVENT_TYPES.append(cls)
+            CATALOGUE.setdefault(name, cls)
+
+    @classmethod
+    def is_wanted(cls) -> bool:
+        """The packet's path asks this before it makes a routine event for each packet."""
+        return bool(cls.topic or subscriptions_to(cls))
+
+
+E = TypeVar("E", bound=Event)
 
 
 @dataclass(frozen=True)
-class Event:
-    name: str
-    service: str
-    topic: Topic | None  # None for a routine success, which is stored only for its subscribers
-    meaning: str
-
-    def __post_init__(self) -> None:
-        CATALOGUE[self.name] = self
-
-    @property
-    def routes(self) -> list[Route]:
-        return settings.QAPU_EVENT_ROUTES.get(self.name, [])
-
-    @property
-    def is_wanted(self) -> bool:
-        return bool(self.topic or self.routes)
-
-    def __call__(
-        self, cause: Cause, /, error: Error | None = None, process_ms: int | None = None, **data: Any
-    ) -> Envelope:
-        meta = Meta(cause.trace_id, self.service, timezone.now(), process_ms)
-        return Envelope(self.name, meta, cause.context, data, error)
+class Subscription:
+    handler: Callable[[Any], None]
+    queue: str | None = None  # None if the handler runs in the publisher's transaction
+    only_if: Callable[[Any], bool] | None = None
 
 
-def publish(*envelopes: Envelope) -> None:
-    publish_all(envelopes)
+SUBSCRIPTIONS: dict[type[Event], list[Subscription]] = defaultdict(list)
 
 
-def publish_throttled(envelope: Envelope, quiet: timedelta = timedelta(hours=1), **same: object) -> None:
-    """For a standing problem: unless it was logged within `quiet`, with this error and the `same` data."""
+def subscribe(
+    event_type: type[E], *, queue: str, only_if: Callable[[E], bool] | None = None
+) -> Callable[[Callable[[E], None]], Callable[[E], None]]:
+    """Have a worker of `qapu.<queue>` call the decorated function at least once for each such event.
+
+    The outbox stores the function's dotted name, so moving or renaming it needs a migration.
+    """
+
+    def register(handler: Callable[[E], None]) -> Callable[[E], None]:
+        SUBSCRIPTIONS[event_type].append(Subscription(handler, queue, only_if))
+        return handler
+
+    return register
+
+
+def subscribe_in_transaction(*event_types: type[E]) -> Callable[[Callable[[list[E]], None]], Callable[[list[E]], None]]:
+    """Have the publisher call the decorated function with a list of events. It may only write to the database."""
+
+    def register(handler: Callable[[list[E]], None]) -> Callable[[list[E]], None]:
+        for event_type in event_types:
+            SUBSCRIPTIONS[event_type].append(Subscription(handler))
+        return handler
+
+    return register
+
+
+@cache
+def _import_handlers() -> None:
+    autodiscover_modules("handlers")
+
+
+def subscriptions_to(event_type: type[Event]) -> list[Subscription]:
+    _import_handlers()
+    return SUBSCRIPTIONS[event_type]
+
+
+def publish(*events: Event) -> None:
+    publish_all(events)
+
+
+def publish_throttled(event: Event, interval: timedelta = timedelta(hours=1), **same_data: object) -> None:
+    """Publish an ongoing problem, unless it was logged within `interval` with the same error code and data."""
+    error = {"code": event.error.code} if event.error else None
     recent = LoggedEvent.objects.filter(
-        topic=CATALOGUE[envelope.event].topic or "",
-        create_time__gt=envelope.meta.produced_at - quiet,
-        event=envelope.event,
-        envelope__contains={"data": same, "error": envelope.error and {"code": envelope.error.code}},
+        topic=event.topic or "",
+        create_time__gt=event.produced_at - interval,
+        event=event.name,
+        envelope__contains={"data": same_data, "error": error},
     )
     if not recent.exists():
-        publish(envelope)
+        publish(event)
 
 
-def publish_all(envelopes: Iterable[Envelope]) -> None:
-    """Log events and queue them for their subscribers, as part of the caller's transaction."""
-    logged, routed, at_once = [], [], defaultdict(list)
-    for envelope in envelopes:
-        event = CATALOGUE[envelope.event]
+def publish_all(events: Iterable[Event]) -> None:
+    """Log events and pass them to their subscribers, as part of the caller's transaction."""
+    logged, jobs = [], []
+    by_handler = defaultdict(list)
+    for event in events:
         if event.topic:
-            about = {"trace_id": envelope.meta.trace_id, "device_id": envelope.context.device_id}
-            content = msgspec.to_builtins(envelope)
-            time = envelope.meta.produced_at
-            logged.append(LoggedEvent(topic=event.topic, event=event.name, envelope=content, create_time=time, **about))
-        for route in event.routes:
-            if route.only_if and not envelope.data.get(route.only_if):
-                continue
-            if route.service == AT_ONCE:
-                at_once[route.handler].append(envelope)
-            else:
-                routed.append(outbox.Job(route.service, route.handler, envelope))
+            logged.append(_log_row(event, event.topic))
+        for subscription in subscriptions_to(type(event)):
+            if subscription.queue is None:
+                by_handler[subscription.handler].append(event)
+            elif subscription.only_if is None or subscription.only_if(event):
+                jobs.append(outbox.Job(subscription.queue, subscription.handler, event))
     LoggedEvent.objects.bulk_create(logged)
-    outbox.add(*routed)
-    for handler, heard in at_once.items():
-        import_string(handler)(heard)
+    outbox.add(*jobs)
+    for handler, its_events in by_handler.items():
+        handler(its_events)
+
+
+def _log_row(event: Event, topic: Topic) -> LoggedEvent:
+    return LoggedEvent(
+        topic=topic,
+        event=event.name,
+        trace_id=event.cause.trace_id,
+        device_id=event.cause.context.device_id,
+        envelope=msgspec.to_builtins(event.envelope),
+        create_time=event.produced_at,
+    )

@@ -1,6 +1,7 @@
 """Plain SQL for the paths that every packet takes, where the ORM costs more than PostgreSQL does."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+import logging
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -8,6 +9,8 @@ import psycopg
 from django.db import DatabaseError, InterfaceError, OperationalError, connection, transaction
 from django.db.models import Model
 from psycopg.sql import Composed
+
+log = logging.getLogger(__name__)
 
 Parameters = Sequence[Any] | Mapping[str, Any] | None
 Row = tuple[Any, ...]
@@ -71,6 +74,21 @@ def snapshot() -> Iterator[None]:
         if is_outermost:
             execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
         yield
+
+
+def try_in_savepoint(work: Callable[[], None]) -> bool:
+    """Do work that the transaction can go on without. If it fails or is slow, undo it and return False."""
+    try:
+        with transaction.atomic():
+            execute("SET LOCAL statement_timeout = '1s'")
+            work()
+            execute("SET LOCAL statement_timeout TO DEFAULT")
+    except Exception as exception:
+        if is_outage(exception):
+            raise
+        log.exception("Work that can wait has failed")
+        return False
+    return True
 
 
 def is_outage(error: BaseException) -> bool:

@@ -1,6 +1,7 @@
-"""How a tick works off what is due: schedules, commands' deadlines, rollouts, the ends of days, expiry and the like."""
+"""How a tick processes what is due: schedules, commands' deadlines, rollouts, the ends of days, expiry and the like."""
 
 import logging
+import math
 import time
 from collections.abc import Callable, Iterable
 from typing import TypeVar
@@ -12,6 +13,7 @@ from apps.core.publishing import publish_throttled
 log = logging.getLogger(__name__)
 T = TypeVar("T")
 SECONDS = 4  # less than the time between ticks
+GROUP_SIZE = 200  # devices in one transaction
 
 
 def process_due(name: str, due: Iterable[T], step: Callable[[T], bool | None], seconds: float = SECONDS) -> bool:
@@ -28,6 +30,18 @@ def process_due(name: str, due: Iterable[T], step: Callable[[T], bool | None], s
                 return True
             has_more = _try(name, step, each)
     return False
+
+
+def process_in_groups(name: str, device_ids: list[str], step: Callable[[list[str]], None]) -> None:
+    """If a group fails, its devices are tried one by one, so that the one at fault holds up no other."""
+    for first in range(0, len(device_ids), GROUP_SIZE):
+        group = device_ids[first : first + GROUP_SIZE]
+        try:
+            step(group)
+        except Exception as exception:
+            if sql.is_outage(exception):
+                raise
+            process_due(name, group, lambda device_id: step([device_id]), seconds=math.inf)
 
 
 def _try(name: str, step: Callable[[T], bool | None], each: T) -> bool:

@@ -11,7 +11,7 @@ from django.db.models import Q
 from django.utils import timezone
 
 from apps.core import locks, sql
-from apps.core.envelope import Cause, Envelope
+from apps.core.envelope import Cause
 from apps.core.publishing import Event, publish, publish_all
 from apps.devices import events, models, versions
 
@@ -35,9 +35,9 @@ class Part:
     model: Any
     history: Any
     is_physical: bool  # can be in only one device at a time
-    created: Event | None
-    first: Event | None
-    changed: Event
+    created: type[Event] | None
+    first: type[events.PartChanged] | None
+    changed: type[events.PartChanged]
 
     def named_by(self, report: Report) -> str | None:
         return getattr(report.cause.context, self.context_field)
@@ -104,14 +104,14 @@ def firmware_command_problem(device: models.Device) -> str | None:
     return None
 
 
-def record(reports: Sequence[Report]) -> list[Envelope]:
+def record(reports: Sequence[Report]) -> list[Event]:
     """Apply reports in their order of arrival, and return the events. The caller holds the devices' locks."""
     device_ids = list({report.device_id for report in reports})
     query = f"SELECT {', '.join(REPORT_COLUMNS)} FROM inventory_reports WHERE device_id = ANY(%s)"
     newest: dict[str, list[datetime | None]] = defaultdict(lambda: [None] * len(PARTS))
     newest |= {device_id: times for device_id, *times in sql.fetch(query, [device_ids])}
 
-    envelopes: list[Envelope] = []
+    changes: list[Event] = []
     for index, part in enumerate(PARTS):
         news = []
         for report in filter(part.named_by, reports):
@@ -123,14 +123,14 @@ def record(reports: Sequence[Report]) -> list[Envelope]:
                 news.append(report)
         if news and _differ(part, news):
             locks.hold(locks.Lock.INVENTORY)  # a modem or SIM may come from a device of another lane
-            envelopes += _move(part, news)
+            changes += _move(part, news)
         if part.model is models.Modem:
             _record_modem_firmware(news)
 
     rows = [(device_id, *times) for device_id, times in newest.items()]
     sql.upsert(models.InventoryReport, REPORT_COLUMNS, rows, key=["device_id"])
-    publish_all(envelopes)
-    return envelopes
+    publish_all(changes)
+    return changes
 
 
 def _differ(part: Part, reports: list[Report]) -> bool:
@@ -140,9 +140,9 @@ def _differ(part: Part, reports: list[Report]) -> bool:
     return any(current.get(report.device_id) != part.named_by(report) for report in reports)
 
 
-def _move(part: Part, reports: list[Report]) -> list[Envelope]:
+def _move(part: Part, reports: list[Report]) -> list[Event]:
     """Close and open assignments until they agree with the reports."""
-    envelopes = _register(part, reports)
+    changes = _register(part, reports)
     field = f"{part.name}_id"
     involved = Q(device_id__in={report.device_id for report in reports})
     if part.is_physical:
@@ -181,13 +181,13 @@ def _move(part: Part, reports: list[Report]) -> list[Envelope]:
             if part.model is models.Sim and old and name:
                 _pass_on_static_address(report.device_id, old, name)
             if event := part.changed if own or other else part.first:
-                envelopes.append(event(report.cause, old=old, new=name, taken_from=other and other.device_id))
-            envelopes.append(events.DeviceUpdated(report.cause, part=part.name, old=old, new=name))
+                changes.append(event(report.cause, old=old, new=name, taken_from=other.device_id if other else None))
+            changes.append(events.DeviceUpdated(report.cause, part=part.name, old=old, new=name))
         confirmed[report.device_id] = report.time
 
     part.history.objects.bulk_update([row for row in stored if row.end_time], ["end_time", "update_time"])
     part.history.objects.bulk_create(opened)
-    return envelopes
+    return changes
 
 
 def _pass_on_static_address(device_id: str, old_iccid: str, new_iccid: str) -> None:
@@ -217,7 +217,7 @@ def _guarded_sims(reports: list[Report]) -> set[sql.Row]:
     return set(sql.fetch(query, sql.columns({(report.cause.context.iccid, report.device_id) for report in reports})))
 
 
-def _register(part: Part, reports: list[Report]) -> list[Envelope]:
+def _register(part: Part, reports: list[Report]) -> list[Event]:
     """Add the parts that no packet has named before."""
     first = {part.named_by(report): report for report in reversed(reports)}
     new = first.keys() - set(part.model.objects.filter(pk__in=first).values_list("pk", flat=True))

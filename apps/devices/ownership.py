@@ -7,29 +7,31 @@ from django.utils import timezone
 from django.utils.translation import gettext
 
 from apps.accounts.models import User
+from apps.core import locks
 from apps.core.envelope import Cause, Conflict
+from apps.core.locks import Lock
 from apps.core.publishing import publish
 from apps.devices import events
 from apps.devices.models import Authority, Device, Placement, Site
 
 
 def lock(device: Device) -> None:
-    device.refresh_from_db(from_queryset=Device.objects.select_for_update(no_key=True))
+    locks.hold_rows(Lock.DEVICE, Device.objects.filter(pk=device.pk).only("pk"))
+    device.refresh_from_db()
 
 
 def lock_all(devices: QuerySet[Device]) -> set[str]:
     """Lock these devices' rows and return their ids. A swap that ends during the wait may add a device to them."""
     locked: set[str] = set()
     while more := set(devices.values_list("pk", flat=True)) - locked:
-        rows = Device.objects.filter(pk__in=more).order_by("pk").select_for_update(no_key=True)
-        list(rows.values_list("pk"))
+        locks.hold_rows(Lock.DEVICE, Device.objects.filter(pk__in=more).only("pk"))
         locked |= more
     return locked
 
 
 def lock_person(user: User) -> User:
-    """Whoever ends a person's rights, or builds something lasting on them, holds this. Returns them as they are now."""
-    return User.objects.select_for_update(no_key=True).get(pk=user.pk)
+    """Returns the person as they are once the lock is ours."""
+    return locks.hold_rows(Lock.USER, User.objects.filter(pk=user.pk))[0]
 
 
 def lock_new_owner(user: User) -> None:

@@ -1,17 +1,11 @@
-"""Finds and locks stations. A device gets its station when it first needs one.
-
-Whoever changes a station's pump, commands, lock-outs, schedules or rule state holds its lock. The order of locks is:
-a person's row, devices' rows (both in `ownership`), messages' recipients, and then all stations in one call.
-"""
+"""Finds and locks stations. A device gets its station when it first needs one."""
 
 from collections.abc import Collection
 
 from django.core.exceptions import ValidationError
-from django.db import connection
-from django.db.transaction import TransactionManagementError
 from django.utils.translation import gettext
 
-from apps.core import sql
+from apps.core import locks, sql
 from apps.devices.models import Station
 
 ADD = """
@@ -19,7 +13,6 @@ ADD = """
     WHERE device_id = ANY(%s) AND NOT EXISTS (SELECT FROM stations WHERE device_id = d.device_id)
     ORDER BY device_id ON CONFLICT DO NOTHING
 """
-LOCK = "SELECT device_id, id, swapped_from_id FROM stations WHERE device_id = ANY(%s) ORDER BY id FOR NO KEY UPDATE"
 SUCCESSORS = """
     SELECT old.device_id, new.device_id FROM stations old
     JOIN devices d USING (device_id) JOIN stations new ON new.id = old.swapped_from_id
@@ -64,12 +57,10 @@ def forget_swap(device_id: str) -> None:
     Station.objects.filter(device=device_id).exclude(swapped_from=None).update(swapped_from=None)
 
 
-def _lock(device_ids: Collection[str], *, skip_locked: bool) -> list[sql.Row]:
-    if not connection.in_atomic_block:
-        raise TransactionManagementError("A station's lock lasts only within a transaction.")
-    query = f"{LOCK} SKIP LOCKED" if skip_locked else LOCK
-    rows = sql.fetch(query, [list(device_ids)])
+def _lock(device_ids: Collection[str], *, skip_locked: bool) -> list[tuple[str, int, int]]:
+    wanted = Station.objects.filter(device__in=device_ids).values_list("device", "id", "swapped_from")
+    rows = locks.hold_rows(locks.Lock.STATION, wanted, skip_locked=skip_locked)
     if len(rows) < len(set(device_ids)):  # a device is new, or a swap changed its station during the wait
         sql.execute(ADD, [list(device_ids)])
-        rows = sql.fetch(query, [list(device_ids)])
+        rows = locks.hold_rows(locks.Lock.STATION, wanted, skip_locked=skip_locked)
     return rows

@@ -8,7 +8,9 @@ from django.db import transaction
 from django.db.models import Q, QuerySet
 from django.utils import timezone
 
+from apps.core import locks
 from apps.core.envelope import Cause
+from apps.core.locks import Lock
 from apps.core.publishing import publish
 from apps.devices import events
 from apps.devices.models import Device, DeviceToken
@@ -26,7 +28,7 @@ def valid() -> QuerySet[DeviceToken]:
 @transaction.atomic
 def issue(device: Device, by: str, overlap: timedelta = timedelta(0)) -> str:
     """A new token, which cannot be shown again. An earlier one still works for `overlap`."""
-    Device.objects.select_for_update(no_key=True).get(pk=device.pk)
+    locks.hold_rows(Lock.DEVICE, Device.objects.filter(pk=device.pk))
     end = timezone.now() + overlap
     replaced = device.tokens.filter(Q(expire_time=None) | Q(expire_time__gt=end)).update(expire_time=end)
     token = f"qd_{secrets.token_urlsafe(24)}"

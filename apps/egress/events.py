@@ -1,7 +1,22 @@
 from apps.core.models import Topic
 from apps.core.publishing import Event
 
-Requested = Event("egress.delivery.requested.v1", "egress", None, "An event waits to be sent to a partner.")
-Failed = Event("egress.delivery.failed.v1", "egress", Topic.INTEGRATION, "A delivery became a dead letter.")
-PartnerDown = Event("egress.partner.down.v1", "egress", Topic.INTEGRATION, "A partner is down or busy; its line waits.")
-PartnerBack = Event("egress.partner.back.v1", "egress", Topic.INTEGRATION, "A partner takes deliveries again.")
+
+class Failed(Event, name="egress.delivery.failed.v1", service="egress", topic=Topic.INTEGRATION):
+    """A delivery became a dead letter."""
+
+    policy_id: int
+    delivery_id: int
+
+
+class PartnerDown(Event, name="egress.partner.down.v1", service="egress", topic=Topic.INTEGRATION):
+    """A partner is down or busy; its deliveries wait."""
+
+    policy_id: int
+    reason: str
+
+
+class PartnerBack(Event, name="egress.partner.back.v1", service="egress", topic=Topic.INTEGRATION):
+    """A partner takes deliveries again."""
+
+    policy_id: int

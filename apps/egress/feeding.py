@@ -4,39 +4,39 @@ from collections.abc import Sequence
 from typing import Any
 from urllib.parse import urlsplit
 
-import msgspec
 from django.db import transaction
 from django.db.models import QuerySet
 from django.utils import timezone
 
 from apps.core import ids, locks, outbox
-from apps.core.envelope import Cause
+from apps.core.envelope import Cause, Context
 from apps.core.models import DeadLetter, OutboxMessage
-from apps.egress import events, samples
+from apps.egress import samples, sending
 from apps.egress.models import Delivery, Policy
 
-LINES = 4  # so many calls at once to one partner; a device keeps to one line
+KEYS_A_POLICY = 4  # so many of a policy's deliveries can be under way at once; a device's all have the same key
 
 
-def _line(delivery: Delivery) -> str:
-    """A partner's policies share its lines, so that one that is slow leaves threads for the others."""
-    server = urlsplit(delivery.policy.target_url).netloc[:260]
-    return f"{server} {locks.slot_of(delivery.device_id or '') % LINES}#{delivery.policy.pk}"
+def _key(policy: Policy, number: int) -> str:
+    return f"policy {policy.pk} part {number}"
 
 
 def hurry(policy: Policy) -> None:
-    OutboxMessage.objects.filter(service="egress", key__endswith=f"#{policy.pk}").update(due_time=timezone.now())
+    keys = [_key(policy, number) for number in range(KEYS_A_POLICY)]
+    OutboxMessage.objects.filter(service="egress", key__in=keys).update(due_time=timezone.now())
 
 
-def queue(pairs: Sequence[tuple[Delivery, Any]]) -> None:
+def queue(deliveries: Sequence[tuple[Delivery, dict[str, Any]]]) -> None:
+    """Each delivery comes with its event, as JSON."""
     jobs = []
-    for delivery, event in pairs:
+    for delivery, event in deliveries:
         delivery.message_id = ids.new_trace_id()
-        cause = Cause.of_device(delivery.device_id)
-        cause.trace_id = str(delivery.message_id)  # by which its dead letter is found
-        request = events.Requested(cause, event=msgspec.to_builtins(event))
-        jobs.append(outbox.Job("egress", "apps.egress.sending.send", request, key=_line(delivery)))
-    Delivery.objects.bulk_create(delivery for delivery, _ in pairs)
+        cause = Cause(Context(delivery.device_id), str(delivery.message_id))  # its dead letter is found by this id
+        key = _key(delivery.policy, locks.slot_of(delivery.device_id or "") % KEYS_A_POLICY)
+        # All policies with one server share its threads, so that a slow partner leaves some for the others.
+        parties = {"partner": urlsplit(delivery.policy.target_url).netloc}
+        jobs.append(outbox.Job("egress", sending.send, sending.EventToSend(cause, event=event), key, parties=parties))
+    Delivery.objects.bulk_create(delivery for delivery, _ in deliveries)
     outbox.add(*jobs)
 
 

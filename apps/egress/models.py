@@ -1,5 +1,4 @@
 import re
-from typing import Any
 
 from django.core.exceptions import ValidationError
 from django.core.validators import MaxValueValidator
@@ -7,7 +6,6 @@ from django.db import models
 from django.utils.translation import gettext_lazy as _
 
 from apps.accounts.models import Project, User
-from apps.core.backoff import Backoff
 from apps.core.models import Updated
 from apps.devices.models import Device
 from apps.egress import transforms
@@ -27,16 +25,16 @@ PACKET = "packet"
 SECONDS = {"s": 1, "m": 60, "h": 3600}
 
 
-def backoff_of(profile: str) -> Backoff:
+def parse_waits(profile: str) -> list[int]:
     steps = [re.fullmatch(r"([0-9]{1,5}) ?([smh])", step.strip()) for step in profile.lower().split(",")]
     seconds = [int(step[1]) * SECONDS[step[2]] if step else 0 for step in steps]
     if not all(1 <= each <= 86400 for each in seconds):
         raise ValidationError(_("Give waits from 1s to 24h, separated by commas, such as 1s,5s,15s."))
-    return Backoff(*seconds)
+    return seconds
 
 
 def validate_backoff(profile: str) -> None:
-    backoff_of(profile)
+    parse_waits(profile)
 
 
 class Policy(Updated):
@@ -124,9 +122,6 @@ class Policy(Updated):
 
     def __str__(self) -> str:
         return self.name
-
-    def wants(self, event: str, data: dict[str, Any]) -> bool:
-        return event == self.source_event and (event != WINDOW_READY or (data["period"] or PACKET) == self.period)
 
 
 class Delivery(Updated):

@@ -9,11 +9,13 @@ from django.utils import timezone
 
 from apps.accounts.models import User
 from apps.core import outbound, outbox
-from apps.core.envelope import Cause, Envelope, Fault
+from apps.core.envelope import Cause, Fault
+from apps.core.payloads import Payload
 from apps.core.publishing import publish
+from apps.core.retries import RetryPolicy
 from apps.devices.models import Device
 from apps.egress import events, transforms, transports
-from apps.egress.models import Delivery, Policy, backoff_of
+from apps.egress.models import Delivery, Policy, parse_waits
 from apps.notifications import composing
 from apps.notifications.models import Kind
 from apps.telemetry import history, statistics
@@ -25,8 +27,14 @@ LONGEST_WAIT = timedelta(days=7)
 INACTIVE_WAIT = timedelta(hours=1)
 
 
-def send(request: Envelope) -> None:
-    unsent = Delivery.objects.filter(message_id=request.meta.trace_id, status__in=[Status.WAITING, Status.FAILED])
+class EventToSend(Payload, name="egress.delivery.requested.v1", service="egress"):
+    """Its trace id is the `message_id` of its delivery."""
+
+    event: dict[str, Any]
+
+
+def send(request: EventToSend) -> None:
+    unsent = Delivery.objects.filter(message_id=request.cause.trace_id, status__in=[Status.WAITING, Status.FAILED])
     if not (delivery := unsent.select_related("policy", "device").first()):
         return None
     if delivery.status == Status.FAILED:  # it is being replayed
@@ -34,12 +42,12 @@ def send(request: Envelope) -> None:
             delivery.body = ""
         delivery.status, delivery.tries = Status.WAITING, 0
         _note(delivery, "Replayed.")
-    if _has_left(delivery, request.meta.produced_at):
+    if _has_left(delivery, request.produced_at):
         delivery.status = Status.SKIPPED
         return _note(delivery, "The device has left the project, or changed hands.")
     try:
         _wait_for_turn(delivery)
-        delivery.body = delivery.body or body_of(delivery.policy, _complete(request.data["event"], delivery.device))
+        delivery.body = delivery.body or body_of(delivery.policy, _complete(request.event, delivery.device))
         if not delivery.body:
             delivery.status = Status.SKIPPED
             return _note(delivery, "The transform gave null.")
@@ -75,7 +83,7 @@ def _wait_for_turn(delivery: Delivery) -> None:
     if until and until > now and not delivery.is_test:
         if not delivery.tries and now - delivery.update_time > LONGEST_WAIT:
             raise Fault("EXPIRED", f"It has waited for {LONGEST_WAIT.days} days.")
-        raise outbox.NotYet(until, whole_key=True)
+        raise outbox.Postpone(until, with_later_jobs=True)
 
 
 def _complete(event: dict[str, Any], device: Device | None) -> dict[str, Any]:
@@ -99,14 +107,15 @@ def _after_failure(delivery: Delivery, fault: Fault) -> Exception:
     """What to raise to the outbox: the time of the next try, or the end."""
     policy, error = delivery.policy, fault.error
     delivery.tries += 1
-    if error.retryable and delivery.tries <= policy.retry_max and not delivery.is_test:
+    retries = RetryPolicy(max_retries=policy.retry_max, wait_seconds=parse_waits(policy.backoff_profile))
+    if retries.allows_retry(delivery.tries, error) and not delivery.is_test:
         _note(delivery, error.message)
-        wait = backoff_of(policy.backoff_profile).after(delivery.tries)
+        wait = retries.wait_after(delivery.tries)
         if not isinstance(fault, outbound.Unavailable):
-            return outbox.NotYet(timezone.now() + wait)
+            return outbox.Postpone(timezone.now() + wait)
         until = timezone.now() + max(wait, fault.wait)
         _hold(policy, until, error.message)
-        return outbox.NotYet(until, whole_key=True)
+        return outbox.Postpone(until, with_later_jobs=True)
     delivery.status = Status.FAILED
     _note(delivery, error.message)
     if not delivery.is_test:
@@ -116,8 +125,10 @@ def _after_failure(delivery: Delivery, fault: Fault) -> Exception:
 
 def _hold(policy: Policy, until: datetime | None, reason: str = "") -> None:
     """While a partner is down, one delivery a line tries for all, so that a backlog costs it and us nothing."""
-    if bool(until) != bool(policy.resume_time):
-        publish((events.PartnerDown if until else events.PartnerBack)(Cause(), policy_id=policy.pk, reason=reason))
+    if until and not policy.resume_time:
+        publish(events.PartnerDown(Cause(), policy_id=policy.pk, reason=reason))
+    elif policy.resume_time and not until:
+        publish(events.PartnerBack(Cause(), policy_id=policy.pk))
     Policy.objects.filter(pk=policy.pk).update(resume_time=until)
 
 

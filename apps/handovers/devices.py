@@ -22,7 +22,8 @@ from apps.rules.models import DeviceRuleState, RuleGroup
 @transaction.atomic
 def save(device: Device) -> None:
     """Store a device's settings. If they take it out of a project, its members lose it and its protections stay."""
-    stored = Device.objects.select_for_update(no_key=True).filter(pk=device.pk).first()
+    ownership.lock_all(Device.objects.filter(pk=device.pk))
+    stored = Device.objects.filter(pk=device.pk).first()
     device.save()
     if not stored:
         return
@@ -110,7 +111,7 @@ def transfer(device: Device, new_owner: User | None) -> None:
         group.stations.remove(*stations.of([device.pk]))
     cause = Cause.of_device(device.pk)
     publish(
-        events.Transferred(cause, old=old_owner and old_owner.pk, new=new_owner and new_owner.pk),
+        events.Transferred(cause, old=old_owner.pk if old_owner else None, new=new_owner.pk if new_owner else None),
         AccessEnded(cause, users=sorted(losers)),
     )
 

@@ -2,8 +2,9 @@ from collections import defaultdict
 
 from apps.accounts.models import User
 from apps.core.envelope import Cause
-from apps.core.publishing import publish_all
+from apps.core.publishing import publish
 from apps.devices import ownership
+from apps.devices.events import ProtectionsPassed
 from apps.devices.models import Device
 from apps.handovers import events
 
@@ -29,11 +30,11 @@ class Heirs:
         self._of_staff.append(name)
 
     def announce(self) -> None:
-        envelopes = []
         for device_id, names in self._names.items():
             owner = self._owners.get(device_id)
-            event = events.Passed if owner and owner.is_active else events.PassedToStaff
-            envelopes.append(event(Cause.of_device(device_id), names=names))
+            if owner and owner.is_active:
+                publish(ProtectionsPassed(Cause.of_device(device_id), names=names))
+            else:
+                publish(events.PassedToStaff(Cause.of_device(device_id), names=names))
         if self._of_staff:
-            envelopes.append(events.PassedToStaff(Cause(), names=self._of_staff))
-        publish_all(envelopes)
+            publish(events.PassedToStaff(Cause(), names=self._of_staff))

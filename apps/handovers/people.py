@@ -4,13 +4,15 @@ from django.db import transaction
 from knox.models import AuthToken
 
 from apps.accounts import closing
+from apps.accounts.events import AccountDeleted
 from apps.accounts.models import SYSTEM_ID, Membership, Project, User
 from apps.commands import queueing
 from apps.commands.models import STOP, CommandType, Source
 from apps.commands.safety import Refused
-from apps.core.envelope import Cause, Conflict, Envelope
+from apps.core.envelope import Cause, Conflict
 from apps.core.publishing import publish
 from apps.devices import access, ownership
+from apps.devices.events import OwnerDeleted
 from apps.devices.models import Authority, Device, Invitation, Site
 from apps.handovers import devices, events, rights
 from apps.notes.models import Note
@@ -97,9 +99,9 @@ def delete_account(user: User) -> None:
         model.objects.filter(user=user).delete()
 
 
-def finish_deletion(envelope: Envelope) -> None:
+def finish_deletion(event: AccountDeleted) -> None:
     """For a deletion that was still in the outbox when its database was migrated."""
-    delete_account(User.objects.get(pk=envelope.data["user"]))
+    delete_account(User.objects.get(pk=event.user))
 
 
 def _stop_for_want_of_an_owner(device: Device, owner: User) -> None:
@@ -110,4 +112,4 @@ def _stop_for_want_of_an_owner(device: Device, owner: User) -> None:
     except Refused:  # it is a weather station, or staff have declared that its firmware has no stop
         return
     operators = [user.pk for user in access.people_of(device.pk, access.COMMANDERS) if user != owner]
-    publish(events.OwnerDeleted(Cause.of_device(device.pk), operators=operators))
+    publish(OwnerDeleted(Cause.of_device(device.pk), operators=operators))

@@ -4,11 +4,13 @@ from collections.abc import Iterator, Mapping
 from datetime import datetime
 
 from django.conf import settings
+from django.db import transaction
 from django.db.models import F, Q
+from django.utils import timezone
 
 from apps.core import sql
-from apps.core.envelope import Cause, Context, Envelope
-from apps.core.publishing import publish_all
+from apps.core.envelope import Cause, Context
+from apps.core.publishing import publish, publish_all
 from apps.devices.models import Device, SimAssignment
 from apps.heartbeat import events
 from apps.heartbeat.models import Connectivity
@@ -52,17 +54,30 @@ def after_pings(trips: Mapping[str, float | None], now: datetime) -> None:
     publish_all(_announce(changes))
 
 
-def _announce(changes: Mapping[str, tuple[str, str]]) -> Iterator[Envelope]:
+@transaction.atomic
+def record_session(device_id: str, *, is_connected: bool) -> None:
+    """The MQTT broker reports that a device's session has begun or ended."""
+    if not (device := Device.objects.filter(pk=device_id).first()):
+        return
+    now, new = timezone.now(), State.ONLINE if is_connected else State.OFFLINE
+    row, _ = Connectivity.objects.get_or_create(device=device, defaults={"state": State.UNKNOWN, "since": now})
+    if row.state != new:
+        publish(_change(device, None, row.state, new.value))
+        row.state, row.since = new, now
+        row.save()
+
+
+def _announce(changes: Mapping[str, tuple[str, str]]) -> Iterator[events.ConnectivityChanged]:
     holders = SimAssignment.objects.filter(sim__in=changes, end_time=None).select_related("device")
     devices = {row.sim_id: row.device for row in holders}
     by_mqtt = set(Connectivity.objects.filter(device__in=devices.values()).values_list("device", flat=True))
     for iccid, (old, new) in changes.items():
         device = devices.get(iccid)
-        yield changed(None if device and device.pk in by_mqtt else device, iccid, old, new)
+        yield _change(None if device and device.pk in by_mqtt else device, iccid, old, new)
 
 
-def changed(device: Device | None, iccid: str | None, old: str, new: str) -> Envelope:
+def _change(device: Device | None, iccid: str | None, old: str, new: str) -> events.ConnectivityChanged:
     """An owner hears of a connection that is lost or back, and not of one that is slow or has just been found."""
     notify = bool(device and device.notify_offline) and State.OFFLINE in (old, new) and old != State.UNKNOWN
     cause = Cause(Context(device.pk if device else None, iccid=iccid))
-    return events.Changed(cause, old=old, new=new, source="ping" if iccid else "mqtt", notify=notify)
+    return events.ConnectivityChanged(cause, old=old, new=new, source="ping" if iccid else "mqtt", notify=notify)

@@ -62,8 +62,8 @@ def _record(this: Rounds, trips: dict[str, float | None]) -> None:
 
 
 @transaction.atomic
-def _note(this: Rounds, event: Event, fault: Fault) -> None:
+def _note(this: Rounds, event_type: type[Event], fault: Fault) -> None:
     if this.problem != fault.error.message:
-        publish(event(Cause(), fault.error))
+        publish(event_type(Cause(), fault.error))
     this.problem = fault.error.message
     this.save()

@@ -12,8 +12,8 @@ from django.db import DatabaseError, InterfaceError, transaction
 from django.utils import timezone
 
 from apps.core import ids, sql
-from apps.core.envelope import Envelope, Error, Fault
-from apps.core.publishing import publish_all
+from apps.core.envelope import Error, Fault
+from apps.core.publishing import Event, publish_all
 from apps.devices.models import DeviceKind
 from apps.ingest import admission, events, limits, local_stamps, refusals, storage
 from apps.ingest.arrival import Arrival
@@ -55,12 +55,12 @@ def accept(receipts: Sequence[Receipt]) -> Sequence[Receipt]:
     if arrivals := [receipt.arrival for receipt in receipts if receipt.arrival]:
         _mark_backlog(receipts, now)
         # A transaction costs two more round trips, and the statement that stores packets needs none of its own.
-        with transaction.atomic() if unknown or events.Accepted.is_wanted else nullcontext():
+        with transaction.atomic() if unknown or events.Accepted.is_wanted() else nullcontext():
             if unknown:
                 admission.enrol(unknown)
             storage.store(arrivals, round((time.perf_counter() - started) * 1000))
             new = [arrival for arrival in arrivals if arrival.raw_id]
-            if events.Accepted.is_wanted:
+            if events.Accepted.is_wanted():
                 publish_all(events.Accepted(arrival.cause) for arrival in new)
         has_started = _start_chains(new)
     with suppress(DatabaseError, InterfaceError):  # what is committed must be answered as such
@@ -176,7 +176,7 @@ def _start_chains(arrivals: list[Arrival]) -> bool:
     return is_buffered
 
 
-def _notices(arrivals: list[Arrival], has_started: bool) -> Iterator[Envelope]:
+def _notices(arrivals: list[Arrival], has_started: bool) -> Iterator[Event]:
     if not has_started:
         yield events.Failed(arrivals[0].cause, NO_REDIS)
     duplicates = defaultdict(list)

@@ -19,7 +19,8 @@ from paho.mqtt.subscribeoptions import SubscribeOptions
 
 from apps.core import sql
 from apps.core.envelope import Cause, Error, printable
-from apps.core.publishing import publish_all, publish_throttled
+from apps.core.publishing import publish_throttled
+from apps.heartbeat import connectivity
 from apps.ingest import events, intake
 from apps.ingest.admission import Sender
 from apps.ingest.receipt import Receipt
@@ -121,8 +122,6 @@ def store(messages: list[paho.MQTTMessage]) -> None:
             broker = Sender(None, is_broker=True, is_repeating=is_repeat)
             intake.accept_apart([Receipt(bytes(m.payload), broker, name) for m, name in zip(some, owners, strict=True)])
         else:
-            publish_all(
-                events.Session(Cause.of_device(owner), is_connected=state == b"online")
-                for owner, message in zip(owners, some, strict=True)
-                if (state := message.payload.strip().lower()) in (b"online", b"offline")
-            )
+            for owner, message in zip(owners, some, strict=True):
+                if (state := message.payload.strip().lower()) in (b"online", b"offline"):
+                    connectivity.record_session(owner, is_connected=state == b"online")

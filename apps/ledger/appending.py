@@ -1,7 +1,4 @@
-"""Appends to the chains, in the transaction that counts or rewrites the values, and under its device locks.
-
-So there is no table of waiting entries, in which someone who can write to the database could have one signed.
-"""
+"""Appends records to their devices' chains, and signs the new heads. The caller holds the devices' locks."""
 
 from collections.abc import Collection, Sequence
 from datetime import date, datetime
@@ -64,7 +61,7 @@ def append(records: Sequence[Record]) -> None:
     publish_all(events.Failed(Cause.of_device(name), NOT_OURS) for name in broken)
     if not ring.signer:  # packets and alarms go on
         publish_throttled(events.Failed(Cause(), NO_KEY))
-    if events.Committed.is_wanted:
+    if events.Committed.is_wanted():
         publish_all(
             events.Committed(Cause.of_device(name), sequence=head.sequence, hash=head.hash.hex())
             for name, head in chains.items()

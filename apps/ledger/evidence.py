@@ -15,7 +15,7 @@ from apps.core import sql
 from apps.core.envelope import Conflict
 from apps.devices import access
 from apps.devices.models import Device
-from apps.ledger import evidence_file, hashing, heads, places, verifying
+from apps.ledger import evidence_file, hashing, heads, pending, places, verifying
 from apps.ledger.evidence_file import Evidence, Header, Sealed, Shown
 from apps.ledger.heads import Head
 from apps.ledger.models import Entry
@@ -33,6 +33,8 @@ def gather(
     end = min(end or now, now).astimezone(UTC)
     start = start.astimezone(UTC) if start else end - USUAL_PERIOD
     with sql.snapshot():
+        if pending.of_device(device.pk):
+            raise Conflict("LEDGER_BEHIND", gettext("Some entries still wait to be appended. Try again later."))
         head = heads.load([device.pk]).get(device.pk) or Head(device.pk)
         start = max(start, head.kept_since, access.since(user, device) or start)
         if not timedelta(0) < end - start <= LONGEST_PERIOD:

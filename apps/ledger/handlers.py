@@ -2,26 +2,42 @@
 
 import msgspec
 
-from apps.core.envelope import Envelope
-from apps.ledger import hashing
-from apps.ledger.appending import Record, append, day_number
+from apps.core.publishing import subscribe_in_transaction
+from apps.ledger import hashing, pending
+from apps.ledger.appending import Record, day_number
 from apps.telemetry import periods
+from apps.telemetry.events import PacketCounted, PeriodFinalised, ValuesCorrected
 
 
-def on_values(envelopes: list[Envelope]) -> None:
-    append([_record(envelope) for envelope in envelopes if envelope.data.get("period") in (None, periods.DAY)])
+@subscribe_in_transaction(PacketCounted)
+def on_packets(events: list[PacketCounted]) -> None:
+    pending.append_or_defer([_record_of_packet(event, _kind_of(event)) for event in events])
 
 
-def _record(envelope: Envelope) -> Record:
-    context, data = envelope.context, envelope.data
-    assert context.device_id
-    if data.get("period"):
-        digest = hashing.day_digest(data["values"])
-        return Record(context.device_id, hashing.DAY, day_number(data["start"]), data["start_time"], digest)
+@subscribe_in_transaction(ValuesCorrected)
+def on_corrections(events: list[ValuesCorrected]) -> None:
+    records = [_record_of_packet(event, hashing.CORRECTION, msgspec.msgpack.encode(event.replaced)) for event in events]
+    pending.append_or_defer(records)
+
+
+@subscribe_in_transaction(PeriodFinalised)
+def on_periods(events: list[PeriodFinalised]) -> None:
+    records = [
+        Record(day.device_id, hashing.DAY, day_number(day.start), day.start_time, hashing.day_digest(day.values))
+        for day in events
+        if day.period == periods.DAY
+    ]
+    pending.append_or_defer(records)
+
+
+def _kind_of(packet: PacketCounted) -> str:
+    if packet.imported:
+        return hashing.IMPORTED
+    return hashing.FLAGGED if packet.clock_flagged else hashing.PACKET
+
+
+def _record_of_packet(event: PacketCounted | ValuesCorrected, kind: str, replaced: bytes | None = None) -> Record:
+    context = event.cause.context
     assert context.stream_id
     assert context.device_time
-    about = context.stream_id, context.device_time, hashing.digest(data["values"])
-    if "replaced" in data:
-        return Record(context.device_id, hashing.CORRECTION, *about, msgspec.msgpack.encode(data["replaced"]))
-    kind = hashing.IMPORTED if data["imported"] else hashing.FLAGGED if data["clock_flagged"] else hashing.PACKET
-    return Record(context.device_id, kind, *about)
+    return Record(event.device_id, kind, context.stream_id, context.device_time, hashing.digest(event.values), replaced)

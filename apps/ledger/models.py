@@ -30,6 +30,20 @@ class Entry(models.Model):
         return f"Entry {self.sequence} of {self.device_id}"
 
 
+class PendingRecord(models.Model):
+    """What could not be appended to a device's chain yet. `pending.py` explains its seal."""
+
+    device = models.ForeignKey(Device, models.CASCADE, related_name="+")
+    content = models.BinaryField()
+    seal = models.CharField(max_length=64)
+
+    class Meta:
+        db_table = "ledger_pending"
+
+    def __str__(self) -> str:
+        return f"Pending record of {self.device_id}"
+
+
 class Head(Updated):
     """Where a device's chain begins and ends, signed."""
 

@@ -3,14 +3,14 @@
 from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from itertools import islice, pairwise
+from itertools import chain, islice, pairwise
 from zoneinfo import ZoneInfo
 
 import msgspec
 
 from apps.core import sql
 from apps.devices.models import Device
-from apps.ledger import hashing, heads
+from apps.ledger import hashing, heads, pending
 from apps.ledger.appending import day_number
 from apps.ledger.heads import Head
 from apps.ledger.models import Entry
@@ -60,7 +60,7 @@ def verify(device_id: str, unfinished: Unfinished, seen: tuple[int, str] | None 
         day_links: dict[int, Link] = {}
         revised: set[int] = set()
         try:
-            for link in walk(head, head.start_sequence + 1):
+            for link in chain(walk(head, head.start_sequence + 1), _waiting_links(head)):
                 if link.kind == hashing.DAY and link.subject in day_links:
                     revised.add(link.subject)
                 note(link, day_links if link.kind == hashing.DAY else streams)
@@ -75,6 +75,12 @@ def verify(device_id: str, unfinished: Unfinished, seen: tuple[int, str] | None 
         except Broken as broken:
             return Verdict(head.sequence, head.hash.hex(), broken.problem, broken.sequence)
     return Verdict(head.sequence, head.hash.hex())
+
+
+def _waiting_links(head: Head) -> Iterator[Link]:
+    """Records that wait to be appended vouch for their values too, as each is sealed."""
+    for sequence, record in enumerate(pending.of_device(head.device_id), head.sequence + 1):
+        yield Link(sequence, record.kind, record.subject, record.time, record.digest, b"", record.replaced)
 
 
 def note(link: Link, newest: dict[int, Link]) -> None:

@@ -10,7 +10,7 @@ from django.utils import timezone
 from apps.accounts.models import User
 from apps.core import locks, outbox
 from apps.core.envelope import Cause, printable
-from apps.notifications import events, placeholders
+from apps.notifications import placeholders, sending
 from apps.notifications.channels import CARRIERS
 from apps.notifications.models import USUAL_CHANNELS, Channel, Kind, Message, MessageTemplate, Notice
 
@@ -21,7 +21,7 @@ LONGEST_BODY = 100_000
 
 def lock_recipients(user_ids: list[int]) -> None:
     """Whoever adds to a person's messages, or closes one, holds this. Take all that are needed in one call."""
-    locks.hold(locks.Lock.RECIPIENT, [user_id % 2**31 for user_id in user_ids])
+    locks.hold(locks.Lock.RECIPIENT, user_ids)
 
 
 @transaction.atomic
@@ -90,9 +90,9 @@ def _new_message(user: User, channel: str, kind: Kind, now: datetime, cause: Cau
         message.status = CARRIERS[channel].obstacle(user) or Message.Status.WAITING
     message.save()
     if message.status == Message.Status.WAITING:
-        envelope = events.Requested(cause, message_id=message.pk)
+        job = sending.MessageToSend(cause, message_id=message.pk)
         due_time = now + timedelta(seconds=settings.QAPU_GATHER_SECONDS)
-        outbox.add(outbox.Job(channel, "apps.notifications.sending.send", envelope, f"user {user.pk}", due_time))
+        outbox.add(outbox.Job(channel, sending.send, job, f"user {user.pk}", due_time))
     return message
 
 

@@ -1,13 +1,17 @@
-from apps.core.envelope import Envelope, printable
+from apps.accounts.events import SessionsEnded
+from apps.core.envelope import printable
+from apps.core.publishing import subscribe, subscribe_in_transaction
 from apps.devices import invitations
+from apps.devices.events import Invited
 from apps.notifications.channels import CARRIERS, email
 from apps.notifications.letters import INVITATION
 from apps.notifications.models import Channel, PushToken
 
 
-def on_invited(envelope: Envelope) -> None:
+@subscribe(Invited, queue="email")
+def on_invited(event: Invited) -> None:
     """Without a mail server the inviter, who is shown the code too, passes it on."""
-    invitation = invitations.still_open().filter(pk=envelope.data["invitation_id"]).first()
+    invitation = invitations.still_open().filter(pk=event.invitation_id).first()
     if invitation and CARRIERS[Channel.EMAIL].is_configured:
         host = invitation.invited_by
         title, body = INVITATION[host.language]
@@ -15,6 +19,7 @@ def on_invited(envelope: Envelope) -> None:
         email.send(invitation.email, title, body.format(name=name, device=device, code=invitations.code_of(invitation)))
 
 
-def on_sessions_ended(envelopes: list[Envelope]) -> None:
-    for envelope in envelopes:
-        PushToken.objects.filter(user=envelope.data["user"], session=envelope.data["session"]).delete()
+@subscribe_in_transaction(SessionsEnded)
+def on_sessions_ended(events: list[SessionsEnded]) -> None:
+    for event in events:
+        PushToken.objects.filter(user=event.user, session=event.session).delete()

@@ -4,8 +4,8 @@ from django.contrib.auth.tokens import default_token_generator
 
 from apps.accounts.models import User
 from apps.core import outbox
-from apps.core.envelope import Cause, Envelope
-from apps.notifications import events
+from apps.core.envelope import Cause
+from apps.core.payloads import Payload
 from apps.notifications.channels import email
 
 RESET = {
@@ -30,13 +30,16 @@ INVITATION = {
 }
 
 
+class ResetMail(Payload, name="account.reset.requested.v1", service="notification"):
+    user: int
+
+
 def ask_for_reset(user: User) -> None:
-    envelope = events.ResetRequested(Cause(), user=user.pk)
-    outbox.add(outbox.Job("email", f"{__name__}.send_reset", envelope, key=f"user {user.pk}"))
+    outbox.add(outbox.Job("email", send_reset, ResetMail(Cause(), user=user.pk), key=f"user {user.pk}"))
 
 
-def send_reset(envelope: Envelope) -> None:
-    if user := User.objects.filter(pk=envelope.data["user"], is_active=True).exclude(email="").first():
+def send_reset(mail: ResetMail) -> None:
+    if user := User.objects.filter(pk=mail.user, is_active=True).exclude(email="").first():
         title, body = RESET[user.language]
         code = f"{user.pk}-{default_token_generator.make_token(user)}"
         email.send(user.email, title, body.format(name=user.username, code=code))

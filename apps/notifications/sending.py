@@ -3,15 +3,19 @@
 from django.db import transaction
 from django.utils import timezone
 
-from apps.core import outbox
-from apps.core.envelope import Envelope, Error
-from apps.notifications import composing
+from apps.core import locks, outbox
+from apps.core.envelope import Error
+from apps.core.payloads import Payload
 from apps.notifications.channels import CARRIERS
 from apps.notifications.models import Message
 
 
-def send(envelope: Envelope) -> None:
-    if not (message := _close(envelope.data["message_id"])):
+class MessageToSend(Payload, name="notification.send.requested.v1", service="notification"):
+    message_id: int
+
+
+def send(job: MessageToSend) -> None:
+    if not (message := _close(job.message_id)):
         return
     carrier = CARRIERS[message.channel]
     try:
@@ -31,10 +35,10 @@ def send(envelope: Envelope) -> None:
 def _close(message_id: int) -> Message | None:
     """Let no more notices join. None if there is nothing to send."""
     unsent = Message.objects.filter(pk=message_id).exclude(status=Message.Status.SENT)
-    composing.lock_recipients(list(unsent.values_list("user_id", flat=True)))
+    locks.hold(locks.Lock.RECIPIENT, unsent.values_list("user_id", flat=True))
     if message := unsent.select_related("user").first():
         if message.open_until and message.open_until > timezone.now():
-            raise outbox.NotYet(message.open_until)
+            raise outbox.Postpone(message.open_until)
         message.open_until = None
         message.save()
     return message

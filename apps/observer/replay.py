@@ -8,8 +8,8 @@ from django.db import transaction
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from apps.core import ids, locks, sql
-from apps.core.envelope import Cause, Context, Envelope
+from apps.core import ids, locks, outbox, sql
+from apps.core.envelope import Cause, Context
 from apps.core.models import DeadLetter
 from apps.core.publishing import publish
 from apps.observer import events
@@ -48,16 +48,16 @@ def resume(packets: QuerySet[Checkpoint], by: str) -> int:
         batch.after, batch.due_time = previous.get(packet.device_id), now + lanes.PATIENCE
         batch.save()
         previous[packet.device_id] = batch.id
-        DeadLetter.objects.filter(trace_id=old_trace_id, handler=f"{__name__}.from_dead_letter").delete()
+        DeadLetter.objects.filter(trace_id=old_trace_id, handler=outbox.name_of(from_dead_letter)).delete()
         context = Context(packet.device_id, packet.raw_id, packet.stream_id, packet.device_time, packet.stream_time)
-        publish(events.ReplayRequested(Cause(context, str(packet.trace_id)), by=by, failed_trace_id=old_trace_id))
+        publish(events.ReplayRequested(Cause(context, str(packet.trace_id)), by=by, failed_trace_id=str(old_trace_id)))
         if batch.after is None:
             transaction.on_commit(partial(chain.launch, batch.id, batch.stage))
     return len(taken)
 
 
-def from_dead_letter(envelope: Envelope) -> None:
-    resume(backlog.parked().filter(trace_id=envelope.meta.trace_id), by="dead letter")
+def from_dead_letter(event: events.Escalated) -> None:
+    resume(backlog.parked().filter(trace_id=event.cause.trace_id), by="dead letter")
 
 
 @transaction.atomic

@@ -9,11 +9,11 @@ from django.db import transaction
 from django.db.models import Sum
 from django.utils import timezone
 
-from apps.core import ids, locks, partitions, sql
+from apps.core import ids, locks, outbox, partitions, sql
 from apps.core.envelope import Error
 from apps.core.models import DeadLetter
 from apps.core.publishing import publish, publish_all
-from apps.observer import events
+from apps.observer import events, replay
 from apps.observer.models import COMPLETED, PERMANENT_FAILED, CompletedCount, PipelineRun
 from apps.pipeline import buffer, runner
 from apps.pipeline.chain import STAGES
@@ -51,7 +51,7 @@ def record(batch_id: UUID | str) -> None:
     is_failed = batch.state == Batch.State.FAILED
     if is_failed:
         _escalate(batch)
-    elif events.Completed.is_wanted:
+    elif events.Completed.is_wanted():
         publish_all(events.Completed(cause) for cause in packets.causes)
 
     is_clean = (
@@ -85,9 +85,9 @@ def _write_rows(batch: Batch, is_failed: bool, is_clean: bool, now: datetime) ->
 
 def _escalate(batch: Batch) -> None:
     stage, error = STAGES[batch.stage].name, msgspec.convert(batch.error, Error)
-    envelope = events.Escalated(runner.cause_of(batch.id), error, stage=stage, attempts=batch.error_total)
-    publish(envelope)
-    DeadLetter.of(stage, "apps.observer.replay.from_dead_letter", envelope, error).save()
+    event = events.Escalated(runner.cause_of(batch.id), error, stage=stage, attempts=batch.error_total)
+    publish(event)
+    DeadLetter.of(stage, outbox.name_of(replay.from_dead_letter), event.envelope, error).save()
 
 
 def completed_count() -> int:

@@ -12,10 +12,9 @@ from django.db import close_old_connections
 from django.utils import timezone
 
 from apps.automation import running
-from apps.commands import watching
 from apps.core import outbox, sql
 from apps.observer import health, runs
-from apps.pipeline import lanes, runner
+from apps.pipeline import lanes, rule_checks, runner
 from apps.pipeline.chain import STAGES
 from apps.pipeline.models import Batch
 
@@ -52,7 +51,7 @@ class Standby:
             pass
         if now - self.silence_checked >= SILENCE_EVERY:
             self.silence_checked = now
-            watching.check_silence(now)
+            rule_checks.check_silence(now)
 
 
 def _unattended_batches() -> list[tuple[UUID, int]]:

@@ -38,7 +38,7 @@ def _resume_stalled(now: datetime) -> None:
     publish_all(
         [
             events.RetryRequested(
-                runner.cause_of(batch.id), stage=chain.STAGES[batch.stage].name, batch=batch.id, reason="stalled"
+                runner.cause_of(batch.id), stage=chain.STAGES[batch.stage].name, batch=str(batch.id), reason="stalled"
             )
             for batch in stalled
             if chain.launch(batch.id, batch.stage)

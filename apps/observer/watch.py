@@ -21,7 +21,7 @@ LOOK_BACK = timedelta(minutes=30)
 
 @transaction.atomic
 def watch(now: datetime) -> None:
-    locks.hold(locks.Lock.WATCH)
+    locks.hold(locks.Lock.ALERTS)
     if (lag := health.lag(now)) > health.LONGEST_LAG:
         publish_throttled(events.Stalled(Cause(), lag_sec=round(lag.total_seconds())), QUIET)
     if (free := health.free_share()) < health.LEAST_FREE_SHARE:
@@ -31,7 +31,7 @@ def watch(now: datetime) -> None:
     _pass_on(now)
 
 
-def _last(event: Event) -> datetime | None:
+def _last(event: type[Event]) -> datetime | None:
     return LoggedEvent.objects.filter(topic=Topic.ALERTS, event=event.name).aggregate(last=Max("create_time"))["last"]
 
 

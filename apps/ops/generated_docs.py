@@ -8,7 +8,7 @@ from django.db import connection
 from django.utils.module_loading import autodiscover_modules
 
 from apps.core.partitions import partition_key
-from apps.core.publishing import CATALOGUE
+from apps.core.publishing import EVENT_TYPES
 from apps.telemetry import catalogue, ranges
 from apps.telemetry.models import DERIVED_TABLES, MEASURED_TABLES
 
@@ -26,11 +26,17 @@ def _names(names: Iterable[str]) -> str:
 def event_catalogue() -> str:
     autodiscover_modules("events")
     rows = [
-        (f"`{name}`", event.service, f"`{event.topic}`" if event.topic else "routine", event.meaning)
-        for name, event in sorted(CATALOGUE.items())
+        (
+            f"`{each.name}`",
+            each.service,
+            f"`{each.topic}`" if each.topic else "routine",
+            each.meaning,
+            _names(each.data_fields),
+        )
+        for each in sorted(EVENT_TYPES, key=lambda each: each.name)
     ]
     intro = f"{NOTICE} [Events](events.md) describes the envelope and the topics."
-    return f"# Event catalogue\n\n{intro}\n\n{_table(('Event', 'Producer', 'Topic', 'Meaning'), rows)}\n"
+    return f"# Event catalogue\n\n{intro}\n\n{_table(('Event', 'Producer', 'Topic', 'Meaning', 'Data'), rows)}\n"
 
 
 def data_model() -> str:
@@ -69,7 +75,15 @@ def variables() -> str:
         return "{:,.0f} to {:,.0f}".format(*ranges.BUILT_IN[name]) if name in ranges.BUILT_IN else ""
 
     rows = [
-        (f"`{name}`", entry.segment, entry.unit, entry.meaning, forms(entry), "yes" * entry.is_scaled, limits(name))
+        (
+            f"`{name}`",
+            entry.segment,
+            entry.unit,
+            entry.meaning,
+            forms(entry),
+            "yes" if entry.is_scaled else "",
+            limits(name),
+        )
         for name, entry in catalogue.ALL.items()
         if entry.family in ("", name)
     ]

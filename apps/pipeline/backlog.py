@@ -5,6 +5,7 @@ from datetime import datetime
 from django.db.models import QuerySet
 
 from apps.core.models import OutboxMessage
+from apps.ledger.models import PendingRecord
 from apps.pipeline.chain import STAGES
 from apps.pipeline.models import Batch, Checkpoint
 from apps.telemetry import windows
@@ -23,7 +24,8 @@ def pending(now: datetime) -> int:
     """All accepted work that is unfinished. It is counted in the order that it flows, so none slips between counts."""
     replays = OutboxMessage.objects.filter(service__in=[stage.name for stage in STAGES])
     decisions = OutboxMessage.objects.filter(service__in=["command", "action"], due_time__lte=now)
-    return replays.count() + unfinished().count() + windows.count_due(now) + decisions.count()
+    packets_and_periods = replays.count() + unfinished().count() + windows.count_due(now)
+    return packets_and_periods + PendingRecord.objects.count() + decisions.count()
 
 
 def unfinished_streams(device_id: str) -> set[int]:

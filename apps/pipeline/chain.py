@@ -17,8 +17,8 @@ from apps.pipeline.stages import calibration, raw_writer, rule, stream, synthesi
 class Stage:
     name: str
     run: Callable[[PacketBatch], None]
-    succeeded: Event | None  # None if the stage announces that itself
-    failed: Event
+    succeeded: type[Event] | None  # None if the stage announces that itself
+    failed: type[events.StageFailed]
 
     @property
     def task_name(self) -> str:

@@ -16,6 +16,7 @@ Refusal = tuple[Cause, str, Problem]  # a packet, its variable, and what is wron
 def publish(refusals: Iterable[Refusal]) -> None:
     """At most one a day for each device and variable."""
     distinct = {(cause.context.device_id, variable, problem): cause for cause, variable, problem in refusals}
+    event: type[events.EnergyNotBooked]
     for (device_id, variable, problem), cause in distinct.items():
         if problem is Problem.NEGATIVE:
             event, advice = events.EnergyNegative, _about_reversal(variable)

@@ -1,22 +1,79 @@
+from django.utils.translation import gettext_noop
+
 from apps.core.models import Topic
 from apps.core.publishing import Event
 
-StreamCreated = Event("stream.created.v1", "stream", None, "A packet's stream was opened.")
-CalibrationReady = Event("calibration.ready.v1", "calibration", None, "A packet's values were calibrated.")
-RawPersisted = Event("raw.persisted.v1", "raw_writer", None, "A packet's calibrated values were stored.")
-SynthesisReady = Event("synth.ready.v1", "synthesis", None, "A packet's derived values were stored.")
-RuleCompleted = Event("rule.completed.v1", "rule", None, "A packet has passed the rules, with or without a trigger.")
 
-StreamFailed = Event("stream.failed.v1", "stream", Topic.ERROR, "The stream stage failed for a packet.")
-CalibrationFailed = Event("calibration.failed.v1", "calibration", Topic.ERROR, "Calibration failed for a packet.")
-RawFailed = Event("raw.failed.v1", "raw_writer", Topic.ERROR, "The raw writer failed for a packet.")
-SynthesisFailed = Event("synth.failed.v1", "synthesis", Topic.ERROR, "Synthesis failed for a packet.")
-WindowFailed = Event("window.failed.v1", "window", Topic.ERROR, "The window stage failed for a packet.")
-RuleFailed = Event("rule.failed.v1", "rule", Topic.ERROR, "The rule stage failed for a packet.")
+class StreamCreated(Event, name="stream.created.v1", service="stream"):
+    """A packet's stream was opened."""
 
-CounterReset = Event("synth.counter.reset.v1", "synthesis", Topic.ALERTS, "A meter started again from zero.")
-CounterReplaced = Event("synth.counter.replaced.v1", "synthesis", Topic.ALERTS, "A meter goes on from another level.")
-EnergyNegative = Event("synth.energy.negative.v1", "synthesis", Topic.ALERTS, "Negative energy was left off the bill.")
-EnergyExcessive = Event(
-    "synth.energy.excessive.v1", "synthesis", Topic.ALERTS, "Energy beyond the device's highest power was not booked."
-)
+
+class CalibrationReady(Event, name="calibration.ready.v1", service="calibration"):
+    """A packet's values were calibrated."""
+
+
+class RawPersisted(Event, name="raw.persisted.v1", service="raw_writer"):
+    """A packet's calibrated values were stored."""
+
+
+class SynthesisReady(Event, name="synth.ready.v1", service="synthesis"):
+    """A packet's derived values were stored."""
+
+
+class RuleCompleted(Event, name="rule.completed.v1", service="rule"):
+    """A packet has passed the rules, with or without a trigger."""
+
+
+class StageFailed(Event):
+    attempt: int
+
+
+class StreamFailed(StageFailed, name="stream.failed.v1", service="stream", topic=Topic.ERROR):
+    """The stream stage failed for a packet."""
+
+
+class CalibrationFailed(StageFailed, name="calibration.failed.v1", service="calibration", topic=Topic.ERROR):
+    """Calibration failed for a packet."""
+
+
+class RawFailed(StageFailed, name="raw.failed.v1", service="raw_writer", topic=Topic.ERROR):
+    """The raw writer failed for a packet."""
+
+
+class SynthesisFailed(StageFailed, name="synth.failed.v1", service="synthesis", topic=Topic.ERROR):
+    """Synthesis failed for a packet."""
+
+
+class WindowFailed(StageFailed, name="window.failed.v1", service="window", topic=Topic.ERROR):
+    """The window stage failed for a packet."""
+
+
+class RuleFailed(StageFailed, name="rule.failed.v1", service="rule", topic=Topic.ERROR):
+    """The rule stage failed for a packet."""
+
+
+class CounterIncident(Event):
+    energy: str
+    level: float | None
+
+
+class CounterReset(CounterIncident, name="synth.counter.reset.v1", service="synthesis", topic=Topic.ALERTS):
+    meaning = gettext_noop("A meter started again from zero.")
+
+
+class CounterReplaced(CounterIncident, name="synth.counter.replaced.v1", service="synthesis", topic=Topic.ALERTS):
+    meaning = gettext_noop("A meter goes on from another level.")
+
+
+class EnergyNotBooked(Event):
+    device: str | None
+    variable: str
+    advice: str
+
+
+class EnergyNegative(EnergyNotBooked, name="synth.energy.negative.v1", service="synthesis", topic=Topic.ALERTS):
+    meaning = gettext_noop("Negative energy was left off the bill.")
+
+
+class EnergyExcessive(EnergyNotBooked, name="synth.energy.excessive.v1", service="synthesis", topic=Topic.ALERTS):
+    meaning = gettext_noop("Energy beyond the device's highest power was not booked.")

@@ -148,7 +148,7 @@ def fill(batch_id: UUID, lane: int) -> bool:
     with transaction.atomic():
         if not sql.execute(OPEN, [batch_id, lane, timezone.now() + PATIENCE]):
             return False
-        locks.hold(locks.Lock.FILLING)  # a device is in two lanes
+        locks.hold(locks.Lock.LANES)  # a device is in two lanes
         has_turn = lane < settings.QAPU_LANES or _room_for_backlogs(_busy_lanes() - {lane})
         if has_turn and sql.execute(
             f"UPDATE pipeline_checkpoints SET batch_id = %(batch)s WHERE raw_id = ANY(ARRAY({_next_packets(lane)}))"

@@ -9,7 +9,7 @@ from math import inf
 import msgspec
 
 from apps.core import partitions, sql
-from apps.core.envelope import Cause, Context, Envelope
+from apps.core.envelope import Cause, Context
 from apps.core.publishing import publish_all
 from apps.pipeline import counters, energy_alerts, events, intervals, phase_counters
 from apps.pipeline.models import CounterReading
@@ -200,7 +200,7 @@ def amounts_of(streams: Collection[Sample]) -> dict[int, Values]:
     return booked
 
 
-def _incidents(moved: list[tuple[Row, Booking]], batch: PacketBatch) -> Iterator[Envelope]:
+def _incidents(moved: list[tuple[Row, Booking]], batch: PacketBatch) -> Iterator[events.CounterIncident]:
     recomputed = {checkpoint.stream_id for checkpoint in batch.checkpoints if checkpoint.recompute}
     for row, booking in moved:
         if booking.incident and row.stream_id not in recomputed:

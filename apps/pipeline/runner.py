@@ -13,16 +13,17 @@ from django.db import transaction
 from django.utils import timezone
 
 from apps.core import locks, logs, redis_link, sql
-from apps.core.backoff import Backoff
 from apps.core.envelope import Cause, Error, Fault
 from apps.core.publishing import publish, publish_all
+from apps.core.retries import RetryPolicy
 from apps.pipeline import chain, isolation, lanes
 from apps.pipeline.models import Batch
 from apps.pipeline.packet_batch import PacketBatch
 
 log = logging.getLogger(__name__)
 
-BACKOFF = Backoff(1, 2, 4)
+MAX_RETRIES = 3  # for each stage of a packet
+RETRIES = RetryPolicy(max_retries=MAX_RETRIES, wait_seconds=(1, 2, 4))
 
 
 class Result(Enum):
@@ -48,10 +49,8 @@ def run_stage(batch_id: UUID, index: int) -> Outcome:
             if not batch or (batch.state, batch.stage, batch.after) != (Batch.State.RUNNING, index, None):
                 return Outcome(Result.NOT_DUE)
             lane, packets = batch.lane, PacketBatch.of(batch_id)
-            if lane is None:  # such as a replay, whose device may be in a lane's batch too
-                locks.hold_devices(packets.device_ids)
-            else:
-                locks.share_devices(packets.device_ids)
+            # A batch outside the lanes, such as a replay, may have a device that is in a lane's batch too.
+            locks.hold_devices(packets.device_ids, shared=lane is not None)
             outcome = _try_stage(batch, packets)
             _save(batch, outcome, lane)
     except Exception as exception:
@@ -78,7 +77,7 @@ def _try_stage(batch: Batch, packets: PacketBatch) -> Outcome:
         with transaction.atomic():
             stage.run(packets)
             elapsed = round((time.perf_counter() - started) * 1000)
-            if stage.succeeded and stage.succeeded.is_wanted:
+            if stage.succeeded and stage.succeeded.is_wanted():
                 publish_all(stage.succeeded(cause, process_ms=elapsed) for cause in packets.causes)
     except Exception as exception:
         if sql.is_outage(exception):
@@ -102,8 +101,8 @@ def _count_failure(batch: Batch, error: Error) -> Outcome:
     batch.stage_errors += 1
     batch.error_total += 1
     publish(chain.STAGES[batch.stage].failed(cause_of(batch.id), error, attempt=batch.stage_errors))
-    if error.retryable and not BACKOFF.is_spent(batch.stage_errors):
-        return Outcome(Result.RETRY, error, BACKOFF.after(batch.stage_errors))
+    if RETRIES.allows_retry(batch.stage_errors, error):
+        return Outcome(Result.RETRY, error, RETRIES.wait_after(batch.stage_errors))
     batch.state = Batch.State.FAILED
     return Outcome(Result.FAILED, error)
 

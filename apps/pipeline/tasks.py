@@ -1,4 +1,4 @@
-"""The chain's six Celery tasks, and the ticks that end days and cut them anew."""
+"""The chain's six Celery tasks, and the ticks that check for silence, end days and compute them again."""
 
 import logging
 from typing import Any
@@ -10,7 +10,7 @@ from django.utils import timezone
 
 from apps.core import sql
 from apps.core.envelope import Fault
-from apps.pipeline import backlog, lanes, runner
+from apps.pipeline import backlog, lanes, rule_checks, runner
 from apps.pipeline.chain import STAGES
 from apps.pipeline.runner import Result
 from apps.telemetry import recutting, windows
@@ -23,7 +23,7 @@ class RanAlready(Ignore):
 
 
 def stage_task(index: int) -> "Task[..., None]":
-    @shared_task(bind=True, name=STAGES[index].task_name, max_retries=len(runner.BACKOFF.seconds), throws=(Fault,))
+    @shared_task(bind=True, name=STAGES[index].task_name, max_retries=runner.MAX_RETRIES, throws=(Fault,))
     def run(task: "Task[Any, None]", batch_id: str, lane: int | None = None) -> None:
         try:
             if lane is not None and not lanes.fill(UUID(batch_id), lane):
@@ -49,6 +49,11 @@ def stage_task(index: int) -> "Task[..., None]":
 
 
 STAGE_TASKS = [stage_task(index) for index in range(len(STAGES))]
+
+
+@shared_task
+def check_silence() -> None:
+    rule_checks.check_silence(timezone.now())
 
 
 @shared_task

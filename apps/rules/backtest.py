@@ -13,9 +13,9 @@ from apps.core import sql
 from apps.core.envelope import Cause
 from apps.devices.models import Device
 from apps.rules import bindings, evaluation, presets, silence, transitions
+from apps.rules.engine import Moment, RuleEngine
 from apps.rules.evaluation import Observation
 from apps.rules.models import RuleGroup
-from apps.rules.panel import Moment, Panel
 from apps.rules.starts import Starts
 from apps.rules.transitions import Condition, Group
 from apps.telemetry import motor, store
@@ -58,27 +58,27 @@ def run(
     is_protection = stored.actions.filter(command="stop", on="trigger").exists()
     fields = {name: getattr(stored, name) for name in bindings.GROUP_COLUMNS}
     group = Group(**fields, is_protection=is_protection, conditions=conditions)
-    panel, cause = Panel({device.pk: [group]}), Cause.of_device(device.pk)
+    engine, cause = RuleEngine({device.pk: [group]}), Cause.of_device(device.pk)
 
     variables = {"STATUS", *motor.CURRENTS, *motor.VOLTAGES.values(), *(rule.variable for rule in conditions)}
     count, heard, starts, rated_amps = 0, None, Starts(), presets.rated_amps(device)
     for packets in _history(device.pk, variables, start, end, cause):
-        window_values = evaluation.look_up_windows(panel, packets)
+        window_values = evaluation.look_up_windows(engine, packets)
         for packet in packets:
-            _wait(panel, group, cause, heard, packet.time)
+            _wait(engine, group, cause, heard, packet.time)
             packet.unknown_bits = motor.rounded_bits(packet.values.get("STATUS", 0))
             packet.motor = motor.read(packet.values, packet.unknown_bits, rated_amps, device.failed_inputs)
             packet.note_start(starts, device.start_sec)
-            evaluation.evaluate(panel, packet, window_values, now=packet.time)
+            evaluation.evaluate(engine, packet, window_values, now=packet.time)
             heard = packet.time
         count += len(packets)
-        if len(panel.outcomes) > MAX_EVENTS:
+        if len(engine.outcomes) > MAX_EVENTS:
             break
     else:
-        _wait(panel, group, cause, heard, end)
+        _wait(engine, group, cause, heard, end)
     events = [
         {"type": outcome.step.value, "time": outcome.moment.time.astimezone(device.zone), "rules": outcome.rules}
-        for outcome in panel.outcomes
+        for outcome in engine.outcomes
     ]
     local = start.astimezone(device.zone), end.astimezone(device.zone)
     return Result(*local, count, events[:MAX_EVENTS], truncated=len(events) > MAX_EVENTS)
@@ -98,9 +98,9 @@ def _history(
         start = until
 
 
-def _wait(panel: Panel, group: Group, cause: Cause, heard: datetime | None, until: datetime) -> None:
+def _wait(engine: RuleEngine, group: Group, cause: Cause, heard: datetime | None, until: datetime) -> None:
     """The silence checks of a gap between packets, each a second past a rule's threshold."""
     for threshold in sorted(rule.threshold for rule in group.conditions if rule.kind == transitions.SILENCE):
         if heard and (until - heard).total_seconds() > threshold + 1:
             moment = Moment(cause, str(cause.context.device_id), heard + timedelta(seconds=threshold + 1))
-            silence.update(panel, moment, group, threshold + 1, watched=threshold)
+            silence.update(engine, moment, group, threshold + 1, watched=threshold)

@@ -7,7 +7,7 @@ import msgspec
 
 from apps.core.envelope import Cause
 from apps.rules import protections, silence, transitions, window_statistics
-from apps.rules.panel import Moment, Panel
+from apps.rules.engine import Moment, RuleEngine
 from apps.rules.protections import Finding
 from apps.rules.starts import Starts
 from apps.rules.timeliness import Timing
@@ -49,40 +49,45 @@ class Observation(msgspec.Struct):
         self.allowance_sec = starts.allowance_left(self.motor, self.rule_time, self.received, start_sec)
 
 
-def look_up_windows(panel: Panel, observations: Sequence[Observation]) -> WindowValues:
+def look_up_windows(engine: RuleEngine, observations: Sequence[Observation]) -> WindowValues:
     return window_statistics.look_up(
         (observation.device_id, observation.time, rule)
         for observation in observations
-        for group in panel.groups.get(observation.device_id, ())
+        for group in engine.groups.get(observation.device_id, ())
         for rule in group.conditions
         if rule.kind == transitions.STATISTIC
     )
 
 
-def evaluate(panel: Panel, packet: Observation, window_values: WindowValues, now: datetime) -> list[Finding]:
+def evaluate(engine: RuleEngine, packet: Observation, window_values: WindowValues, now: datetime) -> list[Finding]:
     """Move each group on, and return what the protections among them found."""
     is_live = packet.timing is Timing.LIVE
     moment = Moment(packet.cause, packet.device_id, packet.rule_time, is_live, packet.values.get("PUBLISH"))
     silent_for = (now - packet.received).total_seconds()
     findings = []
-    for group in panel.groups.get(packet.device_id, ()):
-        state = panel.states[packet.device_id, group.id]
+    for group in engine.groups.get(packet.device_id, ()):
+        state = engine.states[packet.device_id, group.id]
         if packet.clock_switched:  # a duration that began on one clock cannot go on by the other
             state.streaks = {key: each for key, each in state.streaks.items() if each.holds or each.has_held}
         if group.has_silence_rule and not is_live and silence.holds(group, state):
             # However old the packet is, its arrival was a sign of life.
-            silence.update(panel, Moment(packet.cause, packet.device_id, now), group, silent_for)
+            silence.update(engine, Moment(packet.cause, packet.device_id, now), group, silent_for)
         if packet.timing is not Timing.OUT_OF_ORDER:
-            finding = _evaluate_group(panel, group, packet, moment, window_values, silent_for)
+            finding = _evaluate_group(engine, group, packet, moment, window_values, silent_for)
             if finding:
                 findings.append(finding)
     return findings
 
 
 def _evaluate_group(
-    panel: Panel, group: Group, packet: Observation, moment: Moment, window_values: WindowValues, silent_for: float
+    engine: RuleEngine,
+    group: Group,
+    packet: Observation,
+    moment: Moment,
+    window_values: WindowValues,
+    silent_for: float,
 ) -> Finding | None:
-    state, time = panel.states[packet.device_id, group.id], moment.time.timestamp()
+    state, time = engine.states[packet.device_id, group.id], moment.time.timestamp()
     ends_silence = group.has_silence_rule and silence.holds(group, state)
     if packet.is_start and group.is_protection and not group.is_supply:
         state.streaks, state.is_tripped = {}, False
@@ -105,10 +110,10 @@ def _evaluate_group(
     if ends_silence:  # that must count even if this packet lacks the other rules' values
         verdicts = transitions.last_verdicts(group, state)
 
-    has_triggered = panel.advance(moment, group, values, verdicts)
+    has_triggered = engine.advance(moment, group, values, verdicts)
     if missing or state.blind_packets:
         is_unknown = transitions.combine(group.match_type, verdicts) is None
-        panel.note_blindness(moment, group, _failed_variables(missing, packet) if is_unknown else [])
+        engine.note_blindness(moment, group, _failed_variables(missing, packet) if is_unknown else [])
     if not group.is_protection:
         return None
     finding = protections.find(

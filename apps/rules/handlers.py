@@ -1,10 +1,12 @@
 from zoneinfo import ZoneInfo
 
-from apps.core.envelope import Envelope
+from apps.core.publishing import subscribe_in_transaction
+from apps.devices.events import TimeZoneChanged
 from apps.rules import clocks
 
 
-def on_time_zones_changed(envelopes: list[Envelope]) -> None:
-    for envelope in envelopes:
-        old, new = ZoneInfo(envelope.data["old"]), ZoneInfo(envelope.data["new"])
-        clocks.change_zone(str(envelope.context.device_id), old, new, envelope.meta.produced_at)
+@subscribe_in_transaction(TimeZoneChanged)
+def on_time_zones_changed(events: list[TimeZoneChanged]) -> None:
+    for event in events:
+        old, new = ZoneInfo(event.old), ZoneInfo(event.new)
+        clocks.change_zone(event.device_id, old, new, event.produced_at)

@@ -8,8 +8,8 @@ from apps.core import locks, sql
 from apps.core.envelope import Cause
 from apps.core.publishing import publish
 from apps.rules import bindings, events, protections, transitions
+from apps.rules.engine import Moment, RuleEngine
 from apps.rules.models import SilenceWatch
-from apps.rules.panel import Moment, Panel
 from apps.rules.protections import Finding
 from apps.rules.transitions import Group, State
 
@@ -39,15 +39,15 @@ def candidates(now: datetime) -> list[str]:
     return [device_id for (device_id,) in sql.fetch(CANDIDATES, [now])]
 
 
-def judge(panel: Panel, moment: Moment, last_seen: datetime, watched: float) -> list[Finding]:
+def judge(engine: RuleEngine, moment: Moment, last_seen: datetime, watched: float) -> list[Finding]:
     """Move a device's groups on, and return what its protections find. `watched` is how long Qapu has listened."""
     seconds = max((moment.time - last_seen).total_seconds(), 0)
     findings = []
-    for group in panel.groups.get(moment.device_id, ()):
+    for group in engine.groups.get(moment.device_id, ()):
         if not group.has_silence_rule:
             continue
-        has_triggered = update(panel, moment, group, seconds, watched)
-        state = panel.states[moment.device_id, group.id]
+        has_triggered = update(engine, moment, group, seconds, watched)
+        state = engine.states[moment.device_id, group.id]
         if group.is_protection and holds(group, state):
             values, verdicts = [None] * len(group.conditions), transitions.last_verdicts(group, state)
             findings.append(protections.find(group, state, values, verdicts, moment.time.timestamp(), is_live=True))
@@ -59,9 +59,9 @@ def holds(group: Group, state: State) -> bool:
     return any(rule.kind == transitions.SILENCE and state.holds(rule) for rule in group.conditions)
 
 
-def update(panel: Panel, moment: Moment, group: Group, seconds: float, watched: float = 0) -> bool:
+def update(engine: RuleEngine, moment: Moment, group: Group, seconds: float, watched: float = 0) -> bool:
     """Judge a group's silence rules, and say whether it triggered. Its other rules keep their last verdict."""
-    state = panel.states[moment.device_id, group.id]
+    state = engine.states[moment.device_id, group.id]
     rules = [rule for rule in group.conditions if rule.kind == transitions.SILENCE]
     before = [state.holds(rule) for rule in rules]
     for rule in rules:
@@ -73,7 +73,7 @@ def update(panel: Panel, moment: Moment, group: Group, seconds: float, watched: 
     if after == before and not may_trigger:
         return False
     values = [seconds if rule in rules else None for rule in group.conditions]
-    return panel.advance(moment, group, values, transitions.last_verdicts(group, state))
+    return engine.advance(moment, group, values, transitions.last_verdicts(group, state))
 
 
 @transaction.atomic

@@ -3,6 +3,7 @@
 import operator
 from collections.abc import Sequence
 from enum import Enum
+from typing import TypedDict
 
 import msgspec
 
@@ -48,6 +49,25 @@ class Condition(msgspec.Struct, frozen=True, gc=False):
         if self.kind == BIT:
             return self.variable == "STATUS" and self.bit in motor.PHASE_BITS.values()
         return self.variable in catalogue.ALL and catalogue.ALL[self.variable].segment == "voltage"
+
+
+class RuleResult(TypedDict, total=False):
+    """A rule's value and verdict at a trigger or reset, with those fields of its `Condition` that are set."""
+
+    id: int
+    kind: str
+    variable: str
+    operator: str
+    threshold: float
+    reset_threshold: float
+    duration_sec: int
+    max_gap_sec: int
+    bit: int
+    period: str
+    statistic: str
+    waits_for_start: bool
+    value: float | None
+    verdict: Verdict
 
 
 class Group(msgspec.Struct):

@@ -1,6 +1,8 @@
-from apps.core.envelope import Envelope
+from apps.core.publishing import subscribe
+from apps.devices.events import TimeZoneChanged
 from apps.telemetry import recutting
 
 
-def on_time_zone_changed(envelope: Envelope) -> None:
-    recutting.for_new_zone(str(envelope.context.device_id))
+@subscribe(TimeZoneChanged, queue="window")
+def on_time_zone_changed(event: TimeZoneChanged) -> None:
+    recutting.for_new_zone(event.device_id)

@@ -9,7 +9,7 @@ from typing import Any
 import msgspec
 
 from apps.core import partitions, sql
-from apps.core.envelope import Cause, Context, Envelope
+from apps.core.envelope import Cause, Context
 from apps.core.publishing import publish_all
 from apps.telemetry import events
 from apps.telemetry.models import DERIVED_TABLES, MEASURED_TABLES, Measurement, Synthesis
@@ -138,7 +138,9 @@ def by_stream(spans: Collection[Span], only: Collection[str] | None = None) -> d
     return samples
 
 
-def _corrections(samples: Sequence[Sample], before: dict[int, Sample], after: dict[int, Sample]) -> Iterator[Envelope]:
+def _corrections(
+    samples: Sequence[Sample], before: dict[int, Sample], after: dict[int, Sample]
+) -> Iterator[events.ValuesCorrected]:
     for sample in samples:
         old, new = (found[sample.stream_id].values if sample.stream_id in found else {} for found in (before, after))
         if old != new:

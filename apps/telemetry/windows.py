@@ -7,7 +7,7 @@ from django.db import transaction
 from django.db.models import QuerySet
 
 from apps.core import locks, sql, ticks
-from apps.core.envelope import Cause, Envelope
+from apps.core.envelope import Cause
 from apps.core.publishing import publish_all
 from apps.telemetry import events, periods, statistics
 from apps.telemetry.day_rows import Day
@@ -78,12 +78,19 @@ def _close_some(device_ids: list[str], now: datetime) -> bool:
     return PERIODS_A_READ in (len(closed[periods.WEEK]), len(closed[periods.MONTH]))
 
 
-def announcement(length: str, window: Window | Day, content: bytes | memoryview, *, recut: bool = False) -> Envelope:
-    facts = {name: getattr(window, name) for name in ("start", "start_time", "end_time", "revision")}
-    if recut:
-        facts["recut"] = True
-    values = statistics.describe(statistics.decode(content))
-    return events.WindowReady(Cause.of_device(window.device_id), period=length, values=values, **facts)
+def announcement(
+    length: str, window: Window | Day, content: bytes | memoryview, *, recut: bool = False
+) -> events.PeriodFinalised:
+    return events.PeriodFinalised(
+        Cause.of_device(window.device_id),
+        period=length,
+        values=statistics.describe(statistics.decode(content)),
+        start=window.start,
+        start_time=window.start_time,
+        end_time=window.end_time,
+        revision=window.revision,
+        recut=recut,
+    )
 
 
 def roll_up(length: str, windows: list[Window]) -> None:

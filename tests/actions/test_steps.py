@@ -91,7 +91,7 @@ def test_a_step_that_fails_holds_up_no_other_and_has_its_own_retries_and_dead_le
         field.run()
         assert pump.received == ["stop"]
         pump.say(STANDS)
-        for _ in outbox.BACKOFF.seconds:
+        for _ in range(outbox.RETRIES.max_retries):
             qapu.wait(minutes=30)
     assert (DeadLetter.objects.get().queue, StepRun.objects.first().status) == ("qapu.dlq.action", "failed")
     outbox.replay(DeadLetter.objects.all())

@@ -1,6 +1,6 @@
 import pytest
 
-from apps.commands.tasks import check_silence
+from apps.pipeline.tasks import check_silence
 from apps.rules.models import DeviceRuleState
 from tests.support.packets import minutes, packet
 

@@ -8,16 +8,15 @@ import msgspec
 from django.conf import settings
 from django.db import transaction
 from django.utils import timezone
-from django.utils.module_loading import import_string
 
 from apps.accounts.models import Project, User
 from apps.api import summaries
 from apps.automation import running
 from apps.automation.models import Automation, AutomationRun
-from apps.commands import delivery, lockouts, overview, pumps, queueing, watching
+from apps.commands import delivery, lockouts, overview, pumps, queueing
 from apps.commands.models import Command, CommandType, Lockout, Pump, Reason, Source
 from apps.commands.safety import Refused
-from apps.core import locks, sql
+from apps.core import locks, outbox, sql
 from apps.core.envelope import Envelope
 from apps.core.models import LoggedEvent, OutboxMessage
 from apps.devices import ownership
@@ -175,7 +174,7 @@ class Product:
         if Automation.objects.filter(next_time__lte=now).exists():
             running.run_due(now)
             asked = dict(AutomationRun.objects.filter(due_time=now).values_list("automation", "command"))
-        watching.reconcile_due(now)
+        pumps.reconcile_due(now)
         return asked
 
     def call(self, *, is_reachable):
@@ -206,7 +205,7 @@ class Product:
 
     def write_messages(self):
         for job in OutboxMessage.objects.filter(service="report").order_by("id"):
-            import_string(job.handler)(msgspec.convert(job.envelope, Envelope))
+            outbox.call(job.handler, msgspec.convert(job.envelope, Envelope))
             job.delete()
 
     def reconcile_again(self):

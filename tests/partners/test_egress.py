@@ -293,7 +293,7 @@ def test_a_replayed_delivery_keeps_its_line(company, web):
     web.answer = lambda request: (400, b"", {})
     company.send()
     company.admin.call("post", f"{company.policy}/replay")
-    assert OutboxMessage.objects.get().key.startswith(f"127.0.0.1:{web.port} ")
+    assert OutboxMessage.objects.get().parties == {"partner": f"127.0.0.1:{web.port}"}
 
 
 def test_a_swapped_devices_last_day_still_reaches_the_partner(qapu, company, web):

@@ -2,7 +2,7 @@
 
 import pytest
 
-from apps.commands.tasks import check_silence
+from apps.pipeline.tasks import check_silence
 from tests.pumps.wells import OVER_CURRENT, STOP_STEP, messages, rule
 from tests.support.field import RUNS, STANDS
 from tests.support.packets import NAN

@@ -11,6 +11,7 @@ from apps.accounts.models import User
 from apps.core import outbox, redis_link
 from apps.core.models import LoggedEvent
 from apps.core.tasks import wake_outbox
+from apps.ledger.tasks import catch_up
 from apps.observer.tasks import sweep
 from apps.pipeline.tasks import close_windows
 from tests.support import worker
@@ -66,7 +67,7 @@ class Qapu:
         for _ in range(3):
             if not self.status()["pending"]:
                 return
-            for tick in (sweep, wake_outbox, close_windows):
+            for tick in (sweep, wake_outbox, close_windows, catch_up):
                 tick()
                 worker.drain()
         raise AssertionError("Work is still pending.")

@@ -3,8 +3,10 @@
 from django.conf import settings
 from django.core.management import call_command
 from django.db import connection
+from django.utils.module_loading import import_string
 from django_celery_beat.models import PeriodicTask
 
+from apps.core.models import OutboxMessage
 from apps.devices.models import Device
 
 
@@ -40,3 +42,29 @@ def test_the_dictionary_gets_its_units_and_keeps_the_operators_own(release, rele
 def test_no_tick_is_left_whose_task_is_gone(release, released_db):
     call_command("migrate", verbosity=0)
     assert set(PeriodicTask.objects.values_list("name", flat=True)) <= settings.CELERY_BEAT_SCHEDULE.keys()
+
+
+# Every name that release 0.1.0 could store. Those of handovers are done or renamed by `handovers/0001`.
+STORED_HANDLERS = """
+    actions.handlers.on_trigger actions.handlers.on_reset actions.handlers.on_command_failed
+    actions.handlers.on_command_overdue actions.handlers.on_job_failed actions.handlers.on_connectivity_changed
+    actions.steps.execute actions.webhooks.call automation.handlers.on_time_zone_changed
+    commands.handlers.on_firmware_changed devices.handlers.on_account_deleted egress.sending.send
+    notifications.handlers.on_invited notifications.letters.send_reset notifications.sending.send
+    observer.replay.from_dead_letter telemetry.handlers.on_time_zone_changed
+"""
+
+
+def test_every_job_that_waits_in_the_outbox_still_has_its_handler(release, released_db):
+    add = "INSERT INTO outbox (service, handler, key, envelope, due_time, attempts) VALUES (%s, %s, %s, '{}', now(), 0)"
+    for name in STORED_HANDLERS.split():
+        released_db.execute(add, ["test", f"apps.{name}", "key"])
+    released_db.execute(add, ["egress", "apps.egress.sending.send", "erp.example:8443 3#17"])
+
+    call_command("migrate", verbosity=0)
+
+    jobs = OutboxMessage.objects.filter(service="test")
+    assert len([import_string(job.handler) for job in jobs]) == len(STORED_HANDLERS.split())
+    delivery = OutboxMessage.objects.latest("id")
+    assert delivery.key == "policy 17 part 3"
+    assert delivery.parties == {"partner": "erp.example:8443"}

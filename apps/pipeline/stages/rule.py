@@ -4,8 +4,8 @@ from functools import cache
 
 from django.utils import timezone
 
-from apps.commands import watching
 from apps.core import sql
+from apps.pipeline import rule_checks
 from apps.pipeline.packet_batch import PacketBatch
 from apps.rules.evaluation import Observation
 
@@ -31,4 +31,4 @@ def run(batch: PacketBatch) -> None:
         return set(sql.fetch(UPLOADS_GOING_ON, own))
 
     if observations:
-        watching.apply_packets(observations, timezone.now(), has_more=lambda upload: upload in uploads_going_on())
+        rule_checks.apply_packets(observations, timezone.now(), has_more=lambda upload: upload in uploads_going_on())

@@ -4,6 +4,7 @@ from apps.commands import lockouts
 from apps.core import partitions, sql
 from apps.core.publishing import publish_all
 from apps.devices import inventory
+from apps.fota import reports as firmware_reports
 from apps.pipeline import recipes
 from apps.pipeline.packet_batch import CheckpointRow, PacketBatch
 from apps.telemetry import events, latest, unbilled
@@ -43,11 +44,7 @@ def run(batch: PacketBatch) -> None:
     faults = [(t, packet, name, code) for t, packet in fresh for name, code in packet.sensor_faults.items()]
     latest.record_faults((t.device_id, name, t.device_time, code) for t, _, name, code in faults)
     publish_all(events.SensorFault(t.cause(packet), variable=name, code=code) for t, packet, name, code in faults)
-    publish_all(
-        events.FirmwareReported(t.cause(packet), type=packet.message_type, md5=packet.md5, values=packet.values)
-        for t, packet in fresh
-        if packet.message_type in ("Online", "FOTA_Download", "FOTA_Burn")
-    )
+    firmware_reports.record((t.cause(packet).context, packet) for t, packet in fresh)
 
 
 def _number(batch: PacketBatch) -> None:

@@ -1,6 +1,6 @@
 """Stage 5. Counts the values in their local day, and keeps each device's latest ones.
 
-The ledger and partners hear of the values here, in the same transaction.
+The ledger and the partner feeds subscribe to its event. If either fails, it catches up later, and the packet goes on.
 """
 
 from apps.core.publishing import publish_all
@@ -14,7 +14,7 @@ def run(batch: PacketBatch) -> None:
     latest.add(new, flagged={checkpoint.stream_id for checkpoint in batch.checkpoints if checkpoint.clock_flagged})
     days.replay({(sample.device_id, sample.time) for sample in recomputed})
     publish_all(
-        events.WindowReady(cause, period=None, values=values, clock_flagged=t.clock_flagged, imported=t.imported)
+        events.PacketCounted(cause, values=values, clock_flagged=t.clock_flagged, imported=t.imported)
         for t, cause, values in zip(batch.checkpoints, batch.causes, batch.values, strict=True)
         if not t.recompute
     )

@@ -5,7 +5,7 @@ from typing import Any
 from django.core.exceptions import ValidationError
 from django.core.management import BaseCommand, CommandError
 
-from apps.accounts.events import Changed
+from apps.accounts.events import TableImported
 from apps.console import exchange
 from apps.console.tables import TABLES
 from apps.core.envelope import Cause
@@ -35,7 +35,9 @@ class Command(BaseCommand):
         if outcome.problems:
             raise CommandError("\n".join(["Nothing was imported.", *outcome.problems]))
         if outcome.changes and not dry_run:
-            publish(Changed(Cause(), by=operator(), command="import_table", table=table, rows=len(outcome.changes)))
+            publish(
+                TableImported(Cause(), by=operator(), command="import_table", table=table, rows=len(outcome.changes))
+            )
         for _, subject, changes in outcome.changes:
             self.stdout.write(f"{subject}: {changes}")
         for note in outcome.notes:

@@ -3,17 +3,16 @@
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from datetime import datetime
-from typing import Any
 
 import msgspec
 from psycopg.types.json import Jsonb
 
 from apps.core import sql
-from apps.core.envelope import Cause, Envelope
+from apps.core.envelope import Cause
 from apps.core.publishing import publish_all
 from apps.rules import bindings, events, transitions
 from apps.rules.models import DeviceRuleState, RuleEvent
-from apps.rules.transitions import Group, State, Step, Verdict
+from apps.rules.transitions import Condition, Group, RuleResult, State, Step, Verdict
 from apps.telemetry import latest
 
 STATE_COLUMNS = {"device_id": "varchar", "group_id": "int8", "is_active": "bool", "memory": "jsonb"}
@@ -38,19 +37,19 @@ class Outcome(msgspec.Struct):
     act: bool
     had_acted: bool
     was_active: bool
-    rules: list[dict[str, Any]]
+    rules: list[RuleResult]
 
 
-class Panel:
+class RuleEngine:
     def __init__(self, groups: Mapping[str, list[Group]], stored: Sequence[sql.Row] = ()) -> None:
         self.groups = groups
         self._stored = {(device_id, group_id): _decode_state(memory) for device_id, group_id, memory in stored}
         self.states = defaultdict(State, {(row[0], row[1]): _decode_state(row[2]) for row in stored})
         self.outcomes: list[Outcome] = []
-        self.blind: list[Envelope] = []
+        self.blind: list[events.Blind] = []
 
     @classmethod
-    def load(cls, device_ids: Collection[str]) -> "Panel":
+    def load(cls, device_ids: Collection[str]) -> "RuleEngine":
         """For a transaction in which the stations' locks are held."""
         groups = bindings.groups_of(device_ids)
         query = "SELECT device_id, group_id, memory::text FROM device_rule_state WHERE device_id = ANY(%s)"
@@ -68,8 +67,7 @@ class Panel:
             return False
         step, act = taken
         rules = [
-            {name: field for name, field in msgspec.structs.asdict(rule).items() if _is_set(field)}
-            | {"value": value, "verdict": verdict}
+            _result(rule, value, verdict)
             for rule, value, verdict in zip(group.conditions, values, verdicts, strict=True)
         ]
         self.outcomes.append(Outcome(moment, group, step, act, had_acted, was_active, rules))
@@ -81,18 +79,19 @@ class Panel:
         if moment.is_live and transitions.becomes_blind(state, moment.time.timestamp(), lacks_values=bool(variables)):
             self.blind.append(events.Blind(moment.cause, group_id=group.id, group_name=group.name, variables=variables))
 
-    def save(self) -> None:
+    def save(self) -> list[events.GroupChanged]:
+        """Store the groups' states, and record and publish their triggers and resets. Returns those."""
         rows = [None if outcome.step is Step.RELEASE else _row(outcome) for outcome in self.outcomes]
         RuleEvent.objects.bulk_create(filter(None, rows))
         masked = {outcome.moment.device_id for outcome in self.outcomes if outcome.group.publish_bit is not None}
         newest = latest.load(masked) if masked else {}
-        envelopes = []
+        changes = []
         for outcome, row in zip(self.outcomes, rows, strict=True):
             state = self.states[outcome.moment.device_id, outcome.group.id]
             if row and not outcome.was_active:
                 state.alarm_id = row.pk
-            envelopes.append(_envelope(outcome, row.pk if row else state.alarm_id, state.alarm_id, newest))
-        publish_all([*envelopes, *self.blind])
+            changes.append(_event(outcome, row.pk if row else state.alarm_id, state.alarm_id, newest))
+        publish_all([*changes, *self.blind])
 
         changed = [
             (*key, state.is_active, Jsonb(state, dumps=msgspec.json.encode))
@@ -100,10 +99,13 @@ class Panel:
             if state != self._stored.get(key, _UNTOUCHED)
         ]
         sql.upsert(DeviceRuleState, STATE_COLUMNS, changed, key=["device_id", "group_id"])
+        return changes
 
 
-def _is_set(field: object) -> bool:
-    return field is not None and field is not False and field != ""
+def _result(rule: Condition, value: float | None, verdict: Verdict) -> RuleResult:
+    fields = msgspec.structs.asdict(rule).items()
+    given = {name: field for name, field in fields if field is not None and field is not False and field != ""}
+    return msgspec.convert(given | {"value": value, "verdict": verdict}, RuleResult)
 
 
 def _row(outcome: Outcome) -> RuleEvent:
@@ -121,9 +123,9 @@ def _row(outcome: Outcome) -> RuleEvent:
     )
 
 
-def _envelope(
+def _event(
     outcome: Outcome, rule_event_id: int | None, alarm_id: int | None, newest: dict[str, latest.Latest]
-) -> Envelope:
+) -> events.GroupChanged:
     moment, group = outcome.moment, outcome.group
     is_masked = False
     if group.publish_bit is not None:
@@ -131,7 +133,8 @@ def _envelope(
         if mask is None and "PUBLISH" in newest[moment.device_id]:
             mask = newest[moment.device_id]["PUBLISH"][1]
         is_masked = mask is not None and not int(mask) >> group.publish_bit & 1
-    return (events.Reset if outcome.step is Step.RESET else events.Triggered)(
+    event_type = events.Reset if outcome.step is Step.RESET else events.Triggered
+    return event_type(
         moment.cause,
         rule_event_id=rule_event_id,
         alarm_id=alarm_id,

@@ -1,6 +1,5 @@
-"""Takes packets, silences and the passing of time to the rules, and their findings on to each pump's controller."""
+"""Runs the rules on packets and on silences. Their findings go to pump control, and their triggers to the steps."""
 
-import math
 from collections import defaultdict
 from collections.abc import Callable, Collection, Sequence
 from datetime import datetime, timedelta
@@ -8,22 +7,20 @@ from datetime import datetime, timedelta
 from django.db import transaction
 from msgspec.structs import replace
 
+from apps.actions import triggers
 from apps.commands import pumps
 from apps.commands.control import changes
 from apps.commands.controller import Controller
-from apps.commands.models import Pump
-from apps.core import sql, ticks
+from apps.core import ticks
 from apps.core.envelope import Cause
 from apps.devices import kinds, stations
 from apps.devices.models import DeviceKind
 from apps.rules import clocks, evaluation, silence
+from apps.rules.engine import Moment, RuleEngine
 from apps.rules.evaluation import Observation
-from apps.rules.panel import Moment, Panel
 from apps.rules.protections import Finding
 from apps.rules.timeliness import LIVE_SECONDS, Timing
 from apps.telemetry import catalogue, motor
-
-PUMPS_A_TRANSACTION = 200
 
 Upload = tuple[str, datetime]  # a device, and when its packets arrived
 
@@ -42,20 +39,20 @@ def apply_packets(packets: Sequence[Observation], now: datetime, has_more: Calla
             packet.timing = Timing.OUT_OF_ORDER  # the new device may not have been at the motor yet
 
     _learn_kinds(packets, controllers)
-    panel = Panel.load(controllers)
-    window_values = evaluation.look_up_windows(panel, packets)
+    engine = RuleEngine.load(controllers)
+    window_values = evaluation.look_up_windows(engine, packets)
     for key, upload in uploads.items():
         for packet in upload:
             pump = controllers[packet.device_id]
             _read_motor(packet, pump)
-            findings = evaluation.evaluate(panel, packet, window_values, now)
+            findings = evaluation.evaluate(engine, packet, window_values, now)
             is_at_fault = bool(pump.state.faults) or any(finding.is_true for finding in findings)
             ends_upload = packet is upload[-1] and not (is_at_fault and has_more(key))
             changes.observe(pump.state, _for_control(packet, _of_pump(pump, findings), ends_upload=ends_upload), now)
             pump.call_now(now)  # the device is awake
-            pump.reconcile(now)
+            pump.reconcile(now)  # this queues the stop, if one is due
     pumps.save(controllers.values(), now)
-    panel.save()
+    triggers.queue_steps(engine.save())
 
 
 def _by_upload(packets: Sequence[Observation]) -> dict[Upload, list[Observation]]:
@@ -110,40 +107,19 @@ def _for_control(packet: Observation, findings: list[Finding], *, ends_upload: b
 
 def check_silence(now: datetime) -> None:
     watched = (now - silence.listening_since(now)).total_seconds()
-    _in_groups("silence", silence.candidates(now), lambda device_ids: _check_silence(device_ids, now, watched))
+    ticks.process_in_groups(
+        "silence", silence.candidates(now), lambda device_ids: _check_silence(device_ids, now, watched)
+    )
 
 
 @transaction.atomic
 def _check_silence(device_ids: Collection[str], now: datetime, watched: float) -> None:
     # A packet that lands after `last_seen` is read reaches the rule stage after this lock, and resets the alarm.
     with pumps.locked(device_ids) as controllers:
-        panel = Panel.load(controllers)
+        engine = RuleEngine.load(controllers)
         for device_id, pump in controllers.items():
             if pump.last_seen and pump.settings.is_active:
                 moment = Moment(pump.cause(), device_id, now)
-                findings = silence.judge(panel, moment, pump.last_seen, watched)
+                findings = silence.judge(engine, moment, pump.last_seen, watched)
                 changes.observe_silence(pump.state, _of_pump(pump, findings), moment.cause.trace_id, now)
-    panel.save()
-
-
-def reconcile_due(now: datetime) -> None:
-    """Planned stops, repeats, deadlines and the like. What one transaction cannot take waits for the next call."""
-    due = Pump.objects.filter(due_time__lte=now).order_by("due_time").values_list("station__device", flat=True)
-    _in_groups("pumps", list(due[:PUMPS_A_TRANSACTION]), _reconcile)
-
-
-def _reconcile(device_ids: Collection[str]) -> None:
-    with pumps.locked(device_ids, skip_locked=True):
-        pass
-
-
-def _in_groups(name: str, device_ids: list[str], step: Callable[[Collection[str]], None]) -> None:
-    """If a group fails, its devices are tried one by one, so that one of them holds up no other."""
-    for first in range(0, len(device_ids), PUMPS_A_TRANSACTION):
-        group = device_ids[first : first + PUMPS_A_TRANSACTION]
-        try:
-            step(group)
-        except Exception as exception:
-            if sql.is_outage(exception):
-                raise
-            ticks.process_due(name, group, lambda device_id: step([device_id]), seconds=math.inf)
+    triggers.queue_steps(engine.save())

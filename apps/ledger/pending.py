@@ -1,0 +1,81 @@
+"""Keeps a failure of the ledger from holding up packets: records that cannot be appended wait in a table.
+
+A device's waiting records are always appended before its newer ones. Each is sealed with Django's secret key, so that
+someone who can only write to the database cannot have a record of their own signed.
+"""
+
+from collections.abc import Collection, Sequence
+
+import msgspec
+from django.db import transaction
+from django.utils.crypto import constant_time_compare, salted_hmac
+
+from apps.core import locks, sql, ticks
+from apps.core.envelope import Cause, Error
+from apps.core.publishing import publish_throttled
+from apps.ledger import events
+from apps.ledger.appending import Record, append
+from apps.ledger.models import PendingRecord
+
+RECORDS_A_TRANSACTION = 5000
+TAKE = """
+    WITH taken AS (
+        DELETE FROM ledger_pending
+        WHERE id = ANY(ARRAY(SELECT id FROM ledger_pending WHERE device_id = ANY(%s) ORDER BY id LIMIT %s))
+        RETURNING id, content, seal
+    ) SELECT content, seal FROM taken ORDER BY id
+"""
+BEHIND = Error("LEDGER_BEHIND", "Entries could not be appended, and wait. The log names the cause.", retryable=True)
+FORGED = Error("LEDGER_RECORD_INVALID", "A waiting record did not bear our seal, and was dropped.", retryable=False)
+
+
+def append_or_defer(records: Sequence[Record]) -> None:
+    """The caller holds the devices' locks."""
+    waiting = _devices_with_records({record.device_id for record in records}) if records else set()
+    deferred = [record for record in records if record.device_id in waiting]
+    at_once = [record for record in records if record.device_id not in waiting]
+    if at_once and not sql.try_in_savepoint(lambda: append(at_once)):
+        deferred += at_once
+        publish_throttled(events.Failed(Cause(), BEHIND))
+    for_later = [(record.device_id, msgspec.msgpack.encode(record)) for record in deferred]
+    PendingRecord.objects.bulk_create(
+        PendingRecord(device_id=device_id, content=content, seal=_seal(content)) for device_id, content in for_later
+    )
+
+
+def _devices_with_records(device_ids: Collection[str]) -> set[str]:
+    query = (
+        "SELECT id FROM unnest(%s::varchar[]) k(id) WHERE EXISTS (SELECT FROM ledger_pending WHERE device_id = k.id)"
+    )
+    return {device_id for (device_id,) in sql.fetch(query, [list(device_ids)])}
+
+
+def of_device(device_id: str) -> list[Record]:
+    return _unseal(sql.fetch("SELECT content, seal FROM ledger_pending WHERE device_id = %s ORDER BY id", [device_id]))
+
+
+def catch_up() -> None:
+    device_ids = PendingRecord.objects.values_list("device_id", flat=True).distinct()
+    ticks.process_due("ledger", locks.by_slot(device_ids), _append_some)
+
+
+@transaction.atomic
+def _append_some(device_ids: list[str]) -> bool:
+    """Returns whether there may be more."""
+    sql.execute("SET LOCAL lock_timeout = '1s'")  # packets wait for the devices' lock, so it is never held for long
+    locks.hold_devices(device_ids)
+    rows = sql.fetch(TAKE, [device_ids, RECORDS_A_TRANSACTION])
+    records = _unseal(rows)
+    if len(records) < len(rows):
+        publish_throttled(events.Failed(Cause(), FORGED))
+    append(records)
+    return len(rows) == RECORDS_A_TRANSACTION
+
+
+def _unseal(rows: list[sql.Row]) -> list[Record]:
+    genuine = [content for content, seal in rows if constant_time_compare(seal, _seal(content))]
+    return [msgspec.msgpack.decode(content, type=Record) for content in genuine]
+
+
+def _seal(content: bytes) -> str:
+    return salted_hmac("qapu.ledger.pending", content, algorithm="sha256").hexdigest()
