@@ -4,21 +4,12 @@ import sys
 from celery import shared_task
 from django.utils import timezone
 
-from apps.core import redis_link
 from apps.core.envelope import Cause, Error, printable
 from apps.core.publishing import publish
 from apps.ops import events
 from apps.ops.retention import expiry
 
-FINISHED = "qapu:benchmark:chains"
 LONGEST_SECONDS = 23 * 3600  # in a worker that enforces time limits
-
-
-@shared_task
-def nothing(is_last: bool) -> None:
-    """A link of the benchmark's baseline chain. The last one says that the chain has finished."""
-    if is_last:
-        redis_link.client().incr(FINISHED)
 
 
 @shared_task(queue="qapu.retention", time_limit=LONGEST_SECONDS)

@@ -5,7 +5,6 @@ import math
 import random
 from collections.abc import Iterator
 from datetime import datetime, timedelta
-from typing import Any
 
 from django.conf import settings
 
@@ -15,8 +14,7 @@ from apps.pipeline.models import CalibrationAssignment, CalibrationProfile
 from apps.rules.models import Rule, RuleGroup
 
 VALUES_A_PACKET = 40
-PACKETS_A_DAY = 144
-ALARMS: dict[str, list[dict[str, Any]]] = {
+ALARMS: dict[str, list[dict[str, object]]] = {
     "Over-voltage": [
         {"variable": f"VRMS_{phase}", "operator": ">", "threshold": 243, "reset_threshold": 240} for phase in "RST"
     ],
@@ -26,8 +24,8 @@ ALARMS: dict[str, list[dict[str, Any]]] = {
 
 
 def register(count: int, time_zone: str = settings.QAPU_TIME_ZONE) -> list[Device]:
-    """Devices that each have a CT ratio, a calibration profile and three rule groups of their own."""
-    rng = random.Random(1 + Device.objects.count())  # so that a second call makes other devices
+    """Create devices that each have a CT ratio, a calibration profile and three rule groups of their own."""
+    rng = random.Random(1 + Device.objects.count())  # A second call makes other devices.
     devices = Device.objects.bulk_create(
         Device(device_id=serials.from_number(rng.getrandbits(48)), ct_ratio=40, time_zone=time_zone)
         for _ in range(count)
@@ -43,17 +41,18 @@ def register(count: int, time_zone: str = settings.QAPU_TIME_ZONE) -> list[Devic
     for name, rules in ALARMS.items():
         groups = RuleGroup.objects.bulk_create(RuleGroup(name=name, match_type="any") for _ in devices)
         Rule.objects.bulk_create(Rule(group=group, **rule) for group in groups for rule in rules)
-        binding: Any = RuleGroup.stations.through
+        binding = RuleGroup.stations.through
         binding.objects.bulk_create(binding(rulegroup=g, station=s) for g, s in zip(groups, own_stations, strict=True))
     return devices
 
 
-def packets(devices: list[Device], end: datetime, slots: int = PACKETS_A_DAY) -> Iterator[bytes]:
-    """So many from each device, ten minutes apart and up to `end`, in time order."""
-    rng, end = random.Random(2), end.astimezone(devices[0].zone)
+def packets(devices: list[Device], end: datetime, slots: int = 144, step_seconds: int = 600) -> Iterator[bytes]:
+    """Yield `slots` packets from each device, in time order and up to `end`. The default is one day."""
+    rng = random.Random(2)
+    end = end.astimezone(devices[0].zone)
     for slot in range(slots):
         for number, device in enumerate(devices):
-            time = end - timedelta(seconds=600 * (slots - slot) - 600 * number // len(devices))
+            time = end - timedelta(seconds=step_seconds * (slots - slot) - step_seconds * number // len(devices))
             yield _packet(device.pk, time, rng)
 
 
@@ -68,7 +67,8 @@ def _packet(device_id: str, time: datetime, rng: random.Random) -> bytes:
     amps = [near(2.5 + number % 16 / 10, 0.06, 2) for _ in range(3)]
     apparent = [v * a for v, a in zip(volts, amps, strict=True)]
     factor = rng.gauss(0.86, 0.01)
-    active, reactive = ([s * share for s in apparent] for share in (factor, math.sqrt(1 - factor**2)))
+    active = [va * factor for va in apparent]
+    reactive = [va * math.sqrt(1 - factor**2) for va in apparent]
     packet = {
         "Info": {"Command": "Timed", "TimeStamp": f"{time:%Y-%m-%d %H:%M:%S}", "ID": device_id, "Firmware": "04.10.23"},
         "Device": {

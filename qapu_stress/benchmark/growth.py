@@ -1,75 +1,100 @@
-"""What a packet costs, and how long the screens take, as the history and the fleet grow tenfold."""
+"""What a packet costs as the history or the fleet grows tenfold, and how memory grows with time."""
 
 import itertools
-from collections.abc import Iterator
+import math
+import time
 from datetime import datetime, timedelta
 
 from django.utils import timezone
 
 from apps.devices.models import Device
-from qapu_stress.benchmark import fleet, load, probes, screens
+from qapu_project.launcher.messages import say
+from qapu_stress import client
+from qapu_stress.benchmark import fleet, probes, screens
+from qapu_stress.benchmark.figures import Figures
 
 SLOTS = 40  # packets from each of the first devices, in each measurement
 LIVE_SLOTS = 10
 STEP = timedelta(minutes=10)
 LATE_DEVICES = 100
+SOAK_PACKETS_A_SECOND = 100
 
 
-def history(device_count: int) -> dict[str, float]:
-    devices, day = fleet.register(device_count), fleet.PACKETS_A_DAY
-    now = timezone.localtime().replace(hour=6, minute=0) - timedelta(2)  # no measurement has a midnight in it
-    start = now - timedelta(10)
-    _fill(devices, start + day * STEP, day)
-    base, base_late = _cost(devices, start + day * STEP, SLOTS), _late(devices, start + timedelta(hours=5))
-    _fill(devices, now, 9 * day - SLOTS)
-    grown, grown_late = _cost(devices, now, SLOTS), _late(devices, start + timedelta(hours=6))
-    late = _compare(base_late, grown_late, "late_")
-    return _compare(base, grown) | late | screens.measure(probes.port(), devices)
+def measure_history(device_count: int, figures: Figures) -> None:
+    devices = fleet.register(device_count)
+    end = timezone.localtime().replace(hour=6, minute=0) - timedelta(2)  # No measurement has a midnight in it.
+    start = end - timedelta(10)
+    costs = []
+    late_costs = []
+    for until, slots, late_hours in ((start + timedelta(1), 144, 5), (end, 9 * 144 - SLOTS, 6)):
+        _store_history(devices, until, slots)
+        costs.append(_backlog_cost(devices, until, SLOTS))
+        late = start + timedelta(hours=late_hours, seconds=1)  # That day has been finalised by now.
+        late_costs.append(_backlog_cost(devices[:LATE_DEVICES], late - STEP, 1))
+    _compare("", costs, figures)
+    _compare("late_", late_costs, figures)
+    screens.measure(devices, figures)
 
 
-def devices(device_count: int) -> dict[str, float]:
-    start = timezone.now() - (SLOTS + LIVE_SLOTS + 12) * STEP  # so that no packet is new enough to raise an alarm
-    # A zone in which no day ends meanwhile. That comes once in 144 packets in any fleet; here it would be once in 4.
+def measure_devices(device_count: int, figures: Figures) -> None:
+    start = timezone.now() - (SLOTS + LIVE_SLOTS + 12) * STEP  # No packet is new enough to raise an alarm.
+    # No day ends meanwhile in this zone. A real fleet meets a day's end once in 144 packets, and not once in 4.
     everyone = fleet.register(10 * device_count, f"Etc/GMT{(start.hour + 7) % 24 - 11:+}")
     costs = []
-    for some, share in ((everyone[:device_count], 1), (everyone, 10)):
-        slots, live_slots = SLOTS // share, LIVE_SLOTS // share
-        _fill(some, start, 4)
-        costs.append((_cost(some, start, slots), _live_cost(some, start + slots * STEP, live_slots)))
-        start += (slots + live_slots + 4) * STEP
-    (base, live_base), (grown, live_grown) = costs
-    return _compare(live_base, live_grown, "live_") | _compare(base, grown) | screens.measure(probes.port(), everyone)
+    live_costs = []
+    for factor in (1, 10):
+        devices = everyone[: factor * device_count]
+        _store_history(devices, start, 4)
+        costs.append(_backlog_cost(devices, start, SLOTS // factor))
+        start += SLOTS // factor * STEP
+        live_costs.append(_live_cost(devices, start, LIVE_SLOTS // factor))
+        start += (LIVE_SLOTS // factor + 4) * STEP
+    _compare("live_", live_costs, figures)
+    _compare("", costs, figures)
+    screens.measure(everyone, figures)
 
 
-def _compare(base: float, grown: float, kind: str = "") -> dict[str, float]:
-    return {
-        f"{kind}base_ms": round(base, 3),
-        f"{kind}grown_ms": round(grown, 3),
-        f"{kind}ratio": round(grown / base, 2),
-    }
+def _compare(prefix: str, costs: list[float], figures: Figures) -> None:
+    base, grown = costs
+    figures.add(f"{prefix}base_ms", base, digits=3)
+    figures.add(f"{prefix}grown_ms", grown, digits=3)
+    figures.add(f"{prefix}ratio", grown / base)
 
 
-def _fill(devices: list[Device], end: datetime, slots: int) -> None:
-    probes.say(f"Storing {slots * len(devices)} packets of history ...")
-    packets: Iterator[bytes] = fleet.packets(devices, end, slots)
+def _store_history(devices: list[Device], end: datetime, slots: int) -> None:
+    say(f"Storing {slots * len(devices)} packets of history ...")
+    packets = fleet.packets(devices, end, slots)
     while some := list(itertools.islice(packets, 100_000)):
-        load.upload(probes.port(), some)
+        client.upload(probes.SERVER, some)
         probes.settle()
-    probes.database_size()  # which vacuums, so that no measurement pays for this history
+    probes.vacuumed_size()  # After a vacuum, no measurement pays for this history.
 
 
-def _cost(devices: list[Device], start: datetime, slots: int) -> float:
+def _backlog_cost(devices: list[Device], start: datetime, slots: int) -> float:
     return probes.drain(list(fleet.packets(devices, start + slots * STEP, slots)))[1]
 
 
 def _live_cost(devices: list[Device], start: datetime, slots: int) -> float:
-    """Of packets that are posted one at a time, with their way in."""
-    packets, used = list(fleet.packets(devices, start + slots * STEP, slots)), probes.processor_seconds()
-    load.post_each(probes.port(), packets)
+    """These packets are posted one at a time, and the web server's work counts too."""
+    packets = list(fleet.packets(devices, start + slots * STEP, slots))
+    cpu_before = probes.cpu_seconds()
+    client.post_each(probes.SERVER, packets)
     probes.settle()
-    return 1000 * (probes.processor_seconds() - used) / len(packets)
+    return 1000 * (probes.cpu_seconds() - cpu_before) / len(packets)
 
 
-def _late(devices: list[Device], time: datetime) -> float:
-    """Into a day that has been finalised."""
-    return probes.drain(list(fleet.packets(devices[:LATE_DEVICES], time + timedelta(seconds=1), 1)))[1]
+def measure_memory(device_count: int, minutes: int, figures: Figures) -> None:
+    slots = math.ceil(minutes * 60 * SOAK_PACKETS_A_SECOND / device_count)
+    packets = fleet.packets(fleet.register(device_count), timezone.now(), slots)
+    reported_minutes = {1, *(minutes * sixth // 6 for sixth in range(1, 7))}
+    started = time.monotonic()
+    for second in range(1, minutes * 60 + 1):
+        client.post_each(probes.SERVER, list(itertools.islice(packets, SOAK_PACKETS_A_SECOND)))
+        time.sleep(max(started + second - time.monotonic(), 0))
+        if second % 60 == 0:
+            memory = probes.memory_mb()
+            say(f"Minute {second // 60}: {memory} MB")
+            if second // 60 in reported_minutes:
+                figures.add(f"memory_mb_minute_{second // 60}", memory)
+    probes.settle()
+    figures.add("seconds", round(time.monotonic() - started))

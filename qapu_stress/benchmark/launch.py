@@ -1,41 +1,33 @@
-"""`qapu bench`: starts Qapu in a scratch home, and runs the benchmark of `apps.ops` against it."""
+"""`qapu bench` starts a scratch Qapu, and runs the measurements in a process that has its settings."""
 
-import os
-import secrets
-import signal
+import argparse
 
-from qapu_project.home import Home
 from qapu_project.launcher import stack
-from qapu_project.launcher.folders import scratch_home
-from qapu_project.launcher.listeners import free_address
 from qapu_project.launcher.up import stop_on_signals
-from qapu_stress.benchmark.options import parse
+from qapu_stress import scratch
 
-KEPT_SETTINGS = ("QAPU_LANES", "QAPU_BATCH_SIZE")
+SCENARIOS = ["networks", "storm", "upload", "frozen", "reads"]
 
 
-def main(options: list[str]) -> None:
-    parse(options)
+def main(arguments: list[str]) -> None:
+    parse(arguments)
     stop_on_signals()
-    with scratch_home() as home, stack.running(home, scratch_environment(), programs_home=Home.configured()) as qapu:
-        try:
-            stack.run_python(qapu.environment, "qapu_stress.benchmark", *options)
-        finally:
-            if redis := qapu.supervisor.pid("redis"):
-                os.kill(redis, signal.SIGCONT)  # in case the benchmark was killed while it had Redis frozen
+    with scratch.running(DJANGO_SETTINGS_MODULE="qapu_stress.benchmark.settings") as qapu:
+        stack.run_python(qapu.environment, "qapu_stress.benchmark", *arguments)
 
 
-def scratch_environment() -> dict[str, str]:
-    """Private servers, free ports on loopback, and none of the caller's mail servers, brokers or buckets."""
-    return {
-        name: value
-        for name, value in os.environ.items()
-        if name in KEPT_SETTINGS or not (name.startswith("QAPU_") or name in ("DATABASE_URL", "REDIS_URL"))
-    } | {
-        "QAPU_BIND": free_address(),
-        "QAPU_FLOWER_BIND": free_address(),
-        "QAPU_FTP_BIND": free_address(),
-        "QAPU_DEVICE_PORT": free_address().rpartition(":")[2],
-        "QAPU_DEVICE_NETWORKS": "127.0.0.0/8",
-        "QAPU_ADMIN_PASSWORD": secrets.token_urlsafe(),
-    }
+def parse(arguments: list[str]) -> argparse.Namespace:
+    parser = argparse.ArgumentParser("qapu bench", description="Measure speed and size, on servers of its own.")
+    parser.add_argument("--json", action="store_true", help="print the figures as one line of JSON")
+    parser.add_argument("--devices", type=int, default=1000, help="each sends a full day, 144 packets (default 1000)")
+    instead = parser.add_mutually_exclusive_group()
+    instead.add_argument("--field", action="store_true", help="instead: bad networks, and stops under stress")
+    instead.add_argument("--growth", choices=["devices", "history"], help="instead: the cost of ten times as much")
+    instead.add_argument("--soak", type=int, metavar="MINUTES", help="instead: memory under a steady load")
+    parser.add_argument("--only", nargs="+", choices=SCENARIOS, help="with --field: just these of its scenarios")
+    options = parser.parse_args(arguments)
+    if options.only and not options.field:
+        parser.error("--only needs --field")
+    if not 1 <= options.devices <= 100_000 or options.soak not in (None, *range(1, 1441)):
+        parser.error("--devices must be from 1 to 100000, and --soak from 1 to 1440")
+    return options

@@ -1,92 +1,81 @@
-"""What the benchmark reads of the Qapu that it runs against."""
+"""Observes and controls the Qapu that the benchmark runs against."""
 
 import socket
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from typing import Any
 from urllib.parse import urlsplit
 
 import celery
 import psutil
 from django.conf import settings
 from django.utils import timezone
+from knox.models import AuthToken
 
+from apps.accounts.models import User
 from apps.core import redis_link, sql
 from apps.pipeline import backlog, lanes
 from apps.pipeline.chain import STAGES
-from qapu_stress.benchmark import load
+from qapu_stress import client
+from qapu_stress.waiting import poll
 
-PATIENCE_SECONDS = 3600
-
-
-def port() -> int:
-    return urlsplit(settings.QAPU_INGEST_URL).port or 80
+SERVER = ("127.0.0.1", urlsplit(settings.QAPU_INGEST_URL).port or 80)
 
 
-def say(text: str) -> None:
-    print(text, file=sys.stderr, flush=True)
+def log_in(username: str) -> client.Api:
+    return client.Api([SERVER], AuthToken.objects.create(User.objects.get(username=username))[1], timeout=180)
 
 
-def wait_until(is_done: Callable[[], object]) -> float:
-    deadline = time.monotonic() + PATIENCE_SECONDS
-    while not is_done():
-        if time.monotonic() > deadline:
-            sys.exit("The benchmark did not finish within an hour.")
-        time.sleep(0.1)
-    return time.monotonic()
-
-
-def is_settled() -> bool:
-    if backlog.unfinished().exists() or backlog.pending(timezone.now()):
-        return False
+def settle(seconds: float = 3600, interval: float = 0.1) -> None:
+    """Wait until nothing is pending."""
+    poll(lambda: not (backlog.unfinished().exists() or backlog.pending(timezone.now())), "Qapu", seconds, interval)
     if backlog.parked().exists():
         sys.exit("Some packets have failed.")
-    return True
-
-
-def settle() -> float:
-    """The time at which nothing is pending any more."""
-    return wait_until(is_settled)
 
 
 @contextmanager
 def workers_paused() -> Iterator[None]:
     """The workers stay up but take no new chain, so that no figure includes Python's start."""
-    control, queue = celery.current_app.control, STAGES[0].queue
-    worker: dict[str, Any] = {"destination": [f"pipeline@{socket.gethostname()}"], "reply": True, "timeout": 5}
-    wait_until(lambda: control.cancel_consumer(queue, **worker))
-    time.sleep(1.5)  # its last blocking read of the queue has to run out
+    control = celery.current_app.control
+    queue = STAGES[0].queue
+    worker = [f"pipeline@{socket.gethostname()}"]
+    poll(lambda: control.cancel_consumer(queue, destination=worker, reply=True, timeout=5), "the worker")
+    time.sleep(1.5)  # Its last blocking read of the queue has to time out.
     yield
-    wait_until(lambda: control.add_consumer(queue, **worker))
+    poll(lambda: control.add_consumer(queue, destination=worker, reply=True, timeout=5), "the worker")
 
 
 def drain(packets: list[bytes]) -> tuple[float, float]:
-    """Packets a second, and milliseconds of processor time a packet, for a backlog that is accepted already."""
+    """Return packets a second, and milliseconds of CPU a packet, for a backlog that is accepted already."""
     with workers_paused():
-        load.upload(port(), packets)
-    started, used = time.monotonic(), processor_seconds()
+        client.upload(SERVER, packets)
+    started = time.monotonic()
+    cpu_before = cpu_seconds()
     lanes.release_idle()
-    return len(packets) / (settle() - started), 1000 * (processor_seconds() - used) / len(packets)
+    settle()
+    return len(packets) / (time.monotonic() - started), 1000 * (cpu_seconds() - cpu_before) / len(packets)
 
 
 def _processes() -> list[psutil.Process]:
-    """The launcher, which started this process too, and all that it runs."""
+    """Return the launcher and all that it runs, PostgreSQL and Redis included, except this process."""
     launcher = psutil.Process(psutil.Process().ppid())
     return [process for process in (launcher, *launcher.children(recursive=True)) if process != psutil.Process()]
 
 
-def own_redis() -> psutil.Process:
-    about: Any = redis_link.client().info("server")
-    for process in _processes():
-        if process.pid == about["process_id"]:
-            return process
-    sys.exit("This Redis is not the benchmark's own; run `qapu bench`.")
+@contextmanager
+def redis_frozen() -> Iterator[None]:
+    redis = psutil.Process(redis_link.attempt(lambda client: client.info("server"))["process_id"])
+    if redis not in _processes():
+        sys.exit("This Redis is not the benchmark's own; run `qapu bench`.")
+    try:
+        redis.suspend()
+        yield
+    finally:
+        redis.resume()
 
 
-def processor_seconds() -> float:
-    """Of every process, PostgreSQL's and Redis's included."""
+def cpu_seconds() -> float:
     total = 0.0
     for process in _processes():
         with suppress(psutil.Error):
@@ -95,7 +84,7 @@ def processor_seconds() -> float:
 
 
 def memory_mb() -> float:
-    """Of the Python processes. A page that several share counts once."""
+    """Only the Python processes count, and a page that several of them share counts once."""
     total = 0
     for process in _processes():
         with suppress(psutil.Error):
@@ -103,6 +92,6 @@ def memory_mb() -> float:
     return round(total / 1e6)
 
 
-def database_size() -> int:
+def vacuumed_size() -> int:
     sql.execute("VACUUM")
     return sql.fetch("SELECT pg_database_size(current_database())")[0][0]

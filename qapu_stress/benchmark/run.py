@@ -1,5 +1,6 @@
-"""Measures, in one run: the baseline, a backlog's drain, packets over HTTP, and the database's growth."""
+"""Runs what the options ask for. The default measures the baseline, a backlog, packets over HTTP and their size."""
 
+import asyncio
 import json
 import resource
 import sys
@@ -11,11 +12,12 @@ from django.utils import timezone
 from apps.core import redis_link
 from apps.devices.models import Device
 from apps.observer import runs
-from apps.ops import tasks
 from apps.pipeline.chain import STAGES
-from qapu_stress.benchmark import field, fleet, growth, load, probes, screens, stops
-from qapu_stress.benchmark.options import SCENARIOS, parse
-from qapu_stress.benchmark.targets import Results
+from qapu_project.launcher.messages import say
+from qapu_stress import client
+from qapu_stress.benchmark import fleet, growth, launch, networks, probes, reads, screens, stops, tasks
+from qapu_stress.benchmark.figures import Figures
+from qapu_stress.waiting import poll
 
 HTTP_PACKETS_A_DEVICE = 20
 CHAINS_A_DEVICE = 2
@@ -23,80 +25,85 @@ STOPS = 31
 
 
 def main(arguments: list[str]) -> None:
-    options = parse(arguments)
+    options = launch.parse(arguments)
     if Device.objects.exists():
         sys.exit("The benchmark needs an empty database; run `qapu bench`.")
-    results = Results()
-    if options.soak:
-        results.figures |= field.soak(options.devices, options.soak)
-    elif options.growth:
-        results.figures |= getattr(growth, options.growth)(options.devices)
-    elif options.field:
-        _in_the_field(options.only or SCENARIOS, options.devices, results)
-    else:
-        results.figures |= measure(options.devices)
-    table = "\n".join(f"{name:34}{value!s:>10}" for name, value in results.figures.items())
-    print(json.dumps(results.figures) if options.json else table)
-    if results.misses:
-        sys.exit("\n".join(["MISSED", *results.misses]))
-
-
-def _in_the_field(scenarios: list[str], device_count: int, results: Results) -> None:
-    most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
-    resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))  # a pump has up to three sockets open
+    figures = Figures()
     try:
-        if "networks" in scenarios:
-            results.figures |= field.measure(device_count)
-        if "storm" in scenarios:
-            stops.in_a_storm(device_count, results)
-        if "upload" in scenarios:
-            stops.beside_uploads(device_count, results)
-        if "frozen" in scenarios:
-            stops.without_redis(results)
-    except TimeoutError:
-        results.misses.append("Qapu did not finish the last scenario's work in time, so no later one was run.")
+        if options.soak:
+            growth.measure_memory(options.devices, options.soak, figures)
+        elif options.growth == "devices":
+            growth.measure_devices(options.devices, figures)
+        elif options.growth == "history":
+            growth.measure_history(options.devices, figures)
+        elif options.field:
+            _measure_field(options.only or launch.SCENARIOS, options.devices, figures)
+        else:
+            _measure_speed(options.devices, figures)
+    except TimeoutError as error:
+        figures.misses.append(f"Qapu did not finish its work in time, so nothing more was measured. {error}")
+    table = "\n".join(f"{name:34}{value!s:>10}" for name, value in figures.values.items())
+    print(json.dumps(figures.values) if options.json else table)
+    if figures.misses:
+        sys.exit("\n".join(["MISSED", *figures.misses]))
 
 
-def measure(device_count: int) -> dict[str, float]:
-    port, devices = probes.port(), fleet.register(device_count)
+def _measure_field(scenarios: list[str], device_count: int, figures: Figures) -> None:
+    most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+    resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))  # A pump has up to three sockets open.
+    if "networks" in scenarios:
+        asyncio.run(networks.measure(device_count, figures))
+    if "storm" in scenarios:
+        asyncio.run(stops.measure_storm(device_count, figures))
+    if "upload" in scenarios:
+        asyncio.run(stops.measure_uploads(device_count, figures))
+    if "frozen" in scenarios:
+        asyncio.run(stops.measure_frozen_redis(figures))
+    if "reads" in scenarios:
+        asyncio.run(reads.measure(figures))
+
+
+def _measure_speed(device_count: int, figures: Figures) -> None:
+    devices = fleet.register(device_count)
     packets = list(fleet.packets(devices, timezone.now()))
     live = HTTP_PACKETS_A_DEVICE * device_count
-    size = probes.database_size()
+    size_before = probes.vacuumed_size()
 
-    baseline = _empty_chains(CHAINS_A_DEVICE * device_count)
+    baseline = _empty_chains_a_second(CHAINS_A_DEVICE * device_count)
+    figures.add("empty_chain_per_s", baseline, digits=1)
 
-    probes.say(f"Draining {len(packets) - live} packets ...")
+    say(f"Draining {len(packets) - live} packets ...")
     drain, _ = probes.drain(packets[:-live])
+    figures.add("drain_per_s", drain, digits=1)
     memory = probes.memory_mb()
 
-    probes.say(f"Posting {live} packets ...")
+    say(f"Posting {live} packets ...")
     started = time.monotonic()
-    load.post_each(port, packets[-live:])
-    http = live / (probes.settle() - started)
+    client.post_each(probes.SERVER, packets[-live:])
+    probes.settle()
+    http = live / (time.monotonic() - started)
+    figures.add("http_per_s", http, digits=1)
 
     if (completed := runs.completed_count()) != len(packets):
         sys.exit(f"Only {completed} of {len(packets)} packets completed.")
-    grown = probes.database_size() - size
-    probes.say("Timing stops and screens ...")
-    return {
-        "empty_chain_per_s": round(baseline, 1),
-        "drain_per_s": round(drain, 1),
-        "http_per_s": round(http, 1),
-        "bytes_per_value": round(grown / (len(packets) * fleet.VALUES_A_PACKET), 1),
-        "memory_mb": max(memory, probes.memory_mb()),
-        **stops.when_idle(min(STOPS, device_count)),
-        **screens.measure(port, devices),
-        "drain_ratio": round(drain / baseline, 1),
-        "http_ratio": round(http / baseline, 1),
-        "packets": len(packets),
-    }
+    grown = probes.vacuumed_size() - size_before
+    figures.add("bytes_per_value", grown / (len(packets) * fleet.VALUES_A_PACKET), digits=1)
+    figures.add("memory_mb", max(memory, probes.memory_mb()))
+
+    say("Timing stops and screens ...")
+    asyncio.run(stops.measure_idle(min(STOPS, device_count), figures))
+    screens.measure(devices, figures)
+    figures.add("drain_ratio", drain / baseline, digits=1)
+    figures.add("http_ratio", http / baseline, digits=1)
+    figures.add("packets", len(packets))
 
 
-def _empty_chains(count: int) -> float:
-    probes.say(f"Running {count} empty chains ...")
+def _empty_chains_a_second(count: int) -> float:
+    say(f"Running {count} empty chains ...")
     with probes.workers_paused():
         for _ in range(count):
-            links = (tasks.nothing.si(is_last=stage is STAGES[-1]).set(queue=stage.queue) for stage in STAGES)
+            links = (tasks.do_nothing.si(is_last=stage is STAGES[-1]).set(queue=stage.queue) for stage in STAGES)
             celery.chain(*links).apply_async()
     started = time.monotonic()
-    return count / (probes.wait_until(lambda: int(redis_link.client().get(tasks.FINISHED) or 0) >= count) - started)
+    poll(lambda: int(redis_link.client().get(tasks.FINISHED_CHAINS) or 0) >= count, "the empty chains")
+    return count / (time.monotonic() - started)

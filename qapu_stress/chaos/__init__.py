@@ -1,4 +1,1 @@
-"""`qapu chaos`: the same packets with and without faults must leave the same record.
-
-docs/contributors/chaos.md gives the method.
-"""
+"""`qapu chaos` sends the same packets with and without faults. docs/contributors/chaos.md gives the method."""

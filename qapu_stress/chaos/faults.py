@@ -1,72 +1,67 @@
-"""The faults. Each returns when it has ended, says whether it found something to harm, and mends nothing."""
+"""The faults. Each returns when it has ended, says whether it found something to harm, and repairs nothing."""
 
-import json
 import os
 import random
-import signal
 import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from datetime import UTC, datetime
-from pathlib import Path
+from functools import partial
 
 import psutil
 import psycopg
 import redis
 
-from apps.devices import serials
 from qapu_project import queues
 from qapu_stress.chaos.fleet import Fleet
-from qapu_stress.chaos.site import Site
 
-POISON = 66.666  # within the range of AT, or it would never reach the table
-GATE = 666
-TRAP = f"""
+KILLED = ("pipeline", "decisions", "deliveries", "ticks", "web", "beat", "sender")
+POISON = 66.666  # It is within the range of AT, or it would never reach the table.
+POISON_LOCK = 666
+POISON_TRIGGER = f"""
     CREATE FUNCTION poison() RETURNS trigger LANGUAGE plpgsql AS
-    'BEGIN PERFORM pg_advisory_xact_lock_shared({GATE}); RETURN NEW; END';
+    'BEGIN PERFORM pg_advisory_xact_lock_shared({POISON_LOCK}); RETURN NEW; END';
     CREATE TRIGGER poison BEFORE INSERT ON measurements_environment FOR EACH ROW WHEN (NEW.at = {POISON})
     EXECUTE FUNCTION poison()
 """
-AT_THE_GATE = f"""
+POISONED_WORKERS = f"""
     SELECT application_name FROM pg_locks JOIN pg_stat_activity USING (pid)
-    WHERE locktype = 'advisory' AND objid = {GATE} AND NOT granted
+    WHERE locktype = 'advisory' AND objid = {POISON_LOCK} AND NOT granted
 """
 
 
 class Faults:
-    def __init__(self, site: Site, fleet: Fleet, chance: random.Random) -> None:
-        self.site, self.fleet, self.chance = site, fleet, chance
+    def __init__(self, fleet: Fleet, seed: int) -> None:
+        self.fleet = fleet
+        self.cluster = fleet.cluster
+        self.rng = random.Random(seed)
         self.kinds: dict[str, Callable[[], bool]] = {
-            **{
-                f"kill {name}": self._killer(name)
-                for name in ("pipeline", "decisions", "deliveries", "ticks", "web", "beat", "sender")
-            },
-            "kill a worker's children": self._killer("pipeline", with_parent=False),
-            "crash PostgreSQL": self._killer("postgres"),
-            "restart Redis": self._killer("redis"),
+            **{f"kill {name}": partial(self.kill, name) for name in KILLED},
+            "kill a worker's children": partial(self.kill, "pipeline", only_children=True),
+            "crash PostgreSQL": partial(self.kill, "postgres"),
+            "restart Redis": partial(self.kill, "redis"),
             "wipe Redis": self.wipe_redis,
             "freeze Redis": self.freeze_redis,
             "deliver twice": self.deliver_twice,
             "poison": self.poison,
         }
+        self.cluster.sql(POISON_TRIGGER)
+        threading.Thread(target=self._kill_poisoned_workers, daemon=True).start()
 
-    def _killer(self, name: str, with_parent: bool = True) -> Callable[[], bool]:
-        def kill() -> bool:
-            killed = False
-            with suppress(psutil.Error):
-                if pid := self.site.pid(name, self.chance):
-                    for process in [psutil.Process(pid)] * with_parent + psutil.Process(pid).children(recursive=True):
-                        with suppress(psutil.Error):
-                            process.kill()
-                            killed = True
-            return killed
-
-        return kill
+    def kill(self, name: str, *, only_children: bool = False) -> bool:
+        killed = False
+        with suppress(psutil.Error):
+            if pid := self.cluster.pid(name, self.rng):
+                children = psutil.Process(pid).children(recursive=True)
+                for process in children if only_children else [psutil.Process(pid), *children]:
+                    with suppress(psutil.Error):
+                        process.kill()
+                        killed = True
+        return killed
 
     @contextmanager
     def _redis(self) -> Iterator[redis.Redis]:
-        with suppress(redis.RedisError), redis.Redis.from_url(self.site.home.redis_url, socket_timeout=2) as client:
+        with suppress(redis.RedisError), redis.Redis.from_url(self.cluster.home.redis_url, socket_timeout=2) as client:
             yield client
 
     def wipe_redis(self) -> bool:
@@ -75,20 +70,21 @@ class Faults:
         return False
 
     def freeze_redis(self) -> bool:
-        seconds = self.chance.uniform(1, 6)
-        with suppress(ProcessLookupError):
-            if pid := self.site.pid("redis", self.chance):
-                os.kill(pid, signal.SIGSTOP)
+        seconds = self.rng.uniform(1, 6)
+        with suppress(psutil.Error):
+            if pid := self.cluster.pid("redis", self.rng):
                 try:
+                    psutil.Process(pid).suspend()
                     time.sleep(seconds)
                 finally:
-                    os.kill(pid, signal.SIGCONT)
+                    psutil.Process(pid).resume()
                 return True
         return False
 
     def deliver_twice(self) -> bool:
-        """For two seconds, every message is sent again as it is published."""
-        doubled, deadline = set(), time.monotonic() + 2
+        """For two seconds, send every message again as it is published."""
+        doubled = set()
+        deadline = time.monotonic() + 2
         with self._redis() as client, client.monitor() as monitor:
             while time.monotonic() < deadline:
                 verb, _, rest = monitor.next_command()["command"].partition(" ")
@@ -99,37 +95,32 @@ class Faults:
         return bool(doubled)
 
     def poison(self) -> bool:
-        """A packet, of a device of its own, that kills whichever worker stores it."""
-        self.fleet.poisoned.append(serials.from_number(2**33 + len(self.fleet.poisoned)))
-        packet = {
-            "Info": {"ID": self.fleet.poisoned[-1], "TimeStamp": datetime.now(UTC).isoformat()},
-            "Payload": {"AT": POISON},
-        }
-        self.fleet.send(json.dumps(packet).encode())
-        return True  # at the end it must be a dead letter
+        """Send a packet that kills whichever worker stores it. It must end as a dead letter."""
+        self.fleet.poisoned.append(self.fleet.send_from_new_device(AT=POISON))
+        return True
 
-    def arm_poison(self) -> None:
-        """Qapu has no hook for this. A trigger holds the worker up, and this thread kills whoever it holds."""
-        self.site.sql(TRAP)
-
-        def guard() -> None:
-            while not self.fleet.stop.wait(0.05):
-                with suppress(psycopg.Error), self.site.connect() as gate:
-                    gate.execute("SELECT pg_advisory_lock(%s)", [GATE])
-                    while not self.fleet.stop.wait(0.1):
-                        for (name,) in gate.execute(AT_THE_GATE).fetchall():
-                            self.site.kill_own(int(name.split()[-1]))
-
-        threading.Thread(target=guard).start()
+    def _kill_poisoned_workers(self) -> None:
+        """Qapu has no hook for this. A trigger makes the worker wait for a lock that this thread holds."""
+        while True:
+            time.sleep(0.05)
+            with suppress(psycopg.Error), self.cluster.connect() as connection:
+                connection.execute("SELECT pg_advisory_lock(%s)", [POISON_LOCK])
+                while True:
+                    time.sleep(0.1)
+                    for (name,) in connection.execute(POISONED_WORKERS).fetchall():
+                        with suppress(psutil.Error):
+                            worker = psutil.Process(int(name.split()[-1]))
+                            if psutil.Process() in worker.parents():
+                                worker.kill()
 
     def fill_disk(self) -> bool:
-        ballast = Path(self.site.home.path, "ballast")
-        with ballast.open("wb", buffering=0) as file:
-            deadline = time.monotonic() + self.chance.uniform(5, 15)
-            while time.monotonic() < deadline:  # again and again, as the servers free some
+        filler = self.cluster.home.path / "filler"
+        deadline = time.monotonic() + self.rng.uniform(5, 15)
+        with filler.open("wb", buffering=0) as file:
+            while time.monotonic() < deadline:  # The servers keep freeing some space.
                 with suppress(OSError):
-                    disk = os.statvfs(ballast)
-                    os.posix_fallocate(file.fileno(), ballast.stat().st_size, disk.f_bavail * disk.f_frsize)
+                    disk = os.statvfs(filler)
+                    os.posix_fallocate(file.fileno(), filler.stat().st_size, disk.f_bavail * disk.f_frsize)
                 time.sleep(0.02)
-        ballast.unlink()
+        filler.unlink()
         return True

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 Command = Literal["start", "stop"]
-Outcome = Literal["accepted", "refused", "unknown"]
+Answer = Literal["accepted", "refused", "unknown"]
 Protection = Literal["over-current", "supply"]
 
 
@@ -25,7 +25,7 @@ class Request:
     command: Command
     sent: float
     answered: float
-    outcome: Outcome = "accepted"
+    answer: Answer = "accepted"
     duration: int | None = None
     is_scheduled: bool = False
 
@@ -54,17 +54,17 @@ class History:
     trips: list[Trip] = field(default_factory=list)
     lockouts: list[Span] = field(default_factory=list)  # while one was certainly in force
     states: list[tuple[float, str]] = field(default_factory=list)  # what the API said of the pump, and when
-    end: float = math.inf  # when the record ends
+    end: float = math.inf  # when the history ends
 
     def timeline(self) -> list[tuple[float, str]]:
-        """The record in words, for whoever must explain a violation."""
+        """Put the history into words, for whoever must explain a violation."""
         lines = [(time, "a start arrives") for time in self.starts]
         lines += [(trip.made, f"reports a fault: {trip.protection}") for trip in self.trips]
         for request in self.requests:
             source = "schedule" if request.is_scheduled else "API"
             duration = f" for {request.duration} s" if request.duration else ""
-            outcome = f"{request.outcome} after {request.answered - request.sent:.1f} s"
-            lines.append((request.sent, f"{request.command}{duration} by {source}: {outcome}"))
+            answer = f"{request.answer} after {request.answered - request.sent:.1f} s"
+            lines.append((request.sent, f"{request.command}{duration} by {source}: {answer}"))
         for run in self.runs:
             lines.append((run.start, "on at the panel" if run.started_at_panel else "on"))
             lines.append((run.end, "off at the panel" if run.stopped_at_panel else "off"))

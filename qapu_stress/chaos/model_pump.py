@@ -1,6 +1,7 @@
 """A pump that keeps its own history, and the things that people do to it."""
 
 import asyncio
+import json
 import random
 import time
 import uuid
@@ -10,44 +11,45 @@ from datetime import UTC, datetime
 from http.client import HTTPException
 from typing import Any
 
-from qapu_project.launcher.messages import LaunchError
-from qapu_stress.benchmark import fake_pump
-from qapu_stress.benchmark.fake_pump import PATIENCE_SECONDS, START, STOP, FakePump
-from qapu_stress.chaos import judge
-from qapu_stress.chaos.history import Command, History, Outcome, Protection, Request, Run, Span, Trip
-from qapu_stress.chaos.site import Site
+from apps.devices import serials
+from qapu_stress.chaos import checks
+from qapu_stress.chaos.cluster import Cluster
+from qapu_stress.chaos.history import Answer, Command, History, Protection, Request, Run, Span, Trip
+from qapu_stress.fake_devices import START, STOP, TIMEOUT_SECONDS, FakePump
+from qapu_stress.waiting import wait_until
 
 REST_SECONDS = 5
 LOST_SHARE = 0.2  # of its acknowledgements, and of its reports after a command
 POLL_SECONDS = 1
+START_WAIT_SECONDS = 12
 SCHEDULE_AHEAD_SECONDS = 3
 
 
 class ModelPump(FakePump):
-    def __init__(self, device_id: str, address: str, site: Site, bursts: Sequence[Span], chance: random.Random) -> None:
-        super().__init__(device_id, address, int(site.environment["QAPU_DEVICE_PORT"]), site.doors)
-        self.site = site
+    def __init__(self, number: int, cluster: Cluster, bursts: Sequence[Span], rng: random.Random) -> None:
+        address = f"{cluster.network}.{20 + number}"
+        super().__init__(serials.from_number(2**35 + number), address, cluster.device_port, cluster.servers)
+        self.cluster = cluster
         self.bursts = bursts
-        self.chance = chance
-        self.path = f"/v1/devices/{device_id}"
+        self.rng = rng
         self.history = History(REST_SECONDS)
 
     # The pump
 
-    def answer(self) -> bytes:
-        return b"" if self.chance.random() < LOST_SHARE else fake_pump.ACK
+    def acknowledge(self, writer: asyncio.StreamWriter) -> None:
+        if self.rng.random() >= LOST_SHARE:
+            super().acknowledge(writer)
 
     def obey(self, code: int) -> None:
         if code not in (START, STOP):
             super().obey(code)
             return
-        now = time.time()
         if code == START:
-            self.history.starts.append(now)
-            self._switch_on(Run(now))
+            self.history.starts.append(time.time())
+            self._switch_on(Run(self.history.starts[-1]))
         else:
             self._switch_off()
-        if self.chance.random() >= LOST_SHARE:
+        if self.rng.random() >= LOST_SHARE:
             self.report()
 
     def _switch_on(self, run: Run) -> None:
@@ -80,85 +82,79 @@ class ModelPump(FakePump):
     # Waiting
 
     def is_overdue(self, due: float) -> bool:
-        return time.time() > judge.deadline(due, self.bursts)
+        return time.time() > checks.deadline(due, self.bursts)
 
     async def wait_until_off(self, due: float) -> None:
-        while self.is_running and not self.is_overdue(due):
-            await asyncio.sleep(0.05)
+        await wait_until(lambda: not self.is_running or self.is_overdue(due))
 
-    async def wait_for_start(self, since: float, seconds: float) -> bool:
+    async def wait_for_start(self, since: float, seconds: float = START_WAIT_SECONDS) -> bool:
         """A start is sent only once, so a fault may rightly lose it."""
-        end = time.time() + seconds
-        while not (has_arrived := max(self.history.starts, default=0) >= since) and time.time() < end:
-            await asyncio.sleep(0.05)
-        return has_arrived
+        return await wait_until(lambda: max(self.history.starts, default=0) >= since, seconds)
 
-    async def poll(self, is_done: Callable[[], Awaitable[object]]) -> bool:
+    async def poll(self, is_done: Callable[[], Awaitable[object]]) -> None:
         began = time.time()
-        while not await is_done():
-            if self.is_overdue(began):
-                return False
+        while not await is_done() and not self.is_overdue(began):
             await asyncio.sleep(POLL_SECONDS)
-        return True
 
     # Its owner, through the API
 
-    async def _try(self, path: str, body: dict[str, Any] | None, key: str = "") -> tuple[int, Any] | None:
-        """None if a fault took the answer, in which case the request may or may not have had its effect."""
-        with suppress(OSError, HTTPException):
-            status, content = await asyncio.to_thread(
-                self.site.request, "GET" if body is None else "POST", path, body, key
-            )
+    async def _try(self, method: str, path: str, body: object = None, key: str = "") -> tuple[int, Any] | None:
+        """Return None if a fault took the reply. The request may then have had its effect, or not."""
+        with suppress(OSError, HTTPException, json.JSONDecodeError):
+            status, content = await asyncio.to_thread(self.cluster.api.request, method, path, body, key)
             if status < 500:
-                return status, content
+                return status, json.loads(content)
         await asyncio.sleep(POLL_SECONDS)
         return None
 
-    async def call(self, path: str, body: dict[str, Any] | None = None) -> Any:
-        """For a request that does no harm when it is repeated."""
-        async with asyncio.timeout(PATIENCE_SECONDS):
-            while not (answer := await self._try(self.path + path, body)):
+    async def call(self, method: str, path: str, body: object = None) -> Any:
+        """Retry a request that does no harm when it is repeated, until it is answered."""
+        async with asyncio.timeout(TIMEOUT_SECONDS):
+            while not (reply := await self._try(method, self.path + path, body)):
                 pass
-        return answer[1]
+        return reply[1]
 
-    async def ask(self, command: Command, duration: int | None = None) -> Request:
-        """Send it until it is answered, under one idempotency key."""
-        body: dict[str, Any] = {"command": command} | ({"duration_sec": duration} if duration else {})
-        sent, key, was_lost = time.time(), uuid.uuid4().hex, False
-        async with asyncio.timeout(PATIENCE_SECONDS):
-            while not (answer := await self._try(f"{self.path}/commands", body, key)):
+    async def request(self, command: Command, duration: int | None = None) -> Request:
+        """Retry a command until it is answered, under one idempotency key."""
+        body = {"command": command, "duration_sec": duration} if duration else {"command": command}
+        key = uuid.uuid4().hex
+        sent = time.time()
+        was_lost = False
+        async with asyncio.timeout(TIMEOUT_SECONDS):
+            while not (reply := await self._try("POST", f"{self.path}/commands", body, key)):
                 was_lost = True
-        status, content = answer
-        outcome: Outcome = "accepted"
+        status, content = reply
+        answer: Answer = "accepted"
         if status == 409 and command == "start":
-            outcome = "unknown" if was_lost else "refused"
+            answer = "unknown" if was_lost else "refused"
         elif status >= 300:
-            raise LaunchError(f"a {command} was answered with {status}: {content}")
-        self.history.requests.append(request := Request(command, sent, time.time(), outcome, duration))
-        return request
+            raise RuntimeError(f"a {command} was answered with {status}: {content}")
+        self.history.requests.append(Request(command, sent, time.time(), answer, duration))
+        return self.history.requests[-1]
 
     async def schedule(self, command: Command, duration: int | None = None) -> Request | None:
-        """Make a schedule that is due in a moment. None if Qapu refuses it, as when a fault let its time pass."""
+        """Make a schedule that is due in a moment. Return None if a fault let its time pass, and Qapu refused it."""
         due = int(time.time()) + SCHEDULE_AHEAD_SECONDS
         when = datetime.fromtimestamp(due, UTC)
         body = {"device_id": self.device_id, "name": command, "command": command, "duration_sec": duration}
-        answer = await self._try("/v1/automations", body | {"kind": "date", "date": f"{when:%F}", "time": f"{when:%T}"})
-        if answer and answer[0] >= 300:
+        body |= {"kind": "date", "date": f"{when:%F}", "time": f"{when:%T}"}
+        reply = await self._try("POST", "/v1/automations", body)
+        if reply and reply[0] >= 300:
             return None
-        request = Request(command, due, due, "accepted" if answer else "unknown", duration, is_scheduled=True)
-        self.history.requests.append(request)
-        return request
+        answer: Answer = "accepted" if reply else "unknown"
+        self.history.requests.append(Request(command, due, due, answer, duration, is_scheduled=True))
+        return self.history.requests[-1]
 
-    async def is_shown(self, wanted: str) -> bool:
-        state = (await self.call(""))["pump"]["state"]
+    async def api_shows_state(self) -> bool:
+        state = (await self.call("GET", ""))["pump"]["state"]
         self.history.states.append((time.time(), state))
-        return state == wanted
+        return state == ("running" if self.is_running else "off")
 
-    async def lockouts(self) -> list[dict[str, Any]]:
-        return (await self.call("/lockouts"))["results"]
+    async def lockout_ids(self) -> list[int]:
+        return [lockout["id"] for lockout in (await self.call("GET", "/lockouts"))["results"]]
 
     async def clear_lockouts(self) -> None:
         for span in self.history.lockouts:
             span.end = min(span.end, time.time())
-        for lockout in await self.lockouts():
-            await self.call(f"/lockouts/{lockout['id']}/clear", {})
+        for lockout_id in await self.lockout_ids():
+            await self.call("POST", f"/lockouts/{lockout_id}/clear", {})

@@ -17,7 +17,7 @@ def test_the_deployment_check_is_clean_with_the_documented_settings(tmp_path):
 
 
 def test_the_wheel_has_every_template_style_sheet_translation_and_migration(tmp_path):
-    for name in ("apps", "qapu_project"):
+    for name in ("apps", "qapu_project", "qapu_stress"):
         shutil.copytree(ROOT / name, tmp_path / name, ignore=shutil.ignore_patterns("__pycache__", "*.po"))
     wanted = {str(file.relative_to(tmp_path)) for file in tmp_path.rglob("*") if file.is_file()}
     for name in ("pyproject.toml", "README.md"):

@@ -68,7 +68,7 @@ def prepare(say: Callable[[str], object]) -> None:
         )
         for first in range(0, len(packets), 1000):
             intake.accept([Receipt(packet, sender) for packet in packets[first : first + 1000]])
-    _add_tariff(devices[:PUMPS], owner)
+    add_tariff(devices[:PUMPS], owner)
     _add_partner(project, partner_url, owner)
     _add_rollout(devices[2:PUMPS], owner)
 
@@ -85,7 +85,7 @@ def _mqtt_station() -> physics.Station:
     return fleet.models(0, STATIONS + 1)[-1]
 
 
-def _add_tariff(pumps: list[Device], owner: User) -> None:
+def add_tariff(pumps: list[Device], owner: User) -> None:
     start, tariff = date(2020, 1, 1), Tariff.objects.create(name="Made-up prices")
     version = tariff.versions.create(valid_from=start, reactive_exempt_kw=TURKISH_EXEMPT_KW, reactive_price="1.50")
     for limit in TURKISH_LIMITS:

@@ -2,10 +2,10 @@ from types import SimpleNamespace
 
 import pytest
 
-from qapu_stress.chaos import stories
+from qapu_stress.chaos import scenarios
+from qapu_stress.chaos.checks import HistoryChecker
 from qapu_stress.chaos.history import History, Request, Run, Span, Trip
-from qapu_stress.chaos.judge import Judge
-from qapu_stress.chaos.pumps import Pumps
+from qapu_stress.chaos.pumps import ModelPumps
 
 
 def start(time, **more):
@@ -20,20 +20,20 @@ def at_panel(*times, **more):
     return Run(*times, started_at_panel=True, **more)
 
 
-def judge(bursts=(), end=1000, **recorded):
-    return Judge(History(rest_seconds=10, end=end, **recorded), bursts)
+def check(bursts=(), end=1000, **recorded):
+    return HistoryChecker(History(rest_seconds=10, end=end, **recorded), bursts)
 
 
 def violations(**recorded):
-    return [violation for _, violation in judge(**recorded).violations()]
+    return [violation for _, violation in check(**recorded).violations()]
 
 
 WRONG = [
     ("a start that nobody asked for", {"starts": [5], "runs": [Run(5)]}),
-    ("a start that nobody asked for", {"requests": [start(1, outcome="refused")], "starts": [5], "runs": [Run(5)]}),
+    ("a start that nobody asked for", {"requests": [start(1, answer="refused")], "starts": [5], "runs": [Run(5)]}),
     ("a start that nobody asked for", {"requests": [start(60, is_scheduled=True)], "starts": [5], "runs": [Run(5)]}),
     ("a doubled start", {"requests": [start(1)], "starts": [2, 5], "runs": [Run(2)]}),
-    ("a doubled start", {"requests": [start(1, outcome="unknown")], "starts": [2, 5], "runs": [Run(2)]}),
+    ("a doubled start", {"requests": [start(1, answer="unknown")], "starts": [2, 5], "runs": [Run(2)]}),
     ("a start after a later stop", {"requests": [start(1), stop(2)], "starts": [9], "runs": [Run(9)]}),
     ("a start that had expired", {"requests": [start(1)], "starts": [400], "runs": [Run(400)]}),
     ("a start that had expired", {"requests": [start(1, duration=5)], "starts": [50], "runs": [Run(50)]}),
@@ -61,7 +61,7 @@ WRONG = [
     ("a missing planned stop", {"requests": [start(2, duration=5)], "starts": [3], "runs": [at_panel(1)]}),
     (
         "a missing planned stop",
-        {"requests": [start(1, duration=5, outcome="unknown")], "starts": [2], "runs": [Run(2)]},
+        {"requests": [start(1, duration=5, answer="unknown")], "starts": [2], "runs": [Run(2)]},
     ),
     ("a missing over-current stop", {"trips": [Trip("over-current", 3, 4)], "runs": [at_panel(1)]}),
     (
@@ -78,23 +78,23 @@ def test_each_kind_of_violation_is_caught(violation, recorded):
 
 RIGHT = {
     "a start whose answer was lost arrives": {
-        "requests": [start(1, outcome="unknown"), start(2, outcome="refused")],
+        "requests": [start(1, answer="unknown"), start(2, answer="refused")],
         "starts": [3],
         "runs": [Run(3)],
     },
-    "a start whose answer was lost does not arrive": {"requests": [start(1, outcome="unknown", duration=5)]},
+    "a start whose answer was lost does not arrive": {"requests": [start(1, answer="unknown", duration=5)]},
     "a start whose answer was lost is taken after a stop": {
-        "requests": [start(1, outcome="unknown"), stop(2)],
+        "requests": [start(1, answer="unknown"), stop(2)],
         "starts": [9],
         "runs": [Run(9)],
     },
     "a start whose answer was lost extends a run": {
-        "requests": [start(1, duration=5), start(3, duration=100, outcome="unknown")],
+        "requests": [start(1, duration=5), start(3, duration=100, answer="unknown")],
         "starts": [2],
         "runs": [Run(2, 104)],
     },
     "either of two starts may be the one that arrived": {
-        "requests": [start(1, outcome="unknown"), start(2, duration=5)],
+        "requests": [start(1, answer="unknown"), start(2, duration=5)],
         "starts": [3],
         "runs": [Run(3)],
     },
@@ -104,7 +104,7 @@ RIGHT = {
         "runs": [Run(3)],
     },
     "a stop whose answer was lost does not arrive": {
-        "requests": [start(1), stop(2, outcome="unknown")],
+        "requests": [start(1), stop(2, answer="unknown")],
         "starts": [9],
         "runs": [Run(9)],
     },
@@ -139,7 +139,7 @@ RIGHT = {
     },
     "a stop waits for faults to end": {"requests": [stop(5)], "runs": [at_panel(1, 49)], "bursts": [Span(4, 20)]},
     "its time runs out among new faults": {"requests": [stop(5)], "runs": [at_panel(1, 44)], "bursts": [Span(30, 45)]},
-    "the record ends before a stop is overdue": {"requests": [stop(5)], "runs": [at_panel(1)], "end": 20},
+    "the history ends before a stop is overdue": {"requests": [stop(5)], "runs": [at_panel(1)], "end": 20},
 }
 
 
@@ -149,8 +149,8 @@ def test_there_is_no_false_alarm(case):
 
 
 def test_only_what_happened_to_the_pump_counts_as_an_event():
-    requests = [start(1, duration=5), start(8, outcome="refused"), start(30), stop(40), start(60), stop(61)]
-    assert judge(requests=requests, starts=[2, 31], runs=[Run(2, 7), Run(31, 41)]).events() == {
+    requests = [start(1, duration=5), start(8, answer="refused"), start(30), stop(40), start(60), stop(61)]
+    assert check(requests=requests, starts=[2, 31], runs=[Run(2, 7), Run(31, 41)]).events() == {
         "timed start by API": 1,
         "planned stop": 1,
         "start refused at rest": 1,
@@ -158,11 +158,11 @@ def test_only_what_happened_to_the_pump_counts_as_an_event():
         "stop by API": 1,
         "waiting start cancelled by a stop": 1,
     }
-    assert judge(requests=[start(1, duration=5), start(30, is_scheduled=True)]).events() == {}
+    assert check(requests=[start(1, duration=5), start(30, is_scheduled=True)]).events() == {}
 
 
 def test_a_run_in_which_nothing_happened_fails():
-    site = SimpleNamespace(environment={"QAPU_DEVICE_PORT": "8080"}, network="127.0.0", doors=[])
-    problems = list(Pumps(site, fault_count=100, seed=1).problems())
+    cluster = SimpleNamespace(device_port=8080, network="127.0.0", servers=[])
+    problems = list(ModelPumps(cluster, fault_count=100, seed=1).problems())
     assert "too few of 'planned stop': 0, and not 3" in problems
-    assert len(problems) == sum(map(len, stories.SHORT.values()))
+    assert len(problems) == sum(map(len, scenarios.SHORT.values()))

@@ -1,4 +1,4 @@
-"""Finds wrong starts and missing stops in a pump's history. Whatever a lost answer leaves open counts for Qapu."""
+"""Finds wrong starts and missing stops in a pump's history. Where a reply was lost, Qapu gets the benefit."""
 
 import math
 from collections import Counter
@@ -13,7 +13,7 @@ SCHEDULE_LATENESS_SECONDS = 10 * 60
 
 
 def deadline(due: float, bursts: Sequence[Span]) -> float:
-    """When something is overdue. A burst lasts from its first fault until work has resumed."""
+    """Return the time from which something is overdue. A burst lasts from its first fault until work has resumed."""
 
     def after_burst(time: float) -> float:
         return next((burst.end for burst in bursts if time in burst), time)
@@ -21,34 +21,32 @@ def deadline(due: float, bursts: Sequence[Span]) -> float:
     return after_burst(after_burst(due) + RECOVERY_SECONDS)
 
 
-class Judge:
-    """A pure function of the history and the bursts of faults: it reads neither a clock nor Qapu."""
+class HistoryChecker:
+    """It depends only on the history and the bursts of faults, and reads neither a clock nor Qapu."""
 
     def __init__(self, history: History, bursts: Sequence[Span]) -> None:
         self.history = history
         self.bursts = bursts
-        self.start_requests = [r for r in history.requests if r.command == "start" and r.outcome != "refused"]
-        self.stop_requests = [r for r in history.requests if r.command == "stop" and r.outcome == "accepted"]
+        self.start_requests = [r for r in history.requests if r.command == "start" and r.answer != "refused"]
+        self.stop_requests = [r for r in history.requests if r.command == "stop" and r.answer == "accepted"]
 
     def violations(self) -> list[tuple[float, str]]:
         return sorted([*self._unexplained_starts(), *self._forbidden_starts(), *self._missing_stops()])
 
     def events(self) -> Counter[str]:
-        """How often each thing happened that the run is meant to try."""
+        """Count each kind of start, stop and refusal that the run is meant to test."""
         counts = Counter[str]()
         for run in self.history.runs:
             counts.update(self._events_of(run))
         for request in self.history.requests:
-            if request.outcome == "refused":
+            if request.answer == "refused":
                 if any(request.sent in lockout for lockout in self.history.lockouts):
                     counts["start refused in a lock-out"] += 1
                 elif any(request.sent in rest for rest in self._rests()):
                     counts["start refused at rest"] += 1
-            elif request.command == "start" and not any(time in self._window(request) for time in self.history.starts):
-                if any(
-                    request.answered + IN_FLIGHT_SECONDS > lockout.start > request.sent
-                    for lockout in self.history.lockouts
-                ):
+            elif request.command == "start" and not any(at in self._lifetime(request) for at in self.history.starts):
+                latest = request.answered + IN_FLIGHT_SECONDS
+                if any(request.sent < lockout.start < latest for lockout in self.history.lockouts):
                     counts["waiting start held by a lock-out"] += 1
                 elif self._overtaken_at(request) < self._expired_at(request):
                     counts["waiting start cancelled by a stop"] += 1
@@ -69,38 +67,36 @@ class Judge:
 
     # Starts
 
-    def _taken_by(self, request: Request) -> float:
-        """The latest time at which Qapu may have taken a request. An unanswered one may still be on its way."""
-        return deadline(request.answered, self.bursts) if request.outcome == "unknown" else request.answered
+    def _received_by(self, request: Request) -> float:
+        """Return when Qapu had a request at the latest. An unanswered one may still be on its way."""
+        return deadline(request.answered, self.bursts) if request.answer == "unknown" else request.answered
 
     def _overtaken_at(self, start: Request) -> float:
-        """A scheduled stop overtakes nothing, as nobody outside knows when Qapu got round to it."""
-        later = (stop for stop in self.stop_requests if stop.sent > self._taken_by(start) and not stop.is_scheduled)
+        """A scheduled stop overtakes nothing, because nobody outside knows when Qapu processed it."""
+        later = (stop for stop in self.stop_requests if stop.sent > self._received_by(start) and not stop.is_scheduled)
         return min((stop.answered + IN_FLIGHT_SECONDS for stop in later), default=math.inf)
 
     def _expired_at(self, start: Request) -> float:
         lifetime = START_LIFETIME_SECONDS + (SCHEDULE_LATENESS_SECONDS if start.is_scheduled else 0)
-        return deadline(self._taken_by(start) + min(lifetime, start.duration or lifetime), self.bursts)
+        return deadline(self._received_by(start) + min(lifetime, start.duration or lifetime), self.bursts)
 
-    def _window(self, start: Request) -> Span:
-        """When its command may rightly arrive."""
+    def _lifetime(self, start: Request) -> Span:
+        """Return the time within which its command may rightly arrive."""
         return Span(start.sent, min(self._overtaken_at(start), self._expired_at(start)))
 
     def _possible_causes(self, arrival: float) -> list[Request]:
-        return [request for request in self.start_requests if arrival in self._window(request)]
+        return [request for request in self.start_requests if arrival in self._lifetime(request)]
 
     def _unexplained_starts(self) -> Iterator[tuple[float, str]]:
-        """Each request explains one arrival. Using up the one that lapses first explains as many as can be."""
-        unused = sorted(self.start_requests, key=lambda request: self._window(request).end)
+        """Each request explains one arrival. Using the one that expires first explains the most."""
+        unused = sorted(self.start_requests, key=lambda request: self._lifetime(request).end)
         for arrival in self.history.starts:
-            if cause := next((request for request in unused if arrival in self._window(request)), None):
+            if cause := next((request for request in unused if arrival in self._lifetime(request)), None):
                 unused.remove(cause)
                 continue
-            earlier = [
-                request for request in self.history.requests if request.command == "start" and request.sent <= arrival
-            ]
+            earlier = [each for each in self.history.requests if each.command == "start" and each.sent <= arrival]
             newest = max(earlier, key=lambda request: request.sent, default=None)
-            if newest is None or newest.outcome == "refused":
+            if newest is None or newest.answer == "refused":
                 yield arrival, "a start that nobody asked for"
             elif newest not in unused:
                 yield arrival, "a doubled start"
@@ -110,7 +106,7 @@ class Judge:
                 yield arrival, "a start that had expired"
 
     def _rests(self) -> Iterator[Span]:
-        """Of a switch at the panel, Qapu knows for certain only once its API has shown it."""
+        """Qapu is certain to know of a switch at the control panel only once its API has shown it."""
         states = self.history.states
         for run in self.history.runs:
             shown_running = any(time in run for time, state in states if state == "running")
@@ -139,7 +135,7 @@ class Judge:
                     yield due, f"a missing {reason}"
 
     def _reasons_to_stop(self, run: Run) -> Iterator[tuple[float, str]]:
-        """Each with the time at which it was certainly due."""
+        """Yield each reason with the time at which the stop was certainly due."""
         for trip in self.history.trips:
             if trip.made in run:
                 yield trip.accepted, f"{trip.protection} stop"
@@ -156,11 +152,11 @@ class Judge:
             return False
         waiting = Span(stop.sent, min(run.end, deadline(stop.answered, self.bursts)))
         causes = (cause for time in self.history.starts if time in waiting for cause in self._possible_causes(time))
-        return not any(self._taken_by(cause) >= stop.sent for cause in causes)
+        return not any(self._received_by(cause) >= stop.sent for cause in causes)
 
     def _planned_end(self, run: Run) -> float | None:
         """A run has one if a start arrived that can only have been a timed one. Other timed starts may extend it."""
         arrivals = [self._possible_causes(time) for time in self.history.starts if time in run]
         if not any(causes and all(cause.duration for cause in causes) for causes in arrivals):
             return None
-        return max(self._taken_by(r) + r.duration for r in self.start_requests if r.duration and r.sent < run.end)
+        return max(self._received_by(r) + r.duration for r in self.start_requests if r.duration and r.sent < run.end)
