@@ -125,13 +125,12 @@ ALLOWED_HOSTS = [
     QAPU_BIND.rpartition(":")[0],
     *read("QAPU_ALLOWED_HOSTS", "", items),
 ]
-QAPU_HTTPS = read("QAPU_HTTPS", "false", switch)  # people come through a proxy with TLS; the devices' door is apart
+QAPU_HTTPS = read("QAPU_HTTPS", "false", switch)  # It does not apply to the device endpoint.
 SECURE_SSL_REDIRECT = SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = QAPU_HTTPS
 SECURE_HSTS_INCLUDE_SUBDOMAINS = SECURE_HSTS_PRELOAD = QAPU_HTTPS
 SECURE_HSTS_SECONDS = 365 * 86400 * QAPU_HTTPS
 SECURE_REDIRECT_EXEMPT = ["^metrics$"]
 ROOT_URLCONF = "qapu_project.urls"
-WSGI_APPLICATION = "qapu_project.wsgi.application"
 APPEND_SLASH = False
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 TIME_ZONE = QAPU_TIME_ZONE
@@ -183,7 +182,7 @@ MIDDLEWARE = [
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.locale.LocaleMiddleware",
     "django.middleware.common.CommonMiddleware",
-    "apps.core.middleware.NoNulMiddleware",
+    "apps.web.middleware.NoNulMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
     "django.contrib.auth.middleware.AuthenticationMiddleware",
     "django.contrib.messages.middleware.MessageMiddleware",

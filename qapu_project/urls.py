@@ -1,4 +1,4 @@
-"""The people's door. The devices' routes are listed too, for servers that do not use `wsgi.application`."""
+"""Every route. Those of `apps.ingest` are served without middleware; see asgi.py."""
 
 from django.contrib import admin
 from django.urls import include, path

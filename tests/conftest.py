@@ -6,11 +6,13 @@ from urllib.parse import urlsplit
 
 import hypothesis
 import pytest
+from asgiref.sync import sync_to_async
 from django.conf import settings as django_settings
 from django.utils import translation
 
 from apps.core import partitions, redis_link
 from apps.telemetry import dictionary
+from apps.web.threads import ThreadGroup
 from qapu_project.home import Home
 from qapu_project.launcher import servers
 from qapu_project.launcher.listeners import free_address
@@ -70,6 +72,12 @@ def lock_violations(monkeypatch):
     violations = lock_order.watch(monkeypatch)
     yield violations
     assert not violations
+
+
+@pytest.fixture(autouse=True)
+def _serve_in_this_thread(monkeypatch):
+    """The web server's threads have connections of their own, which would not see the test's transaction."""
+    monkeypatch.setattr(ThreadGroup, "run", lambda _group, function, *args: sync_to_async(function)(*args))
 
 
 @pytest.fixture

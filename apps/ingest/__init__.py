@@ -1,1 +1,1 @@
-"""The devices' door: admits a packet, commits it and starts the chain."""
+"""The device endpoint, which admits a packet, commits it and starts the chain."""

@@ -27,11 +27,11 @@ log = logging.getLogger(__name__)
 
 DEVICE_TRIES = 5
 SMALL_UPLOAD = 50  # packets
-NO_STORAGE = Error("RAW_STORAGE_ERROR", "The packet could not be stored. Send it again.", retryable=True)
+STORAGE_ERROR = Error("RAW_STORAGE_ERROR", "The packet could not be stored. Send it again.", retryable=True)
 NO_REDIS = Error("REDIS_ERROR", "The packet is stored, and the sweep will start it.", True)
 
 
-def accept_apart(receipts: Sequence[Receipt]) -> Sequence[Receipt]:
+def accept_individually(receipts: list[Receipt]) -> list[Receipt]:
     """For packets that only happen to come together: one that makes the commit fail, fails alone."""
     try:
         return accept([Receipt(each.body, each.sender, each.device_id) for each in receipts])
@@ -40,13 +40,13 @@ def accept_apart(receipts: Sequence[Receipt]) -> Sequence[Receipt]:
             raise
         if len(receipts) == 1:
             log.exception("Cannot store a packet")
-            receipts[0].error = NO_STORAGE
+            receipts[0].error = STORAGE_ERROR
             refusals.note(receipts, timezone.now())
             return receipts
-    return [accept_apart([receipt])[0] for receipt in receipts]
+    return [accept_individually([receipt])[0] for receipt in receipts]
 
 
-def accept(receipts: Sequence[Receipt]) -> Sequence[Receipt]:
+def accept(receipts: list[Receipt]) -> list[Receipt]:
     """Fill in the receipts of one request, or of many that came at once. Those without an error are committed."""
     started, now = time.perf_counter(), timezone.now()
     unknown = _admit(receipts, now)

@@ -120,7 +120,9 @@ def store(messages: list[paho.MQTTMessage]) -> None:
         owners = [printable(message.topic.split("/")[1].upper(), 21) for message in some]
         if is_packet:
             broker = Sender(None, is_broker=True, is_repeating=is_repeat)
-            intake.accept_apart([Receipt(bytes(m.payload), broker, name) for m, name in zip(some, owners, strict=True)])
+            intake.accept_individually(
+                [Receipt(bytes(m.payload), broker, name) for m, name in zip(some, owners, strict=True)]
+            )
         else:
             for owner, message in zip(owners, some, strict=True):
                 if (state := message.payload.strip().lower()) in (b"online", b"offline"):

@@ -5,7 +5,7 @@ without a check. It gets only `{"Event":<status>}`, and the cause of a refusal g
 """
 
 import re
-from typing import Any
+from collections.abc import Mapping
 
 import msgspec
 from django.http import HttpResponse
@@ -26,36 +26,34 @@ STATUSES = {
 LONGEST_MESSAGE = 160
 
 
-def reply(content: dict[str, Any], status: int = 200) -> HttpResponse:
+def reply(content: Mapping[str, object], status: int = 200) -> HttpResponse:
     body = msgspec.json.encode(content)
     return HttpResponse(body, "application/json", status, headers={"Content-Length": str(len(body))})
 
 
-def refusal_of(error: Error) -> dict[str, Any]:
+def describe_refusal(error: Error) -> dict[str, object]:
+    """Word a refusal, and count it for the metrics."""
     redis_link.tally("refusals", error.code)
     return {"Event": STATUSES[error.code], "Error": error.code, "Message": error.message[:LONGEST_MESSAGE]}
 
 
 def refuse(error: Error) -> HttpResponse:
-    response = reply(refusal_of(error), STATUSES[error.code])
+    response = reply(describe_refusal(error), STATUSES[error.code])
     if error.retryable:
         response["Retry-After"] = "60" if response.status_code == 429 else "5"
     return response
 
 
-def is_post_office(user_agent: str | None) -> bool:
-    return (user_agent or "").lower().startswith("postoffice")
+def needs_short_reply(user_agent: str) -> bool:
+    return user_agent.lower().startswith("postoffice")
 
 
-def fit(response: HttpResponse, user_agent: str | None) -> HttpResponse:
-    """One of these replies, in the form that the sender can read."""
-    if not is_post_office(user_agent):
-        return response
+def shorten(response: HttpResponse) -> HttpResponse:
     short = reply({"Event": response.status_code}, response.status_code)
     for name, value in response.items():
         short.setdefault(name, value)
     content = msgspec.json.decode(response.content)
     if "Error" in content:
-        # Only printable ASCII, and no brace, which the firmware would take for the start of the body.
+        # A header holds only printable ASCII, and the firmware would take a brace for the start of the body.
         short["Qapu-Cause"] = re.sub(r"[^ -~]|[{}]", "?", f"{content['Error']}: {content['Message']}").strip()
     return short

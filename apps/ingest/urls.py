@@ -3,8 +3,8 @@ from django.urls import path
 from apps.ingest import views
 
 urlpatterns = [
-    path("", views.single),
-    path("v1/ingest", views.single),
-    path("v1/ingest/batch", views.batch),
+    path("", views.ingest_packet),
+    path("v1/ingest", views.ingest_packet),
+    path("v1/ingest/batch", views.ingest_batch),
     path("healthz", views.health),
 ]

@@ -16,7 +16,9 @@ from qapu_project.launcher.messages import LaunchError
 from qapu_project.launcher.supervision import Process, Supervisor, sole_use, supervised
 
 CORES = os.cpu_count() or 1
-HEALTH_PATHS = {"web": "/healthz", "device-door": "/healthz", "flower": "/healthcheck"}
+WEB_WORKERS = 2 if CORES >= 4 else 1  # The fewer there are, the more packets share a commit.
+# Qapu is ready once these accept packets. Nothing waits for the others, which supervisord restarts until they run.
+ESSENTIAL = ("web", "device-door")
 QAPU = [sys.executable, "-m", "qapu_project.launcher"]
 CELERY = [sys.executable, "-m", "celery", "--quiet", "--app", "qapu_project"]
 
@@ -71,8 +73,8 @@ def running(
             run_python(environment, "qapu_project.launcher", "prepare", *["--demo"] * demo)
             for name in processes:
                 supervisor.start(name)
-            for name in sorted(HEALTH_PATHS.keys() & processes.keys()):
-                supervisor.wait_for(name, partial(listeners[name].answers, HEALTH_PATHS[name]))
+            for name in processes.keys() & ESSENTIAL:
+                supervisor.wait_for(name, partial(listeners[name].answers, "/healthz"))
             yield Stack(supervisor, environment, listeners["web"], door, listeners["flower"], ftp)
 
 
@@ -126,11 +128,11 @@ def _worker(name: str, served: Iterable[str], pool: str, size: int) -> Process:
 
 def _web(name: str, application: str, listener: Listener) -> Process:
     options = {
-        "interface": "rsgi",
+        "interface": "asginl",
         "http": "1",
         "host": listener.host,
         "port": listener.port,
-        "workers": min(max(CORES // 2, 1), 2),  # the fewer they are, the more packets share a commit
+        "workers": WEB_WORKERS,
         "http1-header-read-timeout": 60_000,
         "backlog": 4096,
         "backpressure": 4096,  # connections, most of which are waiting for a slow modem
@@ -138,7 +140,7 @@ def _web(name: str, application: str, listener: Listener) -> Process:
         "log-level": "warning",
     }
     flags = [f"--{option}={value}" for option, value in options.items()]
-    return Process(name, [sys.executable, "-m", "granian", *flags, "--no-ws", f"qapu_project.front:{application}"])
+    return Process(name, [sys.executable, "-m", "granian", *flags, "--no-ws", f"qapu_project.asgi:{application}"])
 
 
 def _flower(listener: Listener) -> Process:

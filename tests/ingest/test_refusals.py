@@ -94,7 +94,7 @@ def test_a_flooding_device_is_slowed_down_and_no_other(qapu, device):
         limits.flooding([device.id])
     qapu.accept(packet(device.id, AT=1))
     refused = [qapu.post(packet(device.id, AT=2)) for _ in range(2)]
-    assert [(response.status_code, response["Retry-After"]) for response in refused] == [(429, "60")] * 2
+    assert [(response.status_code, response.headers["Retry-After"]) for response in refused] == [(429, "60")] * 2
     assert len(qapu.events("ingest.flood_detected")) == 1
     qapu.accept(packet(new_id()))
 

@@ -4,7 +4,6 @@ from datetime import datetime, timedelta
 from io import StringIO
 
 from django.core.management import call_command
-from django.test import Client
 from rest_framework.test import APIClient
 
 from apps.accounts.models import User
@@ -14,7 +13,7 @@ from apps.core.tasks import wake_outbox
 from apps.ledger.tasks import catch_up
 from apps.observer.tasks import sweep
 from apps.pipeline.tasks import close_windows
-from tests.support import worker
+from tests.support import asgi, worker
 from tests.support.packets import NOW, new_id, packet
 
 
@@ -49,8 +48,10 @@ class Qapu:
         )
 
     def post(self, body, path="/", address="127.0.0.1", token=None, content_type="application/json"):
-        headers = {"Authorization": f"Bearer {token}"} if token else {}
-        return Client().post(path, body, content_type, REMOTE_ADDR=address, headers=headers)
+        headers = {"Content-Type": content_type}
+        if token:
+            headers["Authorization"] = f"Bearer {token}"
+        return asgi.request("POST", path, body, headers, address)
 
     def accept(self, body, **options):
         response = self.post(body, **options)

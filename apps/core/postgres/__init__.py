@@ -1,1 +1,1 @@
-"""Django's PostgreSQL backend, taught to create partitioned tables."""
+"""Django's PostgreSQL backend, with partitioned tables and a cheaper check of connections."""

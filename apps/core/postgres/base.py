@@ -2,6 +2,7 @@ import os
 import select
 from typing import Any
 
+import psycopg
 from django.db.backends.postgresql import base, schema
 from django.db.models import Model
 
@@ -27,10 +28,32 @@ class DatabaseWrapper(base.DatabaseWrapper):
     def get_connection_params(self) -> dict[str, Any]:
         return {"application_name": f"qapu {os.getpid()}", **super().get_connection_params()}  # for pg_stat_activity
 
+    def get_new_connection(self, conn_params: dict[str, Any]) -> psycopg.Connection:
+        """Make the web server's pool fail at once while PostgreSQL is down, and recover at once after a restart.
+
+        Left alone, it finds its dead connections one at a time, with growing pauses, and then only times out.
+        """
+        if not self.pool:
+            return super().get_new_connection(conn_params)
+        if self.pool.get_stats()["pool_size"]:
+            connection = super().get_new_connection(conn_params)
+            if not _has_unread_input(connection):
+                return connection
+            self.pool.drain()
+            self.pool.putconn(connection)
+        psycopg.connect(**conn_params).close()  # If the pool cannot connect, this raises the reason.
+        return super().get_new_connection(conn_params)
+
     def is_usable(self) -> bool:
-        """A server that has gone leaves its last word, or an error, on the socket. So silence needs no round trip."""
         if self.connection is None or self.connection.closed:
             return False
-        waiting = select.poll()
-        waiting.register(self.connection, select.POLLIN)
-        return not (self.errors_occurred or waiting.poll(0)) or super().is_usable()
+        if self.errors_occurred or _has_unread_input(self.connection):
+            return super().is_usable()
+        return True
+
+
+def _has_unread_input(connection: psycopg.Connection) -> bool:
+    """A server that has gone leaves a message or an error on the socket, so a silent one needs no round trip."""
+    poller = select.poll()
+    poller.register(connection, select.POLLIN)
+    return bool(poller.poll(0))

@@ -1,0 +1,45 @@
+"""Packets that are posted while a commit is under way share the next one. A packet never waits for a timer."""
+
+import asyncio
+import logging
+
+from apps.core import sql
+from apps.ingest import intake
+from apps.ingest.receipt import Receipt
+from apps.web import threads
+
+log = logging.getLogger(__name__)
+
+PACKETS_PER_COMMIT = 200
+MAX_WAITING = 2000  # While PostgreSQL stalls, any further packet is refused, and its device retries.
+
+_waiting: list[tuple[Receipt, asyncio.Future[Receipt]]] = []
+_committer: asyncio.Task[None] | None = None
+
+
+async def accept(receipt: Receipt) -> Receipt:
+    """Wait until the packet is committed or refused."""
+    global _committer
+    if len(_waiting) >= MAX_WAITING:
+        receipt.error = intake.STORAGE_ERROR
+        return receipt
+    future: asyncio.Future[Receipt] = asyncio.Future()
+    _waiting.append((receipt, future))
+    if _committer is None or _committer.done():
+        _committer = asyncio.create_task(_commit_waiting_packets())
+    return await future
+
+
+async def _commit_waiting_packets() -> None:
+    while taken := _waiting[:PACKETS_PER_COMMIT]:
+        del _waiting[:PACKETS_PER_COMMIT]
+        receipts = [receipt for receipt, _ in taken]
+        try:
+            receipts = await threads.PACKETS.run(intake.accept_individually, receipts)
+        except Exception as error:  # Every waiting request must get its answer.
+            log.error("Cannot store packets: %s", error, exc_info=not sql.is_outage(error))
+            for receipt in receipts:
+                receipt.error = intake.STORAGE_ERROR
+        for (_, future), receipt in zip(taken, receipts, strict=True):
+            if not future.cancelled():
+                future.set_result(receipt)

@@ -1,0 +1,1 @@
+"""What Qapu adds to Django's ASGI handler: limits on request bodies and on threads."""
