@@ -43,7 +43,7 @@ def on_job_failed(event: automation.Failed) -> None:
 @subscribe(ConnectivityChanged, queue="report", only_if=lambda event: event.notify)
 def on_connectivity_changed(event: ConnectivityChanged) -> None:
     device = Device.objects.get(pk=event.device_id)
-    composing.tell_all(
+    composing.notify_all(
         access.people_of(device.pk, access.OWNER),
         Kind.OFFLINE if event.new == "offline" else Kind.ONLINE,
         lambda language: {"device": str(device), "time": wording.local_time(event.produced_at, device, language)},
@@ -126,4 +126,4 @@ def _notify(
         }
 
     group_id = event.group_id if isinstance(event, Blind) else ""  # one packet can find several groups blind
-    composing.tell_all(people, kind, fields, key=f"{event.name}:{event.cause.trace_id}:{group_id}", cause=event.cause)
+    composing.notify_all(people, kind, fields, key=f"{event.name}:{event.cause.trace_id}:{group_id}", cause=event.cause)

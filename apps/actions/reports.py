@@ -24,4 +24,4 @@ def notify(
     if with_owner:
         people.update(access.people_of(device.pk, access.OWNER))
     fields = partial(wording.command_fields, device, command, reason, time)
-    composing.tell_all(people, Kind.COMMAND, fields, key=key, cause=cause)
+    composing.notify_all(people, Kind.COMMAND, fields, key=key, cause=cause)

@@ -109,7 +109,7 @@ def _tell(run: StepRun, step: Step, kind: Kind, request: StepRequested) -> tuple
     # Two steps that reach one person on one channel at one time tell them once.
     occasion = f"{kind}:{request.rule_event_id}:{step.unacknowledged_sec if kind == Kind.ESCALATION else 0}"
     for user in _recipients(step, alarm.device_id):
-        message = composing.tell(
+        message = composing.notify(
             user,
             step.channel,
             kind,

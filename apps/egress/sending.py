@@ -140,7 +140,7 @@ def _report(delivery: Delivery, fault: Fault) -> None:
     if policy.notify_on_fail:
         people = User.objects.filter(is_active=True, is_program=False)
         admins = people.filter(memberships__project=policy.project_id, memberships__role="admin")
-        composing.tell_all(
+        composing.notify_all(
             admins or people.filter(pk=policy.updated_by_id, is_staff=True),
             Kind.EGRESS,
             lambda _: {"policy": policy.name, "reason": fault.error.message},

@@ -26,4 +26,4 @@ def send_due(now: datetime) -> None:
 def _tell_author(note: Note) -> None:
     fields, key = {"subject": str(note.device or note.site), "note": note.text}, f"note:{note.pk}:{note.remind_time}"
     for channel in (Channel.INBOX, Channel.PUSH):
-        composing.tell(note.author, channel, Kind.REMINDER, fields, key=key, cause=Cause.of_device(note.device_id))
+        composing.notify(note.author, channel, Kind.REMINDER, fields, key=key, cause=Cause.of_device(note.device_id))

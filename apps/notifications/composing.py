@@ -25,7 +25,7 @@ def lock_recipients(user_ids: list[int]) -> None:
 
 
 @transaction.atomic
-def tell(
+def notify(
     user: User,
     channel: str,
     kind: Kind,
@@ -62,14 +62,14 @@ def tell(
 
 
 @transaction.atomic
-def tell_all(
+def notify_all(
     people: Collection[User], kind: Kind, fields: Callable[[str], Mapping[str, str]], *, key: str, cause: Cause
 ) -> None:
     """On the usual channels. `fields` gets each person's language."""
     lock_recipients([user.pk for user in people])
     for user in people:
         for channel in USUAL_CHANNELS:
-            tell(user, channel, kind, fields(user.language), key=key, cause=cause)
+            notify(user, channel, kind, fields(user.language), key=key, cause=cause)
 
 
 def _open_message(user: User, channel: str, kind: Kind, now: datetime) -> Message | None:

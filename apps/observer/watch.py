@@ -50,6 +50,6 @@ def _pass_on(now: datetime) -> None:
             "count": str(count),
         }
         key = f"{name}:{newest.create_time:%Y%m%d%H}"
-        composing.tell_all(
+        composing.notify_all(
             people, Kind.OPERATOR, dict.fromkeys(("tr", "en"), fields).__getitem__, key=key, cause=Cause()
         )
