@@ -1,1 +1,1 @@
-"""Running Qapu: first start, monitoring, retention, the simulator, the benchmark and the generated docs."""
+"""Running Qapu: first start, monitoring, retention, the simulator and the generated docs."""

@@ -9,7 +9,7 @@ from apps.core.publishing import publish
 from apps.ops import events
 from apps.ops.retention import expiry
 
-LONGEST_SECONDS = 23 * 3600  # in a worker that enforces time limits
+LONGEST_SECONDS = 23 * 3600  # It applies only in a worker that enforces time limits.
 
 
 @shared_task(queue="qapu.retention", time_limit=LONGEST_SECONDS)
@@ -19,7 +19,7 @@ def expire() -> None:
 
 @shared_task(queue="qapu.retention", time_limit=LONGEST_SECONDS)
 def run_command(*arguments: str) -> None:
-    """In a process of its own, which may take hours, and whose memory goes with it."""
+    """The command may take hours and much memory, so it runs in a process of its own."""
     done = subprocess.run([sys.executable, "-m", "django", *arguments], capture_output=True, text=True)
     if done.returncode:
         problem = printable(done.stderr.strip().rpartition("\n")[2], 500)

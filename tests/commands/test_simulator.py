@@ -57,11 +57,9 @@ def test_without_its_200_a_device_sends_five_times_with_fresh_modem_readings(web
 def test_a_pump_answers_without_a_length_and_obeys_unless_it_has_a_fault(web, monkeypatch, fault, answer, runs):
     monkeypatch.setattr("apps.ops.simulator.player.TRIES", 1)
     (received,), player = play(web, {fault}, 257)
-    assert (wire.answer(received), b"content-length" in received.lower(), player.device.is_running) == (
-        answer,
-        False,
-        runs,
-    )
+    assert wire.answer(received) == answer
+    assert b"content-length" not in received.lower()
+    assert player.device.is_running == runs
 
 
 @pytest.mark.parametrize(
@@ -77,7 +75,8 @@ def test_a_command_is_followed_by_a_packet(web, faults, code, kind, status):
     web.answer = lambda request: (200, b'{"Event":200}', {})
     play(web, faults, code, source=firewall.ALLOWED[0], packets=2)
     sent = json.loads(web.requests[-1].body)
-    assert (sent["Info"]["Command"], sent["Payload"]["STATUS"]) == (kind, status)
+    assert sent["Info"]["Command"] == kind
+    assert sent["Payload"]["STATUS"] == status
     assert (sent["Info"]["Firmware"] == "04.00.07") == ("old_firmware" in faults)
     assert web.requests[1].headers["User-Agent"] == "PostOffice"
 

@@ -16,15 +16,17 @@ SETTING = "QAPU_COMMAND_SOURCE_ADDRESS"
 
 def test_doctor_names_the_firewall_and_the_source_address_gets_a_stop_through(field, pump, settings, monkeypatch):
     firewall.guard(pump.server)
-    assert doctor.calls() is None
+    assert doctor.check_calls() is None
     with monkeypatch.context() as impatient:
         impatient.setattr(sender, "CONNECT_SECONDS", 0)
         pump.ask("stop")
         field.run()
-    assert (pump.received, SETTING in doctor.calls()) == ([], True)
+    assert pump.received == []
+    assert SETTING in doctor.check_calls()
     settings.QAPU_COMMAND_SOURCE_ADDRESS = firewall.ALLOWED[2]
     field.run(minutes=1)
-    assert (pump.received, doctor.calls()) == (["stop"], None)
+    assert pump.received == ["stop"]
+    assert doctor.check_calls() is None
 
 
 def test_after_a_call_got_through_doctor_wants_three_devices_that_report_and_take_none(field, pump):
@@ -37,9 +39,10 @@ def test_after_a_call_got_through_doctor_wants_three_devices_that_report_and_tak
         dark.go_dark()
         dark.ask("stop")
         field.run()
-        suspicions.append(bool(doctor.calls()))
-    field.run(minutes=70)  # now they are silent too, which is another problem
-    assert (suspicions, doctor.calls()) == ([False, False, True], None)
+        suspicions.append(bool(doctor.check_calls()))
+    field.run(minutes=70)  # Now they are silent too, which is another problem.
+    assert suspicions == [False, False, True]
+    assert doctor.check_calls() is None
 
 
 @pytest.mark.parametrize("text", ["localhost", "127.0.0.1:80", "0.0.0.0"])

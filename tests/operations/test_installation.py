@@ -13,7 +13,8 @@ def test_the_deployment_check_is_clean_with_the_documented_settings(tmp_path):
     environment = {"PATH": os.environ["PATH"]} | documented | {"QAPU_HOME": str(tmp_path)}
     command = [sys.executable, "-m", "qapu_project.launcher", "check", "--deploy", "--fail-level=WARNING"]
     done = subprocess.run(command, env=environment, cwd=ROOT, capture_output=True, text=True)
-    assert (done.returncode, done.stderr) == (0, "")
+    assert done.returncode == 0
+    assert done.stderr == ""
 
 
 def test_the_wheel_has_every_template_style_sheet_translation_and_migration(tmp_path):

@@ -39,12 +39,13 @@ def test_metrics_show_lag_stage_times_refusals_queues_and_deliveries(qapu, devic
         "qapu_queue_depth qapu.stream": 1,
         "qapu_deliveries_total done action": 1,
     }
-    assert ({name: found[name] for name in expected}, "qapu_stage_seconds 0.5 window" in found) == (expected, True)
+    assert {name: found[name] for name in expected} == expected
+    assert "qapu_stage_seconds 0.5 window" in found
     used = set(re.findall(r"qapu_\w+", (ROOT / "deploy" / "alerts.yml").read_text()))
     assert used <= set(re.findall(r"# TYPE (\w+)", text))
 
 
-def test_the_operator_hears_once_of_a_stalled_pipeline_dead_letters_and_a_filling_disk(qapu, device, monkeypatch):
+def test_the_operator_is_notified_once_of_a_stalled_pipeline_dead_letters_and_a_filling_disk(qapu, device, monkeypatch):
     monkeypatch.setattr("shutil.disk_usage", lambda _: namedtuple("Usage", "used free")(50, 50))
     watch()
     assert qapu.inbox() == []
@@ -56,8 +57,13 @@ def test_the_operator_hears_once_of_a_stalled_pipeline_dead_letters_and_a_fillin
         qapu.clock.shift(130)
         watch()
     (message,) = qapu.inbox()
-    told = sorted(line.split()[0] for line in message["body"].splitlines())
-    assert told == ["observer.escalated", "system.dead_letters.found", "system.disk.filling", "system.pipeline.stalled"]
+    reported = sorted(line.split()[0] for line in message["body"].splitlines())
+    assert reported == [
+        "observer.escalated",
+        "system.dead_letters.found",
+        "system.disk.filling",
+        "system.pipeline.stalled",
+    ]
 
 
 def test_a_failures_log_line_is_json_with_its_trace_id(qapu, device, caplog):
@@ -65,7 +71,8 @@ def test_a_failures_log_line_is_json_with_its_trace_id(qapu, device, caplog):
     with trap(sql.execute, "measurements_energy", "true", times=1):
         device.send(AE_TOT=1)
     line = json.loads(caplog.text.splitlines()[0])
-    assert (line["trace_id"], line["device_id"]) == (qapu.events("raw.failed")[0]["meta"]["trace_id"], device.id)
+    assert line["trace_id"] == qapu.events("raw.failed")[0]["meta"]["trace_id"]
+    assert line["device_id"] == device.id
     assert "trapped" in line["exception"]
 
 

@@ -49,18 +49,21 @@ def test_only_archived_rows_of_over_90_days_are_purged(qapu, device, folder, mon
         "uuid_utils.uuid7", lambda real=uuid_utils.uuid7: real(nanoseconds=time.time_ns())
     )  # by the test's clock
     send_ago(device, 130, 91, 89)
-    assert ("Would archive" in qapu.command("archive", "--dry-run"), list(folder.iterdir())) == (True, [])
+    assert "Would archive" in qapu.command("archive", "--dry-run")
+    assert list(folder.iterdir()) == []
     qapu.command("archive")
     send_ago(qapu.add_device(), 92, 88, 0)
-    assert ("Would purge" in qapu.command("purge", "--dry-run"), len(ages())) == (True, 6)
+    assert "Would purge" in qapu.command("purge", "--dry-run")
+    assert len(ages()) == 6
     assert "not archived" in qapu.command("purge")
-    assert (ages(), device.series("AT")) == ([0, 88, 89, 92], [13, 9.1, 8.9])
+    assert ages() == [0, 88, 89, 92]
+    assert device.series("AT") == [13, 9.1, 8.9]
     assert [summary.completed for summary in DailySummary.objects.all()] == [1, 1, 1]
     assert partitions.existing(PipelineRun)[0].start.month == 4
     assert [pq.read_table(file)["device_id"].to_pylist() for file in folder.glob("*/*")] == [[device.id]] * 3
 
 
-def test_a_restore_brings_the_very_rows_back_for_30_days(qapu, device):
+def test_a_restore_returns_the_same_rows_for_30_days(qapu, device):
     send_ago(device, 130, 91)
     before = everything("observer_pipeline_runs")
     for command in (["archive"], ["purge"], ["restore", "2026-0"], ["archive"], ["purge"]):
@@ -68,7 +71,8 @@ def test_a_restore_brings_the_very_rows_back_for_30_days(qapu, device):
     assert everything("observer_pipeline_runs") == before
     qapu.wait(minutes=31 * 24 * 60)
     qapu.command("purge")
-    assert (ages(), Archive.objects.count()) == ([], 2)
+    assert ages() == []
+    assert Archive.objects.count() == 2
 
 
 def test_an_archive_goes_after_a_year_but_not_before_its_rows(qapu, device, folder):
@@ -77,7 +81,9 @@ def test_an_archive_goes_after_a_year_but_not_before_its_rows(qapu, device, fold
     for days, files in ((365, 1), (367, 0)):
         qapu.clock.move_to(NOW + timedelta(days), tick=False)
         qapu.command("purge")
-        assert (ages(), len(list(folder.glob("*/*"))), DailySummary.objects.count()) == ([], files, 1)
+        assert ages() == []
+        assert len(list(folder.glob("*/*"))) == files
+        assert DailySummary.objects.count() == 1
 
 
 @pytest.mark.parametrize("harm", ["damaged", "missing", "outdated"])
@@ -108,7 +114,8 @@ def test_a_command_that_is_cut_off_at_its_last_step_can_be_run_again(qapu, devic
     assert ages() == [91]
     qapu.command("archive")
     qapu.command("purge")
-    assert (ages(), len(list(folder.glob("*/*")))) == ([], 1)
+    assert ages() == []
+    assert len(list(folder.glob("*/*"))) == 1
 
 
 def test_old_values_go_if_the_operator_says_so_and_bills_windows_and_the_ledger_stay_right(qapu, device, settings):
@@ -120,7 +127,9 @@ def test_old_values_go_if_the_operator_says_so_and_bills_windows_and_the_ledger_
     assert device.used() == 4
     device.change(time_zone="Europe/Berlin")
     qapu.work()
-    assert (device.series("VRMS_R"), device.series("AE_DELTA"), len(device.windows("VRMS_R"))) == ([231], [2, 2], 2)
+    assert device.series("VRMS_R") == [231]
+    assert device.series("AE_DELTA") == [2, 2]
+    assert len(device.windows("VRMS_R")) == 2
     between_the_zones = 2 * 2 / (190 * 24)  # the last closed day ends two hours before the next now begins
     assert sum(month["sum"] for month in device.windows("AE_DELTA", "1m").values()) == pytest.approx(
         4 - between_the_zones
@@ -135,7 +144,8 @@ def test_old_entries_and_windows_go_too_and_the_rest_still_verifies_and_shows_ta
     send_ago(device, 200, 199, 150, 10, VRMS_R=231)
     qapu.command("archive")
     qapu.command("purge")
-    assert (len(device.windows("VRMS_R")), len(everything("ledger_transactions")) < 4) == (1, True)
+    assert len(device.windows("VRMS_R")) == 1
+    assert len(everything("ledger_transactions")) < 4
     assert qapu.call("get", f"{device.path}/ledger/verify")["problem"] is None
     assert qapu.api.get(f"{device.path}/evidence/file").status_code == 200
     sql.execute("UPDATE measurements_voltage SET vrms_r = 1")
@@ -147,7 +157,8 @@ def test_values_are_still_checked_when_only_their_windows_have_gone(qapu, device
     send_ago(device, 200, VRMS_R=231)
     qapu.command("archive")
     qapu.command("purge")
-    assert (device.windows("VRMS_R"), qapu.call("get", f"{device.path}/ledger/verify")["valid"]) == ({}, True)
+    assert device.windows("VRMS_R") == {}
+    assert qapu.call("get", f"{device.path}/ledger/verify")["valid"]
     sql.execute("UPDATE measurements_voltage SET vrms_r = 1")
     assert not qapu.call("get", f"{device.path}/ledger/verify")["valid"]
 
@@ -197,10 +208,8 @@ def test_archives_can_lie_in_a_bucket(qapu, device, settings, monkeypatch):
             qapu.command(*command)
         storages["archive"].connection.meta.client.close()
         server.shutdown()
-    assert (ages(), [name.rpartition("/")[0] for name in Bucket.objects]) == (
-        [91],
-        ["/farm/qapu/observer_pipeline_runs"],
-    )
+    assert ages() == [91]
+    assert [name.rpartition("/")[0] for name in Bucket.objects] == ["/farm/qapu/observer_pipeline_runs"]
 
 
 def test_the_docs_name_every_table_that_has_a_retention_or_grows_with_time():
@@ -222,7 +231,7 @@ def test_a_recut_shows_its_progress_and_keeps_the_values_that_it_needs(qapu, dev
     assert qapu.status()["recut"] == {"days": 191, "days_done": 48, "percent": 25}
     assert "Windows cut anew" in admin_client.get("/admin/").text
     qapu.command("archive")
-    assert "still being cut anew" in qapu.command("purge")
+    assert "still being rebuilt" in qapu.command("purge")
     assert len(device.series("VRMS_R")) == 2
     while "recut" in qapu.status():
         recut_windows()

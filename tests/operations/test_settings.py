@@ -32,10 +32,8 @@ def test_celery_reaches_the_very_redis_that_the_url_names(url, wanted):
 
 def test_the_configuration_that_flower_shows_holds_no_other_settings():
     shown = Panel.data["conf"](SimpleNamespace(app=celery_app))
-    assert (shown["task_time_limit"] == 120, [name for name in shown if "QAPU" in name or "REDIS" in name]) == (
-        True,
-        [],
-    )
+    assert shown["task_time_limit"] == 120
+    assert [name for name in shown if "QAPU" in name or "REDIS" in name] == []
 
 
 def test_options_in_the_database_url_add_to_qapus_own(tmp_path):
@@ -43,11 +41,15 @@ def test_options_in_the_database_url_add_to_qapus_own(tmp_path):
     code = "from qapu_project.settings import DATABASES; print(DATABASES['default']['OPTIONS']['options'])"
     environment = os.environ | {"DATABASE_URL": url, "QAPU_HOME": str(tmp_path)}
     options = subprocess.check_output([sys.executable, "-c", code], env=environment, cwd=ROOT, text=True)
-    assert ("lock_timeout=60s" in options, options.split()[-1]) == (True, "-csearch_path=farm")
+    assert "lock_timeout=60s" in options
+    assert options.split()[-1] == "-csearch_path=farm"
 
 
 def test_beat_pings_each_minute_archives_daily_and_purges_monthly():
     ping, archive, purge = (
         settings.CELERY_BEAT_SCHEDULE[name]["schedule"] for name in ("apps.heartbeat.tasks.ping", "archive", "purge")
     )
-    assert (ping, len(archive.hour), len(archive.day_of_month), purge.day_of_month) == (60, 1, 31, {1})
+    assert ping == 60
+    assert len(archive.hour) == 1
+    assert len(archive.day_of_month) == 31
+    assert purge.day_of_month == {1}

@@ -1,4 +1,4 @@
-"""Archives, purges and restores slices. Each step commits whole, or leaves nothing that a second run trips over."""
+"""Archives, purges and restores slices. Each step commits whole, or can safely be run again."""
 
 import hashlib
 import shutil
@@ -31,40 +31,41 @@ ARCHIVES_KEPT = timedelta(days=366)
 RESTORED_KEPT = timedelta(days=30)
 
 
-def current(part: Slice) -> Archive | None:
-    """The archive that was made of the rows that are in the database."""
+def _current_archive(part: Slice) -> Archive | None:
+    """Return the archive of the rows that are in the database."""
     return Archive.objects.filter(table=part.table, start_time=part.start, purge_time=None).order_by("id").last()
 
 
 def needs_archive(part: Slice) -> bool:
-    if (stored := current(part)) and part.model is PipelineRun:  # a past day's runs do not change
+    if (stored := _current_archive(part)) and part.model is PipelineRun:  # A past day's runs do not change.
         return False
     rows, fingerprint = part.fingerprint()
     return not (stored and stored.fingerprint == fingerprint) and bool(rows or part.partition)
 
 
 def archive(part: Slice, now: datetime) -> Archive:
-    storage, outdated = storages["archive"], current(part)
+    outdated = _current_archive(part)
     with tempfile.TemporaryFile() as file:
         with sql.snapshot():
             rows, fingerprint = part.fingerprint()
             parquet.write(part, file)
-        size, digest = file.tell(), _sha256(file)
+        size = file.tell()
+        digest = _sha256(file)
         name = f"{part}-{digest[:12]}.parquet"
         if not Archive.objects.filter(file=name).exists():
-            storage.delete(name)  # what a killed run left
-            storage.save(name, File(file))
-    made = Archive(table=part.table, start_time=part.start, end_time=part.end, file=name, create_time=now)
-    made.rows, made.size, made.sha256, made.fingerprint = rows, size, digest, fingerprint
-    with read_back(made), transaction.atomic():
+            storages["archive"].delete(name)  # A killed run may have left it.
+            storages["archive"].save(name, File(file))
+    period = {"table": part.table, "start_time": part.start, "end_time": part.end}
+    stored = Archive(**period, file=name, rows=rows, size=size, sha256=digest, fingerprint=fingerprint, create_time=now)
+    with _verified_copy(stored), transaction.atomic():
         if part.model is PipelineRun:
             summaries.summarise(part.start)
         Archive.objects.filter(file=name).delete()
-        made.restore_time = outdated.restore_time if outdated else None
-        made.save()
+        stored.restore_time = outdated.restore_time if outdated else None
+        stored.save()
     if outdated and outdated.file != name:
         _discard(outdated)
-    return made
+    return stored
 
 
 def _sha256(file: IO[bytes]) -> str:
@@ -75,8 +76,8 @@ def _sha256(file: IO[bytes]) -> str:
 
 
 @contextmanager
-def read_back(stored: Archive) -> Iterator[IO[bytes]]:
-    """A copy of the file, fetched from where it is kept and found whole."""
+def _verified_copy(stored: Archive) -> Iterator[IO[bytes]]:
+    """Fetch the file from its storage, and check that it is as it was written."""
     with tempfile.TemporaryFile() as copy:
         try:
             with storages["archive"].open(stored.file) as file:
@@ -88,39 +89,40 @@ def read_back(stored: Archive) -> Iterator[IO[bytes]]:
         yield copy
 
 
-def obstacle(part: Slice, now: datetime) -> str | None:
-    """Why a slice that is old enough is not purged."""
-    if not (stored := current(part)):
+def reason_to_keep(part: Slice, now: datetime) -> str | None:
+    if not (stored := _current_archive(part)):
         return "it is not archived"
     if stored.restore_time and now - stored.restore_time < RESTORED_KEPT:
         return "it was restored within 30 days"
     if part.model is not PipelineRun and recutting.progress():
-        return "windows are still being cut anew after the upgrade"
+        return "windows are still being rebuilt after the upgrade"
     waiting = Checkpoint.objects.filter(device_time__gte=part.start, device_time__lt=part.end)
     return "some of its packets are unfinished" if part.model in slices.VALUE_MODELS and waiting.exists() else None
 
 
 def purge(part: Slice, now: datetime) -> int:
-    stored = current(part)
+    stored = _current_archive(part)
     assert stored
     try:
-        with read_back(stored):
-            pass
-        _before_removing(part)
-        _remove(part, stored, now)
+        with _verified_copy(stored):
+            _prepare_removal(part)
+            _remove(part, stored, now)
     except Fault as fault:
         if fault.error.code != "PARTITION_BUSY":
-            _discard(stored)  # so that the next `archive` writes it anew
+            _discard(stored)  # The next `archive` writes it again.
         raise
     return stored.rows
 
 
-def _before_removing(part: Slice) -> None:
+def _prepare_removal(part: Slice) -> None:
     if part.model is Entry:
         trimming.forget_entries(part.end)
     elif part.model is not PipelineRun:
         days.freeze(part.end)
-        (trimming.forget_values if part.model in slices.VALUE_MODELS else trimming.forget_days)(part.end)
+        if part.model in slices.VALUE_MODELS:
+            trimming.forget_values(part.end)
+        else:
+            trimming.forget_days(part.end)
 
 
 @transaction.atomic
@@ -140,16 +142,16 @@ def _remove(part: Slice, stored: Archive, now: datetime) -> None:
         raise Fault("PARTITION_BUSY", f"{part} is in use.")
 
 
-def tidy(now: datetime) -> None:
-    """Drop the partitions of runs that purging has emptied, and the archives that have had their year."""
+def remove_leftovers(now: datetime) -> None:
+    """Drop the partitions of runs that purging has emptied, and the archives that are over a year old."""
     for partition in partitions.existing(PipelineRun):
         if partition.end <= now - slices.RUNS_KEPT and not sql.fetch(f"SELECT 1 FROM {partition.name} LIMIT 1"):
             partitions.drop(partition)
-    for old in expired(now):
+    for old in expired_archives(now):
         _discard(old)
 
 
-def expired(now: datetime) -> list[Archive]:
+def expired_archives(now: datetime) -> list[Archive]:
     return list(Archive.objects.filter(create_time__lte=now - ARCHIVES_KEPT, purge_time__isnull=False))
 
 
@@ -160,18 +162,15 @@ def _discard(stored: Archive) -> None:
 
 def restore(stored: Archive, now: datetime) -> None:
     model = next(model for model in apps.get_models() if model._meta.db_table == stored.table)
-    with read_back(stored) as file:
-        if model is PipelineRun:  # a run's partition is that of its start, which may be long before its end
+    with _verified_copy(stored) as file:
+        if model is PipelineRun:  # A run's partition is that of its start, which may be long before its end.
             for rows in parquet.load(stored.table, file):
                 partitions.ensure([model], (ids.trace_time(row["trace_id"]) for row in rows))
         elif partitions.partition_key(model):
             partitions.ensure([model], [stored.start_time])
         with transaction.atomic(), sql.cursor() as cursor:
-            if (
-                not Archive.objects.filter(pk=stored.pk)
-                .exclude(purge_time=None)
-                .update(purge_time=None, restore_time=now)
-            ):
+            still_purged = Archive.objects.filter(pk=stored.pk, purge_time__isnull=False)
+            if not still_purged.update(purge_time=None, restore_time=now):
                 return
             for rows in parquet.load(stored.table, file):
                 with cursor.copy(f"COPY {stored.table} ({', '.join(rows[0])}) FROM STDIN") as stream:

@@ -2,7 +2,7 @@
 
 import math
 from datetime import datetime, timedelta
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from django.contrib.sessions.models import Session
 from django.db.models import QuerySet
@@ -24,7 +24,7 @@ HEARTBEATS_KEPT = timedelta(days=7)
 
 
 class Expiry(NamedTuple):
-    rows: QuerySet[Any]
+    rows: QuerySet
     time_field: str
     kept: timedelta
 

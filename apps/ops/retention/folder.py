@@ -1,15 +1,15 @@
 import os
 from pathlib import Path
-from typing import Any
+from typing import IO
 
 from django.core.files.storage import FileSystemStorage
 
 
 class DurableFolder(FileSystemStorage):
-    """Reading a file back proves nothing while it lies only in the page cache."""
+    """It syncs each file to disk, because reading one back from the page cache proves nothing."""
 
-    def save(self, *args: Any, **kwargs: Any) -> str:
-        name = super().save(*args, **kwargs)
+    def save(self, name: str | None, content: IO[bytes], max_length: int | None = None) -> str:
+        name = super().save(name, content, max_length)
         file = Path(self.path(name))
         for path in (file, *file.parents[:3]):
             descriptor = os.open(path, os.O_RDONLY)

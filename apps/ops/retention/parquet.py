@@ -1,4 +1,4 @@
-"""A slice as a Parquet file, and back. Its columns are the table's own."""
+"""Writes a slice to a Parquet file, and reads it back. The columns are the table's own."""
 
 from collections.abc import Iterator
 from typing import IO, Any
@@ -21,7 +21,7 @@ TYPES = {
     "date": pa.date32(),
     "timestamp with time zone": pa.timestamp("us", "UTC"),
     "numeric(5,2)": pa.decimal128(5, 2),
-}  # any other is kept as its text
+}  # Any other type is stored as text.
 
 
 def _columns(table: str) -> dict[str, str]:
@@ -30,7 +30,7 @@ def _columns(table: str) -> dict[str, str]:
 
 
 def write(part: Slice, file: IO[bytes]) -> None:
-    """Within a transaction."""
+    """Call it within a transaction, which its server-side cursor needs."""
     columns = _columns(part.table)
     schema = pa.schema([(name, TYPES.get(kind, pa.string())) for name, kind in columns.items()], {"qapu": "archive-1"})
     listed = ", ".join(f'"{name}"' if kind in TYPES else f'"{name}"::text' for name, kind in columns.items())
@@ -43,15 +43,11 @@ def write(part: Slice, file: IO[bytes]) -> None:
             writer.write_table(pa.table(sql.columns(rows), schema=schema))
 
 
-def _groups(file: IO[bytes]) -> Iterator[Any]:
-    return pq.ParquetFile(file).iter_batches(ROWS_A_GROUP)
-
-
 def count(file: IO[bytes]) -> int:
-    """By reading every value."""
-    return sum(group.num_rows for group in _groups(file))
+    """It reads every value, so that a damaged file raises."""
+    return sum(group.num_rows for group in pq.ParquetFile(file).iter_batches(ROWS_A_GROUP))
 
 
 def load(table: str, file: IO[bytes]) -> Iterator[list[dict[str, Any]]]:
-    for group in _groups(file):
+    for group in pq.ParquetFile(file).iter_batches(ROWS_A_GROUP):
         yield group.select([name for name in _columns(table) if name in group.schema.names]).to_pylist()

@@ -3,32 +3,24 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
-from typing import Any
 
 from django.conf import settings
-from django.db.models import Min
+from django.db.models import Min, Model
 
 from apps.core import partitions, sql
 from apps.ledger.models import Entry
 from apps.observer.models import COMPLETED, PERMANENT_FAILED, PipelineRun
-from apps.telemetry.models import (
-    DERIVED_TABLES,
-    MEASURED_TABLES,
-    WINDOW_MODELS,
-    Measurement,
-    RawPacket,
-    Stream,
-    Synthesis,
-)
+from apps.telemetry import models as telemetry
 
 RUNS_KEPT = timedelta(days=90)
+SEGMENT_MODELS = [*telemetry.MEASURED_TABLES, *telemetry.DERIVED_TABLES]
 # Costs are computed from the energy tables, so those stay, or a past bill would read zero.
-VALUE_MODELS: list[Any] = [
-    RawPacket,
-    Stream,
-    Measurement,
-    Synthesis,
-    *(model for model in (*MEASURED_TABLES, *DERIVED_TABLES) if not model._meta.db_table.endswith("_energy")),
+VALUE_MODELS: list[type[Model]] = [
+    telemetry.RawPacket,
+    telemetry.Stream,
+    telemetry.Measurement,
+    telemetry.Synthesis,
+    *(model for model in SEGMENT_MODELS if not model._meta.db_table.endswith("_energy")),
 ]
 FINGERPRINT = "count(*), count(*) || ':' || coalesce(sum(hashtextextended(t::text, 0)), 0)"
 MONTHS = partitions.PartitionKey()
@@ -36,32 +28,33 @@ MONTHS = partitions.PartitionKey()
 
 @dataclass(frozen=True)
 class Slice:
-    model: Any
+    model: type[Model]
     start: datetime
     end: datetime
-    partition: partitions.Partition | None = None  # if it is a whole one
+    partition: partitions.Partition | None = None  # set if the slice is a whole partition
 
     @property
     def table(self) -> str:
-        return str(self.model._meta.db_table)
+        return self.model._meta.db_table
 
     @property
     def source(self) -> str:
-        """Its rows, as `t`, for after FROM."""
+        """The SQL that follows FROM to select its rows as `t`."""
         if self.partition:
             return f"{self.partition.name} t"
         column = "end_time"
-        if self.model is PipelineRun:  # naming both statuses lets their index serve
+        if self.model is PipelineRun:  # Naming both statuses lets PostgreSQL use their index.
             column = f"terminal_status IN ('{COMPLETED}', '{PERMANENT_FAILED}') AND completed_at"
         return f"{self.table} t WHERE {column} >= '{self.start}' AND {column} < '{self.end}'"
 
     def fingerprint(self) -> tuple[int, str]:
-        """How many rows it has now, and a text that changes with any of them."""
+        """Return the number of its rows, and a text that changes with any of them."""
         ((rows, text),) = sql.fetch(f"SELECT {FINGERPRINT} FROM {self.source}")
         return rows, text
 
     def __str__(self) -> str:
-        return f"{self.table}/{self.start:{'%Y-%m-%d' if self.model is PipelineRun else '%Y-%m'}}"
+        period = f"{self.start:%Y-%m-%d}" if self.model is PipelineRun else f"{self.start:%Y-%m}"
+        return f"{self.table}/{period}"
 
 
 def to_archive(now: datetime) -> list[Slice]:
@@ -89,10 +82,12 @@ def _first_run(status: str, since: datetime) -> datetime | None:
 
 def _months(now: datetime) -> Iterator[Slice]:
     for models, days in ((VALUE_MODELS, settings.QAPU_KEEP_VALUES_DAYS), ([Entry], settings.QAPU_KEEP_LEDGER_DAYS)):
-        for model in models if days else ():
-            old = (each for each in partitions.existing(model) if each.end <= now - timedelta(days))
-            yield from (Slice(model, each.start, each.end, each) for each in old)
-    for model in WINDOW_MODELS.values() if (days := settings.QAPU_KEEP_WINDOWS_DAYS) else ():
-        for start in model.objects.datetimes("end_time", "month", tzinfo=UTC):
-            if (end := MONTHS.end_of(start)) <= now - timedelta(days):
-                yield Slice(model, start, end)
+        if days:
+            for model in models:
+                old = (each for each in partitions.existing(model) if each.end <= now - timedelta(days))
+                yield from (Slice(model, each.start, each.end, each) for each in old)
+    if days := settings.QAPU_KEEP_WINDOWS_DAYS:
+        for model in telemetry.WINDOW_MODELS.values():
+            for start in model.objects.datetimes("end_time", "month", tzinfo=UTC):
+                if (end := MONTHS.end_of(start)) <= now - timedelta(days):
+                    yield Slice(model, start, end)

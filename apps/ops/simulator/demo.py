@@ -1,8 +1,7 @@
 """The demo: a small farm with a month of history, rules, schedules, a partner and a firmware rollout."""
 
 from collections.abc import Callable, Coroutine, Iterator
-from datetime import date, datetime, time, timedelta
-from typing import Any
+from datetime import date, time, timedelta
 from zoneinfo import ZoneInfo
 
 from django.conf import settings
@@ -23,7 +22,7 @@ from apps.fota.models import Image, Rollout
 from apps.ingest import intake
 from apps.ingest.admission import Sender
 from apps.ingest.receipt import Receipt
-from apps.ops.simulator import firmware, fleet, outsiders, physics
+from apps.ops.simulator import firmware, fleet, integrations, physics
 from apps.ops.simulator.fleet import Episode
 from apps.rules import presets
 
@@ -36,36 +35,33 @@ PAST_FAULTS = {3: "over_voltage", 9: "frost", 12: "lost_phase", 20: "dry_running
 def models() -> list[physics.Station]:
     """The first pump runs, to be stopped by its alarm; the others wait for their schedules."""
     made = fleet.models(PUMPS, STATIONS)
-    for model in made[1:PUMPS]:
-        assert isinstance(model, physics.Pump)
+    for model in made[1:]:
         model.is_running = False
     return made
 
 
 @transaction.atomic
-def prepare(say: Callable[[str], object]) -> None:
+def prepare(log: Callable[[str], object]) -> None:
     simulated = models()
     devices = fleet.register(simulated)
-    partner_url = f"http://{outsiders.PARTNER}:{settings.QAPU_DEVICE_PORT}/qapu"  # the port is new at each start
+    partner_url = f"http://{integrations.PARTNER}:{settings.QAPU_DEVICE_PORT}/qapu"  # The port is new at each start.
     if Project.objects.filter(name=PROJECT).exists():
-        Policy.objects.filter(target_url__contains=outsiders.PARTNER).update(target_url=partner_url, resume_time=None)
+        Policy.objects.filter(target_url__contains=integrations.PARTNER).update(
+            target_url=partner_url, resume_time=None
+        )
         return
-    say("Making the demo's fleet, with a month of history ...")
-    project, by_mqtt = (
-        Project.objects.create(name=PROJECT),
-        fleet.register([_mqtt_station()] * bool(settings.QAPU_MQTT_URL)),
-    )
+    log("Making the demo's fleet, with a month of history ...")
+    project = Project.objects.create(name=PROJECT)
+    by_mqtt = fleet.register([_mqtt_station()]) if settings.QAPU_MQTT_URL else []
     Device.objects.update(project=project)
-    owner = User.objects.create_user("demo-owner", language="en")  # it has no password, so nobody can log in as it
+    owner = User.objects.create_user("demo-owner", language="en")  # Without a password, nobody can log in as it.
     for device in devices + by_mqtt:
         installation_dates.install_since(device, owner, None, timezone.now() - timedelta(DAYS + 1))
     _add_rules(devices, owner)
     _add_schedules(devices, owner)
     for device, model in zip(devices, simulated, strict=True):
-        sender, packets = (
-            Sender(fleet.address_of(model), tokens.issue(device, by="demo")),
-            list(_history(device, model)),
-        )
+        sender = Sender(fleet.address_of(model), tokens.issue(device, by="demo"))
+        packets = list(_history(device, model))
         for first in range(0, len(packets), 1000):
             intake.accept([Receipt(packet, sender) for packet in packets[first : first + 1000]])
     add_tariff(devices[:PUMPS], owner)
@@ -73,11 +69,13 @@ def prepare(say: Callable[[str], object]) -> None:
     _add_rollout(devices[2:PUMPS], owner)
 
 
-def others(port: int, say: Callable[[str], object]) -> list[Coroutine[Any, Any, None]]:
-    """The partner and, if there is a broker, a station that sends by MQTT."""
-    playing = [outsiders.partner(port, say)]
+def run_integrations(port: int, log: Callable[[str], object]) -> list[Coroutine[None, None, None]]:
+    """Return coroutines for the partner and, if there is a broker, for a weather station that sends by MQTT."""
+    playing = [integrations.run_partner(port, log)]
     if settings.QAPU_MQTT_URL and Device.objects.filter(pk=(station := _mqtt_station()).device_id).exists():
-        playing.append(outsiders.mqtt_station(station, settings.QAPU_MQTT_URL, ZoneInfo(settings.QAPU_TIME_ZONE)))
+        playing.append(
+            integrations.run_mqtt_station(station, settings.QAPU_MQTT_URL, ZoneInfo(settings.QAPU_TIME_ZONE))
+        )
     return playing
 
 
@@ -86,7 +84,8 @@ def _mqtt_station() -> physics.Station:
 
 
 def add_tariff(pumps: list[Device], owner: User) -> None:
-    start, tariff = date(2020, 1, 1), Tariff.objects.create(name="Made-up prices")
+    start = date(2020, 1, 1)
+    tariff = Tariff.objects.create(name="Made-up prices")
     version = tariff.versions.create(valid_from=start, reactive_exempt_kw=TURKISH_EXEMPT_KW, reactive_price="1.50")
     for limit in TURKISH_LIMITS:
         version.reactive_limits.create(**limit)
@@ -100,8 +99,8 @@ def add_tariff(pumps: list[Device], owner: User) -> None:
 
 def _add_partner(project: Project, url: str, by: User) -> None:
     shape = "{well: device.name, day: data.start, kwh: data.values.AE_DELTA.sum, revision: data.revision}"
-    policy = Policy(project=project, name="Irrigation union", target_system="ERP", target_url=url)
-    policy.period, policy.transform_profile = "1d", f"data.values.AE_DELTA && {shape}"
+    policy = Policy(project=project, name="Irrigation union", target_system="ERP", target_url=url, period="1d")
+    policy.transform_profile = f"data.values.AE_DELTA && {shape}"
     policies.prepare(policy, "")
     policies.save(policy, by)
 
@@ -114,40 +113,36 @@ def _add_rollout(devices: list[Device], by: User) -> None:
 
 
 def _add_rules(devices: list[Device], owner: User) -> None:
-    pumps, stations = devices[:PUMPS], devices[PUMPS:]
     stopping = {"over_voltage": None, "lost_phase": None, "over_current": physics.RATED_AMPS * 1.15, "dry_running": 70}
     for name, limit in stopping.items():
-        group = presets.create(name, pumps, limit, owner.language)
+        group = presets.create(name, devices[:PUMPS], limit, owner.language)
         Step.objects.create(group=group, position=1, channel="command", command_id="stop", author=owner)
         for position, channel in enumerate(("inbox", "email"), start=2):
             Step.objects.create(group=group, position=position, channel=channel, author=owner)
-    for name, watched in (("frost", stations), ("low_battery", devices), ("silence", devices)):
+    for name, watched in (("frost", devices[PUMPS:]), ("low_battery", devices), ("silence", devices)):
         presets.create(name, watched, None, owner.language)
 
 
 def _add_schedules(devices: list[Device], owner: User) -> None:
     soon = (timezone.now() + timedelta(seconds=70)).astimezone(devices[1].zone).replace(microsecond=0)
-    often: dict[str, Any] = {"kind": "interval", "date": soon.date(), "time": soon.time(), "interval_sec": 900}
-    nightly: dict[str, Any] = {"kind": "weekly", "weekdays": [1, 2, 3, 4, 5, 6, 7], "time": time(22)}
+    often = {"kind": "interval", "date": soon.date(), "time": soon.time(), "interval_sec": 900}
+    nightly = {"kind": "weekly", "weekdays": [1, 2, 3, 4, 5, 6, 7], "time": time(22), "duration_sec": 6 * 3600}
     drip, *others = (device.station for device in devices[1:PUMPS])
     planning.save(Automation(station=drip, name="Drip line", command_id="start", duration_sec=300, **often), owner)
     for station in others:
-        night = Automation(
-            station=station, name="Night irrigation", command_id="start", duration_sec=6 * 3600, **nightly
-        )
-        planning.save(night, owner)
+        planning.save(Automation(station=station, name="Night irrigation", command_id="start", **nightly), owner)
 
 
 def _history(device: Device, model: physics.Station) -> Iterator[bytes]:
     end = timezone.now().replace(minute=0, second=0, microsecond=0) - timedelta(minutes=20)
     for step in range(DAYS * 144, -1, -1):
-        now: datetime = (end - timedelta(minutes=10 * step)).astimezone(device.zone)
+        now = (end - timedelta(minutes=10 * step)).astimezone(device.zone)
         model.advance(now)
         fault = PAST_FAULTS.get(step // 144) if now.hour == 2 and model.number % 2 else None
         model.faults = {fault} if fault else set()
-        was_running = getattr(model, "is_running", False)
+        was_running = model.is_running
         if isinstance(model, physics.Pump):
             model.is_running = bool(step) and (now.hour >= 22 or now.hour < 4)
-        if was_running or getattr(model, "is_running", False) or step % 3 == 0:
+        if was_running or model.is_running or step % 3 == 0:
             yield model.print(model.content(now, "Timed"))
             model.amounts.clear()

@@ -1,11 +1,11 @@
-"""A modem's firewall. It drops a stranger's packets, so that the call is never picked up and times out."""
+"""A modem's firewall. It drops a stranger's packets, so that the connection times out."""
 
 import ctypes
 import socket
 import struct
 from ipaddress import IPv4Address
 
-ALLOWED = ("127.77.255.1", "127.77.255.2", "127.77.255.3")  # in place of the three that are built into the firmware
+ALLOWED = ("127.77.255.1", "127.77.255.2", "127.77.255.3")  # Real firmware has three addresses built in.
 
 # A Linux socket filter, in classic BPF: see socket(7) and the kernel's networking/filter page.
 SO_ATTACH_FILTER = 26

@@ -19,10 +19,10 @@ class Server(NamedTuple):
 
 
 def image(version: str | None, size: int = 100_000) -> bytes:
-    """A sound Intel HEX file. Without a version it is an image that does not start."""
-    made, text = IntelHex(), io.StringIO()
-    made.frombytes((f"QAPU-SIM {version}\n" if version else "").encode() + random.Random(size).randbytes(size))
-    made.write_hex_file(text)
+    """Make a valid Intel HEX file. An image without a version does not boot."""
+    header = f"QAPU-SIM {version}\n" if version else ""
+    text = io.StringIO()
+    IntelHex(dict(enumerate(header.encode() + random.Random(size).randbytes(size)))).write_hex_file(text)
     return text.getvalue().encode()
 
 
@@ -45,7 +45,7 @@ class ActiveClient(ftplib.FTP):
 
 
 def download(server: Server, address: str, image_id: int) -> bytes:
-    """As a modem does it, in active mode. Empty if it fails."""
+    """Download in active mode, as a modem does. The result is empty if that fails."""
     content = io.BytesIO()
     with suppress(*ftplib.all_errors), ActiveClient(source_address=(address, 0), timeout=30) as client:
         client.connect(server.host, server.port)

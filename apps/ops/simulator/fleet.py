@@ -5,8 +5,8 @@ import re
 from argparse import ArgumentTypeError
 from collections.abc import Coroutine, Sequence
 from dataclasses import dataclass
+from functools import partial
 from ipaddress import IPv4Address
-from typing import Any
 
 from django.core.management import CommandError
 from django.db import transaction
@@ -17,7 +17,8 @@ from apps.ops.simulator import physics
 from apps.ops.simulator.player import Player
 
 FIRST_ADDRESS = IPv4Address("127.77.0.0")
-FIRST_STATION = 10_000  # pumps have the numbers below, so that a device keeps its id however many there are
+FIRST_SERIAL = 0x51_0000_0000
+FIRST_STATION = 10_000  # Pumps have the numbers below it, so a device keeps its id in a fleet of any size.
 
 
 @dataclass(frozen=True)
@@ -41,9 +42,11 @@ class Episode:
 
 
 def models(pumps: int, stations: int) -> list[physics.Station]:
-    numbers = [*range(1, pumps + 1), *range(FIRST_STATION + 1, FIRST_STATION + stations + 1)]
-    kinds = [physics.Pump] * pumps + [physics.Station] * stations
-    return [kind(serials.from_number(0x51_0000_0000 + n), n) for kind, n in zip(kinds, numbers, strict=True)]
+    station_numbers = range(FIRST_STATION + 1, FIRST_STATION + stations + 1)
+    return [
+        *(physics.Pump(serials.from_number(FIRST_SERIAL + number), number) for number in range(1, pumps + 1)),
+        *(physics.Station(serials.from_number(FIRST_SERIAL + number), number) for number in station_numbers),
+    ]
 
 
 def address_of(model: physics.Station) -> str:
@@ -66,24 +69,24 @@ def register(fleet: Sequence[physics.Station]) -> list[Device]:
         }
         devices.append(Device.objects.get_or_create(pk=model.device_id, defaults=fields)[0])
         running = devices[-1].firmwareassignments.filter(end_time=None).first()
-        if running and running.firmware_id != physics.OLD_FIRMWARE:  # that one lasts only as long as its fault
+        if running and running.firmware_id != physics.OLD_FIRMWARE:  # The old one lasts only as long as its fault.
             model.firmware = running.firmware_id
         Sim.objects.update_or_create(iccid=model.iccid, defaults={"static_ip": address_of(model)})
     return devices
 
 
 async def play(
-    players: Sequence[Player], episodes: Sequence[Episode], seconds: float | None, *others: Coroutine[Any, Any, None]
+    players: Sequence[Player], episodes: Sequence[Episode], seconds: float | None, *others: Coroutine[None, None, None]
 ) -> None:
     loop = asyncio.get_running_loop()
     for episode in episodes:
         for player in players if episode.device is None else [players[episode.device - 1]]:
             if episode.begins:
-                loop.call_later(episode.begins, player.set_fault, episode.fault, True)
+                loop.call_later(episode.begins, partial(player.set_fault, episode.fault, is_present=True))
             else:
                 player.device.faults.add(episode.fault)
             if episode.ends:
-                loop.call_later(episode.ends, player.set_fault, episode.fault, False)
+                loop.call_later(episode.ends, partial(player.set_fault, episode.fault, is_present=False))
 
     async def start(player: Player, delay: float) -> None:
         await asyncio.sleep(delay)
@@ -91,5 +94,6 @@ async def play(
 
     tasks = [asyncio.create_task(start(player, index / 100)) for index, player in enumerate(players)]
     tasks += map(asyncio.create_task, others)
-    for ended in (await asyncio.wait(tasks, timeout=seconds, return_when=asyncio.FIRST_EXCEPTION))[0]:
-        ended.result()
+    ended, _ = await asyncio.wait(tasks, timeout=seconds, return_when=asyncio.FIRST_EXCEPTION)
+    for task in ended:
+        task.result()

@@ -1,4 +1,4 @@
-"""What simulated devices measure. Times are local, and each device has its own seeded chance."""
+"""What simulated devices measure. Times are local, and each device has its own seeded random numbers."""
 
 import json
 import math
@@ -7,7 +7,7 @@ import struct
 from collections import defaultdict
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
-from typing import Any
+from typing import TypedDict
 
 FAULTS = {
     "over_voltage": "all phases near 262 V",
@@ -39,6 +39,11 @@ FIRMWARE = "04.10.23"
 OLD_FIRMWARE = "04.00.07"
 
 
+class Content(TypedDict):
+    Info: dict[str, str]
+    Payload: dict[str, object]
+
+
 @dataclass
 class Station:
     """A WeatherStat, and what a PowerStat shares with it."""
@@ -47,9 +52,10 @@ class Station:
     number: int
     faults: set[str] = field(default_factory=set)
     firmware: str = FIRMWARE
+    is_running: bool = False
 
     def __post_init__(self) -> None:
-        self.chance = random.Random(self.number)
+        self.rng = random.Random(self.number)
         self.amounts: dict[str, float] = defaultdict(float)  # since the last packet that was accepted
         self.clock: datetime | None = None
 
@@ -62,7 +68,7 @@ class Station:
         return OLD_FIRMWARE if "old_firmware" in self.faults else self.firmware
 
     def near(self, value: float, spread: float, digits: int = 1) -> float:
-        return round(self.chance.gauss(value, spread), digits)
+        return round(self.rng.gauss(value, spread), digits)
 
     def advance(self, now: datetime) -> None:
         """Let time pass in the present state. Call it before the state changes."""
@@ -74,7 +80,7 @@ class Station:
     def rates(self, now: datetime) -> dict[str, float]:
         return {"RA": 1.5 if math.sin(now.timestamp() / 86400) > 0.97 else 0}
 
-    def readings(self, now: datetime) -> dict[str, Any]:
+    def readings(self, now: datetime) -> dict[str, object]:
         warmth = math.cos((now.hour + now.minute / 60 - 15) / 24 * math.tau)
         weather = math.sin(now.timestamp() / 86400)
         return {
@@ -87,20 +93,20 @@ class Station:
             "ST": [self.near(16 + depth * warmth, 0.1) for depth in (4, 2, 1)],
         }
 
-    def content(self, now: datetime, command: str) -> dict[str, Any]:
+    def content(self, now: datetime, command: str) -> Content:
         self.advance(now)
-        claimed = now - timedelta(hours=3 * ("wrong_clock" in self.faults))
+        claimed = now - timedelta(hours=3) if "wrong_clock" in self.faults else now
         stamp = "1970-01-01 00:00:00" if "no_clock" in self.faults else f"{claimed:%Y-%m-%d %H:%M:%S}"
         info = {"Command": command, "TimeStamp": stamp, "ID": self.device_id, "Firmware": self.version}
         return {"Info": info, "Payload": self.readings(now)}
 
-    def print(self, content: dict[str, Any]) -> bytes:
-        """Each try has fresh modem readings."""
+    def print(self, content: Content) -> bytes:
+        """Encode a packet. Each attempt to send it has fresh modem readings."""
         charge = self.near(12 if "low_battery" in self.faults else 92, 0.5)
         modem = {"Firmware": "25.30.226", "IMEI": f"3569380{self.number:08}", "ICCID": self.iccid}
         device = {
             "Power": {"B_IV": round(3.4 + charge * 0.008, 2), "B_SOC": charge},
-            "IoT": modem | {"RSSI": self.chance.randint(65, 77)},
+            "IoT": modem | {"RSSI": self.rng.randint(65, 77)},
         }
         packet = {"Info": content["Info"], "Device": device, "Payload": content["Payload"]}
         return json.dumps(packet, separators=(",", ":")).replace("NaN", "NAN").encode()
@@ -112,27 +118,30 @@ class Pump(Station):
 
     is_running: bool = True
 
+    def _by_fault(self, normal: float, **in_fault: float) -> float:
+        return next((value for fault, value in in_fault.items() if fault in self.faults), normal)
+
     def phases(self, now: datetime) -> list[tuple[float, float, float]]:
-        """Each phase's volts, amps on the transformer's secondary side, and power factor."""
-        volts = 231 + 4 * math.cos((now.hour - 3) / 24 * math.tau)  # a rural grid is highest at night
-        volts = 262 if "over_voltage" in self.faults else 196 if "under_voltage" in self.faults else volts
-        load = 1.4 if "over_current" in self.faults else 0.5 if "dry_running" in self.faults else 0.95
-        amps = self.is_running * RATED_AMPS / CT_RATIO * load * 231 / volts
-        shares = [1, "lost_phase" not in self.faults, 0.91 if "imbalance" in self.faults else 1]
-        strain = math.sqrt(3) if "lost_phase" in self.faults else 1
+        """Return each phase's volts, amps on the transformer's secondary side, and power factor."""
+        volts = 231 + 4 * math.cos((now.hour - 3) / 24 * math.tau)  # A rural grid is highest at night.
+        volts = self._by_fault(volts, over_voltage=262, under_voltage=196)
+        load = self._by_fault(0.95, over_current=1.4, dry_running=0.5)
+        amps = RATED_AMPS / CT_RATIO * load * 231 / volts if self.is_running else 0.0
+        shares = [1, self._by_fault(1, lost_phase=0), self._by_fault(1, imbalance=0.91)]
+        strain = self._by_fault(1, lost_phase=math.sqrt(3))
         return [(volts * share, amps * strain * share**3, 0.6 if load < 0.6 else 0.86) for share in shares]
 
     def rates(self, now: datetime) -> dict[str, float]:
-        rates = {"T_Pump": 60.0 * self.is_running}
+        rates = {"T_Pump": 60.0 if self.is_running else 0.0}
         for index, (volts, amps, factor) in enumerate(self.phases(now)):
             rates[f"AE{index}"] = volts * amps * factor / 1000
             rates[f"RE_G{index}"] = volts * amps * math.sqrt(1 - factor**2) / 1000
         return rates
 
-    def readings(self, now: datetime) -> dict[str, Any]:
+    def readings(self, now: datetime) -> dict[str, object]:
         phases = [(self.near(v, v * 0.003), self.near(a, a * 0.01, 2), factor) for v, a, factor in self.phases(now)]
         flow = self.is_running and "dry_running" not in self.faults
-        status = self.is_running + sum(2 << index for index, phase in enumerate(phases) if phase[0])
+        status = int(self.is_running) + sum(2 << index for index, phase in enumerate(phases) if phase[0])
         if "rounded_status" in self.faults:
             status |= 1 << 31
         (as_float32,) = struct.unpack("f", struct.pack("f", status))
@@ -148,5 +157,5 @@ class Pump(Station):
             "T_Pump": round(self.amounts["T_Pump"], 2),
             "WPOUT": self.near(5.6, 0.1) if flow else 0,
             "WFOUT": self.near(180, 3) if flow else 0,
-            "PCB_T": self.near(30 + 8 * self.is_running, 0.5),
+            "PCB_T": self.near(38 if self.is_running else 30, 0.5),
         }

@@ -1,4 +1,4 @@
-"""A simulated device on the wire: one read of 512 bytes, five tries, and answers without a Content-Length."""
+"""A simulated device's modem. It reads 512 bytes once, tries five times, and answers without a Content-Length."""
 
 import asyncio
 import json
@@ -6,7 +6,7 @@ import re
 import socket
 import time
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import dataclass, field
 from datetime import datetime
 from zoneinfo import ZoneInfo
@@ -17,7 +17,7 @@ from apps.ops.simulator.physics import OLD_FIRMWARE, Pump, Station
 
 TRIES = 5
 READ_BYTES = 512
-BODY_BYTES, STRING_BYTES = 50, 10  # the parser's buffers, each with room for a closing NUL
+BODY_BYTES, STRING_BYTES = 50, 10  # the parser's buffers, including a closing NUL
 START, STOP, REPORT, DOWNLOAD, BURN, RESTART = 256, 257, 262, 901, 950, 999
 KNOWN = (100, 101, START, STOP, REPORT, DOWNLOAD, BURN, RESTART)
 SWITCHING_SECONDS = 0.5
@@ -43,31 +43,33 @@ class Player:
     received: list[int] = field(default_factory=list)
 
     def __post_init__(self) -> None:
-        self._news: asyncio.Queue[str] = asyncio.Queue()
+        self._due_reports: asyncio.Queue[str] = asyncio.Queue()
         self._server: asyncio.Server | None = None
-        self._image_id, self._image = 0, b""
+        self._image_id = 0
+        self._image = b""
 
     def set_fault(self, name: str, is_present: bool) -> None:
         self.device.advance(datetime.now(self.zone))
-        (self.device.faults.add if is_present else self.device.faults.discard)(name)
+        self.device.faults = self.device.faults | {name} if is_present else self.device.faults - {name}
         self.log(f"{self.device.device_id} {name} {'begins' if is_present else 'ends'}")
-        self._news.put_nowait("Interrupt")
+        self._due_reports.put_nowait("Interrupt")
 
     async def play(self) -> None:
-        command, reported = "Online", 0.0
+        command = "Online"
+        reported = 0.0
         try:
             while True:
-                # A modem needs over a second for a packet, so no two bear the same time.
+                # A modem needs over a second for a packet, so no two have the same time.
                 await asyncio.sleep(reported + 1 - time.monotonic())
                 reported = time.monotonic()
-                self._stop_listening()  # a modem cannot do both at once
+                self._stop_listening()  # A modem cannot send and listen at once.
                 if "silent" not in self.device.faults:
                     await self._report(command)
                 if isinstance(self.device, Pump) and not self.device.faults & {"silent", "unreachable"}:
                     self._server = await asyncio.start_server(self._answer, sock=self._listener())
-                pause = self.interval * (1 if getattr(self.device, "is_running", False) else 3)
+                pause = self.interval if self.device.is_running else 3 * self.interval
                 try:
-                    command = await asyncio.wait_for(self._news.get(), pause)
+                    command = await asyncio.wait_for(self._due_reports.get(), pause)
                 except TimeoutError:
                     command = "Timed"
         finally:
@@ -87,16 +89,18 @@ class Player:
             self._server = None
 
     async def _report(self, command: str) -> None:
-        content, reply = self.device.content(datetime.now(self.zone), command), b""
+        content = self.device.content(datetime.now(self.zone), command)
+        reply = b""
         counted = dict(self.device.amounts)
         if command == "FOTA_Download":
-            content["Payload"], counted = await self._download(), {}
+            content["Payload"] = await self._download()
+            counted.clear()
         for attempt in range(1, TRIES + 1):
             with suppress(OSError):
                 reply = await asyncio.wait_for(self._post(self.device.print(content)), 20)
             if overruns_parser(reply):
                 self.log(f"{self.device.device_id} crashed on a reply that is too long, and restarts")
-                self._news.put_nowait("Online")
+                self._due_reports.put_nowait("Online")
                 return
             if b'{"Event":200}' in reply and ("lost_replies" not in self.device.faults or attempt == TRIES):
                 for name, amount in counted.items():
@@ -108,9 +112,8 @@ class Player:
         self.log(f"{self.device.device_id} gave up on a packet: {answer}")
 
     async def _download(self) -> dict[str, object]:
-        self._image = (
-            await asyncio.to_thread(firmware.download, self.ftp, self.address, self._image_id) if self.ftp else b""
-        )
+        if self.ftp:
+            self._image = await asyncio.to_thread(firmware.download, self.ftp, self.address, self._image_id)
         if "bad_download" in self.device.faults:
             self._image = self._image[:-100]
         digest = images.padded_md5(self._image)
@@ -118,21 +121,18 @@ class Player:
 
     async def _post(self, body: bytes) -> bytes:
         reader, writer = await asyncio.open_connection(*self.qapu, local_addr=(self.address, 0))
-        try:
+        with closing(writer):
             head = f"POST / HTTP/1.1\r\nHost: {self.qapu[0]}\r\nAuthorization: Bearer {self.token}\r\n"
             head += "User-Agent: PostOffice\r\n"
             writer.write(f"{head}Content-Type: application/json\r\nContent-Length: {len(body)}\r\n\r\n".encode() + body)
             return await reader.read(READ_BYTES)
-        finally:
-            writer.close()
 
     async def _answer(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        with suppress(OSError):
+        with suppress(OSError), closing(writer):
             if request := await asyncio.wait_for(reader.read(READ_BYTES), 20):
                 answer = self._obey(request)
                 if "no_answer" not in self.device.faults:
                     writer.write(b'HTTP/1.1 200 OK\r\nContent-Type: application/json\r\n\r\n{"Response":%d}' % answer)
-        writer.close()
 
     def _obey(self, request: bytes) -> int:
         try:
@@ -147,15 +147,15 @@ class Player:
         if code == DOWNLOAD and self.device.version == OLD_FIRMWARE:
             self.log(f"{self.device.device_id} takes {code} for a burn, and flashes at once")
             code = BURN
-        news = {REPORT: "Update", RESTART: "Online", DOWNLOAD: "FOTA_Download", BURN: "Online"}.get(code)
+        report = {REPORT: "Update", RESTART: "Online", DOWNLOAD: "FOTA_Download", BURN: "Online"}.get(code)
         if code == DOWNLOAD:
             self._image_id = asked.get("FW_ID", 0)
-        if code == BURN:  # the boot loader keeps the old firmware if the new one does not start
+        if code == BURN:  # The boot loader keeps the old firmware if the new one does not boot.
             self.device.firmware = firmware.version_in(self._image) or self.device.firmware
         if isinstance(self.device, Pump) and code in (START, STOP) and "stuck" not in self.device.faults:
             self.device.advance(datetime.now(self.zone))
-            news = "Interrupt" if self.device.is_running != (code == START) else None
+            report = "Interrupt" if self.device.is_running != (code == START) else None
             self.device.is_running = code == START
-        if news:
-            asyncio.get_running_loop().call_later(SWITCHING_SECONDS, self._news.put_nowait, news)
+        if report:
+            asyncio.get_running_loop().call_later(SWITCHING_SECONDS, self._due_reports.put_nowait, report)
         return 200

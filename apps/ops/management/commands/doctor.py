@@ -1,6 +1,7 @@
+"""Each check returns what is wrong and how to mend it, or None."""
+
 from collections.abc import Callable
-from datetime import UTC, datetime, timedelta
-from typing import Any
+from datetime import timedelta
 
 import celery
 from django.conf import settings
@@ -18,14 +19,13 @@ from apps.devices import addresses
 from apps.heartbeat import pinging
 from apps.ledger import heads
 from apps.observer import health
-from apps.telemetry import recutting
+from apps.telemetry import history, recutting
 
 START = "Start Qapu with `qapu up`, with the same QAPU_HOME; if it runs, read {} in the home's logs."
-NEVER = datetime(1970, 1, 1, tzinfo=UTC)
-UNREACHABLE_DEVICES = 3  # so many in a row point at Qapu's side, even if a call got through earlier in the day
+UNREACHABLE_DEVICES = 3  # So many in a row point at Qapu's side, even if a call succeeded earlier in the day.
 
 
-def postgresql() -> str | None:
+def check_postgresql() -> str | None:
     try:
         ((is_standby, is_durable),) = sql.fetch(
             "SELECT pg_is_in_recovery(), current_setting('fsync') = 'on'"
@@ -38,53 +38,53 @@ def postgresql() -> str | None:
     return None if is_durable else "A crash could lose accepted packets. Turn fsync on, and synchronous_commit not off."
 
 
-def redis() -> str | None:
+def check_redis() -> str | None:
     if redis_link.attempt(lambda client: client.ping()):
         return None
     return f"It does not answer. {START.format('redis.log')} With your own server, check REDIS_URL."
 
 
-def migrations() -> str | None:
+def check_migrations() -> str | None:
     executor = MigrationExecutor(connection)
     missing = executor.migration_plan(executor.loader.graph.leaf_nodes())
     return f"{len(missing)} are not applied. Run `qapu prepare`, or restart `qapu up`." if missing else None
 
 
-def workers() -> str | None:
+def check_workers() -> str | None:
     replies = celery.current_app.control.inspect(timeout=3).active_queues() or {}
     idle = set(settings.CELERY_TASK_QUEUES) - {queue["name"] for queues in replies.values() for queue in queues}
     return f"No worker serves {', '.join(sorted(idle))}. {START.format('the log of each worker')}" if idle else None
 
 
-def beat() -> str | None:
+def check_beat() -> str | None:
     if (tick := health.last_tick()) and timezone.now() - tick < timedelta(seconds=90):
         return None
     when = f"since {tick:%F %T} UTC" if tick else "yet"
     return f"No tick has run {when}. {START.format('beat.log')}"
 
 
-def sender() -> str | None:
+def check_sender() -> str | None:
     query = "SELECT 1 FROM pg_locks l JOIN pg_database d ON d.oid = l.database"
     query += " WHERE datname = current_database() AND classid = %s"
-    return (
-        None if sql.fetch(query, [int(locks.Lock.SENDER)]) else f"No command can go out. {START.format('sender.log')}"
-    )
+    if sql.fetch(query, [int(locks.Lock.SENDER)]):
+        return None
+    return f"No command can go out. {START.format('sender.log')}"
 
 
-def calls() -> str | None:
+def check_calls() -> str | None:
     """One device can be out of reach for many reasons. When all that report are, the cause is on Qapu's side."""
     now = timezone.now()
     yesterday = now - timedelta(days=1)
-    last_taken = DeviceCommand.objects.aggregate(time=Max("sent_time"))["time"] or NEVER
+    last_sent = DeviceCommand.objects.aggregate(time=Max("sent_time", default=history.BEGINNING))["time"]
     missed = DeviceCommand.objects.filter(
         Q(status=Status.QUEUED) | Q(create_time__gte=yesterday),
         reason=Reason.UNREACHABLE,
         sends=0,
-        create_time__gte=last_taken,
+        create_time__gte=last_sent,
         device__contact__last_seen__gte=now - addresses.FRESH,
     )
     devices = missed.values("device").distinct().count()
-    if devices < (UNREACHABLE_DEVICES if last_taken > yesterday else 1):
+    if devices < (UNREACHABLE_DEVICES if last_sent > yesterday else 1):
         return None
     source = settings.QAPU_COMMAND_SOURCE_ADDRESS or "the address that the system chooses"
     return (
@@ -94,13 +94,13 @@ def calls() -> str | None:
     )
 
 
-def pipeline() -> str | None:
+def check_pipeline() -> str | None:
     if (lag := health.lag(timezone.now())) <= health.LONGEST_LAG:
         return None
     return f"A packet has waited {lag.total_seconds():.0f} s. Read pipeline.log; under load, add workers."
 
 
-def ping() -> str | None:
+def check_ping() -> str | None:
     try:
         pinging.open_socket().close()
     except Fault as fault:
@@ -108,11 +108,11 @@ def ping() -> str | None:
     return None
 
 
-def ledger_key() -> str | None:
+def check_ledger_key() -> str | None:
     return None if heads.keyring().signer else "Restore secrets/ledger in the home, or run `qapu ledger_key --rotate`."
 
 
-def disk() -> str | None:
+def check_disk() -> str | None:
     if (free := health.free_share()) >= health.LEAST_FREE_SHARE:
         return None
     return f"Only {free:.0%} is free. Add space, or set a retention and run `qapu archive` and `qapu purge`."
@@ -120,27 +120,28 @@ def disk() -> str | None:
 
 # Each check, with those that must have passed for it to make sense
 CHECKS: dict[Callable[[], str | None], list[Callable[[], str | None]]] = {
-    postgresql: [],
-    redis: [],
-    migrations: [postgresql],
-    workers: [redis],
-    beat: [migrations],
-    sender: [migrations],
-    calls: [migrations],
-    pipeline: [migrations],
-    ledger_key: [migrations],
-    ping: [],
-    disk: [],
+    check_postgresql: [],
+    check_redis: [],
+    check_migrations: [check_postgresql],
+    check_workers: [check_redis],
+    check_beat: [check_migrations],
+    check_sender: [check_migrations],
+    check_calls: [check_migrations],
+    check_pipeline: [check_migrations],
+    check_ledger_key: [check_migrations],
+    check_ping: [],
+    check_disk: [],
 }
 
 
 class Command(BaseCommand):
     help = "Check the servers, the processes, calls to devices, the lag, the ledger's key and the disk."
 
-    def handle(self, *args: Any, **options: Any) -> None:
-        passed, problems = set[object](), 0
+    def handle(self, **options: object) -> None:
+        passed = set[object]()
+        problems = 0
         for check, needs in CHECKS.items():
-            name = check.__name__.replace("_", " ")
+            name = check.__name__.removeprefix("check_").replace("_", " ")
             if not passed.issuperset(needs):
                 self.stdout.write(f"  ?   {name}: not checked")
             elif problem := check():
@@ -149,8 +150,10 @@ class Command(BaseCommand):
             else:
                 passed.add(check)
                 self.stdout.write(f"  ok  {name}")
-        if migrations in passed and (recut := recutting.progress()):
+        if check_migrations in passed and (recut := recutting.progress()):
             done = f"{recut.days_done} of {recut.days} days ({recut.percent}%)"
-            self.stdout.write(f" ...  windows: {done} are cut anew after the upgrade; the rest have their old figures.")
+            self.stdout.write(
+                f" ...  windows: {done} have been rebuilt after the upgrade; the rest have their old figures."
+            )
         if problems:
             raise CommandError(f"Problems: {problems}.")

@@ -1,6 +1,5 @@
 from argparse import ArgumentParser
 from datetime import datetime
-from typing import Any
 
 from django.core.management import BaseCommand
 from django.utils import timezone
@@ -14,9 +13,8 @@ class Command(BaseCommand):
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("time", type=datetime.fromisoformat, help="when the backup was made, as 2026-07-14T03:00")
 
-    def handle(self, *args: Any, **options: Any) -> None:
-        given = options["time"]
-        time = timezone.localtime(given) if timezone.is_aware(given) else timezone.make_aware(given)
+    def handle(self, *, time: datetime, **options: object) -> None:
+        time = timezone.localtime(time) if timezone.is_aware(time) else timezone.make_aware(time)
         count = lockouts.after_restore(time)
         self.stdout.write(
             f"This database is a backup of {time:%Y-%m-%d %H:%M %Z}, and knows of no lock-out, stop or swap since then."

@@ -1,19 +1,15 @@
 import os
 import secrets
 from argparse import ArgumentParser
-from typing import Any
 
 from django.conf import settings
 from django.core.management import BaseCommand, call_command
-from django.db import connection
-from django.db.migrations.executor import MigrationExecutor
 
 from apps.accounts.models import User
 from apps.core import locks, sql
-from apps.core.envelope import Fault
-from apps.heartbeat import pinging
 from apps.ingest import mqtt
 from apps.notifications import channels
+from apps.ops.management.commands import doctor
 from apps.ops.simulator import demo
 
 
@@ -23,14 +19,13 @@ class Command(BaseCommand):
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("--demo", action="store_true", help="also make the demo's fleet and its history")
 
-    def handle(self, *args: Any, **options: Any) -> None:
+    def handle(self, **options: object) -> None:
         channels.check_settings()
         if settings.QAPU_MQTT_URL:
             mqtt.address(settings.QAPU_MQTT_URL)
         sql.execute("SET lock_timeout = 0")
-        sql.execute("SELECT pg_advisory_lock(%s::int, 0)", [int(locks.Lock.MIGRATIONS)])  # machines may start together
-        executor = MigrationExecutor(connection)
-        if executor.migration_plan(executor.loader.graph.leaf_nodes()):
+        sql.execute("SELECT pg_advisory_lock(%s::int, 0)", [int(locks.Lock.MIGRATIONS)])  # Hosts may start together.
+        if doctor.check_migrations():
             self.stdout.write("Migrating ...")
             self.stdout.flush()
         call_command("migrate", verbosity=0, interactive=False)
@@ -39,15 +34,13 @@ class Command(BaseCommand):
             call_command("lock_fleet", restored.read_text(), stdout=self.stdout)
             restored.unlink()
 
-        if not User.objects.filter(is_superuser=True).exists() and not User.objects.filter(username="admin").exists():
+        if not User.objects.filter(is_superuser=True).exists() and not User.objects.spelled_like("admin").exists():
             chosen = os.environ.get("QAPU_ADMIN_PASSWORD")
             password = chosen or secrets.token_urlsafe(12)
             User.objects.create_superuser("admin", password=password)
             shown = "the password in QAPU_ADMIN_PASSWORD" if chosen else f"the password {password}  (shown only now)"
             self.stdout.write(f"Created the user admin, with {shown}")
-        try:
-            pinging.open_socket().close()
-        except Fault as fault:
-            self.stdout.write(f"SIMs are not pinged. {fault.error.message}")
+        if problem := doctor.check_ping():
+            self.stdout.write(f"SIMs are not pinged. {problem}")
         if options["demo"]:
             demo.prepare(self.stdout.write)

@@ -3,7 +3,6 @@ import resource
 import threading
 import time
 from contextlib import closing
-from typing import Any
 
 from django.core.management import BaseCommand
 from django.db import DatabaseError, InterfaceError, connection
@@ -16,9 +15,9 @@ log = logging.getLogger(__name__)
 
 class Command(BaseCommand):
     help = "Send commands to devices and keep pumps' planned stops, until stopped. `qapu up` runs this."
-    requires_system_checks: list[str] = []  # they would load the whole API
+    requires_system_checks: list[str] = []  # They would load the whole API.
 
-    def handle(self, *args: Any, **options: Any) -> None:
+    def handle(self, **options: object) -> None:
         soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
         resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, MAX_CALLS + 50)), hard))
         threading.Thread(target=Standby().run, name="standby", daemon=True).start()

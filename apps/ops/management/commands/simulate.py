@@ -3,7 +3,6 @@ import errno
 import socket
 from argparse import ArgumentParser, RawDescriptionHelpFormatter
 from ipaddress import ip_address
-from typing import Any
 from urllib.parse import urlsplit
 
 from django.conf import settings
@@ -13,6 +12,7 @@ from django.utils import timezone
 
 from apps.devices import tokens
 from apps.ops.simulator import demo, firmware, fleet, physics
+from apps.ops.simulator.fleet import Episode
 from apps.ops.simulator.player import Player
 
 MAX_DEVICES = 5000
@@ -31,7 +31,7 @@ class Command(BaseCommand):
         parser.add_argument("--seconds", type=float, default=600, help="how long to play (default 600)")
         parser.add_argument(
             "--fault",
-            type=fleet.Episode.parse,
+            type=Episode.parse,
             action="append",
             default=[],
             metavar="NAME[:DEVICE][@FROM[-TO]]",
@@ -40,59 +40,55 @@ class Command(BaseCommand):
         parser.add_argument("--image", metavar="VERSION", help="print a firmware image that they can run, and stop")
         parser.add_argument("--demo", action="store_true", help="play the fleet of `qapu up --demo`, until stopped")
 
-    def handle(self, *args: Any, pumps: int, stations: int, interval: float, **options: Any) -> None:
+    def handle(
+        self, *, pumps: int, stations: int, interval: float, seconds: float, fault: list[Episode], **options: object
+    ) -> None:
         if options["image"]:
-            self.stdout.write(firmware.image(options["image"]).decode(), ending="")
+            self.stdout.write(firmware.image(str(options["image"])).decode(), ending="")
             return
         if min(pumps, stations) < 0 or not 1 <= pumps + stations <= MAX_DEVICES:
             raise CommandError(f"Ask for 1 to {MAX_DEVICES} devices.")
-        if not (interval >= 1 and 0 < options["seconds"] <= 86400):
+        if not (interval >= 1 and 0 < seconds <= 86400):
             raise CommandError("--interval is at least 1, and --seconds at most a day.")
         models = demo.models() if options["demo"] else fleet.models(pumps, stations)
-        episodes = demo.EPISODES if options["demo"] else options["fault"]
+        episodes = demo.EPISODES if options["demo"] else fault
         if any(episode.device is not None and not 1 <= episode.device <= len(models) for episode in episodes):
             raise CommandError(f"A fault's device is a number from 1 to {len(models)}.")
 
-        qapu, port = self.addresses(models[0])
-        ftp = firmware.Server(*self.local(settings.QAPU_FTP_URL), settings.QAPU_FTP_USER, settings.QAPU_FTP_PASSWORD)
-        players = [
-            Player(
-                model,
-                fleet.address_of(model),
-                tokens.issue(device, by="simulator"),
-                device.zone,
-                qapu,
-                port,
-                interval,
-                self.say,
-                ftp,
-            )
-            for model, device in zip(models, fleet.register(models), strict=True)
-        ]
-        others = demo.others(port, self.say) if options["demo"] else []
+        qapu = _loopback_address(settings.QAPU_INGEST_URL)
+        port = int(settings.QAPU_PORT_CALLED)
+        if isinstance(models[0], physics.Pump):
+            _check_port(fleet.address_of(models[0]), port)
+        ftp_address = _loopback_address(settings.QAPU_FTP_URL)
+        ftp = firmware.Server(*ftp_address, settings.QAPU_FTP_USER, settings.QAPU_FTP_PASSWORD)
+        players = []
+        for model, device in zip(models, fleet.register(models), strict=True):
+            address = fleet.address_of(model)
+            token = tokens.issue(device, by="simulator")
+            players.append(Player(model, address, token, device.zone, qapu, port, interval, self.log, ftp))
+        others = demo.run_integrations(port, self.log) if options["demo"] else []
         connection.close()
-        self.say(f"Playing {len(players)} devices: {', '.join(model.device_id for model in models[:6])}")
-        asyncio.run(fleet.play(players, episodes, None if options["demo"] else options["seconds"], *others))
+        self.log(f"Playing {len(players)} devices: {', '.join(model.device_id for model in models[:6])}")
+        asyncio.run(fleet.play(players, episodes, None if options["demo"] else seconds, *others))
 
-    def local(self, text: str) -> tuple[str, int]:
-        url = urlsplit(text)
-        host = "127.0.0.1" if url.hostname in ("localhost", "0.0.0.0") else str(url.hostname)
-        if not host.startswith("127.") or not ip_address(host).is_loopback:
-            raise CommandError("Simulated devices stay on this machine; let Qapu listen on 127.0.0.1.")
-        return host, url.port or 80
-
-    def addresses(self, first: physics.Station) -> tuple[tuple[str, int], int]:
-        qapu, port = self.local(settings.QAPU_INGEST_URL), int(settings.QAPU_PORT_CALLED)
-        try:
-            if isinstance(first, physics.Pump):
-                socket.create_server((fleet.address_of(first), port)).close()
-        except OSError as error:
-            advice = "start `qapu up` with another, such as QAPU_DEVICE_PORT=8080"
-            if error.errno == errno.EADDRINUSE:
-                advice = "is another simulator running? If not, start `qapu up` with another QAPU_DEVICE_PORT"
-            raise CommandError(f"A pump cannot listen on port {port} ({error.strerror}); {advice}.") from None
-        return qapu, port
-
-    def say(self, text: str) -> None:
+    def log(self, text: str) -> None:
         self.stdout.write(f"{timezone.localtime():%H:%M:%S} {text}")
         self.stdout.flush()
+
+
+def _loopback_address(text: str) -> tuple[str, int]:
+    url = urlsplit(text)
+    host = "127.0.0.1" if url.hostname in ("localhost", "0.0.0.0") else str(url.hostname)
+    if not host.startswith("127.") or not ip_address(host).is_loopback:
+        raise CommandError("Simulated devices stay on this machine; let Qapu listen on 127.0.0.1.")
+    return host, url.port or 80
+
+
+def _check_port(address: str, port: int) -> None:
+    try:
+        socket.create_server((address, port)).close()
+    except OSError as error:
+        advice = "start `qapu up` with another, such as QAPU_DEVICE_PORT=8080"
+        if error.errno == errno.EADDRINUSE:
+            advice = "is another simulator running? If not, start `qapu up` with another QAPU_DEVICE_PORT"
+        raise CommandError(f"A pump cannot listen on port {port} ({error.strerror}); {advice}.") from None

@@ -1,7 +1,6 @@
 import json
 from argparse import ArgumentParser
 from pathlib import Path
-from typing import Any
 
 import msgspec
 from django.core.management import BaseCommand, CommandError
@@ -18,18 +17,18 @@ class Command(BaseCommand):
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("devices", nargs="*", metavar="device_id", help="default: all")
         parser.add_argument(
-            "--heads", type=Path, metavar="FILE", help="also check the heads noted in this file, and note today's there"
+            "--heads", type=Path, metavar="FILE", help="also check the heads in this file, and save today's there"
         )
 
-    def handle(self, *args: Any, devices: list[str], heads: Path | None, **options: Any) -> None:
+    def handle(self, *, devices: list[str], heads: Path | None, **options: object) -> None:
         try:
             content = heads.read_bytes() if heads and heads.exists() else b"{}"
             seen = msgspec.json.decode(content, type=dict[str, tuple[int, str]])
         except (OSError, ValueError) as error:
             raise CommandError(f"{heads} is not a file of heads: {error}") from None
-        chosen = [find_device(text).pk for text in devices] or sorted(
-            {*Device.objects.values_list("pk", flat=True), *seen}
-        )
+        chosen = [find_device(text).pk for text in devices]
+        if not chosen:
+            chosen = sorted({*Device.objects.values_list("pk", flat=True), *seen})
         entries = broken = 0
         for device_id in chosen:
             verdict = verifying.verify(device_id, backlog.unfinished_streams, seen.get(device_id))

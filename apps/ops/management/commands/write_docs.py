@@ -1,5 +1,4 @@
 from pathlib import Path
-from typing import Any
 
 from django.core.management import BaseCommand, CommandError
 
@@ -9,7 +8,7 @@ from apps.ops.generated_docs import PAGES
 class Command(BaseCommand):
     help = "Write the generated pages into docs/. Run it from the root of a clone."
 
-    def handle(self, *args: Any, **options: Any) -> None:
+    def handle(self, **options: object) -> None:
         if not Path("docs").is_dir():
             raise CommandError("There is no docs folder here.")
         for name, page in PAGES.items():

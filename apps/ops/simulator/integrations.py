@@ -1,9 +1,9 @@
-"""The demo's other parties: a partner that takes webhooks, and a station that sends by MQTT."""
+"""The demo's integrations: a partner that receives webhooks, and a weather station that sends by MQTT."""
 
 import asyncio
 import re
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import closing, suppress
 from datetime import datetime
 from urllib.parse import urlsplit
 from zoneinfo import ZoneInfo
@@ -16,25 +16,26 @@ from apps.ops.simulator.physics import Station
 PARTNER = "127.77.255.1"
 
 
-async def partner(port: int, say: Callable[[str], object]) -> None:
-    async def take(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        with suppress(OSError, EOFError, asyncio.LimitOverrunError):
+async def run_partner(port: int, log: Callable[[str], object]) -> None:
+    async def receive(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        with suppress(OSError, EOFError, asyncio.LimitOverrunError), closing(writer):
             length = re.search(rb"(?i)content-length: (\d{1,6})", await reader.readuntil(b"\r\n\r\n"))
-            say(f"the partner received {(await reader.readexactly(int(length[1]) if length else 0))[:200]!r}")
+            body = await reader.readexactly(int(length[1]) if length else 0)
+            log(f"the partner received {body[:200]!r}")
             writer.write(b"HTTP/1.1 204 No Content\r\n\r\n")
-        writer.close()
 
-    await (await asyncio.start_server(take, PARTNER, port)).serve_forever()
+    await (await asyncio.start_server(receive, PARTNER, port)).serve_forever()
 
 
-async def mqtt_station(station: Station, broker: str, zone: ZoneInfo) -> None:
-    url, topic = urlsplit(broker), f"qapu/{station.device_id}"
+async def run_mqtt_station(station: Station, broker: str, zone: ZoneInfo) -> None:
+    url = urlsplit(broker)
+    topic = f"qapu/{station.device_id}"
     client = paho.Client(CallbackAPIVersion.VERSION2, station.device_id)
     client.username_pw_set(url.username, url.password)
     client.will_set(f"{topic}/status", "offline", qos=1, retain=True)
 
     @client.connect_callback()
-    def say_hello(*_: object) -> None:
+    def publish_online(*_: object) -> None:
         client.publish(f"{topic}/status", "online", qos=1, retain=True)
 
     client.connect_async("127.0.0.1", url.port or 1883)
