@@ -42,7 +42,7 @@ class Unavailable(Fault):
 
 
 def is_allowed(address: Address) -> bool:
-    if isinstance(address, IPv6Address):  # an IPv4 address in IPv6 clothing is judged as itself
+    if isinstance(address, IPv6Address):  # an IPv4 address that is embedded in it is what gets checked
         translated = IPv4Address(int(address) % 2**32) if address in NAT64 else None
         address = address.ipv4_mapped or address.sixtofour or translated or address
     if any(address in network for network in settings.QAPU_OUTBOUND_NETWORKS):
@@ -52,7 +52,7 @@ def is_allowed(address: Address) -> bool:
 
 
 def check_url(text: str, schemes: Sequence[str] = ("http", "https")) -> httpx.URL:
-    """What can be told without a look-up, which is how a URL is checked when it is saved."""
+    """Check all that needs no DNS look-up. This is how a URL is validated when it is saved."""
     try:
         url = httpx.URL(text)
         is_named = url.host and HOST.fullmatch(url.raw_host)
@@ -99,7 +99,7 @@ def post(
     for address in resolve(url)[:3]:
         request = httpx.Request(method, url.copy_with(host=str(address)), content=body, headers=headers)
         try:
-            return _judge(url.host, *_exchange(request, host, context or tls()))
+            return _check_status(url.host, *_exchange(request, host, context or tls()))
         except (httpx.ConnectError, httpx.ConnectTimeout) as error:
             problem: Exception = error
         except (httpx.HTTPError, ssl.SSLError) as error:
@@ -109,7 +109,7 @@ def post(
 
 
 def _exchange(request: httpx.Request, host: str, context: ssl.SSLContext) -> tuple[httpx.Response, bytes]:
-    # httpx times each read, so a server that dribbles could hold a worker for hours. Hence a timer on the socket.
+    # httpx times each read, so a server that sends a byte at a time could hold a worker for hours.
     def watch(event: str, info: dict[str, Any]) -> None:
         if event == "connection.connect_tcp.complete":
             duplicate = stack.enter_context(info["return_value"].get_extra_info("socket").dup())
@@ -130,12 +130,14 @@ def _cut(connection: socket.socket) -> None:
         connection.shutdown(socket.SHUT_RDWR)
 
 
-def _judge(host: str, response: httpx.Response, content: bytes) -> str:
+def _check_status(host: str, response: httpx.Response, content: bytes) -> str:
     status = response.status_code
     reply = f"{status} {printable(content.decode(errors='replace'), REPLY_BYTES)}".strip()
     if response.is_success:
         return reply
-    message = f"{host} answered {reply}{' (redirects are not followed)' * (300 <= status < 400)}"
+    message = f"{host} answered {reply}"
+    if 300 <= status < 400:
+        message += " (redirects are not followed)"
     if status in (429, 502, 503, 504):
         raise Unavailable("REFUSED", message, _retry_after(response.headers.get("Retry-After", "")))
     raise Fault("REFUSED", message, retryable=status >= 500 or status == 408)

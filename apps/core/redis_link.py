@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cache
 from typing import Any
 
@@ -16,7 +16,7 @@ from redis.retry import Retry
 
 log = logging.getLogger(__name__)
 
-PAUSE_SECONDS = 2  # after a time-out; or a frozen Redis would cost every request a second for every call
+PAUSE_SECONDS = 2  # after a time-out, or else a frozen Redis would add a second to every call
 _paused_until = 0.0
 _COUNT = """local counts = {}
 for i, key in ipairs(KEYS) do
@@ -32,7 +32,7 @@ def client() -> redis.Redis:
 
 
 def attempt(call: Callable[[redis.Redis], Any]) -> Any:
-    """The call's result, or None if Redis is away."""
+    """The call's result, or None if Redis is unreachable."""
     global _paused_until
     if time.monotonic() < _paused_until:
         return None
@@ -40,7 +40,7 @@ def attempt(call: Callable[[redis.Redis], Any]) -> Any:
     try:
         return call(client())
     except (redis.RedisError, kombu.exceptions.OperationalError, OSError) as error:
-        log.warning("Redis is away: %s", error)
+        log.warning("Redis is unreachable: %s", error)
         if time.monotonic() - started > 0.5:
             _paused_until = time.monotonic() + PAUSE_SECONDS
         return None
@@ -51,13 +51,13 @@ def _script(source: str) -> Script:
     return client().register_script(source)
 
 
-def run_script(source: str, keys: list[str], arguments: list[Any]) -> Any:
+def run_script(source: str, keys: list[str], arguments: Sequence[str | bytes | int]) -> Any:
     """Run Lua, which does a batch's work in one round trip."""
     return attempt(lambda _: _script(source)(keys, arguments))
 
 
 def count(keys: list[str], seconds: int, amount: int = 1) -> list[int]:
-    """Add to counters that start again so long after their first use. While Redis is away, nothing adds up."""
+    """Add to counters that start again so long after their first use. While Redis is unreachable, nothing adds up."""
     return run_script(_COUNT, keys, [seconds, amount]) or [amount] * len(keys)
 
 
@@ -71,6 +71,6 @@ def tallies(name: str) -> dict[str, int]:
     return {key.decode(): int(count) for key, count in found.items()}
 
 
-def enqueue(work: "Signature[Any]") -> bool:
+def enqueue(work: "Signature[object]") -> bool:
     """Send a Celery message. It is only a wake-up call: a tick makes up for one that is lost."""
     return attempt(lambda _: work.apply_async()) is not None

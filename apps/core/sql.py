@@ -12,7 +12,7 @@ from psycopg.sql import Composed
 
 log = logging.getLogger(__name__)
 
-Parameters = Sequence[Any] | Mapping[str, Any] | None
+Parameters = Sequence[object] | Mapping[str, object] | None
 Row = tuple[Any, ...]
 
 # Connection lost, read-only standby, session timed out, deadlock, disk or memory full, lock wait, shutdown, I/O error
@@ -38,12 +38,12 @@ def execute(query: str | Composed, parameters: Parameters = None) -> int:
         return opened.execute(query, parameters, prepare=False).rowcount
 
 
-def columns(rows: Iterable[Sequence[Any]]) -> list[list[Any]]:
+def columns(rows: Iterable[Sequence[object]]) -> list[list[Any]]:
     """Rows turned into the arrays that `unnest` takes."""
     return [list(column) for column in zip(*rows, strict=True)]
 
 
-def copy(model: type[Model], types: Mapping[str, str], rows: Iterable[Sequence[Any]]) -> None:
+def copy(model: type[Model], types: Mapping[str, str], rows: Iterable[Sequence[object]]) -> None:
     """Insert rows. `types` maps each column, in the rows' order, to its PostgreSQL type."""
     names = ", ".join(f'"{name}"' for name in types)
     with cursor() as opened, opened.copy(f"COPY {model._meta.db_table} ({names}) FROM STDIN (FORMAT BINARY)") as stream:
@@ -52,7 +52,7 @@ def copy(model: type[Model], types: Mapping[str, str], rows: Iterable[Sequence[A
             stream.write_row(row)
 
 
-def upsert(model: type[Model], types: Mapping[str, str], rows: Sequence[Sequence[Any]], key: Sequence[str]) -> None:
+def upsert(model: type[Model], types: Mapping[str, str], rows: Sequence[Sequence[object]], key: Sequence[str]) -> None:
     """Insert rows, or overwrite those that share their `key`."""
     if not rows:
         return
@@ -68,7 +68,7 @@ def upsert(model: type[Model], types: Mapping[str, str], rows: Sequence[Sequence
 
 @contextmanager
 def snapshot() -> Iterator[None]:
-    """Read the database as it stood at one instant, holding up no writer."""
+    """Read the database as it was at one instant, holding up no writer."""
     is_outermost = not connection.in_atomic_block
     with transaction.atomic():
         if is_outermost:

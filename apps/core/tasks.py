@@ -8,24 +8,23 @@ from apps.core import outbox
 
 
 @cache
-def _room(service: str) -> threading.Semaphore:
+def _free_threads(service: str) -> threading.Semaphore:
     return threading.Semaphore(outbox.threads_of(service))
 
 
 @shared_task
 def deliver(service: str) -> None:
-    if not (room := _room(service)).acquire(blocking=False):
+    if not (threads := _free_threads(service)).acquire(blocking=False):
         return  # the threads that are at work go on to the other jobs
-    deadline = time.monotonic() + 1
+    deadline = time.monotonic() + 1  # then the queue's other tasks get a turn
+    has_more = True
     try:
-        while outbox.deliver_next(service):
-            if time.monotonic() > deadline:  # let the queue's other tasks have a turn
-                break
-        else:
-            return
+        while has_more and time.monotonic() < deadline:
+            has_more = outbox.deliver_next(service)
     finally:
-        room.release()
-    outbox.wake([service])
+        threads.release()
+    if has_more:
+        outbox.wake([service])
 
 
 @shared_task

@@ -19,7 +19,7 @@ GROUP_SIZE = 200  # devices in one transaction
 def process_due(name: str, due: Iterable[T], step: Callable[[T], bool | None], seconds: float = SECONDS) -> bool:
     """Call `step` for each of `due`, and again while it says that there is more. Returns whether time ran out.
 
-    A step locks its rows and reads them anew, since another tick may have got there first. One that fails stays due,
+    A step locks its rows and reads them again, since another tick may have got there first. One that fails stays due,
     and holds up no other: a broken schedule must not keep another pump's stop waiting.
     """
     deadline = time.monotonic() + seconds
@@ -28,7 +28,7 @@ def process_due(name: str, due: Iterable[T], step: Callable[[T], bool | None], s
         while has_more:
             if time.monotonic() > deadline:
                 return True
-            has_more = _try(name, step, each)
+            has_more = _run_step(name, step, each)
     return False
 
 
@@ -44,7 +44,7 @@ def process_in_groups(name: str, device_ids: list[str], step: Callable[[list[str
             process_due(name, group, lambda device_id: step([device_id]), seconds=math.inf)
 
 
-def _try(name: str, step: Callable[[T], bool | None], each: T) -> bool:
+def _run_step(name: str, step: Callable[[T], bool | None], each: T) -> bool:
     try:
         return bool(step(each))
     except Exception as exception:

@@ -17,7 +17,7 @@ from apps.pipeline import backlog, chain, lanes
 from apps.pipeline.models import Batch, Checkpoint
 from apps.telemetry import days
 
-PACKETS_A_STATEMENT = 5000
+PACKETS_PER_STATEMENT = 5000
 IN_RANGE = """
     SELECT r.id, s.stream_id, r.device_time, r.create_time, r.clock_flagged
     FROM raw_data r LEFT JOIN streams s ON (s.raw_id, s.device_time) = (r.id, r.device_time)
@@ -45,7 +45,7 @@ def resume(packets: QuerySet[Checkpoint], by: str) -> int:
         packet.trace_id, packet.create_time = ids.new_trace_id(), now
         packet.save()
         batch.state, batch.error, batch.stage_errors, batch.error_total = Batch.State.RUNNING, None, 0, 0
-        batch.after, batch.due_time = previous.get(packet.device_id), now + lanes.PATIENCE
+        batch.after, batch.due_time = previous.get(packet.device_id), now + lanes.STALL_TIMEOUT
         batch.save()
         previous[packet.device_id] = batch.id
         DeadLetter.objects.filter(trace_id=old_trace_id, handler=outbox.name_of(from_dead_letter)).delete()
@@ -66,13 +66,15 @@ def recompute(device_id: str, start: datetime, end: datetime, by: str) -> tuple[
     locks.hold_devices([device_id])
     start = max(start, days.horizon() or start)  # what retention has touched may be only partly there
     rows, queued = sql.fetch(IN_RANGE, [device_id, start, end]), 0
-    # A packet without a stream has not begun, and will meet today's settings anyway.
-    begun = [(*row, ids.new_trace_id()) for row in rows if row[1] is not None]
-    for first in range(0, len(begun), PACKETS_A_STATEMENT):
-        columns = sql.columns(begun[first : first + PACKETS_A_STATEMENT])
+    # A packet without a stream has not entered the chain, and will get today's settings anyway.
+    started = [(*row, ids.new_trace_id()) for row in rows if row[1] is not None]
+    for first in range(0, len(started), PACKETS_PER_STATEMENT):
+        columns = sql.columns(started[first : first + PACKETS_PER_STATEMENT])
         queued += sql.execute(QUEUE, [device_id, locks.slot_of(device_id), timezone.now(), *columns])
-    raw_ids = [row[0] for row in begun]
-    in_flight = Checkpoint.objects.filter(raw_id__in=raw_ids).exclude(batch=None).count() if queued < len(begun) else 0
+    raw_ids = [row[0] for row in started]
+    in_flight = (
+        Checkpoint.objects.filter(raw_id__in=raw_ids).exclude(batch=None).count() if queued < len(started) else 0
+    )
     publish(events.RecomputeRequested(Cause.of_device(device_id), by=by, start=start, end=end, packets=queued))
     transaction.on_commit(lambda: lanes.wake_for([device_id], backlog=True))
     return queued, in_flight

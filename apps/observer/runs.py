@@ -1,7 +1,7 @@
 """Records a batch that has ended: a run row for each packet, with the counts of its checkpoint."""
 
-from datetime import datetime
 from decimal import Decimal
+from itertools import zip_longest
 from uuid import UUID
 
 import msgspec
@@ -54,12 +54,10 @@ def record(batch_id: UUID | str) -> None:
     elif events.Completed.is_wanted():
         publish_all(events.Completed(cause) for cause in packets.causes)
 
-    is_clean = (
-        buffer.drop([(checkpoint.device_id, checkpoint.trace_id) for checkpoint in packets.checkpoints]) is not None
-    )
-    runner.forget_tries([batch.id])
-    partitions.ensure([PipelineRun], (ids.trace_time(checkpoint.trace_id) for checkpoint in packets.checkpoints))
-    _write_rows(batch, is_failed, is_clean, timezone.now())
+    is_clean = buffer.drop(packets.buffer_entries) is not None
+    runner.clear_attempt_flags([batch.id])
+    partitions.ensure([PipelineRun], (ids.trace_time(row.trace_id) for row in packets.checkpoints))
+    _write_rows(batch, is_failed=is_failed, is_clean=is_clean)
     if is_failed:
         batch.state = Batch.State.PARKED
         batch.save()
@@ -67,12 +65,11 @@ def record(batch_id: UUID | str) -> None:
         sql.execute(FINISH, {"batch": batch.id, "slot": locks.slot_of(packets.checkpoints[0].device_id)})
 
 
-def _write_rows(batch: Batch, is_failed: bool, is_clean: bool, now: datetime) -> None:
-    attempts = batch.error_total + (not is_failed)
-    times = [*batch.process_ms, *[None] * (len(STAGES) - batch.stage)]
-    parameters = dict(zip(STAGE_COLUMNS, times, strict=True)) | {
+def _write_rows(batch: Batch, *, is_failed: bool, is_clean: bool) -> None:
+    attempts = batch.error_total if is_failed else batch.error_total + 1
+    parameters = dict(zip_longest(STAGE_COLUMNS, batch.process_ms)) | {
         "batch": batch.id,
-        "now": now,
+        "now": timezone.now(),
         "status": PERMANENT_FAILED if is_failed else COMPLETED,
         "failed_stage": STAGES[batch.stage].name if is_failed else None,
         "cleanup_done": is_clean,

@@ -1,4 +1,4 @@
-"""Does Celery's work on the way to a stop while Celery does none, as when Redis is down or frozen.
+"""While Celery is not running, as when Redis is down or frozen, this thread does the work that leads to a stop.
 
 PostgreSQL holds all of that work, and each piece counts once whoever does it. So this may overlap with the workers.
 """
@@ -34,17 +34,17 @@ class Standby:
             time.sleep(PAUSE_SECONDS)
             try:
                 close_old_connections()
-                self.turn(timezone.now())
+                self.run_once(timezone.now())
             except Exception as exception:  # this thread must never end
                 log.warning("The standby failed: %s", exception, exc_info=not sql.is_outage(exception))
 
-    def turn(self, now: datetime) -> None:
+    def run_once(self, now: datetime) -> None:
         if now - (health.last_tick() or self.started) < TICKS_MISSED:
             return
         running.run_due(now)
         for batch_id, stage in _unattended_batches():
             _finish(batch_id, stage)
-        for lane in lanes.of_live_packets():
+        for lane in lanes.live_lanes():
             if lanes.fill(batch_id := uuid4(), lane):
                 _finish(batch_id, 0)
         while outbox.deliver_next("command"):
@@ -63,6 +63,6 @@ def _unattended_batches() -> list[tuple[UUID, int]]:
 
 def _finish(batch_id: UUID, stage: int) -> None:
     for index in range(stage, len(STAGES)):
-        if runner.run_stage(batch_id, index).result is not runner.Result.DONE:
+        if runner.run_stage(batch_id, index).result is not runner.StageResult.DONE:
             return
     runs.record(batch_id)

@@ -15,7 +15,7 @@ from apps.notifications import composing
 from apps.notifications.models import Kind
 from apps.observer import events, health
 
-QUIET = timedelta(hours=6)  # before a standing problem is raised again
+REPEAT_AFTER = timedelta(hours=6)  # an ongoing problem is raised no more often
 LOOK_BACK = timedelta(minutes=30)
 
 
@@ -23,19 +23,19 @@ LOOK_BACK = timedelta(minutes=30)
 def watch(now: datetime) -> None:
     locks.hold(locks.Lock.ALERTS)
     if (lag := health.lag(now)) > health.LONGEST_LAG:
-        publish_throttled(events.Stalled(Cause(), lag_sec=round(lag.total_seconds())), QUIET)
+        publish_throttled(events.Stalled(Cause(), lag_sec=round(lag.total_seconds())), REPEAT_AFTER)
     if (free := health.free_share()) < health.LEAST_FREE_SHARE:
-        publish_throttled(events.DiskFilling(Cause(), free_pct=round(100 * free, 1)), QUIET)
-    if DeadLetter.objects.filter(create_time__gt=_last(events.DeadLetters) or now - QUIET).exists():
-        publish_throttled(events.DeadLetters(Cause(), queues=health.dead_letters()), QUIET)
-    _pass_on(now)
+        publish_throttled(events.DiskFilling(Cause(), free_pct=round(100 * free, 1)), REPEAT_AFTER)
+    if DeadLetter.objects.filter(create_time__gt=_last_raised(events.DeadLetters) or now - REPEAT_AFTER).exists():
+        publish_throttled(events.DeadLetters(Cause(), queues=health.dead_letters()), REPEAT_AFTER)
+    _notify_superusers(now)
 
 
-def _last(event: type[Event]) -> datetime | None:
+def _last_raised(event: type[Event]) -> datetime | None:
     return LoggedEvent.objects.filter(topic=Topic.ALERTS, event=event.name).aggregate(last=Max("create_time"))["last"]
 
 
-def _pass_on(now: datetime) -> None:
+def _notify_superusers(now: datetime) -> None:
     """One notice an hour for each kind of alert, however many devices raise it."""
     autodiscover_modules("events")
     recent = LoggedEvent.objects.filter(topic=Topic.ALERTS, create_time__gt=now - LOOK_BACK)

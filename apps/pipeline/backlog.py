@@ -29,6 +29,6 @@ def pending(now: datetime) -> int:
 
 
 def unfinished_streams(device_id: str) -> set[int]:
-    """Those whose values may be stored and not yet announced, failed ones included."""
+    """The streams whose values may be stored without a ledger entry yet, failed ones included."""
     found = Checkpoint.objects.filter(device_id=device_id).exclude(batch=None)
     return set(filter(None, found.values_list("stream_id", flat=True)))

@@ -30,7 +30,7 @@ def key(device_id: str) -> str:
     return PREFIX + device_id
 
 
-def put(part: str, entries: Sequence[Entry], contents: Sequence[Any]) -> bool:
+def put(part: str, entries: Sequence[Entry], contents: Sequence[object]) -> bool:
     arguments: list[str | bytes] = []
     for (_, trace_id), content in zip(entries, contents, strict=True):
         arguments += (f"{trace_id}:{part}", msgspec.msgpack.encode(content))

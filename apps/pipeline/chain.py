@@ -17,7 +17,7 @@ from apps.pipeline.stages import calibration, raw_writer, rule, stream, synthesi
 class Stage:
     name: str
     run: Callable[[PacketBatch], None]
-    succeeded: type[Event] | None  # None if the stage announces that itself
+    succeeded: type[Event] | None  # None if the stage publishes its own
     failed: type[events.StageFailed]
 
     @property
@@ -40,7 +40,10 @@ STAGES = (
 
 
 def launch(batch_id: UUID, from_stage: int = 0, lane: int | None = None) -> bool:
-    """Enqueue a batch's remaining stages, for `tasks.py`. With a `lane`, the first fills the batch from there."""
+    """Send a Celery chain of a batch's remaining stages. With a `lane`, the first stage fills the batch from there.
+
+    A worker receives each task in `stage_task` of tasks.py, which calls `runner.run_stage` and so `STAGES[n].run`.
+    """
     tasks = [
         celery.signature(stage.task_name, args=(str(batch_id),), immutable=True, queue=stage.queue)
         for stage in STAGES[from_stage:]

@@ -16,25 +16,25 @@ PARTS = 8  # three rounds find one packet in 500
 def split(batch: Batch, checkpoints: list[CheckpointRow]) -> list[Batch]:
     """Divide the batch by device or, if it has only one, into parts that run in turn. Returns those that may start."""
     by_device = defaultdict(list)
-    for checkpoint in checkpoints:
-        by_device[checkpoint.device_id].append(checkpoint.raw_id)
-    in_turn = len(by_device) == 1
-    units = [[checkpoint.raw_id] for checkpoint in checkpoints] if in_turn else list(by_device.values())
+    for row in checkpoints:
+        by_device[row.device_id].append(row.raw_id)
+    is_sequential = len(by_device) == 1
+    units = [[row.raw_id] for row in checkpoints] if is_sequential else list(by_device.values())
     size = math.ceil(len(units) / PARTS)
-    *parts, _ = (units[first : first + size] for first in range(0, len(units), size))
+    parts = [units[first : first + size] for first in range(0, len(units), size)]
 
     # The batch itself keeps the last part, so that whatever waits for it still waits for all of them.
     made = []
-    for part in parts:
+    for part in parts[:-1]:
         new = Batch.objects.create(
             id=uuid4(),
             stage=batch.stage,
             process_ms=batch.process_ms,
             after=batch.after,
-            due_time=timezone.now() + lanes.PATIENCE,
+            due_time=timezone.now() + lanes.STALL_TIMEOUT,
         )
         Checkpoint.objects.filter(raw_id__in=[raw_id for unit in part for raw_id in unit]).update(batch=new)
-        batch.after = new.id if in_turn else None
+        batch.after = new.id if is_sequential else None
         made.append(new)
     batch.lane = None
     return [part for part in (*made, batch) if part.after is None]

@@ -1,4 +1,4 @@
-"""Lanes. A lane has one chain under way, which takes what waits in it.
+"""A lane is a queue of some devices' packets. It runs one chain at a time, which takes all that waits in it.
 
 Each device belongs to one lane for live packets, and to one for its backlog: large uploads, imports and recomputes. So
 a packet that should stop a pump waits for nobody else's upload. Backlog lanes are numbered after the others, and
@@ -19,13 +19,13 @@ from django.utils import timezone
 from apps.core import locks, redis_link, sql
 from apps.pipeline import chain
 
-PATIENCE = timedelta(seconds=5)  # how long a chain may show no progress before the sweep starts it again
+STALL_TIMEOUT = timedelta(seconds=5)  # how long a chain may show no progress before the sweep starts it again
 FLAG_SECONDS = 30
-_RAISE_FLAGS = f"""local raised = {{}}
+_SET_FLAGS = f"""local raised = {{}}
 for i, key in ipairs(KEYS) do raised[i] = redis.call('SET', key, 1, 'NX', 'EX', {FLAG_SECONDS}) and 1 or 0 end
 return raised"""
 
-LIVE_A_DEVICE = 100  # packets in one live batch
+MAX_LIVE_PER_DEVICE = 100  # packets in one live batch
 
 # A device whose earlier packets are still in a chain is passed over.
 WAITING = """
@@ -43,7 +43,7 @@ LIVE = f"""
         SELECT own.* FROM (SELECT DISTINCT device_id FROM live) d, LATERAL (
             SELECT raw_id, device_id FROM pipeline_checkpoints
             WHERE device_id = d.device_id AND batch_id IS NULL AND backlog AND NOT recompute AND NOT imported
-            ORDER BY raw_id LIMIT {LIVE_A_DEVICE}
+            ORDER BY raw_id LIMIT {MAX_LIVE_PER_DEVICE}
         ) own
     )
     SELECT raw_id FROM (
@@ -51,7 +51,7 @@ LIVE = f"""
             count(*) OVER (PARTITION BY device_id) AS packets
         FROM (TABLE live UNION ALL TABLE uploaded) both_kinds
     ) ranked
-    WHERE place <= {LIVE_A_DEVICE} ORDER BY packets, raw_id LIMIT %(limit)s
+    WHERE place <= {MAX_LIVE_PER_DEVICE} ORDER BY packets, raw_id LIMIT %(limit)s
 """
 # Imports and recomputes go last.
 BACKLOG = f"""
@@ -69,7 +69,7 @@ def _flag(lane: int) -> str:
     return f"qapu:lane:{lane}"
 
 
-def of_live_packets() -> range:
+def live_lanes() -> range:
     return range(settings.QAPU_LANES)
 
 
@@ -82,7 +82,7 @@ def wake_for(device_ids: Iterable[str], *, backlog: bool = False) -> None:
     wake(*_lanes_of(device_ids, backlog=backlog))
 
 
-def let_follow(device_ids: Collection[str]) -> None:
+def wake_after_batch(device_ids: Collection[str]) -> None:
     """These devices' batch has ended outside its lane, and their later packets may have been waiting for it."""
     lanes = _lanes_of(device_ids, backlog=False) | _lanes_of(device_ids, backlog=True)
     wake(*filter(_has_work, sorted(lanes)))
@@ -98,33 +98,33 @@ def _has_work(lane: int) -> bool:
 
 def wake(*lanes: int) -> None:
     """Start a chain for each lane, unless one is under way."""
-    raised = redis_link.run_script(_RAISE_FLAGS, [_flag(lane) for lane in lanes], []) if lanes else None
+    raised = redis_link.run_script(_SET_FLAGS, [_flag(lane) for lane in lanes], []) if lanes else None
     for lane in compress(lanes, raised or []):
         chain.launch(uuid4(), lane=lane)
 
 
 def release(lane: int) -> None:
-    """The lane has no chain now. Start the next if packets wait; any that come after this look wake it themselves."""
-    _lower_flag(lane)
+    """The lane has no chain now. Start the next if packets wait; any that come later wake it themselves."""
+    _clear_flag(lane)
     if _has_work(lane):
         wake(lane)
 
 
-def pass_on(lane: int) -> None:
-    """A batch has left its lane. The devices' other lane may have been waiting for it, or a backlog for its turn."""
+def start_next(lane: int) -> None:
+    """A batch has left its lane. Wake that lane, the same devices' other lane, and any backlog whose turn it now is."""
     count = settings.QAPU_LANES
     if lane < count:
         release(lane)
         wake(*filter(_has_work, [lane + count]))
         return
-    _lower_flag(lane)
+    _clear_flag(lane)
     wake(*filter(_has_work, [lane - count]))
     busy = _busy_lanes()
     in_turn = (count + (lane + step) % count for step in range(1, count + 1))
-    wake(*islice((each for each in in_turn if each not in busy and _has_work(each)), _room_for_backlogs(busy)))
+    wake(*islice((each for each in in_turn if each not in busy and _has_work(each)), _free_backlog_lanes(busy)))
 
 
-def _lower_flag(lane: int) -> None:
+def _clear_flag(lane: int) -> None:
     redis_link.attempt(lambda redis: redis.delete(_flag(lane)))
 
 
@@ -132,7 +132,7 @@ def _busy_lanes() -> set[int]:
     return {lane for (lane,) in sql.fetch("SELECT lane FROM pipeline_batches WHERE lane IS NOT NULL")}
 
 
-def _room_for_backlogs(busy: set[int]) -> int:
+def _free_backlog_lanes(busy: set[int]) -> int:
     running = sum(lane >= settings.QAPU_LANES for lane in busy)
     return max(max(settings.QAPU_LANES // 2, 1) - running, 0)
 
@@ -146,10 +146,10 @@ def release_idle() -> None:
 def fill(batch_id: UUID, lane: int) -> bool:
     """Open a batch with what waits in the lane. False if nothing does, or it is not the lane's turn."""
     with transaction.atomic():
-        if not sql.execute(OPEN, [batch_id, lane, timezone.now() + PATIENCE]):
+        if not sql.execute(OPEN, [batch_id, lane, timezone.now() + STALL_TIMEOUT]):
             return False
         locks.hold(locks.Lock.LANES)  # a device is in two lanes
-        has_turn = lane < settings.QAPU_LANES or _room_for_backlogs(_busy_lanes() - {lane})
+        has_turn = lane < settings.QAPU_LANES or _free_backlog_lanes(_busy_lanes() - {lane})
         if has_turn and sql.execute(
             f"UPDATE pipeline_checkpoints SET batch_id = %(batch)s WHERE raw_id = ANY(ARRAY({_next_packets(lane)}))"
             " AND batch_id IS NULL",
@@ -160,5 +160,5 @@ def fill(batch_id: UUID, lane: int) -> bool:
     if has_turn:
         release(lane)
     else:  # a backlog's batch that ends will wake it
-        _lower_flag(lane)
+        _clear_flag(lane)
     return False

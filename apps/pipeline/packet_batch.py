@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from datetime import datetime
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import TypeVar
 from uuid import UUID
 
 import msgspec
@@ -22,7 +22,7 @@ _decode_values = msgspec.msgpack.Decoder(Values).decode
 
 
 class CheckpointRow(msgspec.Struct, gc=False):
-    """A packet's checkpoint."""
+    """A packet's row in `pipeline_checkpoints`. It is lighter than the model, of which a batch would need 500."""
 
     raw_id: int
     trace_id: str
@@ -59,31 +59,33 @@ class PacketBatch:
 
     @property
     def device_ids(self) -> set[str]:
-        return {checkpoint.device_id for checkpoint in self.checkpoints}
+        return {row.device_id for row in self.checkpoints}
+
+    @property
+    def buffer_entries(self) -> list[buffer.Entry]:
+        return [(row.device_id, row.trace_id) for row in self.checkpoints]
 
     @cached_property
     def packets(self) -> list[Packet]:
-        return self._part(buffer.PACKET, _decode_packet, _read_packets)
+        return self._read_part(buffer.PACKET, _decode_packet, _read_packets)
 
     @cached_property
     def recipes(self) -> list[Recipe]:
-        by_id = recipes.load({checkpoint.recipe_id for checkpoint in self.checkpoints})
-        return [by_id[checkpoint.recipe_id] for checkpoint in self.checkpoints]
+        by_id = recipes.load({row.recipe_id for row in self.checkpoints})
+        return [by_id[row.recipe_id] for row in self.checkpoints]
 
     @cached_property
     def causes(self) -> list[Cause]:
-        return [checkpoint.cause(packet) for checkpoint, packet in zip(self.checkpoints, self.packets, strict=True)]
+        return [row.cause(packet) for row, packet in zip(self.checkpoints, self.packets, strict=True)]
 
     @cached_property
     def measurements(self) -> list[Values]:
-        return self._part(
-            buffer.MEASUREMENTS, _decode_values, lambda checkpoints: PacketBatch(checkpoints).calibrated()
-        )
+        return self._read_part(buffer.MEASUREMENTS, _decode_values, lambda rows: PacketBatch(rows).calibrated())
 
     @cached_property
     def values(self) -> list[Values]:
         """Measured and derived together."""
-        derived = self._part(buffer.SYNTHESIS, _decode_values, _read_derived)
+        derived = self._read_part(buffer.SYNTHESIS, _decode_values, _read_derived)
         return [measured | more for measured, more in zip(self.measurements, derived, strict=True)]
 
     def calibrated(self) -> list[Values]:
@@ -91,42 +93,40 @@ class PacketBatch:
 
     def samples(self, values: Sequence[Values]) -> tuple[list[Sample], list[Sample]]:
         """Values with their streams: those of new packets, and those of packets that are being recomputed."""
-        new: list[Sample] = []
-        again: list[Sample] = []
-        for checkpoint, own in zip(self.checkpoints, values, strict=True):
-            sample = Sample(checkpoint.device_id, checkpoint.device_time, checkpoint.stream_id, own)
-            (again if checkpoint.recompute else new).append(sample)
-        return new, again
+        new, recomputed = [], []
+        for row, own in zip(self.checkpoints, values, strict=True):
+            sample = Sample(row.device_id, row.device_time, row.stream_id, own)
+            if row.recompute:
+                recomputed.append(sample)
+            else:
+                new.append(sample)
+        return new, recomputed
 
     def keep(self, part: str, values: Sequence[Values]) -> None:
-        """Hand a part to the later stages. It reaches the buffer only once this stage has committed."""
+        """Keep a part for the later stages. The runner writes it to the buffer once this stage has committed."""
         self._kept[part] = values
 
-    def hand_over(self) -> None:
+    def write_buffer(self) -> None:
         for part, values in self._kept.items():
-            buffer.put(part, [(checkpoint.device_id, checkpoint.trace_id) for checkpoint in self.checkpoints], values)
+            buffer.put(part, self.buffer_entries, values)
 
-    def _part(
+    def _read_part(
         self, part: str, decode: Callable[[bytes], T], rebuild: Callable[[list[CheckpointRow]], list[T]]
     ) -> list[T]:
-        found = buffer.get(part, [(checkpoint.device_id, checkpoint.trace_id) for checkpoint in self.checkpoints])
-        missing = [checkpoint for checkpoint, content in zip(self.checkpoints, found, strict=True) if content is None]
+        found = buffer.get(part, self.buffer_entries)
+        missing = [row for row, content in zip(self.checkpoints, found, strict=True) if content is None]
         rebuilt = iter(rebuild(missing) if missing else [])
         return [next(rebuilt) if content is None else decode(content) for content in found]
 
 
 def _read_packets(checkpoints: list[CheckpointRow]) -> list[Packet]:
-    times = [checkpoint.device_time for checkpoint in checkpoints]
+    times = [row.device_time for row in checkpoints]
     query = "SELECT id, body FROM raw_data WHERE id = ANY(%s) AND device_time BETWEEN %s AND %s"
-    bodies: dict[int, Any] = dict(
-        sql.fetch(query, [[checkpoint.raw_id for checkpoint in checkpoints], min(times), max(times)])
-    )
+    bodies: dict[int, bytes] = dict(sql.fetch(query, [[row.raw_id for row in checkpoints], min(times), max(times)]))
     names = dictionary.cached()
-    return [
-        decoding.decode(decoding.parse(packing.unpack(bodies[checkpoint.raw_id])), names) for checkpoint in checkpoints
-    ]
+    return [decoding.decode(decoding.parse(packing.unpack(bodies[row.raw_id])), names) for row in checkpoints]
 
 
 def _read_derived(checkpoints: list[CheckpointRow]) -> list[Values]:
-    stored = store.DERIVED.read({(t.device_id, t.device_time, t.device_time + INSTANT) for t in checkpoints})
-    return [stored[checkpoint.stream_id].values if checkpoint.stream_id in stored else {} for checkpoint in checkpoints]
+    stored = store.DERIVED.read({(row.device_id, row.device_time, row.device_time + INSTANT) for row in checkpoints})
+    return [stored[row.stream_id].values if row.stream_id in stored else {} for row in checkpoints]

@@ -26,7 +26,7 @@ Upload = tuple[str, datetime]  # a device, and when its packets arrived
 
 
 def apply_packets(packets: Sequence[Observation], now: datetime, has_more: Callable[[Upload], bool]) -> None:
-    """The rule stage's work. `has_more` says whether newer packets of an upload are still to come."""
+    """The rule stage's work. `has_more` says whether newer packets of an upload are still in the chain."""
     station_ids, successors = stations.lock_and_follow_swaps({packet.device_id for packet in packets})
     uploads = _by_upload(packets)
     clocks.read([packet for upload in uploads.values() for packet in upload], now)
@@ -48,8 +48,9 @@ def apply_packets(packets: Sequence[Observation], now: datetime, has_more: Calla
             findings = evaluation.evaluate(engine, packet, window_values, now)
             is_at_fault = bool(pump.state.faults) or any(finding.is_true for finding in findings)
             ends_upload = packet is upload[-1] and not (is_at_fault and has_more(key))
-            changes.observe(pump.state, _for_control(packet, _of_pump(pump, findings), ends_upload=ends_upload), now)
-            pump.call_now(now)  # the device is awake
+            seen = _for_control(packet, _if_pump(pump, findings), ends_upload=ends_upload)
+            changes.observe(pump.state, seen, now)
+            pump.call_now(now)  # the device has just reported, so a waiting command is likely to reach it
             pump.reconcile(now)  # this queues the stop, if one is due
     pumps.save(controllers.values(), now)
     triggers.queue_steps(engine.save())
@@ -67,16 +68,16 @@ def _by_upload(packets: Sequence[Observation]) -> dict[Upload, list[Observation]
 
 def _learn_kinds(packets: Sequence[Observation], controllers: dict[str, Controller]) -> None:
     """Any sign of a motor makes a pump for good, as a pump that was taken for a weather station would get no stop."""
-    learnt = {}
+    learned = {}
     for packet in packets:
         settings = controllers[packet.device_id].settings
         if settings.kind == DeviceKind.PUMP:
             continue
         if packet.values.keys() & catalogue.ELECTRICAL or int(packet.values.get("STATUS", 0)) & 0b1111:
-            learnt[packet.device_id] = DeviceKind.PUMP
+            learned[packet.device_id] = DeviceKind.PUMP
         elif not settings.kind and packet.values.keys() & catalogue.WEATHER_SENSORS:
-            learnt.setdefault(packet.device_id, DeviceKind.WEATHER_STATION)
-    for device_id, kind in kinds.learn(learnt).items():
+            learned.setdefault(packet.device_id, DeviceKind.WEATHER_STATION)
+    for device_id, kind in kinds.learn(learned).items():
         controllers[device_id].settings.kind = kind
 
 
@@ -87,7 +88,7 @@ def _read_motor(packet: Observation, pump: Controller) -> None:
         packet.note_start(pump.state.starts, settings.start_sec)
 
 
-def _of_pump(pump: Controller, findings: list[Finding]) -> list[Finding]:
+def _if_pump(pump: Controller, findings: list[Finding]) -> list[Finding]:
     return [] if pump.settings.kind == DeviceKind.WEATHER_STATION else findings
 
 
@@ -106,20 +107,20 @@ def _for_control(packet: Observation, findings: list[Finding], *, ends_upload: b
 
 
 def check_silence(now: datetime) -> None:
-    watched = (now - silence.listening_since(now)).total_seconds()
+    listened_sec = (now - silence.listening_since(now)).total_seconds()
     ticks.process_in_groups(
-        "silence", silence.candidates(now), lambda device_ids: _check_silence(device_ids, now, watched)
+        "silence", silence.candidates(now), lambda device_ids: _check_silence(device_ids, now, listened_sec)
     )
 
 
 @transaction.atomic
-def _check_silence(device_ids: Collection[str], now: datetime, watched: float) -> None:
+def _check_silence(device_ids: Collection[str], now: datetime, listened_sec: float) -> None:
     # A packet that lands after `last_seen` is read reaches the rule stage after this lock, and resets the alarm.
     with pumps.locked(device_ids) as controllers:
         engine = RuleEngine.load(controllers)
         for device_id, pump in controllers.items():
             if pump.last_seen and pump.settings.is_active:
                 moment = Moment(pump.cause(), device_id, now)
-                findings = silence.judge(engine, moment, pump.last_seen, watched)
-                changes.observe_silence(pump.state, _of_pump(pump, findings), moment.cause.trace_id, now)
+                findings = silence.judge(engine, moment, pump.last_seen, listened_sec)
+                changes.observe_silence(pump.state, _if_pump(pump, findings), moment.cause.trace_id, now)
     triggers.queue_steps(engine.save())

@@ -26,7 +26,7 @@ MAX_RETRIES = 3  # for each stage of a packet
 RETRIES = RetryPolicy(max_retries=MAX_RETRIES, wait_seconds=(1, 2, 4))
 
 
-class Result(Enum):
+class StageResult(Enum):
     DONE = auto()
     NOT_DUE = auto()  # the stage has run already, or the batch is gone
     SPLIT = auto()
@@ -35,44 +35,46 @@ class Result(Enum):
 
 
 @dataclass
-class Outcome:
-    result: Result
+class StageOutcome:
+    result: StageResult
     error: Error | None = None
-    backoff: timedelta = timedelta(0)
+    retry_in: timedelta = timedelta(0)
     to_launch: list[Batch] = field(default_factory=list)
 
 
-def run_stage(batch_id: UUID, index: int) -> Outcome:
+def run_stage(batch_id: UUID, index: int) -> StageOutcome:
     try:
         with transaction.atomic():
             batch = Batch.objects.select_for_update().filter(pk=batch_id).first()
-            if not batch or (batch.state, batch.stage, batch.after) != (Batch.State.RUNNING, index, None):
-                return Outcome(Result.NOT_DUE)
-            lane, packets = batch.lane, PacketBatch.of(batch_id)
+            if not batch or batch.state != Batch.State.RUNNING or batch.stage != index or batch.after:
+                return StageOutcome(StageResult.NOT_DUE)
+            lane = batch.lane  # it may leave its lane below
+            packets = PacketBatch.of(batch_id)
             # A batch outside the lanes, such as a replay, may have a device that is in a lane's batch too.
             locks.hold_devices(packets.device_ids, shared=lane is not None)
             outcome = _try_stage(batch, packets)
             _save(batch, outcome, lane)
     except Exception as exception:
         if sql.is_outage(exception):
-            forget_tries([batch_id])  # so that the next try does not take this one for a crash
+            clear_attempt_flags([batch_id])  # so that the next try does not take this one for a crash
         raise
 
-    if outcome.result is Result.DONE:
-        packets.hand_over()
+    if outcome.result is StageResult.DONE:
+        packets.write_buffer()
     for other in outcome.to_launch:
         chain.launch(other.id, other.stage)
     if lane is not None and batch.lane is None:
-        lanes.pass_on(lane)
+        lanes.start_next(lane)
     elif batch.state != Batch.State.RUNNING:
-        lanes.let_follow(packets.device_ids)
+        lanes.wake_after_batch(packets.device_ids)
     return outcome
 
 
-def _try_stage(batch: Batch, packets: PacketBatch) -> Outcome:
-    stage, started = chain.STAGES[batch.stage], time.perf_counter()
+def _try_stage(batch: Batch, packets: PacketBatch) -> StageOutcome:
+    stage = chain.STAGES[batch.stage]
+    started = time.perf_counter()
     try:
-        if _was_tried(batch):
+        if _last_attempt_crashed(batch):
             raise Fault("WORKER_LOST", "The worker died, or ran out of time, in this stage.", retryable=True)
         with transaction.atomic():
             stage.run(packets)
@@ -85,31 +87,31 @@ def _try_stage(batch: Batch, packets: PacketBatch) -> Outcome:
         with logs.about(packets.checkpoints[0].trace_id, packets.checkpoints[0].device_id):
             log.exception("%s failed for batch %s, of %d packets", stage.name, batch.id, len(packets.checkpoints))
         if len(packets.checkpoints) > 1:
-            return Outcome(Result.SPLIT, to_launch=isolation.split(batch, packets.checkpoints))
+            return StageOutcome(StageResult.SPLIT, to_launch=isolation.split(batch, packets.checkpoints))
         return _count_failure(batch, Error.of(exception, f"{stage.name.upper()}_ERROR"))
 
     batch.stage, batch.stage_errors = batch.stage + 1, 0
     batch.process_ms.append(elapsed)
     if batch.stage == len(chain.STAGES):
         batch.state = Batch.State.COMPLETED
-    return Outcome(Result.DONE)
+    return StageOutcome(StageResult.DONE)
 
 
-def _count_failure(batch: Batch, error: Error) -> Outcome:
+def _count_failure(batch: Batch, error: Error) -> StageOutcome:
     """A packet has failed on its own. It leaves its lane, so that only its own device waits for it."""
     batch.lane, batch.error = None, msgspec.to_builtins(error)
     batch.stage_errors += 1
     batch.error_total += 1
     publish(chain.STAGES[batch.stage].failed(cause_of(batch.id), error, attempt=batch.stage_errors))
     if RETRIES.allows_retry(batch.stage_errors, error):
-        return Outcome(Result.RETRY, error, RETRIES.wait_after(batch.stage_errors))
+        return StageOutcome(StageResult.RETRY, error, RETRIES.wait_after(batch.stage_errors))
     batch.state = Batch.State.FAILED
-    return Outcome(Result.FAILED, error)
+    return StageOutcome(StageResult.FAILED, error)
 
 
-def _save(batch: Batch, outcome: Outcome, lane: int | None) -> None:
+def _save(batch: Batch, outcome: StageOutcome, lane: int | None) -> None:
     batch.turn += 1
-    batch.due_time = timezone.now() + outcome.backoff + lanes.PATIENCE
+    batch.due_time = timezone.now() + outcome.retry_in + lanes.STALL_TIMEOUT
     if batch.state != Batch.State.RUNNING:
         batch.lane = None
         if lane is None:
@@ -132,26 +134,25 @@ def cause_of(batch_id: UUID | str) -> Cause:
         return packets.checkpoints[0].cause()
 
 
-def _mark(batch_id: UUID) -> str:
+def _attempt_flag(batch_id: UUID) -> str:
     return f"qapu:try:{batch_id}"
 
 
-def _was_tried(batch: Batch) -> bool:
-    """Mark this turn as begun, and say whether it had been: the lock is ours, so whoever began it has died.
+def _last_attempt_crashed(batch: Batch) -> bool:
+    """Flag this attempt as started. If it was already, its worker has died, because we now hold the batch's lock.
 
-    The mark must outlive a rollback, and must not outlive an outage of PostgreSQL. So it is in Redis.
+    The flag is in Redis, as it must outlive a rollback and be removable while PostgreSQL is down.
     """
-    before = redis_link.attempt(lambda redis: redis.set(_mark(batch.id), batch.turn, ex=3600, get=True))
+    before = redis_link.attempt(lambda redis: redis.set(_attempt_flag(batch.id), batch.turn, ex=3600, get=True))
     return before is not None and int(before) == batch.turn
 
 
-def begun(turns: Mapping[UUID, int]) -> list[UUID]:
-    """The batches whose present turn has been begun. One of them that nobody has locked has lost its worker."""
-    marks = redis_link.attempt(lambda redis: redis.mget([_mark(batch_id) for batch_id in turns])) if turns else None
-    return [
-        batch_id for batch_id, mark in zip(turns, marks or [], strict=False) if mark and int(mark) == turns[batch_id]
-    ]
+def started_batches(turns: Mapping[UUID, int]) -> list[UUID]:
+    """The batches whose current attempt has started. If nobody has one of them locked, its worker has died."""
+    flags = redis_link.attempt(lambda redis: redis.mget(map(_attempt_flag, turns))) if turns else None
+    flag_of = dict(zip(turns, flags or [], strict=False))
+    return [batch_id for batch_id, flag in flag_of.items() if flag and int(flag) == turns[batch_id]]
 
 
-def forget_tries(batch_ids: list[UUID]) -> None:
-    redis_link.attempt(lambda redis: redis.delete(*map(_mark, batch_ids)))
+def clear_attempt_flags(batch_ids: list[UUID]) -> None:
+    redis_link.attempt(lambda redis: redis.delete(*map(_attempt_flag, batch_ids)))

@@ -12,17 +12,19 @@ from apps.core import sql
 from apps.core.envelope import Fault
 from apps.pipeline import backlog, lanes, rule_checks, runner
 from apps.pipeline.chain import STAGES
-from apps.pipeline.runner import Result
+from apps.pipeline.runner import StageResult
 from apps.telemetry import recutting, windows
 
 log = logging.getLogger(__name__)
 
 
-class RanAlready(Ignore):
-    """Ends a chain that is the double of another."""
+class DuplicateMessage(Ignore):
+    """Ends a chain whose stage another chain has run already."""
 
 
 def stage_task(index: int) -> "Task[..., None]":
+    """The Celery task of the stage with this index in `STAGES`."""
+
     @shared_task(bind=True, name=STAGES[index].task_name, max_retries=runner.MAX_RETRIES, throws=(Fault,))
     def run(task: "Task[Any, None]", batch_id: str, lane: int | None = None) -> None:
         try:
@@ -35,14 +37,14 @@ def stage_task(index: int) -> "Task[..., None]":
             log.warning("PostgreSQL is away; the sweep will resume batch %s: %s", batch_id, exception)
             raise Ignore from None
 
-        if outcome.result is Result.NOT_DUE:
-            raise RanAlready
-        if outcome.result is Result.SPLIT:  # its parts have chains of their own
+        if outcome.result is StageResult.NOT_DUE:
+            raise DuplicateMessage
+        if outcome.result is StageResult.SPLIT:  # its parts have chains of their own
             raise Ignore
         if error := outcome.error:
             fault = Fault(error.code, error.message, error.retryable)
-            if outcome.result is Result.RETRY:
-                raise task.retry(args=(batch_id,), kwargs={}, exc=fault, countdown=outcome.backoff.seconds)
+            if outcome.result is StageResult.RETRY:
+                raise task.retry(args=(batch_id,), kwargs={}, exc=fault, countdown=outcome.retry_in.seconds)
             raise fault
 
     return run

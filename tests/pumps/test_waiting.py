@@ -73,7 +73,7 @@ def without_celery(qapu, field):
 
     def run(seconds):
         qapu.clock.shift(seconds)
-        standby.turn(timezone.now())
+        standby.run_once(timezone.now())
         field.call_pumps()
 
     return run

@@ -1,4 +1,4 @@
-"""Stage 6. Runs the rule groups, and stops the pumps that their protections say. Recomputes and imports pass by."""
+"""Stage 6. Runs the rule groups, and stops a pump whose protection is true. Recomputes and imports are skipped."""
 
 from functools import cache
 
@@ -10,7 +10,7 @@ from apps.pipeline.packet_batch import PacketBatch
 from apps.rules.evaluation import Observation
 
 # An upload can be longer than a batch, or be divided when one of its packets fails.
-UPLOADS_GOING_ON = """
+UNFINISHED_UPLOADS = """
     SELECT DISTINCT c.device_id, c.stream_time FROM pipeline_checkpoints c
     LEFT JOIN pipeline_batches b ON b.id = c.batch_id
     WHERE c.device_id = ANY(%(devices)s) AND c.raw_id <> ALL(%(raw_ids)s) AND NOT (c.recompute OR c.imported)
@@ -19,16 +19,19 @@ UPLOADS_GOING_ON = """
 
 
 def run(batch: PacketBatch) -> None:
+    packets = zip(batch.checkpoints, batch.packets, batch.causes, batch.values, strict=True)
     observations = [
-        Observation(cause, t.device_id, t.device_time, t.stream_time, t.clock_flagged, values, packet.unknown_bits)
-        for t, packet, cause, values in zip(batch.checkpoints, batch.packets, batch.causes, batch.values, strict=True)
-        if not (t.recompute or t.imported)
+        Observation(
+            cause, row.device_id, row.device_time, row.stream_time, row.clock_flagged, values, sent.unknown_bits
+        )
+        for row, sent, cause, values in packets
+        if not (row.recompute or row.imported)
     ]
 
     @cache
-    def uploads_going_on() -> set[sql.Row]:
-        own = {"devices": list(batch.device_ids), "raw_ids": [checkpoint.raw_id for checkpoint in batch.checkpoints]}
-        return set(sql.fetch(UPLOADS_GOING_ON, own))
+    def unfinished_uploads() -> set[sql.Row]:
+        own = {"devices": list(batch.device_ids), "raw_ids": [row.raw_id for row in batch.checkpoints]}
+        return set(sql.fetch(UNFINISHED_UPLOADS, own))
 
     if observations:
-        rule_checks.apply_packets(observations, timezone.now(), has_more=lambda upload: upload in uploads_going_on())
+        rule_checks.apply_packets(observations, timezone.now(), has_more=lambda upload: upload in unfinished_uploads())

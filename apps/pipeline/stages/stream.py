@@ -11,6 +11,8 @@ from apps.telemetry import events, latest, unbilled
 from apps.telemetry.decoding import Packet
 from apps.telemetry.models import Stream
 
+Packets = list[tuple[CheckpointRow, Packet]]
+
 COLUMNS = {
     "stream_id": "int8",
     "raw_id": "int8",
@@ -20,7 +22,12 @@ COLUMNS = {
     "recipe_id": "int8",
     "message_type": "varchar",
 }
-NUMBER = """
+UPDATE_RECIPES = """
+    UPDATE streams s SET recipe_id = n.recipe_id
+    FROM unnest(%s::int8[], %s::timestamptz[], %s::int8[]) AS n(stream_id, device_time, recipe_id)
+    WHERE (s.stream_id, s.device_time) = (n.stream_id, n.device_time)
+"""
+ASSIGN = """
     UPDATE pipeline_checkpoints c
     SET recipe_id = (%(recipes)s::int8[])[array_position(%(devices)s::varchar[], c.device_id)],
         stream_id = coalesce(c.stream_id, nextval('streams_stream_id_seq'))
@@ -29,48 +36,48 @@ NUMBER = """
 
 
 def run(batch: PacketBatch) -> None:
-    _number(batch)
-    fresh = [pair for pair in zip(batch.checkpoints, batch.packets, strict=True) if not pair[0].recompute]
-    _open(fresh)
-    _repin([checkpoint for checkpoint in batch.checkpoints if checkpoint.recompute])
-    changes = inventory.record(
-        [
-            inventory.Report(t.cause(packet), t.device_id, t.device_time, t.clock_flagged, packet.modem_firmware)
-            for t, packet in fresh
-        ]
-    )
-    lockouts.after_sim_changes(changes)
-    unbilled.alert((t.cause(packet), packet) for t, packet in fresh if unbilled.is_in(packet))
-    faults = [(t, packet, name, code) for t, packet in fresh for name, code in packet.sensor_faults.items()]
-    latest.record_faults((t.device_id, name, t.device_time, code) for t, _, name, code in faults)
-    publish_all(events.SensorFault(t.cause(packet), variable=name, code=code) for t, packet, name, code in faults)
-    firmware_reports.record((t.cause(packet).context, packet) for t, packet in fresh)
+    _assign_streams_and_recipes(batch)
+    _update_recipes([row for row in batch.checkpoints if row.recompute])
+    new = [(row, packet) for row, packet in zip(batch.checkpoints, batch.packets, strict=True) if not row.recompute]
+    _insert_streams(new)
+    _update_inventory(new)
+    _record_sensor_faults(new)
+    unbilled.alert((row.cause(packet), packet) for row, packet in new if unbilled.is_in(packet))
+    firmware_reports.record((row.cause(packet).context, packet) for row, packet in new)
 
 
-def _number(batch: PacketBatch) -> None:
+def _assign_streams_and_recipes(batch: PacketBatch) -> None:
     pinned = recipes.pin(batch.device_ids)
-    checkpoints = {checkpoint.raw_id: checkpoint for checkpoint in batch.checkpoints}
-    parameters = {"recipes": list(pinned.values()), "devices": list(pinned), "raw_ids": list(checkpoints)}
-    for raw_id, stream_id, recipe_id in sql.fetch(NUMBER, parameters):
-        checkpoints[raw_id].stream_id, checkpoints[raw_id].recipe_id = stream_id, recipe_id
+    rows = {row.raw_id: row for row in batch.checkpoints}
+    parameters = {"recipes": list(pinned.values()), "devices": list(pinned), "raw_ids": list(rows)}
+    for raw_id, stream_id, recipe_id in sql.fetch(ASSIGN, parameters):
+        rows[raw_id].stream_id = stream_id
+        rows[raw_id].recipe_id = recipe_id
 
 
-def _open(packets: list[tuple[CheckpointRow, Packet]]) -> None:
-    partitions.ensure([Stream], (checkpoint.device_time for checkpoint, _ in packets))
-    rows = (
-        (t.stream_id, t.raw_id, t.device_id, t.device_time, t.stream_time, t.recipe_id, packet.message_type)
-        for t, packet in packets
+def _update_recipes(recomputed: list[CheckpointRow]) -> None:
+    if recomputed:
+        sql.execute(UPDATE_RECIPES, sql.columns((row.stream_id, row.device_time, row.recipe_id) for row in recomputed))
+
+
+def _insert_streams(packets: Packets) -> None:
+    partitions.ensure([Stream], (row.device_time for row, _ in packets))
+    streams = (
+        (row.stream_id, row.raw_id, row.device_id, row.device_time, row.stream_time, row.recipe_id, packet.message_type)
+        for row, packet in packets
     )
-    sql.copy(Stream, COLUMNS, rows)
+    sql.copy(Stream, COLUMNS, streams)
 
 
-def _repin(checkpoints: list[CheckpointRow]) -> None:
-    if checkpoints:
-        sql.execute(
-            "UPDATE streams s SET recipe_id = n.recipe_id"
-            " FROM unnest(%s::int8[], %s::timestamptz[], %s::int8[]) AS n(stream_id, device_time, recipe_id)"
-            " WHERE (s.stream_id, s.device_time) = (n.stream_id, n.device_time)",
-            sql.columns(
-                (checkpoint.stream_id, checkpoint.device_time, checkpoint.recipe_id) for checkpoint in checkpoints
-            ),
-        )
+def _update_inventory(packets: Packets) -> None:
+    reports = [
+        inventory.Report(row.cause(packet), row.device_id, row.device_time, row.clock_flagged, packet.modem_firmware)
+        for row, packet in packets
+    ]
+    lockouts.after_sim_changes(inventory.record(reports))
+
+
+def _record_sensor_faults(packets: Packets) -> None:
+    faults = [(row, packet, name, code) for row, packet in packets for name, code in packet.sensor_faults.items()]
+    latest.record_faults((row.device_id, name, row.device_time, code) for row, _, name, code in faults)
+    publish_all(events.SensorFault(row.cause(packet), variable=name, code=code) for row, packet, name, code in faults)

@@ -10,11 +10,11 @@ from apps.telemetry import days, events, latest
 
 def run(batch: PacketBatch) -> None:
     new, recomputed = batch.samples(batch.values)
-    days.add(new, imported={checkpoint.stream_id for checkpoint in batch.checkpoints if checkpoint.imported})
-    latest.add(new, flagged={checkpoint.stream_id for checkpoint in batch.checkpoints if checkpoint.clock_flagged})
+    days.add(new, imported={row.stream_id for row in batch.checkpoints if row.imported})
+    latest.add(new, flagged={row.stream_id for row in batch.checkpoints if row.clock_flagged})
     days.replay({(sample.device_id, sample.time) for sample in recomputed})
     publish_all(
-        events.PacketCounted(cause, values=values, clock_flagged=t.clock_flagged, imported=t.imported)
-        for t, cause, values in zip(batch.checkpoints, batch.causes, batch.values, strict=True)
-        if not t.recompute
+        events.PacketCounted(cause, values=values, clock_flagged=row.clock_flagged, imported=row.imported)
+        for row, cause, values in zip(batch.checkpoints, batch.causes, batch.values, strict=True)
+        if not row.recompute
     )

@@ -37,7 +37,7 @@ class Command(BaseCommand):
         parser.add_argument("--start", type=day, help="the first local day to recompute (default: from the first)")
         parser.add_argument("--end", type=day, help="the local day to stop before (default: up to now)")
 
-    def handle(self, *args: Any, trace_ids: list[UUID], device: str | None, **options: Any) -> None:
+    def handle(self, *, trace_ids: list[UUID], device: str | None, **options: Any) -> None:
         if options["recompute"]:
             if not device or trace_ids or options["all"]:
                 raise CommandError("--recompute takes --device, and perhaps --start and --end.")
@@ -55,7 +55,8 @@ class Command(BaseCommand):
             stage, error = STAGES[packet.batch.stage].name, packet.batch.error or {}
             self.stdout.write(f"{packet.trace_id}  {packet.device_id}  {stage}  {error.get('message', '')[:100]}")
         count = backlog.parked().count()
-        self.stdout.write(f"Failed packets: {count}." + (" Replay them by trace id, --device or --all." * bool(count)))
+        advice = " Replay them by trace id, --device or --all." if count else ""
+        self.stdout.write(f"Failed packets: {count}.{advice}")
 
     def resume(self, trace_ids: list[UUID], device: str | None) -> None:
         packets = backlog.parked()
