@@ -7,7 +7,7 @@ from apps.core import outbox, sql
 from apps.core.models import DeadLetter, OutboxMessage
 from apps.notifications.models import Message, MessageTemplate
 from tests.support import worker
-from tests.support.field import STANDS
+from tests.support.field import OFF
 from tests.support.packets import minutes, packet
 from tests.support.traps import trap
 
@@ -90,7 +90,7 @@ def test_a_step_that_fails_holds_up_no_other_and_has_its_own_retries_and_dead_le
         pump.say(VRMS_R=260)
         field.run()
         assert pump.received == ["stop"]
-        pump.say(STANDS)
+        pump.say(OFF)
         for _ in range(outbox.RETRIES.max_retries):
             qapu.wait(minutes=30)
     assert (DeadLetter.objects.get().queue, StepRun.objects.first().status) == ("qapu.dlq.action", "failed")

@@ -5,7 +5,7 @@ from rest_framework.test import APIClient
 from apps.api import exports
 from apps.pipeline.models import SynthesisRule
 from tests.support.farm import MARK, PASSWORD, TARIFF, install
-from tests.support.field import STANDS
+from tests.support.field import OFF
 from tests.support.packets import minutes
 
 OVER = {"variable": "VRMS_R", "operator": ">", "threshold": 250}
@@ -156,7 +156,7 @@ def test_an_export_ends_with_its_readers_rights(qapu, monkeypatch):
 
 
 def test_a_burnt_device_is_swapped_and_the_site_keeps_its_history_rules_schedules_and_lock_outs(qapu, field):
-    old, new = field.add_pump(ct_ratio=40, name="Well", max_power_kw=900, rain_mode="counter"), field.add_pump(STANDS)
+    old, new = field.add_pump(ct_ratio=40, name="Well", max_power_kw=900, rain_mode="counter"), field.add_pump(OFF)
     new.owner.user.authorities.all().delete()
     owner, helper = old.owner, qapu.add_person((old, "operator"))
     site = owner.call("post", "/v1/sites", {"name": "Field"})["id"]

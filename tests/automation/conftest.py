@@ -1,13 +1,13 @@
 import pytest
 
 from apps.devices.models import Sim
-from tests.support.field import STANDS
+from tests.support.field import OFF
 
 
 @pytest.fixture
 def pump(field):
     """A standing pump that can be called at any time."""
-    made = field.add_pump(STANDS)
+    made = field.add_pump(OFF)
     Sim.objects.create(iccid="899001000000000999", static_ip=made.address)
-    made.say(STANDS, iot={"ICCID": "899001000000000999"}, AT=1)
+    made.say(OFF, iot={"ICCID": "899001000000000999"}, AT=1)
     return made

@@ -7,7 +7,7 @@ from apps.automation.tasks import run_due
 from apps.commands import lockouts
 from apps.commands.models import Command, Lockout
 from apps.core import sql
-from tests.support.field import STANDS
+from tests.support.field import OFF
 from tests.support.traps import trap
 
 AT_ONE = {"kind": "cron", "cron": "0 13 * * *"}  # an hour after the clock's start
@@ -64,7 +64,7 @@ def test_a_run_that_has_started_gets_its_stop_although_its_schedule(field, pump,
     else:
         pump.owner.user.authorities.all().delete()
     field.run(minutes=360)
-    pump.say(STANDS)
+    pump.say(OFF)
     field.run(minutes=1080)
     assert pump.received == ["start", "stop"]
 
@@ -202,7 +202,7 @@ def test_of_two_such_stops_only_one_arrives(field, pump):
     field.run(minutes=6)
     pump.listen()
     field.run(minutes=2)
-    pump.say(STANDS)
+    pump.say(OFF)
     field.run(minutes=2)
     assert pump.received == ["start", "stop"]
 
@@ -258,7 +258,7 @@ def test_a_late_start_does_not_undo_a_stop_that_was_asked_for_after_it_was_due(q
 
 
 def test_a_schedule_that_fails_holds_up_no_other_and_the_operator_hears_of_it_once(qapu, field, pump):
-    broken = field.add_pump(STANDS)
+    broken = field.add_pump(OFF)
     for each in (broken, pump):
         each.schedule("start", **AT_ONE)
     with trap(sql.execute, "automation_runs", f"NEW.device_id = '{broken.id}'"):

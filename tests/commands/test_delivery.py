@@ -10,7 +10,7 @@ from apps.commands.control import changes
 from apps.commands.control.state import Origin
 from apps.commands.models import CommandCode, CommandType, Pump, Source
 from apps.devices.models import Device, Sim, SimAssignment
-from tests.support.field import STANDS
+from tests.support.field import OFF
 from tests.support.packets import new_id, packet
 
 
@@ -93,7 +93,7 @@ def test_a_start_for_a_device_that_is_back_hours_later_has_expired_and_blocks_no
     assert "“start”. The device could not be reached." in pump.owner.inbox()[0]["body"]
     field.run(minutes=8 * 60)
     pump.listen()
-    pump.say(STANDS)
+    pump.say(OFF)
     pump.ask("ping")
     field.run()
     assert (pump.received, pump.statuses()[1]) == (["ping"], ("version", "expired"))

@@ -5,7 +5,7 @@ from apps.commands import queueing
 from apps.commands.models import CommandType, Source
 from apps.commands.safety import Refused
 from apps.devices.models import Device, Sim
-from tests.support.field import RUNS, STANDS
+from tests.support.field import OFF, RUNS
 from tests.support.packets import minutes, packet
 
 STOP, START = ({"channel": "command", "command": name} for name in ("stop", "start"))
@@ -39,19 +39,19 @@ def test_a_waiting_stop_ends_when_the_pump_reports_that_it_stands_but_not_on_an_
     pump.go_dark()
     field.run(minutes=10)
     pump.ask("stop")
-    pump.say(STANDS, minutes(5))
+    pump.say(OFF, minutes(5))
     assert pump.statuses() == [("stop", "queued")]
     field.qapu.wait(seconds=2)
-    pump.say(STANDS)
+    pump.say(OFF)
     assert (pump.statuses(), pump.commands()[0]["reason"]) == ([("stop", "superseded")], "PUMP_STANDS")
 
 
 def test_a_stop_still_goes_if_the_pump_stands_only_because_a_start_has_not_acted_yet(field):
-    pump = field.add_pump(STANDS)
+    pump = field.add_pump(OFF)
     pump.ask("start")
     field.run(seconds=1)
     pump.ask("stop")
-    pump.say(STANDS)
+    pump.say(OFF)
     field.run()
     assert pump.received == ["start", "stop"]
 
@@ -65,7 +65,7 @@ def test_the_owner_is_told_once_of_a_stop_that_cannot_be_delivered(qapu, field, 
     assert (len(message["notices"]), "could not be reached" in message["body"]) == (1, True)
 
 
-@pytest.mark.parametrize(("command", "before", "after"), [("stop", RUNS, STANDS), ("start", STANDS, RUNS)])
+@pytest.mark.parametrize(("command", "before", "after"), [("stop", RUNS, OFF), ("start", OFF, RUNS)])
 @pytest.mark.parametrize("follows", [True, False])
 def test_the_owner_is_told_if_the_pump_does_not_follow(qapu, field, command, before, after, follows):
     pump = field.add_pump(before)
@@ -81,7 +81,7 @@ def test_the_owner_is_told_if_the_pump_does_not_follow(qapu, field, command, bef
 
 
 def test_a_stop_to_a_standing_pump_needs_no_report_and_starts_no_rest(field):
-    pump = field.add_pump(STANDS)
+    pump = field.add_pump(OFF)
     pump.ask("stop")
     field.run()
     assert pump.row()["may_start_at"] is None
@@ -93,7 +93,7 @@ def test_a_stop_to_a_standing_pump_needs_no_report_and_starts_no_rest(field):
 def test_a_pump_that_has_stopped_rests(field, how):
     pump = field.add_pump(rest_sec=600)
     field.run(seconds=1)
-    pump.ask("stop") if how == "by a command" else pump.say(STANDS)
+    pump.ask("stop") if how == "by a command" else pump.say(OFF)
     field.run()
     field.run(seconds=599)
     assert pump.refusal("start") == "RESTING"
@@ -106,7 +106,7 @@ def test_an_alarms_stop_locks_out_every_start_until_a_person_clears_it(qapu, fie
     pump.schedule("start", kind="cron", cron="30,45 12 * * *")
     pump.say(IRMS_R=150)
     field.run(seconds=1)
-    pump.say(STANDS, IRMS_R=0)
+    pump.say(OFF, IRMS_R=0)
     field.run(minutes=30)
     assert (pump.alarms()[-1][0], pump.received, pump.refusal("start", qapu)) == ("reset", ["stop"], "LOCKED_OUT")
     assert "The pump is locked out." in pump.owner.inbox()[-1]["body"]
@@ -160,19 +160,19 @@ def test_a_burn_needs_a_standing_pump_and_locks_it_out_until_the_new_version_rep
     pump.say(info={"Firmware": "5"}, AT=1)
     with pytest.raises(Refused, match="PUMP_RUNNING"):
         burn()
-    pump.say(STANDS, info={"Firmware": "5"})
+    pump.say(OFF, info={"Firmware": "5"})
     burn()
     field.run(minutes=6)
     assert (pump.received, pump.refusal("start")) == (["burn"], "LOCKED_OUT")
-    pump.say(STANDS, info={"Firmware": "6"}, AT=2)
+    pump.say(OFF, info={"Firmware": "6"}, AT=2)
     assert pump.refusal("start") is None
 
 
 @pytest.mark.parametrize("is_allowed", [False, True])
 def test_a_rule_starts_a_pump_only_where_staff_allow_it(field, is_allowed):
-    pump = field.add_pump(STANDS, rules_may_start=is_allowed)
+    pump = field.add_pump(OFF, rules_may_start=is_allowed)
     pump.watch(("WL", "<", 1), actions=[START])
-    pump.say(STANDS, WL=0.5)
+    pump.say(OFF, WL=0.5)
     field.run()
     assert (pump.received, len(pump.owner.inbox())) == ((["start"], 0) if is_allowed else ([], 1))
 
@@ -197,7 +197,7 @@ def test_a_stop_without_an_answer_is_not_repeated_once_the_pump_has_reported_tha
     pump.answer = "hold"
     pump.ask("stop")
     field.run(seconds=1)
-    pump.say(STANDS)
+    pump.say(OFF)
     field.sender.calls[pump.id].deadline = 0
     for _ in range(2):
         field.run(seconds=5)
@@ -205,7 +205,7 @@ def test_a_stop_without_an_answer_is_not_repeated_once_the_pump_has_reported_tha
 
 
 def test_a_pump_that_was_started_by_hand_and_ignores_a_stop_is_reported(field):
-    pump = field.add_pump(STANDS)
+    pump = field.add_pump(OFF)
     pump.ask("stop")
     field.qapu.wait(seconds=1)
     pump.say(RUNS)

@@ -9,14 +9,14 @@ from apps.fota.models import Image
 from apps.fota.tasks import advance
 from apps.ops.simulator import firmware
 from tests.support.farm import upload_image
-from tests.support.field import RUNS, STANDS
+from tests.support.field import OFF, RUNS
 from tests.support.packets import packet
 
 OLD, NEW = "04.10.23", "05.00.00"
 
 
 class Rollout:
-    def __init__(self, field, count, status=STANDS, version=OLD, **options):
+    def __init__(self, field, count, status=OFF, version=OLD, **options):
         self.field, self.qapu = field, field.qapu
         self.pumps = [field.add_pump(status) for _ in range(count)]
         for pump in self.pumps:
@@ -45,7 +45,7 @@ class Rollout:
 
     def restart(self, *pumps, version=NEW, command="Online"):
         for pump in pumps:
-            self.say(pump, command, version, STATUS=STANDS)
+            self.say(pump, command, version, STATUS=OFF)
         self.tick()
 
     def states(self):
@@ -79,7 +79,7 @@ def test_a_running_pump_is_never_burnt_and_is_no_failure(field):
         pump.say(RUNS)
     rollout.download(stops, runs)
     assert stops.received == ["download"]
-    stops.say(STANDS, AT=1)
+    stops.say(OFF, AT=1)
     rollout.tick()
     rollout.restart(stops)
     rollout.tick(minutes=120)
@@ -90,7 +90,7 @@ def test_a_download_waits_until_the_pump_is_off_and_is_skipped_at_the_deadline(f
     rollout = Rollout(field, 2, RUNS)
     runs, stops = rollout.pumps
     assert (rollout.states(), rollout.detail()) == (["waiting"] * 2, "Its pump is not known to be off.")
-    stops.say(STANDS)
+    stops.say(OFF)
     rollout.tick()
     rollout.download(stops)
     rollout.restart(stops)
@@ -99,13 +99,13 @@ def test_a_download_waits_until_the_pump_is_off_and_is_skipped_at_the_deadline(f
 
 
 @pytest.mark.parametrize(
-    ("version", "status", "state"), [(OLD, RUNS, "waiting"), ("04.00.07", STANDS, "skipped")], ids=["starts", "old"]
+    ("version", "status", "state"), [(OLD, RUNS, "waiting"), ("04.00.07", OFF, "skipped")], ids=["starts", "old"]
 )
 def test_a_download_is_checked_again_when_it_is_sent(field, version, status, state):
     rollout = Rollout(field, 1, RUNS)
     (pump,) = rollout.pumps
     pump.go_dark()
-    pump.say(STANDS)
+    pump.say(OFF)
     rollout.tick()
     assert rollout.states() == ["downloading"]
     rollout.say(pump, "Interrupt", version, STATUS=status)
@@ -132,7 +132,7 @@ def test_only_a_version_that_is_known_to_be_new_enough_gets_a_firmware_command(f
     (pump,) = rollout.pumps
     ManufacturerModel.objects.update(lowest_firmware=lowest)
     Device.objects.update(model=ManufacturerModel.objects.get(name="PowerStat"))
-    rollout.say(pump, "Interrupt", version, STATUS=STANDS)
+    rollout.say(pump, "Interrupt", version, STATUS=OFF)
     rollout.tick()
     assert (rollout.states(), pump.received) == ((["skipped"], []) if cause else (["downloading"], ["download"]))
     assert (cause or "") in rollout.detail()
@@ -142,7 +142,7 @@ def test_a_device_of_unknown_version_waits_until_it_reports_one(field):
     rollout = Rollout(field, 1, version=None)
     (pump,) = rollout.pumps
     assert (pump.received, rollout.detail()) == ([], "It has not reported its version.")
-    rollout.say(pump, "Online", STATUS=STANDS)
+    rollout.say(pump, "Online", STATUS=OFF)
     rollout.tick()
     assert pump.received == ["download"]
 
@@ -283,7 +283,7 @@ def test_an_image_is_stored_byte_for_byte_and_never_replaced(qapu):
 def test_a_pump_that_has_said_that_it_runs_is_not_burnt_although(field, why):
     rollout = Rollout(field, 1)
     (pump,) = rollout.pumps
-    pump.say(STANDS, time=timezone.now() + timedelta(minutes=4))
+    pump.say(OFF, time=timezone.now() + timedelta(minutes=4))
     rollout.say(pump, "FOTA_Download", Firmware_ID=7, FOTA_Download_Status=1, MD5=rollout.md5)
     field.run(seconds=1)
     rollout.say(pump, "Interrupt", STATUS=RUNS)

@@ -8,7 +8,7 @@ from django.utils import timezone
 
 from apps.devices.models import Sim, SimAssignment
 from apps.ingest.models import RefusedPacket
-from tests.support.field import RUNS, STANDS
+from tests.support.field import OFF, RUNS
 from tests.support.packets import minutes, packet
 
 OLD, NEW, OTHER = "899001000000000111", "899001000000000222", "899001000000000333"
@@ -86,7 +86,7 @@ def test_one_confirmation_admits_the_device_and_delivers_its_waiting_stop(qapu, 
     assert confirm(qapu, pump, **body).json()["static_ip"] == (None if new_sim == "dynamic" else ELSEWHERE)
     field.run(minutes=1)
     assert (modem.received, qapu.rows("/v1/sim-changes")) == (["stop"], [])
-    modem.say(STANDS, iot={"ICCID": NEW}, AE_TOT=2)
+    modem.say(OFF, iot={"ICCID": NEW}, AE_TOT=2)
     field.run(minutes=6)
     assert (pump.used(), holder(NEW), pump.lockouts(), pump.refusal("start")) == (2, pump.id, [], None)
     assert send(modem, OTHER, "127.3.7.8") == (200 if new_sim == "dynamic" else 401)

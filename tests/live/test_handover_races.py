@@ -12,7 +12,7 @@ from functools import partial
 
 import pytest
 
-from tests.support.field import STANDS
+from tests.support.field import OFF
 from tests.support.live import wait_for
 from tests.support.races import Modem, track_of
 
@@ -79,7 +79,7 @@ class Well:
 
     def _prepare_swap(self):
         self.modem = Modem(self.track)
-        self.modem.say(STANDS, amps=0)
+        self.modem.say(OFF, amps=0)
         return api_call(self.track.staff, "POST", f"{self.path}/replace", {"new_device_id": self.modem.id})
 
     def _prepare_transfer(self):

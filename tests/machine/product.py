@@ -31,7 +31,7 @@ from apps.pipeline import chain, lanes
 from apps.pipeline.models import Batch
 from apps.pipeline.packet_batch import PacketBatch
 from tests.machine.oracle import AMPS_LIMIT, REST, VOLTS_LIMIT
-from tests.support.field import NAMES, STANDS
+from tests.support.field import NAMES, OFF
 from tests.support.packets import packet
 
 SPARES = 3
@@ -49,7 +49,7 @@ class Farm:
             device = qapu.add_device(rest_sec=REST.seconds)
             self.addresses[device.id], self.sims[device.id] = f"127.3.0.{number}", f"89900100000000090{number}"
             Sim.objects.create(iccid=self.sims[device.id], static_ip=self.addresses[device.id])
-            body = packet(device.id, iot={"ICCID": self.sims[device.id]}, STATUS=STANDS, VRMS=[230] * 3)
+            body = packet(device.id, iot={"ICCID": self.sims[device.id]}, STATUS=OFF, VRMS=[230] * 3)
             qapu.accept(body, address=self.addresses[device.id])
         qapu.work()
         self.people = {name: qapu.add_person() for name in ("owner", "operator", "member")}

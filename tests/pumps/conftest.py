@@ -4,7 +4,7 @@ import pytest
 
 from qapu_project.launcher.listeners import free_address
 from tests.pumps.wells import Valley
-from tests.support.field import STANDS
+from tests.support.field import OFF
 
 
 @pytest.fixture
@@ -17,4 +17,4 @@ def field(qapu, settings):
 @pytest.fixture
 def idle(field):
     """A pump that has just reported that it is off, with all three phases."""
-    return field.add_pump(STANDS)
+    return field.add_pump(OFF)

@@ -4,7 +4,7 @@ import pytest
 from django.utils import timezone
 
 from tests.pumps.wells import HOUR, OVER_CURRENT, OVER_VOLTAGE, messages
-from tests.support.field import RUNS, STANDS
+from tests.support.field import OFF, RUNS
 from tests.support.packets import packet
 
 
@@ -36,7 +36,7 @@ def test_a_clock_that_is_ahead_does_not_make_an_old_packet_settle_a_stop(field, 
     pump.go_dark()
     pump.qapu.clock.shift(60)
     pump.order("stop")
-    pump.shows(STANDS, after=1, age=-120 + 10)
+    pump.shows(OFF, after=1, age=-120 + 10)
     pump.listen()
     field.run(minutes=1)
     assert pump.switched == ["stop"]
@@ -47,7 +47,7 @@ def test_a_clock_that_is_known_to_be_behind_settles_a_stop_at_once(field):
     for _ in range(8):
         pump.shows(RUNS, after=300, age=120)
     pump.order("stop")
-    pump.shows(STANDS, age=120)
+    pump.shows(OFF, age=120)
     assert not pump.row()["stop_pending"]
 
 
@@ -57,7 +57,7 @@ def test_a_packet_without_a_usable_stamp_settles_a_stop_only_a_minute_after_the_
     pump.order("stop")
     for seconds, is_pending in [(30, True), (31, False)]:
         qapu.clock.shift(seconds)
-        pump.say(STANDS, "2000-01-01 00:00:00", PCB_T=seconds)
+        pump.say(OFF, "2000-01-01 00:00:00", PCB_T=seconds)
         assert pump.row()["stop_pending"] is is_pending
 
 
@@ -80,7 +80,7 @@ def test_an_over_current_is_over_if_the_pump_is_shown_running_without_it(pump):
 
 def test_300_amperes_and_then_none_still_locks_the_pump_out(pump):
     pump.protect(OVER_CURRENT)
-    pump.uploads((600, {"STATUS": RUNS, "IRMS_R": 300}), (0, {"STATUS": STANDS, "IRMS_R": 0}))
+    pump.uploads((600, {"STATUS": RUNS, "IRMS_R": 300}), (0, {"STATUS": OFF, "IRMS_R": 0}))
     assert pump.refusal("start") == "LOCKED_OUT"
 
 

@@ -8,7 +8,7 @@ from apps.accounts.models import Project, User
 from apps.handovers.tasks import review_rights
 from tests.pumps.pages import edit, submit, text_of
 from tests.pumps.wells import OVER_CURRENT, STOP_STEP, messages
-from tests.support.field import RUNS, STANDS
+from tests.support.field import OFF, RUNS
 
 NOW_YOURS = "are now yours"
 
@@ -208,7 +208,7 @@ def test_a_stop_schedule_outlasts_its_deactivated_author(field, idle, admin_clie
     field.run(minutes=20)
     assert idle.switched[-1:] == ["stop"]
     assert NOW_YOURS in messages(idle.owner)
-    idle.shows(STANDS)
+    idle.shows(OFF)
     field.run(minutes=10)
     assert idle.switched[-1] == "stop"
 

@@ -2,7 +2,7 @@
 
 from tests.pumps.pages import submit, text_of
 from tests.pumps.wells import OVER_CURRENT, THERMAL, messages
-from tests.support.field import RUNS, STANDS
+from tests.support.field import OFF, RUNS
 
 UNDELIVERED = "A stop is due, and has not been delivered."
 NOT_FOLLOWED = "The device has taken a stop, but has not reported that the pump is off."
@@ -45,13 +45,13 @@ def test_a_stop_is_pending_until_the_pump_reports_that_it_is_off(field, pump):
     assert pump.row()["stop_delivered"]
     assert pump.row()["stop_pending"]
     assert pump.row()["state"] == "running"
-    pump.shows(STANDS)
+    pump.shows(OFF)
     assert not pump.row()["stop_pending"]
 
 
 def test_the_row_lists_all_that_blocks_a_start_and_when_the_rest_ends(pump):
     pump.owner.call("post", f"{pump.path}/lockouts", {})
-    pump.shows(STANDS + THERMAL)
+    pump.shows(OFF + THERMAL)
     assert [each["code"] for each in pump.row()["blocked_by"]] == ["LOCKED_OUT", "RELAY_TRIPPED", "RESTING"]
     assert pump.row()["may_start_at"] == "2026-07-14T12:05:05+03:00"
 
@@ -85,7 +85,7 @@ def test_the_front_page_says_stopped_only_once_the_pump_has_reported_it(field, p
     assert NOT_FOLLOWED in page
     assert "Pump stopped" not in page
 
-    pump.shows(STANDS)
+    pump.shows(OFF)
     page = text_of(admin_client)
     assert "Pump stopped" in page
     assert "Stops not confirmed 0" in page

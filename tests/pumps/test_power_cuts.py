@@ -3,7 +3,7 @@
 import pytest
 
 from tests.pumps.wells import HOUR, NO_POWER, THERMAL, messages
-from tests.support.field import RUNS, STANDS
+from tests.support.field import OFF, RUNS
 
 REST_AND_SPREAD = 300 + 60
 
@@ -22,7 +22,7 @@ def cut_off(resuming):
     return resuming
 
 
-def power_returns(pump, status=STANDS, after=600):
+def power_returns(pump, status=OFF, after=600):
     pump.shows(status, after=after)
     pump.field.run(seconds=REST_AND_SPREAD)
 
@@ -58,15 +58,15 @@ def test_a_pump_with_supply_protections_resumes_too(resuming):
     resuming.protect_from("lost_phase")
     resuming.start(duration_sec=6 * HOUR)
     resuming.shows(NO_POWER, after=600, VRMS=[0] * 3)
-    resuming.shows(STANDS, after=600, VRMS=[230] * 3)
+    resuming.shows(OFF, after=600, VRMS=[230] * 3)
     resuming.field.run(seconds=REST_AND_SPREAD)
     assert resuming.switched == ["start", "start"]
 
 
 def test_it_waits_for_a_whole_rest_time_of_good_supply(field, cut_off):
-    cut_off.shows(STANDS, after=600)
+    cut_off.shows(OFF, after=600)
     cut_off.shows(NO_POWER, after=200)
-    cut_off.shows(STANDS)
+    cut_off.shows(OFF)
     field.run(seconds=299)
     assert cut_off.switched == ["start"]
     field.run(seconds=61)
@@ -74,11 +74,11 @@ def test_it_waits_for_a_whole_rest_time_of_good_supply(field, cut_off):
 
 
 def test_pumps_of_one_cut_start_spread_over_a_minute(qapu, field):
-    pumps = [field.add_pump(STANDS, resume_after_power_cut=True) for _ in range(3)]
+    pumps = [field.add_pump(OFF, resume_after_power_cut=True) for _ in range(3)]
     for pump in pumps:
         pump.ask("start", duration_sec=HOUR)
     field.run()
-    for status in (RUNS, NO_POWER, STANDS):
+    for status in (RUNS, NO_POWER, OFF):
         qapu.clock.shift(30)
         for pump in pumps:
             pump.post(status)
@@ -94,14 +94,14 @@ def test_pumps_of_one_cut_start_spread_over_a_minute(qapu, field):
 def test_it_does_not_resume_with_the_thermal_bit_set(resuming, during):
     resuming.start(duration_sec=6 * HOUR)
     resuming.shows(during, after=600)
-    power_returns(resuming, STANDS + THERMAL)
-    power_returns(resuming, STANDS)
+    power_returns(resuming, OFF + THERMAL)
+    power_returns(resuming, OFF)
     assert resuming.switched == ["start"]
 
 
 def test_a_pump_that_was_off_before_the_cut_is_not_started(resuming):
     resuming.start(duration_sec=6 * HOUR)
-    resuming.shows(STANDS, after=600)
+    resuming.shows(OFF, after=600)
     resuming.shows(NO_POWER)
     power_returns(resuming)
     assert resuming.switched == ["start"]
@@ -136,7 +136,7 @@ def test_it_does_not_resume_over_two_hours_after_the_cut(cut_off):
 
 def test_two_hours_count_from_the_cut_and_not_from_when_its_packet_arrived(resuming):
     resuming.start(duration_sec=6 * HOUR)
-    resuming.uploads((3 * HOUR, {"STATUS": NO_POWER}), (0, {"STATUS": STANDS}), after=4 * HOUR)
+    resuming.uploads((3 * HOUR, {"STATUS": NO_POWER}), (0, {"STATUS": OFF}), after=4 * HOUR)
     resuming.field.run(seconds=REST_AND_SPREAD)
     assert resuming.switched == ["start"]
 
@@ -172,7 +172,7 @@ def test_a_handover_cancels_it(cut_off):
 
 
 def test_switching_the_setting_off_cancels_it(cut_off):
-    cut_off.shows(STANDS)
+    cut_off.shows(OFF)
     cut_off.owner.call("patch", cut_off.path, {"resume_after_power_cut": False})
     cut_off.field.run(seconds=REST_AND_SPREAD)
     assert cut_off.switched == ["start"]

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.pumps.wells import HOUR, MOTOR_PROTECTION, NO_PHASE_T, NO_POWER, THERMAL, messages
-from tests.support.field import RUNS, STANDS
+from tests.support.field import OFF, RUNS
 
 
 def change_end(pump, by=None, **fields):
@@ -24,7 +24,7 @@ def test_the_end_of_a_run_that_was_stopped_by_hand_does_not_stop_the_next(field,
     idle.start(duration_sec=60)
     if by_api:
         idle.order("stop")
-    idle.shows(STANDS, after=8)
+    idle.shows(OFF, after=8)
     idle.start(by=idle.add_operator())
     field.run(minutes=2)
     assert idle.switched[-1] == "start"
@@ -32,7 +32,7 @@ def test_the_end_of_a_run_that_was_stopped_by_hand_does_not_stop_the_next(field,
 
 def test_nor_does_it_stop_a_later_run_from_the_panel(field, idle):
     idle.start(duration_sec=60)
-    idle.shows(STANDS, after=8)
+    idle.shows(OFF, after=8)
     idle.shows(RUNS)
     field.run(minutes=2)
     assert idle.switched == ["start"]
@@ -80,7 +80,7 @@ def test_it_takes_that_end_although_the_start_never_arrives(field, pump):
 def test_a_delayed_idle_packet_does_not_void_the_planned_stop(field, idle):
     idle.qapu.clock.shift(60)
     idle.order("start", duration_sec=600)
-    idle.shows(STANDS, after=2, age=5)
+    idle.shows(OFF, after=2, age=5)
     field.run(minutes=10)
     assert idle.switched == ["start", "stop"]
 
@@ -182,9 +182,9 @@ def test_that_key_with_another_duration_is_refused(idle):
 @pytest.mark.parametrize(
     ("status", "english", "turkish"),
     [
-        (STANDS, "at its panel", "panodan"),
-        (STANDS + THERMAL, "thermal relay", "Termik"),
-        (STANDS + MOTOR_PROTECTION, "motor protection relay", "Motor koruma"),
+        (OFF, "at its panel", "panodan"),
+        (OFF + THERMAL, "thermal relay", "Termik"),
+        (OFF + MOTOR_PROTECTION, "motor protection relay", "Motor koruma"),
         (NO_PHASE_T, "a phase is missing", "bir faz yok"),
     ],
 )
@@ -200,17 +200,17 @@ def test_a_run_that_ends_unasked_is_reported_to_the_owner_and_whoever_started_it
 def test_a_run_that_ends_as_planned_is_not_reported(field, idle):
     idle.start(duration_sec=60)
     field.run(minutes=1)
-    idle.shows(STANDS)
+    idle.shows(OFF)
     assert idle.owner.inbox() == []
 
 
 def test_a_delayed_idle_packet_of_a_clock_that_is_ahead_does_not_void_the_planned_stop(field, idle):
     for _ in range(3):
-        idle.shows(STANDS, after=60, age=-30)
+        idle.shows(OFF, after=60, age=-30)
     field.run(seconds=20)
     idle.order("start", duration_sec=HOUR)
     idle.shows(RUNS, after=2, age=-30)
-    idle.shows(STANDS, after=3, age=-22)
+    idle.shows(OFF, after=3, age=-22)
     idle.shows(RUNS, after=600, age=-30)
     field.run(minutes=50)
     assert idle.switched == ["start", "stop"]
@@ -221,14 +221,14 @@ def test_a_run_ends_at_the_panel_although_its_clock_is_two_seconds_slow(field, i
     field.run(seconds=10)
     idle.order("start", duration_sec=60)
     idle.shows(RUNS, after=1, age=2)
-    idle.shows(STANDS, after=9, age=2)
+    idle.shows(OFF, after=9, age=2)
     idle.start(by=idle.add_operator())
     field.run(minutes=2)
     assert idle.switched == ["start", "start"]
 
 
 def test_a_pump_that_was_started_at_its_panel_during_its_rest_takes_a_timed_starts_end(field, pump):
-    pump.shows(STANDS)
+    pump.shows(OFF)
     pump.shows(RUNS, after=120)
     pump.order("start", duration_sec=HOUR)
     field.run(minutes=60)
@@ -247,9 +247,9 @@ def test_a_start_that_waits_does_not_go_out_after_its_changed_end(field, idle):
 def test_a_pump_that_ignored_its_start_is_not_started_after_a_power_cut(field, idle):
     idle.change(resume_after_power_cut=True)
     idle.order("start", duration_sec=6 * HOUR)
-    idle.shows(STANDS, after=20)
+    idle.shows(OFF, after=20)
     idle.shows(NO_POWER, after=HOUR)
-    idle.shows(STANDS, after=60)
+    idle.shows(OFF, after=60)
     field.run(minutes=10)
     assert idle.switched == ["start"]
     assert "power cut" not in messages(idle.owner)

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.pumps.wells import MOTOR_PROTECTION, NO_PHASE_T, OVER_CURRENT, THERMAL, UNDER_VOLTAGE, rule
-from tests.support.field import RUNS, STANDS
+from tests.support.field import OFF, RUNS
 from tests.support.packets import NAN
 
 
@@ -76,7 +76,7 @@ def test_a_report_is_asked_for_when_a_protections_duration_runs_out(field, pump)
 def test_a_backtest_allows_for_starts_as_the_live_rules_do(qapu, idle):
     group = idle.protect_from("over_current", limit=100)
     amps_by_age = {9000: 0, 8000: 340, 7995: 58, 7000: 0, 6000: 340, 5980: 340}
-    readings = [(age, {"STATUS": RUNS if amps else STANDS, "IRMS": [amps] * 3}) for age, amps in amps_by_age.items()]
+    readings = [(age, {"STATUS": RUNS if amps else OFF, "IRMS": [amps] * 3}) for age, amps in amps_by_age.items()]
     idle.uploads(*readings, after=10_000)
     events = qapu.call("get", f"/v1/rule-groups/{group}/backtest", {"device_id": idle.id})["events"]
     assert [event["time"] for event in events] == ["2026-07-14T13:07:00+03:00"]
@@ -87,8 +87,8 @@ def test_a_backtest_allows_for_starts_as_the_live_rules_do(qapu, idle):
     ("status", "code", "cause"),
     [
         (NO_PHASE_T, "PHASE_MISSING", "Phase T"),
-        (STANDS + THERMAL, "RELAY_TRIPPED", "Thermal"),
-        (STANDS + MOTOR_PROTECTION, "RELAY_TRIPPED", "Motor protection"),
+        (OFF + THERMAL, "RELAY_TRIPPED", "Thermal"),
+        (OFF + MOTOR_PROTECTION, "RELAY_TRIPPED", "Motor protection"),
     ],
 )
 def test_a_start_into_a_known_fault_is_refused_with_the_cause(idle, status, code, cause):
@@ -106,14 +106,14 @@ def test_a_phase_that_the_device_has_never_reported_refuses_nothing(field):
 
 
 def test_only_the_newest_packet_refuses_a_start(idle):
-    idle.shows(STANDS + THERMAL)
-    idle.shows(STANDS, after=60)
-    idle.shows(STANDS + THERMAL, age=30)
+    idle.shows(OFF + THERMAL)
+    idle.shows(OFF, after=60)
+    idle.shows(OFF + THERMAL, age=30)
     assert idle.refusal("start") is None
 
 
 def test_a_packet_of_over_65_minutes_ago_refuses_nothing(idle):
-    idle.shows(STANDS + THERMAL)
+    idle.shows(OFF + THERMAL)
     idle.qapu.clock.shift(64 * 60)
     assert idle.refusal("start") == "RELAY_TRIPPED"
     idle.qapu.clock.shift(2 * 60)
@@ -122,9 +122,9 @@ def test_a_packet_of_over_65_minutes_ago_refuses_nothing(idle):
 
 def test_an_unknown_verdict_refuses_nothing(idle):
     idle.protect(UNDER_VOLTAGE)
-    idle.shows(STANDS, VRMS_R=170)
+    idle.shows(OFF, VRMS_R=170)
     assert idle.refusal("start") == "SUPPLY_FAULT"
-    idle.shows(STANDS, VRMS_R=NAN)
+    idle.shows(OFF, VRMS_R=NAN)
     assert idle.refusal("start") is None
 
 
@@ -132,12 +132,12 @@ def test_a_waiting_start_is_not_sent_into_a_fault_that_came_meanwhile(idle):
     idle.go_dark()
     idle.order("start")
     idle.listen()
-    idle.shows(STANDS + THERMAL)
+    idle.shows(OFF + THERMAL)
     assert idle.switched == []
     assert idle.commands()[0]["reason"] == "RELAY_TRIPPED"
 
 
-@pytest.mark.parametrize(("name", "status"), [("phase_t", NO_PHASE_T), ("thermal_relay", STANDS + THERMAL)])
+@pytest.mark.parametrize(("name", "status"), [("phase_t", NO_PHASE_T), ("thermal_relay", OFF + THERMAL)])
 def test_an_input_that_staff_mark_as_failed_neither_refuses_a_start_nor_stops_the_pump(idle, name, status):
     idle.protect_from("lost_phase")
     idle.shows(status)

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.pumps.wells import NO_POWER, OVER_CURRENT, messages
-from tests.support.field import RUNS, STANDS
+from tests.support.field import OFF, RUNS
 
 ROUNDED = 2**31  # 15 with bit 31, as a float32 holds it
 
@@ -51,7 +51,7 @@ def test_a_packet_from_before_the_last_start_does_not_settle_it(idle):
     idle.order("start")
     idle.go_dark()
     idle.order("stop")
-    idle.shows(STANDS, after=1, age=3)
+    idle.shows(OFF, after=1, age=3)
     modem_returns(idle)
     assert idle.switched == ["start", "stop"]
 
@@ -60,14 +60,14 @@ def test_a_packet_from_before_the_request_does_not_settle_it(pump):
     pump.go_dark()
     pump.qapu.clock.shift(60)
     pump.order("stop")
-    pump.shows(STANDS, after=1, age=3)
+    pump.shows(OFF, after=1, age=3)
     modem_returns(pump)
     assert pump.switched == ["stop"]
 
 
 @pytest.mark.parametrize(
     ("status", "payload"),
-    [(ROUNDED, {"IRMS": [110] * 3}), (ROUNDED, {}), (STANDS, {"IRMS": [6, 6, 0]}), (NO_POWER, {})],
+    [(ROUNDED, {"IRMS": [110] * 3}), (ROUNDED, {}), (OFF, {"IRMS": [6, 6, 0]}), (NO_POWER, {})],
     ids=["rounded, with current", "rounded", "current on two phases", "without power"],
 )
 def test_a_packet_that_leaves_doubt_does_not_settle_it(unreachable, status, payload):
@@ -78,7 +78,7 @@ def test_a_packet_that_leaves_doubt_does_not_settle_it(unreachable, status, payl
 
 @pytest.mark.parametrize("currents", [[5, 5, 5], [80, 0, 0]], ids=["5 A", "one phase"])
 def test_a_packet_that_shows_the_pump_off_settles_it(unreachable, currents):
-    unreachable.shows(STANDS, IRMS=currents)
+    unreachable.shows(OFF, IRMS=currents)
     modem_returns(unreachable)
     assert unreachable.switched == []
     assert not unreachable.row()["stop_pending"]
@@ -87,9 +87,9 @@ def test_a_packet_that_shows_the_pump_off_settles_it(unreachable, currents):
 def test_a_running_current_is_over_a_tenth_of_the_nameplates(pump):
     motor = {"type": "motor", "device": pump.id, "nameplate": {"rated_current_a": 200}}
     pump.owner.call("post", f"/v1/sites/{pump.put_at_a_site()}/equipment", motor)
-    pump.shows(STANDS, IRMS=[21] * 3)
+    pump.shows(OFF, IRMS=[21] * 3)
     assert pump.row()["state"] == "running"
-    pump.shows(STANDS, IRMS=[19] * 3)
+    pump.shows(OFF, IRMS=[19] * 3)
     assert pump.row()["state"] == "off"
 
 
@@ -136,13 +136,13 @@ def test_a_stop_whose_answer_is_lost_is_sent_again(field, pump):
 def test_a_start_whose_answer_is_lost_is_sent_only_once(field, idle):
     idle.answer = None
     idle.order("start")
-    idle.shows(STANDS, after=60)
+    idle.shows(OFF, after=60)
     assert idle.switched == ["start"]
 
 
 def test_once_it_is_settled_a_start_at_the_panel_is_left_alone(field, pump):
     pump.order("stop")
-    pump.shows(STANDS)
+    pump.shows(OFF)
     pump.shows(RUNS)
     field.run(minutes=2)
     assert pump.switched == ["stop"]

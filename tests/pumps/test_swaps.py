@@ -4,7 +4,7 @@ import pytest
 
 from tests.pumps.pages import submit
 from tests.pumps.wells import OVER_CURRENT, OVER_VOLTAGE
-from tests.support.field import RUNS, STANDS
+from tests.support.field import OFF, RUNS
 
 
 @pytest.fixture
@@ -62,7 +62,7 @@ def test_a_waiting_start_reaches_neither_device(field, idle, spare):
 def test_the_rest_time_holds_and_a_fleet_wide_alarm_of_the_old_device_is_closed(qapu, pump, spare):
     pump.protect(("PCB_T", ">", 60), by=qapu, devices=[], all_devices=True, actions=[])
     pump.order("stop")
-    pump.shows(STANDS, PCB_T=80)
+    pump.shows(OFF, PCB_T=80)
     assert qapu.call("get", pump.path)["open_alarm_count"] == 1
     pump.swap_for(spare)
     assert spare.refusal("start") == "RESTING"
@@ -81,7 +81,7 @@ def test_protections_and_schedules_go_on_with_the_new_device(field, pump, spare)
 def test_a_maintenance_lock_out_stays_with_the_motor_and_a_sim_changes_does_not(qapu, idle, spare):
     idle.owner.call("post", f"{idle.path}/lockouts", {"note": "Bearing"})
     for iccid in ("899001000000000456", "899001000000000457"):
-        idle.shows(STANDS, iot={"ICCID": iccid})
+        idle.shows(OFF, iot={"ICCID": iccid})
     assert {lockout["kind"] for lockout in idle.lockouts()} == {"maintenance", "sim_change"}
     idle.swap_for(spare)
     assert [lockout["note"] for lockout in spare.lockouts()] == ["Bearing"]
@@ -91,9 +91,9 @@ def test_a_maintenance_lock_out_stays_with_the_motor_and_a_sim_changes_does_not(
 def test_a_supply_lock_out_clears_itself_on_the_new_devices_word(field, pump, spare):
     pump.protect(OVER_VOLTAGE)
     pump.shows(RUNS, VRMS_R=262)
-    pump.shows(STANDS, VRMS_R=262)
+    pump.shows(OFF, VRMS_R=262)
     pump.swap_for(spare)
-    spare.shows(STANDS, after=600, VRMS_R=230)
+    spare.shows(OFF, after=600, VRMS_R=230)
     assert spare.refusal("start") == "LOCKED_OUT"
     field.run(minutes=5)
     assert spare.lockouts() == []
@@ -103,7 +103,7 @@ def test_a_packet_from_the_bench_that_is_still_in_the_chain_does_not_settle_the_
     pump.go_dark()
     pump.order("stop")
     pump.qapu.clock.shift(5)
-    spare.post(STANDS)
+    spare.post(OFF)
     pump.qapu.clock.shift(1)
     pump.swap_for(spare)
     field.run()

@@ -8,10 +8,10 @@ from apps.automation.tasks import run_due
 from apps.core import outbox
 from apps.core.tasks import wake_outbox
 from tests.support import worker
-from tests.support.field import RUNS, STANDS, Field, Pump
+from tests.support.field import OFF, RUNS, Field, Pump
 from tests.support.packets import packet
 
-# Values of STATUS, besides RUNS and STANDS
+# Values of STATUS, besides RUNS and OFF
 NO_POWER, NO_PHASE_T, THERMAL, MOTOR_PROTECTION = 0, 6, 32, 64
 HOUR = 3600
 STOP_STEP = {"channel": "command", "command": "stop"}
@@ -130,6 +130,6 @@ class Valley(Field):
 
     def add_spare(self):
         """A device that is nobody's, and has reported from a bench."""
-        spare = self.add_pump(STANDS)
+        spare = self.add_pump(OFF)
         spare.owner.user.authorities.all().delete()
         return spare

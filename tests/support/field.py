@@ -21,7 +21,7 @@ NAMES = {
     950: "burn",
     999: "restart",
 }
-RUNS, STANDS = 15, 14
+RUNS, OFF = 15, 14
 
 
 class Pump(Device):
