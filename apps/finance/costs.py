@@ -68,7 +68,9 @@ def _bill(supplies: Sequence[Supply]) -> Bill:
     for supply in supplies:
         span = supply.span
         readings = amounts.readings_of(span.device_id, "AE_DELTA", span.start, span.end)
-        for price, kwh, is_estimated in _shares(supply, shares.overlapping(readings, span.start, span.end)):
+        (catch_ups,) = amounts.load_catch_ups("AE_DELTA", [(span.device_id, span.start, span.end)])
+        stretches = [each for each in shares.spread(readings, catch_ups) if each.overlaps(span.start, span.end)]
+        for price, kwh, is_estimated in _shares(supply, stretches):
             used[price] += kwh
             estimated += kwh if is_estimated else 0
         bill.marked |= {(span.device_id, moment) for moment in _marked_times(span, readings)}
@@ -104,7 +106,8 @@ def _shares(supply: Supply, stretches: Sequence[Stretch]) -> Iterator[tuple[Pric
     """Each part of each stretch that has one price, with its energy and whether that is an estimate."""
     if not stretches:
         return
-    start, end = max(supply.span.start, stretches[0].start), min(supply.span.end, stretches[-1].end)
+    start = max(supply.span.start, min(stretch.start for stretch in stretches))
+    end = min(supply.span.end, stretches[-1].end)
     ends, prices = zip(*_prices(supply, start, end), strict=True)
     bounds = [start, *ends]
     for stretch in stretches:
@@ -121,7 +124,7 @@ def _marked_times(span: Span, readings: Sequence[shares.Reading]) -> Iterator[da
     spoken_of = shares.times_spoken_of(readings) if marks else {}
     for moment, value in marks:
         stretch = spoken_of.get(moment) or Stretch(moment - TICK, moment, 0.0)
-        if value and stretch.start < span.end and stretch.end > span.start:
+        if value and stretch.overlaps(span.start, span.end):
             yield moment
 
 

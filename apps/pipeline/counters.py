@@ -2,24 +2,24 @@
 
 import msgspec
 
-WOBBLE = 0.01  # a fall of up to this share of the mark is noise
-RESET_SHARE = 0.1  # a new level under this share of the mark means that the meter started from zero
-DOUBTS_KEPT = 4
+WOBBLE = 0.01  # A fall of up to this share of the high-water mark is noise.
+RESET_SHARE = 0.1  # A new level under this share of the high-water mark means that the meter started from zero.
+UNCONFIRMED_KEPT = 4
 
 
-class Limit(msgspec.Struct, frozen=True):
+class RateLimit(msgspec.Struct, frozen=True):
     """How fast a counter can rise."""
 
     per_hour: float
-    shortest_seconds: float  # readings with equal or guessed times are taken to be at least this far apart
+    shortest_seconds: float  # Readings with equal or guessed times are taken to be at least this far apart.
 
-    def most(self, seconds: float) -> float:
+    def max_rise(self, seconds: float) -> float:
         return self.per_hour * (max(seconds, self.shortest_seconds) / 3600)
 
 
 class Reading(msgspec.Struct, frozen=True, array_like=True):
     time: float
-    parts: tuple[float, ...]  # before scaling: a total, or three phases
+    parts: tuple[float, ...]  # a total or three phases, before scaling
 
     @property
     def level(self) -> float:
@@ -27,61 +27,65 @@ class Reading(msgspec.Struct, frozen=True, array_like=True):
 
 
 class State(msgspec.Struct, frozen=True, array_like=True):
+    """It is stored as an array, so a new field goes last. The last three are kept by `phase_counters`."""
+
     mark: Reading | None = None  # the high-water mark, and when it was last confirmed
-    doubts: tuple[Reading, ...] = ()  # levels that do not go on from the mark, and that nothing has settled yet
-    # These two are kept by `phase_counters`.
+    unconfirmed: tuple[Reading, ...] = ()  # jumps away from the mark, which a later reading may confirm
     low: Reading | None = None  # the last reading, if that was under the mark
-    phases: tuple["State", ...] = ()  # each phase's own state, where the meter counts by phase
+    phases: tuple["State", ...] = ()
+    is_covered: bool = False  # The total was counted while this phase had failed, so the phase must not catch up.
 
 
-class Booking(msgspec.Struct, frozen=True):
+class Step(msgspec.Struct, frozen=True):
     state: State
     amount: float | None = None
+    since: float | None = None  # the time from which the amount was used
     incident: str | None = None  # "reset" or "replaced"
 
 
-def step(state: State, reading: Reading, scales: tuple[float, ...], limit: Limit) -> Booking:
-    """What to book at a reading. `scales` are the factors of the reading's parts."""
+def step(state: State, reading: Reading, scales: tuple[float, ...], limit: RateLimit) -> Step:
+    """Work out what was used up to a reading. `scales` are the factors of the reading's parts."""
     mark = state.mark
     if mark is None:
-        return Booking(State(reading))
+        return Step(State(reading))
 
-    base = _base(mark, state.doubts, reading, scales, limit)
+    base = _find_base(mark, state.unconfirmed, reading, scales, limit)
     if base is None:
-        return Booking(State(mark, (*state.doubts, reading)[-DOUBTS_KEPT:]))
+        return Step(State(mark, (*state.unconfirmed, reading)[-UNCONFIRMED_KEPT:]))
     if reading.level <= base.level:
-        return Booking(State(Reading(reading.time, mark.parts)), 0.0) if base is mark else Booking(state)
+        return Step(State(Reading(reading.time, mark.parts)), 0.0) if base is mark else Step(state)
     if base is mark:
-        return Booking(State(reading), _amount(mark, reading, scales))
+        return Step(State(reading), _rise(mark, reading, scales), mark.time)
     zero = Reading(mark.time, (0.0,))
-    if 0 <= base.level < RESET_SHARE * mark.level and _follows(zero, reading, scales, limit):
-        return Booking(State(reading), _amount(zero, reading, scales), "reset")
-    return Booking(State(reading), _amount(base, reading, scales), "replaced")
+    if 0 <= base.level < RESET_SHARE * mark.level and _can_follow(zero, reading, scales, limit):
+        return Step(State(reading), _rise(zero, reading, scales), mark.time, "reset")
+    return Step(State(reading), _rise(base, reading, scales), base.time, "replaced")
 
 
-def _base(
-    mark: Reading, doubts: tuple[Reading, ...], reading: Reading, scales: tuple[float, ...], limit: Limit
+def _find_base(
+    mark: Reading, unconfirmed: tuple[Reading, ...], reading: Reading, scales: tuple[float, ...], limit: RateLimit
 ) -> Reading | None:
-    """The level that the reading goes on from."""
-    possible = [doubt for doubt in doubts if _follows(doubt, reading, scales, limit)]
-    nearest = min(possible, key=lambda doubt: abs(reading.level - doubt.level), default=None)
+    """Find the earlier level from which the reading continues."""
+    possible = [jump for jump in unconfirmed if _can_follow(jump, reading, scales, limit)]
+    nearest = min(possible, key=lambda jump: abs(reading.level - jump.level), default=None)
     # With time any rise becomes plausible. But a meter that stays at a higher level has been replaced.
-    stays_higher = nearest and mark.level < (mark.level + nearest.level) / 2 < reading.level <= _band(nearest)[1]
-    return mark if _follows(mark, reading, scales, limit) and not stays_higher else nearest
+    if nearest and mark.level < (mark.level + nearest.level) / 2 < reading.level <= max(_noise_band(nearest)):
+        return nearest
+    return mark if _can_follow(mark, reading, scales, limit) else nearest
 
 
-def _band(reading: Reading) -> tuple[float, float]:
-    """The levels that differ from this one only by noise."""
-    edges = (reading.level * (1 - WOBBLE), reading.level * (1 + WOBBLE))
-    return min(edges), max(edges)
+def _noise_band(reading: Reading) -> tuple[float, float]:
+    return reading.level * (1 - WOBBLE), reading.level * (1 + WOBBLE)
 
 
-def _follows(base: Reading, reading: Reading, scales: tuple[float, ...], limit: Limit) -> bool:
-    return reading.level >= _band(base)[0] and _amount(base, reading, scales) <= limit.most(reading.time - base.time)
+def _can_follow(base: Reading, reading: Reading, scales: tuple[float, ...], limit: RateLimit) -> bool:
+    if reading.level < min(_noise_band(base)):
+        return False
+    return _rise(base, reading, scales) <= limit.max_rise(reading.time - base.time)
 
 
-def _amount(base: Reading, reading: Reading, scales: tuple[float, ...]) -> float:
+def _rise(base: Reading, reading: Reading, scales: tuple[float, ...]) -> float:
     before = (0.0,) * len(scales) if base.level == 0 else base.parts
-    if len(before) != len(scales):  # a total follows phases, or the reverse
+    if len(before) != len(scales):  # A total follows phases, or the reverse.
         return (reading.level - base.level) * sum(scales) / len(scales)
     return sum((now - then) * scale for now, then, scale in zip(reading.parts, before, scales, strict=True))

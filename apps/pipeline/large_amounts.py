@@ -19,18 +19,19 @@ from apps.telemetry.store import Sample
 
 KEY = {"device_id": "varchar", "device_time": "timestamptz", "stream_id": "int8", "energy": "varchar"}
 # The amounts whose interval holds one of these times, or begins at one
-FOLLOWING = """
+AFFECTED_AMOUNTS = """
     SELECT r.* FROM unnest(%s::varchar[], %s::timestamptz[], %s::timestamptz[]) k(id, first, last), LATERAL (
         SELECT device_id, device_time, stream_id, energy, since FROM large_amounts
         WHERE device_id = k.id AND device_time > k.first AND (since IS NULL OR since <= k.last) OFFSET 0
     ) r
 """
-# Each reading has left an amount or a mark, whatever its verdict.
-PREVIOUS = """
-    SELECT (
-        SELECT device_time FROM synthesis_energy WHERE device_id = k.id AND device_time < k.time
-        AND coalesce({energy}_delta, {energy}_partial) IS NOT NULL AND stream_id <> ALL(%s::int8[])
-        ORDER BY device_time DESC LIMIT 1
+# Each reading has left an amount, a flag or a counter's row, whether or not it was accepted.
+PREVIOUS_READING = """
+    SELECT greatest(
+        (SELECT device_time FROM synthesis_energy WHERE device_id = k.id AND device_time < k.time
+            AND coalesce({energy}_delta, {energy}_partial) IS NOT NULL AND stream_id <> ALL(%s::int8[])
+            ORDER BY device_time DESC LIMIT 1),
+        (SELECT max(device_time) FROM counter_readings WHERE device_id = k.id AND energy = %s AND device_time < k.time)
     ) FROM unnest(%s::varchar[], %s::timestamptz[]) WITH ORDINALITY k(id, time, number) ORDER BY number
 """
 OF_STREAMS = """
@@ -44,24 +45,26 @@ IMPORTED_END = """
 """
 
 
-class Key(NamedTuple):
+class AmountKey(NamedTuple):
     device_id: str
     time: datetime
     stream_id: int
     energy: str
 
 
-def record(batch: PacketBatch, derived: Sequence[Values], large: Collection[Key]) -> list[Sample]:
-    """Add the batch's `large` amounts. Returns their streams, and the later ones whose interval the batch changes."""
-    if recomputed := [(t.device_id, t.device_time, t.stream_id) for t in batch.checkpoints if t.recompute]:
+def record(batch: PacketBatch, derived: Sequence[Values], large: Collection[AmountKey]) -> list[Sample]:
+    """Add the batch's `large` amounts. Return their streams, and the later ones whose interval the batch changes."""
+    if recomputed := [
+        (each.device_id, each.device_time, each.stream_id) for each in batch.checkpoints if each.recompute
+    ]:
         sql.execute(f"DELETE FROM large_amounts a USING {OF_STREAMS}", sql.columns(recomputed))
     times = defaultdict(list)
     for checkpoint in batch.checkpoints:
         times[checkpoint.device_id].append(checkpoint.device_time)
     spans = sql.columns((device_id, min(own), max(own)) for device_id, own in times.items())
-    stored = {Key(*row[:4]): row[4] for row in sql.fetch(FOLLOWING, spans)}
+    stored = {AmountKey(*row[:4]): row[4] for row in sql.fetch(AFFECTED_AMOUNTS, spans)}
 
-    changed: dict[Key, datetime | None] = {}
+    changed: dict[AmountKey, datetime | None] = {}
     for energy in catalogue.ENERGIES:
         if keys := [key for key in (*large, *stored) if key.energy == energy]:
             found = _previous_times(energy, keys, batch, derived)
@@ -73,8 +76,8 @@ def record(batch: PacketBatch, derived: Sequence[Values], large: Collection[Key]
 
 
 def _previous_times(
-    energy: str, keys: list[Key], batch: PacketBatch, derived: Sequence[Values]
-) -> dict[Key, datetime | None]:
+    energy: str, keys: list[AmountKey], batch: PacketBatch, derived: Sequence[Values]
+) -> dict[AmountKey, datetime | None]:
     """The batch's own readings are not stored yet, and what its recomputed streams have stored is out of date."""
     in_batch = defaultdict(list)
     for checkpoint, values in zip(batch.checkpoints, derived, strict=True):
@@ -83,21 +86,22 @@ def _previous_times(
     for times in in_batch.values():
         times.sort()
     recomputed = [checkpoint.stream_id for checkpoint in batch.checkpoints if checkpoint.recompute]
-    rows = sql.fetch(PREVIOUS.format(energy=energy.lower()), [recomputed, *sql.columns(key[:2] for key in keys)])
+    columns = sql.columns((key.device_id, key.time) for key in keys)
+    rows = sql.fetch(PREVIOUS_READING.format(energy=energy.lower()), [recomputed, energy, *columns])
     found = {}
     for key, (stored,) in zip(keys, rows, strict=True):
         times = in_batch[key.device_id]
-        position = bisect_left(times, key.time)
-        found[key] = max(filter(None, [stored, times[position - 1] if position else None]), default=None)
+        earlier = times[: bisect_left(times, key.time)]
+        found[key] = max(filter(None, [stored, *earlier[-1:]]), default=None)
     return found
 
 
 def hours_of(streams: Collection[Sample]) -> dict[int, dict[str, float]]:
-    """By stream and energy, the hours over which a large amount is judged."""
+    """Return, by stream and energy, the hours in which a large amount may have been used."""
     hours: dict[int, dict[str, float]] = defaultdict(dict)
     if streams:
         query = f"SELECT stream_id, energy, device_time, since, ({IMPORTED_END}) FROM large_amounts a, {OF_STREAMS}"
-        keys = sql.columns({(sample.device_id, sample.time, sample.stream_id) for sample in streams})
+        keys = sql.columns({sample.key for sample in streams})
         for stream_id, energy, time, since, until in sql.fetch(query, keys):
             before = (time.timestamp() - since.timestamp()) / 3600 if since else intervals.FIRST_HOURS
             after = (until.timestamp() - time.timestamp()) / 3600 if until else 0

@@ -1,4 +1,4 @@
-"""A recipe is everything that settings contribute to a stream's values. A stream keeps its own through replays."""
+"""A recipe is everything that settings contribute to a stream's values. A replay uses the same recipe again."""
 
 from collections.abc import Collection, Iterable, Mapping
 from functools import cached_property, lru_cache
@@ -13,13 +13,14 @@ from apps.telemetry.decoding import LARGEST_VALUE
 Values = dict[str, float]
 Plan = tuple[tuple[str, formulas.Formula], ...]
 
-# Synthesis computes these itself, since in counter mode they depend on other packets
-ENERGY_OUTPUTS = frozenset(
-    f"{energy}_{kind}" for energy in catalogue.ENERGIES for kind in ("DELTA", "PARTIAL", "DOUBTED")
-)
+# The synthesis stage computes these itself, since in counter mode they depend on other packets.
+ENERGY_OF_OUTPUT = {
+    f"{energy}_{kind}": energy for energy in catalogue.ENERGIES for kind in ("DELTA", "PARTIAL", "DOUBTED")
+}
+ENERGY_OUTPUTS = frozenset(ENERGY_OF_OUTPUT)
 ENERGY_INPUTS = frozenset(energy + part for energy in catalogue.ENERGIES for part in ("", "_TOT", *catalogue.PHASES))
 RAIN_TOTALS = {"R": "R_TOT", "RA": "RA_TOT"}
-AMOUNT_TOTALS = {f"{energy}_DELTA": f"{energy}_TOT" for energy in catalogue.ENERGIES}
+SENT_AMOUNT_OF = {energy: catalogue.SENT_AMOUNTS[f"{energy}_DELTA"] for energy in catalogue.ENERGIES}
 NEVER_NEGATIVE = frozenset(name for name in catalogue.SCALED if catalogue.ALL[name].segment in ("current", "energy"))
 VERSION = 2
 SCALED_IN_VERSION_1 = frozenset(name for name in catalogue.SCALED if catalogue.ALL[name].segment != catalogue.GENERIC)
@@ -31,19 +32,19 @@ class Profile(msgspec.Struct, frozen=True):
     offset: float
 
 
-class Derived(msgspec.Struct, gc=False):
+class DerivedValues(msgspec.Struct, gc=False):
     values: Values
-    refused: dict[str, dict[str, intervals.Problem]]  # by energy, the interval amounts that were not booked
+    rejected: dict[str, dict[str, intervals.RejectReason]]  # by energy and variable, the amounts that were not booked
 
 
 class Recipe(msgspec.Struct, frozen=True, dict=True):
-    """Stored recipes must give the same values for good. So a new field's default is how the older ones worked."""
+    """A stored recipe must always give the same values, so a new field's default is how the older ones worked."""
 
     ct_ratio: float
     is_counter: bool
     profiles: dict[str, Profile]
     formulas: tuple[tuple[str, str], ...]  # each variable with its expression, by name
-    version: int = 1  # version 1 adds every offset, computes every ratio, and books every interval amount
+    version: int = 1  # Version 1 adds every offset, computes every ratio, and books every interval amount.
     range_table: ranges.Table = ()
     max_power_kw: float | None = None
     rated_amps: float | None = None
@@ -55,17 +56,17 @@ class Recipe(msgspec.Struct, frozen=True, dict=True):
 
     @cached_property
     def reversed_energies(self) -> set[str]:
-        """Those with a phase that calibration turns round, which the meter's own total knows nothing of."""
+        """The energies with a phase whose sign calibration corrects. The meter's own total lacks that correction."""
         return {energy for energy, names in intervals.PHASES.items() if min(map(self.scale, names)) < 0}
 
     @cached_property
-    def renamed(self) -> dict[str, str]:
-        """A gauge's running total, and energy that has yet to be judged, leave their names to what is booked."""
-        rain = RAIN_TOTALS if self.is_rain_counter else {}
-        return rain | (AMOUNT_TOTALS if self.version > 1 and not self.is_counter else {})
+    def renamed(self) -> set[str]:
+        """The amounts that Qapu works out itself, so that what a packet sends as one is stored under another name."""
+        names = set(RAIN_TOTALS) if self.is_rain_counter else set()
+        return names.union(catalogue.SENT_AMOUNTS) if self.version > 1 else names
 
     def calibrate(self, values: Values) -> Values:
-        """First the CT ratio, then gain and offset. A value that is then outside its range is left out."""
+        """Apply the CT ratio, then gain and offset. A value that is then outside its range is left out."""
         ratio = self.ct_ratio
         scaled = catalogue.SCALED if self.version > 1 else SCALED_IN_VERSION_1
         result = {name: value * ratio if name in scaled else value for name, value in values.items()}
@@ -93,72 +94,87 @@ class Recipe(msgspec.Struct, frozen=True, dict=True):
         return gained + profile.offset
 
     def stored_name(self, name: str, sent: Collection[str]) -> str:
-        stored = self.renamed.get(name, name)
-        return name if stored in sent else stored
+        if name not in self.renamed:
+            return name
+        if name in RAIN_TOTALS:
+            return name if RAIN_TOTALS[name] in sent else RAIN_TOTALS[name]
+        total = f"{ENERGY_OF_OUTPUT[name]}_TOT"
+        return catalogue.SENT_AMOUNTS[name] if self.is_counter or total in sent else total
 
-    def left_out(self, sent: Values, calibrated: Values) -> Values:
-        """What calibration found to be no reading, as it was sent."""
+    def out_of_range(self, sent: Values, calibrated: Values) -> Values:
+        """Return the values that calibration has left out, as they were sent."""
         stored = {self.stored_name(name, sent): value for name, value in sent.items()}
         return {name: value for name, value in stored.items() if name not in calibrated}
 
     def scale(self, variable: str) -> float:
-        """The factor of a difference between two readings, in which an offset cancels."""
+        """Return the factor for a difference between two readings, in which an offset cancels."""
         ratio = self.ct_ratio if variable in catalogue.SCALED else 1.0
         return ratio * (self.profiles[variable].gain if variable in self.profiles else 1.0)
 
-    def derive(self, measured: Values, counted: Mapping[str, float], hours: Mapping[str, float]) -> Derived:
-        """`counted` is what counters book at the packet, and `hours` the time since each energy's previous reading.
+    def derive(self, measured: Values, counted: Mapping[str, float], hours: Mapping[str, float]) -> DerivedValues:
+        """Run the formulas, and work out the energy used.
 
-        An interval amount without `hours` is judged over the shortest time.
+        `counted` is what counters book at the packet. `hours` is the time since each energy's previous reading; an
+        amount that has none is checked against the shortest interval.
         """
-        before_energy, after_energy = plan(self.formulas)
+        before_energy, after_energy = plan_formulas(self.formulas)
         skipped = ratios.without_base(measured, self.rated_amps) if self.version > 1 else ()
-        known, refused = dict(measured), {}
+        known = dict(measured)
         for name, value in counted.items():
-            known.setdefault(name, value)
-        _run(before_energy, known, skipped)
-        for energy in () if self.is_counter else catalogue.ENERGIES:
-            if verdict := self._judge(energy, known, hours):
-                if verdict.amount is not None:
-                    known.setdefault(f"{energy}_DELTA", verdict.amount)
-                if verdict.is_partial:
+            energy = ENERGY_OF_OUTPUT.get(name)
+            if energy is None or not self._has_sent_amount(energy, measured):
+                known.setdefault(name, value)
+        _run_formulas(before_energy, known, skipped)
+        rejected = {}
+        for energy in catalogue.ENERGIES:
+            if checked := self._check_energy(energy, known, hours.get(energy, 0)):
+                if checked.amount is not None:
+                    known.setdefault(f"{energy}_DELTA", checked.amount)
+                if checked.is_partial:
                     known.setdefault(f"{energy}_PARTIAL", 1.0)
-                if verdict.refused:
-                    refused[energy] = verdict.refused
-        _run(after_energy, known, skipped)
-        return Derived(dict(list(known.items())[len(measured) :]), refused)
+                if checked.rejected:
+                    rejected[energy] = checked.rejected
+        _run_formulas(after_energy, known, skipped)
+        return DerivedValues(dict(list(known.items())[len(measured) :]), rejected)
 
-    def _judge(self, energy: str, known: Values, hours: Mapping[str, float]) -> intervals.Verdict | None:
+    def _has_sent_amount(self, energy: str, values: Values) -> bool:
+        """An amount that the device has worked out itself takes precedence over its totals and phases."""
+        return SENT_AMOUNT_OF[energy] in values and self.version > 1
+
+    def _check_energy(self, energy: str, known: Values, hours: float) -> intervals.CheckedAmount | None:
         if self.max_power_kw is None:
-            return intervals.take_as_sent(energy, known)
-        most = self.max_power_kw * max(hours.get(energy, 0), intervals.SHORTEST_HOURS)
-        return intervals.judge(energy, known, most, prefers_phases=energy in self.reversed_energies)
+            return None if self.is_counter else intervals.take_as_sent(energy, known)
+        limit = self.max_power_kw * max(hours, intervals.SHORTEST_HOURS)
+        if self._has_sent_amount(energy, known):
+            return intervals.check_amount(f"{energy}_DELTA", known[SENT_AMOUNT_OF[energy]], limit)
+        if self.is_counter:
+            return None
+        return intervals.check_energy(energy, known, limit, prefer_phases=energy in self.reversed_energies)
 
-    def counter_variables(self, energy: str, values: Values) -> list[str] | None:
-        """The variables in which a packet carries this energy's running total. Some of the phases may have failed."""
+    def counter_variables(self, energy: str, values: Values) -> list[str]:
+        """Return the variables in which a packet has this energy's running total: its phases, its total or both."""
         phases = intervals.PHASES[energy]
-        levels = [values[name] for name in phases if name in values]
-        if self.version > 1 and len(levels) == len(phases) and (min(levels) < 0 or energy in self.reversed_energies):
-            return phases  # the meter's own total has the reversed phase taken off it
-        for name in (f"{energy}_TOT", energy):
-            if name in values:
-                return [name]
-        needed = 1 if self.version > 1 else len(phases)
-        return phases if len(levels) >= needed else None
+        phase_count = len(values.keys() & phases)
+        total = [name for name in (f"{energy}_TOT", energy) if name in values][:1]
+        if self.version > 1:
+            return phases + total if phase_count else total
+        return phases if phase_count == len(phases) and not total else total
 
 
-_ranges_by_variable = lru_cache(maxsize=64)(ranges.by_variable)  # most recipes share one table
+_ranges_by_variable = lru_cache(maxsize=64)(ranges.by_variable)  # Most recipes share one table.
 
 
-def _run(steps: Plan, known: Values, skipped: Collection[str]) -> None:
+def _run_formulas(steps: Plan, known: Values, skipped: Collection[str]) -> None:
     for variable, formula in steps:
         if variable not in known and variable not in skipped and (value := formula(known)) is not None:
             known[variable] = value
 
 
 def order(expressions: Iterable[tuple[str, str]]) -> dict[str, set[str]]:
-    """Variables with their inputs, each after those inputs. A circle is a `graphlib.CycleError`."""
-    inputs = {name: {n for n in ENERGY_INPUTS if n.startswith(name.rpartition("_")[0])} for name in ENERGY_OUTPUTS}
+    """Return the variables with their inputs, each after those inputs. A cycle raises `graphlib.CycleError`."""
+    inputs = {}
+    for output, energy in ENERGY_OF_OUTPUT.items():
+        inputs[output] = {name for name in ENERGY_INPUTS if name.startswith(energy)}
     for variable, expression in expressions:
         inputs.setdefault(variable, set()).update(formulas.parse(expression).inputs)
     graph = {variable: sorted(inputs[variable]) for variable in sorted(inputs)}
@@ -166,8 +182,8 @@ def order(expressions: Iterable[tuple[str, str]]) -> dict[str, set[str]]:
 
 
 @lru_cache(maxsize=1024)
-def plan(expressions: tuple[tuple[str, str], ...]) -> tuple[Plan, Plan]:
-    """The formulas in running order: those that do not build on the energy used, and those that do."""
+def plan_formulas(expressions: tuple[tuple[str, str], ...]) -> tuple[Plan, Plan]:
+    """Return the formulas in running order: those that do not depend on the energy used, and those that do."""
     parsed = {variable: formulas.parse(expression) for variable, expression in expressions}
     late = set(ENERGY_OUTPUTS)
     steps = []

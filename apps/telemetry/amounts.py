@@ -1,7 +1,7 @@
 """Finds a device's stored amounts, each with the stretch of time that it belongs to."""
 
 from collections import defaultdict
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
@@ -10,7 +10,7 @@ from django.utils import timezone
 
 from apps.core import sql
 from apps.telemetry import shares, store
-from apps.telemetry.models import AmountExtents
+from apps.telemetry.models import AmountExtents, CatchUp
 from apps.telemetry.shares import MOMENT, Reading, Stretch
 
 __all__ = ["Stretch", "stretches"]
@@ -23,6 +23,28 @@ INTERVALS = """
         WHERE device_id = s.id AND variable = %s AND device_time >= s.since AND device_time < s.until OFFSET 0
     ) i
 """
+CATCH_UPS = """
+    SELECT s.n, c.start_time, c.device_time, c.amount
+    FROM unnest(%s::varchar[], %s::timestamptz[], %s::timestamptz[]) WITH ORDINALITY s(id, since, until, n), LATERAL (
+        SELECT * FROM catch_ups
+        WHERE device_id = s.id AND variable = %s AND device_time >= s.since AND start_time < s.until OFFSET 0
+    ) c ORDER BY c.device_time, c.start_time, c.amount
+"""
+DELETE_CATCH_UPS = """
+    DELETE FROM catch_ups c
+    USING unnest(%s::varchar[], %s::varchar[], %s::timestamptz[], %s::int8[]) k(id, variable, time, stream)
+    WHERE (c.device_id, c.variable, c.device_time, c.stream_id) = (k.id, k.variable, k.time, k.stream)
+    RETURNING c.device_id, c.variable, c.device_time, c.stream_id, c.start_time, c.amount
+"""
+
+
+class CatchUpRow(NamedTuple):
+    device_id: str
+    variable: str
+    device_time: datetime
+    stream_id: int
+    start_time: datetime
+    amount: float
 
 
 class Extent(NamedTuple):
@@ -42,8 +64,28 @@ def stretches(device_id: str, variable: str, start: datetime, end: datetime) -> 
 
 
 def stretches_within(variable: str, spans: Sequence[store.Span]) -> list[list[Stretch]]:
-    found = readings_around(variable, spans, load_extents({device_id for device_id, _, _ in spans}))
-    return [shares.overlapping(readings, start, end) for (_, start, end), readings in zip(spans, found, strict=True)]
+    readings = readings_around(variable, spans, load_extents({device_id for device_id, _, _ in spans}))
+    every = map(shares.spread, readings, load_catch_ups(variable, spans))
+    return [
+        [stretch for stretch in own if stretch.overlaps(start, end)]
+        for (_, start, end), own in zip(spans, every, strict=True)
+    ]
+
+
+def load_catch_ups(variable: str, spans: Sequence[store.Span]) -> list[list[Stretch]]:
+    """Return the catch-ups that reach into each span, however long after it they were read."""
+    found: list[list[Stretch]] = [[] for _ in spans]
+    for number, start, end, amount in sql.fetch(CATCH_UPS, [*sql.columns(spans), variable]):
+        found[number - 1].append(Stretch(start, end, amount))
+    return found
+
+
+def replace_catch_ups(old_keys: list[tuple[str, str, datetime, int]], new: Iterable[CatchUpRow]) -> set[CatchUpRow]:
+    """Delete the catch-ups of some (device, variable, time, stream), and add new ones. Return those that differ."""
+    deleted = sql.fetch(DELETE_CATCH_UPS, sql.columns(old_keys)) if old_keys else []
+    added = set(new)
+    CatchUp.objects.bulk_create(CatchUp(**row._asdict()) for row in added)
+    return added ^ {CatchUpRow(*row) for row in deleted}
 
 
 def readings_of(device_id: str, variable: str, start: datetime, end: datetime) -> list[Reading]:

@@ -18,6 +18,8 @@ SUFFIX_MEANINGS = {
 }
 GENERIC = "generic"
 ENERGIES = ("AE", "RE_G", "RE_L")
+# An amount that a device sends itself is stored under the second name, and booked under the first once it is checked.
+SENT_AMOUNTS = {f"{energy}_DELTA": f"{energy}_DELTA_SENT" for energy in ENERGIES}
 REGISTERS = frozenset({"STATUS", "PUBLISH", "STOP"})
 DIRECTIONS = frozenset({"WD"})
 
@@ -155,6 +157,10 @@ _DERIVED = [
     ),
     *(
         Entry(f"{name}_DOUBTED", GENERIC, "", f"1 where the running total of {name} was not believed")
+        for name in ENERGIES
+    ),
+    *(
+        Entry(f"{name}_DELTA_SENT", GENERIC, MEASURED[name].unit, f"{name}_DELTA as the device sent it")
         for name in ENERGIES
     ),
     Entry("AT_Dew", "environment", "°C", "Dew point"),

@@ -13,7 +13,7 @@ from zoneinfo import ZoneInfo
 
 from apps.core import sql
 from apps.telemetry import amounts, day_rows, latest, periods, shares, statistics, store
-from apps.telemetry.amounts import Extent, Extents
+from apps.telemetry.amounts import CatchUpRow, Extent, Extents
 from apps.telemetry.day_rows import Day, Key, Zones, horizon
 from apps.telemetry.models import Horizon
 from apps.telemetry.shares import MOMENT, Stretch
@@ -86,6 +86,16 @@ def replay(rewritten: Collection[tuple[str, datetime]]) -> None:
         )
 
 
+def share_catch_ups(changed: Collection[CatchUpRow]) -> None:
+    """Update the days of catch-ups that were added or deleted.
+
+    The day in which each was read is replayed. So `add` finds that reading counted, and does not share it again.
+    """
+    if changed:
+        zones = zones_of({row.device_id for row in changed})
+        _replay({_key(row.device_id, row.device_time, zones) for row in changed}, zones, changed)
+
+
 def compute(keys: Collection[Key], zones: Zones) -> dict[Key, Statistics]:
     """These days, as their stored values give them."""
     new, extents = _read(keys, zones)
@@ -138,12 +148,15 @@ def _contents(keys: Iterable[Key], old: Mapping[Key, Day], zones: Zones) -> dict
     }
 
 
-def _replay(keys: Collection[Key], zones: Zones) -> dict[Key, Statistics]:
+def _replay(keys: Collection[Key], zones: Zones, catch_ups: Collection[CatchUpRow] = ()) -> dict[Key, Statistics]:
     new, extents = _read(keys, zones)
     sums: Sums = defaultdict(dict)
     for amount, spans in _ranges(keys, extents, zones).items():
         found = amounts.readings_around(amount, spans, extents)
         wider = [_widen(*pair, extents[pair[0][0]][amount], zones) for pair in zip(spans, found, strict=True)]
+        for row in catch_ups:
+            if row.variable == amount and amount in extents[row.device_id]:
+                wider.append(_whole_days(row.device_id, row.start_time, row.device_time, zones))
         for key, own in _sums(amount, wider, extents, zones).items():
             sums[key] |= own
         for (device_id, _, end), readings in zip(spans, found, strict=True):
@@ -209,19 +222,28 @@ def _widen(span: store.Span, readings: Sequence[shares.Reading], extent: Extent,
         furthest = readings[-1].time
     else:
         furthest = max([end - MOMENT, extent.end, *(reading.end for reading in readings[-1:])])
-    first, last = (day_rows.bounds(_key(device_id, time, zones), zones) for time in (earliest, furthest))
-    return device_id, first[0], last[1]
+    return _whole_days(device_id, earliest, furthest, zones)
+
+
+def _whole_days(device_id: str, first: datetime, last: datetime, zones: Zones) -> store.Span:
+    start, _ = day_rows.bounds(_key(device_id, first, zones), zones)
+    _, end = day_rows.bounds(_key(device_id, last, zones), zones)
+    return device_id, start, end
 
 
 def _sums(amount: str, spans: Sequence[store.Span], extents: Extents, zones: Zones) -> Sums:
     """The share of every day in spans of whole days."""
     sums: Sums = {}
     shared_since = Horizon.objects.values_list("shared_since", flat=True).first()
-    for (device_id, start, end), readings in zip(spans, amounts.readings_around(amount, spans, extents), strict=True):
+    found = zip(
+        spans, amounts.readings_around(amount, spans, extents), amounts.load_catch_ups(amount, spans), strict=True
+    )
+    for (device_id, start, end), readings, catch_ups in found:
         zone = zones[device_id]
         totals = dict.fromkeys(_days(periods.local_day(start, zone), periods.local_day(end, zone)), 0.0)
         # A stored reading past the extent has yet to reach the window stage, which will add its shares.
-        stretches = shares.spread([each for each in readings if each.time <= extents[device_id][amount].end])
+        counted_until = extents[device_id][amount].end
+        stretches = shares.spread([each for each in readings if each.time <= counted_until], catch_ups)
         if shared_since and (first := periods.first_whole_day(shared_since, zone)) in totals:
             # The days before it stay whole, so it takes their share of an amount that was read after them.
             midnight = periods.midnight(first, zone)

@@ -23,7 +23,6 @@ BUILT_IN = {
     **_each("P Q S PFUN PHARM QFUN QHARM FUNVA", -1e9, 1e9),
     **_each("PF", -2, 2),
     **_each("T_Pump", 0, 600_000),
-    **_each("AE_DELTA RE_G_DELTA RE_L_DELTA", 0, 1e6),
     **_each("PCB_T B_T", -60, 150),
     **_each("PCB_H AH SM B_SOC", -10, 120),
     **_each("B_IV", -1, 100),
@@ -56,7 +55,7 @@ PROTECTED = {"V": (0, 1000), "A": (0, 20_000), "Hz": (0, 100)}
 def can_have_range(name: str) -> bool:
     """A register holds bits, and a meter's energy is judged against the device's highest power."""
     entry = catalogue.ALL.get(name)
-    return name not in catalogue.REGISTERS and not (entry and entry.family in catalogue.ENERGIES)
+    return name not in catalogue.REGISTERS and (entry is None or entry.unit not in ("kWh", "kvarh"))
 
 
 def protected(name: str) -> Range | None:

@@ -1,8 +1,10 @@
 """Which time an amount belongs to, and how it is shared among the parts of that time."""
 
 import math
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import date, datetime, timedelta
+from operator import attrgetter
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
@@ -32,6 +34,9 @@ class Stretch(NamedTuple):
     @property
     def is_estimated(self) -> bool:
         return self.end - self.start > LONGEST_GAP
+
+    def overlaps(self, start: datetime, end: datetime) -> bool:
+        return self.start < end and self.end > start
 
     def share(self, start: datetime, end: datetime) -> float:
         """What falls within a range. The shares of ranges that divide the stretch add up to its value exactly."""
@@ -70,8 +75,14 @@ class Reading(NamedTuple):
         return self.until or self.time
 
 
-def spread(readings: Sequence[Reading]) -> list[Stretch]:
-    """The stretches of consecutive readings. The first of these is taken to have no earlier one."""
+def spread(readings: Sequence[Reading], catch_ups: Sequence[Stretch] = ()) -> list[Stretch]:
+    """Return the stretches of consecutive readings, in the order of their ends. The first has no earlier reading.
+
+    A catch-up is a part of the amount that was read at its end. It starts earlier than the rest of that amount.
+    """
+    caught_up: dict[datetime, float] = defaultdict(float)
+    for catch_up in catch_ups:
+        caught_up[catch_up.end] += catch_up.value
     stretches = []
     for index, reading in enumerate(readings):
         start, end = reading.time - MOMENT, reading.time
@@ -82,13 +93,12 @@ def spread(readings: Sequence[Reading]) -> list[Stretch]:
         elif index:
             before = readings[index - 1]
             start = before.end if before.end < end else before.time
-        for value in reading.values:
+        values = reading.values
+        if reading.time in caught_up:
+            values = [max(sum(values) - caught_up[reading.time], 0.0)]
+        for value in values:
             stretches.append(Stretch(start, end, value))
-    return stretches
-
-
-def overlapping(readings: Sequence[Reading], start: datetime, end: datetime) -> list[Stretch]:
-    return [stretch for stretch in spread(readings) if stretch.start < end and stretch.end > start]
+    return sorted([*stretches, *catch_ups], key=attrgetter("end"))
 
 
 def times_spoken_of(readings: Sequence[Reading]) -> dict[datetime, Stretch]:

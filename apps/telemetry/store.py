@@ -28,6 +28,18 @@ class Sample(msgspec.Struct, gc=False):
     stream_id: int
     values: dict[str, float]
 
+    @property
+    def key(self) -> tuple[str, datetime, int]:
+        return self.device_id, self.time, self.stream_id
+
+    @property
+    def span(self) -> Span:
+        return self.device_id, self.time, self.time + INSTANT
+
+    @property
+    def cause(self) -> Cause:
+        return Cause(Context(self.device_id, stream_id=self.stream_id, device_time=self.time))
+
 
 @dataclass(frozen=True)
 class Store:

@@ -13,13 +13,23 @@ VARIABLES = ("AT", "WD", "AE_TOT", "AE_DELTA", "COST", "OWN", "RA", "AE_PARTIAL"
 # Few distinct times, so that some are equal; across the ends of a day, a week and a month, and up to today
 times = st.sampled_from([-20160, -19450, -19440, -19430, -2170, -2160, -730, -720, -710, -90, -20, -10, 0]).map(minutes)
 totals = st.sampled_from([-5, 0, 0.2, 0.7, 400, 400.5, 499, 500, 500.1, 512.3, 4294967.29])
-phases = st.lists(st.sampled_from([-2, 0, 1.5, 130, 170.4, 90_000, NAN]), min_size=3, max_size=3)
+phases = st.lists(st.sampled_from([-2, 0, 1.5, 130, 130.7, 170.4, 90_000, NAN, NAN]), min_size=3, max_size=3)
 reading = st.floats(-50, 50) | st.sampled_from([NAN, -999])
 payloads = st.fixed_dictionaries(
     {},
     optional={"AT": reading, "WD": st.floats(0, 360), "WS": st.sampled_from([0, 3]), "OWN": reading}
     | {"AE_TOT": totals, "AE": phases, "RA": st.floats(0, 9)},
 )
+
+
+def rising_phases(time, failed):
+    """A healthy counter, of which some phases fail and later catch up."""
+    level = 9000 + (time - minutes(0)).total_seconds() / 700
+    return time, {"AE": [NAN if phase in failed else level * (phase + 1) for phase in range(3)]}
+
+
+any_readings = st.lists(st.tuples(times, payloads), min_size=4, max_size=12)
+catch_ups = st.lists(st.builds(rising_phases, times, st.sets(st.integers(0, 2), max_size=2)), min_size=4, max_size=8)
 
 
 def stored(device):
@@ -39,7 +49,7 @@ def test_any_order_batching_and_repetition_store_the_same(qapu):
 
     @settings(max_examples=25)
     @given(
-        st.lists(st.tuples(times, payloads), min_size=4, max_size=12),
+        any_readings | catch_ups,
         st.sampled_from(["counter", "interval"]),
         st.randoms(),
     )

@@ -173,4 +173,5 @@ def test_the_simulator_the_benchmark_and_the_chaos_run_send_only_readings(qapu):
     for body in bodies:
         sent = decoding.decode(decoding.parse(body), names).values
         measured = recipe.calibrate(sent)
-        assert (recipe.left_out(sent, measured), recipe.derive(measured, {}, {}).refused) == ({}, {}), json.loads(body)
+        assert recipe.out_of_range(sent, measured) == {}, json.loads(body)
+        assert recipe.derive(measured, {}, {}).rejected == {}, json.loads(body)

@@ -50,6 +50,7 @@ def alerts(qapu, kind):
         ("interval", "AE", [[1, 1, 1], [100, 100, 100]], 3, 1, ["AE_TOT"], []),
         ("interval", "AE", [[1, 1, 1], [2, 2, 2, 2, 9000]], 9, 0, ["AE_TOT"], []),
         ("interval", "AE", [[1, 1, 1], [2, 9000, 2, 2, 6]], 9, 0, [], []),
+        ("counter", "AE_DELTA", [6, 429496.7, -50, 6], 12, 2, ["AE_DELTA"], ["AE_DELTA"]),
         ("counter", "AE_TOT", [100, 4294967.29, 112], 12, 1, ["AE"], []),
         ("counter", "AE", [[10, 10, 10], [12, 9000, 12], [14, 9000, 14]], 8, 1, ["AE_S"], []),
         ("counter", "AE", [[10, 10, 10], [12, 9000, 12], [14, 14, 14]], 12, 1, ["AE_S"], []),
@@ -77,6 +78,8 @@ def test_what_cannot_be_true_is_marked_and_not_booked(qapu, mode, name, sent, us
         ("counter", [[0, 0, 0], [2, -2, 2]], (4, 1), 6),
         ("counter", [[1, -1, 1, 0.33, 1], [3, -3, 3, 1, 3]], (4, 2), 6),
         ("counter", [[900, 900, 900], [902, 898, 902], [904, 896, 904]], (8, 1), 12),
+        ("counter", [[900, 900, 900, 0, 2700], [902, 898, 902, 0, 2702], [904, 896, 904, 0, 2704]], (8, 1), 12),
+        ("counter", [[10, 10, 10, 0, 130], [12, 8, 12, 0, 132], [14, 6, 14, 0, 134]], (8, 1), 12),
     ],
 )
 def test_a_reversed_transformer_is_named_and_a_gain_mends_the_history(qapu, mode, sent, before, after):
@@ -90,6 +93,17 @@ def test_a_reversed_transformer_is_named_and_a_gain_mends_the_history(qapu, mode
     calibrate("AE_S", gain=-1, device=device)
     recompute(device)
     assert outcome(device) == (after, 0)
+
+
+@pytest.mark.parametrize(("mode", "totals"), [("interval", [6, 6, 6]), ("counter", [100, 106, 112])])
+def test_an_amount_that_is_sent_beside_a_total_is_held_to_the_highest_power(qapu, mode, totals):
+    device = qapu.add_device(energy_mode=mode, max_power_kw=100)
+    sent = zip((-300, -10, 0), totals, (5, 400, 400), strict=True)
+    device.upload((minutes(time), {"AE_TOT": total, "AE_DELTA": amount}) for time, total, amount in sent)
+    assert device.series("AE_DELTA") == [5, 400]
+    assert device.series("AE_DELTA_SENT") == [5, 400, 400]
+    assert device.series("AE_PARTIAL") == [1]
+    assert alerts(qapu, "excessive") == ["AE_DELTA"]
 
 
 def test_a_counter_is_held_to_three_times_the_nameplate(qapu):
@@ -151,18 +165,24 @@ amounts = st.sampled_from([-900, -2, 0, 2, 15, 40, 400, 430, 4294967.29])
 phase_amounts = st.lists(amounts | st.none(), min_size=3, max_size=3).filter(lambda parts: parts != [None] * 3)
 
 
-@given(st.lists(st.tuples(phase_amounts | st.tuples(amounts), st.sampled_from([1, -1]))))
+phases_and_total = st.builds(lambda phases, total: [*phases, total], phase_amounts, amounts)
+
+
+@given(st.lists(st.tuples(phase_amounts | st.tuples(amounts) | phases_and_total, st.sampled_from([1, -1]))))
 def test_a_counter_never_books_less_than_nothing_or_more_than_is_possible(readings):
     state = State()
     for number, (parts, gain) in enumerate(readings, start=1):
-        booking = phase_counters.step(state, 600 * number, parts, [gain, 1, 1][: len(parts)], 120)
+        booking = phase_counters.step(state, 600 * number, parts, [gain, 1, 1, 1][: len(parts)], 120)
         state = booking.state
         assert 0 <= (booking.amount or 0) <= 20 * number + 1e-9
 
 
 def test_any_order_batching_and_repetition_give_the_same_verdicts(qapu):
     times = st.sampled_from([-3000, -730, -720, -300, -60, -20, -10, 0]).map(minutes)
-    payloads = st.fixed_dictionaries({}, optional={"AE": phase_amounts | amounts, "RE_G_TOT": amounts, "RA": amounts})
+    payloads = st.fixed_dictionaries(
+        {},
+        optional={"AE": phase_amounts | amounts} | dict.fromkeys(("AE_TOT", "RE_G_TOT", "RE_G_DELTA", "RA"), amounts),
+    )
 
     def stored(device):
         names = ("AE_DELTA", "AE_PARTIAL", "RE_G_DELTA", "RE_G_PARTIAL", "RA")

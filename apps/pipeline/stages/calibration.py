@@ -15,7 +15,7 @@ def run(batch: PacketBatch) -> None:
             batch.checkpoints, batch.packets, batch.recipes, calibrated, strict=True
         )
         if len(values) < len(packet.values)
-        for name, code in recipe.left_out(packet.values, values).items()
+        for name, code in recipe.out_of_range(packet.values, values).items()
     ]
     latest.withdraw_faults(batch.samples(calibrated)[1])
     latest.record_faults((t.device_id, name, t.device_time, code) for t, _, name, code in faults)

@@ -1,4 +1,4 @@
-from apps.telemetry.models.amounts import AmountExtents, ImportedInterval
+from apps.telemetry.models.amounts import AmountExtents, CatchUp, ImportedInterval
 from apps.telemetry.models.dictionaries import MessageType, RegisterBit, Variable
 from apps.telemetry.models.packets import RawPacket, SensorFault, Stream
 from apps.telemetry.models.values import DERIVED_TABLES, MEASURED_TABLES, LatestValues, Measurement, Synthesis
@@ -9,6 +9,7 @@ __all__ = [
     "MEASURED_TABLES",
     "WINDOW_MODELS",
     "AmountExtents",
+    "CatchUp",
     "DayWindow",
     "Horizon",
     "ImportedInterval",

@@ -20,6 +20,24 @@ class ImportedInterval(Created):
         return f"{self.variable} of {self.device_id} from {self.device_time}"
 
 
+class CatchUp(Created):
+    """The part of a counter's amount that a failed phase used since `start_time`, when it was last read."""
+
+    pk = models.CompositePrimaryKey("device_id", "variable", "device_time", "stream_id", "start_time")
+    device = device_reference()
+    variable = models.CharField(max_length=64, db_collation="C")
+    device_time = models.DateTimeField()
+    stream_id = models.BigIntegerField()
+    start_time = models.DateTimeField()
+    amount = models.FloatField()
+
+    class Meta:
+        db_table = "catch_ups"
+
+    def __str__(self) -> str:
+        return f"{self.variable} of {self.device_id} from {self.start_time}"
+
+
 class AmountExtents(Updated):
     """When a device's readings of each amount begin and end. It spares new packets the search for the one before."""
 

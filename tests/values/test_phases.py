@@ -1,0 +1,97 @@
+"""A counter's phases: a total beside them, and what a failed one catches up."""
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from apps.pipeline import phase_counters
+from apps.pipeline.counters import State
+from tests.api.test_costs import cost_of, used, well
+from tests.support.packets import NAN
+from tests.values.test_refused_energy import recompute
+from tests.values.test_shares import is_verified, local, sums
+
+# Phase S uses 10 kWh an hour and fails for three days. The other two use 5 kWh an hour each.
+FAILED_PHASE = [
+    (local("07-01"), {"AE": [1000, 1000, 1000]}),
+    (local("07-02"), {"AE": [1120, NAN, 1120]}),
+    (local("07-03 23:00"), {"AE": [1355, NAN, 1355]}),
+    (local("07-04"), {"AE": [1360, 1720, 1360]}),
+]
+
+
+def booked(readings):
+    state = State()
+    total = 0
+    for number, parts in enumerate(readings):
+        booking = phase_counters.step(state, 600 * number, parts, [1] * len(parts), 1000)
+        state = booking.state
+        total += booking.amount or 0
+    return total
+
+
+TOTAL_CASES = {
+    "healthy phases": ([[10, 10, 10, 50], [11, 11, 11, 54]], 4),
+    "phases that never count": ([[0, 0, 0, 5000], [0, 0, 0, 5006], [0, 0, 0], [0, 0, 0, 5018]], 18),
+    "a failed phase": ([[10, 10, 10, 30], [12, None, 12, 36], [14, 14, 14, 42]], 12),
+    "a failed phase and total": ([[10, 10, 10, 50], [12, None, 12], [14, 14, 14, 62], [16, 16, 16, 68]], 18),
+    "a phase that drops to zero": ([[90, 90, 90, 270], [92, 0, 92, 276], [94, 0, 94, 282]], 12),
+    "a stray zero that the total includes": ([[90, 90, 90, 270], [92, 0, 92, 184], [94, 94, 94, 282]], 12),
+    "a dip that the total includes": ([[900, 900, 900, 2700], [902, 892, 902, 2696], [904, 904, 904, 2712]], 12),
+    "a stray total": ([[90, 90, 90, 270], [92, 92, 92, 0], [94, 94, 94, 282]], 12),
+    "a falling phase, also while the pump is off": (
+        [[90, 90, 90, 270], *[[92, 88, 92, 272]] * 3, [94, 86, 94, 274]],
+        8,
+    ),
+    "two falling phases": ([[90, 90, 90, 270], [92, 88, 88, 268], [94, 86, 86, 266]], 4),
+}
+
+
+@pytest.mark.parametrize(("readings", "expected"), TOTAL_CASES.values(), ids=TOTAL_CASES)
+def test_a_total_is_booked_unless_a_falling_phase_was_subtracted_from_it(readings, expected):
+    assert booked(readings) == expected
+
+
+@given(st.lists(st.tuples(st.tuples(*[st.integers(0, 9)] * 3), st.sets(st.integers(0, 3), max_size=3))))
+def test_no_energy_is_booked_twice_whichever_parts_fail(steps):
+    levels = [100, 200, 300]
+    readings = [[*levels, sum(levels)]]
+    for rises, failed in steps:
+        levels = [level + rise for level, rise in zip(levels, rises, strict=True)]
+        parts = [None if index in failed else level for index, level in enumerate(levels)]
+        total = [] if 3 in failed else [sum(levels)]
+        readings.append(parts + total if any(parts) else total)
+    assert booked(readings) <= sum(levels) - 600
+
+
+@pytest.mark.parametrize("order", [None, (0, 1, 2, 3), (3, 2, 1, 0), (0, 3, 1, 2), (1, 3, 2, 0)])
+def test_a_catch_up_is_shared_over_the_time_since_its_phase_was_read(qapu, order):
+    meter = qapu.add_device(energy_mode="counter")
+    if order is None:
+        meter.upload(FAILED_PHASE)
+    for time, payload in (FAILED_PHASE[index] for index in order or ()):
+        meter.send(time, **payload)
+    assert meter.series("AE_DELTA") == [240, 470, 730]
+    assert sums(meter) == pytest.approx({"07-01": 480, "07-02": 480, "07-03": 480, "07-04": 0})
+    assert is_verified(meter)
+
+
+def test_a_catch_up_is_priced_in_the_bands_of_its_whole_time(qapu):
+    meter = well(qapu, energy_mode="counter")
+    meter.upload(FAILED_PHASE)
+    assert used(cost_of(meter)) == [("day", 660), ("peak", 300), ("night", 480)]
+    assert cost_of(meter)["estimated_kwh"] == "1430.000"
+    assert cost_of(meter, start="2026-07-01", end="2026-07-01T12:00:00+03:00")["kwh"] == "240.000"
+
+
+def test_a_late_reading_or_a_recompute_takes_a_catch_up_back(qapu):
+    meter = qapu.add_device(energy_mode="counter")
+    meter.upload(FAILED_PHASE)
+    meter.send(local("07-03 23:00"), AE_S=1000)
+    assert sums(meter) == pytest.approx({"07-01": 240, "07-02": 240, "07-03": 960, "07-04": 0})
+
+    meter = qapu.add_device(energy_mode="counter")
+    meter.upload(FAILED_PHASE)
+    meter.change(max_power_kw=9)  # Phase S alone now implies too much, and so do the others together.
+    recompute(meter)
+    assert meter.used() == 0
