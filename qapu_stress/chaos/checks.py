@@ -1,4 +1,4 @@
-"""Finds wrong starts and missing stops in a pump's history. Where a reply was lost, Qapu gets the benefit."""
+"""Finds wrong starts and missing stops in a pump's history. A lost reply never counts against Qapu."""
 
 import math
 from collections import Counter

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Coroutine, Iterator
 from datetime import date, time, timedelta
-from zoneinfo import ZoneInfo
 
 from django.conf import settings
 from django.db import transaction
@@ -46,9 +45,8 @@ def prepare(log: Callable[[str], object]) -> None:
     devices = fleet.register(simulated)
     partner_url = f"http://{integrations.PARTNER}:{settings.QAPU_DEVICE_PORT}/qapu"  # The port is new at each start.
     if Project.objects.filter(name=PROJECT).exists():
-        Policy.objects.filter(target_url__contains=integrations.PARTNER).update(
-            target_url=partner_url, resume_time=None
-        )
+        feeds = Policy.objects.filter(target_url__contains=integrations.PARTNER)
+        feeds.update(target_url=partner_url, resume_time=None)
         return
     log("Making the demo's fleet, with a month of history ...")
     project = Project.objects.create(name=PROJECT)
@@ -73,9 +71,7 @@ def run_integrations(port: int, log: Callable[[str], object]) -> list[Coroutine[
     """Return coroutines for the partner and, if there is a broker, for a weather station that sends by MQTT."""
     playing = [integrations.run_partner(port, log)]
     if settings.QAPU_MQTT_URL and Device.objects.filter(pk=(station := _mqtt_station()).device_id).exists():
-        playing.append(
-            integrations.run_mqtt_station(station, settings.QAPU_MQTT_URL, ZoneInfo(settings.QAPU_TIME_ZONE))
-        )
+        playing.append(integrations.run_mqtt_station(station))
     return playing
 
 

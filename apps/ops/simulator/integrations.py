@@ -4,10 +4,10 @@ import asyncio
 import re
 from collections.abc import Callable
 from contextlib import closing, suppress
-from datetime import datetime
 from urllib.parse import urlsplit
-from zoneinfo import ZoneInfo
 
+from django.conf import settings
+from django.utils import timezone
 from paho.mqtt import client as paho
 from paho.mqtt.enums import CallbackAPIVersion
 
@@ -27,8 +27,8 @@ async def run_partner(port: int, log: Callable[[str], object]) -> None:
     await (await asyncio.start_server(receive, PARTNER, port)).serve_forever()
 
 
-async def run_mqtt_station(station: Station, broker: str, zone: ZoneInfo) -> None:
-    url = urlsplit(broker)
+async def run_mqtt_station(station: Station) -> None:
+    url = urlsplit(settings.QAPU_MQTT_URL)
     topic = f"qapu/{station.device_id}"
     client = paho.Client(CallbackAPIVersion.VERSION2, station.device_id)
     client.username_pw_set(url.username, url.password)
@@ -42,5 +42,5 @@ async def run_mqtt_station(station: Station, broker: str, zone: ZoneInfo) -> Non
     client.loop_start()
     while True:
         await asyncio.sleep(15)
-        client.publish(f"{topic}/up", station.print(station.content(datetime.now(zone), "Timed")), qos=1)
+        client.publish(f"{topic}/up", station.print(station.content(timezone.localtime(), "Timed")), qos=1)
         station.amounts.clear()
