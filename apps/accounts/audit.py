@@ -2,22 +2,27 @@
 
 import re
 from collections.abc import Callable
-from typing import Any
 
 from django.db import DatabaseError, IntegrityError, InterfaceError, transaction
 from django.http import HttpRequest, HttpResponse, JsonResponse
+from django.utils import translation
+from django.utils.functional import Promise
+from django.utils.translation import gettext_lazy as _
 
 from apps.accounts import events
 from apps.core import sql
 from apps.core.envelope import Cause, printable
 from apps.core.publishing import publish_all
 
-# Secrets, and what must go when its person deletes their account
-UNKEPT = re.compile("password|token|code|url|csrf|secret|headers|content|email|phone|chat_id|(user|first_|last_)name")
-PERSONAL = ("/v1/me", "/v1/auth/", "/v1/users", "/v1/notes")  # for these only the fields' names are kept
-LOGINS = ("/v1/auth/login", "/admin/login/")  # a failed one is counted; any other refusal changes nothing
-LISTS = ("devices", "_selected_action")
-MOST_ITEMS = 100
+HIDDEN = "…"
+# These hold secrets, or personal data that must not outlast its account.
+PRIVATE_FIELDS = re.compile(
+    "password|token|code|url|csrf|secret|headers|content|email|phone|chat_id|(user|first_|last_)name"
+)
+PRIVATE_PATHS = ("/v1/me", "/v1/auth/", "/v1/users", "/v1/notes")  # only the names of their fields are recorded
+DEVICE_LISTS = ("devices", "_selected_action")  # each device's owner reads the record, and must not see the others
+LOGIN_PATHS = ("/v1/auth/login", "/admin/login/")  # these must commit their count of failed logins
+MAX_ITEMS = 100
 
 
 class AuditMiddleware:
@@ -25,72 +30,77 @@ class AuditMiddleware:
         self.get_response = get_response
 
     def __call__(self, request: HttpRequest) -> HttpResponse:
-        if request.method in ("GET", "HEAD", "OPTIONS") or request.path == "/" or request.path.startswith("/v1/ingest"):
+        if request.method in ("GET", "HEAD", "OPTIONS"):
             return self.get_response(request)
         try:
             with transaction.atomic():
                 response = self.get_response(request)
-                if response.status_code >= 400 and request.path not in LOGINS:
+                if response.status_code >= 400 and request.path not in LOGIN_PATHS:
                     transaction.set_rollback(True)
                 elif _has_changed_something(request, response):
-                    _record(request, response)
+                    _record_change(request, response)
                 return response
-        except IntegrityError:  # foreign keys are checked at the commit, which is past the view's own handling
-            message = "Another request changed the same thing at the same moment."
-            return JsonResponse({"code": "CONFLICT", "message": message, "details": {}}, status=409)
+        except IntegrityError:  # foreign keys are checked at the commit, after the view has returned
+            return _error(request, 409, "CONFLICT", _("Another request changed the same thing at the same moment."))
         except (DatabaseError, InterfaceError) as error:
             if not sql.is_outage(error):
                 raise
-            return JsonResponse(
-                {"code": "UNAVAILABLE", "message": "The database is not available.", "details": {}}, status=503
-            )
+            return _error(request, 503, "UNAVAILABLE", _("The database is not available."))
+
+
+def _error(request: HttpRequest, status: int, code: str, message: Promise) -> JsonResponse:
+    with translation.override(request.LANGUAGE_CODE):  # the API may have set this to the user's own language
+        body = {"code": code, "message": message, "details": {}}
+        return JsonResponse(body, status=status, headers={"Content-Language": request.LANGUAGE_CODE})
 
 
 def _has_changed_something(request: HttpRequest, response: HttpResponse) -> bool:
-    if not request.user.is_authenticated or response.status_code >= 400:
+    if not request.user.is_authenticated or response.status_code >= 400 or "Idempotent-Replayed" in response:
         return False
-    # The admin answers a saved form with a redirect, and one with errors with the form again.
-    return (
-        response.status_code in (201, 302) or "action" in request.POST or "yes" in request.POST
-        if request.path.startswith("/admin/")
-        else not request.path.endswith("/preview")
-    )
+    if request.path.startswith("/admin/"):
+        # The admin answers a saved form with a redirect, and an invalid one with a 200.
+        return response.status_code in (201, 302) or "action" in request.POST or "yes" in request.POST
+    return not request.path.endswith("/preview")
 
 
-def concerns(request: Any, *device_ids: str) -> None:
-    """Have this request's change, if it makes one, show in these devices' trails."""
-    plain = getattr(request, "_request", request)
-    plain.audited_devices = {*getattr(plain, "audited_devices", ()), *device_ids}
+def concerns(request: object, *device_ids: str) -> None:
+    """Record this request's change, if it makes one, in these devices' trails. The request is Django's or DRF's."""
+    django_request = getattr(request, "_request", request)
+    vars(django_request).setdefault("audited_devices", set()).update(device_ids)
 
 
-def _record(request: HttpRequest, response: HttpResponse) -> None:
-    names = request.resolver_match.kwargs if request.resolver_match else {}
-    sent, answered = getattr(request, "parsed_body", {}), getattr(response, "data", None)
+def _record_change(request: HttpRequest, response: HttpResponse) -> None:
+    url_arguments = request.resolver_match.kwargs if request.resolver_match else {}
+    sent = getattr(request, "parsed_body", {})
     if request.path.startswith("/admin/"):
         sent = dict(request.POST.lists())
         concerns(request, *request.POST.getlist("device"), *request.POST.getlist("devices"))
-        if request.path.startswith("/admin/devices/device/"):
-            concerns(request, *filter(None, [names.get("object_id")]), *request.POST.getlist("_selected_action"))
-    if isinstance(sent, dict):  # each device's owner reads this, and is not to learn of the others
-        sent = {
-            name: "…" if request.path.startswith(PERSONAL) or name in LISTS else value for name, value in sent.items()
-        }
-    row_id = names.get("id") or (answered.get("id") if isinstance(answered, dict) else None)
+    if request.path.startswith("/admin/devices/device/"):
+        concerns(request, *request.POST.getlist("_selected_action"))
+        if "object_id" in url_arguments:
+            concerns(request, url_arguments["object_id"])
+    if isinstance(sent, dict):
+        is_private = request.path.startswith(PRIVATE_PATHS)
+        sent = sent | {name: HIDDEN for name in sent if is_private or name in DEVICE_LISTS}
+
+    reply = getattr(response, "data", None)
+    row_id = url_arguments.get("id") or (reply.get("id") if isinstance(reply, dict) else None)
     path = printable(request.path, 200)
-    fields = _safe(sent)
-    device_ids = [printable(name, 21) for name in sorted(getattr(request, "audited_devices", ()))]
-    causes = [Cause.of_device(name) for name in device_ids] or [Cause()]
+    fields = _redact(sent)
+    causes = [Cause.of_device(printable(name, 21)) for name in sorted(getattr(request, "audited_devices", ()))]
     publish_all(
         events.Changed(cause, by=request.user.pk, method=request.method, path=path, id=row_id, fields=fields)
-        for cause in causes
+        for cause in causes or [Cause()]
     )
 
 
-def _safe(content: Any, depth: int = 4) -> Any:
-    """Bounded, fit for jsonb, and without secrets."""
+def _redact(content: object, depth: int = 4) -> object:
+    """Return a copy that has no secrets, is limited in size, and holds only what jsonb accepts."""
     if isinstance(content, dict) and depth:
-        items = list(content.items())[:MOST_ITEMS]
-        return {printable(name, 60): "…" if UNKEPT.search(name) else _safe(value, depth - 1) for name, value in items}
+        return {
+            printable(name, 60): HIDDEN if PRIVATE_FIELDS.search(name) else _redact(value, depth - 1)
+            for name, value in list(content.items())[:MAX_ITEMS]
+        }
     if isinstance(content, list) and depth:
-        return [_safe(value, depth - 1) for value in content[:MOST_ITEMS]]
-    return content if content is None or isinstance(content, bool | int | float) else printable(str(content), 200)
+        return [_redact(value, depth - 1) for value in content[:MAX_ITEMS]]
+    return content if isinstance(content, int | float | None) else printable(str(content), 200)

@@ -1,4 +1,4 @@
-"""Deleting one's account. The row stays, without anything personal, since commands and the audit trail name it."""
+"""Deleting one's account. Commands and the audit trail refer to the row, so it stays, without any personal data."""
 
 from django.db import transaction
 from knox.models import AuthToken
@@ -13,7 +13,8 @@ from apps.core.publishing import publish
 def close(user: User) -> None:
     AuthToken.objects.filter(user=user).delete()
     user.memberships.all().delete()
-    user.username, user.is_active, user.is_staff, user.is_superuser = f"(deleted {user.pk})", False, False, False
+    user.username = f"(deleted {user.pk})"
+    user.is_active = user.is_staff = user.is_superuser = False
     user.first_name = user.last_name = user.email = user.phone = user.chat_id = ""
     user.set_unusable_password()
     user.save()

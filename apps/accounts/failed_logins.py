@@ -5,7 +5,7 @@ from apps.accounts.models import User
 
 
 def get_counted_name(request: HttpRequest, credentials: dict[str, str] | None) -> str:
-    """Tell django-axes whose failed login this is, so that every spelling of a name shares one limit.
+    """Return the name under which django-axes counts a failed login, so that all its spellings share one limit.
 
     Namesakes are counted separately, because otherwise a login by one would reset the count of guesses at the other.
     """

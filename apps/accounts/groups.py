@@ -9,15 +9,17 @@ from django.db.models import Model
 
 from apps.accounts.models import ShippedGroup
 
-SUPPORT, TECHNICIANS, OPERATORS = "Read-only support", "Field technicians", "Fleet operators"
+SUPPORT = "Read-only support"
+TECHNICIANS = "Field technicians"
+OPERATORS = "Fleet operators"
 
-# A webhook's address often holds its key. Passwords are not here, since no page shows one.
+# No group may view a model with such a field. A webhook's URL often holds its key, and no page shows a password.
 SECRET = re.compile("secret|token|url")
-# Technicians have no need of these: customers' money and messages, partners' deliveries, and the audit trail.
+# Technicians do not need to see customers' money and messages, partners' deliveries or the audit trail.
 OFFICE_APPS = ("finance", "notifications", "egress", "core")
 
 ALL = "view add change delete"
-TECHNICIANS_WORK = {
+TECHNICIAN_ACTIONS = {
     "devices.device": "add change",
     "devices.sim": "add change",
     "devices.authority": "add",
@@ -36,7 +38,7 @@ TECHNICIANS_WORK = {
     "actions.alarm": "change",
     "notes.note": "add",
 }
-OPERATORS_WORK = {
+OPERATOR_ACTIONS = {
     "accounts.user": "add change",
     "accounts.project": "add change",
     "accounts.membership": ALL,
@@ -71,7 +73,7 @@ def _holds_secrets(model: type[Model]) -> bool:
     return any(SECRET.search(name) for name in names)
 
 
-def _reading(without: tuple[str, ...] = ()) -> set[str]:
+def _view_permissions(*, without: tuple[str, ...] = ()) -> set[str]:
     return {
         f"{model._meta.app_label}.view_{model._meta.model_name}"
         for model in apps.get_models()
@@ -82,20 +84,21 @@ def _reading(without: tuple[str, ...] = ()) -> set[str]:
     }
 
 
-def _writing(work: dict[str, str]) -> set[str]:
-    return {model.replace(".", f".{verb}_") for model, verbs in work.items() for verb in verbs.split()}
+def _permissions_for(actions: dict[str, str]) -> set[str]:
+    """For example, {"devices.sim": "add"} gives devices.add_sim."""
+    return {model.replace(".", f".{verb}_") for model, verbs in actions.items() for verb in verbs.split()}
 
 
 def permissions_by_group() -> dict[str, set[str]]:
     return {
-        SUPPORT: _reading(),
-        TECHNICIANS: _reading(without=OFFICE_APPS) | _writing(TECHNICIANS_WORK),
-        OPERATORS: _reading() | _writing(TECHNICIANS_WORK) | _writing(OPERATORS_WORK),
+        SUPPORT: _view_permissions(),
+        TECHNICIANS: _view_permissions(without=OFFICE_APPS) | _permissions_for(TECHNICIAN_ACTIONS),
+        OPERATORS: _view_permissions() | _permissions_for(TECHNICIAN_ACTIONS) | _permissions_for(OPERATOR_ACTIONS),
     }
 
 
 def add() -> None:
-    """Make each group once, and give it each permission once, so that whatever a superuser changes later stays."""
+    """Create each group once and grant it each permission once, so that a superuser's later changes are kept."""
     for app in apps.get_app_configs():
         create_permissions(app, verbosity=0)  # Django has not yet made those of the apps that come after this one
     stored = {
@@ -104,7 +107,8 @@ def add() -> None:
     }
     for name, wanted in permissions_by_group().items():
         shipped, is_new = ShippedGroup.objects.get_or_create(name=name)
-        if is_new and not Group.objects.filter(name=name).exists():  # a namesake's members must gain nothing
+        # If the operator has their own group of this name, its members must gain nothing.
+        if is_new and not Group.objects.filter(name=name).exists():
             shipped.group = Group.objects.create(name=name)
         missing = wanted - set(shipped.given)
         if shipped.group and missing:

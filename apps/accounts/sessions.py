@@ -7,13 +7,13 @@ from apps.core.publishing import publish
 
 
 def end(sessions: Iterable[Session]) -> None:
-    """Sign phones out. They get no more pushes either, as they still would if their tokens had merely expired."""
+    """Sign phones out and stop their push messages. A phone whose login merely expires still receives those."""
     for session in sessions:
         publish(events.SessionsEnded(Cause(), user=session.user_id, session=session.pk))
         session.token.delete()
 
 
-def end_all(user: User, except_token: str | None = None) -> None:
-    """After a new password. A phone whose login has expired has no session, and may still be registered for pushes."""
+def end_all(user: User, *, except_token: str | None = None) -> None:
+    """Sign a user out after a change of password. The last event also stops pushes to phones with expired logins."""
     end(user.sessions.exclude(token=except_token))
     publish(events.SessionsEnded(Cause(), user=user.pk, session=None))

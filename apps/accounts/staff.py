@@ -1,4 +1,4 @@
-"""What staff may do beyond their own roles: only what their Django permissions say."""
+"""Beyond their own roles, staff may do only what their Django permissions allow."""
 
 from django.db.models import Model
 from django.utils.translation import gettext_lazy as _
@@ -9,7 +9,7 @@ GRANT_TO_SELF = _("Only a superuser may give a role to themself.")
 
 
 def is_superuser(user: User) -> bool:
-    """Qapu itself counts as one."""
+    """The system user, which is Qapu itself, counts as a superuser."""
     return user.pk == SYSTEM_ID or (user.is_active and user.is_staff and user.is_superuser)
 
 
@@ -38,9 +38,9 @@ def may_view(user: User, model: type[Model]) -> bool:
 
 
 def is_unlimited(user: User, *permissions: str) -> bool:
-    """Whether the user reaches other people's things.
+    """Whether the user has access to other people's data.
 
-    In an API request, the permissions that its route declares have decided that. Anywhere else these permissions do.
+    During an API request, the permissions that its route declares decide that. Elsewhere the given permissions do.
     """
     if user.acts_as_staff is None:
         return holds(user, *permissions)
@@ -48,10 +48,10 @@ def is_unlimited(user: User, *permissions: str) -> bool:
 
 
 def sees_all(user: User, model: type[Model]) -> bool:
-    """`is_unlimited`, for reading a model."""
+    """Whether the user may read every row of the model, and not only their own."""
     return is_unlimited(user) or may_view(user, model)
 
 
 def may_give_role(giver: User, receiver: User) -> bool:
-    """A role would give staff rights that their permissions do not, and would outlast those permissions."""
+    """Staff may not give themselves a role, because it would exceed their permissions and outlast them."""
     return giver != receiver or not giver.is_staff or is_superuser(giver)

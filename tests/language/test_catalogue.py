@@ -57,9 +57,7 @@ def test_the_compiled_catalogue_is_current(messages):
     compiled = mofile.read_mo(io.BytesIO(PO_FILE.with_suffix(".mo").read_bytes()))
 
     def by_text(catalogue):
-        return {
-            message.id[0] if message.pluralizable else message.id: translations_of(message) for message in catalogue
-        }
+        return {each.id[0] if each.pluralizable else each.id: translations_of(each) for each in catalogue if each.id}
 
     assert by_text(compiled) == by_text(messages), ADVICE
 
