@@ -244,11 +244,11 @@ LOGGING = {
 REST_FRAMEWORK = {
     "DEFAULT_AUTHENTICATION_CLASSES": ["apps.api.authentication.BearerToken"],
     "DEFAULT_PERMISSION_CLASSES": ["apps.api.permissions.IsStaff"],  # a route must ask to be opened wider
-    "DEFAULT_THROTTLE_CLASSES": ["apps.api.throttles.RequestsAMinute"],
-    "DEFAULT_CONTENT_NEGOTIATION_CLASS": "apps.api.renderers.AlwaysTheFirst",
+    "DEFAULT_THROTTLE_CLASSES": ["apps.api.throttles.RequestsPerMinute"],
+    "DEFAULT_CONTENT_NEGOTIATION_CLASS": "apps.api.renderers.IgnoreAcceptHeader",
     "DEFAULT_PARSER_CLASSES": ["apps.api.parsers.BoundedJSONParser"],
     "DEFAULT_RENDERER_CLASSES": ["apps.api.renderers.JSON"],
-    "DEFAULT_PAGINATION_CLASS": "apps.api.pagination.Pages",
+    "DEFAULT_PAGINATION_CLASS": "apps.api.pagination.OldestFirst",
     "DEFAULT_SCHEMA_CLASS": "drf_spectacular.openapi.AutoSchema",
     "EXCEPTION_HANDLER": "apps.api.errors.handle",
     "DEFAULT_METADATA_CLASS": None,  # the schema says it all

@@ -91,6 +91,8 @@ def qapu(db, settings, clock, admin_user, django_capture_on_commit_callbacks):
     """Qapu in this process, on real servers, with a clock that stands still and loopback as a device network."""
     settings.QAPU_DEVICE_NETWORKS = [ip_network("127.0.0.0/8")]
     settings.QAPU_LANGUAGE, settings.QAPU_GATHER_SECONDS = "en", 0
+    admin_user.language = "en"
+    admin_user.save(update_fields=["language"])
     dictionary._load_once.cache_clear()
     yield Qapu(admin_user, clock, django_capture_on_commit_callbacks)
     redis_link.client().flushdb()

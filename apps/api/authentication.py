@@ -1,7 +1,9 @@
-from typing import Any, cast
+from typing import cast
 
+from django.utils.translation import gettext as _
 from drf_spectacular.extensions import OpenApiAuthenticationExtension
 from knox.auth import TokenAuthentication
+from knox.models import AuthToken
 from rest_framework.exceptions import AuthenticationFailed
 from rest_framework.request import Request
 
@@ -9,9 +11,9 @@ from apps.accounts.models import User
 
 
 class BearerToken(TokenAuthentication):
-    def authenticate_credentials(self, token: bytes) -> Any:
+    def authenticate_credentials(self, token: bytes) -> tuple[User, AuthToken]:
         if not token.isalnum():  # knox would fail on bytes that are not text
-            raise AuthenticationFailed("Invalid token.")
+            raise AuthenticationFailed(_("Invalid token."))
         return super().authenticate_credentials(token)
 
 
@@ -19,10 +21,10 @@ class BearerTokenScheme(OpenApiAuthenticationExtension):
     target_class = BearerToken
     name = "login"
 
-    def get_security_definition(self, auto_schema: Any) -> dict[str, str]:
+    def get_security_definition(self, auto_schema: object) -> dict[str, str]:
         return {"type": "http", "scheme": "bearer", "description": "The token from /v1/auth/login."}
 
 
 def user_of(request: Request) -> User:
-    """Past the permission check it is never the anonymous user, which the type checker cannot know."""
+    """After the permission check the user is never anonymous, which the type checker cannot know."""
     return cast(User, request.user)

@@ -1,137 +1,111 @@
-"""What the routes share: who may call them, and fields that can name only what the caller may see."""
+"""The base views. Whatever holds for every route is applied here, and nowhere else."""
 
-import copy
-from collections.abc import Callable
-from typing import Any, NoReturn
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
 
-from django.db.models import QuerySet
+from django.conf import settings
+from django.db.models import Model, QuerySet
 from django.http import Http404
+from django.utils.translation import gettext as _
+from django_filters.rest_framework import DjangoFilterBackend
 from drf_spectacular.utils import extend_schema, extend_schema_view
-from rest_framework import serializers, views, viewsets
-from rest_framework.exceptions import AuthenticationFailed, PermissionDenied
-from rest_framework.permissions import SAFE_METHODS, IsAuthenticated
+from rest_framework import mixins, serializers, viewsets
+from rest_framework.exceptions import AuthenticationFailed
+from rest_framework.permissions import SAFE_METHODS, BasePermission, IsAuthenticated
 from rest_framework.request import Request
 
-from apps.accounts import staff
 from apps.accounts.models import User
-from apps.api import permissions
+from apps.api import heavy_reads, language, permissions, unknown_input
 from apps.api.authentication import user_of
+from apps.api.idempotency import IdempotentView
 from apps.devices import ownership
 
-
-class IsPerson(IsAuthenticated):
-    message = "An API key has no account, and owns nothing."
-
-    def has_permission(self, request: Request, view: Any) -> bool:
-        return super().has_permission(request, view) and not user_of(request).is_program
+M = TypeVar("M", bound=Model)
+V = TypeVar("V", bound=type)
 
 
-class View(views.APIView):
-    # Every view that needs a login derives from this, and declares `staff_permissions`; see permissions.py.
-    permission_classes: Any = [IsAuthenticated]
-    staff_permissions: permissions.Declaration
-    locks_caller = False  # for a view that saves the caller, or something that must end with their rights
-
-    def perform_authentication(self, request: Request) -> None:
-        super().perform_authentication(request)
-        if self.locks_caller and request.method not in SAFE_METHODS and request.user.is_authenticated:
-            request.user = ownership.lock_person(user_of(request))
-            if not request.user.is_active:
-                raise AuthenticationFailed("User inactive or deleted.")
-        permissions.decide(request)
-
-
-class Rows(View, viewsets.GenericViewSet):
-    """`queryset` tells the schema the model. `rows` says which of them the caller may see."""
-
-    lookup_field = "id"
-    filters: type[serializers.Serializer] | None = None
+class View(IdempotentView):
+    # This is a comment because a docstring would become the description of every route in the schema.
+    permission_classes: Sequence[type[BasePermission]] = [IsAuthenticated]
+    http_method_names = ["get", "head", "post", "patch", "delete"]
+    staff_permissions: permissions.Declaration  # every view that needs a login declares these
+    locks_caller = False  # true for a view that saves the caller, or something that must end with their rights
+    sends_commands = False  # true for a view whose writes have a rate limit of their own
+    is_heavy = False  # true for a view whose work grows with a device's history
 
     @property
     def user(self) -> User:
         return user_of(self.request)
 
-    def rows(self, everything: QuerySet) -> QuerySet:
-        return everything.none()
+    def perform_authentication(self, request: Request) -> None:
+        language.activate(request, default=settings.LANGUAGE_CODE)
+        if not request.user.is_authenticated:
+            return
+        if self.locks_caller and request.method not in SAFE_METHODS:
+            request.user = ownership.lock_person(self.user)
+            if not request.user.is_active:
+                raise AuthenticationFailed(_("This account is deactivated or deleted."))
+        language.activate(request, default=self.user.language)
+        permissions.apply_staff_permissions(request)
 
-    def get_object(self) -> Any:
+    def initial(self, request: Request, *args: object, **kwargs: object) -> None:
+        super().initial(request, *args, **kwargs)
+        if request.method not in self.allowed_methods:
+            return  # DRF answers with a 405
+        unknown_input.refuse(self)
+        if self.is_heavy:
+            method = str(request.method).lower()
+            in_slot = heavy_reads.slot(self.user.pk)
+            setattr(self, method, in_slot(getattr(self, method)))
+
+    def read_body(self, serializer_class: type[serializers.Serializer]) -> dict[str, Any]:
+        serializer = serializer_class(data=self.request.data, context={"request": self.request})
+        serializer.is_valid(raise_exception=True)
+        return serializer.validated_data
+
+    def read_query(self, serializer_class: type[serializers.Serializer], **context: object) -> dict[str, Any]:
+        serializer = serializer_class(data=self.request.query_params, context=context)
+        serializer.is_valid(raise_exception=True)
+        return serializer.validated_data
+
+
+class ViewSet(View, viewsets.GenericViewSet[M]):
+    lookup_field = "id"
+    lookup_value_converter = "int"
+    filter_backends = [DjangoFilterBackend]
+
+    def restrict(self, queryset: QuerySet[M]) -> QuerySet[M]:
+        """Return the rows that the caller may see. A view that does not override this shows none."""
+        return queryset.none()
+
+    def get_queryset(self) -> QuerySet[M]:
+        return self.restrict(super().get_queryset())
+
+    def get_object(self) -> M:
         try:
             return super().get_object()
         except Http404:
             permissions.refuse_if_visible(self.user, super().get_queryset().model, self.kwargs[self.lookup_field])
             raise
 
-    def get_queryset(self) -> QuerySet:
-        rows = self.rows(super().get_queryset())
-        return (
-            rows.filter(**read(self.filters, self.request.query_params))
-            if self.filters and self.action == "list"
-            else rows
-        )
+
+class StaffViewSet(mixins.ListModelMixin, ViewSet[M]):
+    permission_classes = [permissions.IsStaff]
+
+    def restrict(self, queryset: QuerySet[M]) -> QuerySet[M]:
+        return queryset
 
 
-class Reference(serializers.PrimaryKeyRelatedField):
-    """An id from among `choices_for(user)`. Another person's gets the same answer as one that does not exist."""
-
-    default_error_messages = {"does_not_exist": "There is none with this id."}
-
-    def __init__(self, model: Any, choices_for: Callable[[User], QuerySet] | None = None, **kwargs: Any) -> None:
-        self.choices_for = choices_for
-        is_numbered = model._meta.pk.get_internal_type().endswith("AutoField")
-        key = serializers.IntegerField() if is_numbered else serializers.CharField()
-        super().__init__(queryset=model.objects.all(), pk_field=key, **kwargs)
-
-    def get_queryset(self) -> Any:
-        return self.choices_for(self.context["request"].user) if self.choices_for else super().get_queryset()
-
-    def fail(self, key: str, **kwargs: Any) -> NoReturn:
-        if key == "does_not_exist" and self.choices_for:
-            permissions.refuse_if_visible(self.context["request"].user, self.get_queryset().model, kwargs["pk_value"])
-        super().fail(key, **kwargs)
+def summarise(**summaries: str) -> Callable[[V], V]:
+    """Give the actions that a view set inherits their summaries in the schema."""
+    return extend_schema_view(**{action: extend_schema(summary=text) for action, text in summaries.items()})
 
 
-class Grantee(Reference):
-    """The person who is to get a role."""
-
-    def __init__(self) -> None:
-        super().__init__(User, people)
-
-    def to_internal_value(self, data: Any) -> User:
-        person = super().to_internal_value(data)
-        if not staff.may_give_role(self.context["request"].user, person):
-            raise PermissionDenied(staff.GRANT_TO_SELF)
-        return person
-
-
-class Checked(serializers.ModelSerializer):
-    """Also applies the model's own `clean`, as the admin does."""
-
-    def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
-        model: Any = self.Meta.model
-        draft = copy.copy(self.instance) if self.instance else model(**self.context.get("given", {}))
-        for name, value in attrs.items():
-            setattr(draft, name, value)
-        draft.clean()
-        return attrs
-
-
-def read(shape: type[serializers.Serializer], data: Any, request: Request | None = None) -> dict[str, Any]:
-    given = shape(data=data.dict() if hasattr(data, "dict") else data, context={"request": request})
-    given.is_valid(raise_exception=True)
-    return dict(given.validated_data)
-
-
-def described(things: str) -> Any:
-    """Summaries for the five usual operations."""
-    verbs = {
-        "list": "List",
-        "create": "Add to",
-        "retrieve": "Read one of",
-        "partial_update": "Change one of",
-        "destroy": "Delete one of",
-    }
-    return extend_schema_view(**{action: extend_schema(summary=f"{verb} {things}") for action, verb in verbs.items()})
-
-
-def people(_user: User) -> QuerySet[User]:
-    return User.objects.filter(is_active=True, is_program=False)
+def summarise_all(things: str) -> Callable[[V], V]:
+    return summarise(
+        list=f"List {things}",
+        create=f"Add to {things}",
+        retrieve=f"Read one of {things}",
+        partial_update=f"Change one of {things}",
+        destroy=f"Delete one of {things}",
+    )

@@ -1,12 +1,12 @@
-"""The API's one error shape: a code, a sentence and, for bad input, each field with its cause."""
+"""Gives every error of the API one shape: a code, a message and details."""
 
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterator, Mapping
 
 from django.core.exceptions import ObjectDoesNotExist
 from django.core.exceptions import ValidationError as ModelValidationError
 from django.db import IntegrityError
-from django.http import HttpRequest, JsonResponse
+from django.http import Http404, HttpRequest, JsonResponse
+from django.utils.translation import gettext as _
 from rest_framework import exceptions, serializers
 from rest_framework.response import Response
 from rest_framework.views import exception_handler
@@ -17,54 +17,74 @@ from apps.core import sql
 from apps.core.envelope import Conflict, Fault
 
 
-def body(code: str, message: str, details: dict[str, str] | None = None) -> dict[str, Any]:
+def error_body(code: str, message: str, details: Mapping[str, object] | None = None) -> dict[str, object]:
     return {"code": code, "message": message, "details": details or {}}
 
 
-def handle(exception: Exception, context: dict[str, Any]) -> Response | None:
+def fault_body(fault: Fault) -> dict[str, object]:
+    return error_body(fault.error.code, fault.error.message, fault.details)
+
+
+def handle(exception: Exception, context: dict[str, object]) -> Response | None:
     if isinstance(exception, Fault):
-        status = 409 if isinstance(exception, Conflict) else 400
-        if isinstance(exception, Refused):
-            status = 403 if exception.reason in (Reason.FORBIDDEN, Reason.SYSTEM_ONLY) else 409
-        return Response(body(exception.error.code, exception.error.message), status)
+        return Response(fault_body(exception), _status_of(exception))
     if sql.is_outage(exception):
-        return Response(body("UNAVAILABLE", "The database is not available."), 503)
+        return Response(error_body("UNAVAILABLE", _("The database is not available.")), 503)
     if isinstance(exception, IntegrityError):
-        return Response(body("CONFLICT", "Another request changed the same thing at the same moment."), 409)
+        return Response(error_body("CONFLICT", _("Another request changed the same thing at the same moment.")), 409)
     if isinstance(exception, ObjectDoesNotExist):
-        exception = exceptions.NotFound("Another request has just deleted this.")
-    if isinstance(exception, ModelValidationError):
-        exception = exceptions.ValidationError(serializers.as_serializer_error(exception))
-    if not (response := exception_handler(exception, context)):
-        return None
-    if isinstance(exception, exceptions.ValidationError):
-        details = dict(_causes(exception.detail))
-        message = " ".join(f"{field}: {cause}" if field else cause for field, cause in details.items())
-        response.data = body("INVALID", message, {field: cause for field, cause in details.items() if field})
-    else:
-        response.data = body(response.data["detail"].code.upper(), response.data["detail"])
+        return Response(error_body("NOT_FOUND", _("Another request has just deleted this.")), 404)
+    if isinstance(exception, Http404):  # Django's own message names a model, and is not translated
+        return Response(error_body("NOT_FOUND", _("There is none with this id.")), 404)
+    if isinstance(exception, ModelValidationError | exceptions.ValidationError):
+        return Response(_invalid_body(serializers.as_serializer_error(exception)), 400)
+    if response := exception_handler(exception, context):
+        details = {"retry_after_sec": int(response["Retry-After"])} if "Retry-After" in response else {}
+        response.data = error_body(response.data["detail"].code.upper(), response.data["detail"], details)
     return response
 
 
-def _causes(detail: Any, path: str = "") -> Iterator[tuple[str, str]]:
-    if isinstance(detail, dict):
-        for name, inner in detail.items():
-            yield from _causes(inner, path if name == "non_field_errors" else f"{path}.{name}".lstrip("."))
-    elif all(isinstance(item, str) for item in detail) or isinstance(detail, str):
-        yield path, detail if isinstance(detail, str) else " ".join(detail)
-    else:
-        yield from _causes(dict(enumerate(detail)), path)
+def _status_of(fault: Fault) -> int:
+    if isinstance(fault, Refused) and fault.reason in (Reason.FORBIDDEN, Reason.SYSTEM_ONLY):
+        return 403
+    return 409 if isinstance(fault, Conflict | Refused) else 400
+
+
+def _invalid_body(errors: object) -> dict[str, object]:
+    """`details` has each field's message, and `field_codes` the code of its first error."""
+    details: dict[str, str] = {}
+    codes: dict[str, str] = {}
+    for field, error in _flatten(errors, path=""):
+        details[field] = f"{details.get(field, '')} {error}".lstrip()
+        codes.setdefault(field, (error.code or "invalid").upper())
+    message = " ".join(f"{field}: {text}" if field else text for field, text in details.items())
+    details.pop("", None)
+    codes.pop("", None)
+    return error_body("INVALID", message, details) | {"field_codes": codes}
+
+
+def _flatten(errors: object, path: str) -> Iterator[tuple[str, exceptions.ErrorDetail]]:
+    """Yield each error with its field's path, such as `rules.0.threshold`. The whole body's path is empty."""
+    if isinstance(errors, exceptions.ErrorDetail):
+        yield path, errors
+    elif isinstance(errors, dict):
+        for name, inner in errors.items():
+            yield from _flatten(inner, path if name == "non_field_errors" else f"{path}.{name}".removeprefix("."))
+    elif isinstance(errors, list):
+        for index, inner in enumerate(errors):
+            yield from _flatten(inner if isinstance(inner, str) else {index: inner}, path)
 
 
 def bad_request(request: HttpRequest, exception: Exception) -> JsonResponse:
-    message = "The request is malformed, or names a host that is not in QAPU_ALLOWED_HOSTS."
-    return JsonResponse(body("BAD_REQUEST", message), status=400)
+    message = _("The request is malformed, or names a host that is not in QAPU_ALLOWED_HOSTS.")
+    return JsonResponse(error_body("BAD_REQUEST", message), status=400)
 
 
 def not_found(request: HttpRequest, exception: Exception) -> JsonResponse:
-    return JsonResponse(body("NOT_FOUND", "There is nothing here. API routes have no trailing slash."), status=404)
+    message = _("There is nothing here. API routes have no trailing slash.")
+    return JsonResponse(error_body("NOT_FOUND", message), status=404)
 
 
-def locked_out(request: HttpRequest, *_: Any) -> JsonResponse:
-    message = "Too many failed logins. Try again in 15 minutes."
-    return JsonResponse(body("LOGIN_LOCKED", message), status=429, headers={"Retry-After": "900"})
+def locked_out(request: HttpRequest, *args: object) -> JsonResponse:
+    body = error_body("LOGIN_LOCKED", _("Too many failed logins. Try again in 15 minutes."), {"retry_after_sec": 900})
+    return JsonResponse(body, status=429, headers={"Retry-After": "900"})

@@ -1,47 +1,58 @@
-"""CSV, streamed a page at a time."""
+"""Streams CSV a page at a time. Between pages an export holds no slot and no connection, however slow its reader."""
 
 import codecs
-import itertools
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from datetime import datetime
-from typing import Any
 from zoneinfo import ZoneInfo
 
 from django.http import StreamingHttpResponse
 
+from apps.api import heavy_reads
 from apps.spreadsheets import sheets
 from apps.telemetry import history, periods
 
 PAGE = 5000
-Spans = Callable[[], list[history.Span]]  # asked again for each page, so that an export ends with its reader's rights
+WINDOWS_PER_PAGE = 400
+
+Pages = Iterator[Sequence[Sequence[object]]]
+GetSpans = Callable[[], list[history.Span]]  # called for each page, so that an export ends with its reader's rights
 
 
-def response(
-    name: str, header: Sequence[str], pages: Iterable[Iterable[Sequence[Any]]], locale: str
-) -> StreamingHttpResponse:
-    chunks: Iterable[bytes] = (sheets.write_csv(page, language=locale) for page in itertools.chain([[header]], pages))
-    if locale == "tr":
-        chunks = itertools.chain([codecs.BOM_UTF8], chunks)  # so that Excel reads UTF-8
+def stream(name: str, header: Sequence[str], pages: Pages, *, locale: str, user_id: int) -> StreamingHttpResponse:
+    chunks = _write_chunks(header, pages, locale, user_id)
     disposition = {"Content-Disposition": f'attachment; filename="{name}.csv"'}
     return StreamingHttpResponse(chunks, content_type="text/csv; charset=utf-8", headers=disposition)
 
 
-def series(
-    spans: Spans, variable: str, start: datetime | None, end: datetime | None, zone: ZoneInfo
-) -> Iterator[list[Any]]:
-    skip = 0
-    while points := history.series(history.clip(spans(), start, end), variable, skip + PAGE)[skip:]:
-        yield [(time.astimezone(zone), variable, value) for time, value in points]
-        at_last = sum(time == points[-1][0] for time, _ in points)
-        skip, start = at_last + (skip if points[-1][0] == start else 0), points[-1][0]
+def _write_chunks(header: Sequence[str], pages: Pages, locale: str, user_id: int) -> Iterator[bytes]:
+    if locale == "tr":
+        yield codecs.BOM_UTF8  # Excel needs it to read UTF-8
+    yield sheets.write_csv([header], language=locale)
+    while True:
+        with heavy_reads.slot(user_id, is_streaming=True):
+            rows = next(pages, None)
+            if rows is None:
+                return
+            chunk = sheets.write_csv(rows, language=locale)
+        yield chunk
+
+
+def series(get_spans: GetSpans, variable: str, start: datetime | None, end: datetime | None, zone: ZoneInfo) -> Pages:
+    sent_at_start = 0  # several values can share a time, and a page can end among them
+    while points := history.series(history.clip(get_spans(), start, end), variable, sent_at_start + PAGE):
+        if len(points) <= sent_at_start:
+            return
+        yield [(time.astimezone(zone), variable, value) for time, value in points[sent_at_start:]]
+        start = points[-1][0]
+        sent_at_start = sum(time == start for time, _ in points)
 
 
 def windows(
-    spans: Spans, length: str, variable: str, start: datetime | None, end: datetime | None, zone: ZoneInfo
-) -> Iterator[list[Any]]:
+    get_spans: GetSpans, length: str, variable: str, start: datetime | None, end: datetime | None, zone: ZoneInfo
+) -> Pages:
     while True:
-        found, following = history.periods_of(spans(), length, variable, start, end, limit=400)
-        yield [(each.start, variable, *each.summary.figures.values()) for each in found]
-        if not following:
+        found, next_day = history.periods_of(get_spans(), length, variable, start, end, WINDOWS_PER_PAGE)
+        yield [(window.start, variable, *window.summary.figures.values()) for window in found]
+        if not next_day:
             return
-        start = periods.midnight(following, zone)
+        start = periods.midnight(next_day, zone)

@@ -3,28 +3,29 @@ from collections.abc import Mapping
 from typing import IO, Any
 
 import msgspec
+from django.utils.translation import gettext as _
 from rest_framework.exceptions import ParseError
 from rest_framework.parsers import JSONParser
 
 MAX_BYTES = 1024 * 1024
-NUL = re.compile(rb"(?<!\\)(\\\\)*+\\u0000")  # which PostgreSQL can neither store nor look for
+NUL = re.compile(rb"(?<!\\)(\\\\)*+\\u0000")  # PostgreSQL can neither store this character nor search for it
 
 
 class BoundedJSONParser(JSONParser):
     def parse(
-        self, stream: IO[Any], media_type: str | None = None, parser_context: Mapping[str, Any] | None = None
+        self, stream: IO[bytes], media_type: str | None = None, parser_context: Mapping[str, Any] | None = None
     ) -> Any:
         body = stream.read(MAX_BYTES + 1)
         if len(body) > MAX_BYTES:
-            raise ParseError("The body is over 1 MiB.")
+            raise ParseError(_("The body is over 1 MiB."))
         if NUL.search(body):
-            raise ParseError("The body holds a NUL character.")
+            raise ParseError(_("The body holds a NUL character."))
         try:
             content = msgspec.json.decode(body)
         except RecursionError:
-            raise ParseError("The body is nested too deeply.") from None
+            raise ParseError(_("The body is nested too deeply.")) from None
         except (msgspec.DecodeError, UnicodeDecodeError) as error:
-            raise ParseError(f"The body is not JSON: {error}") from None
+            raise ParseError(_("The body is not JSON: {}").format(error)) from None
         if parser_context:
-            parser_context["request"]._request.parsed_body = content  # for the audit trail
+            parser_context["request"]._request.parsed_body = content  # the audit trail records it
         return content

@@ -1,50 +1,47 @@
 """Staff get through the API only what their Django permissions give them.
 
 Each view declares `staff_permissions`: for each of its actions (or, in a plain view, methods), the permissions that
-staff need. Staff who hold them all reach everybody's things on that route. Other staff are ordinary users there, and
+staff need. Staff who hold them all can access everybody's data there. Other staff are ordinary users there, and
 so are all staff but superusers on a route that declares nothing.
 """
 
 import copy
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
 
 from django.db.models import Model
+from django.utils.translation import gettext_lazy as _
 from rest_framework.exceptions import PermissionDenied
-from rest_framework.permissions import IsAuthenticated
+from rest_framework.permissions import BasePermission
 from rest_framework.request import Request
 
 from apps.accounts import staff
 from apps.accounts.models import User
-from apps.accounts.projects import projects_of
 from apps.actions.models import Step
 from apps.api.authentication import user_of
 from apps.devices import access
-from apps.rules.models import RuleGroup
 
 # A permission's name, or a function that names those which this particular request needs
-Need = str | Callable[[Request], Sequence[str]]
-Declaration = Mapping[str, Sequence[Need]]
+Requirement = str | Callable[[Request], Sequence[str]]
+Declaration = Mapping[str, Sequence[Requirement]]
 
 OWN_ROLES_ONLY: Declaration = {}  # for a view on which no permission gives staff more than anyone has
 VIEW_DEVICE = "devices.view_device"
-LACKING = "Your staff permissions let you see this, but not do this."
 
 
-def for_model(model: str, **others: Sequence[Need]) -> Declaration:
-    """The admin's permissions for the usual actions on a model such as `devices.site`, and any `others`."""
+def for_model(model: str, **others: Sequence[Requirement]) -> Declaration:
+    """Declare the admin's permissions for the usual actions on a model such as `devices.site`, and any `others`."""
     view, add, change, delete = (model.replace(".", f".{verb}_") for verb in ("view", "add", "change", "delete"))
     usual = {"list": [view], "retrieve": [view], "create": [add], "partial_update": [change], "destroy": [view, delete]}
     return {**usual, **others}
 
 
 def to_write(*models: str) -> list[str]:
-    """For rows that a request replaces as a whole."""
+    """List the permissions for rows that a request replaces as a whole."""
     return [model.replace(".", f".{verb}_") for model in models for verb in ("add", "change", "delete")]
 
 
-def if_given(name: str, *permissions: str) -> Need:
-    """Permissions that are needed only if the request's path or body has this parameter."""
+def if_given(name: str, *permissions: str) -> Requirement:
+    """These permissions are needed only if the request's path or body has this parameter."""
 
     def needed(request: Request) -> Sequence[str]:
         return permissions if name in _path(request) or name in _body(request) else ()
@@ -70,11 +67,11 @@ RULES_AND_STEPS = [
 ]
 
 
-def _path(request: Request) -> dict[str, Any]:
+def _path(request: Request) -> dict[str, int]:
     return (request.parser_context or {})["kwargs"]
 
 
-def _body(request: Request) -> dict[str, Any]:
+def _body(request: Request) -> dict[str, object]:
     return request.data if request.method != "GET" and isinstance(request.data, dict) else {}
 
 
@@ -88,37 +85,32 @@ def needed_for(request: Request) -> list[str]:
     return names
 
 
-def decide(request: Request) -> None:
-    """Settle whether the caller acts as staff in this request. `apps.devices.access` then follows that."""
+def apply_staff_permissions(request: Request) -> None:
+    """Decide whether the caller acts as staff in this request. `apps.devices.access` then follows that."""
     if not request.user.is_staff:
         return
-    user = copy.copy(user_of(request))  # the verdict must not outlive the request
+    user = copy.copy(user_of(request))  # the decision must not outlive the request
     user.acts_as_staff = staff.holds(user, *needed_for(request))
     request.user = user
 
 
-class IsStaff(IsAuthenticated):
-    """For a route that ordinary users cannot call at all."""
+class IsPerson(BasePermission):
+    message = _("An API key has no account, and owns nothing.")
 
-    message = "Only staff with the permission for it may do this."
-
-    def has_permission(self, request: Request, view: Any) -> bool:
-        return super().has_permission(request, view) and staff.is_unlimited(user_of(request))
+    def has_permission(self, request: Request, view: object) -> bool:
+        return request.user.is_authenticated and not user_of(request).is_program
 
 
-def refuse_if_visible(user: User, model: type[Model], *keys: Any) -> None:
+class IsStaff(BasePermission):
+    message = _("Only staff with the permission for it may do this.")
+
+    def has_permission(self, request: Request, view: object) -> bool:
+        return request.user.is_authenticated and staff.is_unlimited(user_of(request))
+
+
+def refuse_if_visible(user: User, model: type[Model], *keys: object) -> None:
     """Call this before answering that rows do not exist. Staff who can see them on another route get a 403 instead."""
     if user.acts_as_staff is not False or not staff.holds_view(user, model):
         return
     if model._default_manager.filter(pk__in=keys).count() == len(keys):
-        raise PermissionDenied(LACKING)
-
-
-def check_reach(user: User, group: RuleGroup) -> None:
-    """Having made a group as staff gives no lasting right over the devices that it watches."""
-    if staff.is_unlimited(user):
-        return
-    others = group.devices.exclude(pk__in=access.devices_of(user, access.COMMANDERS))
-    is_others_project = group.project_id and not projects_of(user, to_manage=True).filter(pk=group.project_id).exists()
-    if group.all_devices or is_others_project or others.exists():
-        raise PermissionDenied("This group watches devices on which you may not set rules.")
+        raise PermissionDenied(_("Your staff permissions let you see this, but not do this."))

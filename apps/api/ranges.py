@@ -1,11 +1,13 @@
-"""Query parameters for a range of time. It includes `start` and excludes `end`."""
+"""Query parameters for a range of time, which includes `start` and excludes `end`."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from datetime import date, datetime
 from typing import Any
 from zoneinfo import ZoneInfo
 
+from django.db.models import Q
+from django.utils.translation import gettext as _
 from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 from rest_framework.request import Request
@@ -14,74 +16,77 @@ from rest_framework.response import Response
 from apps.api import pagination
 from apps.telemetry import periods
 
+MOMENT_HELP = "A date or an ISO 8601 time. Without an offset it is the device's local time."
 
-@extend_schema_field({"type": "string", "example": "2026-07-14T09:00:00+03:00"})
-class MomentField(serializers.CharField):
-    def __init__(self, **kwargs: Any) -> None:
-        kwargs["help_text"] = "A date or an ISO 8601 time. Without an offset it is the device's local time."
-        super().__init__(**kwargs)
 
-    def run_validation(self, data: Any = serializers.empty) -> Any:
-        if (given := super().run_validation(data)) is None:
-            return None
-        text = re.sub(r"(?<=:\d\d)(\.\d+)? (?=\d\d:?\d\d$)", r"\1+", given)  # an unescaped +
+@extend_schema_field({"type": "string", "example": "2026-07-14T09:00:00+03:00", "description": MOMENT_HELP})
+class MomentField(serializers.Field):
+    def to_internal_value(self, data: object) -> date | datetime:
+        text = serializers.CharField().run_validation(data)
+        text = re.sub(r"(?<=:\d\d)(\.\d+)? (?=\d\d:?\d\d$)", r"\1+", text)  # an unescaped + arrives as a space
         try:
             moment = date.fromisoformat(text) if len(text) <= 10 else datetime.fromisoformat(text)
         except ValueError:
-            raise serializers.ValidationError(
-                "Give a date or an ISO 8601 time, such as 2026-07-14T09:00:00Z."
-            ) from None
+            message = _("Give a date or an ISO 8601 time, such as 2026-07-14T09:00:00Z.")
+            raise serializers.ValidationError(message) from None
         check_year(moment)
         return moment
 
 
 def check_year(moment: date) -> None:
     if not 1970 <= moment.year <= 9000:
-        raise serializers.ValidationError("The year is out of range.")
+        raise serializers.ValidationError(_("The year is out of range."), "out_of_range")
 
 
-def instant(moment: date | datetime | None, zone: ZoneInfo) -> datetime | None:
+def check_order(start: date | None, end: date | None) -> None:
+    if start and end and end < start:
+        raise serializers.ValidationError({"end": _("It is before `start`.")}, "before_start")
+
+
+def to_datetime(moment: date | datetime | None, zone: ZoneInfo) -> datetime | None:
     if isinstance(moment, datetime):
         return moment if moment.tzinfo else moment.replace(tzinfo=zone)
     return periods.midnight(moment, zone) if moment else None
 
 
-class Range(serializers.Serializer):
+def within(field: str, start: datetime | None, end: datetime | None) -> Q:
+    bounds = {f"{field}__gte": start, f"{field}__lt": end}
+    return Q(**{lookup: time for lookup, time in bounds.items() if time})
+
+
+class RangeQuery(serializers.Serializer):
+    """Needs a `zone` in its context, and gives `start` and `end` as aware times or None."""
+
     start = MomentField(required=False)
     end = MomentField(required=False)
 
-    def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
-        since, until = (instant(attrs.get(name), self.context["zone"]) for name in ("start", "end"))
-        if since and until and until < since:
-            raise serializers.ValidationError({"end": "It is before `start`."})
-        return attrs | {"since": since, "until": until}
-
-    @classmethod
-    def read(cls, request: Request, zone: ZoneInfo) -> dict[str, Any]:
-        query = cls(data=request.query_params, context={"zone": zone})
-        query.is_valid(raise_exception=True)
-        return query.validated_data
+    def validate(self, attrs: dict[str, Any]) -> dict[str, object]:
+        start = to_datetime(attrs.get("start"), self.context["zone"])
+        end = to_datetime(attrs.get("end"), self.context["zone"])
+        check_order(start, end)
+        return attrs | {"start": start, "end": end}
 
 
-class PagedRange(Range):
-    limit = serializers.IntegerField(min_value=1, max_value=pagination.MAX_PAGE_SIZE, default=pagination.PAGE_SIZE)
+class PagedRangeQuery(RangeQuery):
+    limit = serializers.IntegerField(min_value=1, max_value=10_000, default=1000)
 
 
-class TimelineQuery(PagedRange):
+class TimelineQuery(PagedRangeQuery):
     skip = serializers.IntegerField(
         min_value=0, max_value=1_000_000, default=0, help_text="Set in `next`: rows at `start` that were already sent."
     )
 
 
-def timeline(request: Request, query: dict[str, Any], fetch: Callable[[int], list[dict[str, Any]]]) -> Response:
-    """A page of rows that are ordered by `time`, of which several may share one. `fetch` gets the first so many."""
+def timeline(
+    request: Request, query: Mapping[str, int], fetch: Callable[[int], Sequence[Mapping[str, Any]]]
+) -> Response:
+    """Reply with a page of rows in order of `time`, which several may share. `fetch(n)` returns the first n rows."""
     end = query["skip"] + query["limit"]
     rows = fetch(end + 1)
-    following = None
+    next_query = None
     if len(rows) > end:
-        time = rows[end]["time"].timestamp()  # times in one zone would compare by the wall clock
-        following = {
-            "start": rows[end]["time"].isoformat(),
-            "skip": sum(r["time"].timestamp() == time for r in rows[:end]),
-        }
-    return pagination.page(request, rows[query["skip"] : end], following)
+        next_time = rows[end]["time"]
+        # Times in one zone would compare by the wall clock, which repeats an hour when summer time ends.
+        sent = sum(row["time"].timestamp() == next_time.timestamp() for row in rows[:end])
+        next_query = {"start": next_time.isoformat(), "skip": sent}
+    return pagination.page(request, rows[query["skip"] : end], next_query)

@@ -1,25 +1,29 @@
-from typing import Any
+from collections.abc import Iterable
 
 import msgspec
 from rest_framework.negotiation import DefaultContentNegotiation
 from rest_framework.renderers import BaseRenderer
+from rest_framework.request import Request
 
-_encode = msgspec.json.Encoder(enc_hook=str, decimal_format="string").encode
+encode = msgspec.json.Encoder(enc_hook=str, decimal_format="string").encode
 
 
 class JSON(BaseRenderer):
-    """Money stays decimal, in a string, and a thousand devices take milliseconds."""
+    """Unlike DRF's renderer, this writes money as a decimal string, and a thousand devices in milliseconds."""
 
-    media_type, format, charset = "application/json", "json", None
+    media_type = "application/json"
+    format = "json"
+    charset = None
 
-    def render(self, data: Any, accepted_media_type: str | None = None, renderer_context: Any = None) -> bytes:
-        return b"" if data is None else _encode(data)
+    def render(self, data: object, accepted_media_type: str | None = None, renderer_context: object = None) -> bytes:
+        return b"" if data is None else encode(data)
 
 
-class AlwaysTheFirst(DefaultContentNegotiation):
-    """A route has one form, whatever `Accept` says. Only the schema has several."""
+class IgnoreAcceptHeader(DefaultContentNegotiation):
+    """A route has one format, whatever `Accept` says. Only the schema has several."""
 
-    def select_renderer(self, request: Any, renderers: Any, format_suffix: str | None = None) -> Any:
-        if len(renderers) > 1:
-            return super().select_renderer(request, renderers, format_suffix)
-        return renderers[0], renderers[0].media_type
+    def select_renderer(
+        self, request: Request, renderers: Iterable[BaseRenderer], format_suffix: str | None = None
+    ) -> tuple[BaseRenderer, str]:
+        first, *others = renderers
+        return super().select_renderer(request, renderers, format_suffix) if others else (first, first.media_type)

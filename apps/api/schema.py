@@ -1,27 +1,39 @@
-"""What the OpenAPI document cannot learn from DRF: the error shape, and the device endpoint's plain Django views."""
+"""Adds to the OpenAPI document what DRF cannot know: the shared headers, the errors and the devices' endpoint."""
 
 from typing import Any
 
+from apps.api import idempotency
 
-def _object(required: list[str], **properties: Any) -> dict[str, Any]:
+Node = dict[str, object]
+
+
+def _object(required: list[str], **properties: object) -> Node:
     return {"type": "object", "required": required, "properties": properties}
 
 
-def _json(description: str, schema: dict[str, Any]) -> dict[str, Any]:
+def _json(description: str, schema: Node) -> Node:
     return {"description": description, "content": {"application/json": {"schema": schema}}}
 
 
-def _ref(name: str) -> dict[str, str]:
+def _ref(name: str) -> Node:
     return {"$ref": f"#/components/schemas/{name}"}
 
 
-TEXT, INTEGER = {"type": "string"}, {"type": "integer"}
+TEXT: Node = {"type": "string"}
+INTEGER: Node = {"type": "integer"}
+IDEMPOTENCY_KEY = {
+    "name": idempotency.HEADER,
+    "in": "header",
+    "schema": TEXT | {"maxLength": idempotency.MAX_KEY_LENGTH},
+    "description": "A random text. The same request with the same key gets the first reply, and has no second effect.",
+}
 SCHEMAS = {
     "Error": _object(
         ["code", "message", "details"],
         code=TEXT,
         message=TEXT,
-        details={"type": "object", "additionalProperties": TEXT, "description": "The cause, for each field at fault."},
+        details={"type": "object", "description": "Each invalid field's message, or facts such as a time."},
+        field_codes={"type": "object", "additionalProperties": TEXT, "description": "Each invalid field's code."},
     ),
     "Packet": _object(
         ["Info"],
@@ -47,7 +59,7 @@ SCHEMAS = {
 REFUSED = _json("Refused; `Error` and `Message` give the cause.", _ref("DeviceReply"))
 
 
-def _ingest(operation: str, summary: str, content: dict[str, Any], accepted: dict[str, Any]) -> dict[str, Any]:
+def _ingest(operation: str, summary: str, content: dict[str, Node], accepted: Node) -> Node:
     return {
         "post": {
             "operationId": operation,
@@ -60,9 +72,9 @@ def _ingest(operation: str, summary: str, content: dict[str, Any], accepted: dic
     }
 
 
-def _correct(field: str, description: dict[str, Any], is_reply: bool) -> None:
-    """Where the generated description is stricter than what Qapu sends."""
-    if description.get("format") == "time":  # which would need an offset; ours are local
+def _loosen(field: str, description: dict[str, Any], *, is_reply: bool) -> None:
+    """In a few places the generated description is stricter than what Qapu sends."""
+    if description.get("format") == "time":  # that format needs an offset, and ours are local times
         del description["format"]
         description |= {"pattern": r"^\d\d:\d\d(:\d\d)?$", "example": "06:00"}
     if is_reply and field == "email":  # these two may be empty
@@ -71,23 +83,29 @@ def _correct(field: str, description: dict[str, Any], is_reply: bool) -> None:
         description["enum"] = [*description["enum"], ""]
 
 
-def complete(result: dict[str, Any], **_: Any) -> dict[str, Any]:
+def complete(result: dict[str, Any], **kwargs: object) -> Node:
     for path in result["paths"].values():
-        for operation in path.values():
+        for method, operation in path.items():
             operation["responses"]["default"] = _json("An error.", _ref("Error"))
+            if method == "post":
+                operation.setdefault("parameters", []).append(IDEMPOTENCY_KEY)
 
-    one, committed = {"application/json": _ref("Packet")}, _json("Committed, now or before.", _ref("DeviceReply"))
-    many = {"application/json": {"type": "array", "items": _ref("Packet")}, "application/x-ndjson": TEXT}
+    one = {"application/json": _ref("Packet")}
+    committed = _json("Committed, now or before.", _ref("DeviceReply"))
+    many: dict[str, Node] = {
+        "application/json": {"type": "array", "items": _ref("Packet")},
+        "application/x-ndjson": TEXT,
+    }
     healthy = {"200": _json("Packets can be accepted.", _object(["status"], status=TEXT)), "default": REFUSED}
     result["paths"] |= {
-        "/": _ingest("ingest_at_root", "Send a packet, as the fleet does", one, committed),
+        "/": _ingest("ingest_at_root", "Send a packet, as the installed devices do", one, committed),
         "/v1/ingest": _ingest("ingest", "Send a packet", one, committed),
         "/v1/ingest/batch": _ingest("ingest_batch", "Send up to 1,000 packets", many, _json("", _ref("BatchReply"))),
         "/healthz": {"get": {"operationId": "health", "summary": "Health", "tags": ["ingest"], "responses": healthy}},
     }
     for name, shape in result["components"]["schemas"].items():
         for field, description in shape.get("properties", {}).items():
-            _correct(field, description, is_reply=not name.endswith("Request"))
+            _loosen(field, description, is_reply=not name.endswith("Request"))
     result["components"]["schemas"] |= SCHEMAS
     result["components"]["securitySchemes"]["deviceToken"] = {"type": "http", "scheme": "bearer"}
     return result

@@ -1,4 +1,4 @@
-"""The device list's rows: each device with its state, last values and open alarms, in a fixed number of queries."""
+"""Builds the device list's rows, with each device's state, last values and open alarms, in a few queries."""
 
 from collections import defaultdict
 from collections.abc import Collection, Sequence
@@ -11,36 +11,24 @@ from django.utils import timezone
 
 from apps.accounts.models import User
 from apps.actions.alarms import still_open
+from apps.api import errors
 from apps.commands import overview
 from apps.commands.models import Lockout
 from apps.devices import access, addresses
 from apps.devices.models import Device, Placement
 from apps.telemetry import latest
 
-HEADLINE = ("STATUS", "VRMS_A", "IRMS_A", "P_TOT", "WPOUT", "AT", "AH", "B_SOC")
-OWN_FIELDS = (
-    "device_id",
-    "name",
-    "project",
-    "time_zone",
-    "ct_ratio",
-    "energy_mode",
-    "max_power_kw",
-    "rain_mode",
-    "rest_sec",
-    "start_sec",
-    "resume_after_power_cut",
-    "failed_inputs",
-    "rules_may_start",
-    "notify_offline",
-    "is_active",
-)
-ALARMS_LISTED = 5
+DEFAULT_VARIABLES = ("STATUS", "VRMS_A", "IRMS_A", "P_TOT", "WPOUT", "AT", "AH", "B_SOC")
+OWNER_SETTINGS = ["name", "time_zone", "ct_ratio", "energy_mode", "rain_mode"]
+OWNER_SETTINGS += ["resume_after_power_cut", "notify_offline"]
+STAFF_SETTINGS = ["project", "max_power_kw", "rest_sec", "start_sec", "failed_inputs", "rules_may_start", "is_active"]
+DEVICE_FIELDS = ["device_id", *OWNER_SETTINGS, *STAFF_SETTINGS]
+MAX_ALARMS = 5
 
 
-def query(devices: QuerySet[Device], user: User) -> QuerySet[Any]:
+def select_rows(devices: QuerySet[Device], user: User) -> QuerySet:
     return access.with_roles(devices, user).values(
-        *OWN_FIELDS,
+        *DEVICE_FIELDS,
         "kind",
         "owned_since",
         "own_role",
@@ -52,39 +40,50 @@ def query(devices: QuerySet[Device], user: User) -> QuerySet[Any]:
 
 
 def complete(rows: Sequence[dict[str, Any]], user: User, variables: Collection[str] | None) -> list[dict[str, Any]]:
-    """`variables` of None means all."""
-    device_ids, now = [row["device_id"] for row in rows], timezone.now()
-    newest, alarms = latest.load(device_ids, variables), defaultdict(list)
-    listed = still_open(user).filter(device__in=device_ids).order_by("-id")
-    for alarm in listed.values("id", "device_id", "name", "time", "acknowledge_time"):
-        alarms[alarm.pop("device_id")].append(alarm)  # type: ignore[misc]
-    pumps, results = overview.of(device_ids, now), []
-    for row in map(dict, rows):
-        device_id, zone, seen, owned_since = (
-            row["device_id"],
-            ZoneInfo(row["time_zone"]),
-            row["last_seen"],
-            row["owned_since"],
-        )
-        since = 0 if access.is_unlimited(user) or not owned_since else owned_since.timestamp()
-        entries = newest[device_id]
-        row["role"] = access.role_of(user, row.pop("own_role"), row.pop("project_role"))
-        row["state"] = "never_seen" if not seen else "online" if now - seen <= addresses.FRESH else "silent"
-        row["last_seen"], row["owned_since"] = (time and time.astimezone(zone) for time in (seen, owned_since))
-        row["values"] = {
-            name: {"value": entries[name][1], "time": datetime.fromtimestamp(entries[name][0], zone)}
-            for name in (sorted(entries) if variables is None else variables)
-            if name in entries and entries[name][0] >= since
-        }
+    """Add the state, values and alarms to rows from `select_rows`. If `variables` is None, all are included."""
+    device_ids = [row["device_id"] for row in rows]
+    now = timezone.now()
+    newest = latest.load(device_ids, variables)
+    pumps = overview.of(device_ids, now)
+    alarms = defaultdict(list)
+    open_alarms = still_open(user).filter(device__in=device_ids).order_by("-id")
+    for device_id, *alarm in open_alarms.values_list("device_id", "id", "name", "time", "acknowledge_time"):
+        alarms[device_id].append(dict(zip(("id", "name", "time", "acknowledge_time"), alarm, strict=True)))
+
+    for row in rows:
+        device_id = row["device_id"]
+        zone = ZoneInfo(row["time_zone"])
         pump = pumps.get(device_id)
-        row["kind"], row["pump"] = row["kind"] or None, of_pump(pump) if pump else None
+        since = None if access.is_unlimited(user) else row["owned_since"]
+        row["role"] = access.role_of(user, row.pop("own_role"), row.pop("project_role"))
+        row["state"] = _connection_state(row["last_seen"], now)
+        for name in ("last_seen", "owned_since"):
+            row[name] = row[name].astimezone(zone) if row[name] else None
+        row["values"] = describe_values(newest[device_id], zone, since)
+        row["kind"] = row["kind"] or None
+        row["pump"] = of_pump(pump) if pump else None
         row["pump_running"] = pump.is_running if pump else None
-        row["open_alarm_count"], row["open_alarms"] = len(alarms[device_id]), alarms[device_id][:ALARMS_LISTED]
-        results.append(row)
-    return results
+        row["open_alarm_count"] = len(alarms[device_id])
+        row["open_alarms"] = alarms[device_id][:MAX_ALARMS]
+    return list(rows)
 
 
-def of_pump(pump: overview.Overview) -> dict[str, Any]:
+def _connection_state(last_seen: datetime | None, now: datetime) -> str:
+    if not last_seen:
+        return "never_seen"
+    return "online" if now - last_seen <= addresses.FRESH else "silent"
+
+
+def describe_values(entries: latest.Latest, zone: ZoneInfo, since: datetime | None) -> dict[str, dict[str, object]]:
+    earliest = since.timestamp() if since else 0
+    return {
+        name: {"value": entry[1], "time": datetime.fromtimestamp(entry[0], zone)}
+        for name, entry in sorted(entries.items())
+        if entry[0] >= earliest
+    }
+
+
+def of_pump(pump: overview.Overview) -> dict[str, object]:
     names = ("state", "report_time", "start_pending", "stop_pending", "stop_delivered", "stops_at", "may_start_at")
-    obstacles = [{"code": each.error.code, "message": each.error.message} for each in pump.blocked_by]
+    obstacles = [errors.fault_body(refusal) for refusal in pump.blocked_by]
     return {name: getattr(pump, name) for name in names} | {"blocked_by": obstacles}

@@ -1,37 +1,39 @@
-"""Rate limits, counted in Redis. While it is away, only those that guard a password apply."""
-
-from typing import Any
+"""Rate limits, counted in Redis. While Redis is down, those that guard a password refuse and the others allow."""
 
 from rest_framework.exceptions import Throttled
 from rest_framework.request import Request
 from rest_framework.throttling import BaseThrottle
 
+from apps.api.authentication import user_of
 from apps.core import redis_link
 
-ANONYMOUS, PERSON, STAFF_OR_PROGRAM = 60, 1200, 12_000
+# Requests per minute
+ANONYMOUS = 60
+PERSON = 1200
+STAFF_OR_PROGRAM = 12_000
 
 
-def is_within(name: str, most: int, seconds: int) -> bool:
-    return redis_link.count([f"qapu:rate:{name}"], seconds)[0] <= most
+def allow(name: str, limit: int, seconds: int) -> bool:
+    return redis_link.count([f"qapu:rate:{name}"], seconds)[0] <= limit
 
 
-def is_surely_within(name: str, most: int, seconds: int) -> bool:
-    return is_within(name, most, seconds) and bool(redis_link.attempt(lambda redis: redis.ping()))
+def allow_if_counted(name: str, limit: int, seconds: int) -> bool:
+    return allow(name, limit, seconds) and bool(redis_link.attempt(lambda redis: redis.ping()))
 
 
-def limit(name: str, most: int, seconds: int) -> None:
-    if not is_within(name, most, seconds):
+def enforce(name: str, limit: int, seconds: int) -> None:
+    if not allow(name, limit, seconds):
         raise Throttled(seconds)
 
 
-class RequestsAMinute(BaseThrottle):
-    def allow_request(self, request: Request, view: Any) -> bool:
-        user: Any = request.user
-        if not user.is_authenticated:
-            return is_within(request.META.get("REMOTE_ADDR", ""), ANONYMOUS, 60)
-        # Commands are counted apart, so that an app that polls too much can still stop a pump.
-        kind = "commands" if request.method != "GET" and request.path.endswith(("/commands", "/run")) else "requests"
-        return is_within(f"{kind}:{user.pk}", STAFF_OR_PROGRAM if user.is_staff or user.is_program else PERSON, 60)
+class RequestsPerMinute(BaseThrottle):
+    def allow_request(self, request: Request, view: object) -> bool:
+        if not request.user.is_authenticated:
+            return allow(request.META.get("REMOTE_ADDR", ""), ANONYMOUS, 60)
+        user = user_of(request)
+        # Commands are counted separately, so that an app that polls too much can still stop a pump.
+        kind = "commands" if request.method != "GET" and getattr(view, "sends_commands", False) else "requests"
+        return allow(f"{kind}:{user.pk}", STAFF_OR_PROGRAM if user.is_staff or user.is_program else PERSON, 60)
 
     def wait(self) -> float:
         return 60

@@ -33,10 +33,11 @@ def farmer(qapu):
 
 def test_staff_create_a_user_whose_password_is_checked(qapu):
     assert "password" in qapu.api.post("/v1/users", {"username": "ayse", "password": "1234"}).json()["details"]
-    user = User.objects.get(
-        pk=qapu.call("post", "/v1/users", {"username": "ayse", "password": PASSWORD, "is_staff": True})["id"]
-    )
-    assert (user.check_password(PASSWORD), user.is_staff) == (True, False)
+    body = {"username": "ayse", "password": PASSWORD}
+    assert "is_staff" in qapu.api.post("/v1/users", body | {"is_staff": True}).json()["details"]
+    user = User.objects.get(pk=qapu.call("post", "/v1/users", body)["id"])
+    assert user.check_password(PASSWORD)
+    assert not user.is_staff
 
 
 def test_phones_are_listed_and_one_that_is_signed_out_gets_no_more_pushes(farmer):

@@ -3,10 +3,10 @@
 import os
 import re
 
-import pytest
 import schemathesis
 from django.apps import apps
 from django.core import signals
+from django.core.wsgi import get_wsgi_application
 from django.db import close_old_connections, transaction
 from drf_spectacular.generators import SchemaGenerator
 from hypothesis import Phase, given, settings
@@ -15,8 +15,6 @@ from rest_framework.test import APIClient
 from schemathesis.specs.openapi import checks
 
 from apps.core import sql
-from qapu_project import wsgi
-from tests.support import farm as farms
 from tests.support.farm import ICCID, ID, MARK, PASSWORD, TARIFF
 from tests.support.packets import new_id
 
@@ -39,11 +37,6 @@ OPERATORS_CHANGE = re.compile(
 OWN = re.compile(r"\w+ /v1/(me|auth/logout|push-tokens$|sites$|tariffs$)")
 # What only the owner may read
 OWNERS_READ = re.compile(r"get .*/(sites/|costs|reactive|invitations|audit|tariffs/|members|keys|egress|rule-groups/)")
-
-
-@pytest.fixture
-def farm(qapu):
-    return farms.build(qapu)
 
 
 def request_for(method, template, farm):
@@ -97,6 +90,19 @@ def request_for(method, template, farm):
     row = ID + 1 if "keys" in template else ID  # a key is the project's second member
     names = {"device_id": device, "name": "frost", "id": row, "site_id": ID, "project_id": ID, "iccid": ICCID}
     return template.format(**names), data
+
+
+def caller_for(method, template, qapu, farm):
+    return qapu if STAFF.match(f"{method} {template}") else farm.owner
+
+
+def attempt(person, method, path, data=None):
+    """Send a request, and roll its effects back."""
+    with transaction.atomic():
+        response = getattr(person.api, method)(path, data)
+        response.body = response.getvalue().decode()
+        transaction.set_rollback(True)
+    return response
 
 
 def snapshot():
@@ -153,8 +159,7 @@ def test_schemathesis_finds_no_500_and_no_reply_that_departs_from_the_schema(qap
         monkeypatch.setattr(signal, "receivers", [r for r in signal.receivers if r[1]() is not close_old_connections])
         signal.sender_receivers_cache.clear()
     monkeypatch.setattr("apps.api.throttles.ANONYMOUS", 10**6)
-    monkeypatch.setattr("apps.ingest.door.close_old_connections", lambda: None)
-    schema = schemathesis.openapi.from_wsgi("/v1/schema?format=json", wsgi.application)
+    schema = schemathesis.openapi.from_wsgi("/v1/schema?format=json", get_wsgi_application())
     headers = {"Authorization": f"Bearer {AuthToken.objects.create(admin_user)[1]}"}
     conformance = [
         schemathesis.checks.not_a_server_error,

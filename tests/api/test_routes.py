@@ -171,7 +171,7 @@ def test_changing_a_threshold_does_not_end_an_alarm_that_still_holds(qapu, devic
 
 
 def test_a_device_has_a_limited_number_of_groups(qapu, device, monkeypatch):
-    monkeypatch.setattr("apps.api.views.rules.MAX_GROUPS_A_DEVICE", 2)
+    monkeypatch.setattr("apps.api.views.rules.MAX_GROUPS_PER_DEVICE", 2)
     group = {"name": "alarm", "devices": [device.id], "rules": [OVER]}
     replies = [qapu.api.post("/v1/rule-groups", group) for _ in range(3)]
     assert [reply.status_code for reply in replies] == [201, 201, 400]

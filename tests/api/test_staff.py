@@ -2,26 +2,21 @@
 
 import pytest
 from django.contrib.auth.models import Permission
-from django.db import transaction
 from rest_framework.permissions import AllowAny
 
 from apps.accounts.models import SYSTEM_ID, User
 from apps.api import base, permissions, urls
-from apps.api.views.notes import Notes
+from apps.api.views.notes import NoteViewSet
 from apps.devices import access
 from apps.ingest.models import RefusedPacket
-from tests.api.test_every_route import OPEN, OPERATIONS, request_for
+from tests.api.test_every_route import OPEN, OPERATIONS, attempt, request_for
 from tests.support import farm as farms
 from tests.support.farm import ICCID, ID, MARK, PASSWORD
 
 RULE = {"variable": "AT", "operator": "<", "threshold": 0}
 STOP = {"channel": "command", "command": "stop"}
+METHODS = ("get", "post", "put", "patch", "delete")
 WRITE_GROUPS = permissions.to_write("rules.rulegroup", "rules.rule", "actions.step")
-
-
-@pytest.fixture
-def farm(qapu):
-    return farms.build(qapu)
 
 
 @pytest.fixture
@@ -41,15 +36,6 @@ def permit(person, *names):
     person.api.force_authenticate(person.user)
 
 
-def attempt(person, method, path, data=None):
-    """The response to a request whose effects are taken back."""
-    with transaction.atomic():
-        response = getattr(person.api, method)(path, data)
-        response.body = response.getvalue().decode()
-        transaction.set_rollback(True)
-    return response
-
-
 def test_every_route_declares_what_staff_need():
     undeclared = []
     for route in urls.urlpatterns:
@@ -57,8 +43,8 @@ def test_every_route_declares_what_staff_need():
         if view.permission_classes == [AllowAny]:
             continue
         declared = getattr(view, "staff_permissions", None)
-        methods = [method for method in ("get", "post", "put", "patch", "delete") if hasattr(view, method)]
-        actions = getattr(route.callback, "actions", {}).values() or methods
+        handlers = getattr(route.callback, "actions", None) or {name: name for name in METHODS if hasattr(view, name)}
+        actions = [action for method, action in handlers.items() if method in view.http_method_names]
         if declared is None or not issubclass(view, base.View):
             undeclared.append(str(route.pattern))
         elif declared is not permissions.OWN_ROLES_ONLY:
@@ -119,7 +105,7 @@ def test_every_route_without_permissions_with_too_few_and_with_the_exact_ones(qa
 
 
 def test_a_view_that_declares_nothing_gives_staff_nothing(qapu, farm, clerk, monkeypatch):
-    monkeypatch.delattr(Notes, "staff_permissions")
+    monkeypatch.delattr(NoteViewSet, "staff_permissions")
     permit(clerk, *stored_permissions())
     assert (clerk.rows("/v1/notes"), len(qapu.rows("/v1/notes"))) == ([], 1)
 
@@ -205,8 +191,8 @@ def test_no_permission_lets_staff_give_themselves_a_role_or_a_key(qapu, farm, cl
     path, me = farm.device.path, {"user": clerk.user.pk, "role": "operator"}
     requests = [
         ("post", f"{path}/authorities", me),
-        ("post", f"{path}/transfer", me),
-        ("post", f"{qapu.add_device().path}/install", me),
+        ("post", f"{path}/transfer", {"user": clerk.user.pk}),
+        ("post", f"{qapu.add_device().path}/install", {"user": clerk.user.pk}),
         ("post", f"{path}/invitations", {"email": "x@example.com", "role": "owner"}),
         ("get", f"{path}/invitations"),
         ("post", f"/v1/projects/{ID}/members", me),

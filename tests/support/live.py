@@ -59,9 +59,8 @@ def request(url, method="GET", body=None, headers=None, source="127.0.0.1"):
     parts = urlsplit(url)
     connection = http.client.HTTPConnection(parts.hostname, parts.port, timeout=60, source_address=(source, 0))
     try:
-        connection.request(
-            method, f"{parts.path}?{parts.query}", body, {"Content-Type": "application/json", **(headers or {})}
-        )
+        defaults = {"Content-Type": "application/json", "Accept-Language": "en"}
+        connection.request(method, f"{parts.path}?{parts.query}", body, defaults | (headers or {}))
         response = connection.getresponse()
         content = response.read()
         return response.status, json.loads(content) if "json" in response.getheader("Content-Type", "") else content

@@ -1,1 +1,1 @@
-"""A file for each group of routes, with its serializers."""
+"""Each file has a group of routes, with their serializers."""

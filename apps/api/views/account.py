@@ -3,40 +3,44 @@ from typing import Any
 from django.contrib.auth.password_validation import validate_password
 from django.core.exceptions import ValidationError
 from django.db.models import QuerySet
-from drf_spectacular.utils import extend_schema, extend_schema_view
-from rest_framework import generics, mixins, serializers
+from django.utils.translation import gettext as _
+from drf_spectacular.utils import extend_schema
+from rest_framework import generics, mixins, serializers, viewsets
+from rest_framework.decorators import action
 from rest_framework.exceptions import Throttled
 from rest_framework.request import Request
 from rest_framework.response import Response
 
 from apps.accounts import sessions
 from apps.accounts.models import Session, User
-from apps.api import base, permissions, throttles
-from apps.api.authentication import user_of
+from apps.api import base, fields, permissions, throttles
 from apps.handovers import people
 from apps.notifications.models import Mute
 
 PASSWORD_TRIES = 10
+PASSWORD_TRIES_SECONDS = 15 * 60
 
 
-def password_field(**options: Any) -> serializers.CharField:
-    return serializers.CharField(max_length=1000, write_only=True, trim_whitespace=False, **options)
+def password_field(*, required: bool = True, help_text: str | None = None) -> serializers.CharField:
+    return serializers.CharField(
+        max_length=1000, write_only=True, trim_whitespace=False, required=required, help_text=help_text
+    )
 
 
 def set_password(user: User, password: str, field: str = "password") -> None:
     try:
         validate_password(password, user)
     except ValidationError as error:
-        raise ValidationError({field: error.messages}) from None
+        raise ValidationError({field: error}) from None
     user.set_password(password)
 
 
 def confirm_password(user: User, password: str) -> None:
-    """So that a phone left unlocked does not give the account away."""
-    if not throttles.is_surely_within(f"password:{user.pk}", PASSWORD_TRIES, 15 * 60):
-        raise Throttled(15 * 60)
+    """This keeps whoever finds an unlocked phone from taking over the account."""
+    if not throttles.allow_if_counted(f"password:{user.pk}", PASSWORD_TRIES, PASSWORD_TRIES_SECONDS):
+        raise Throttled(PASSWORD_TRIES_SECONDS)
     if not user.check_password(password):
-        raise ValidationError({"password": "This is not your password."})
+        raise serializers.ValidationError({"password": _("This is not your password.")}, "wrong_password")
 
 
 class MuteSerializer(serializers.ModelSerializer):
@@ -44,41 +48,42 @@ class MuteSerializer(serializers.ModelSerializer):
         model = Mute
         fields = ["channel", "kind"]
 
-    def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
+    def validate(self, attrs: dict[str, object]) -> dict[str, object]:
         if len(attrs) < len(self.fields):
-            raise serializers.ValidationError("Give both a channel and a kind.")
+            raise serializers.ValidationError(_("Give both a channel and a kind."), "required")
         return attrs
 
 
 class ProfileSerializer(serializers.ModelSerializer):
-    mutes: Any = serializers.ListSerializer(
-        child=MuteSerializer(), max_length=50, help_text="What I do not want, and where."
-    )
+    mutes = fields.list_of(MuteSerializer(), max_length=50, help_text="The messages that I do not want, by channel.")
     password = password_field(required=False, help_text="Needed to change `email`.")
 
     class Meta:
         model = User
         read_only_fields = ["id", "username", "is_staff"]
-        fields = [
-            *read_only_fields,
-            "first_name",
-            "last_name",
-            "email",
-            "phone",
-            "chat_id",
-            "language",
-            "mutes",
-            "password",
-        ]
+        fields = [*read_only_fields, "first_name", "last_name", "email", "phone", "chat_id"]
+        fields += ["language", "mutes", "password"]
 
     def update(self, instance: User, validated_data: dict[str, Any]) -> User:
-        password, mutes = validated_data.pop("password", ""), validated_data.pop("mutes", None)
+        password = validated_data.pop("password", "")
+        mutes = validated_data.pop("mutes", None)
         if validated_data.get("email", instance.email) != instance.email:
             confirm_password(instance, password)
         if mutes is not None:
             instance.mutes.all().delete()
             Mute.objects.bulk_create([Mute(user=instance, **mute) for mute in mutes], ignore_conflicts=True)
         return super().update(instance, validated_data)
+
+
+@base.summarise(get="Read my profile", patch="Change my profile")
+class ProfileView(base.View, generics.RetrieveUpdateAPIView):
+    staff_permissions = permissions.OWN_ROLES_ONLY
+    permission_classes = [permissions.IsPerson]
+    serializer_class = ProfileSerializer
+    locks_caller = True
+
+    def get_object(self) -> User:
+        return self.user
 
 
 class PasswordSerializer(serializers.Serializer):
@@ -89,42 +94,30 @@ class NewPasswordSerializer(PasswordSerializer):
     new_password = password_field()
 
 
-@extend_schema_view(
-    retrieve=extend_schema(summary="Read my profile"), partial_update=extend_schema(summary="Change my profile")
-)
-class Me(mixins.RetrieveModelMixin, mixins.UpdateModelMixin, base.Rows):
+class AccountViewSet(base.View, viewsets.ViewSet):
     staff_permissions = permissions.OWN_ROLES_ONLY
-    permission_classes = [base.IsPerson]
-    queryset = User.objects.all()
-    serializer_class = ProfileSerializer
+    permission_classes = [permissions.IsPerson]
     locks_caller = True
 
-    def get_object(self) -> User:
-        return self.user
-
-    @extend_schema(
-        summary="Change my password",
-        description="My other phones are signed out.",
-        request=NewPasswordSerializer,
-        responses={204: None},
-    )
-    def change_password(self, request: Request) -> Response:
-        given = base.read(NewPasswordSerializer, request.data)
-        confirm_password(self.user, given["password"])
-        set_password(self.user, given["new_password"], "new_password")
+    @extend_schema(summary="Change my password", request=NewPasswordSerializer, responses={204: None})
+    @action(["post"], detail=False)
+    def password(self, request: Request) -> Response:
+        """My other phones are signed out."""
+        body = self.read_body(NewPasswordSerializer)
+        confirm_password(self.user, body["password"])
+        set_password(self.user, body["new_password"], "new_password")
         self.user.save()
         sessions.end_all(self.user, except_token=getattr(request.auth, "pk", None))
         return Response(status=204)
 
-    @extend_schema(
-        summary="Delete my account",
-        description="My pumps are stopped, and left with their protections and without an owner. My sites, notes,"
-        " messages and schedules go, and my other rule groups watch nothing any more.",
-        request=PasswordSerializer,
-        responses={204: None},
-    )
+    @extend_schema(summary="Delete my account", request=PasswordSerializer, responses={204: None})
+    @action(["post"], detail=False, url_path="delete")
     def close(self, request: Request) -> Response:
-        confirm_password(self.user, base.read(PasswordSerializer, request.data)["password"])
+        """My pumps are stopped. They keep their protections, and have no owner.
+
+        My sites, notes, messages and schedules are deleted, and my other rule groups stop watching their devices.
+        """
+        confirm_password(self.user, self.read_body(PasswordSerializer)["password"])
         people.delete_account(self.user)
         return Response(status=204)
 
@@ -138,29 +131,31 @@ class SessionSerializer(serializers.ModelSerializer):
         fields = ["id", "name", "create_time", "expiry", "is_current"]
 
     def get_is_current(self, session: Session) -> bool:
-        return bool(session.token == self.context["request"].auth)
+        return session.token == self.context["request"].auth
 
 
-@extend_schema_view(
-    list=extend_schema(summary="List my signed-in phones"), destroy=extend_schema(summary="Sign a phone out")
-)
-class Sessions(mixins.ListModelMixin, mixins.DestroyModelMixin, base.Rows):
+@base.summarise(list="List my signed-in phones", destroy="Sign a phone out")
+class SessionViewSet(mixins.ListModelMixin, mixins.DestroyModelMixin, base.ViewSet):
     staff_permissions = permissions.OWN_ROLES_ONLY
-    permission_classes = [base.IsPerson]
+    permission_classes = [permissions.IsPerson]
     queryset = Session.objects.select_related("token")
     serializer_class = SessionSerializer
 
-    def rows(self, everything: QuerySet) -> QuerySet:
-        return everything.filter(user=self.user)
+    def restrict(self, queryset: QuerySet) -> QuerySet:
+        return queryset.filter(user=self.user)
 
-    def perform_destroy(self, instance: Any) -> None:
-        sessions.end(Session.objects.filter(pk=instance.pk))
+    def perform_destroy(self, instance: Session) -> None:
+        sessions.end([instance])
 
-    @extend_schema(
-        summary="Log out", description="This phone gets no more pushes.", request=None, responses={204: None}
-    )
-    def log_out(self, request: Request) -> Response:
-        sessions.end(user_of(request).sessions.filter(token=getattr(request.auth, "pk", None)))
+
+class LogoutView(base.View):
+    staff_permissions = permissions.OWN_ROLES_ONLY
+    permission_classes = [permissions.IsPerson]
+
+    @extend_schema(summary="Log out", request=None, responses={204: None})
+    def post(self, request: Request) -> Response:
+        """This phone gets no more push messages."""
+        sessions.end(self.user.sessions.filter(token=getattr(request.auth, "pk", None)))
         return Response(status=204)
 
 
@@ -171,18 +166,15 @@ class UserSerializer(serializers.ModelSerializer):
         model = User
         fields = ["id", "username", "password", "email", "first_name", "last_name", "phone", "language"]
 
-    def create(self, validated_data: dict[str, Any]) -> User:
+    def create(self, validated_data: dict[str, str]) -> User:
         user = User(**validated_data)
         set_password(user, validated_data["password"])
         user.save()
         return user
 
 
-@extend_schema_view(
-    get=extend_schema(summary="List users (staff)"), post=extend_schema(summary="Create a user (staff)")
-)
-class Users(base.View, generics.ListCreateAPIView):
-    staff_permissions = {"get": ["accounts.view_user"], "post": ["accounts.add_user"]}
-    permission_classes = [permissions.IsStaff]
+@base.summarise(list="List users (staff)", create="Create a user (staff)")
+class UserViewSet(mixins.CreateModelMixin, base.StaffViewSet):
+    staff_permissions = permissions.for_model("accounts.user")
     queryset = User.objects.filter(is_active=True, is_program=False)
     serializer_class = UserSerializer

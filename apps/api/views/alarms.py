@@ -1,17 +1,16 @@
 from django.db.models import QuerySet
-from drf_spectacular.utils import extend_schema, extend_schema_view
+from django_filters import FilterSet
+from drf_spectacular.utils import extend_schema
 from rest_framework import serializers, viewsets
+from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
 from apps.actions import alarms
-from apps.actions.alarms import still_open
 from apps.actions.models import Alarm, StepRun
-from apps.api import base, permissions
-from apps.api.authentication import user_of
+from apps.api import base, filters, permissions
 from apps.api.lookups import find_device
 from apps.api.pagination import NewestFirst
-from apps.api.views.devices import DeviceFilter
 from apps.devices import access
 
 
@@ -36,31 +35,29 @@ class AlarmSerializer(serializers.ModelSerializer):
         exclude = ["device", "create_time", "update_time"]
 
 
-class AlarmFilter(DeviceFilter):
-    open = serializers.BooleanField(default=False, help_text="Only those that have not reset.")
+class AlarmFilter(FilterSet):
+    device_id = filters.DeviceIdFilter()
+    open = filters.BooleanFilter(method="filter_open", help_text="If true, only those that have not reset.")
+
+    def filter_open(self, queryset: QuerySet, name: str, only_open: bool) -> QuerySet:
+        return queryset.filter(pk__in=alarms.still_open(self.request.user)) if only_open else queryset
 
 
-@extend_schema_view(
-    list=extend_schema(summary="List alarms", parameters=[AlarmFilter]), retrieve=extend_schema(summary="Read an alarm")
-)
-class Alarms(base.Rows, viewsets.ReadOnlyModelViewSet):
+@base.summarise(list="List alarms", retrieve="Read an alarm")
+class AlarmViewSet(base.ViewSet, viewsets.ReadOnlyModelViewSet):
     staff_permissions = permissions.for_model("actions.alarm", acknowledge=["actions.change_alarm"])
     pagination_class = NewestFirst
     queryset = Alarm.objects.select_related("stop_command").prefetch_related("steps__messages")
     serializer_class = AlarmSerializer
-    filters = DeviceFilter
+    filterset_class = AlarmFilter
 
-    def rows(self, everything: QuerySet) -> QuerySet:
-        only_open = base.read(AlarmFilter, self.request.query_params)["open"]
-        return (
-            everything.filter(pk__in=still_open(self.user))
-            if only_open
-            else access.visible(self.user, everything, "create_time")
-        )
+    def restrict(self, queryset: QuerySet) -> QuerySet:
+        return access.visible(self.user, queryset, "create_time")
 
-    @extend_schema(summary="Acknowledge an alarm", description="It then goes on to nobody else.", request=None)
+    @extend_schema(summary="Acknowledge an alarm, so that it is escalated no further", request=None)
+    @action(["post"], detail=True)
     def acknowledge(self, request: Request, id: int) -> Response:
         alarm = self.get_object()
         find_device(request, alarm.device_id, access.COMMANDERS)
-        alarms.acknowledge(alarm, user_of(request))
+        alarms.acknowledge(alarm, self.user)
         return Response(AlarmSerializer(self.get_object()).data)

@@ -1,17 +1,19 @@
 from datetime import datetime
-from typing import Any
 
 from django.db import transaction
 from django.db.models import OuterRef, Q, QuerySet, Subquery
-from drf_spectacular.utils import extend_schema, extend_schema_view
+from django.utils.translation import gettext as _
+from django_filters import FilterSet
+from drf_spectacular.utils import extend_schema
 from rest_framework import mixins, serializers, viewsets
+from rest_framework.decorators import action
 from rest_framework.permissions import SAFE_METHODS
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from apps.api import base, permissions
+from apps.api import base, fields, filters, permissions
 from apps.api.authentication import user_of
-from apps.api.lookups import DeviceIdField, find_device, find_row
+from apps.api.lookups import find_device, find_row
 from apps.api.pagination import NewestFirst
 from apps.api.views.commands import CommandField
 from apps.automation import planning, running
@@ -29,7 +31,7 @@ def find_automation(request: Request, automation_id: int) -> Automation:
 
 
 class AutomationSerializer(serializers.ModelSerializer):
-    device_id = DeviceIdField()
+    device_id = fields.DeviceIdField()
     command = CommandField()
     id = serializers.IntegerField(read_only=True, allow_null=True, help_text="Null in a preview.")
     author = serializers.IntegerField(source="author_id", read_only=True, allow_null=True)
@@ -45,37 +47,37 @@ class AutomationSerializer(serializers.ModelSerializer):
 
     def validate_device_id(self, device_id: str) -> str:
         if self.instance and device_id != self.instance.device_id:
-            raise serializers.ValidationError("An automation cannot move to another device.")
+            raise serializers.ValidationError(_("An automation cannot move to another device."), "read_only")
         return find_device(self.context["request"], device_id, access.COMMANDERS).pk
 
-    def draft(self) -> Automation:
+    def build_draft(self) -> Automation:
         self.is_valid(raise_exception=True)
         automation = self.instance or Automation()
-        given = dict(self.validated_data)
-        if (device_id := given.pop("device_id", None)) and not self.instance:
+        values = dict(self.validated_data)
+        if (device_id := values.pop("device_id", None)) and not self.instance:
             (automation.station,) = stations.of([device_id])
-        for name, value in given.items():
+        for name, value in values.items():
             setattr(automation, name, value)
         return automation
 
-    def save(self, **kwargs: Any) -> Automation:
-        self.instance = automation = self.draft()
+    def save(self, **kwargs: object) -> Automation:
+        self.instance = automation = self.build_draft()
         planning.save(automation, self.context["request"].user)
         return automation
 
 
-class AutomationFilter(serializers.Serializer):
-    device_id = DeviceIdField(required=False, source="station__device")
+class AutomationFilter(FilterSet):
+    device_id = filters.DeviceIdFilter("station__device")
 
 
-@extend_schema_view(
-    list=extend_schema(summary="List automations", parameters=[AutomationFilter]),
-    create=extend_schema(summary="Create an automation", description="One that contradicts another is refused."),
-    retrieve=extend_schema(summary="Read an automation"),
-    partial_update=extend_schema(summary="Change an automation", description="It then has the caller's rights."),
-    destroy=extend_schema(summary="Delete an automation", description="A run that has begun still gets its stop."),
+@base.summarise(
+    list="List automations",
+    create="Create an automation, unless it contradicts another",
+    retrieve="Read an automation",
+    partial_update="Change an automation, which then runs with the caller's rights",
+    destroy="Delete an automation; a run that has begun still gets its stop",
 )
-class Automations(base.Rows, viewsets.ModelViewSet):
+class AutomationViewSet(base.ViewSet, viewsets.ModelViewSet):
     staff_permissions = permissions.for_model(
         "automation.automation",
         create=["automation.add_automation", access.SEND_COMMANDS],
@@ -84,11 +86,11 @@ class Automations(base.Rows, viewsets.ModelViewSet):
     )
     queryset = Automation.objects.select_related("station__device", "command")
     serializer_class = AutomationSerializer
-    filters = AutomationFilter
+    filterset_class = AutomationFilter
     locks_caller = True
 
-    def rows(self, everything: QuerySet) -> QuerySet:
-        return everything.filter(station__device__in=access.devices_of(self.user))
+    def restrict(self, queryset: QuerySet) -> QuerySet:
+        return queryset.filter(station__device__in=access.devices_of(self.user))
 
     def get_object(self) -> Automation:
         return find_automation(self.request, self.kwargs["id"])
@@ -99,8 +101,9 @@ class Automations(base.Rows, viewsets.ModelViewSet):
         self.get_object().delete()  # a handover may have ended the caller's rights during the wait
 
     @extend_schema(summary="Check an automation and see its next runs, without saving it")
+    @action(["post"], detail=False)
     def preview(self, request: Request) -> Response:
-        draft = AutomationSerializer(data=request.data, context={"request": request}).draft()
+        draft = AutomationSerializer(data=request.data, context={"request": request}).build_draft()
         draft.clean()
         return Response(AutomationSerializer(draft).data)
 
@@ -120,8 +123,8 @@ class RunSerializer(serializers.ModelSerializer):
         return self.context["ends"].get(str(run.command.trace_id)) if run.command else None
 
 
-@extend_schema_view(list=extend_schema(summary="List an automation's runs"))
-class Runs(mixins.ListModelMixin, base.Rows):
+@base.summarise(list="List an automation's runs")
+class AutomationRunViewSet(mixins.ListModelMixin, base.ViewSet):
     staff_permissions = {
         "list": ["automation.view_automationrun"],
         "create": ["automation.change_automation", access.SEND_COMMANDS],
@@ -130,7 +133,7 @@ class Runs(mixins.ListModelMixin, base.Rows):
     queryset = AutomationRun.objects.all()
     serializer_class = RunSerializer
 
-    def rows(self, everything: QuerySet) -> QuerySet:
+    def restrict(self, queryset: QuerySet) -> QuerySet:
         automation = find_automation(self.request, self.kwargs["id"])
         stops = Command.objects.filter(
             Q(device=automation.device_id) | Q(device=OuterRef("device")),  # they differ after a swap
@@ -141,13 +144,13 @@ class Runs(mixins.ListModelMixin, base.Rows):
         first_stop = Subquery(stops.order_by("id").values("id")[:1])
         return automation.runs.select_related("command").annotate(stop_command=first_stop)
 
-    def get_serializer_context(self) -> dict[str, Any]:
+    def get_serializer_context(self) -> dict[str, object]:
         context = dict(super().get_serializer_context())
-        if getattr(self, "swagger_fake_view", False):
-            return context
-        return {**context, "ends": overview.planned_ends(find_automation(self.request, self.kwargs["id"]).device_id)}
+        if not getattr(self, "swagger_fake_view", False):
+            context["ends"] = overview.planned_ends(find_automation(self.request, self.kwargs["id"]).device_id)
+        return context
 
     @extend_schema(summary="Run an automation now", description="`status` says whether it was refused.", request=None)
     def create(self, request: Request, id: int) -> Response:
-        run = running.run_now(find_automation(request, id), user_of(request))
+        run = running.run_now(find_automation(request, id), self.user)
         return Response(self.get_serializer(run).data, 201)

@@ -1,28 +1,28 @@
-from typing import Any
-
 from django.db.models import QuerySet
-from drf_spectacular.utils import OpenApiParameter, extend_schema, extend_schema_view
-from rest_framework import generics, serializers, viewsets
+from django.utils.translation import gettext_lazy as _
+from drf_spectacular.utils import extend_schema
+from rest_framework import mixins, serializers, viewsets
+from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from apps.api import base, permissions
-from apps.api.authentication import user_of
+from apps.api import base, idempotency, permissions
 from apps.api.lookups import find_device
 from apps.api.pagination import NewestFirst
 from apps.commands import lockouts, queueing
-from apps.commands.models import Command, CommandType, Lockout, Source, Status
+from apps.commands.models import Command, CommandType, Lockout, Source
+from apps.core import ids
 from apps.devices import access
 from apps.devices.models import Device
 
 
 class CommandField(serializers.SlugRelatedField):
-    default_error_messages = {"does_not_exist": "There is no command “{value}”; /v1/command-types lists them."}
+    default_error_messages = {"does_not_exist": _("There is no command “{value}”; /v1/command-types lists them.")}
 
-    def __init__(self, **kwargs: Any) -> None:
-        super().__init__("name", queryset=CommandType.objects.all(), **kwargs)
+    def __init__(self, *, required: bool = True, allow_null: bool = False) -> None:
+        super().__init__("name", queryset=CommandType.objects.all(), required=required, allow_null=allow_null)
 
-    def to_internal_value(self, data: Any) -> CommandType:
+    def to_internal_value(self, data: object) -> CommandType:
         return super().to_internal_value(serializers.CharField(max_length=40).run_validation(data))
 
 
@@ -33,25 +33,18 @@ class CommandTypeSerializer(serializers.ModelSerializer):
 
 
 @extend_schema(summary="List the commands that people may send")
-class CommandTypes(base.View, generics.ListAPIView):
+class CommandTypeViewSet(base.View, mixins.ListModelMixin, viewsets.GenericViewSet):
     staff_permissions = permissions.OWN_ROLES_ONLY
     queryset = CommandType.objects.filter(is_system_only=False)
     serializer_class = CommandTypeSerializer
 
 
-class OfDevice(base.Rows, viewsets.ReadOnlyModelViewSet):
-    """Rows of the device in the path: for whoever may see it to read, and for whoever may command it to change."""
-
+class DeviceRowsViewSet(mixins.ListModelMixin, base.ViewSet):
     pagination_class = NewestFirst
 
-    @property
-    def device(self) -> Device:
+    def get_device(self) -> Device:
         roles = access.COMMANDERS if self.request.method == "POST" else access.EVERYONE
         return find_device(self.request, self.kwargs["device_id"], roles)
-
-
-class CommandFilter(serializers.Serializer):
-    status = serializers.ChoiceField(Status.choices, required=False)
 
 
 class CommandSerializer(serializers.ModelSerializer):
@@ -62,38 +55,42 @@ class CommandSerializer(serializers.ModelSerializer):
         model = Command
         read_only_fields = ["status", "reason", "source", "author", "followed", "sends", "sent_time", "expire_time"]
         fields = ["id", "command", "parameters", "duration_sec", *read_only_fields, "create_time"]
-        validators: list[Any] = []
+        validators = ()
 
 
-KEY = OpenApiParameter("Idempotency-Key", str, "header", description="Sent again, it gets the first command back.")
-
-
-@extend_schema_view(
-    list=extend_schema(summary="List a device's commands", parameters=[CommandFilter]),
-    retrieve=extend_schema(summary="Read a command"),
-)
-class Commands(OfDevice):
+@base.summarise(list="List a device's commands", retrieve="Read a command")
+class CommandViewSet(mixins.RetrieveModelMixin, DeviceRowsViewSet):
     staff_permissions = permissions.for_model("commands.command")
     queryset = Command.objects.select_related("command")
     serializer_class = CommandSerializer
-    filters = CommandFilter
+    filterset_fields = ["status"]
+    sends_commands = True
+    # A command keeps its own idempotency key, which never expires, so that no late retry starts a pump again.
+    stores_replies = False
 
-    def rows(self, everything: QuerySet) -> QuerySet:
-        return access.visible(self.user, everything.filter(device=self.device), "create_time")
+    def restrict(self, queryset: QuerySet) -> QuerySet:
+        return access.visible(self.user, queryset.filter(device=self.get_device()), "create_time")
 
-    @extend_schema(summary="Send a command", description="One that motor safety refuses is a 409.", parameters=[KEY])
+    @extend_schema(summary="Send a command")
     def create(self, request: Request, device_id: str) -> Response:
-        device, given = self.device, CommandSerializer(data=request.data)
-        given.is_valid(raise_exception=True)
-        key = request.headers.get("Idempotency-Key") or None
-        if key and len(key) > 255:
-            raise serializers.ValidationError({"Idempotency-Key": "It has at most 255 characters."})
-        kind, parameters = given.validated_data["command"], given.validated_data.get("parameters")
-        duration = given.validated_data.get("duration_sec")
+        """A command that motor safety refuses is a 409. A retry gets the first command, with its present status."""
+        device = self.get_device()
+        body = self.read_body(CommandSerializer)
+        trace_id = ids.new_trace_id()
         command = queueing.request(
-            device, kind, user_of(request), Source.API, parameters, duration_sec=duration, key=key
+            device,
+            body["command"],
+            self.user,
+            Source.API,
+            body.get("parameters"),
+            duration_sec=body.get("duration_sec"),
+            key=idempotency.read_key(request),
+            trace_id=trace_id,
         )
-        return Response(CommandSerializer(command).data, 201)
+        if str(command.trace_id) == trace_id:
+            return Response(CommandSerializer(command).data, 201)
+        idempotency.check_devices_visible(self.user, [device.pk], command.create_time)
+        return Response(CommandSerializer(command).data, 201, headers=idempotency.REPLAYED)
 
 
 class LockoutSerializer(serializers.ModelSerializer):
@@ -103,26 +100,25 @@ class LockoutSerializer(serializers.ModelSerializer):
         fields = ["id", "note", "create_time", *read_only_fields]
 
 
-@extend_schema_view(list=extend_schema(summary="List the lock-outs that keep a pump from starting"))
-class Lockouts(OfDevice):
+@base.summarise(list="List the lock-outs that keep a pump from starting")
+class LockoutViewSet(DeviceRowsViewSet):
     staff_permissions = permissions.for_model("commands.lockout", clear=["commands.change_lockout"])
     queryset = Lockout.objects.all()
     serializer_class = LockoutSerializer
 
-    def rows(self, everything: QuerySet) -> QuerySet:
-        return lockouts.of_device(self.device.pk)
+    def restrict(self, queryset: QuerySet) -> QuerySet:
+        return lockouts.of_device(self.get_device().pk)
 
     @extend_schema(summary="Lock a pump out for maintenance", description="It does not stop a running pump.")
     def create(self, request: Request, device_id: str) -> Response:
-        device, given = self.device, LockoutSerializer(data=request.data)
-        given.is_valid(raise_exception=True)
-        note = given.validated_data.get("note", "")
-        lockout = lockouts.add_for_maintenance(device.pk, note, user_of(request))
+        device = self.get_device()
+        lockout = lockouts.add_for_maintenance(device.pk, self.read_body(LockoutSerializer).get("note", ""), self.user)
         return Response(LockoutSerializer(lockout).data, 201)
 
     @extend_schema(summary="Clear a lock-out", request=None)
+    @action(["post"], detail=True)
     def clear(self, request: Request, device_id: str, id: int) -> Response:
         lockout = self.get_object()
-        lockouts.clear(lockout, user_of(request))
+        lockouts.clear(lockout, self.user)
         lockout.refresh_from_db()
         return Response(LockoutSerializer(lockout).data)

@@ -1,12 +1,14 @@
 from datetime import timedelta
-from typing import Any
 from zoneinfo import ZoneInfo
 
 from django.conf import settings
-from django.db.models import QuerySet
+from django.db.models import F, QuerySet
 from django.utils import timezone
-from drf_spectacular.utils import extend_schema, extend_schema_view
-from rest_framework import generics, mixins, serializers
+from django.utils.translation import gettext as _
+from django_filters import ChoiceFilter, FilterSet
+from drf_spectacular.utils import extend_schema
+from rest_framework import mixins, serializers
+from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
@@ -15,6 +17,8 @@ from apps.api.lookups import find_device
 from apps.devices.models import Sim
 from apps.heartbeat import connectivity
 from apps.heartbeat.models import Availability, Connectivity, Heartbeat
+from apps.ingest import sim_changes
+from apps.ingest.models import RefusedPacket
 
 
 class ConnectivitySerializer(serializers.ModelSerializer):
@@ -25,7 +29,7 @@ class ConnectivitySerializer(serializers.ModelSerializer):
         fields = ["state", "since", "rtt_ms", "answer_time"]
 
 
-class OfDevice(base.View):
+class ConnectivityView(base.View):
     staff_permissions = {"get": [permissions.VIEW_DEVICE]}
 
     @extend_schema(summary="Whether a device can be reached, by ping or MQTT", responses=ConnectivitySerializer)
@@ -43,12 +47,12 @@ class SimSerializer(serializers.ModelSerializer):
 
     def validate_iccid(self, iccid: str) -> str:
         if self.instance and self.instance.pk != iccid:
-            raise serializers.ValidationError("A SIM's ICCID cannot be changed.")
+            raise serializers.ValidationError(_("A SIM's ICCID cannot be changed."), "read_only")
         return iccid
 
 
-class SimFilter(serializers.Serializer):
-    state = serializers.ChoiceField(Connectivity.State.choices, required=False, source="connectivity__state")
+class SimFilter(FilterSet):
+    state = ChoiceFilter("connectivity__state", choices=Connectivity.State.choices)
 
 
 class DaySerializer(serializers.ModelSerializer):
@@ -64,55 +68,85 @@ class PingSerializer(serializers.Serializer):
     rtt_ms = serializers.FloatField(allow_null=True, help_text="Null if no answer came.")
 
 
-@extend_schema_view(
-    list=extend_schema(summary="List SIMs with their connections (staff)", parameters=[SimFilter]),
-    create=extend_schema(summary="Register a SIM (staff)"),
-    partial_update=extend_schema(summary="Change a SIM's address or status (staff)"),
+@base.summarise(
+    list="List SIMs with their connections (staff)",
+    create="Register a SIM (staff)",
+    partial_update="Change a SIM's address or status (staff)",
 )
-class Sims(mixins.ListModelMixin, mixins.CreateModelMixin, mixins.UpdateModelMixin, base.Rows):
+class SimViewSet(mixins.CreateModelMixin, mixins.UpdateModelMixin, base.StaffViewSet):
     staff_permissions = permissions.for_model(
         "devices.sim",
         list=["devices.view_sim", "heartbeat.view_connectivity"],
         availability=["heartbeat.view_availability"],
         heartbeats=["heartbeat.view_heartbeat"],
     )
-    permission_classes = [permissions.IsStaff]
     queryset = Sim.objects.select_related("connectivity")
     serializer_class = SimSerializer
-    filters = SimFilter
+    filterset_class = SimFilter
     lookup_field = "iccid"
-
-    def rows(self, everything: QuerySet) -> QuerySet:
-        return everything
-
-    def get_object(self) -> Any:
-        return generics.get_object_or_404(self.get_queryset(), pk=self.kwargs["iccid"])
+    lookup_value_converter = "str"
 
     @extend_schema(
-        summary="A SIM's availability on each day (staff)",
-        description="The default is the last 30 days.",
-        parameters=[ranges.Range],
+        summary="A SIM's availability on each day, by default of the last 30 (staff)",
+        parameters=[ranges.RangeQuery],
         responses=pagination.page_of(DaySerializer),
     )
+    @action(detail=True)
     def availability(self, request: Request, iccid: str) -> Response:
         zone = ZoneInfo(settings.QAPU_TIME_ZONE)
-        sim, query = self.get_object(), ranges.Range.read(request, zone)
-        end = query["until"] or timezone.now() + timedelta(1)
-        first, last = (time.astimezone(zone).date() for time in (query["since"] or end - timedelta(30), end))
-        days = Availability.objects.filter(sim=sim, day__gte=first, day__lt=last).order_by("day")
-        return pagination.page(request, list(DaySerializer(days, many=True).data), None)
+        query = self.read_query(ranges.RangeQuery, zone=zone)
+        end = query["end"] or timezone.now() + timedelta(days=1)
+        start = query["start"] or end - timedelta(days=30)
+        days = Availability.objects.filter(
+            sim=self.get_object(), day__gte=timezone.localdate(start, zone), day__lt=timezone.localdate(end, zone)
+        )
+        return pagination.page(request, DaySerializer(days.order_by("day"), many=True).data)
 
     @extend_schema(
         summary="A SIM's pings (staff)", parameters=[ranges.TimelineQuery], responses=pagination.page_of(PingSerializer)
     )
+    @action(detail=True)
     def heartbeats(self, request: Request, iccid: str) -> Response:
-        sim, query = self.get_object(), ranges.TimelineQuery.read(request, ZoneInfo(settings.QAPU_TIME_ZONE))
-        within = {
-            name: query[key]
-            for name, key in (("create_time__gte", "since"), ("create_time__lt", "until"))
-            if query[key]
-        }
-        pings = Heartbeat.objects.filter(sim=sim, **within).order_by("create_time")
+        query = self.read_query(ranges.TimelineQuery, zone=ZoneInfo(settings.QAPU_TIME_ZONE))
+        in_range = ranges.within("create_time", query["start"], query["end"])
+        pings = Heartbeat.objects.filter(in_range, sim=self.get_object()).order_by("create_time")
         return ranges.timeline(
-            request, query, lambda count: [{"time": p.create_time, "rtt_ms": p.rtt_ms} for p in pings[:count]]
+            request, query, lambda count: list(pings.values("rtt_ms", time=F("create_time"))[:count])
         )
+
+
+class SimChangeSerializer(serializers.ModelSerializer):
+    class Meta:
+        model = RefusedPacket
+        fields = ["id", "device_id", "new_iccid", "address", "create_time"]
+
+
+class SimConfirmationSerializer(serializers.Serializer):
+    is_static = serializers.BooleanField(
+        default=None,
+        allow_null=True,
+        help_text="Whether the packet's address is the new SIM's static one. Required unless it has one on record.",
+    )
+
+
+@base.summarise(list="List the changes of SIM that await confirmation (staff)")
+class SimChangeViewSet(base.StaffViewSet):
+    staff_permissions = permissions.for_model(
+        "ingest.refusedpacket", confirm=["ingest.view_refusedpacket", "devices.change_sim"]
+    )
+    queryset = RefusedPacket.objects.all()
+    serializer_class = SimChangeSerializer
+    pagination_class = pagination.NewestFirst
+
+    def restrict(self, queryset: QuerySet) -> QuerySet:
+        # An id from the list stays valid if the modem has sent again meanwhile.
+        return sim_changes.waiting() if self.action == "list" else sim_changes.packets()
+
+    @extend_schema(
+        summary="Confirm a change of SIM (staff)", request=SimConfirmationSerializer, responses=SimSerializer
+    )
+    @action(["post"], detail=True)
+    def confirm(self, request: Request, id: int) -> Response:
+        body = self.read_body(SimConfirmationSerializer)
+        sim = sim_changes.confirm(self.get_object(), self.user, is_static=body["is_static"])
+        return Response(SimSerializer(sim).data)

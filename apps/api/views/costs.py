@@ -1,36 +1,26 @@
-from typing import Any
+from datetime import date
+from functools import partial
 
 from django.utils import timezone
-from drf_spectacular.utils import extend_schema, extend_schema_view
-from rest_framework import serializers
+from django_filters import ChoiceFilter, DateFilter, FilterSet
+from drf_spectacular.utils import extend_schema
+from rest_framework import serializers, viewsets
+from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
 from apps.api import base, pagination, permissions, ranges
-from apps.api.authentication import user_of
 from apps.api.lookups import find_device, find_site
-from apps.api.views.sites import OfSite
-from apps.api.views.values import ExplanationSerializer, hidden, subject
+from apps.api.subjects import SubjectView
+from apps.api.views.history import ExplanationSerializer
+from apps.api.views.sites import SiteRowsViewSet
 from apps.devices import access
 from apps.finance import costs, reactive, supplies
 from apps.finance.models import Entry
 from apps.telemetry.periods import midnight
 
-
-def money(**options: Any) -> serializers.DecimalField:
-    return serializers.DecimalField(None, None, **options)
-
-
-def day(**options: Any) -> serializers.DateField:
-    return serializers.DateField(validators=[ranges.check_year], **options)
-
-
-def supplies_of(request: Request, device_id: str = "", site_id: int = 0) -> list[supplies.Supply]:
-    """Prices are the owner's business, and nobody else's."""
-    if not device_id:
-        return supplies.of_site(find_site(request, site_id))
-    device = find_device(request, device_id, access.OWNER)
-    return supplies.of_device(device, access.since(user_of(request), device))
+money = partial(serializers.DecimalField, max_digits=None, decimal_places=None)
+day = partial(serializers.DateField, validators=[ranges.check_year])
 
 
 class CostLineSerializer(serializers.Serializer):
@@ -56,7 +46,7 @@ class TaxLineSerializer(serializers.Serializer):
 
 class BillSerializer(serializers.Serializer):
     kwh = money()
-    unpriced_kwh = money(help_text="Used while no tariff held. It is in no total.")
+    unpriced_kwh = money(help_text="Used while no tariff applied. It is in no total.")
     estimated_kwh = money(help_text="The part of `kwh` that was spread over more than 65 minutes.")
     marked_packets = serializers.IntegerField(help_text="Packets whose energy was left out, wholly or in part.")
     bands = CostLineSerializer(many=True)
@@ -71,18 +61,6 @@ class OwnersBillSerializer(BillSerializer):
 class CostSerializer(BillSerializer):
     owners = OwnersBillSerializer(many=True, help_text="Each owner's part. They add up to the whole.")
     notices = ExplanationSerializer(many=True)
-
-
-class Costs(base.View):
-    staff_permissions = {"get": ["finance.view_contract"]}
-
-    @extend_schema(summary="What energy has cost, by band", parameters=[ranges.Range], responses=CostSerializer)
-    def get(self, request: Request, **ids: Any) -> Response:
-        found = supplies_of(request, **ids)
-        query = ranges.Range.read(request, subject(request, **ids).zone)
-        cost = costs.energy(found, query["since"], query["until"])
-        cost["notices"] += hidden(request, query["since"], **ids)
-        return Response(cost)
 
 
 class MonthQuery(serializers.Serializer):
@@ -115,18 +93,35 @@ class ReactiveSerializer(ReactiveUseSerializer):
     notices = ExplanationSerializer(many=True)
 
 
-class Reactive(base.View):
-    staff_permissions = {"get": ["finance.view_contract"]}
+class EnergyViewSet(SubjectView, viewsets.ViewSet):
+    staff_permissions = {"costs": ["finance.view_contract"], "reactive": ["finance.view_contract"]}
 
-    @extend_schema(
-        summary="A month's reactive energy against its limits", parameters=[MonthQuery], responses=ReactiveSerializer
-    )
-    def get(self, request: Request, **ids: Any) -> Response:
-        found, zone = supplies_of(request, **ids), subject(request, **ids).zone
-        month = base.read(MonthQuery, request.query_params).get("month") or timezone.now().astimezone(zone).date()
+    @extend_schema(summary="What energy has cost, by band", parameters=[ranges.RangeQuery], responses=CostSerializer)
+    @action(detail=False)
+    def costs(self, request: Request, **path: object) -> Response:
+        found = self._find_supplies()
+        subject = self.find_subject()
+        query = self.read_query(ranges.RangeQuery, zone=subject.zone)
+        cost = costs.energy(found, query["start"], query["end"])
+        cost["notices"] += subject.explain_hidden(query["start"])
+        return Response(cost)
+
+    @extend_schema(summary="A month's reactive energy", parameters=[MonthQuery], responses=ReactiveSerializer)
+    @action(detail=False)
+    def reactive(self, request: Request, **path: object) -> Response:
+        found = self._find_supplies()
+        subject = self.find_subject()
+        month = self.read_query(MonthQuery).get("month") or timezone.localdate(timezone=subject.zone)
         first_day = month.replace(day=1)
-        notices = hidden(request, midnight(first_day, zone), **ids)
+        notices = subject.explain_hidden(midnight(first_day, subject.zone))
         return Response(reactive.of_month(found, first_day) | {"notices": notices})
+
+    def _find_supplies(self) -> list[supplies.Supply]:
+        """Only the owner may see prices."""
+        if "site_id" in self.kwargs:
+            return supplies.of_site(find_site(self.request, self.kwargs["site_id"]))
+        device = find_device(self.request, self.kwargs["device_id"], access.OWNER)
+        return supplies.of_device(device, access.since(self.user, device))
 
 
 class EntrySerializer(serializers.ModelSerializer):
@@ -135,28 +130,26 @@ class EntrySerializer(serializers.ModelSerializer):
         exclude = ["site", "create_time", "update_time"]
 
 
-class EntryFilter(serializers.Serializer):
-    start = day(required=False, source="date__gte")
-    end = day(required=False, source="date__lt")
-    kind = serializers.ChoiceField(Entry.Kind.choices, required=False)
+class EntryFilter(FilterSet):
+    start = DateFilter("date", "gte", input_formats=["%Y-%m-%d"])
+    end = DateFilter("date", "lt", input_formats=["%Y-%m-%d"])
+    kind = ChoiceFilter(choices=Entry.Kind.choices)
 
 
-@base.described("a site's income and expenses")
-@extend_schema_view(list=extend_schema(parameters=[EntryFilter]))
-class Entries(OfSite):
+@base.summarise_all("a site's income and expenses")
+class EntryViewSet(SiteRowsViewSet):
     staff_permissions = permissions.for_model("finance.entry")
     queryset = Entry.objects.all()
     serializer_class = EntrySerializer
     pagination_class = pagination.NewestFirst
-    filters = EntryFilter
+    filterset_class = EntryFilter
 
 
 class SeasonQuery(serializers.Serializer):
     start, end = day(), day(help_text="Not included.")
 
-    def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
-        if attrs["end"] < attrs["start"]:
-            raise serializers.ValidationError({"end": "It is before `start`."})
+    def validate(self, attrs: dict[str, date]) -> dict[str, date]:
+        ranges.check_order(attrs["start"], attrs["end"])
         return attrs
 
 
@@ -175,15 +168,15 @@ class SeasonSerializer(serializers.Serializer):
     balances = BalanceSerializer(many=True)
 
 
-class Season(base.View):
+class SeasonView(SubjectView):
     staff_permissions = {"get": ["finance.view_contract", "finance.view_entry"]}
 
     @extend_schema(
         summary="A season's income, expenses and energy", parameters=[SeasonQuery], responses=SeasonSerializer
     )
     def get(self, request: Request, site_id: int) -> Response:
-        site = find_site(request, site_id)
-        query, zone = base.read(SeasonQuery, request.query_params), subject(request, site_id=site_id).zone
-        season = costs.season(site, **query)
-        season["energy"]["notices"] += hidden(request, midnight(query["start"], zone), site_id=site_id)
+        subject = self.find_subject()
+        query = self.read_query(SeasonQuery)
+        season = costs.season(find_site(request, site_id), **query)
+        season["energy"]["notices"] += subject.explain_hidden(midnight(query["start"], subject.zone))
         return Response(season)

@@ -1,6 +1,8 @@
-from typing import Any
+from collections.abc import Sequence
 
 from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.utils.translation import gettext as _
+from django_filters import CharFilter, FilterSet
 from drf_spectacular.utils import extend_schema
 from rest_framework import serializers
 from rest_framework.exceptions import PermissionDenied
@@ -9,53 +11,38 @@ from rest_framework.response import Response
 
 from apps.accounts import audit
 from apps.actions.alarms import still_open
-from apps.api import base, pagination, permissions, summaries
+from apps.api import base, fields, filters, pagination, permissions, summaries
 from apps.api.authentication import user_of
-from apps.api.lookups import DeviceIdField, find_device, lock_device
+from apps.api.lookups import find_device, lock_device
+from apps.api.variables import VariablesField
 from apps.devices import access, inventory
 from apps.devices.models import Device, DeviceKind, MobileOperator, Site
 from apps.devices.models.device import validate_serial
 from apps.handovers import devices as handovers
-from apps.telemetry import dictionary
+from apps.telemetry import history
 
-STAFF_FIELDS = {"project", "max_power_kw", "rest_sec", "start_sec", "failed_inputs", "rules_may_start", "is_active"}
-
-
-class VariablesField(serializers.CharField):
-    def __init__(self, **kwargs: Any) -> None:
-        super().__init__(max_length=700, help_text="Up to 10 names, separated by commas.", **kwargs)
-
-    def run_validation(self, data: Any = serializers.empty) -> Any:
-        names = [dictionary.cached().name_of(name.strip()) for name in super().run_validation(data).split(",")]
-        if len(names) > 10:
-            raise serializers.ValidationError("Give at most 10.")
-        return list(dict.fromkeys(names))
-
-
-class DeviceFilter(serializers.Serializer):
-    device_id = DeviceIdField(required=False)
+STAFF_SETTINGS = ", ".join(sorted(summaries.STAFF_SETTINGS))
 
 
 class SettingsSerializer(serializers.ModelSerializer):
-    site = base.Reference(Site, access.sites_of, required=False, allow_null=True)
+    site = fields.ReferenceField(Site, access.sites_of, required=False, allow_null=True)
 
     class Meta:
         model = Device
-        fields = [*summaries.OWN_FIELDS[1:], "site"]
+        fields = [*summaries.OWNER_SETTINGS, *summaries.STAFF_SETTINGS, "site"]
 
 
 class NewDeviceSerializer(serializers.ModelSerializer):
-    device_id = DeviceIdField(help_text="A DS28C serial: 16 hexadecimal digits.")
+    device_id = fields.DeviceIdField(help_text="A DS28C serial: 16 hexadecimal digits.")
 
     class Meta:
         model = Device
-        fields = summaries.OWN_FIELDS
+        fields = summaries.DEVICE_FIELDS
 
     def validate_device_id(self, device_id: str) -> str:
         validate_serial(device_id)
-        Device().clean()
         if Device.objects.filter(pk=device_id).exists():
-            raise serializers.ValidationError("This device is registered already.")
+            raise serializers.ValidationError(_("This device is registered already."), "unique")
         return device_id
 
 
@@ -74,23 +61,25 @@ class OpenAlarmSerializer(serializers.Serializer):
 class ObstacleSerializer(serializers.Serializer):
     code = serializers.CharField(help_text="As in the 409 that a start would get.")
     message = serializers.CharField()
+    details = serializers.DictField()
 
 
 class PumpSerializer(serializers.Serializer):
     state = serializers.ChoiceField(["running", "off", "unknown"], help_text="As reported within 65 minutes.")
     report_time = serializers.DateTimeField(allow_null=True)
-    start_pending = serializers.BooleanField(help_text="A start waits, or is being sent.")
+    start_pending = serializers.BooleanField(help_text="A start is queued, or is being sent.")
     stop_pending = serializers.BooleanField(help_text="A stop is due, and the pump has not reported that it is off.")
     stop_delivered = serializers.BooleanField(help_text="The device has acknowledged that stop.")
     stops_at = serializers.DateTimeField(allow_null=True, help_text="The planned end of its run.")
-    may_start_at = serializers.DateTimeField(allow_null=True, help_text="When its rest ends; null unless it rests.")
+    may_start_at = serializers.DateTimeField(
+        allow_null=True, help_text="When its rest ends; null unless it is resting."
+    )
     blocked_by = ObstacleSerializer(many=True, help_text="Why it may not start; empty if it may.")
 
 
 class DeviceSerializer(serializers.ModelSerializer):
-    """The shape of `summaries.complete`, for the schema."""
-
-    role = serializers.CharField(help_text="Mine: owner, operator, viewer or staff.")
+    # This only describes the rows of `summaries.complete` for the schema.
+    role = serializers.CharField(help_text="My role: owner, operator, viewer or staff.")
     state = serializers.CharField(help_text="online; silent, after 65 minutes; or never_seen.")
     last_seen = serializers.DateTimeField(allow_null=True)
     site = serializers.IntegerField(allow_null=True)
@@ -104,19 +93,8 @@ class DeviceSerializer(serializers.ModelSerializer):
 
     class Meta:
         model = Device
-        fields = [
-            *summaries.OWN_FIELDS,
-            "owned_since",
-            "role",
-            "state",
-            "last_seen",
-            "site",
-            "kind",
-            "pump",
-            "pump_running",
-            "locked_out",
-        ]
-        fields += ["values", "open_alarm_count", "open_alarms"]
+        fields = [*summaries.DEVICE_FIELDS, "owned_since", "role", "state", "last_seen", "site", "kind", "pump"]
+        fields += ["pump_running", "locked_out", "values", "open_alarm_count", "open_alarms"]
 
 
 class DeviceDetailSerializer(DeviceSerializer):
@@ -128,94 +106,101 @@ class DeviceDetailSerializer(DeviceSerializer):
 
 
 class DevicesQuery(serializers.Serializer):
-    search = serializers.CharField(required=False, max_length=100, help_text="A part of the name or id.")
-    project = serializers.IntegerField(required=False)
-    site = serializers.IntegerField(required=False)
-    has_alarm = serializers.BooleanField(required=False)
     variables = VariablesField(required=False)
 
 
-class ByDeviceId(pagination.Pages):
-    ordering = "device_id"
+class DeviceFilter(FilterSet):
+    search = CharFilter(method="search_names", max_length=100, help_text="Part of the name or id, in any letter case.")
+    project = filters.IdFilter()
+    site = filters.IdFilter(method="filter_site")
+    has_alarm = filters.BooleanFilter(method="filter_alarm")
+
+    def search_names(self, devices: QuerySet, name: str, text: str) -> QuerySet:
+        return devices.filter(Q(name__folded__contains=text) | Q(device_id__folded__contains=text))
+
+    def filter_site(self, devices: QuerySet, name: str, site_id: int) -> QuerySet:
+        return devices.filter(placements__site=site_id, placements__end_time=None)
+
+    def filter_alarm(self, devices: QuerySet, name: str, wanted: bool) -> QuerySet:
+        has_alarm = Exists(still_open(self.request.user).filter(device=OuterRef("pk")))
+        return devices.filter(has_alarm if wanted else ~has_alarm)
 
 
-class Devices(base.Rows):
+class DeviceViewSet(base.ViewSet):
     staff_permissions = permissions.for_model(
         "devices.device",
         partial_update=["devices.change_device", permissions.if_given("site", "devices.add_placement")],
     )
     queryset = Device.objects.all()
     serializer_class = DeviceSerializer
-    pagination_class = ByDeviceId
+    filterset_class = DeviceFilter
+    pagination_class = pagination.ByDeviceId
     lookup_field = "device_id"
+    lookup_value_converter = "str"
+
+    def restrict(self, queryset: QuerySet) -> QuerySet:
+        return access.devices_of(self.user)
 
     @extend_schema(summary="My devices, with state, last values and open alarms", parameters=[DevicesQuery])
     def list(self, request: Request) -> Response:
-        query = base.read(DevicesQuery, request.query_params)
-        rows = self.paginate_queryset(summaries.query(self._chosen(query), self.user)) or []
-        return self.get_paginated_response(
-            summaries.complete(rows, self.user, query.get("variables", summaries.HEADLINE))
-        )
+        query = self.read_query(DevicesQuery, get_spans=self._get_spans)
+        devices = self.filter_queryset(self.get_queryset())
+        rows = self.paginate_queryset(summaries.select_rows(devices, self.user)) or []
+        variables = query.get("variables", summaries.DEFAULT_VARIABLES)
+        return self.get_paginated_response(summaries.complete(rows, self.user, variables))
 
-    def _chosen(self, query: dict[str, Any]) -> QuerySet[Device]:
-        devices = access.devices_of(self.user)
-        if "search" in query:
-            devices = devices.filter(Q(name__icontains=query["search"]) | Q(device_id__icontains=query["search"]))
-        if "project" in query:
-            devices = devices.filter(project=query["project"])
-        if "site" in query:
-            devices = devices.filter(placements__site=query["site"], placements__end_time=None)
-        if "has_alarm" in query:
-            alarmed = Exists(still_open(self.user).filter(device=OuterRef("pk")))
-            devices = devices.filter(alarmed if query["has_alarm"] else ~alarmed)
-        return devices
+    def _get_spans(self) -> Sequence[history.Span]:
+        return [history.Span(device.pk, device.zone) for device in self.get_queryset().only("time_zone")]
 
     @extend_schema(summary="A device, with all its last values", responses=DeviceDetailSerializer)
     def retrieve(self, request: Request, device_id: str) -> Response:
-        return describe(request, find_device(request, device_id))
+        return reply_with_device(request, find_device(request, device_id))
 
     @extend_schema(
-        summary="Register a device (staff)",
-        description="It has no token until one is issued.",
-        request=NewDeviceSerializer,
-        responses={201: DeviceDetailSerializer},
+        summary="Register a device (staff)", request=NewDeviceSerializer, responses={201: DeviceDetailSerializer}
     )
     def create(self, request: Request) -> Response:
+        """It has no token until one is issued."""
         if not access.is_unlimited(self.user):
-            raise PermissionDenied("Only staff may do this.")
-        return describe(request, Device.objects.create(**base.read(NewDeviceSerializer, request.data)), 201)
+            raise PermissionDenied(permissions.IsStaff.message)
+        return reply_with_device(request, Device.objects.create(**self.read_body(NewDeviceSerializer)), status=201)
 
     @extend_schema(
         summary="Change a device",
-        description=f"For its owner, from the next packet on. Only staff may change {', '.join(sorted(STAFF_FIELDS))}.",
+        description=f"Its owner may, and it holds from the next packet on. Only staff may change {STAFF_SETTINGS}.",
         request=SettingsSerializer,
         responses=DeviceDetailSerializer,
     )
     def partial_update(self, request: Request, device_id: str) -> Response:
         device = lock_device(request, device_id, access.OWNER)
-        if isinstance(request.data, dict) and str(request.data.get("device_id", device.pk)).upper() != device.pk:
-            raise serializers.ValidationError({"device_id": "A device's id cannot be changed."})
-        if isinstance(request.data, dict) and STAFF_FIELDS & request.data.keys() and not access.is_unlimited(self.user):
-            raise PermissionDenied(f"Only staff may change {', '.join(sorted(STAFF_FIELDS))}.")
-        given = SettingsSerializer(device, data=request.data, partial=True, context={"request": request})
-        given.is_valid(raise_exception=True)
-        if "site" in given.validated_data:
-            handovers.move(device, given.validated_data.pop("site"))
-        for name, value in given.validated_data.items():
+        if isinstance(request.data, dict):
+            self._check_fixed_fields(device, request.data)
+        serializer = SettingsSerializer(device, data=request.data, partial=True, context={"request": request})
+        serializer.is_valid(raise_exception=True)
+        if "site" in serializer.validated_data:
+            handovers.move(device, serializer.validated_data.pop("site"))
+        for name, value in serializer.validated_data.items():
             setattr(device, name, value)
         handovers.save(device)
-        return describe(request, device)
+        return reply_with_device(request, device)
+
+    def _check_fixed_fields(self, device: Device, body: dict[str, object]) -> None:
+        """A field that the caller may not change can still be sent back with the value that it has."""
+        if str(body.get("device_id", device.pk)).upper() != device.pk:
+            raise serializers.ValidationError({"device_id": _("A device's id cannot be changed.")}, "read_only")
+        stored = SettingsSerializer(device).data
+        is_changed = any(name in body and body[name] != stored[name] for name in summaries.STAFF_SETTINGS)
+        if is_changed and not access.is_unlimited(self.user):
+            raise PermissionDenied(_("Only staff may change {}.").format(STAFF_SETTINGS))
 
 
-def describe(request: Request, device: Device, status: int = 200) -> Response:
+def reply_with_device(request: Request, device: Device, status: int = 200) -> Response:
     user = user_of(request)
     audit.concerns(request, device.pk)
-    (row,) = summaries.complete(list(summaries.query(Device.objects.filter(pk=device.pk), user)), user, None)
-    codes = {name.lower(): row["values"][name]["value"] for name in ("MCC", "MNC") if name in row["values"]}
-    network = (
-        MobileOperator.objects.filter(**{k: int(v) for k, v in codes.items()})
-        if len(codes) == 2
-        else MobileOperator.objects.none()
-    )
-    row["operator"], row["firmware"] = network.values_list("name", flat=True).first(), inventory.firmware_of(device.pk)
+    (row,) = summaries.complete(list(summaries.select_rows(Device.objects.filter(pk=device.pk), user)), user, None)
+    row["firmware"] = inventory.firmware_of(device.pk)
+    row["operator"] = None
+    if "MCC" in row["values"] and "MNC" in row["values"]:
+        mcc, mnc = (int(row["values"][name]["value"]) for name in ("MCC", "MNC"))
+        row["operator"] = MobileOperator.objects.filter(mcc=mcc, mnc=mnc).values_list("name", flat=True).first()
     return Response(row, status)

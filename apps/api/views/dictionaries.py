@@ -1,51 +1,45 @@
-"""Reference rows, which anyone who is logged in may read and staff keep in the admin."""
+"""Reference rows, which anyone who is logged in may read, and which staff maintain in the admin."""
 
-from typing import Any
+from collections.abc import Sequence
 
-from django.urls import URLPattern, path
-from drf_spectacular.utils import extend_schema, extend_schema_view
+from django.db.models import Model, QuerySet
+from drf_spectacular.utils import extend_schema
 from rest_framework import mixins, serializers
 
-from apps.api import base, permissions
+from apps.api import base, fields, permissions
 from apps.devices import models as devices
 from apps.notifications.models import MessageTemplate
 from apps.telemetry import models as telemetry
 
-# Each with the field that its list can be narrowed by
-DICTIONARIES: dict[str, tuple[Any, dict[str, Any]]] = {
-    "variables": (telemetry.Variable, {"segment": serializers.CharField(required=False)}),
-    "message-types": (telemetry.MessageType, {}),
-    "register-bits": (telemetry.RegisterBit, {}),
-    "message-templates": (MessageTemplate, {"language": serializers.CharField(required=False)}),
-    "operators": (devices.MobileOperator, {}),
-    "manufacturers": (devices.Manufacturer, {}),
-    "equipment-types": (devices.EquipmentType, {}),
-    "manufacturer-models": (devices.ManufacturerModel, {"equipment_type": serializers.CharField(required=False)}),
-    "countries": (devices.Country, {}),
-    "provinces": (devices.Province, {"country": serializers.CharField(required=False)}),
-    "districts": (devices.District, {"province": serializers.IntegerField(required=False)}),
-}
 
-
-def _route(name: str, model: Any, narrowing: dict[str, Any]) -> URLPattern:
+def _make_viewset(
+    model: type[Model], *, filter_by: Sequence[str] = (), **labels: fields.TranslatedField
+) -> type[base.ViewSet]:
     meta = type("Meta", (), {"model": model, "exclude": ["create_time", "update_time"]})
-    query = type(f"{model.__name__}Filter", (serializers.Serializer,), dict(narrowing))
 
-    @extend_schema_view(
-        list=extend_schema(
-            summary=f"List the {name.replace('-', ' ')}", parameters=[query] if narrowing else [], tags=["dictionaries"]
-        )
-    )
-    class Dictionary(mixins.ListModelMixin, base.Rows):
+    @extend_schema(summary=f"List the {model._meta.db_table.replace('_', ' ')}", tags=["dictionaries"])
+    class DictionaryViewSet(mixins.ListModelMixin, base.ViewSet):
         staff_permissions = permissions.OWN_ROLES_ONLY
-        queryset = model.objects.all()
-        serializer_class = type(f"{model.__name__}Serializer", (serializers.ModelSerializer,), {"Meta": meta})
-        filters = query
+        queryset = model._default_manager.all()
+        serializer_class = type(f"{model.__name__}Serializer", (serializers.ModelSerializer,), {"Meta": meta, **labels})
+        filterset_fields = filter_by
 
-        def rows(self, everything: Any) -> Any:
-            return everything
+        def restrict(self, queryset: QuerySet) -> QuerySet:
+            return queryset
 
-    return path(name, Dictionary.as_view({"get": "list"}))
+    return DictionaryViewSet
 
 
-urlpatterns = [_route(name, *entry) for name, entry in DICTIONARIES.items()]
+VIEWSETS = {
+    "variables": _make_viewset(telemetry.Variable, filter_by=["segment"], meaning=fields.TranslatedField()),
+    "message-types": _make_viewset(telemetry.MessageType),
+    "register-bits": _make_viewset(telemetry.RegisterBit, name=fields.TranslatedField()),
+    "message-templates": _make_viewset(MessageTemplate, filter_by=["language"]),
+    "operators": _make_viewset(devices.MobileOperator),
+    "manufacturers": _make_viewset(devices.Manufacturer),
+    "equipment-types": _make_viewset(devices.EquipmentType, label=fields.TranslatedField(source="__str__")),
+    "manufacturer-models": _make_viewset(devices.ManufacturerModel, filter_by=["equipment_type"]),
+    "countries": _make_viewset(devices.Country, name=fields.TranslatedField()),
+    "provinces": _make_viewset(devices.Province, filter_by=["country"]),
+    "districts": _make_viewset(devices.District, filter_by=["province"]),
+}

@@ -2,13 +2,14 @@ from typing import Any
 
 import msgspec
 from django.db.models import QuerySet
-from drf_spectacular.utils import extend_schema, extend_schema_view
+from drf_spectacular.utils import extend_schema
 from rest_framework import generics, mixins, serializers, viewsets
+from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
 from apps.api import base, pagination, permissions
-from apps.api.views.projects import find_to_manage
+from apps.api.lookups import find_managed_project
 from apps.egress import feeding, policies, samples, sending
 from apps.egress.models import Delivery, Policy
 
@@ -26,19 +27,19 @@ class PolicySerializer(serializers.ModelSerializer):
         model = Policy
         exclude = ["sealed_secret"]
         read_only_fields = ["project"]
-        validators: list[Any] = []
+        validators = ()
 
-    def save(self, **more: Any) -> Policy:
-        policy: Any = self.instance or Policy(**more)
+    def save(self, **kwargs: object) -> Policy:
+        policy: Any = self.instance or Policy(**kwargs)
         if self.validated_data.get("target_type", policy.target_type) != policy.target_type:
             policy.security_profile = ""
         for name, value in self.validated_data.items():
             if name != "secret":
                 setattr(policy, name, value)
-        made = policies.prepare(policy, self.validated_data.get("secret", ""))
+        new_secret = policies.prepare(policy, self.validated_data.get("secret", ""))
         policies.save(policy, self.context["request"].user)
-        if made:
-            policy.secret = made
+        if new_secret:
+            policy.secret = new_secret
         self.instance = policy
         return policy
 
@@ -69,8 +70,8 @@ class ReplayedSerializer(serializers.Serializer):
     replayed = serializers.IntegerField()
 
 
-@base.described("a project's feeds to partners")
-class Policies(base.Rows, viewsets.ModelViewSet):
+@base.summarise_all("a project's feeds to partners")
+class PolicyViewSet(base.ViewSet, viewsets.ModelViewSet):
     staff_permissions = permissions.for_model(
         "egress.policy",
         preview=["egress.view_policy"],
@@ -80,48 +81,46 @@ class Policies(base.Rows, viewsets.ModelViewSet):
     queryset = Policy.objects.all()
     serializer_class = PolicySerializer
 
-    def rows(self, everything: QuerySet) -> QuerySet:
-        return everything.filter(project=find_to_manage(self.user, self.kwargs["project_id"]))
+    def restrict(self, queryset: QuerySet) -> QuerySet:
+        return queryset.filter(project=find_managed_project(self.user, self.kwargs["project_id"]))
 
-    def create(self, request: Request, *args: Any, **kwargs: Any) -> Response:
-        project, given = find_to_manage(self.user, kwargs["project_id"]), self.get_serializer(data=request.data)
-        given.is_valid(raise_exception=True)
-        given.save(project=project)
-        return Response(given.data, 201)
+    def create(self, request: Request, *args: object, **kwargs: object) -> Response:
+        project = find_managed_project(self.user, self.kwargs["project_id"])
+        serializer = self.get_serializer(data=request.data)
+        serializer.is_valid(raise_exception=True)
+        serializer.save(project=project)
+        return Response(serializer.data, 201)
 
     @extend_schema(
         summary="Show what a sample event would become", request=DraftSerializer, responses=PreviewSerializer
     )
-    def preview(self, request: Request, **_: Any) -> Response:
+    @action(["post"], detail=True)
+    def preview(self, request: Request, **path: int) -> Response:
         policy = self.get_object()
-        policy.transform_profile = base.read(DraftSerializer, request.data).get(
-            "transform_profile", policy.transform_profile
-        )
+        policy.transform_profile = self.read_body(DraftSerializer).get("transform_profile", policy.transform_profile)
         event = samples.made_up(policy)
         return Response({"event": event, "body": msgspec.json.decode(sending.body_of(policy, event) or "null")})
 
     @extend_schema(summary="Send a sample event, once", request=None, responses={201: DeliverySerializer})
-    def test(self, request: Request, **_: Any) -> Response:
+    @action(["post"], detail=True)
+    def test(self, request: Request, **path: int) -> Response:
         return Response(DeliverySerializer(feeding.send_test(self.get_object())).data, 201)
 
     @extend_schema(summary="Send the failed deliveries again", request=None, responses=ReplayedSerializer)
-    def replay(self, request: Request, **_: Any) -> Response:
+    @action(["post"], detail=True)
+    def replay(self, request: Request, **path: int) -> Response:
         return Response({"replayed": feeding.replay(self.get_object().deliveries.filter(is_test=False))})
 
 
-class DeliveryFilter(serializers.Serializer):
-    status = serializers.ChoiceField(Delivery.Status.choices, required=False)
-
-
-@extend_schema_view(list=extend_schema(summary="List a feed's deliveries", parameters=[DeliveryFilter]))
-class Deliveries(mixins.ListModelMixin, base.Rows):
+@base.summarise(list="List a feed's deliveries")
+class DeliveryViewSet(mixins.ListModelMixin, base.ViewSet):
     staff_permissions = permissions.for_model("egress.delivery")
     queryset = Delivery.objects.all()
     serializer_class = DeliverySerializer
     pagination_class = pagination.NewestFirst
-    filters = DeliveryFilter
+    filterset_fields = ["status"]
 
-    def rows(self, everything: QuerySet) -> QuerySet:
-        project = find_to_manage(self.user, self.kwargs["project_id"])
+    def restrict(self, queryset: QuerySet) -> QuerySet:
+        project = find_managed_project(self.user, self.kwargs["project_id"])
         policy = generics.get_object_or_404(project.egress_policies, pk=self.kwargs["id"])
-        return everything.filter(policy=policy)
+        return queryset.filter(policy=policy)

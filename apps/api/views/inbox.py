@@ -1,13 +1,15 @@
 from django.db import transaction
 from django.db.models import QuerySet
 from django.utils import timezone
-from drf_spectacular.utils import extend_schema, extend_schema_view
+from django_filters import FilterSet
+from drf_spectacular.utils import extend_schema
 from rest_framework import mixins, serializers
+from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from apps.api import base, pagination, permissions
-from apps.api.authentication import user_of
+from apps.api import base, filters, pagination, permissions
+from apps.api.idempotency import StoredReply
 from apps.notifications import composing
 from apps.notifications.channels import CARRIERS
 from apps.notifications.models import Channel, Message, Notice, PushToken
@@ -31,25 +33,29 @@ class MessageSerializer(serializers.ModelSerializer):
         fields = ["id", "kind", "title", "body", "notices", "create_time", "read_time"]
 
 
-class InboxFilter(serializers.Serializer):
-    unread = serializers.BooleanField(required=False, source="read_time__isnull")
+class InboxFilter(FilterSet):
+    unread = filters.BooleanFilter("read_time", "isnull")
 
 
-@extend_schema_view(list=extend_schema(summary="List my inbox", parameters=[InboxFilter]))
-class Inbox(mixins.ListModelMixin, base.Rows):
+@base.summarise(list="List my inbox")
+class InboxViewSet(mixins.ListModelMixin, base.ViewSet):
     staff_permissions = permissions.OWN_ROLES_ONLY
     pagination_class = pagination.NewestFirst
     queryset = Message.objects.filter(channel=Channel.INBOX).prefetch_related("notices")
     serializer_class = MessageSerializer
-    filters = InboxFilter
+    filterset_class = InboxFilter
 
-    def rows(self, everything: QuerySet) -> QuerySet:
-        return everything.filter(user=self.user)
+    def restrict(self, queryset: QuerySet) -> QuerySet:
+        return queryset.filter(user=self.user)
+
+    def check_replay(self, reply: StoredReply) -> None:
+        self.get_object()
 
     @extend_schema(summary="Mark a message as read", request=None)
+    @action(["post"], detail=True)
     @transaction.atomic
     def read(self, request: Request, id: int) -> Response:
-        composing.lock_recipients([user_of(request).pk])
+        composing.lock_recipients([self.user.pk])
         message = self.get_object()
         message.read_time = message.read_time or timezone.now()
         message.save()
@@ -61,14 +67,14 @@ class ChannelSerializer(serializers.Serializer):
     state = serializers.ChoiceField(["ready", "not_configured", "no_address"])
 
 
-class Channels(base.View):
+class ChannelsView(base.View):
     staff_permissions = permissions.OWN_ROLES_ONLY
 
     @extend_schema(summary="Which channels can reach me", responses=pagination.page_of(ChannelSerializer))
     def get(self, request: Request) -> Response:
-        obstacles = {name: carrier.obstacle(user_of(request)) for name, carrier in CARRIERS.items()}
+        obstacles = {name: carrier.obstacle(self.user) for name, carrier in CARRIERS.items()}
         results = [{"name": name, "state": obstacles.get(name) or "ready"} for name in Channel.values]
-        return pagination.page(request, results, None)
+        return pagination.page(request, results)
 
 
 class PushTokenSerializer(serializers.Serializer):
@@ -76,22 +82,19 @@ class PushTokenSerializer(serializers.Serializer):
     token = serializers.RegexField(r"^[!-~]+\Z", max_length=1000, help_text="The phone's Firebase registration token.")
 
 
-@extend_schema_view(destroy=extend_schema(summary="Stop pushing to a phone"))
-class PushTokens(mixins.DestroyModelMixin, base.Rows):
+@base.summarise(destroy="Stop pushing to a phone")
+class PushTokenViewSet(mixins.DestroyModelMixin, base.ViewSet):
     staff_permissions = permissions.OWN_ROLES_ONLY
-    permission_classes = [base.IsPerson]
+    permission_classes = [permissions.IsPerson]
     queryset = PushToken.objects.all()
     serializer_class = PushTokenSerializer
 
-    def rows(self, everything: QuerySet) -> QuerySet:
-        return everything.filter(user=self.user)
+    def restrict(self, queryset: QuerySet) -> QuerySet:
+        return queryset.filter(user=self.user)
 
     @extend_schema(summary="Push to this phone", description="A token that another user had registered becomes mine.")
     def create(self, request: Request) -> Response:
-        given = PushTokenSerializer(data=request.data)
-        given.is_valid(raise_exception=True)
-        phone, _ = PushToken.objects.update_or_create(
-            **given.validated_data, defaults={"user": self.user, "session": getattr(request.auth, "session", None)}
-        )
+        defaults = {"user": self.user, "session": getattr(request.auth, "session", None)}
+        phone, _is_new = PushToken.objects.update_or_create(**self.read_body(PushTokenSerializer), defaults=defaults)
         PushToken.objects.filter(pk__in=self.get_queryset().order_by("-id")[MAX_PHONES:]).delete()
         return Response(PushTokenSerializer(phone).data, 201)

@@ -1,7 +1,5 @@
 """Staff read and correct since when each owner and each site has had a device."""
 
-from typing import Any
-
 from django.db.models import QuerySet
 from drf_spectacular.utils import extend_schema, extend_schema_view
 from rest_framework import mixins, serializers
@@ -9,7 +7,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from apps.api import base, permissions, ranges
-from apps.api.lookups import find_device
+from apps.api.lookups import STAFF_ONLY, find_device
 from apps.devices import installation_dates
 from apps.devices.models import Ownership, Placement
 
@@ -30,15 +28,18 @@ class DevicePlacementSerializer(serializers.ModelSerializer):
         fields = ["id", "site", "start_time", "end_time"]
 
 
-class Dates(mixins.ListModelMixin, base.Rows):
-    correct: Any
+class DatesViewSet(mixins.ListModelMixin, base.ViewSet):
+    def restrict(self, queryset: QuerySet) -> QuerySet:
+        return queryset.filter(device=find_device(self.request, self.kwargs["device_id"], STAFF_ONLY))
 
-    def rows(self, everything: QuerySet) -> QuerySet:
-        return everything.filter(device=find_device(self.request, self.kwargs["device_id"], []))
-
-    def partial_update(self, request: Request, **ids: Any) -> Response:
+    def partial_update(self, request: Request, device_id: str, id: int) -> Response:
         row = self.get_object()
-        self.correct(row, ranges.instant(base.read(SinceSerializer, request.data)["since"], row.device.zone))
+        since = ranges.to_datetime(self.read_body(SinceSerializer)["since"], row.device.zone)
+        assert since
+        if isinstance(row, Ownership):
+            installation_dates.correct_ownership(row, since)
+        else:
+            installation_dates.correct_placement(row, since)
         return Response(self.get_serializer(row).data)
 
 
@@ -46,25 +47,23 @@ class Dates(mixins.ListModelMixin, base.Rows):
     list=extend_schema(summary="A device's owners, past and present (staff)"),
     partial_update=extend_schema(summary="Correct since when an owner has had it (staff)", request=SinceSerializer),
 )
-class Ownerships(Dates):
+class OwnershipViewSet(DatesViewSet):
     staff_permissions = {
         "list": [permissions.VIEW_DEVICE, "devices.view_ownership"],
         "partial_update": [permissions.VIEW_DEVICE, "devices.change_ownership"],
     }
     queryset = Ownership.objects.all()
     serializer_class = OwnershipSerializer
-    correct = staticmethod(installation_dates.correct_ownership)
 
 
 @extend_schema_view(
     list=extend_schema(summary="A device's sites, past and present (staff)"),
     partial_update=extend_schema(summary="Correct since when a site has had it (staff)", request=SinceSerializer),
 )
-class Placements(Dates):
+class PlacementViewSet(DatesViewSet):
     staff_permissions = {
         "list": [permissions.VIEW_DEVICE, "devices.view_placement"],
         "partial_update": [permissions.VIEW_DEVICE, "devices.change_placement"],
     }
     queryset = Placement.objects.all()
     serializer_class = DevicePlacementSerializer
-    correct = staticmethod(installation_dates.correct_placement)

@@ -1,14 +1,15 @@
 from django.http import HttpResponse
+from django.utils.translation import gettext as _
 from drf_spectacular.utils import extend_schema
-from rest_framework import serializers
+from rest_framework import serializers, viewsets
+from rest_framework.decorators import action
 from rest_framework.exceptions import NotFound
 from rest_framework.permissions import AllowAny
 from rest_framework.request import Request
 from rest_framework.response import Response
 
 from apps.accounts.models import Language
-from apps.api import base, pagination, permissions, ranges, throttles
-from apps.api.authentication import user_of
+from apps.api import base, pagination, ranges, throttles
 from apps.api.lookups import find_device
 from apps.core.validators import finite
 from apps.devices import access
@@ -17,15 +18,7 @@ from apps.ledger import heads, keys, pairs, supply, verifying
 from apps.ledger.models import Entry
 from apps.pipeline import backlog
 
-CHECKS_AN_HOUR = 60
-
-
-def find_to_check(request: Request, device_id: str) -> Device:
-    """Each of these routes reads a device's whole history."""
-    device, user = find_device(request, device_id), user_of(request)
-    if not access.is_unlimited(user):
-        throttles.limit(f"ledger:{user.pk}", CHECKS_AN_HOUR, 3600)
-    return device
+CHECKS_PER_HOUR = 60
 
 
 class VerdictSerializer(serializers.Serializer):
@@ -35,62 +28,64 @@ class VerdictSerializer(serializers.Serializer):
     problem = serializers.CharField(allow_null=True)
 
 
-class Verify(base.View):
-    staff_permissions = {"get": ["ledger.view_head"]}
-
-    @extend_schema(summary="Check a device's ledger, and its stored values against it", responses=VerdictSerializer)
-    def get(self, request: Request, device_id: str) -> Response:
-        device = find_to_check(request, device_id)
-        verdict = verifying.verify(device.pk, backlog.unfinished_streams)
-        result = dict(VerdictSerializer(verdict).data)
-        if since := access.since(user_of(request), device):
-            result["entries"] = Entry.objects.filter(device=device, create_time__gte=since).count()
-        return Response(result)
-
-
-class EvidenceQuery(ranges.Range):
+class EvidenceQuery(ranges.RangeQuery):
     nominal = serializers.FloatField(
         min_value=50, max_value=1000, default=supply.NOMINAL, validators=[finite], help_text="In volts."
     )
 
 
-class ReportQuery(EvidenceQuery):
-    language = serializers.ChoiceField(Language.choices, required=False, help_text="Yours, if it is left out.")
+class EvidencePageQuery(EvidenceQuery):
+    language = serializers.ChoiceField(
+        Language.choices, required=False, help_text="If left out, that of any other reply."
+    )
 
 
-def order(request: Request, device: Device, query: dict) -> pairs.Order:
-    period = query["since"], query["until"]
-    return pairs.Order(device, user_of(request), *period, query["nominal"], backlog.unfinished_streams)
+class LedgerViewSet(base.View, viewsets.ViewSet):
+    staff_permissions = dict.fromkeys(["verify", "evidence", "evidence_file"], ("ledger.view_head",))
+    is_heavy = True
 
-
-class Report(base.View):
-    staff_permissions = {"get": ["ledger.view_head"]}
+    @extend_schema(summary="Check a device's ledger, and its stored values against it", responses=VerdictSerializer)
+    @action(detail=False, url_path="ledger/verify")
+    def verify(self, request: Request, device_id: str) -> Response:
+        device = self._find_device()
+        result = VerdictSerializer(verifying.verify(device.pk, backlog.unfinished_streams)).data
+        if since := access.since(self.user, device):
+            result["entries"] = Entry.objects.filter(device=device, create_time__gte=since).count()
+        return Response(result)
 
     @extend_schema(
         summary="The voltage evidence report, as a printable page",
-        description="For up to a year; the default is the last four weeks. A ledger that is not valid is a 409.",
-        parameters=[ReportQuery],
+        parameters=[EvidencePageQuery],
         responses={(200, "text/html"): str},
     )
-    def get(self, request: Request, device_id: str) -> HttpResponse:
-        device = find_to_check(request, device_id)
-        query = ReportQuery.read(request, device.zone)
-        language = query.get("language", user_of(request).language)
-        return pairs.page(order(request, device, query), language, request)
+    @action(detail=False)
+    def evidence(self, request: Request, device_id: str) -> HttpResponse:
+        """It covers up to a year, and by default the last four weeks. A ledger that is not valid is a 409."""
+        order = self._read_order(EvidencePageQuery)
+        language = request.query_params.get("language") or request.LANGUAGE_CODE
+        response = pairs.page(order, language, request)
+        response["Content-Language"] = language
+        return response
 
+    @extend_schema(summary="The report's signed file", parameters=[EvidenceQuery], responses={(200, "text/plain"): str})
+    @action(detail=False, url_path="evidence/file")
+    def evidence_file(self, request: Request, device_id: str) -> HttpResponse:
+        """A page and a file belong together if they are asked for with the same query, within an hour."""
+        return pairs.file(self._read_order(EvidenceQuery))
 
-class SignedFile(base.View):
-    staff_permissions = {"get": ["ledger.view_head"]}
+    def _find_device(self) -> Device:
+        """Each of these routes reads the device's whole history, so they also share an hourly limit."""
+        device = find_device(self.request, self.kwargs["device_id"])
+        if not access.is_unlimited(self.user):
+            throttles.enforce(f"ledger:{self.user.pk}", CHECKS_PER_HOUR, 3600)
+        return device
 
-    @extend_schema(
-        summary="The signed file that goes with the report",
-        description="Asked for with the same query within an hour of the page, before or after, it is that page's.",
-        parameters=[EvidenceQuery],
-        responses={(200, "text/plain"): str},
-    )
-    def get(self, request: Request, device_id: str) -> HttpResponse:
-        device = find_to_check(request, device_id)
-        return pairs.file(order(request, device, EvidenceQuery.read(request, device.zone)))
+    def _read_order(self, query_class: type[EvidenceQuery]) -> pairs.Order:
+        device = self._find_device()
+        query = self.read_query(query_class, zone=device.zone)
+        return pairs.Order(
+            device, self.user, query["start"], query["end"], query["nominal"], backlog.unfinished_streams
+        )
 
 
 class PublicKeySerializer(serializers.Serializer):
@@ -99,8 +94,7 @@ class PublicKeySerializer(serializers.Serializer):
     is_current = serializers.BooleanField()
 
 
-class PublicKeys(base.View):
-    staff_permissions = permissions.OWN_ROLES_ONLY
+class PublicKeysView(base.View):
     permission_classes = [AllowAny]
 
     @extend_schema(summary="The public keys that check evidence", responses=pagination.page_of(PublicKeySerializer))
@@ -110,11 +104,10 @@ class PublicKeys(base.View):
             {"id": name, "pem": keys.public_text(key), "is_current": name == ring.signer_id}
             for name, key in ring.trusted.items()
         ]
-        return pagination.page(request, listed, None)
+        return pagination.page(request, listed)
 
 
-class PublicKey(base.View):
-    staff_permissions = permissions.OWN_ROLES_ONLY
+class PublicKeyView(base.View):
     permission_classes = [AllowAny]
 
     @extend_schema(
@@ -122,6 +115,6 @@ class PublicKey(base.View):
     )
     def get(self, request: Request, name: str) -> HttpResponse:
         if not (key := heads.keyring().trusted.get(name)):
-            raise NotFound("This server has no such key, or no longer trusts it.")
+            raise NotFound(_("This server has no such key, or no longer trusts it."))
         headers = {"Content-Disposition": f'attachment; filename="qapu-{name}.pem"'}
         return HttpResponse(keys.public_text(key), "text/plain; charset=utf-8", headers=headers)

@@ -1,20 +1,21 @@
 """The routes that need no login."""
 
 from django.contrib.auth import authenticate, user_logged_in
-from django.core.exceptions import ValidationError
 from django.db.models import Q
+from django.utils.translation import gettext as _
 from drf_spectacular.utils import extend_schema
+from knox.crypto import hash_token
 from knox.models import AuthToken
 from rest_framework import serializers
 from rest_framework.exceptions import AuthenticationFailed
 from rest_framework.permissions import AllowAny
 from rest_framework.request import Request
 from rest_framework.response import Response
-from rest_framework.views import APIView
 
 from apps.accounts import sessions
 from apps.accounts.models import User
 from apps.api import base, throttles
+from apps.api.idempotency import StoredReply
 from apps.api.views import account
 from apps.core.envelope import Conflict
 from apps.devices import invitations
@@ -23,10 +24,10 @@ from apps.notifications import letters
 from apps.notifications.channels import CARRIERS
 
 MAX_SESSIONS = 100
-RESETS_AN_HOUR = 3
+RESETS_PER_HOUR = 3
 
 
-class Open(APIView):
+class AnonymousView(base.View):
     authentication_classes = []
     permission_classes = [AllowAny]
 
@@ -42,24 +43,35 @@ class LoginSerializer(serializers.Serializer):
 
 class TokenSerializer(serializers.Serializer):
     token = serializers.CharField(help_text="For `Authorization: Bearer`.")
-    expiry = serializers.DateTimeField(help_text="It moves on while the token is used.")
+    expiry = serializers.DateTimeField(help_text="It is extended while the token is in use.")
 
 
-class Login(Open):
-    @extend_schema(
-        summary="Log in",
-        description="Five failures from one address lock that name out there for 15 minutes.",
-        request=LoginSerializer,
-        responses=TokenSerializer,
-    )
+class LoginView(AnonymousView):
+    def initial(self, request: Request, *args: object, **kwargs: object) -> None:
+        """The password is checked here, so that a replayed reply is subject to it and to the lock-out too."""
+        super().initial(request, *args, **kwargs)
+        if request.method != "POST":
+            return
+        self.body = self.read_body(LoginSerializer)
+        user = authenticate(request._request, username=self.body["username"], password=self.body["password"])
+        if not user:
+            raise AuthenticationFailed(_("The username or the password is wrong."))
+        self.person = user
+
+    def get_key_owner(self) -> User:
+        return self.person
+
+    def check_replay(self, reply: StoredReply) -> None:
+        if not (reply.data and AuthToken.objects.filter(digest=hash_token(reply.data["token"])).exists()):
+            raise Conflict("KEY_REUSED", _("The session that this idempotency key began has ended. Use a new key."))
+
+    @extend_schema(summary="Log in", request=LoginSerializer, responses=TokenSerializer)
     def post(self, request: Request) -> Response:
-        given = base.read(LoginSerializer, request.data)
-        if not (user := authenticate(request._request, username=given["username"], password=given["password"])):
-            raise AuthenticationFailed("The username or the password is wrong.")
-        stored, token = AuthToken.objects.create(user)
-        user.sessions.create(token=stored, name=given["name"])
-        sessions.end(user.sessions.order_by("-token__expiry")[MAX_SESSIONS:])
-        user_logged_in.send(type(user), request=request._request, user=user)
+        """Five failures from one address lock that name out there for 15 minutes."""
+        stored, token = AuthToken.objects.create(self.person)
+        self.person.sessions.create(token=stored, name=self.body["name"])
+        sessions.end(self.person.sessions.order_by("-token__expiry")[MAX_SESSIONS:])
+        user_logged_in.send(User, request=request._request, user=self.person)
         return Response({"token": token, "expiry": stored.expiry})
 
 
@@ -69,41 +81,38 @@ class RegisterSerializer(serializers.Serializer):
     password = account.password_field()
 
 
-class Register(Open):
+class RegisterView(AnonymousView):
     @extend_schema(
         summary="Make an account from an invitation, and accept it",
         request=RegisterSerializer,
         responses={201: account.UserSerializer},
     )
     def post(self, request: Request) -> Response:
-        given = base.read(RegisterSerializer, request.data)
-        invitation = invitations.find(given["code"])
-        new = account.UserSerializer(
-            data=given | {"email": invitation.email, "language": invitation.invited_by.language}
-        )
-        new.is_valid(raise_exception=True)
-        request._request.user = user = new.save()  # for the audit trail
-        handovers.accept_invitation(given["code"], user)
-        return Response(new.data, 201)
+        body = self.read_body(RegisterSerializer)
+        invitation = invitations.find(body["code"])
+        profile = {"email": invitation.email, "language": invitation.invited_by.language}
+        serializer = account.UserSerializer(data=body | profile)
+        serializer.is_valid(raise_exception=True)
+        user = serializer.save()
+        request._request.user = user  # the audit trail names this user
+        handovers.accept_invitation(body["code"], user)
+        return Response(serializer.data, 201)
 
 
 class ResetSerializer(serializers.Serializer):
     username = serializers.CharField(max_length=254, help_text="Or the account's e-mail address.")
 
 
-class AskForReset(Open):
-    @extend_schema(
-        summary="Have a password reset code mailed",
-        description="The answer is the same for an unknown name.",
-        request=ResetSerializer,
-        responses={204: None},
-    )
+class ResetView(AnonymousView):
+    @extend_schema(summary="Ask for a password reset code by e-mail", request=ResetSerializer, responses={204: None})
     def post(self, request: Request) -> Response:
-        name = base.read(ResetSerializer, request.data)["username"]
+        """The answer is the same for an unknown name."""
+        name = self.read_body(ResetSerializer)["username"]
         if not CARRIERS["email"].is_configured:
-            raise Conflict("NOT_CONFIGURED", "This Qapu sends no e-mail; ask its operator for a new password.")
-        for user in User.objects.filter(Q(username=name) | Q(email__iexact=name), is_active=True)[:5]:
-            if throttles.is_surely_within(f"reset:{user.pk}", RESETS_AN_HOUR, 3600):
+            raise Conflict("NOT_CONFIGURED", _("This Qapu sends no e-mail; ask its operator for a new password."))
+        matches = Q(pk__in=User.objects.spelled_like(name)) | Q(email__iexact=name)
+        for user in User.objects.filter(matches, is_active=True)[:5]:
+            if throttles.allow_if_counted(f"reset:{user.pk}", RESETS_PER_HOUR, 3600):
                 letters.ask_for_reset(user)
         return Response(status=204)
 
@@ -113,19 +122,16 @@ class ConfirmResetSerializer(serializers.Serializer):
     new_password = account.password_field()
 
 
-class ConfirmReset(Open):
-    @extend_schema(
-        summary="Set a new password with the mailed code",
-        description="Every phone is signed out.",
-        request=ConfirmResetSerializer,
-        responses={204: None},
-    )
+class ConfirmResetView(AnonymousView):
+    @extend_schema(summary="Set a new password with the code", request=ConfirmResetSerializer, responses={204: None})
     def post(self, request: Request) -> Response:
-        given = base.read(ConfirmResetSerializer, request.data)
-        if not (user := letters.reset_user(given["code"])):
-            raise ValidationError({"code": "This code is wrong, has expired or has been used."})
-        account.set_password(user, given["new_password"], "new_password")
+        """Every phone is signed out."""
+        body = self.read_body(ConfirmResetSerializer)
+        if not (user := letters.reset_user(body["code"])):
+            message = _("This code is wrong, has expired or has been used.")
+            raise serializers.ValidationError({"code": message}, "wrong_code")
+        account.set_password(user, body["new_password"], "new_password")
         user.save(update_fields=["password"])  # the account may have been deactivated meanwhile
         sessions.end_all(user)
-        request._request.user = user  # for the audit trail
+        request._request.user = user  # the audit trail names this user
         return Response(status=204)

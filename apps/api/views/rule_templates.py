@@ -1,12 +1,12 @@
 from django.db import transaction
-from django.http import Http404
+from django.utils.translation import gettext as _
 from drf_spectacular.utils import extend_schema
 from rest_framework import serializers
+from rest_framework.exceptions import NotFound
 from rest_framework.request import Request
 from rest_framework.response import Response
 
 from apps.api import base, pagination, permissions
-from apps.api.authentication import user_of
 from apps.api.views import rules
 from apps.core.validators import finite
 from apps.rules import presets
@@ -14,22 +14,26 @@ from apps.rules import presets
 
 class TemplateSerializer(serializers.Serializer):
     name = serializers.CharField()
-    title = serializers.CharField(help_text="In the caller's language.")
+    title = serializers.CharField()
     limit_meaning = serializers.CharField(allow_blank=True, help_text="Empty if it takes no limit.")
     default_limit = serializers.FloatField(allow_null=True)
 
 
-class Templates(base.View):
+class TemplatesView(base.View):
     staff_permissions = permissions.OWN_ROLES_ONLY
 
     @extend_schema(summary="List rule templates", responses=pagination.page_of(TemplateSerializer))
     def get(self, request: Request) -> Response:
         results = [
-            {"name": name, "title": each.title(user_of(request).language)}
-            | {"limit_meaning": each.limit_meaning, "default_limit": each.default_limit}
-            for name, each in presets.TEMPLATES.items()
+            {
+                "name": name,
+                "title": template.title(request.LANGUAGE_CODE),
+                "limit_meaning": template.limit_meaning,
+                "default_limit": template.default_limit,
+            }
+            for name, template in presets.TEMPLATES.items()
         ]
-        return pagination.page(request, results, None)
+        return pagination.page(request, results)
 
 
 class FromTemplateSerializer(serializers.Serializer):
@@ -39,7 +43,7 @@ class FromTemplateSerializer(serializers.Serializer):
     actions = rules.steps_field()
 
 
-class FromTemplate(base.View):
+class UseTemplateView(base.View):
     staff_permissions = {"post": ["rules.add_rulegroup", *permissions.RULES_AND_STEPS]}
     locks_caller = True
 
@@ -52,13 +56,16 @@ class FromTemplate(base.View):
     @transaction.atomic
     def post(self, request: Request, name: str) -> Response:
         if name not in presets.TEMPLATES:
-            raise Http404("There is no such template.")
+            raise NotFound(_("There is no such template."))
         rules.lock_devices(request)
-        given = FromTemplateSerializer(data=request.data, context={"request": request})
-        given.is_valid(raise_exception=True)
-        data, user = given.validated_data, user_of(request)
+        body = self.read_body(FromTemplateSerializer)
         group = presets.create(
-            name, data["devices"], data.get("limit"), user.language, is_active=data["is_active"], owner=user
+            name,
+            body["devices"],
+            body.get("limit"),
+            request.LANGUAGE_CODE,
+            is_active=body["is_active"],
+            owner=self.user,
         )
-        rules.replace_steps(group, data.get("actions", []), user)
+        rules.replace_steps(group, body.get("actions", []), self.user)
         return Response(rules.RuleGroupSerializer(group, context={"request": request}).data, 201)

@@ -3,47 +3,47 @@ from typing import Any
 from django.core.exceptions import ValidationError
 from django.db import transaction
 from django.db.models import Count, Prefetch, Q, QuerySet
-from drf_spectacular.utils import extend_schema, extend_schema_view
+from django.utils.translation import gettext as _
+from django_filters import CharFilter, FilterSet
 from rest_framework import serializers, viewsets
 from rest_framework.exceptions import PermissionDenied
 from rest_framework.permissions import SAFE_METHODS
 from rest_framework.request import Request
-from rest_framework.response import Response
 
 from apps.accounts import audit, staff
 from apps.accounts.models import Project, User
 from apps.accounts.projects import projects_of
 from apps.actions.models import MAX_STEPS, Step
-from apps.api import base, pagination, permissions, ranges
+from apps.api import base, fields, permissions
 from apps.api.authentication import user_of
-from apps.api.lookups import DeviceIdField, find_device
 from apps.api.views.commands import CommandField
 from apps.devices import access, ownership
 from apps.devices.models import Device, Station
 from apps.notifications.channels import CARRIERS
 from apps.rules import validation
-from apps.rules.models import MAX_RULES, Rule, RuleEvent, RuleGroup
+from apps.rules.models import MAX_RULES, Rule, RuleGroup
 
 MAX_DEVICES = 10_000
-MAX_GROUPS_A_DEVICE = 100
+MAX_GROUPS_PER_DEVICE = 100
 
 
 class DevicesField(serializers.ListField):
-    child = DeviceIdField()
+    child = fields.DeviceIdField()
 
-    def to_internal_value(self, data: Any) -> list[Device]:
+    def to_internal_value(self, data: list[str]) -> list[Device]:
         device_ids = set(super().to_internal_value(data))
         user = self.context["request"].user
         devices = list(access.devices_of(user).filter(pk__in=device_ids))
         if unknown := device_ids - {device.pk for device in devices}:
             permissions.refuse_if_visible(user, Device, *unknown)
-            raise serializers.ValidationError(f"There is no device {min(unknown)}.")
+            raise serializers.ValidationError(_("There is no device {}.").format(min(unknown)), "does_not_exist")
         if access.devices_of(user, access.COMMANDERS).filter(pk__in=device_ids).count() < len(devices):
-            raise PermissionDenied("Only a device's owner and operators may set rules on it.")
+            raise PermissionDenied(_("Only a device's owner and operators may set rules on it."))
         audit.concerns(self.context["request"], *device_ids)
         others = RuleGroup.objects.filter(stations__device__in=devices).exclude(pk=getattr(self.root.instance, "pk", 0))
-        if others.values("stations").annotate(count=Count("pk")).filter(count__gte=MAX_GROUPS_A_DEVICE).exists():
-            raise serializers.ValidationError(f"A device has at most {MAX_GROUPS_A_DEVICE} rule groups.")
+        if others.values("stations").annotate(count=Count("pk")).filter(count__gte=MAX_GROUPS_PER_DEVICE).exists():
+            message = _("A device has at most {} rule groups.").format(MAX_GROUPS_PER_DEVICE)
+            raise serializers.ValidationError(message, "too_many")
         return devices
 
     def get_attribute(self, instance: RuleGroup) -> list[str]:
@@ -51,7 +51,7 @@ class DevicesField(serializers.ListField):
 
 
 def lock_devices(request: Request, group_id: int = 0) -> None:
-    """Those that a group names, or is about to. Do this before reading the group, or the caller's rights on them."""
+    """Lock the devices that a group names or will name, before reading the group or the caller's rights on them."""
     given = request.data.get("devices") if isinstance(request.data, dict) else None
     if not isinstance(given, list) or len(given) > MAX_DEVICES:
         given = []
@@ -60,15 +60,20 @@ def lock_devices(request: Request, group_id: int = 0) -> None:
     ownership.lock_all(access.devices_of(user_of(request)).filter(named))
 
 
+def require(attrs: dict[str, object], names: list[str]) -> None:
+    """In a PATCH, DRF requires no field, but rules and steps are replaced as a whole."""
+    if missing := [name for name in names if name not in attrs]:
+        raise serializers.ValidationError(dict.fromkeys(missing, _("This field is required.")), "required")
+
+
 class RuleSerializer(serializers.ModelSerializer):
     class Meta:
         model = Rule
         exclude = ["group", "create_time", "update_time"]
 
-    def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
+    def validate(self, attrs: dict[str, object]) -> dict[str, object]:
         needed = ["threshold"] if attrs.get("kind") == Rule.Kind.SILENCE else ["operator", "threshold"]
-        if missing := [name for name in needed if name not in attrs]:
-            raise serializers.ValidationError(dict.fromkeys(missing, "This field is required."))
+        require(attrs, needed)
         rule = Rule(**attrs)
         rule.clean()
         return attrs | {"variable": rule.variable}
@@ -76,7 +81,9 @@ class RuleSerializer(serializers.ModelSerializer):
 
 class StepSerializer(serializers.ModelSerializer):
     command = CommandField(required=False, allow_null=True)
-    user = base.Reference(User, base.people, required=False, allow_null=True, help_text="One person, instead of those.")
+    user = fields.ReferenceField(
+        User, fields.active_people, required=False, allow_null=True, help_text="Notify only this person."
+    )
     parameters = serializers.DictField(required=False)
     is_configured = serializers.SerializerMethodField(help_text="False if the operator has not set this channel up.")
 
@@ -84,34 +91,34 @@ class StepSerializer(serializers.ModelSerializer):
         model = Step
         exclude = ["group", "position", "create_time", "update_time"]
 
-    def to_representation(self, step: Any) -> dict[str, Any]:
+    def to_representation(self, step: Step) -> dict[str, object]:
         """A webhook's address often holds a secret, so others who see the group do not get it."""
         user = self.context["request"].user
-        return super().to_representation(step) | (
-            {} if step.author_id == user.pk or staff.may_view(user, Step) else {"url": ""}
-        )
+        result = super().to_representation(step)
+        if step.author_id != user.pk and not staff.may_view(user, Step):
+            result["url"] = ""
+        return result
 
     def get_is_configured(self, step: Step) -> bool:
         return step.channel not in CARRIERS or CARRIERS[step.channel].is_configured
 
-    def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
-        if "channel" not in attrs:
-            raise serializers.ValidationError({"channel": "This field is required."})
+    def validate(self, attrs: dict[str, object]) -> dict[str, object]:
+        require(attrs, ["channel"])
         Step(**attrs).clean()
         return attrs
 
 
-def steps_field() -> Any:
-    help_text = "Its steps, in order. With none, the owner is told by inbox, push and e-mail."
-    return serializers.ListSerializer(child=StepSerializer(), required=False, max_length=MAX_STEPS, help_text=help_text)
+def steps_field() -> serializers.ListSerializer:
+    help_text = "Its steps, in order. With none, the owner is notified by inbox, push and e-mail."
+    return fields.list_of(StepSerializer(), required=False, max_length=MAX_STEPS, help_text=help_text)
 
 
-def replace_steps(group: RuleGroup, steps: list[dict[str, Any]], author: User) -> None:
-    """A step that is given again as it was keeps its id, and so does not lose a call or escalation that waits."""
+def replace_steps(group: RuleGroup, steps: list[dict[str, object]], author: User) -> None:
+    """A step that is given again as it was keeps its id, and so does not lose a call or escalation that is pending."""
     old = list(Step.objects.filter(group=group))
     names = [field.attname for field in Step._meta.fields if field.editable and field.name not in ("id", "position")]
-    for position, fields in enumerate(steps, start=1):
-        step = Step(group=group, position=position, author=author, **fields)
+    for position, values in enumerate(steps, start=1):
+        step = Step(group=group, position=position, author=author, **values)
         if same := next((each for each in old if all(getattr(each, n) == getattr(step, n) for n in names)), None):
             old.remove(same)
             step.pk, step.create_time = same.pk, same.create_time
@@ -121,17 +128,19 @@ def replace_steps(group: RuleGroup, steps: list[dict[str, Any]], author: User) -
 
 class RuleGroupSerializer(serializers.ModelSerializer):
     devices = DevicesField(required=False, max_length=MAX_DEVICES)
-    rules: Any = serializers.ListSerializer(child=RuleSerializer(), min_length=1, max_length=MAX_RULES)
+    rules = fields.list_of(RuleSerializer(), min_length=1, max_length=MAX_RULES)
     actions = steps_field()
-    project = base.Reference(Project, lambda user: projects_of(user, to_manage=True), required=False, allow_null=True)
+    project = fields.ReferenceField(
+        Project, lambda user: projects_of(user, to_manage=True), required=False, allow_null=True
+    )
 
     class Meta:
         model = RuleGroup
         exclude = ["stations", "create_time", "update_time"]
 
-    def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
+    def validate(self, attrs: dict[str, Any]) -> dict[str, object]:
         if attrs.get("all_devices") and not access.is_unlimited(self.context["request"].user):
-            raise PermissionDenied("Only staff may watch all devices.")
+            raise PermissionDenied(_("Only staff may watch all devices."))
         old = self.instance or RuleGroup()
         devices = attrs.get("devices", list(old.devices.all()) if old.pk else [])
         validation.check_binding(devices, attrs.get("project", old.project), attrs.get("all_devices", old.all_devices))
@@ -139,11 +148,13 @@ class RuleGroupSerializer(serializers.ModelSerializer):
             try:
                 validation.check_variable(rule["variable"], devices)
             except ValidationError as error:
-                raise serializers.ValidationError({f"rules.{index}.variable": error.messages}) from None
+                raise serializers.ValidationError(
+                    {f"rules.{index}.variable": error.messages}, "unknown_variable"
+                ) from None
         return attrs
 
     @transaction.atomic
-    def save(self, **kwargs: Any) -> RuleGroup:
+    def save(self, **kwargs: object) -> RuleGroup:
         devices, rules, steps = (self.validated_data.pop(name, None) for name in ("devices", "rules", "actions"))
         group = super().save(**kwargs)
         if devices is not None:
@@ -167,27 +178,43 @@ def _replace_rules(group: RuleGroup, rules: list[Rule]) -> None:
 
 
 def groups_of(user: User) -> QuerySet[RuleGroup]:
-    """My own, and those that name a device of mine. A project's or the fleet's also hold other people's steps."""
+    """Return the user's own groups, and those that name a device that they own.
+
+    A group for a whole project or for all devices is left out, since it also holds other people's steps.
+    """
     if access.is_unlimited(user):
         return RuleGroup.objects.all()
-    on_mine = RuleGroup.objects.filter(stations__device__in=access.devices_of(user, access.OWNER))
-    return RuleGroup.objects.filter(Q(owner=user) | Q(pk__in=on_mine))
+    on_own_devices = RuleGroup.objects.filter(stations__device__in=access.devices_of(user, access.OWNER))
+    return RuleGroup.objects.filter(Q(owner=user) | Q(pk__in=on_own_devices))
 
 
-class RuleGroupFilter(serializers.Serializer):
-    device_id = DeviceIdField(required=False, source="stations__device")
+def check_may_edit(user: User, group: RuleGroup) -> None:
+    if staff.is_unlimited(user):
+        return
+    if group.owner_id != user.pk:
+        raise PermissionDenied(_("Only whoever made a group may change it."))
+    # Having made a group as staff gives no lasting right over the devices that it watches.
+    others = group.devices.exclude(pk__in=access.devices_of(user, access.COMMANDERS))
+    is_others_project = group.project_id and not projects_of(user, to_manage=True).filter(pk=group.project_id).exists()
+    if group.all_devices or is_others_project or others.exists():
+        raise PermissionDenied(_("This group watches devices on which you may not set rules."))
 
 
-@extend_schema_view(
-    list=extend_schema(summary="List rule groups", parameters=[RuleGroupFilter]),
-    create=extend_schema(summary="Create a rule group"),
-    retrieve=extend_schema(summary="Read a rule group"),
-    partial_update=extend_schema(
-        summary="Change a rule group", description="`rules` and `actions` replace all that it has."
-    ),
-    destroy=extend_schema(summary="Delete a rule group", description="Its events stay."),
+class RuleGroupFilter(FilterSet):
+    device_id = CharFilter(method="filter_device")
+
+    def filter_device(self, groups: QuerySet, name: str, device_id: str) -> QuerySet:
+        return groups.filter(stations__device__in=access.devices_of(self.request.user).filter(pk=device_id.upper()))
+
+
+@base.summarise(
+    list="List rule groups",
+    create="Create a rule group",
+    retrieve="Read a rule group",
+    partial_update="Change a rule group; `rules` and `actions` replace all that it has",
+    destroy="Delete a rule group; its events stay",
 )
-class RuleGroups(base.Rows, viewsets.ModelViewSet):
+class RuleGroupViewSet(base.ViewSet, viewsets.ModelViewSet):
     staff_permissions = permissions.for_model(
         "rules.rulegroup",
         create=["rules.add_rulegroup", *permissions.RULES_AND_STEPS],
@@ -195,57 +222,22 @@ class RuleGroups(base.Rows, viewsets.ModelViewSet):
     )
     queryset = RuleGroup.objects.all()
     serializer_class = RuleGroupSerializer
-    filters = RuleGroupFilter
+    filterset_class = RuleGroupFilter
     locks_caller = True
 
-    def initial(self, request: Request, *args: Any, **kwargs: Any) -> None:
+    def initial(self, request: Request, *args: object, **kwargs: object) -> None:
         super().initial(request, *args, **kwargs)
         if request.method not in SAFE_METHODS:
-            lock_devices(request, kwargs.get("id", 0))
+            lock_devices(request, self.kwargs.get("id", 0))
 
-    def rows(self, everything: QuerySet) -> QuerySet:
+    def restrict(self, queryset: QuerySet) -> QuerySet:
         shown = Prefetch("stations", Station.objects.filter(device__in=access.devices_of(self.user)))
         return groups_of(self.user).prefetch_related("rules", "actions__command", shown)
 
-    def filter_queryset(self, queryset: QuerySet) -> QuerySet:
-        named = base.read(RuleGroupFilter, self.request.query_params).get("stations__device")
-        return queryset.none() if named and not access.may_see(self.user, named) else queryset
-
-    def check_object_permissions(self, request: Any, obj: Any) -> None:
-        if request.method not in SAFE_METHODS and not access.may_change(self.user, obj.owner_id):
-            raise PermissionDenied("Only whoever made a group may change it.")
+    def check_object_permissions(self, request: Request, group: RuleGroup) -> None:
         if request.method not in SAFE_METHODS:
-            permissions.check_reach(self.user, obj)
-        audit.concerns(request, *(station.device_id for station in obj.stations.all()))
+            check_may_edit(self.user, group)
+        audit.concerns(request, *(station.device_id for station in group.stations.all()))
 
-    def perform_create(self, serializer: Any) -> None:
+    def perform_create(self, serializer: serializers.BaseSerializer) -> None:
         serializer.save(owner=self.user)
-
-
-class RuleEventSerializer(serializers.ModelSerializer):
-    class Meta:
-        model = RuleEvent
-        fields = ["id", "type", "time", "group", "group_name", "historical", "rules"]
-
-
-class RuleEvents(base.View):
-    staff_permissions = {"get": ["rules.view_ruleevent"]}
-
-    @extend_schema(
-        summary="A device's triggers and resets",
-        parameters=[ranges.TimelineQuery],
-        responses=pagination.page_of(RuleEventSerializer),
-    )
-    def get(self, request: Request, device_id: str) -> Response:
-        device = find_device(request, device_id)
-        query = ranges.TimelineQuery.read(request, device.zone)
-        within = {name: time for name, time in (("time__gte", query["since"]), ("time__lt", query["until"])) if time}
-        events = access.visible(user_of(request), RuleEvent.objects.filter(device=device, **within), "time").order_by(
-            "time", "id"
-        )
-
-        def fetch(count: int) -> list[dict[str, Any]]:
-            rows = events.values(*RuleEventSerializer.Meta.fields)[:count]
-            return [row | {"time": row["time"].astimezone(device.zone)} for row in rows]
-
-        return ranges.timeline(request, query, fetch)

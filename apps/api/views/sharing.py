@@ -1,26 +1,25 @@
-from typing import Any
-
 from django.db.models import QuerySet
-from drf_spectacular.utils import extend_schema, extend_schema_view
-from rest_framework import mixins, serializers
+from drf_spectacular.utils import extend_schema
+from rest_framework import mixins, serializers, viewsets
+from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from apps.api import base, pagination, permissions, ranges, throttles
-from apps.api.lookups import DeviceIdField, find_device, lock_device
-from apps.api.views.devices import DeviceDetailSerializer, describe
+from apps.api import base, fields, pagination, permissions, ranges, throttles
+from apps.api.lookups import STAFF_ONLY, find_device, lock_device
+from apps.api.views.devices import DeviceDetailSerializer, reply_with_device
 from apps.core.models import LoggedEvent, Topic
 from apps.devices import access, installation_dates, invitations, ownership
-from apps.devices.models import Authority, Device, Invitation, Site
+from apps.devices.models import Authority, Invitation, Site
 from apps.handovers import devices as handovers
 from apps.handovers import people, swaps
 
-INVITATIONS_A_DAY = 100
-HANDOVER = ("device.transferred.v1", "access.ended.v1")
+INVITATIONS_PER_DAY = 100
+HANDOVER_EVENTS = ("device.transferred.v1", "access.ended.v1")
 
 
 class GrantSerializer(serializers.Serializer):
-    user = base.Grantee()
+    user = fields.GranteeField()
     role = serializers.ChoiceField(["operator", "viewer"])
 
 
@@ -32,32 +31,28 @@ class AuthoritySerializer(serializers.ModelSerializer):
         fields = ["id", "device_id", "user", "role", "email", "create_time"]
 
 
-@extend_schema_view(
-    list=extend_schema(summary="Who may use a device", description="Its owner sees all roles, and others their own."),
-    destroy=extend_schema(
-        summary="Revoke a role, or give up my own",
-        description="Protections and stop schedules pass to the owner.",
-    ),
+@base.summarise(
+    list="List a device's roles: all of them for its owner, and for others their own",
+    destroy="Revoke a role, or give up my own; its protections and stop schedules pass to the owner",
 )
-class Authorities(mixins.ListModelMixin, mixins.DestroyModelMixin, base.Rows):
+class AuthorityViewSet(mixins.ListModelMixin, mixins.DestroyModelMixin, base.ViewSet):
     staff_permissions = permissions.for_model("devices.authority")
     queryset = Authority.objects.all()
     serializer_class = AuthoritySerializer
 
-    def rows(self, everything: QuerySet) -> QuerySet:
+    def restrict(self, queryset: QuerySet) -> QuerySet:
         device = find_device(self.request, self.kwargs["device_id"])
-        return everything.filter(
-            device=device, **{} if access.may(self.user, device.pk, access.OWNER) else {"user": self.user}
-        )
+        if access.may(self.user, device.pk, access.OWNER):
+            return queryset.filter(device=device)
+        return queryset.filter(device=device, user=self.user)
 
     @extend_schema(summary="Give a user a role", description="409 if they have one.", request=GrantSerializer)
     def create(self, request: Request, device_id: str) -> Response:
         device = lock_device(request, device_id, access.OWNER)
-        return Response(
-            AuthoritySerializer(ownership.grant(device, **base.read(GrantSerializer, request.data, request))).data, 201
-        )
+        authority = ownership.grant(device, **self.read_body(GrantSerializer))
+        return Response(AuthoritySerializer(authority).data, 201)
 
-    def perform_destroy(self, instance: Any) -> None:
+    def perform_destroy(self, instance: Authority) -> None:
         people.revoke(instance)
 
 
@@ -77,50 +72,51 @@ class CodeSerializer(serializers.Serializer):
     code = serializers.CharField(max_length=60)
 
 
-@extend_schema_view(
-    list=extend_schema(summary="List open invitations"), destroy=extend_schema(summary="Withdraw an invitation")
-)
-class Invitations(mixins.ListModelMixin, mixins.DestroyModelMixin, base.Rows):
+@base.summarise(list="List open invitations", destroy="Withdraw an invitation")
+class InvitationViewSet(mixins.ListModelMixin, mixins.DestroyModelMixin, base.ViewSet):
     # Whoever sees a code can accept it, so no permission shows one.
-    staff_permissions = {
-        "list": [],
-        "create": [],
-        "accept": [],
-        "destroy": ["devices.view_invitation", "devices.delete_invitation"],
-    }
-    permission_classes = [base.IsPerson]
+    staff_permissions = permissions.for_model("devices.invitation", list=[], create=[])
+    permission_classes = [permissions.IsPerson]
     queryset = Invitation.objects.all()
     serializer_class = InvitationSerializer
 
-    def rows(self, everything: QuerySet) -> QuerySet:
+    def restrict(self, queryset: QuerySet) -> QuerySet:
         return invitations.still_open().filter(device=find_device(self.request, self.kwargs["device_id"], access.OWNER))
 
-    @extend_schema(summary="Invite an e-mail address", description="To the role of owner, accepting is a transfer.")
+    @extend_schema(
+        summary="Invite an e-mail address", description="If the role is owner, accepting transfers the device."
+    )
     def create(self, request: Request, device_id: str) -> Response:
-        device, given = find_device(request, device_id, access.OWNER), base.read(InvitationSerializer, request.data)
-        throttles.limit(f"invitations:{self.user.pk}", INVITATIONS_A_DAY, 86400)
-        return Response(InvitationSerializer(invitations.invite(device, by=self.user, **given)).data, 201)
+        device = find_device(request, device_id, access.OWNER)
+        body = self.read_body(InvitationSerializer)
+        throttles.enforce(f"invitations:{self.user.pk}", INVITATIONS_PER_DAY, 86400)
+        return Response(InvitationSerializer(invitations.invite(device, by=self.user, **body)).data, 201)
+
+
+class AcceptInvitationView(base.View):
+    staff_permissions = permissions.OWN_ROLES_ONLY
+    permission_classes = [permissions.IsPerson]
 
     @extend_schema(summary="Accept an invitation", request=CodeSerializer, responses={201: AuthoritySerializer})
-    def accept(self, request: Request) -> Response:
-        authority = handovers.accept_invitation(base.read(CodeSerializer, request.data)["code"], self.user)
+    def post(self, request: Request) -> Response:
+        authority = handovers.accept_invitation(self.read_body(CodeSerializer)["code"], self.user)
         return Response(AuthoritySerializer(authority).data, 201)
 
 
 class TransferSerializer(serializers.Serializer):
-    user = base.Grantee()
+    user = fields.GranteeField()
 
 
 class InstallationSerializer(TransferSerializer):
-    site = base.Reference(Site, required=False, allow_null=True)
+    site = fields.ReferenceField(Site, required=False, allow_null=True)
     since = ranges.MomentField(required=False, allow_null=True)
 
 
 class ReplacementSerializer(serializers.Serializer):
-    new_device_id = DeviceIdField()
+    new_device_id = fields.DeviceIdField()
 
 
-class Ownership(base.Rows):
+class HandoverViewSet(base.View, viewsets.ViewSet):
     staff_permissions = {
         "install": [
             permissions.VIEW_DEVICE,
@@ -130,41 +126,33 @@ class Ownership(base.Rows):
         "transfer": [permissions.VIEW_DEVICE, "devices.add_authority", "devices.delete_authority"],
         "replace": [permissions.VIEW_DEVICE, "devices.add_placement"],
     }
-    queryset = Device.objects.all()
+    serializer_class = DeviceDetailSerializer
 
-    @extend_schema(
-        summary="Install a device for its first owner (staff)",
-        description="The owner and the site get its history from `since` on, or from now if that is left out.",
-        request=InstallationSerializer,
-        responses=DeviceDetailSerializer,
-    )
+    @extend_schema(summary="Install a device for its first owner (staff)", request=InstallationSerializer)
+    @action(["post"], detail=False)
     def install(self, request: Request, device_id: str) -> Response:
-        device, given = find_device(request, device_id, []), base.read(InstallationSerializer, request.data, request)
-        since = ranges.instant(given.get("since"), device.zone)
-        installation_dates.install_since(device, given["user"], given.get("site"), since)
-        return describe(request, device)
+        """The owner and the site get its history from `since` on, or from now if that is left out."""
+        device = find_device(request, device_id, STAFF_ONLY)
+        body = self.read_body(InstallationSerializer)
+        since = ranges.to_datetime(body.get("since"), device.zone)
+        installation_dates.install_since(device, body["user"], body.get("site"), since)
+        return reply_with_device(request, device)
 
-    @extend_schema(
-        summary="Transfer a device (staff)",
-        description="An owner transfers one by inviting to the role of owner, so that the other side agrees.",
-        request=TransferSerializer,
-        responses=DeviceDetailSerializer,
-    )
+    @extend_schema(summary="Transfer a device (staff)", request=TransferSerializer)
+    @action(["post"], detail=False)
     def transfer(self, request: Request, device_id: str) -> Response:
-        device = find_device(request, device_id, [])
-        handovers.transfer(device, base.read(TransferSerializer, request.data, request)["user"])
-        return describe(request, device)
+        """An owner instead invites the new owner, who then has to agree."""
+        device = find_device(request, device_id, STAFF_ONLY)
+        handovers.transfer(device, self.read_body(TransferSerializer)["user"])
+        return reply_with_device(request, device)
 
-    @extend_schema(
-        summary="Swap a burnt device for a new one (staff)",
-        request=ReplacementSerializer,
-        responses=DeviceDetailSerializer,
-    )
+    @extend_schema(summary="Swap a broken device for a new one (staff)", request=ReplacementSerializer)
+    @action(["post"], detail=False)
     def replace(self, request: Request, device_id: str) -> Response:
-        old = find_device(request, device_id, [])
-        new = find_device(request, base.read(ReplacementSerializer, request.data)["new_device_id"], [])
+        old = find_device(request, device_id, STAFF_ONLY)
+        new = find_device(request, self.read_body(ReplacementSerializer)["new_device_id"], STAFF_ONLY)
         swaps.swap(old, new)
-        return describe(request, new)
+        return reply_with_device(request, new)
 
 
 class AuditSerializer(serializers.ModelSerializer):
@@ -175,15 +163,16 @@ class AuditSerializer(serializers.ModelSerializer):
         fields = ["id", "create_time", "event", "facts"]
 
 
-@extend_schema_view(list=extend_schema(summary="Who changed or commanded what on a device, for its owner"))
-class Audit(mixins.ListModelMixin, base.Rows):
+@base.summarise(list="Who changed or commanded what on a device, for its owner")
+class AuditViewSet(mixins.ListModelMixin, base.ViewSet):
     staff_permissions = permissions.for_model("core.loggedevent")
     queryset = LoggedEvent.objects.filter(topic=Topic.AUDIT)
     serializer_class = AuditSerializer
     pagination_class = pagination.NewestFirst
 
-    def rows(self, everything: QuerySet) -> QuerySet:
+    def restrict(self, queryset: QuerySet) -> QuerySet:
         device = find_device(self.request, self.kwargs["device_id"], access.OWNER)
-        rows, since = everything.filter(device_id=device.pk), access.since(self.user, device)
+        rows = queryset.filter(device_id=device.pk)
+        since = access.since(self.user, device)
         # The events of the handover itself name the former owner's people.
-        return rows.filter(create_time__gte=since).exclude(event__in=HANDOVER) if since else rows
+        return rows.filter(create_time__gte=since).exclude(event__in=HANDOVER_EVENTS) if since else rows

@@ -1,10 +1,9 @@
-from typing import Any
-
 from django.db.models import QuerySet
+from django.utils.translation import gettext as _
 from rest_framework import serializers, viewsets
 
 from apps.accounts.models import User
-from apps.api import base, permissions
+from apps.api import base, fields, permissions
 from apps.api.lookups import find_site
 from apps.core.envelope import Conflict
 from apps.devices import access
@@ -19,15 +18,15 @@ class PlacementSerializer(serializers.ModelSerializer):
         fields = ["device_id", "start_time", "end_time"]
 
 
-class SiteSerializer(base.Checked):
-    owner = base.Reference(
-        User,
-        lambda user: base.people(user).filter(**{} if access.is_unlimited(user) else {"pk": user.pk}),
-        required=False,
-        help_text="Me; staff may name another when they create it.",
-    )
-    province = base.Reference(Province, required=False, allow_null=True)
-    district = base.Reference(District, required=False, allow_null=True)
+def possible_owners(caller: User) -> QuerySet[User]:
+    people = fields.active_people(caller)
+    return people if access.is_unlimited(caller) else people.filter(pk=caller.pk)
+
+
+class SiteSerializer(fields.ModelCleanSerializer):
+    owner = fields.ReferenceField(User, possible_owners, required=False, help_text="Set once, and only by staff.")
+    province = fields.ReferenceField(Province, required=False, allow_null=True)
+    district = fields.ReferenceField(District, required=False, allow_null=True)
     placements = PlacementSerializer(many=True, read_only=True, help_text="Its devices, past and present.")
 
     class Meta:
@@ -35,51 +34,50 @@ class SiteSerializer(base.Checked):
         exclude = ["create_time", "update_time"]
 
 
-@base.described("my sites")
-class Sites(base.Rows, viewsets.ModelViewSet):
+@base.summarise_all("my sites")
+class SiteViewSet(base.ViewSet, viewsets.ModelViewSet):
     staff_permissions = permissions.for_model("devices.site")
-    permission_classes = [base.IsPerson]
+    permission_classes = [permissions.IsPerson]
     queryset = Site.objects.all()
     serializer_class = SiteSerializer
 
-    def rows(self, everything: QuerySet) -> QuerySet:
+    def restrict(self, queryset: QuerySet) -> QuerySet:
         return access.sites_of(self.user).prefetch_related("placements")
 
-    def perform_create(self, serializer: Any) -> None:
+    def perform_create(self, serializer: serializers.BaseSerializer) -> None:
         serializer.save(owner=serializer.validated_data.get("owner", self.user))
 
-    def perform_update(self, serializer: Any) -> None:
-        serializer.save(owner=serializer.instance.owner)
+    def perform_update(self, serializer: serializers.BaseSerializer) -> None:
+        serializer.save(owner=self.get_object().owner)
 
-    def perform_destroy(self, instance: Any) -> None:
+    def perform_destroy(self, instance: Site) -> None:
         if instance.placements.filter(end_time=None).exists():
-            raise Conflict("HAS_DEVICES", "Take its devices away from it first.")
+            raise Conflict("HAS_DEVICES", _("Take its devices away from it first."))
         instance.delete()
 
 
-class OfSite(base.Rows, viewsets.ModelViewSet):
-    """Rows of the site in the path."""
+class SiteRowsViewSet(base.ViewSet, viewsets.ModelViewSet):
+    def get_site(self) -> Site:
+        return find_site(self.request, self.kwargs["site_id"])
 
-    def rows(self, everything: QuerySet) -> QuerySet:
-        return everything.filter(site=find_site(self.request, self.kwargs["site_id"]))
+    def restrict(self, queryset: QuerySet) -> QuerySet:
+        return queryset.filter(site=self.get_site())
 
-    def get_serializer_context(self) -> dict[str, Any]:
-        given = (
-            {}
-            if getattr(self, "swagger_fake_view", False)
-            else {"site": find_site(self.request, self.kwargs["site_id"])}
-        )
-        return {**super().get_serializer_context(), "given": given}
+    def get_serializer_context(self) -> dict[str, object]:
+        context = dict(super().get_serializer_context())
+        if not getattr(self, "swagger_fake_view", False):
+            context["from_path"] = {"site": self.get_site()}
+        return context
 
-    def perform_create(self, serializer: Any) -> None:
-        serializer.save(**serializer.context["given"])
+    def perform_create(self, serializer: serializers.BaseSerializer) -> None:
+        serializer.save(**serializer.context["from_path"])
 
 
-class EquipmentSerializer(base.Checked):
-    type = base.Reference(EquipmentType)
-    model = base.Reference(ManufacturerModel, required=False, allow_null=True)
+class EquipmentSerializer(fields.ModelCleanSerializer):
+    type = fields.ReferenceField(EquipmentType)
+    model = fields.ReferenceField(ManufacturerModel, required=False, allow_null=True)
     nameplate = serializers.DictField(child=serializers.FloatField(), required=False)
-    device = base.Reference(
+    device = fields.ReferenceField(
         Device,
         lambda user: access.devices_of(user, access.OWNER),
         required=False,
@@ -90,11 +88,11 @@ class EquipmentSerializer(base.Checked):
     class Meta:
         model = Equipment
         fields = ["id", "type", "model", "name", "nameplate", "device"]
-        validators: list[Any] = []
+        validators = ()
 
 
-@base.described("a site's equipment")
-class SiteEquipment(OfSite):
+@base.summarise_all("a site's equipment")
+class EquipmentViewSet(SiteRowsViewSet):
     staff_permissions = permissions.for_model("devices.equipment")
     queryset = Equipment.objects.all()
     serializer_class = EquipmentSerializer

@@ -20,16 +20,21 @@ class StatusSerializer(serializers.Serializer):
     pending = serializers.IntegerField(help_text="Accepted work that is unfinished: packets, and windows to close.")
     completed = serializers.IntegerField(help_text="Packets that have passed every stage.")
     permanent_failed = serializers.IntegerField(help_text="Packets that failed for good and await a replay.")
-    recut = RecutSerializer(required=False, help_text="Only while stored windows are cut anew after an upgrade.")
+    recut = RecutSerializer(required=False, help_text="Only while stored windows are recomputed after an upgrade.")
 
 
-class PipelineStatus(base.View):
+class PipelineStatusView(base.View):
     staff_permissions = {"get": ["observer.view_pipelinerun"]}
     permission_classes = [permissions.IsStaff]
 
-    @extend_schema(summary="How the chain is doing", responses=StatusSerializer)
+    @extend_schema(summary="The pipeline's progress", responses=StatusSerializer)
     def get(self, request: Request) -> Response:
-        pending = backlog.pending(timezone.now())  # first, so that at 0 the other two are final
-        status = {"pending": pending, "completed": runs.completed_count(), "permanent_failed": backlog.parked().count()}
-        recut = recutting.progress()
-        return Response(StatusSerializer(status | ({"recut": recut} if recut else {})).data)
+        pending = backlog.pending(timezone.now())  # read first, so that when it is 0 the other two are final
+        status: dict[str, object] = {
+            "pending": pending,
+            "completed": runs.completed_count(),
+            "permanent_failed": backlog.parked().count(),
+        }
+        if recut := recutting.progress():
+            status["recut"] = recut
+        return Response(StatusSerializer(status).data)

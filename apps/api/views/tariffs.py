@@ -1,13 +1,15 @@
+from functools import partial
 from typing import Any
 
 from django.db.models import QuerySet
-from drf_spectacular.utils import extend_schema, extend_schema_view
+from django.utils.translation import gettext as _
 from rest_framework import serializers, viewsets
 from rest_framework.exceptions import PermissionDenied
 from rest_framework.permissions import SAFE_METHODS
+from rest_framework.request import Request
 
-from apps.api import base, permissions
-from apps.api.views.sites import OfSite
+from apps.api import base, fields, permissions
+from apps.api.views.sites import SiteRowsViewSet
 from apps.core.envelope import Conflict
 from apps.devices import access
 from apps.finance import models
@@ -18,12 +20,9 @@ READ_PRICES = [f"finance.view_{name}" for name in ("tariff", *PARTS)]
 WRITE_PRICES = permissions.to_write(*(f"finance.{name}" for name in PARTS))
 
 
-def listed(child: serializers.Serializer, distinct: str, **options: Any) -> Any:
-    def check(items: list[dict[str, Any]]) -> None:
-        if len({item[distinct] for item in items}) < len(items):
-            raise serializers.ValidationError(f"Two have the same {distinct}.")
-
-    return serializers.ListSerializer(child=child, validators=[check], **options)
+def check_distinct(name: str, items: list[dict[str, object]]) -> None:
+    if len({item[name] for item in items}) < len(items):
+        raise serializers.ValidationError(_("Two have the same {}.").format(name), "unique")
 
 
 class BandSerializer(serializers.ModelSerializer):
@@ -45,12 +44,16 @@ class LimitSerializer(serializers.ModelSerializer):
 
 
 class VersionSerializer(serializers.ModelSerializer):
-    bands: Any = serializers.ListSerializer(
-        child=BandSerializer(), min_length=1, max_length=72, help_text="In Turkey from 06:00, 17:00 and 22:00."
+    bands = fields.list_of(
+        BandSerializer(), min_length=1, max_length=72, help_text="In Turkey from 06:00, 17:00 and 22:00."
     )
-    taxes = listed(TaxSerializer(), "name", required=False, max_length=10)
-    reactive_limits = listed(
-        LimitSerializer(), "from_kva", required=False, max_length=10, help_text="Turkey's, if left out."
+    taxes = fields.list_of(TaxSerializer(), required=False, max_length=10, validators=[partial(check_distinct, "name")])
+    reactive_limits = fields.list_of(
+        LimitSerializer(),
+        required=False,
+        max_length=10,
+        validators=[partial(check_distinct, "from_kva")],
+        help_text="Turkey's, if left out.",
     )
 
     class Meta:
@@ -58,11 +61,11 @@ class VersionSerializer(serializers.ModelSerializer):
         fields = ["valid_from", "valid_until", "bands", "taxes", "reactive_limits"]
         fields += ["reactive_exempt_kw", "reactive_price", "reactive_charges_all"]
 
-    def validate_bands(self, bands: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    def validate_bands(self, bands: list[dict[str, object]]) -> list[dict[str, object]]:
         models.check_week([models.TariffBand(**band) for band in bands])
         return bands
 
-    def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
+    def validate(self, attrs: dict[str, Any]) -> dict[str, object]:
         models.TariffVersion(valid_from=attrs["valid_from"], valid_until=attrs.get("valid_until")).clean()
         if attrs.setdefault("reactive_limits", models.TURKISH_LIMITS) == models.TURKISH_LIMITS:
             attrs.setdefault("reactive_exempt_kw", models.TURKISH_EXEMPT_KW)
@@ -70,29 +73,38 @@ class VersionSerializer(serializers.ModelSerializer):
 
 
 class TariffSerializer(serializers.ModelSerializer):
-    versions = listed(VersionSerializer(), "valid_from", min_length=1, max_length=200)
+    versions = fields.list_of(
+        VersionSerializer(), min_length=1, max_length=200, validators=[partial(check_distinct, "valid_from")]
+    )
 
     class Meta:
         model = models.Tariff
         read_only_fields = ["owner"]
         fields = ["id", "name", "currency", "owner", "versions"]
 
-    def save(self, **kwargs: Any) -> models.Tariff:
+    def save(self, **kwargs: object) -> models.Tariff:
         versions = self.validated_data.pop("versions")
         tariff = super().save(**kwargs)
         tariff.versions.all().delete()
-        for fields in versions:
-            bands, taxes, limits = fields.pop("bands"), fields.pop("taxes", []), fields.pop("reactive_limits")
-            version = tariff.versions.create(**fields)
+        for values in versions:
+            bands = values.pop("bands")
+            taxes = values.pop("taxes", [])
+            limits = values.pop("reactive_limits")
+            version = tariff.versions.create(**values)
             models.TariffBand.objects.bulk_create(models.TariffBand(version=version, **band) for band in bands)
             models.TariffTax.objects.bulk_create(models.TariffTax(version=version, **tax) for tax in taxes)
             models.ReactiveLimit.objects.bulk_create(models.ReactiveLimit(version=version, **each) for each in limits)
         return tariff
 
 
-@base.described("the tariffs: my own, and staff's, which are everyone's")
-@extend_schema_view(update=extend_schema(summary="Replace a tariff, with all its versions"))
-class Tariffs(base.Rows, viewsets.ModelViewSet):
+@base.summarise(
+    list="List my tariffs, and the shared ones that staff have made",
+    create="Create a tariff",
+    retrieve="Read a tariff",
+    update="Replace a tariff, with all its versions",
+    destroy="Delete a tariff",
+)
+class TariffViewSet(base.ViewSet, viewsets.ModelViewSet):
     staff_permissions = permissions.for_model(
         "finance.tariff",
         list=READ_PRICES,
@@ -101,43 +113,44 @@ class Tariffs(base.Rows, viewsets.ModelViewSet):
         update=["finance.change_tariff", *WRITE_PRICES],
         destroy=["finance.view_tariff", "finance.delete_tariff", *WRITE_PRICES],
     )
-    permission_classes = [base.IsPerson]
+    permission_classes = [permissions.IsPerson]
+    http_method_names = ["get", "head", "post", "put", "delete"]
     queryset = models.Tariff.objects.all()
     serializer_class = TariffSerializer
 
-    def rows(self, everything: QuerySet) -> QuerySet:
+    def restrict(self, queryset: QuerySet) -> QuerySet:
         return tariffs_of(self.user).prefetch_related("versions__bands", "versions__taxes", "versions__reactive_limits")
 
-    def check_object_permissions(self, request: Any, obj: Any) -> None:
-        if request.method not in SAFE_METHODS and not access.may_change(self.user, obj.owner_id):
-            raise PermissionDenied("Only staff may change this tariff.")
+    def check_object_permissions(self, request: Request, tariff: models.Tariff) -> None:
+        if request.method not in SAFE_METHODS and not access.may_change(self.user, tariff.owner_id):
+            raise PermissionDenied(_("Only staff may change this tariff."))
 
-    def perform_create(self, serializer: Any) -> None:
+    def perform_create(self, serializer: serializers.BaseSerializer) -> None:
         serializer.save(owner=None if access.is_unlimited(self.user) else self.user)
 
-    def perform_destroy(self, instance: Any) -> None:
+    def perform_destroy(self, instance: models.Tariff) -> None:
         if instance.contracts.exists():
-            raise Conflict("IN_USE", "A site has a contract with this tariff.")
+            raise Conflict("IN_USE", _("A site has a contract with this tariff."))
         instance.delete()
 
 
 class ContractSerializer(serializers.ModelSerializer):
-    tariff = base.Reference(models.Tariff, tariffs_of)
+    tariff = fields.ReferenceField(models.Tariff, tariffs_of)
 
     class Meta:
         model = models.Contract
         fields = ["id", "tariff", "start", "power_kva", "installed_kva", "connection_kw"]
 
-    def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
-        start = attrs.get("start", (self.instance or models.Contract()).start)
-        others = self.context["given"]["site"].contracts.exclude(pk=self.instance and self.instance.pk)
-        if others.filter(start=start).exists():
-            raise serializers.ValidationError({"start": "The site has another contract from that day."})
+    def validate(self, attrs: dict[str, object]) -> dict[str, object]:
+        contract = self.instance or models.Contract()
+        others = self.context["from_path"]["site"].contracts.exclude(pk=contract.pk)
+        if others.filter(start=attrs.get("start", contract.start)).exists():
+            raise serializers.ValidationError({"start": _("The site has another contract from that day.")}, "unique")
         return attrs
 
 
-@base.described("a site's contracts")
-class Contracts(OfSite):
+@base.summarise_all("a site's contracts")
+class ContractViewSet(SiteRowsViewSet):
     staff_permissions = permissions.for_model("finance.contract")
     queryset = models.Contract.objects.all()
     serializer_class = ContractSerializer
