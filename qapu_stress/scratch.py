@@ -11,6 +11,7 @@ from qapu_project.home import Home
 from qapu_project.launcher import stack
 from qapu_project.launcher.folders import scratch_home
 from qapu_project.launcher.listeners import free_address
+from qapu_project.launcher.up import stop_on_signals
 
 KEPT_SETTINGS = ("QAPU_LANES", "QAPU_BATCH_SIZE")
 
@@ -33,12 +34,15 @@ def environment() -> dict[str, str]:
 
 @contextmanager
 def running(*, small_disk: bool = False, **variables: str) -> Iterator[stack.Stack]:
+    stop_on_signals()
     with scratch_home() as home, ExitStack() as cleanup:
         if small_disk:
             subprocess.run(["mount", "-t", "tmpfs", "-o", "size=4g,mode=711", "qapu", home.path], check=True)
             cleanup.callback(subprocess.call, ["umount", home.path])
         with stack.running(home, environment() | variables, programs_home=Home.configured()) as qapu:
             try:
+                # Flower's start would slow the first measurement, and its watching is part of every figure.
+                qapu.supervisor.wait_for("flower", lambda: qapu.flower.answers("/healthcheck"))
                 yield qapu
             finally:
                 if redis := qapu.supervisor.pid("redis"):

@@ -46,9 +46,9 @@ def measure_devices(device_count: int, figures: Figures) -> None:
         devices = everyone[: factor * device_count]
         _store_history(devices, start, 4)
         costs.append(_backlog_cost(devices, start, SLOTS // factor))
-        start += SLOTS // factor * STEP
-        live_costs.append(_live_cost(devices, start, LIVE_SLOTS // factor))
-        start += (LIVE_SLOTS // factor + 4) * STEP
+        start += (SLOTS + LIVE_SLOTS) // factor * STEP
+        live_costs.append(probes.post_live(list(fleet.packets(devices, start, LIVE_SLOTS // factor)))[1])
+        start += 4 * STEP
     _compare("live_", live_costs, figures)
     _compare("", costs, figures)
     screens.measure(everyone, figures)
@@ -72,15 +72,6 @@ def _store_history(devices: list[Device], end: datetime, slots: int) -> None:
 
 def _backlog_cost(devices: list[Device], start: datetime, slots: int) -> float:
     return probes.drain(list(fleet.packets(devices, start + slots * STEP, slots)))[1]
-
-
-def _live_cost(devices: list[Device], start: datetime, slots: int) -> float:
-    """These packets are posted one at a time, and the web server's work counts too."""
-    packets = list(fleet.packets(devices, start + slots * STEP, slots))
-    cpu_before = probes.cpu_seconds()
-    client.post_each(probes.SERVER, packets)
-    probes.settle()
-    return 1000 * (probes.cpu_seconds() - cpu_before) / len(packets)
 
 
 def measure_memory(device_count: int, minutes: int, figures: Figures) -> None:

@@ -3,7 +3,6 @@
 import argparse
 
 from qapu_project.launcher import stack
-from qapu_project.launcher.up import stop_on_signals
 from qapu_stress import scratch
 
 SCENARIOS = ["networks", "storm", "upload", "frozen", "reads"]
@@ -11,7 +10,6 @@ SCENARIOS = ["networks", "storm", "upload", "frozen", "reads"]
 
 def main(arguments: list[str]) -> None:
     parse(arguments)
-    stop_on_signals()
     with scratch.running(DJANGO_SETTINGS_MODULE="qapu_stress.benchmark.settings") as qapu:
         stack.run_python(qapu.environment, "qapu_stress.benchmark", *arguments)
 

@@ -3,7 +3,7 @@
 import socket
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from urllib.parse import urlsplit
 
@@ -47,14 +47,24 @@ def workers_paused() -> Iterator[None]:
 
 
 def drain(packets: list[bytes]) -> tuple[float, float]:
-    """Return packets a second, and milliseconds of CPU a packet, for a backlog that is accepted already."""
+    """Measure a backlog that is accepted already."""
     with workers_paused():
         client.upload(SERVER, packets)
+    return _measure(lanes.release_idle, len(packets))
+
+
+def post_live(packets: list[bytes]) -> tuple[float, float]:
+    """Measure packets that are posted one at a time, with the web server's work."""
+    return _measure(lambda: client.post_each(SERVER, packets), len(packets))
+
+
+def _measure(begin: Callable[[], object], count: int) -> tuple[float, float]:
+    """Return packets a second, and milliseconds of CPU a packet, until nothing is pending."""
+    cpu_before = _cpu_seconds()
     started = time.monotonic()
-    cpu_before = cpu_seconds()
-    lanes.release_idle()
+    begin()
     settle()
-    return len(packets) / (time.monotonic() - started), 1000 * (cpu_seconds() - cpu_before) / len(packets)
+    return count / (time.monotonic() - started), 1000 * (_cpu_seconds() - cpu_before) / count
 
 
 def _processes() -> list[psutil.Process]:
@@ -75,7 +85,7 @@ def redis_frozen() -> Iterator[None]:
         redis.resume()
 
 
-def cpu_seconds() -> float:
+def _cpu_seconds() -> float:
     total = 0.0
     for process in _processes():
         with suppress(psutil.Error):

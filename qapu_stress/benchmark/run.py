@@ -14,7 +14,6 @@ from apps.devices.models import Device
 from apps.observer import runs
 from apps.pipeline.chain import STAGES
 from qapu_project.launcher.messages import say
-from qapu_stress import client
 from qapu_stress.benchmark import fleet, growth, launch, networks, probes, reads, screens, stops, tasks
 from qapu_stress.benchmark.figures import Figures
 from qapu_stress.waiting import poll
@@ -78,10 +77,7 @@ def _measure_speed(device_count: int, figures: Figures) -> None:
     memory = probes.memory_mb()
 
     say(f"Posting {live} packets ...")
-    started = time.monotonic()
-    client.post_each(probes.SERVER, packets[-live:])
-    probes.settle()
-    http = live / (time.monotonic() - started)
+    http, _ = probes.post_live(packets[-live:])
     figures.add("http_per_s", http, digits=1)
 
     if (completed := runs.completed_count()) != len(packets):

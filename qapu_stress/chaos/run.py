@@ -18,7 +18,6 @@ from http.client import HTTPException
 import psycopg
 
 from qapu_project.launcher.messages import LaunchError, say
-from qapu_project.launcher.up import stop_on_signals
 from qapu_stress.chaos import snapshot
 from qapu_stress.chaos.checks import RECOVERY_SECONDS
 from qapu_stress.chaos.cluster import Cluster, isolate_network, one_machine, two_hosts
@@ -54,7 +53,6 @@ def main(arguments: list[str]) -> None:
         raise LaunchError("--hosts and --fill-disk need root, to make namespaces and to mount.")
     if options.hosts:
         isolate_network()  # Only threads that start after this share the namespace.
-    stop_on_signals()
     devices = asyncio.new_event_loop()  # The devices run in this loop, and the faults in the main thread.
     devices.set_default_executor(ThreadPoolExecutor(16))
     threading.Thread(target=devices.run_forever, daemon=True).start()

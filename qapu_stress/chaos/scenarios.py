@@ -46,10 +46,6 @@ async def _start(pump: ModelPump) -> bool:
     return await pump.wait_for_start(request.sent)
 
 
-async def _run_briefly(pump: ModelPump) -> None:
-    await asyncio.sleep(pump.rng.uniform(0.2, 2))
-
-
 async def _wait_for_rest_time(pump: ModelPump) -> None:
     if pump.history.runs and not pump.is_running:
         await asyncio.sleep(pump.history.runs[-1].end + REST_SECONDS + 1 - time.time())
@@ -62,7 +58,7 @@ async def _stop(pump: ModelPump) -> None:
 
 async def untimed_run(pump: ModelPump) -> None:
     await _start(pump)
-    await _run_briefly(pump)
+    await asyncio.sleep(pump.rng.uniform(0.2, 2))
     await _stop(pump)
     await pump.request("start")
 
@@ -94,7 +90,7 @@ async def run_at_the_panel(pump: ModelPump) -> None:
 async def over_current(pump: ModelPump) -> None:
     if not await _start(pump):
         return
-    await _run_briefly(pump)
+    await asyncio.sleep(pump.rng.uniform(0.2, 2))
     if not pump.is_running:
         return
     pump.amps = HIGH_AMPS
