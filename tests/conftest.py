@@ -105,10 +105,15 @@ def device(qapu):
 
 
 @pytest.fixture
-def field(qapu, settings):
+def field_class():
+    return Field
+
+
+@pytest.fixture
+def field(qapu, settings, field_class):
     """Pumps that listen on loopback addresses, and the sender that calls them."""
     settings.QAPU_DEVICE_PORT = int(free_address().rpartition(":")[2])
-    with closing(Field(qapu, settings.QAPU_DEVICE_PORT)) as opened:
+    with closing(field_class(qapu, settings.QAPU_DEVICE_PORT)) as opened:
         yield opened
 
 

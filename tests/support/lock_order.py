@@ -34,7 +34,10 @@ def watch(monkeypatch):
 
     def watched_hold_rows(lock, rows, **options):
         locked = hold_rows(lock, rows, **options)
-        note(lock, [row[1] if isinstance(row, tuple) else row.pk for row in locked])  # a station's id comes second
+        keys = [row[1] if isinstance(row, tuple) else row.pk for row in locked]  # a station's id comes second
+        if options.get("skip_locked"):  # This never waits, so it may come in any order.
+            held.keys |= {(lock, key) for key in keys}
+        note(lock, keys)
         return locked
 
     def watched_exit(block, *arguments):
