@@ -1,27 +1,43 @@
-from typing import Any
-
+from django import forms
 from django.contrib import admin
-from django.db.models import QuerySet
+from django.db.models import Field, Model, QuerySet
 from django.http import HttpRequest
 from django.utils.translation import gettext_lazy as _
 from unfold.admin import StackedInline, TabularInline
 from unfold.widgets import UnfoldAdminTextareaWidget
 
+from apps.accounts.admin import AdminRequest
+from apps.accounts.models import User
 from apps.actions import alarms
 from apps.actions.models import MAX_STEPS, Alarm, Step, StepRun
 from apps.commands.models import CommandType
-from apps.core.admin_base import RecordAdmin, user_of
+from apps.core.admin_base import (
+    FixedChoicesFilter,
+    RecordAdmin,
+)
 from apps.devices import access
 from apps.notifications.channels import CARRIERS
 from apps.rules.admin.groups import RuleGroupAdmin
 
 
+class StepForm(forms.ModelForm):
+    current_user: User
+
+    class Meta:
+        widgets = dict.fromkeys(("text", "parameters"), UnfoldAdminTextareaWidget({"rows": 2}))
+
+    def save(self, commit: bool = True) -> Step:
+        self.instance.author = self.current_user  # A step runs with the rights of whoever last changed it.
+        return super().save(commit)
+
+
 class StepInline(StackedInline):
     model = Step
+    form = StepForm
     extra = 0
     classes = ["q-steps"]
     max_num = MAX_STEPS
-    verbose_name_plural = _("steps (with none, the owner is told by inbox, push and e-mail)")
+    verbose_name_plural = _("steps (with none, the owner is notified by inbox, push and e-mail)")
     autocomplete_fields = ["user"]
     fields = [
         ("on", "position"),
@@ -33,32 +49,24 @@ class StepInline(StackedInline):
         "parameters",
     ]
 
-    def formfield_for_dbfield(self, db_field: Any, request: HttpRequest, **kwargs: Any) -> Any:
-        if db_field.name in ("text", "parameters"):
-            kwargs["widget"] = UnfoldAdminTextareaWidget({"rows": 2})
+    def formfield_for_dbfield(self, db_field: Field, request: HttpRequest, **kwargs: object) -> forms.Field | None:
         if db_field.name == "command":
             offered = CommandType.objects.filter(is_system_only=False)
             kwargs["queryset"] = offered if request.user.has_perm(access.SEND_COMMANDS) else offered.none()
         return super().formfield_for_dbfield(db_field, request, **kwargs)
 
-    def formfield_for_choice_field(self, db_field: Any, request: HttpRequest, **kwargs: Any) -> Any:
+    def formfield_for_choice_field(self, db_field: Field, request: HttpRequest, **kwargs: object) -> forms.Field | None:
         if db_field.name == "channel":
-            absent = {name for name, carrier in CARRIERS.items() if not carrier.is_configured}
+            unconfigured = {name for name, carrier in CARRIERS.items() if not carrier.is_configured}
             kwargs["choices"] = [
-                (name, f"{label} ({_('Not Configured')})" if name in absent else label)
+                (name, _("%s (not configured)") % label if name in unconfigured else label)
                 for name, label in db_field.get_choices()
             ]
         return super().formfield_for_choice_field(db_field, request, **kwargs)
 
-    def get_formset(self, request: HttpRequest, obj: Any = None, **kwargs: Any) -> Any:
-        formset = super().get_formset(request, obj, **kwargs)
-
-        class AuthoredForm(formset.form):  # type: ignore[name-defined]
-            def save(self, commit: bool = True) -> Step:
-                self.instance.author = user_of(request)  # a step has the rights of whoever last changed it
-                return super().save(commit)
-
-        formset.form = AuthoredForm
+    def get_formset(self, request: HttpRequest, obj: Model | None = None, **kwargs: object) -> type[forms.BaseFormSet]:
+        formset = super().get_formset(request, obj, **kwargs)  # Django makes new classes for each request.
+        formset.form.current_user = request.user
         return formset
 
 
@@ -67,24 +75,24 @@ RuleGroupAdmin.inlines.append(StepInline)
 
 class StepRunInline(TabularInline):
     model = StepRun
-    fields = readonly_fields = ["on", "channel", "status", "detail", "its_messages"]
-    hide_title, extra = True, 0
+    fields = readonly_fields = ["on", "channel", "status", "detail", "sent_messages"]
+    hide_title = True
+    extra = 0
 
     @admin.display(description=_("Messages"))
-    def its_messages(self, run: StepRun) -> str:
+    def sent_messages(self, run: StepRun) -> str:
         return ", ".join(f"{message.user}: {message.status}" for message in run.messages.select_related("user"))
 
 
-class StateFilter(admin.SimpleListFilter):
-    title, parameter_name = _("State"), "state"
-
-    def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[str, Any]]:
-        return [("open", _("Open")), ("unheard", _("Open, and not acknowledged"))]
+class StateFilter(FixedChoicesFilter):
+    title = _("State")
+    parameter_name = "state"
+    labels = {"open": _("Open"), "unacknowledged": _("Open, and not acknowledged")}
 
     def queryset(self, request: HttpRequest, queryset: QuerySet[Alarm]) -> QuerySet[Alarm]:
-        if self.value():
-            queryset &= alarms.still_open(user_of(request))
-        return queryset.filter(acknowledge_time=None) if self.value() == "unheard" else queryset
+        if self.value() and request.user.is_authenticated:
+            queryset &= alarms.still_open(request.user)
+        return queryset.filter(acknowledge_time=None) if self.value() == "unacknowledged" else queryset
 
 
 @admin.register(Alarm)
@@ -99,10 +107,7 @@ class AlarmAdmin(RecordAdmin):
     def has_stopped_pump(self, alarm: Alarm) -> bool:
         return alarm.stopped_pump
 
-    def has_acknowledge_permission(self, request: HttpRequest) -> bool:
-        return request.user.has_perm("actions.change_alarm")
-
-    @admin.action(description=_("Acknowledge"), permissions=["acknowledge"])
-    def acknowledge(self, request: HttpRequest, chosen: QuerySet[Alarm]) -> None:
-        for alarm in chosen:
-            alarms.acknowledge(alarm, user_of(request))
+    @admin.action(description=_("Acknowledge"), permissions=["operate"])
+    def acknowledge(self, request: AdminRequest, queryset: QuerySet[Alarm]) -> None:
+        for alarm in queryset:
+            alarms.acknowledge(alarm, request.user)

@@ -1,9 +1,10 @@
 """What a device's page shows."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
-from typing import Any
 
+from django.db.models import QuerySet
+from django.http import QueryDict
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
@@ -20,7 +21,7 @@ from apps.rules.models import RuleGroup
 from apps.telemetry import charts, dictionary, history, latest, notices
 from apps.telemetry.models import Variable
 
-SPANS = {"1": _("Day"), "7": _("Week"), "30": _("Month"), "365": _("Year")}
+DAY_RANGES = {"1": _("Day"), "7": _("Week"), "30": _("Month"), "365": _("Year")}
 CHARTS = {
     _("Voltage"): ["VRMS_R", "VRMS_S", "VRMS_T"],
     _("Current"): ["IRMS_R", "IRMS_S", "IRMS_T"],
@@ -28,19 +29,25 @@ CHARTS = {
     _("Air humidity"): ["AH"],
 }
 HEADLINES = {"VRMS_A": _("Voltage"), "IRMS_A": _("Current"), "P_TOT": _("Power"), "AT": _("Air temperature")}
-SHOWN_APART = (Reason.LOCKED_OUT, Reason.INACTIVE)
-LISTED, MARKS = 8, 200
+SHOWN_SEPARATELY = (Reason.LOCKED_OUT, Reason.INACTIVE)
+MAX_LISTED = 8
+MAX_MARKERS = 200
+CHART_POINTS = 700
 
 
-def context(device: Device, query: Mapping[str, Any], with_alarms: bool) -> dict[str, Any]:
+def context(device: Device, query: QueryDict, *, with_alarms: bool) -> dict[str, object]:
     newest = latest.load([device.pk])[device.pk]
-    units = dict(Variable.objects.filter(name__in=newest).values_list("name", "unit"))
+    units = dict.fromkeys(newest, "") | dict(Variable.objects.filter(name__in=newest).values_list("name", "unit"))
     values = {
-        name: {"value": entry[1], "unit": units.get(name, ""), "time": datetime.fromtimestamp(entry[0], UTC)}
+        name: {"value": entry[1], "unit": units[name], "time": datetime.fromtimestamp(entry[0], UTC)}
         for name, entry in sorted(newest.items())
     }
-    days, chosen = query["days"] if query.get("days") in SPANS else "1", query.get("variable", "")
-    wanted = ({chosen: [chosen]} if chosen in newest else {}) | CHARTS
+    days = query.get("days", "")
+    if days not in DAY_RANGES:
+        days = "1"
+    chosen = query.get("variable", "")
+    if chosen not in newest:
+        chosen = ""
     pump = overview.of([device.pk], timezone.now()).get(device.pk)
     return {
         "device": device,
@@ -49,7 +56,7 @@ def context(device: Device, query: Mapping[str, Any], with_alarms: bool) -> dict
         "notices": notices.of_device(device, device.owned_since, None),
         "placement": device.placements.filter(end_time=None).first(),
         "pump": pump,
-        "obstacles": [each for each in (pump.blocked_by if pump else []) if each.reason not in SHOWN_APART],
+        "obstacles": [each for each in (pump.blocked_by if pump else []) if each.reason not in SHOWN_SEPARATELY],
         "connection": connectivity.of_device(device),
         "lockouts": lockouts.of_device(device.pk),
         "has_ledger": Head.objects.filter(device=device).exists(),
@@ -57,35 +64,40 @@ def context(device: Device, query: Mapping[str, Any], with_alarms: bool) -> dict
         "values": values,
         "status": dictionary.set_bits(device, int(newest["STATUS"][1])) if "STATUS" in newest else [],
         "faults": latest.standing_faults(device.pk, newest),
-        "spans": SPANS,
+        "day_ranges": DAY_RANGES,
         "days": days,
-        "chosen": chosen if chosen in newest else "",
-        "charts": list(_charts(device, wanted, {name: units.get(name, "") for name in newest}, int(days), with_alarms)),
-        "alarms": alarms.with_pump_state(device.alarms.order_by("-id"))[:LISTED],
-        "commands": device.commands.select_related("requested_by").order_by("-id")[:LISTED],
+        "chosen": chosen,
+        "charts": list(_draw_charts(device, chosen, units, int(days), with_alarms=with_alarms)),
+        "alarms": alarms.with_pump_state(device.alarms.order_by("-id"))[:MAX_LISTED],
+        "commands": device.commands.select_related("requested_by").order_by("-id")[:MAX_LISTED],
         "groups": bindings.groups_of([device.pk])[device.pk],
-        "idle_groups": RuleGroup.objects.filter(stations__device=device, is_active=False),
+        "inactive_groups": RuleGroup.objects.filter(stations__device=device, is_active=False),
         "successor": stations.successors([device.pk]).get(device.pk),
         "schedules": Automation.objects.filter(station__device=device, is_active=True),
         "parts": [
-            (label, getattr(row, f"{part}_id"), row)
-            for part, label in (("sim", _("SIM")), ("modem", _("modem")), ("firmware", _("firmware")))
-            for row in getattr(device, f"{part}assignments").order_by("-start_time", "-id")[:LISTED]
+            *((_("SIM"), row.sim_id, row) for row in _newest(device.simassignments.all())),
+            *((_("modem"), row.modem_id, row) for row in _newest(device.modemassignments.all())),
+            *((_("firmware"), row.firmware_id, row) for row in _newest(device.firmwareassignments.all())),
         ],
     }
 
 
-def _charts(
-    device: Device, wanted: Mapping[Any, list[str]], units: dict[str, str], days: int, with_alarms: bool
-) -> Iterator[tuple[Any, str, str]]:
+def _newest(assignments: QuerySet) -> QuerySet:
+    return assignments.order_by("-start_time", "-id")[:MAX_LISTED]
+
+
+def _draw_charts(
+    device: Device, chosen: str, units: dict[str, str], days: int, *, with_alarms: bool
+) -> Iterator[tuple[object, str, str]]:
+    """Yields each chart's title, its SVG, and the reason if it is empty. `units` has the device's variables."""
     end = timezone.now() + timedelta(minutes=1)
-    start, spans = end - timedelta(days), history.of_device(device, None)
-    marked = device.alarms.filter(time__gte=start) if with_alarms else device.alarms.none()
-    marks = list(marked.order_by("-id").values_list("time", "name")[:MARKS])
-    for title, names in wanted.items():
-        if lines := {name: history.chart(spans, name, start, end, 700) for name in names if name in units}:
-            yield (
-                title,
-                charts.draw(lines, start, end, timezone.get_default_timezone(), units[next(iter(lines))], marks=marks),
-                "" if any(lines.values()) else notices.of_empty_chart(spans, names, start)["message"],
-            )
+    start = end - timedelta(days=days)
+    spans = history.of_device(device, None)
+    recent_alarms = device.alarms.filter(time__gte=start) if with_alarms else device.alarms.none()
+    markers = list(recent_alarms.order_by("-id").values_list("time", "name")[:MAX_MARKERS])
+    for title, names in [(chosen, [chosen]), *CHARTS.items()]:
+        if lines := {name: history.chart(spans, name, start, end, CHART_POINTS) for name in names if name in units}:
+            unit = units[next(iter(lines))]
+            svg = charts.draw(lines, start, end, timezone.get_default_timezone(), unit, markers=markers)
+            why_empty = "" if any(lines.values()) else notices.of_empty_chart(spans, names, start)["message"]
+            yield title, svg, why_empty

@@ -1,13 +1,12 @@
-"""A packet's way, put together from what each stage has left behind."""
+"""What a packet's page shows, collected from the rows that each stage has written."""
 
 from collections.abc import Iterator, Mapping
-from typing import Any
 
 from django.db.models import Q
+from django.utils.translation import gettext_lazy as _
 
 from apps.actions.models import StepRun
 from apps.commands.models import Command
-from apps.console import labels
 from apps.core.envelope import Cause
 from apps.core.models import LoggedEvent, Topic
 from apps.observer.models import PipelineRun
@@ -21,16 +20,25 @@ from apps.rules.models import Rule, RuleEvent
 from apps.telemetry import catalogue, decoding, dictionary, motor, store
 from apps.telemetry.models import RawPacket, Stream
 
+STAGE_LABELS = {
+    "ingest": _("Ingest"),
+    "stream": _("Stream"),
+    "calibration": _("Calibration"),
+    "raw_writer": _("Raw writer"),
+    "synthesis": _("Synthesis"),
+    "window": _("Window"),
+    "rule": _("Rule"),
+}
+
 
 def sent_values(packet: RawPacket) -> dict[str, float]:
     return decoding.decode(decoding.parse(packet.content), dictionary.cached()).values
 
 
-def calibration_steps(sent: Mapping[str, Any], recipe: Recipe) -> list[dict[str, Any]]:
+def calibration_steps(sent: Mapping[str, float | None], recipe: Recipe) -> list[dict[str, object]]:
     results = recipe.calibrate({name: value for name, value in sent.items() if value is not None})
-    names = dict(
-        CalibrationProfile.objects.filter(pk__in=[p.id for p in recipe.profiles.values()]).values_list("pk", "name")
-    )
+    profile_ids = [profile.id for profile in recipe.profiles.values()]
+    names = dict(CalibrationProfile.objects.filter(pk__in=profile_ids).values_list("pk", "name"))
     return [
         {
             "variable": variable,
@@ -44,18 +52,16 @@ def calibration_steps(sent: Mapping[str, Any], recipe: Recipe) -> list[dict[str,
     ]
 
 
-def context(packet: RawPacket) -> dict[str, Any]:
+def context(packet: RawPacket) -> dict[str, object]:
     stream = Stream.objects.filter(raw_id=packet.pk, device_time=packet.device_time).first()
     checkpoint = Checkpoint.objects.filter(raw_id=packet.pk).select_related("batch").first()
-    own = Q(trace_id=str(packet.trace_id)) | Q(device_id=packet.device_id, stream_id=stream.pk if stream else 0)
-    runs = list(PipelineRun.objects.filter(own, completed_at__gte=packet.create_time).order_by("completed_at"))
-    trace_ids = {
-        str(packet.trace_id),
-        *(run.trace_id for run in runs),
-        *([str(checkpoint.trace_id)] if checkpoint else []),
-    }
+    of_packet = Q(trace_id=str(packet.trace_id)) | Q(device_id=packet.device_id, stream_id=stream.pk if stream else 0)
+    runs = list(PipelineRun.objects.filter(of_packet, completed_at__gte=packet.create_time).order_by("completed_at"))
+    trace_ids = {str(packet.trace_id), *(run.trace_id for run in runs)}
+    if checkpoint:
+        trace_ids.add(str(checkpoint.trace_id))
     errors = LoggedEvent.objects.filter(trace_id__in=trace_ids, topic=Topic.ERROR).order_by("id")
-    found: dict[str, Any] = {
+    shown: dict[str, object] = {
         "packet": packet,
         "text": packet.content.decode(errors="replace"),
         "stream": stream,
@@ -66,33 +72,34 @@ def context(packet: RawPacket) -> dict[str, Any]:
         "errors": [(row, row.envelope["error"]) for row in errors],
     }
     if not stream:
-        return found
+        return shown
     span = [(packet.device_id, packet.device_time, packet.device_time + store.INSTANT)]
-    derived, values = (
-        read[stream.pk].values if stream.pk in read else {}
-        for read in (store.DERIVED.read(span), store.by_stream(span))
-    )
+    derived = store.DERIVED.read(span).get(stream.pk)
+    stored = store.by_stream(span).get(stream.pk)
     events = list(RuleEvent.objects.filter(device=packet.device_id, time=packet.device_time, stream_id=stream.pk))
     of_events = Q(alarm__in=[event.pk for event in events], on="trigger")
     for event in events:
         of_events |= Q(key__startswith=f"{event.type}:{event.pk}:", alarm__device=packet.device_id)
-    return found | {
+    return shown | {
         "steps": calibration_steps(sent_values(packet), recipes.load([stream.recipe_id])[stream.recipe_id]),
-        "derived": sorted(derived.items()),
+        "derived": sorted(derived.values.items()) if derived else [],
         "events": events,
-        "verdicts": list(_verdicts(packet, values)),
+        "verdicts": list(_verdicts(packet, stored.values if stored else {})),
         "actions": StepRun.objects.filter(of_events).select_related("alarm").prefetch_related("messages__user"),
         "commands": Command.objects.filter(device=packet.device_id, trace_id__in=trace_ids),
     }
 
 
-def _stages(runs: list[PipelineRun]) -> Iterator[tuple[str, list[tuple[int | None, bool]]]]:
-    """Each stage with, for each run, its time and whether it failed."""
+def _stages(runs: list[PipelineRun]) -> Iterator[tuple[object, list[tuple[int | None, bool]]]]:
+    """Yields each stage's label and, for each run, its time in milliseconds and whether it failed."""
     for name in ("ingest", *(stage.name for stage in STAGES)):
-        yield labels.of_stage(name), [(getattr(run, f"{name}_process_ms"), run.failed_stage == name) for run in runs]
+        yield (
+            STAGE_LABELS.get(name, name),
+            [(getattr(run, f"{name}_process_ms"), run.failed_stage == name) for run in runs],
+        )
 
 
-def _verdicts(packet: RawPacket, values: dict[str, float]) -> Iterator[dict[str, Any]]:
+def _verdicts(packet: RawPacket, values: dict[str, float]) -> Iterator[dict[str, object]]:
     """Only a trigger or reset is recorded. For the rest, today's rules are compared with the packet's values."""
     engine = RuleEngine.load([packet.device_id])
     seen = evaluation.Observation(Cause(), packet.device_id, packet.device_time, packet.create_time, False, values)

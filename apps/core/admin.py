@@ -1,4 +1,4 @@
-from django.contrib import admin
+from django.contrib import admin, messages
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
@@ -7,10 +7,14 @@ from django_celery_beat import models as beat
 from unfold.decorators import action
 
 from apps.core import outbox
-from apps.core.admin_base import RecordAdmin, as_block, confirmation, found
+from apps.core.admin_base import (
+    RecordAdmin,
+    ask_to_confirm,
+    preformatted,
+)
 from apps.core.models import DeadLetter, LoggedEvent
 
-# Beat's entries are a few fixed ticks, rewritten from the settings at every start.
+# Celery beat's schedule is rewritten from the settings at every start, so editing it would have no effect.
 admin.site.unregister(
     [beat.PeriodicTask, beat.IntervalSchedule, beat.CrontabSchedule, beat.SolarSchedule, beat.ClockedSchedule]
 )
@@ -24,14 +28,14 @@ class EnvelopeAdmin(RecordAdmin):
 
     @admin.display(description=_("Envelope"))
     def content(self, row: LoggedEvent | DeadLetter) -> str:
-        return as_block(row.envelope)
+        return preformatted(row.envelope)
 
 
 @admin.register(LoggedEvent)
 class LoggedEventAdmin(EnvelopeAdmin):
     list_display = ["create_time", "event", "topic", "device_link", "trace_id"]
     list_filter = ["topic"]
-    orderings = {"q": "-id", "topic__exact": "-create_time"}
+    ordering_by_parameter = {"q": "-id", "topic__exact": "-create_time"}
 
 
 @admin.register(DeadLetter)
@@ -41,17 +45,14 @@ class DeadLetterAdmin(EnvelopeAdmin):
     actions = ["replay"]
     actions_detail = ["replay_one"]
 
-    def has_replay_permission(self, request: HttpRequest, object_id: str = "") -> bool:
-        return request.user.has_perm("core.change_deadletter")
+    @admin.action(description=_("Replay"), permissions=["operate"])
+    def replay(self, request: HttpRequest, queryset: QuerySet[DeadLetter]) -> None:
+        messages.info(request, _("Queued again: %s.") % outbox.replay(queryset))
 
-    @admin.action(description=_("Replay"), permissions=["replay"])
-    def replay(self, request: HttpRequest, letters: QuerySet[DeadLetter]) -> None:
-        self.message_user(request, _("Queued again: %s.") % outbox.replay(letters))
-
-    @action(description=_("Replay"), url_path="replay", permissions=["replay"])
+    @action(description=_("Replay"), url_path="replay", permissions=["operate"])
     def replay_one(self, request: HttpRequest, object_id: str) -> HttpResponse:
-        letter = found(self, request, object_id)
+        dead_letter = self.get_object_or_404(request, object_id)
         if request.method != "POST":
-            return confirmation(request, _("Replay"), f"{letter}. {letter.error_message}")
-        self.replay(request, DeadLetter.objects.filter(pk=letter.pk))
+            return ask_to_confirm(request, _("Replay"), f"{dead_letter}. {dead_letter.error_message}")
+        self.replay(request, DeadLetter.objects.filter(pk=dead_letter.pk))
         return redirect("admin:core_deadletter_changelist")

@@ -1,15 +1,15 @@
-"""What the apps' admin pages share."""
+"""The base classes and page functions that every app's admin uses."""
 
 import json
 import re
-from datetime import date
-from typing import Any
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
 
 from django import forms
-from django.contrib import admin
-from django.contrib.admin.utils import unquote
-from django.core.validators import MaxValueValidator, MinValueValidator
-from django.db.models import QuerySet
+from django.contrib import admin, messages
+from django.contrib.admin.utils import get_fields_from_path, unquote
+from django.db.models import CharField, Model, QuerySet, TextField
 from django.http import Http404, HttpRequest, HttpResponse
 from django.template.response import TemplateResponse
 from django.urls import reverse
@@ -18,52 +18,117 @@ from django.utils.html import format_html
 from django.utils.translation import gettext_lazy as _
 from unfold.admin import ModelAdmin
 from unfold.paginator import InfinitePaginator
-from unfold.widgets import UnfoldAdminTextInputWidget
 
-from apps.core.envelope import printable
+from apps.core.envelope import Fault, printable
+
+if TYPE_CHECKING:
+    from django_stubs_ext import StrOrPromise
 
 TRACE_ID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
+MAX_SEARCH_LENGTH = 200
+# A confirmation page lists what is deleted, its counts, the missing permissions and the rows that prevent it.
+DeletedObjects = tuple[list[str], dict[str, int], set[str], list[str]]
 
 
-class RecordAdmin(ModelAdmin):
+class BaseAdmin(ModelAdmin):
+    """The base of every admin. Its search ignores case and accents, and its forms have a `current_user`."""
+
+    can_add = can_change = can_delete = True  # False denies it even to a superuser
+    add_form: type[forms.ModelForm] | None = None
+    readonly_once_saved: Sequence[str] = ()
+
+    def has_add_permission(self, request: HttpRequest) -> bool:
+        return self.can_add and super().has_add_permission(request)
+
+    def has_change_permission(self, request: HttpRequest, obj: Model | None = None) -> bool:
+        return self.can_change and super().has_change_permission(request, obj)
+
+    def has_delete_permission(self, request: HttpRequest, obj: Model | None = None) -> bool:
+        if obj and self.is_protected(obj):
+            return False
+        return self.can_delete and super().has_delete_permission(request, obj)
+
+    def is_protected(self, row: Any) -> bool:
+        """Whether nobody may delete this row."""
+        return False
+
+    def get_readonly_fields(self, request: HttpRequest, obj: Any = None) -> Sequence[str]:
+        return [*self.readonly_fields, *self.readonly_once_saved] if obj else self.readonly_fields
+
+    def get_form(self, request: HttpRequest, obj: Model | None = None, change: bool = False, **kwargs: object) -> Any:
+        if self.add_form and not obj:
+            kwargs["form"] = self.add_form
+        form = super().get_form(request, obj, change, **kwargs)  # Django makes a new class for each request.
+        form.current_user = request.user
+        return form
+
+    def delete_queryset(self, request: HttpRequest, queryset: QuerySet) -> None:
+        """The list's action deletes row by row, so that it cannot bypass a subclass's `delete_model`."""
+        for row in queryset:
+            self.delete_model(request, row)
+
+    def get_search_fields(self, request: HttpRequest) -> Sequence[str]:
+        """Django's own `icontains` depends on the database's locale, and minds accents."""
+        return [f"{path}__folded__contains" if self._is_text(path) else path for path in self.search_fields]
+
+    def _is_text(self, path: str) -> bool:
+        if path.startswith("=") or path.endswith("_id"):  # Ids are hexadecimal, so they need no folding.
+            return False
+        return isinstance(get_fields_from_path(self.model, path)[-1], CharField | TextField)
+
+    def get_search_results(self, request: HttpRequest, queryset: QuerySet, term: str) -> tuple[QuerySet, bool]:
+        return super().get_search_results(request, queryset, printable(term, MAX_SEARCH_LENGTH))
+
+    def get_object_or_404(self, request: HttpRequest, object_id: str) -> Any:
+        if not (row := self.get_object(request, object_id)):
+            raise Http404
+        return row
+
+
+class RecordAdmin(BaseAdmin):
     """A table that only Qapu writes, and that may be too long to count or to search by parts of words."""
 
+    can_add = can_change = can_delete = False
     paginator = InfinitePaginator
     show_full_result_count = False
     ordering = ["-id"]
     sortable_by = ()
     show_facets = admin.ShowFacets.NEVER
     search_fields = ["device_id"]
+    search_help_text = _("A whole device id")
     device_lookup = "device_id"
-    search_help_text: Any = _("A whole device id")
+    # A search or a filter is only fast in the order of its index. This gives that order by query parameter.
+    ordering_by_parameter: dict[str, str] = {}
 
-    orderings: dict[str, str] = {}  # for a search or a filter, by its parameter: the column that its index is sorted by
+    def get_ordering(self, request: HttpRequest) -> list[str]:
+        for parameter, order in self.ordering_by_parameter.items():
+            if request.GET.get(parameter):
+                return [order]
+        return self.ordering
 
-    def get_ordering(self, request: HttpRequest) -> Any:
-        return [order for name, order in self.orderings.items() if request.GET.get(name)][:1] or self.ordering
-
-    def has_add_permission(self, request: HttpRequest) -> bool:
-        return False
-
-    def has_change_permission(self, request: HttpRequest, obj: Any = None) -> bool:
-        return False
-
-    def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
-        return False
+    def has_operate_permission(self, request: HttpRequest, object_id: str | None = None) -> bool:
+        """Nobody can edit a record, but the permission to change it allows actions such as a replay."""
+        return request.user.has_perm(f"{self.opts.app_label}.change_{self.opts.model_name}")
 
     @admin.display(description=_("Device"))
     def device_link(self, row: Any) -> str | None:
-        return row.device_id and link("devices_device", row.device_id, row.device_id)
+        if not row.device_id:
+            return None
+        return link(reverse("admin:devices_device_change", args=[row.device_id]), row.device_id)
 
     def get_search_results(self, request: HttpRequest, queryset: QuerySet, term: str) -> tuple[QuerySet, bool]:
-        if not (term := printable(term, 64).strip()) or not self.search_fields:
-            return queryset, False
+        term = printable(term, MAX_SEARCH_LENGTH).strip()
+        if term and self.search_fields:
+            queryset = self.search(queryset, term)
+        return queryset, False
+
+    def search(self, queryset: QuerySet, term: str) -> QuerySet:
         if "trace_id" in self.search_fields and TRACE_ID.fullmatch(term):
-            return queryset.filter(trace_id=term.lower()), False
-        return queryset.filter(**{self.device_lookup: term.upper()}), False
+            return queryset.filter(trace_id=term.lower())
+        return queryset.filter(**{self.device_lookup: term.upper()})
 
 
-class LockingAdmin(ModelAdmin):
+class LockingAdmin(BaseAdmin):
     """A form saves all of its row's columns, so this locks the row against handovers before it reads it."""
 
     def changeform_view(self, request: HttpRequest, object_id: str | None = None, *args: Any, **kwargs: Any) -> Any:
@@ -72,60 +137,47 @@ class LockingAdmin(ModelAdmin):
         return super().changeform_view(request, object_id, *args, **kwargs)
 
     def lock(self, row: Any) -> None:
-        self.model._default_manager.select_for_update(no_key=True).filter(pk=row.pk).first()
+        raise NotImplementedError
 
 
-class RoleAdmin(ModelAdmin):
-    """A page that gives people roles. Its form finds whoever fills it in as `giver`."""
+class FixedChoicesFilter(admin.SimpleListFilter):
+    labels: "dict[str, StrOrPromise]"
 
-    def get_form(self, request: HttpRequest, obj: Any = None, **kwargs: Any) -> Any:
-        form: Any = super().get_form(request, obj, **kwargs)  # a new class for each request
-        form.giver = request.user
-        return form
+    def lookups(self, request: HttpRequest, model_admin: admin.ModelAdmin) -> list[tuple[str, str]]:
+        return [(value, str(label)) for value, label in self.labels.items()]
 
 
-class DayField(forms.DateField):
-    widget = UnfoldAdminTextInputWidget({"type": "date"})
+@contextmanager
+def faults_as_messages(request: HttpRequest) -> Iterator[None]:
+    try:
+        yield
+    except Fault as fault:
+        messages.error(request, fault.error.message)
 
-    def __init__(self, **kwargs: Any) -> None:
-        years = [MinValueValidator(date(2020, 1, 1)), MaxValueValidator(date(2199, 1, 1))]
-        super().__init__(required=False, input_formats=["%Y-%m-%d"], validators=years, **kwargs)
 
-
-def as_block(content: object) -> str:
-    """Text or JSON, escaped, with its spacing kept."""
+def preformatted(content: object) -> str:
+    """Returns text or JSON as escaped HTML that keeps its spacing."""
     text = content if isinstance(content, str) else json.dumps(content, indent=2, ensure_ascii=False)
     return format_html('<pre style="white-space: pre-wrap; overflow-wrap: anywhere">{}</pre>', text)
 
 
-def page(request: HttpRequest, template: str, title: object, **context: Any) -> HttpResponse:
-    """A page of our own, within the admin's frame. It may show a secret, so no cache keeps it."""
-    response = TemplateResponse(request, template, admin.site.each_context(request) | {"title": title} | context)
+def link(url: str, text: object) -> str:
+    return format_html('<a class="q-link" href="{}">{}</a>', url, text)
+
+
+def changelist_url(model: type[Model], **query: str | int) -> str:
+    return reverse(f"admin:{model._meta.app_label}_{model._meta.model_name}_changelist", query=query)
+
+
+def render_page(
+    request: HttpRequest, title: object, template: str = "core/form_page.html", **context: object
+) -> HttpResponse:
+    """Renders a page within the admin's frame. It may show a secret, so no cache may keep it."""
+    response = TemplateResponse(request, template, {**admin.site.each_context(request), "title": title, **context})
     add_never_cache_headers(response)
     return response
 
 
-def confirmation(request: HttpRequest, title: object, question: object, form: forms.Form | None = None) -> HttpResponse:
-    """Asks before a link changes anything. Its button posts to the same address."""
-    return page(
-        request, "core/form_page.html", title, intro=question, form=form or forms.Form(), buttons=[("yes", title)]
-    )
-
-
-def link(model: str, text: object, pk: object = None, **query: object) -> str:
-    """To a row's page, or to a filtered list. `model` is such as `devices_device`."""
-    url = (
-        reverse(f"admin:{model}_changelist", query=query) if pk is None else reverse(f"admin:{model}_change", args=[pk])
-    )
-    return format_html('<a class="q-link" href="{}">{}</a>', url, text)
-
-
-def found(options: ModelAdmin, request: HttpRequest, object_id: str) -> Any:
-    if not (row := options.get_object(request, object_id)):
-        raise Http404
-    return row
-
-
-def user_of(request: HttpRequest) -> Any:
-    """Behind the admin's login it is never the anonymous user, which the type checker cannot know."""
-    return request.user
+def ask_to_confirm(request: HttpRequest, title: object, text: object, form: forms.Form | None = None) -> HttpResponse:
+    """Asks before a link changes anything. The button posts to the same address, and is audited by its name."""
+    return render_page(request, title, intro=text, form=form, buttons=[("yes", title)])

@@ -5,32 +5,32 @@ from django.contrib import admin
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.urls import reverse
-from django.utils.dates import WEEKDAYS
-from django.utils.html import format_html
-from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
-from unfold.admin import ModelAdmin, TabularInline
+from unfold.admin import TabularInline
 from unfold.forms import PaginationInlineFormSet
-from unfold.widgets import UnfoldAdminCheckboxSelectMultipleWidget
 
+from apps.core.admin_base import (
+    BaseAdmin,
+    link,
+)
+from apps.core.admin_forms import WeekdaysField
 from apps.finance import models
 
 
-def _new_version(tariff: models.Tariff) -> str:
+def _add_version_url(tariff: models.Tariff) -> str:
     return reverse("admin:finance_tariffversion_add", query={"tariff": tariff.pk})
 
 
 class VersionInline(TabularInline):
     model = models.TariffVersion
-    extra, can_delete, show_change_link = 0, False, True
+    max_num = 0  # A version needs its bands, so it is added on its own page.
+    can_delete = False
+    show_change_link = True
     readonly_fields = ["valid_from", "valid_until"]
-
-    def has_add_permission(self, request: HttpRequest, obj: Any = None) -> bool:
-        return False  # one needs its bands, which are on its own page
 
 
 @admin.register(models.Tariff)
-class TariffAdmin(ModelAdmin):
+class TariffAdmin(BaseAdmin):
     list_display = ["name", "currency", "owner"]
     search_fields = ["name"]
     autocomplete_fields = ["owner"]
@@ -40,24 +40,15 @@ class TariffAdmin(ModelAdmin):
     @admin.display(description=_("Prices"))
     def prices(self, tariff: models.Tariff) -> str:
         if not tariff.pk:
-            return gettext("They come on the next page.")
-        return format_html(
-            '<a class="q-link" href="{}">{}</a>', _new_version(tariff), _("Add a version with its prices")
-        )
+            return str(_("You enter them on the next page."))
+        return link(_add_version_url(tariff), _("Add a version with its prices"))
 
     def response_post_save_add(self, request: HttpRequest, obj: models.Tariff) -> HttpResponse:
-        return redirect(_new_version(obj))
+        return redirect(_add_version_url(obj))
 
 
 class BandForm(forms.ModelForm):
-    weekdays = forms.TypedMultipleChoiceField(
-        label=_("Only on"),
-        help_text=_("Tick none for every day."),
-        choices=[(number + 1, name) for number, name in WEEKDAYS.items()],
-        coerce=int,
-        required=False,
-        widget=UnfoldAdminCheckboxSelectMultipleWidget,
-    )
+    weekdays = WeekdaysField(label=_("Only on"), help_text=_("Tick none for every day."))
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
@@ -95,12 +86,12 @@ class LimitInline(TabularInline):
 
 
 @admin.register(models.TariffVersion)
-class TariffVersionAdmin(ModelAdmin):
+class TariffVersionAdmin(BaseAdmin):
     list_display = ["tariff", "valid_from", "valid_until"]
     autocomplete_fields = ["tariff"]
     inlines = [BandInline, TaxInline, LimitInline]
 
-    def save_related(self, request: HttpRequest, form: Any, formsets: Any, change: bool) -> None:
+    def save_related(self, request: HttpRequest, form: forms.ModelForm, formsets: object, change: bool) -> None:
         super().save_related(request, form, formsets, change)
         if not change and not form.instance.reactive_limits.exists():
             for limit in models.TURKISH_LIMITS:
@@ -111,12 +102,12 @@ class TariffVersionAdmin(ModelAdmin):
 
 
 @admin.register(models.Contract)
-class ContractAdmin(ModelAdmin):
+class ContractAdmin(BaseAdmin):
     list_display = ["site", "tariff", "start", "power_kva"]
     autocomplete_fields = ["site", "tariff"]
 
 
 @admin.register(models.Entry)
-class EntryAdmin(ModelAdmin):
+class EntryAdmin(BaseAdmin):
     list_display = ["date", "site", "kind", "category", "amount", "currency"]
     autocomplete_fields = ["site"]

@@ -1,5 +1,4 @@
 from datetime import timedelta
-from typing import Any
 
 from django.contrib import admin, messages
 from django.db.models import Q, QuerySet
@@ -7,7 +6,11 @@ from django.http import HttpRequest, HttpResponse
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
-from apps.core.admin_base import RecordAdmin, as_block
+from apps.core.admin_base import (
+    RecordAdmin,
+    preformatted,
+)
+from apps.devices.models import SimAssignment
 from apps.heartbeat.models import Availability, Connectivity, Rounds
 
 
@@ -18,14 +21,14 @@ class ConnectivityAdmin(RecordAdmin):
     fields = ["sim", "device", *list_display[1:], "failures", "availability"]
     search_help_text = _("A whole device id or ICCID")
 
-    def get_search_results(self, request: HttpRequest, queryset: QuerySet, term: str) -> tuple[QuerySet, bool]:
-        term = term.strip().upper()
-        holds = Q(sim__simassignment__device=term, sim__simassignment__end_time=None)
-        return queryset.filter(Q(sim=term) | Q(device=term) | holds) if term else queryset, bool(term)
+    def search(self, queryset: QuerySet[Connectivity], term: str) -> QuerySet[Connectivity]:
+        term = term.upper()
+        sims_in_device = SimAssignment.objects.filter(device=term, end_time=None).values("sim")
+        return queryset.filter(Q(sim=term) | Q(device=term) | Q(sim__in=sims_in_device))
 
-    def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
+    def changelist_view(self, request: HttpRequest, extra_context: dict[str, object] | None = None) -> HttpResponse:
         if stalled := Rounds.objects.exclude(problem="").first():
-            self.message_user(request, stalled.problem, messages.WARNING)
+            messages.warning(request, stalled.problem)
         return super().changelist_view(request, extra_context)
 
     @admin.display(description=_("SIM or device"))
@@ -34,7 +37,7 @@ class ConnectivityAdmin(RecordAdmin):
 
     @admin.display(description=_("Availability, last 30 days"))
     def availability(self, row: Connectivity) -> str:
-        days = Availability.objects.filter(sim=row.sim_id or "", day__gt=timezone.localdate() - timedelta(30))
-        return as_block(
-            "\n".join(f"{d.day}  {d.availability_pct:6.2f}%  {d.answered}/{d.pings}" for d in days.order_by("-day"))
-        )
+        since = timezone.localdate() - timedelta(days=30)
+        days = Availability.objects.filter(sim=row.sim_id or "", day__gt=since).order_by("-day")
+        lines = [f"{day.day}  {day.availability_pct:6.2f}%  {day.answered}/{day.pings}" for day in days]
+        return preformatted("\n".join(lines))

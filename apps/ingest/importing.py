@@ -1,4 +1,4 @@
-"""Sends past readings through the chain as packets. They meet no rule, and are no sign of life."""
+"""Sends past readings through the chain as packets. They trigger no rule, and do not count as contact."""
 
 from collections.abc import Collection, Iterator, Mapping
 from datetime import UTC, datetime, timedelta, tzinfo
@@ -22,25 +22,27 @@ from apps.pipeline.recipe import ENERGY_INPUTS, RAIN_TOTALS
 from apps.telemetry import catalogue, decoding, dictionary, periods, shares
 from apps.telemetry.models import ImportedInterval, RawPacket
 
-TELLING = 5  # steps, which could hardly all go one way by chance
-Intervals = Mapping[datetime, Mapping[str, datetime]]  # by a row's time: where the interval of each of its amounts ends
+MIN_STEPS = 5  # This many steps could hardly all go one way by chance.
+# For a row's time, this gives the end of the interval of each of its amounts.
+Intervals = Mapping[datetime, Mapping[str, datetime]]
 
 
-def stored_within(device: Device, readings: Readings, intervals: Intervals) -> QuerySet[RawPacket]:
-    """The device's packets in the time that a file speaks of, which may go on after its last row."""
+def packets_in_period(device: Device, readings: Readings, intervals: Intervals) -> QuerySet[RawPacket]:
+    """Returns the device's packets in the period that a file covers, which may extend past its last row."""
     ends = [end - shares.MOMENT for own in intervals.values() for end in own.values()]
     return RawPacket.objects.filter(device=device, device_time__range=(min(readings), max([*readings, *ends])))
 
 
-def doubt_about_energy(device: Device, readings: Readings) -> str | None:
+def find_energy_mode_mismatch(device: Device, readings: Readings) -> str | None:
     """Running totals that are read as amounts, or the reverse, would make a bill that is wrong a hundredfold."""
     for name in sorted(ENERGY_INPUTS):
         steps = list(pairwise(readings[time][name] for time in sorted(readings) if name in readings[time]))
-        rises, falls = sum(new > old for old, new in steps), sum(new < old * (1 - WOBBLE) for old, new in steps)
+        rises = sum(new > old for old, new in steps)
+        falls = sum(new < old * (1 - WOBBLE) for old, new in steps)
         dips = sum(new < old for old, new in steps)
-        if device.energy_mode == EnergyMode.INTERVAL and rises >= TELLING and dips < rises / 20:
+        if device.energy_mode == EnergyMode.INTERVAL and rises >= MIN_STEPS and dips < rises / 20:
             return f"{name} keeps rising, like a running total, but the device's energy_mode is interval."
-        if device.energy_mode == EnergyMode.COUNTER and falls >= TELLING and falls > rises / 4:
+        if device.energy_mode == EnergyMode.COUNTER and falls >= MIN_STEPS and falls > rises / 4:
             return f"{name} often falls, unlike a running total, but the device's energy_mode is counter."
     return None
 
@@ -48,7 +50,7 @@ def doubt_about_energy(device: Device, readings: Readings) -> str | None:
 def intervals(
     device: Device, readings: Readings, zone: tzinfo, *, whole_days: Collection[datetime] = (), begins: bool = False
 ) -> Intervals:
-    """The amounts of a whole file that belong to the time after their rows. Any other ends its interval.
+    """Finds the amounts that belong to the time after their rows. Every other amount ends its interval.
 
     `whole_days` are the times, each a midnight in `zone`, of the rows that gave only a date. With `begins`, the other
     rows begin their interval. A running total is read at an instant, so neither applies to it.
@@ -69,11 +71,12 @@ def intervals(
 
 
 def _amount_columns(device: Device) -> dict[str, set[str]]:
-    """Each amount, with the variables in which this device gives it other than as a running total."""
+    """Returns each amount with the variables in which this device reports it per interval, not as a total."""
     totals = RAIN_TOTALS if device.rain_mode == RainMode.COUNTER else {}
     columns = {amount: {amount} for amount in shares.AMOUNTS if amount not in totals}
-    for energy in catalogue.ENERGIES if device.energy_mode == EnergyMode.INTERVAL else ():
-        columns[f"{energy}_DELTA"] |= {name for name in ENERGY_INPUTS if name.startswith(energy)}
+    if device.energy_mode == EnergyMode.INTERVAL:
+        for energy in catalogue.ENERGIES:
+            columns[f"{energy}_DELTA"] |= {name for name in ENERGY_INPUTS if name.startswith(energy)}
     return columns
 
 
@@ -90,27 +93,26 @@ def _end_of_last(times: list[datetime], zone: tzinfo) -> datetime:
     return times[-1] + (times[-1] - times[-2])
 
 
-def bring_in(device: Device, readings: Readings, by: str, intervals: Intervals | None = None) -> Iterator[int]:
-    """Commits a thousand at a time, and says how many each time. Run again, it leaves out what it has done."""
+def bring_in(device: Device, readings: Readings, by: str, intervals: Intervals) -> Iterator[int]:
+    """Commits a thousand readings at a time, and yields the size of each batch. A second run stores nothing twice."""
     times = list(readings)
     publish(events.Imported(Cause.of_device(device.pk), by=by, start=times[0], last=times[-1], readings=len(times)))
     for first in range(0, len(times), decoding.MAX_BATCH):
-        now, some = timezone.now(), times[first : first + decoding.MAX_BATCH]
+        now = timezone.now()
+        batch = times[first : first + decoding.MAX_BATCH]
+        rows = [
+            ImportedInterval(device=device, variable=amount, device_time=time, end_time=_limit_end(time, end, now))
+            for time in batch
+            for amount, end in intervals.get(time, {}).items()
+        ]
         with transaction.atomic():
-            ImportedInterval.objects.bulk_create(
-                (
-                    ImportedInterval(device=device, variable=amount, device_time=time, end_time=_by(now, time, end))
-                    for time in some
-                    for amount, end in (intervals or {}).get(time, {}).items()
-                ),
-                ignore_conflicts=True,
-            )
-            storage.store([_arrival(device, time, readings[time], now) for time in some], 0, imported=True)
+            ImportedInterval.objects.bulk_create(rows, ignore_conflicts=True)
+            storage.store([_arrival(device, time, readings[time], now) for time in batch], 0, imported=True)
         lanes.wake_for([device.pk], backlog=True)
-        yield len(some)
+        yield len(batch)
 
 
-def _by(now: datetime, start: datetime, end: datetime) -> datetime:
+def _limit_end(start: datetime, end: datetime, now: datetime) -> datetime:
     """No amount belongs to the future."""
     return max(min(end, now), start + shares.MOMENT)
 
@@ -118,5 +120,6 @@ def _by(now: datetime, start: datetime, end: datetime) -> datetime:
 def _arrival(device: Device, time: datetime, values: dict[str, float], now: datetime) -> Arrival:
     body = msgspec.json.encode({"Info": {"ID": device.pk, "TimeStamp": time}, "Payload": values})
     document = decoding.parse(body)
-    packet, key = decoding.decode(document, dictionary.cached()), (time, decoding.fingerprint(document, time))
+    packet = decoding.decode(document, dictionary.cached())
+    key = (time, decoding.fingerprint(document, time))
     return Arrival(body, packet, ids.new_trace_id(), device.pk, now, time, clock_flagged=False, claim=None, key=key)

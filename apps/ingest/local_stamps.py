@@ -15,12 +15,12 @@ LATE = timedelta(seconds=LATE_SECONDS)
 
 
 class Stamp(NamedTuple):
-    time: datetime  # read as UTC
+    time: datetime  # It is read as UTC.
     firmware: str | None
 
 
 class Habit(msgspec.Struct, frozen=True):
-    """A row of `LocalStamps`."""
+    """A row of `LocalStamps`. The doubt fields record the last stamp that was on time when read as UTC."""
 
     firmware: str | None
     doubt_time: datetime | None = None
@@ -31,25 +31,25 @@ class Habit(msgspec.Struct, frozen=True):
 
 
 def learn(
-    habit: Habit | None, stamps: Sequence[Stamp], zone: ZoneInfo, now: datetime, *, is_pump: bool
+    state: Habit | None, stamps: Sequence[Stamp], zone: ZoneInfo, now: datetime, *, is_pump: bool
 ) -> Habit | None:
-    """What is known of a device after the Z stamps that it has just sent."""
+    """Returns the device's state after the stamps that it has just sent, or None if they really are UTC."""
     for stamp in stamps:
         if _is_ahead_by_offset(stamp.time, zone, now):
             return Habit(stamp.firmware)
-    if habit is None:
+    if state is None:
         return None
-    newest = max((stamp.time for stamp in stamps if habit.covers(stamp)), default=None)
+    newest = max((stamp.time for stamp in stamps if state.covers(stamp)), default=None)
     if newest is None or abs(now - newest) > CLOCK_TOLERANCE:
-        return habit
+        return state
 
-    # It is on time as UTC: either the clock has been mended, or the packet is late by just the zone's offset.
-    if is_pump:  # whose protections cannot wait for a second packet
+    # It is on time as UTC: either the clock has been fixed, or the packet is late by just the zone's offset.
+    if is_pump:  # A pump's protections cannot wait for a second packet.
         return None
     lag = (now - newest).total_seconds()
-    if habit.doubt_time is None or abs(lag - habit.doubt_lag) > SAME_LAG_SECONDS:
-        return Habit(habit.firmware, now, lag)
-    return None if (now - habit.doubt_time).total_seconds() >= APART_SECONDS else habit
+    if state.doubt_time is None or abs(lag - state.doubt_lag) > SAME_LAG_SECONDS:
+        return Habit(state.firmware, now, lag)
+    return None if (now - state.doubt_time).total_seconds() >= APART_SECONDS else state
 
 
 def _is_ahead_by_offset(time: datetime, zone: ZoneInfo, now: datetime) -> bool:
@@ -59,10 +59,10 @@ def _is_ahead_by_offset(time: datetime, zone: ZoneInfo, now: datetime) -> bool:
     return local is not None and now - local <= LATE
 
 
-def save(device_id: str, habit: Habit | None) -> None:
-    if habit is None:
+def save(device_id: str, state: Habit | None) -> None:
+    if state is None:
         LocalStamps.objects.filter(device=device_id).delete()
         return
-    fields = msgspec.structs.asdict(habit)
+    fields = msgspec.structs.asdict(state)
     row = LocalStamps(device_id=device_id, **fields)
     LocalStamps.objects.bulk_create([row], update_conflicts=True, update_fields=list(fields), unique_fields=["device"])

@@ -4,11 +4,14 @@ import re
 import unicodedata
 from dataclasses import dataclass
 from functools import cache
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from pint import Unit
 
 # Pint counts a VA as a watt and has no var. With dimensions of their own, neither passes for active power.
 DEFINITIONS = ("var = [reactive]", "varh = var * hour", "voltamp = [apparent]", "voltamph = voltamp * hour")
-# What is taken for a unit in any letter case and anywhere in a heading. Where only case differs, the later one wins.
+# These count as units in any letter case and anywhere in a heading. Where only case differs, the later one wins.
 SYMBOLS = (
     "mW W kW MW hp mWh Wh kWh MWh GWh kJ MJ GJ var kvar Mvar varh kvarh Mvarh mV V kV volt volts mA A kA amp amps Hz"
     " Pa hPa kPa MPa mbar bar psi atm inHg mmHg mH2O mm cm m inch inches ft feet m/s km/h kph mph knot knots kt"
@@ -46,7 +49,7 @@ class Conversion:
     def __call__(self, value: float) -> float:
         if not self.changes_values:
             return value
-        return round(value * self.factor + self.offset, 9)  # so that 68 °F is 20, and not 20.000000000000004
+        return round(value * self.factor + self.offset, 9)  # Otherwise 68 °F would be 20.000000000000004 °C.
 
 
 @cache
@@ -60,20 +63,23 @@ def _registry() -> Any:
 
 
 def common(text: str) -> str | None:
-    """Pint's name for a usual spelling of a unit."""
+    """Returns Pint's name for a usual spelling of a unit."""
     bare = unicodedata.normalize("NFKC", text).replace(" ", "").replace("^", "")
     return SPELLINGS.get(bare) or ANY_CASE.get(bare.lower())
 
 
 @cache
-def _parse(text: str) -> Any:
+def _parse(text: str) -> "Unit | None":
     expression = common(text) or re.sub(r"(?<=m)([23])\b", r"**\1", text)
-    if not re.fullmatch(r"[^\d*^]*((\*\*|\^)-?\d[^\d*^]*)*", expression):  # Pint would work out any arithmetic
+    if not re.fullmatch(r"[^\d*^]*((\*\*|\^)-?\d[^\d*^]*)*", expression):  # Pint would evaluate any arithmetic.
         return None
-    for attempt in (expression, expression.lower()) if len(expression) > 4 else (expression,):
+    attempts = [expression]
+    if len(expression) > 4:  # In a short symbol, such as mW or MW, case matters.
+        attempts.append(expression.lower())
+    for attempt in attempts:
         try:
             return _registry().parse_units(attempt)
-        except Exception:  # text that is no unit makes Pint's parser raise errors of many kinds
+        except Exception:  # Pint's parser raises errors of many kinds for text that is not a unit.
             continue
     return None
 
@@ -84,12 +90,12 @@ def is_unit(text: str) -> bool:
 
 @cache
 def conversion(source: str, target: str) -> Conversion | None:
-    """None unless both are units of the same quantity."""
+    """Returns None unless both are units of the same quantity."""
     if source == target:
         return Conversion()
     units = _parse(source), _parse(target)
     registry = _registry()
-    # Root units keep an angle apart from a percentage, although neither has a dimension.
+    # Root units distinguish an angle from a percentage, although neither has a dimension.
     if None in units or registry.get_root_units(units[0])[1] != registry.get_root_units(units[1])[1]:
         return None
     zero, one = (registry.convert(value, *units) for value in (0.0, 1.0))

@@ -1,11 +1,10 @@
 from django.contrib import admin
-from unfold.admin import ModelAdmin
 
+from apps.core.admin_base import BaseAdmin
 from apps.notes.models import Note
 
 
 @admin.register(Note)
-class NoteAdmin(ModelAdmin):
+class NoteAdmin(BaseAdmin):
     list_display = ["__str__", "author", "device", "site", "remind_time"]
-    list_select_related = ["author", "device", "site"]
-    autocomplete_fields = ["author", "device", "site"]
+    list_select_related = autocomplete_fields = ["author", "device", "site"]

@@ -1,9 +1,11 @@
-from django.contrib import admin
+from django.contrib import admin, messages
 from django.db.models import QuerySet
 from django.http import HttpRequest
 from django.utils.translation import gettext_lazy as _
 
-from apps.core.admin_base import RecordAdmin
+from apps.core.admin_base import (
+    RecordAdmin,
+)
 from apps.ops import tasks
 from apps.ops.models import Archive
 
@@ -15,11 +17,8 @@ class ArchiveAdmin(RecordAdmin):
     search_fields: list[str] = []
     actions = ["restore"]
 
-    def has_restore_permission(self, request: HttpRequest) -> bool:
-        return request.user.has_perm("ops.change_archive")
-
-    @admin.action(description=_("Restore"), permissions=["restore"])
-    def restore(self, request: HttpRequest, chosen: QuerySet[Archive]) -> None:
-        if files := [archive.file for archive in chosen.exclude(purge_time=None)]:
+    @admin.action(description=_("Restore"), permissions=["operate"])
+    def restore(self, request: HttpRequest, queryset: QuerySet[Archive]) -> None:
+        if files := [archive.file for archive in queryset.exclude(purge_time=None)]:
             tasks.run_command.delay("restore", *files)
-        self.message_user(request, _("Archives being restored: %s.") % len(files))
+        messages.info(request, _("Archives being restored: %s.") % len(files))

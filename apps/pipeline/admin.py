@@ -1,53 +1,41 @@
-from typing import Any
-
+from django import forms
 from django.contrib import admin
 from django.db.models import QuerySet
 from django.http import HttpRequest
-from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
-from unfold.admin import ModelAdmin, TabularInline
+from unfold.admin import TabularInline
 
-from apps.core.admin_base import RecordAdmin, as_block
+from apps.core.admin_base import (
+    BaseAdmin,
+    RecordAdmin,
+    preformatted,
+)
 from apps.pipeline import models
 
 
+class AssignmentForm(forms.ModelForm):
+    def has_changed(self) -> bool:
+        """A new row that is left at its defaults means "every device", and Django would skip it as empty."""
+        return super().has_changed() or (self.is_bound and not self.instance.pk)
+
+
 class AssignmentInline(TabularInline):
+    form = AssignmentForm
     autocomplete_fields = ["device"]
     extra = 0
     hide_title = True
 
-    def get_formset(self, request: HttpRequest, obj: Any = None, **kwargs: Any) -> Any:
-        formset = super().get_formset(request, obj, **kwargs)
-        changed = formset.form.has_changed
-        # A new row left at its defaults means "every device", and Django would take it for an empty one.
-        formset.form.has_changed = lambda form: changed(form) or (form.is_bound and not form.instance.pk)
-        return formset
 
-
-class AssignedAdmin(ModelAdmin):
+class AssignedAdmin(BaseAdmin):
     def get_queryset(self, request: HttpRequest) -> QuerySet:
         return super().get_queryset(request).prefetch_related("assignments")
 
     @admin.display(description=_("Applies to"))
     def applies_to(self, row: models.CalibrationProfile | models.SynthesisRule) -> str:
-        active = [
-            assignment.device_id or gettext("Every device")
-            for assignment in row.assignments.all()
-            if assignment.is_active
-        ]
-        return ", ".join(active[:3]) + (f" (+{len(active) - 3})" if len(active) > 3 else "") or "-"
-
-
-class CalibrationInline(AssignmentInline):
-    model = models.CalibrationAssignment
-
-
-class CalibrationProfileAdmin(AssignedAdmin):
-    """The console adds to this, and registers it."""
-
-    list_display = ["name", "variable", "gain", "offset", "applies_to"]
-    search_fields = ["name", "variable", "=assignments__device__device_id"]
-    inlines = [CalibrationInline]
+        names = [str(each.device_id or _("Every device")) for each in row.assignments.all() if each.is_active]
+        if len(names) > 3:
+            return f"{', '.join(names[:3])} (+{len(names) - 3})"
+        return ", ".join(names) or "-"
 
 
 class SynthesisInline(AssignmentInline):
@@ -60,11 +48,11 @@ class SynthesisRuleAdmin(AssignedAdmin):
     search_fields = ["variable", "expression"]
     inlines = [SynthesisInline]
 
-    def get_readonly_fields(self, request: HttpRequest, obj: Any = None) -> list[str]:
+    def get_readonly_fields(self, request: HttpRequest, obj: models.SynthesisRule | None = None) -> list[str]:
         return ["variable", "expression"] if obj and obj.is_built_in else []
 
-    def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
-        return super().has_delete_permission(request, obj) and not (obj and obj.is_built_in)
+    def is_protected(self, row: models.SynthesisRule) -> bool:
+        return row.is_built_in
 
 
 @admin.register(models.StoredRecipe)
@@ -76,4 +64,4 @@ class RecipeAdmin(RecordAdmin):
 
     @admin.display(description=_("Settings"))
     def settings(self, recipe: models.StoredRecipe) -> str:
-        return as_block(recipe.content)
+        return preformatted(recipe.content)

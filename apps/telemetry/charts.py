@@ -9,17 +9,20 @@ from zoneinfo import ZoneInfo
 from django.utils.html import format_html
 from django.utils.safestring import SafeString, mark_safe
 
-WIDTH, HEIGHT, LEFT, RIGHT, TOP, BOTTOM = 800, 290, 60, 758, 36, 264
+WIDTH, HEIGHT = 800, 290
+LEFT, RIGHT, TOP, BOTTOM = 60, 758, 36, 264  # These are the edges of the plot.
 COLOURS = ("#2563eb", "#d97706", "#059669", "#9333ea")
 RED = "#dc2626"
-GAP_SECONDS = 65 * 60  # a line is not drawn across a longer silence
-HOURS_A_TICK = (1, 3, 6, 12, 24, 48, 96, 168, 336, 720, 1440)
-Points = Sequence[tuple[float, float]]  # seconds since 1970, and a value
+GAP_SECONDS = 65 * 60  # A line is not drawn across a longer gap.
+HOURS_PER_LABEL = (1, 3, 6, 12, 24, 48, 96, 168, 336, 720, 1440)
+LINE = '<path d="{}" fill="none" stroke="{}" stroke-width="1.5" stroke-linejoin="round" stroke-linecap="round"/>'
+Points = Sequence[tuple[float, float]]  # Each is a Unix time and a value.
 
 
 class Frame:
     def __init__(self, start: datetime, end: datetime, values: Sequence[float]) -> None:
-        self.start, self.seconds = start.timestamp(), end.timestamp() - start.timestamp()
+        self.start = start.timestamp()
+        self.seconds = end.timestamp() - self.start
         low, high = min(values, default=0), max(values, default=1)
         rough = max(high - low, abs(high) / 100, 1e-6) / 6
         unit = 10 ** math.floor(math.log10(rough))
@@ -39,26 +42,24 @@ def draw(
     end: datetime,
     zone: ZoneInfo,
     unit: str,
+    *,
     levels: Mapping[str, float] = {},
-    marks: Sequence[tuple[datetime, str]] = (),
+    markers: Sequence[tuple[datetime, str]] = (),
 ) -> SafeString:
-    """`levels` are labelled limits, and `marks` labelled moments."""
+    """`levels` are labelled limits, and `markers` labelled moments."""
     frame = Frame(start, end, [*(value for points in lines.values() for _, value in points), *levels.values()])
     parts = [_text(LEFT - 8, 14, unit, "end"), *_axes(frame, start, end, zone)]
     label_y = 0.0
     for label, value in sorted(levels.items(), key=lambda level: -level[1]):
-        label_y = max(frame.y(value) + 4, label_y + 11)  # clear of the one above
-        parts += [_rule(f"M{LEFT} {frame.y(value)}H{RIGHT}", RED, "4 3"), _text(RIGHT + 4, label_y, label)]
+        label_y = max(frame.y(value) + 4, label_y + 11)  # It must not overlap the label above.
+        parts += [_guide(f"M{LEFT} {frame.y(value)}H{RIGHT}", RED, "4 3"), _text(RIGHT + 4, label_y, label)]
     for index, ((name, points), colour) in enumerate(zip(lines.items(), cycle(COLOURS))):
-        line = (
-            '<path d="{}" fill="none" stroke="{}" stroke-width="1.5" stroke-linejoin="round" stroke-linecap="round"/>'
-        )
         legend = f"M{LEFT + 150 * index} 10h18"
-        parts += [format_html(line, legend + _path(frame, points), colour), _text(LEFT + 24 + 150 * index, 14, name)]
-    for time, label in marks:
+        parts += [format_html(LINE, legend + _path(frame, points), colour), _text(LEFT + 24 + 150 * index, 14, name)]
+    for time, label in markers:
         x = frame.x(time.timestamp())
         flag = format_html('<path d="M{} {}l-5 -8h10z" fill="{}"><title>{}</title></path>', x, TOP, RED, label)
-        parts += [_rule(f"M{x} {TOP}V{BOTTOM}", RED, "2 2"), flag]
+        parts += [_guide(f"M{x} {TOP}V{BOTTOM}", RED, "2 2"), flag]
     svg = '<svg viewBox="0 0 {} {}" role="img" aria-label="{}" font-size="11" fill="currentColor">{}</svg>'
     return format_html(svg, WIDTH, HEIGHT, ", ".join(lines), mark_safe("".join(parts)))
 
@@ -66,19 +67,21 @@ def draw(
 def _axes(frame: Frame, start: datetime, end: datetime, zone: ZoneInfo) -> Iterator[str]:
     for count in range(frame.first, frame.last + 1):
         y = frame.y(count * frame.step)
-        yield _rule(f"M{LEFT} {y}H{RIGHT}", "#8884")
+        yield _guide(f"M{LEFT} {y}H{RIGHT}", "#8884")
         yield _text(LEFT - 8, y + 4, f"{count * frame.step:.6g}", "end")
-    hours = next((hours for hours in HOURS_A_TICK if frame.seconds / 3600 / hours <= 9), HOURS_A_TICK[-1])
-    tick = start.astimezone(zone).replace(hour=0, minute=0, second=0, microsecond=0)
-    while tick <= end:
-        if tick >= start:
-            yield _text(frame.x(tick.timestamp()), BOTTOM + 20, f"{tick:{'%H:%M' if tick.hour else '%d.%m'}}", "middle")
-        tick += timedelta(hours=hours)
+    hours = next((hours for hours in HOURS_PER_LABEL if frame.seconds / 3600 / hours <= 9), HOURS_PER_LABEL[-1])
+    label_time = start.astimezone(zone).replace(hour=0, minute=0, second=0, microsecond=0)
+    while label_time <= end:
+        if label_time >= start:
+            label = label_time.strftime("%H:%M" if label_time.hour else "%d.%m")
+            yield _text(frame.x(label_time.timestamp()), BOTTOM + 20, label, "middle")
+        label_time += timedelta(hours=hours)
 
 
 def _path(frame: Frame, points: Points) -> str:
-    """Each pixel's lowest and highest point, so that no peak is lost."""
-    steps, previous = [], -math.inf
+    """Draws the lowest and the highest point of each pixel column, so that no peak is lost."""
+    steps = []
+    previous = -math.inf
     for x, grouped in groupby(points, key=lambda point: round(frame.x(point[0]))):
         column = list(grouped)
         is_after_gap = column[0][0] - previous > max(GAP_SECONDS, frame.seconds / 100)
@@ -88,7 +91,7 @@ def _path(frame: Frame, points: Points) -> str:
     return "".join(steps)
 
 
-def _rule(path: str, colour: str, dashes: str = "none") -> str:
+def _guide(path: str, colour: str, dashes: str = "none") -> str:
     return format_html('<path d="{}" stroke="{}" stroke-dasharray="{}"/>', path, colour, dashes)
 
 

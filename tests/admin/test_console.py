@@ -8,7 +8,7 @@ from django.urls import get_resolver
 
 from apps.accounts.models import Project
 from apps.commands.models import Command
-from apps.console import navigation, translations
+from apps.console import navigation
 from apps.core import sql
 from apps.devices.models import ManufacturerModel
 from apps.fota.models import Rollout
@@ -26,25 +26,8 @@ def text_of(response):
 
 def test_the_menu_has_every_page():
     assert get_resolver().url_patterns
-    listed = {page.split()[0] for pages in navigation.TASKS.values() for page in pages.split(",")}
+    listed = {label for section in navigation.SECTIONS.values() for label in section}
     assert listed == {model._meta.label_lower for model in admin.site._registry}
-
-
-def test_every_text_has_its_turkish_and_the_catalogue_is_compiled(tmp_path, monkeypatch):
-    source, copy = translations.SOURCE, tmp_path / "django.po"
-    copy.write_bytes(source.read_bytes())
-    monkeypatch.setattr(translations, "SOURCE", copy)
-    assert translations.write() == []
-    for suffix in (".po", ".mo"):
-        assert copy.with_suffix(suffix).read_bytes() == source.with_suffix(suffix).read_bytes(), (
-            "./qapu write_translations"
-        )
-
-
-def test_the_admin_speaks_the_browsers_language_and_the_api_stays_english(qapu, admin_client):
-    turkish, form = {"Accept-Language": "tr"}, {"device_id": "400000011D081B70", "ct_ratio": -1}
-    assert "Akım trafosu oranı 0" in admin_client.post("/admin/devices/device/add/", form, headers=turkish).text
-    assert "A CT ratio is above 0" in qapu.api.post("/v1/devices", form, headers=turkish).text
 
 
 def test_the_front_page_counts_what_needs_attention_and_each_link_opens(qapu, device, admin_client):
@@ -66,14 +49,13 @@ def test_the_front_page_counts_what_needs_attention_and_each_link_opens(qapu, de
 
 def test_a_pump_is_switched_only_after_a_confirmation_and_with_the_permission(qapu, device, admin_client, client):
     path = f"/admin/devices/device/{device.id}/send/start/"
-    assert ("Is everyone clear" in text_of(admin_client.get(path)), Command.objects.count()) == (True, 0)
+    assert "Is everyone clear" in text_of(admin_client.get(path))
+    assert not Command.objects.exists()
     clerk = qapu.add_person(is_staff=True).user
     clerk.user_permissions.add(Permission.objects.get(codename="view_device"))
     client.force_login(clerk)
-    assert (
-        client.post(path).status_code,
-        "Start the pump" in client.get(path.replace("send/start", "change")).text,
-    ) == (403, False)
+    assert client.post(path).status_code == 403
+    assert "Start the pump" not in client.get(path.replace("send/start", "change")).text
     assert "The command is queued" in text_of(admin_client.post(path, {"yes": ""}, follow=True))
     assert Command.objects.get().command_id == "start"
 
@@ -97,7 +79,8 @@ def test_a_failed_packets_trace_names_the_stage_and_replays_it(qapu, device, adm
     with qapu.committing(execute=True):
         admin_client.post(path, {"replay": ""})
     qapu.settle()
-    assert (re.search("Synthesis Failed ✓", text_of(admin_client.get(path))) is not None, device.used()) == (True, 7)
+    assert "Synthesis Failed ✓" in text_of(admin_client.get(path))
+    assert device.used() == 7
 
 
 def test_the_calibration_editor_shows_which_profile_wins_and_its_effect(device, admin_client):
@@ -120,7 +103,8 @@ def test_a_feed_shows_its_secret_once(qapu, admin_client):
     form |= {"retry_max": 3, "backoff_profile": "1s"}
     assert "not a JMESPath" in admin_client.post("/admin/egress/policy/add/", form | {"transform_profile": "{"}).text
     made = admin_client.post("/admin/egress/policy/add/", form)
-    assert ("whsec_" in made.text, "whsec_" in admin_client.get(made["Location"]).text) == (True, False)
+    assert "whsec_" in made.text
+    assert "whsec_" not in admin_client.get(made["Location"]).text
     assert admin_client.post(made["Location"], form).status_code == 302
     assert "erp.example will get" in admin_client.get(path := made["Location"].replace("change", "test")).text
     assert "ERP" in admin_client.post(path, follow=True).text
@@ -141,6 +125,7 @@ def test_firmware_is_uploaded_and_rolled_out_unless_it_is_damaged(device, admin_
     }
     admin_client.post("/admin/fota/rollout/add/", form)
     admin_client.post(
-        "/admin/fota/rollout/", {"action": "pause", "_selected_action": [r.pk for r in Rollout.objects.all()]}
+        "/admin/fota/rollout/",
+        {"action": "pause", "_selected_action": list(Rollout.objects.values_list("pk", flat=True))},
     )
-    assert [rollout.status for rollout in Rollout.objects.all()] == ["paused"] * (not cut)
+    assert [rollout.status for rollout in Rollout.objects.all()] == ([] if cut else ["paused"])

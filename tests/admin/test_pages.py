@@ -54,10 +54,12 @@ def test_every_page_opens_and_users_text_stays_text(fleet, admin_client):
         listing = reverse(f"admin:{model._meta.app_label}_{model._meta.model_name}_changelist")
         paths += [listing, f"{listing}?q={fleet.id}", f"{listing}?q=01900000-0000-7000-8000-000000000000"]
         paths += [f"{listing}{row.pk}/change/" for row in model.objects.order_by("-pk")[:1]]
-        paths += [f"{listing}add/"] * options.has_add_permission(admin_client.get(listing).wsgi_request)
+        if options.has_add_permission(admin_client.get(listing).wsgi_request):
+            paths.append(f"{listing}add/")
     for path in paths:
         response = admin_client.get(path, follow=True)
-        assert (path, response.status_code, SCRIPT in response.text) == (path, 200, False)
+        assert response.status_code == 200, path
+        assert SCRIPT not in response.text, path
 
 
 def test_packets_runs_and_events_cannot_be_changed(fleet, admin_client):
@@ -132,7 +134,8 @@ def test_a_profile_a_formula_and_a_rule_group_made_in_the_admin_take_effect(devi
     device.send(AT=25, STATUS=15)
     device.qapu.work()
     assert Command.objects.get().command_id == "stop"
-    assert (device.latest(), device.alarms()) == ({"AT": 30, "F": 86, "STATUS": 15}, [("trigger", 0)])
+    assert device.latest() == {"AT": 30, "F": 86, "STATUS": 15}
+    assert device.alarms() == [("trigger", 0)]
 
     assert (
         admin_client.post(f"/admin/rules/rulegroup/{RuleGroup.objects.get().pk}/delete/", {"post": "yes"}).status_code
@@ -179,7 +182,8 @@ def test_a_failed_run_is_replayed_from_its_list(qapu, fleet, admin_client, page)
     with qapu.committing(execute=True):
         worker.drain()
     qapu.settle()
-    assert (qapu.status()["permanent_failed"], fleet.series("AE_TOT")[-1]) == (0, 666)
+    assert qapu.status()["permanent_failed"] == 0
+    assert fleet.series("AE_TOT")[-1] == 666
 
 
 def test_a_command_needs_its_confirmation_and_a_lock_out_refuses_it_until_cleared(device, admin_client):
@@ -190,7 +194,8 @@ def test_a_command_needs_its_confirmation_and_a_lock_out_refuses_it_until_cleare
     assert not Command.objects.exists()
     admin_client.post("/admin/commands/lockout/", {"action": "clear", "_selected_action": Lockout.objects.get().pk})
     assert admin_client.post("/admin/commands/command/add/", start | {"confirmed": "on"}).status_code == 302
-    assert (Command.objects.get().source, Command.objects.get().status) == ("admin", "queued")
+    assert Command.objects.get().source == "admin"
+    assert Command.objects.get().status == "queued"
 
 
 def test_a_schedule_is_made_previewed_and_run_by_hand(device, admin_client):
@@ -230,7 +235,8 @@ def test_sharing_gives_a_device_away_only_when_that_is_confirmed(qapu, device, a
     neighbour, path = qapu.add_person().user, "/admin/devices/authority/add/"
     assert '"viewer" selected' in admin_client.get(path).text
     form = {"device": device.id, "user": neighbour.pk, "role": "owner"}
-    assert ("To share it" in admin_client.post(path, form).text, neighbour.authorities.count()) == (True, 0)
+    assert "To share it" in admin_client.post(path, form).text
+    assert not neighbour.authorities.exists()
     admin_client.post(path, form | {"is_transfer": "on"})
     assert neighbour.authorities.get().role == "owner"
 
@@ -249,7 +255,9 @@ def test_ownership_a_swap_and_a_tariff_go_through_the_same_services_as_the_api(q
         assert admin_client.post("/admin/devices/placement/add/", {"site": site, **form}).status_code == 302
     assert {row["device_id"]: row["site"] for row in farmer.rows("/v1/devices")} == {spare.id: site, device.id: None}
     retired = admin_client.get(f"/admin/devices/device/{device.id}/change/").text
-    assert ("It was replaced by" in retired, spare.id in retired, "Start the pump" in retired) == (True, True, False)
+    assert "It was replaced by" in retired
+    assert spare.id in retired
+    assert "Start the pump" not in retired
 
     admin_client.post("/admin/finance/tariff/add/", {"name": "Farm", "currency": "TRY"} | inline("versions"))
     version = {"tariff": farmer.rows("/v1/tariffs")[0]["id"], "valid_from": "2026-01-01"} | inline("reactive_limits")

@@ -59,7 +59,8 @@ def test_an_older_group_of_the_same_name_gains_nothing(db):
     Group.objects.all().delete()
     Group.objects.create(name=groups.OPERATORS)
     groups.add()
-    assert (codenames(groups.OPERATORS), "view_device" in codenames(groups.SUPPORT)) == (set(), True)
+    assert codenames(groups.OPERATORS) == set()
+    assert "view_device" in codenames(groups.SUPPORT)
 
 
 def test_each_group_does_its_own_work_and_no_more(qapu, farm, client):
@@ -100,13 +101,17 @@ def test_staff_cannot_raise_their_rights_in_the_admin(qapu, farm, client, admin_
     may_change_users = name in (groups.OPERATORS, "Every permission")
     assert list(User.objects.filter(last_name="Changed")) == ([owner] if may_change_users else [])
     stored = User.objects.get(pk=owner.pk)
-    assert (stored.is_staff, stored.is_superuser, stored.email, stored.groups.count()) == (False, False, owner.email, 0)
+    assert not stored.is_staff
+    assert not stored.is_superuser
+    assert stored.email == owner.email
+    assert not stored.groups.exists()
     assert client.post(f"/admin/auth/group/{group.pk}/change/", {"name": "x"}).status_code == 403
     for role in ("operator", "owner"):
         grant = {"device": farm.device.id, "user": me.pk, "role": role, "is_transfer": "on"}
         client.post("/admin/devices/authority/add/", grant)
     client.post("/admin/accounts/membership/add/", {"project": ID, "user": me.pk, "role": "admin"})
-    assert (Authority.objects.filter(user=me).count(), Membership.objects.filter(user=me).count()) == (0, 0)
+    assert not Authority.objects.filter(user=me).exists()
+    assert not Membership.objects.filter(user=me).exists()
 
 
 def test_a_technician_shares_a_device_in_the_admin_but_does_not_transfer_it(qapu, farm, client):

@@ -10,7 +10,7 @@ import openpyxl
 import pytest
 from django.core.exceptions import ValidationError
 
-from apps.ingest.readings import Options, Reader
+from apps.ingest.readings import HistoryReader, ReadingOptions
 from apps.spreadsheets.sheets import ColumnMap
 
 pytestmark = pytest.mark.django_db
@@ -25,7 +25,7 @@ CAMPBELL = """"TOA5","Mast","CR1000","1234","CR1000.Std.32","CPU:mast.CR1","99",
 
 def read(content, *columns, **options):
     content = content.encode() if isinstance(content, str) else content
-    return Reader(content, Options(ISTANBUL, columns=ColumnMap(columns), **options)).read(NOW)
+    return HistoryReader(content, ReadingOptions(ISTANBUL, columns=ColumnMap(columns), **options)).read(NOW)
 
 
 def one_value(heading, variable, cell):
@@ -66,7 +66,8 @@ def test_a_unit_is_converted_however_the_heading_gives_it():
         ("PF_TOT (%)", "", 95, 0.95),
         ("S_S", "", 5, 5),
     ]
-    assert [(case[0], one_value(*case[:3])) for case in cases] == [(case[0], case[3]) for case in cases]
+    for heading, variable, cell, expected in cases:
+        assert one_value(heading, variable, cell) == expected, heading
 
 
 def test_a_unit_of_another_quantity_is_refused():
@@ -94,7 +95,7 @@ def test_a_time_column_is_read_in_the_zone_that_it_names():
     for heading, hour in hours.items():
         for columns in ([], [f"{heading}=time"]):
             (time,) = read(f"{heading},AT\n2026-03-01 10:00,1\n", *columns).readings
-            assert (heading, time.hour) == (heading, hour)
+            assert time.hour == hour, heading
     assert next(iter(read("time,AT\nUTC,°C\n2026-03-01 10:00,1\n").readings)).hour == 10
     with pytest.raises(ValidationError, match="different time zones"):
         read("Time UTC,AT\n2026-03-01 10:00,1\n", zone=ISTANBUL)
@@ -113,11 +114,11 @@ def test_missing_values_are_counted():
     assert "Missing values, which are left out: 4." in history.notes
 
 
-def test_columns_that_differ_only_in_their_brackets_are_named_apart():
+def test_columns_that_differ_only_in_their_brackets_are_mapped_separately():
     content = "time,Energy (Wh),Energy (varh)\n2026-03-01 10:00,1000,2000\n"
     history = read(content, "Energy (Wh)=AE_TOT", "Energy (varh)=RE_G_TOT")
     assert list(history.readings.values()) == [{"AE_TOT": 1, "RE_G_TOT": 2}]
-    with pytest.raises(ValidationError, match="Two columns stand for AE_TOT"):
+    with pytest.raises(ValidationError, match="Two columns contain AE_TOT"):
         read("time,AE_TOT (Wh),AE_TOT (kWh)\n2026-03-01 10:00,1000,1\n")
 
 
@@ -134,9 +135,9 @@ def test_a_heading_is_not_guessed_from_its_first_word():
 
 def test_only_a_date_without_a_time_is_a_whole_day():
     for cell in ("30.06.2026", "2026-06-30", "30 Haziran 2026", "Jun 30, 2026", "46203", "20260630"):
-        assert (cell, len(read(f"Tarih;AE_TOT\n{cell};1\n").whole_days)) == (cell, 1)
+        assert len(read(f"Tarih;AE_TOT\n{cell};1\n").whole_days) == 1, cell
     for cell in ("30.06.2026 00:00", "30.06.2026 24:00", "30 Jun 2026 1 AM", "1782777600", "20260630T0100"):
-        assert (cell, read(f"Tarih;AE_TOT\n{cell};1\n").whole_days) == (cell, set())
+        assert not read(f"Tarih;AE_TOT\n{cell};1\n").whole_days, cell
     assert not read("time,AE_TOT\n2026-06-29 23:00,1\n2026-06-30,1\n2026-06-30 01:00,1\n").whole_days
     book, file = openpyxl.Workbook(), io.BytesIO()
     book.active.append(["date", "AE_TOT"])
@@ -146,7 +147,7 @@ def test_only_a_date_without_a_time_is_a_whole_day():
 
 
 def test_a_server_does_not_load_the_libraries_for_files():
-    code = "import sys, qapu_project.wsgi, qapu_project.urls, apps.ingest.importing; print(*sys.modules)"
+    code = "import sys, qapu_project.asgi, qapu_project.urls, apps.ingest.importing; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
     assert "apps.ingest.units" in loaded
     assert not {"pint", "bs4", "openpyxl"} & set(loaded)

@@ -25,7 +25,7 @@ SPELLINGS = {
 
 
 @pytest.fixture
-def bring(device, tmp_path):
+def import_file(device, tmp_path):
     def run(content, *options):
         (tmp_path / "file").write_bytes(content.encode("cp1254"))
         printed = device.qapu.command("import_readings", device.id, tmp_path / "file", *options)
@@ -42,22 +42,23 @@ def points(device):
 
 
 @pytest.mark.parametrize("spelling", SPELLINGS)
-def test_a_history_comes_out_the_same_however_it_was_saved(bring, device, spelling):
-    bring(SPELLINGS[spelling])
-    assert (points(device), device.series("VRMS_R")) == (
-        [("2026-03-01T10:00", 1234.5), ("2026-03-02T10:30", 2)],
-        [260.5],
-    )
+def test_a_history_comes_out_the_same_however_it_was_saved(import_file, device, spelling):
+    import_file(SPELLINGS[spelling])
+    assert points(device) == [("2026-03-01T10:00", 1234.5), ("2026-03-02T10:30", 2)]
+    assert device.series("VRMS_R") == [260.5]
 
 
-def test_it_is_calibrated_and_counted_once_raises_no_alarm_and_is_no_sign_of_life(bring, device):
+def test_it_is_calibrated_and_counted_once_raises_no_alarm_and_does_not_count_as_contact(import_file, device):
     device.watch(("AE_TOT", ">", 0))
     device.change(ct_ratio=2)
     content = f"{CLEAN}{timezone.now().isoformat()},,1\n"
-    assert ("Would queue 3" in bring(content, "--dry-run"), device.used()) == (True, 0)
-    bring(content)
-    assert "Queued 0" in bring(content.replace("1234.5", "9"))
-    assert (device.used(), device.alarms(), DeviceContact.objects.count()) == (2475, [], 0)
+    assert "Would queue 3" in import_file(content, "--dry-run")
+    assert device.used() == 0
+    import_file(content)
+    assert "Queued 0" in import_file(content.replace("1234.5", "9"))
+    assert device.used() == 2475
+    assert device.alarms() == []
+    assert not DeviceContact.objects.exists()
     assert device.qapu.call("get", f"{device.path}/ledger/verify")["valid"]
 
 
@@ -70,61 +71,62 @@ def test_live_packets_go_before_an_import(device, tmp_path, settings):
     assert Entry.objects.order_by("sequence").first().kind == "packet"
 
 
-def test_a_last_day_on_which_the_device_has_reported_is_not_filled_unasked(bring, device):
+def test_a_last_day_on_which_the_device_has_reported_is_not_filled_unasked(import_file, device):
     device.send("2026-03-02 08:00", AE_TOT=5)
     with pytest.raises(CommandError, match="count twice"):
-        bring("time;AE_TOT\n01.03.2026;900\n02.03.2026;1000\n")
+        import_file("time;AE_TOT\n01.03.2026;900\n02.03.2026;1000\n")
 
 
-def test_a_whole_days_amount_is_judged_over_its_day(bring, device):
+def test_a_whole_days_amount_is_judged_over_its_day(import_file, device):
     device.send("2026-03-01 23:50", AE_TOT=5)
-    bring("time;AE_TOT\n02.03.2026;900\n")
+    import_file("time;AE_TOT\n02.03.2026;900\n")
     assert device.used() == 905
 
 
-def test_a_time_that_the_device_has_reported_for_is_not_filled_unasked(bring, device):
+def test_a_time_that_the_device_has_reported_for_is_not_filled_unasked(import_file, device):
     device.send("2026-03-01 18:00", AE_TOT=5)
     with pytest.raises(CommandError, match="count twice"):
-        bring(CLEAN)
-    bring(CLEAN, "--among-packets")
+        import_file(CLEAN)
+    import_file(CLEAN, "--among-packets")
     assert device.used() == 1241.5
 
 
-def test_options_settle_what_a_file_leaves_open(bring, device):
+def test_options_settle_what_a_file_leaves_open(import_file, device):
     content = 'When,Aktif Enerji,Note\n01/03/2026 10:00,"1,234",fine\n'
     options = ["--column=When=time", "--column=Aktif Enerji=AE_TOT", "--column=note=", "--month-first", "--decimal=,"]
-    bring(content, *options, "--time-zone=UTC")
+    import_file(content, *options, "--time-zone=UTC")
     assert points(device) == [("2026-01-03T13:00", 1.234)]
 
 
-def test_naming_a_column_does_not_hide_its_unit_unless_that_is_said_too(bring, device):
+def test_naming_a_column_does_not_hide_its_unit_unless_that_is_said_too(import_file, device):
     content = "time,Enerji (Wh)\n2026-03-01 10:00,1500\n"
-    assert "sum 1500\n" in bring(content, "--column=Enerji=AE_TOT (kWh)", "--dry-run")
-    assert "converted from Wh to kWh" in bring(content, "--column=Enerji=AE_TOT")
+    assert "sum 1500\n" in import_file(content, "--column=Enerji=AE_TOT (kWh)", "--dry-run")
+    assert "converted from Wh to kWh" in import_file(content, "--column=Enerji=AE_TOT")
     assert device.used() == 1.5
 
 
-def test_mean_power_becomes_energy(bring, device):
+def test_mean_power_becomes_energy(import_file, device):
     content = "Zaman;Güç kW\n01.03.2026 10:15;30\n01.03.2026 10:30;10\n01.03.2026 12:00;8\n"
     for options, cause in [([], "is power.*--interval"), (["--interval=60"], "15 minutes apart")]:
         with pytest.raises(CommandError, match=cause):
-            bring(content, "--column=Güç kW=AE_TOT", *options)
-    bring(content, "--column=Güç kW=AE_TOT", "--interval=15")
+            import_file(content, "--column=Güç kW=AE_TOT", *options)
+    import_file(content, "--column=Güç kW=AE_TOT", "--interval=15")
     assert device.series("AE_DELTA") == [7.5, 2.5, 2]
 
 
-def test_the_indexes_of_tariff_bands_are_added_up_and_a_row_that_lacks_one_is_left_out(bring, device):
+def test_the_indexes_of_tariff_bands_are_added_up_and_a_row_that_lacks_one_is_left_out(import_file, device):
     device.change(energy_mode="counter")
     content = (
         "Tarih;Endeks T1;Endeks T2;Endeks T3\n01.03.2026;100;20;300\n02.03.2026;110;-;310\n03.03.2026;120;25;330\n"
     )
-    printed = bring(content, *(f"--column=Endeks T{band}=AE_TOT" for band in (1, 2, 3)))
+    printed = import_file(content, *(f"--column=Endeks T{band}=AE_TOT" for band in (1, 2, 3)))
     assert "AE_TOT is the sum of Endeks T1 + Endeks T2 + Endeks T3" in printed
-    assert (device.series("AE_TOT"), device.used()) == ([420, 475], 55)
+    assert device.series("AE_TOT") == [420, 475]
+    assert device.used() == 55
 
 
-def test_24_00_is_the_next_midnight(bring, device):
-    bring("tarih;saat;AE_TOT\n01.03.2026;24:00;1\n")
+def test_24_00_is_the_next_midnight(import_file, device):
+    import_file("tarih;saat;AE_TOT\n01.03.2026;24:00;1\n")
     assert points(device) == [("2026-03-02T00:00", 1)]
 
 
@@ -137,8 +139,8 @@ def test_a_workbook_with_a_formula_that_was_never_computed_is_refused(device, tm
         device.qapu.command("import_readings", device.id, tmp_path / "file")
 
 
-def test_the_hour_that_clocks_repeat_keeps_both_of_its_readings(bring, device):
-    bring("time,AE_TOT\n2024-10-27 02:30,1\n2024-10-27 02:30,2\n", "--time-zone=Europe/Berlin")
+def test_the_hour_that_clocks_repeat_keeps_both_of_its_readings(import_file, device):
+    import_file("time,AE_TOT\n2024-10-27 02:30,1\n2024-10-27 02:30,2\n", "--time-zone=Europe/Berlin")
     assert points(device) == [("2024-10-27T03:30", 1), ("2024-10-27T04:30", 2)]
 
 
@@ -155,7 +157,7 @@ def test_the_hour_that_clocks_repeat_keeps_both_of_its_readings(bring, device):
         (CLEAN + "2026-03-02 10:30,,3\n", "other values"),
         ("time,Volts\n2026-03-01 10:00,1\n", "--column"),
         ("time,AE_TOT (kvarh)\n2026-03-01 10:00,1\n", "would be read as kWh"),
-        ("Time (CET),AT\n2026-03-01 10:00,1\n", "no certain time zone"),
+        ("Time (CET),AT\n2026-03-01 10:00,1\n", "ambiguous time zone"),
         ("tarih;saat;AT\n05.01.2026;10:00-11:00;1\n", "is a range"),
         ("time,AT\nJan 2026,1\n", "not a date"),
         ("time;AT;AE_TOT\n1.03.2026 10:00;0,5;1.025\n", "decimal mark or a thousands mark"),
@@ -167,9 +169,9 @@ def test_the_hour_that_clocks_repeat_keeps_both_of_its_readings(bring, device):
     ],
     ids=range(19),
 )
-def test_a_bad_or_ambiguous_file_is_refused_whole_with_its_cause(bring, device, content, cause):
+def test_a_bad_or_ambiguous_file_is_refused_whole_with_its_cause(import_file, device, content, cause):
     with pytest.raises(CommandError, match=cause):
-        bring(content)
+        import_file(content)
     assert device.qapu.status()["completed"] == 0
 
 
@@ -178,12 +180,14 @@ def test_a_bad_or_ambiguous_file_is_refused_whole_with_its_cause(bring, device, 
     [("interval", range(100, 106), "keeps rising"), ("counter", [5, 1] * 5, "often falls")],
     ids=["totals as amounts", "amounts as totals"],
 )
-def test_energy_that_does_not_fit_the_devices_mode_is_refused_unless_that_is_meant(bring, device, mode, energy, cause):
+def test_energy_that_does_not_fit_the_devices_mode_is_refused_unless_that_is_meant(
+    import_file, device, mode, energy, cause
+):
     device.change(energy_mode=mode)
     content = "time,AE_TOT\n" + "".join(f"2026-03-01 1{hour}:00,{value}\n" for hour, value in enumerate(energy))
     with pytest.raises(CommandError, match=cause):
-        bring(content)
-    assert f"Queued {len(energy)} readings" in bring(content, "--trust-mode")
+        import_file(content)
+    assert f"Queued {len(energy)} readings" in import_file(content, "--trust-mode")
 
 
 def sums(device, period="1d"):
@@ -201,12 +205,12 @@ def sums(device, period="1d"):
     ],
     ids=["24:00", "a date", "dates with a gap", "rows end", "rows begin"],
 )
-def test_an_imported_amount_lands_on_its_day(bring, device, content, options, days):
-    bring(content, *options)
+def test_an_imported_amount_lands_on_its_day(import_file, device, content, options, days):
+    import_file(content, *options)
     assert sums(device) == pytest.approx(days)
 
 
-def test_monthly_meter_readings_land_in_the_month_before_each(bring, device):
+def test_monthly_meter_readings_land_in_the_month_before_each(import_file, device):
     device.change(energy_mode="counter")
-    bring("Tarih;AE_TOT\n01.04.2026;1000\n01.05.2026;1900\n01.06.2026;4000\n")
+    import_file("Tarih;AE_TOT\n01.04.2026;1000\n01.05.2026;1900\n01.06.2026;4000\n")
     assert sums(device, "1m") == pytest.approx({"2026-04-01": 900, "2026-05-01": 2100})

@@ -17,7 +17,7 @@ def test_an_operator_calibrates_and_watches_a_device_and_finds_a_packets_trace_a
     device = new_id()
     live.api("/v1/devices", {"device_id": device, "name": "North well"})
     with browser.logged_in(live.url) as page:
-        page.click("text=Set rules and calibrate")
+        page.click("text=Rules and calibration")
         page.click("nav >> text=Calibration profiles")
         page.goto(page.url + "add/")
         for name, text in {"name": "Low meter", "variable": "vrms", "offset": "10"}.items():

@@ -1,3 +1,3 @@
-from apps.console.admin import accounts, calibration, devices, installation_dates, ledgers, packets, placements, roles
+from apps.console.admin import accounts, calibration, devices, installations, ledgers, packets, roles
 
-__all__ = ["accounts", "calibration", "devices", "installation_dates", "ledgers", "packets", "placements", "roles"]
+__all__ = ["accounts", "calibration", "devices", "installations", "ledgers", "packets", "roles"]

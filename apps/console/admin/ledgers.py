@@ -1,6 +1,3 @@
-from datetime import timedelta
-from typing import Any
-
 from django import forms
 from django.contrib import admin, messages
 from django.http import HttpRequest, HttpResponse
@@ -10,29 +7,22 @@ from django.utils.translation import gettext_lazy as _
 from unfold import widgets
 from unfold.decorators import action
 
+from apps.accounts.admin import AdminRequest
 from apps.accounts.models import Language
-from apps.core.admin_base import DayField, RecordAdmin, found, page, user_of
-from apps.core.envelope import Conflict
-from apps.devices.models import Device
+from apps.core.admin_base import RecordAdmin, render_page
+from apps.core.admin_forms import DayField, errors_on_form
 from apps.ledger import pairs, supply, verifying
 from apps.ledger.models import Head
 from apps.pipeline import backlog
-from apps.telemetry.periods import midnight
+from apps.telemetry.admin_forms import PeriodForm
 
 
-class EvidenceForm(forms.Form):
-    first_day = DayField(label=_("First day"), help_text=_("Empty for the last four weeks."))
-    last_day = DayField(label=_("Last day"))
+class EvidenceForm(PeriodForm):
+    first_day = DayField(label=_("First day"), required=False, help_text=_("Leave it empty for the last four weeks."))
     nominal = forms.FloatField(
         label=_("Nominal voltage"), min_value=50, max_value=1000, widget=widgets.UnfoldAdminDecimalFieldWidget
     )
     language = forms.ChoiceField(label=_("Language"), choices=Language.choices, widget=widgets.UnfoldAdminSelectWidget)
-
-    def respond(self, request: HttpRequest, device: Device) -> HttpResponse:
-        first, last, nominal, language = self.cleaned_data.values()
-        period = first and midnight(first, device.zone), last and midnight(last + timedelta(1), device.zone)
-        order = pairs.Order(device, user_of(request), *period, nominal, backlog.unfinished_streams)
-        return pairs.file(order) if "file" in request.GET else pairs.page(order, language, request)
 
 
 @admin.register(Head)
@@ -48,22 +38,24 @@ class HeadAdmin(RecordAdmin):
 
     @action(description=_("Verify"), permissions=["view"])
     def verify(self, request: HttpRequest, object_id: str) -> HttpResponse:
-        verdict = verifying.verify(found(self, request, object_id).pk, backlog.unfinished_streams)
+        verdict = verifying.verify(self.get_object_or_404(request, object_id).pk, backlog.unfinished_streams)
         if verdict.valid:
-            self.message_user(request, _("The ledger is valid. Entries: %s.") % verdict.entries, messages.SUCCESS)
+            messages.success(request, _("The ledger is valid. Entries: %s.") % verdict.entries)
         else:
-            self.message_user(request, _("The ledger is not valid. %s") % verdict.problem, messages.ERROR)
+            messages.error(request, _("The ledger is not valid. %s") % verdict.problem)
         return redirect("admin:ledger_head_change", object_id)
 
     @action(description=_("Voltage evidence"), url_path="evidence", permissions=["view"])
-    def voltage_evidence(self, request: HttpRequest, object_id: str) -> HttpResponse:
-        device: Any = found(self, request, object_id).device
+    def voltage_evidence(self, request: AdminRequest, object_id: str) -> HttpResponse:
+        device = self.get_object_or_404(request, object_id).device
         form = EvidenceForm(request.GET or None, initial={"nominal": supply.NOMINAL, "language": get_language()})
-        try:
-            if form.is_valid():
-                return form.respond(request, device)
-        except (forms.ValidationError, Conflict) as error:
-            form.add_error(None, error.error.message if isinstance(error, Conflict) else error.messages[0])
+        if form.is_valid():
+            start, end = form.bounds(device.zone)
+            nominal = form.cleaned_data["nominal"]
+            order = pairs.Order(device, request.user, start, end, nominal, backlog.unfinished_streams)
+            with errors_on_form(form):
+                if "file" in request.GET:
+                    return pairs.file(order)
+                return pairs.page(order, form.cleaned_data["language"], request)
         buttons = [("report", _("Open the report")), ("file", _("Download the signed file"))]
-        title = f"{_('Voltage evidence')}: {device}"
-        return page(request, "core/form_page.html", title, form=form, buttons=buttons, method="get")
+        return render_page(request, _("Voltage evidence: %s") % device, form=form, buttons=buttons, method="get")

@@ -1,4 +1,4 @@
-"""Form fields that choose devices, for models that belong to a device's station."""
+"""Autocomplete fields for forms whose model has no foreign key to a device."""
 
 from django import forms
 from django.contrib import admin

@@ -1,28 +1,36 @@
-from typing import Any
-
 from django.contrib import admin
+from django.db.models import Model
 from django.http import HttpRequest
-from unfold.admin import ModelAdmin
+from unfold.admin import TabularInline
 
+from apps.core.admin_base import BaseAdmin
 from apps.devices import models
-from apps.devices.admin.inventory import PlacementInline
+
+
+class PlacementInline(TabularInline):
+    model = models.Placement
+    tab = hide_title = True
+    ordering = ["-start_time"]
+
+    def has_add_permission(self, request: HttpRequest, obj: Model | None = None) -> bool:
+        return False
+
+    has_change_permission = has_delete_permission = has_add_permission
 
 
 @admin.register(models.Site)
-class SiteAdmin(ModelAdmin):
+class SiteAdmin(BaseAdmin):
     list_display = ["name", "owner", "province", "district"]
     list_select_related = ["owner", "province", "district"]
     search_fields = ["name", "owner__username"]
     ordering = ["name"]
     autocomplete_fields = ["owner", "province", "district"]
     inlines = [PlacementInline]
-
-    def get_readonly_fields(self, request: HttpRequest, obj: Any = None) -> list[str]:
-        return ["owner"] if obj else []
+    readonly_once_saved = ["owner"]
 
 
 @admin.register(models.Equipment)
-class EquipmentAdmin(ModelAdmin):
+class EquipmentAdmin(BaseAdmin):
     list_display = ["site", "type", "name", "model", "nameplate", "device"]
     list_select_related = ["site", "type", "model", "device"]
     autocomplete_fields = ["site", "device", "model"]
@@ -37,5 +45,5 @@ class EquipmentAdmin(ModelAdmin):
     models.ManufacturerModel,
     models.EquipmentType,
 )
-class DictionaryAdmin(ModelAdmin):
+class DictionaryAdmin(BaseAdmin):
     search_fields = ordering = ["name"]

@@ -1,17 +1,23 @@
+from collections.abc import Collection
 from typing import Any
 
 from django import forms
 from django.contrib import admin
 from django.core.exceptions import ValidationError
-from django.db.models import QuerySet
-from django.http import Http404, HttpRequest, HttpResponse
-from django.utils.translation import gettext
+from django.db.models import Field, Model, QuerySet
+from django.http import HttpRequest, HttpResponse
 from django.utils.translation import gettext_lazy as _
 from unfold.admin import StackedInline
 from unfold.decorators import action
 
 from apps.accounts import staff
-from apps.core.admin_base import LockingAdmin, RecordAdmin, as_block, user_of
+from apps.accounts.admin import AdminRequest
+from apps.core.admin_base import (
+    DeletedObjects,
+    LockingAdmin,
+    RecordAdmin,
+    preformatted,
+)
 from apps.devices import access, ownership
 from apps.devices.admin.fields import devices_choice
 from apps.devices.models import Device
@@ -31,7 +37,8 @@ class RuleGroupForm(forms.ModelForm):
     def clean(self) -> None:
         super().clean()
         data = self.cleaned_data
-        self.instance.chosen_devices = list(data.get("devices", []))  # not saved yet when the rules are checked
+        # The rules are checked against these devices before the group is saved.
+        self.instance.chosen_devices = list(data.get("devices", []))
         ownership.lock_all(Device.objects.filter(pk__in=[device.pk for device in self.instance.chosen_devices]))
         validation.check_binding(self.instance.chosen_devices, data.get("project"), data.get("all_devices", False))
 
@@ -42,7 +49,7 @@ class RuleFormSet(forms.BaseInlineFormSet):
         kept = [form for form in self.forms if form.instance.pk or form.has_changed()]
         kept = [form for form in kept if not form.cleaned_data.get("DELETE")]
         if not 1 <= len(kept) <= MAX_RULES:
-            raise ValidationError(gettext("A group has 1 to {} rules.").format(MAX_RULES))
+            raise ValidationError(_("A group has 1 to {} rules.").format(MAX_RULES))
         for form in kept:
             try:
                 validation.check_variable(form.instance.variable, self.instance.chosen_devices)
@@ -51,13 +58,13 @@ class RuleFormSet(forms.BaseInlineFormSet):
 
 
 class RuleInline(StackedInline):
-    """Its fields, with their labels, read as a sentence. The style sheet hides those that its kind has no use for."""
+    """Its fields, with their labels, read as a sentence. The style sheet hides those that its kind does not use."""
 
     model = Rule
     formset = RuleFormSet
     hide_title = True
     classes = ["q-sentence"]
-    WORDS = {
+    LABELS = {
         "kind": _("When"),
         "statistic": _("namely the"),
         "bit": _("namely bit"),
@@ -70,26 +77,27 @@ class RuleInline(StackedInline):
         "max_gap_sec": _("with gaps of up to (seconds)"),
         "waits_for_start": _("once the pump has started"),
     }
-    fields = [tuple(WORDS)]
+    fields = [tuple(LABELS)]
 
-    def formfield_for_dbfield(self, db_field: Any, request: HttpRequest, **kwargs: Any) -> Any:
+    def formfield_for_dbfield(self, db_field: Field, request: HttpRequest, **kwargs: object) -> forms.Field | None:
         if field := super().formfield_for_dbfield(db_field, request, **kwargs):
-            field.label, field.widget.attrs["title"] = self.WORDS.get(db_field.name), field.help_text
+            field.label = self.LABELS.get(db_field.name)
+            field.widget.attrs["title"] = field.help_text
             field.help_text = ""
         return field
 
-    def get_extra(self, request: HttpRequest, obj: Any = None, **kwargs: Any) -> int:
+    def get_extra(self, request: HttpRequest, obj: Model | None = None, **kwargs: object) -> int:
         return 0 if obj else 1
 
 
 @admin.register(RuleGroup)
 class RuleGroupAdmin(LockingAdmin):
     form = RuleGroupForm
-    list_display = ["name", "its_rules", "is_active"]
+    list_display = ["name", "sentence", "is_active"]
     list_filter = ["is_active", "all_devices", "project"]
     search_fields = ["name", "=stations__device__device_id"]
     autocomplete_fields = ["project"]
-    inlines: list[Any] = [RuleInline]
+    inlines: list[type[StackedInline]] = [RuleInline]
     actions_list = ["add_from_template"]
     change_form_before_template = "rules/summary.html"
     fieldsets = [
@@ -102,64 +110,64 @@ class RuleGroupAdmin(LockingAdmin):
             },
         ),
     ]
-    actions_detail = ["try_on_history"]
+    actions_detail = ["run_backtest"]
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[RuleGroup]:
         return super().get_queryset(request).prefetch_related("rules")
 
-    def has_change_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+    def has_change_permission(self, request: HttpRequest, obj: Model | None = None) -> bool:
         """Whoever changes a group with a command step decides when that command is sent, and to which devices."""
-        sends_commands = obj is not None and obj.actions.exclude(command=None).exists()
+        sends_commands = isinstance(obj, RuleGroup) and obj.actions.exclude(command=None).exists()
         may_command = request.user.has_perm(access.SEND_COMMANDS)
         return super().has_change_permission(request, obj) and (may_command or not sends_commands)
 
     def lock(self, row: RuleGroup) -> None:
         ownership.lock_all(row.devices)
 
-    def has_backtest_permission(self, request: HttpRequest, object_id: Any = None) -> bool:
-        return self.has_view_permission(request) and staff.holds_view(user_of(request), Device)
+    def has_backtest_permission(self, request: AdminRequest, object_id: str | None = None) -> bool:
+        return self.has_view_permission(request) and staff.holds_view(request.user, Device)
 
-    def save_related(self, request: HttpRequest, form: Any, formsets: Any, change: bool) -> None:
+    def save_related(self, request: HttpRequest, form: RuleGroupForm, formsets: object, change: bool) -> None:
         super().save_related(request, form, formsets, change)
         form.instance.set_devices(form.cleaned_data["devices"])
 
     @admin.display(description=_("Devices"))
     def devices(self, group: RuleGroup) -> str:
-        """For those who may only look."""
+        """The read-only page shows this in place of the form field."""
         return ", ".join(map(str, group.devices))
 
-    def render_change_form(self, request: HttpRequest, context: dict[str, Any], **kwargs: Any) -> HttpResponse:
-        if request.method == "GET" and (group := kwargs.get("obj")):
-            context["sentence"] = sentences.of_group(group)
+    def render_change_form(
+        self, request: AdminRequest, context: dict[str, object], obj: RuleGroup | None = None, **kwargs: object
+    ) -> HttpResponse:
+        if obj and request.method == "GET":
+            context["sentence"] = sentences.of_group(obj)
             if self.has_backtest_permission(request):
-                context |= backtests.recent_backtest(group)
-        return super().render_change_form(request, context, **kwargs)
+                context |= backtests.recent_backtest(obj)
+        return super().render_change_form(request, context, obj=obj, **kwargs)
 
-    def get_deleted_objects(self, objs: Any, request: HttpRequest) -> Any:
-        # A group's state on each device goes with it, and is nothing that a person needs to confirm.
-        return [str(group) for group in objs], {"rule groups": len(objs)}, set(), []
+    def get_deleted_objects(self, objs: Collection[RuleGroup], request: HttpRequest) -> DeletedObjects:
+        """A group's state on each device is deleted with it, and needs no confirmation."""
+        return [str(group) for group in objs], {str(self.opts.verbose_name_plural): len(objs)}, set(), []
 
     @action(description=_("Add from a template"), url_path="from-template", permissions=["add"])
     def add_from_template(self, request: HttpRequest) -> HttpResponse:
-        return templates.from_template(self, request)
+        return templates.template_page(request)
 
     @action(description=_("Backtest"), url_path="backtest", permissions=["backtest"])
-    def try_on_history(self, request: HttpRequest, object_id: str) -> HttpResponse:
-        if not (group := self.get_object(request, object_id)):
-            raise Http404
-        return backtests.backtest_page(request, group)
+    def run_backtest(self, request: HttpRequest, object_id: str) -> HttpResponse:
+        return backtests.backtest_page(request, self.get_object_or_404(request, object_id))
 
     @admin.display(description=_("Rules"))
-    def its_rules(self, group: RuleGroup) -> str:
+    def sentence(self, group: RuleGroup) -> str:
         return sentences.of_group(group)
 
 
 @admin.register(RuleEvent)
 class RuleEventAdmin(RecordAdmin):
     list_display = ["time", "device_link", "group_name", "type", "historical"]
-    orderings = {"q": "-time"}
+    ordering_by_parameter = {"q": "-time"}
     fields = ["device", "group", "group_name", "type", "time", "historical", "stream_id", "trace_id", "verdicts"]
 
     @admin.display(description=_("Verdicts"))
     def verdicts(self, event: RuleEvent) -> str:
-        return as_block(event.rules)
+        return preformatted(event.rules)

@@ -1,10 +1,8 @@
 from argparse import ArgumentParser
 from pathlib import Path
-from typing import Any
 
 from django.core.management import BaseCommand, CommandError
 
-from apps.console import exchange
 from apps.console.tables import TABLES
 
 
@@ -16,11 +14,11 @@ class Command(BaseCommand):
         parser.add_argument("file", type=Path, help="ending in .csv or .xlsx")
         parser.add_argument("--locale", choices=["en", "tr"], default="en", help="tr writes CSV for Turkish Excel")
 
-    def handle(self, *args: Any, table: str, file: Path, locale: str, **options: Any) -> None:
-        if file.suffix.lower() not in (".csv", ".xlsx"):
+    def handle(self, *, table: str, file: Path, locale: str, **options: object) -> None:
+        file_type = file.suffix.lower().removeprefix(".")
+        if file_type not in ("csv", "xlsx"):
             raise CommandError("The file's name must end in .csv or .xlsx.")
-        rows = TABLES[table].model._default_manager.all()
-        content = exchange.export(TABLES[table], rows, as_xlsx=file.suffix.lower() == ".xlsx", language=locale)
+        content = TABLES[table].export(TABLES[table].model._default_manager.all(), file_type, locale)
         try:
             file.write_bytes(content)
         except OSError as error:

@@ -1,12 +1,12 @@
 from argparse import ArgumentParser
 from pathlib import Path
-from typing import Any
 
 from django.core.exceptions import ValidationError
 from django.core.management import BaseCommand, CommandError
 
 from apps.accounts.events import TableImported
-from apps.console import exchange
+from apps.console.table_import import TableImport
+from apps.console.table_reader import MAX_BYTES
 from apps.console.tables import TABLES
 from apps.core.envelope import Cause
 from apps.core.publishing import publish
@@ -15,32 +15,28 @@ from apps.spreadsheets.sheets import ColumnMap
 
 
 class Command(BaseCommand):
-    help = "Import devices, SIMs or calibration profiles from a CSV or xlsx file: all of it, or nothing."
+    help = "Import devices, SIMs or calibration profiles from a CSV or xlsx file, completely or not at all."
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("table", choices=TABLES)
         parser.add_argument("file", type=Path)
         parser.add_argument("--dry-run", action="store_true", help="show what would change")
-        parser.add_argument(
-            "--column", action="append", default=[], metavar="HEADING=NAME", help="or = alone, to skip it"
-        )
+        parser.add_argument("--column", action="append", default=[], metavar="HEADING=NAME", help="HEADING= skips it")
 
-    def handle(self, *args: Any, table: str, file: Path, dry_run: bool, **options: Any) -> None:
+    def handle(self, *, table: str, file: Path, dry_run: bool, column: list[str], **options: object) -> None:
         try:
-            columns = ColumnMap(options["column"])
+            column_map = ColumnMap(column)
         except ValidationError as error:
             raise CommandError(error.message) from None
-        content = content_of(file, exchange.MAX_BYTES)
-        outcome = exchange.bring_in(TABLES[table], content, commit=not dry_run, columns=columns)
-        if outcome.problems:
-            raise CommandError("\n".join(["Nothing was imported.", *outcome.problems]))
-        if outcome.changes and not dry_run:
-            publish(
-                TableImported(Cause(), by=operator(), command="import_table", table=table, rows=len(outcome.changes))
-            )
-        for _, subject, changes in outcome.changes:
+        summary = TableImport(TABLES[table]).run(content_of(file, MAX_BYTES), column_map, commit=not dry_run)
+        if summary.problems:
+            raise CommandError("\n".join(["Nothing was imported.", *summary.problems]))
+        if summary.changes and not dry_run:
+            rows = len(summary.changes)
+            publish(TableImported(Cause(), by=operator(), command="import_table", table=table, rows=rows))
+        for _, subject, changes in summary.changes:
             self.stdout.write(f"{subject}: {changes}")
-        for note in outcome.notes:
+        for note in summary.notes:
             self.stdout.write(note)
         verb = "would change" if dry_run else "changed"
-        self.stdout.write(f"Rows that {verb} something: {len(outcome.changes)}. Unchanged: {outcome.unchanged}.")
+        self.stdout.write(f"Rows that {verb} something: {len(summary.changes)}. Unchanged: {summary.unchanged}.")

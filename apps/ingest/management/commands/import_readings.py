@@ -13,7 +13,7 @@ from apps.devices.management.arguments import content_of, find_device, operator
 from apps.devices.management.progress_bars import progress
 from apps.devices.models import Device, EnergyMode
 from apps.devices.models.device import validate_time_zone
-from apps.ingest import importing, outlook, readings
+from apps.ingest import import_warnings, importing, readings
 from apps.ingest.readings import Readings
 from apps.pipeline.recipe import ENERGY_INPUTS
 from apps.spreadsheets.sheets import ColumnMap
@@ -21,14 +21,14 @@ from apps.telemetry import days, shares
 
 
 class Command(BaseCommand):
-    help = "Bring a device's history in from a CSV or xlsx file, through the normal chain, raising no alarm."
+    help = "Import a device's history from a CSV or xlsx file, through the normal chain, raising no alarm."
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("device_id")
         parser.add_argument("file", type=Path)
         parser.add_argument("--dry-run", action="store_true", help="show what was understood, and store nothing")
         parser.add_argument(
-            "--column", action="append", default=[], metavar="HEADING=VARIABLE", help="or =time; or = alone, to skip it"
+            "--column", action="append", default=[], metavar="HEADING=VARIABLE", help="HEADING= skips it"
         )
         parser.add_argument("--time-zone", help="of times without an offset (default: the device's)")
         parser.add_argument("--decimal", choices=[".", ","], help="the decimal mark, where the file does not show it")
@@ -36,14 +36,14 @@ class Command(BaseCommand):
         parser.add_argument("--month-first", action="store_const", const=False, dest="day_first")
         parser.add_argument("--rows-begin", action="store_true", help="a row's time begins its interval, not ends it")
         parser.add_argument("--interval", type=int, metavar="MINUTES", help="turns each row's mean power into energy")
-        parser.add_argument("--among-packets", action="store_true", help="although it has other packets in that time")
-        parser.add_argument("--trust-mode", action="store_true", help="although its energy does not fit energy_mode")
+        parser.add_argument("--among-packets", action="store_true", help="even if it has other packets in that time")
+        parser.add_argument("--trust-mode", action="store_true", help="even if its energy does not fit energy_mode")
 
-    def handle(self, *args: Any, device_id: str, file: Path, **options: Any) -> None:
+    def handle(self, *, device_id: str, file: Path, **options: Any) -> None:
         device = find_device(device_id)
         try:
-            how = self.reading_options(device, options)
-            history = readings.Reader(content_of(file, readings.MAX_BYTES), how).read(timezone.now())
+            reading_options = self.parse_options(device, options)
+            history = readings.HistoryReader(content_of(file, readings.MAX_BYTES), reading_options).read(timezone.now())
         except ValidationError as error:
             raise CommandError(f"Nothing was imported. {' '.join(error.messages)}") from None
         if not (found := history.readings):
@@ -54,12 +54,12 @@ class Command(BaseCommand):
         for note in (
             *history.notes,
             *self.timing_notes(device, history, begins=begins),
-            *outlook.warnings(device, found),
+            *import_warnings.list_warnings(device, found),
         ):
             self.stdout.write(note)
-        if not options["trust_mode"] and (doubt := importing.doubt_about_energy(device, found)):
-            raise CommandError(f"Nothing was imported. {doubt} Change the mode; or, if it is right, add --trust-mode.")
-        new = self.leave_out_stored(device, found, intervals, options["among_packets"])
+        if not options["trust_mode"] and (mismatch := importing.find_energy_mode_mismatch(device, found)):
+            raise CommandError(f"Nothing was imported. {mismatch} Change the mode, or add --trust-mode if it is right.")
+        new = self.leave_out_stored(device, found, intervals, among_packets=options["among_packets"])
         if new and not options["dry_run"]:
             with progress("Importing", len(new)) as advance:
                 for count in importing.bring_in(device, new, by=operator(), intervals=intervals):
@@ -67,12 +67,12 @@ class Command(BaseCommand):
         verb = "Would queue" if options["dry_run"] else "Queued"
         self.stdout.write(f"{verb} {len(new)} readings. Left out, as their times are stored: {len(found) - len(new)}.")
 
-    def reading_options(self, device: Device, options: dict[str, Any]) -> readings.Options:
+    def parse_options(self, device: Device, options: dict[str, Any]) -> readings.ReadingOptions:
         if zone := options["time_zone"]:
             validate_time_zone(zone)
         if (minutes := options["interval"]) is not None and not 1 <= minutes <= 1440:
             raise ValidationError("--interval is from 1 to 1440 minutes.")
-        return readings.Options(
+        return readings.ReadingOptions(
             device_zone=device.zone,
             zone=ZoneInfo(zone) if zone else None,
             columns=ColumnMap(options["column"]),
@@ -86,9 +86,11 @@ class Command(BaseCommand):
         first, last = (time.astimezone(device.zone).isoformat() for time in (min(found), max(found)))
         self.stdout.write(f"{len(found)} readings, from {first} to {last}.")
         for name in sorted({name for values in found.values() for name in values}):
-            own = [values[name] for values in found.values() if name in values]
-            total = f", sum {sum(own):.10g}" * (name in ENERGY_INPUTS and device.energy_mode == EnergyMode.INTERVAL)
-            self.stdout.write(f"  {name}: {len(own)} values, {min(own):.10g} to {max(own):.10g}{total}")
+            numbers = [values[name] for values in found.values() if name in values]
+            line = f"  {name}: {len(numbers)} values, {min(numbers):.10g} to {max(numbers):.10g}"
+            if name in ENERGY_INPUTS and device.energy_mode == EnergyMode.INTERVAL:
+                line += f", sum {sum(numbers):.10g}"
+            self.stdout.write(line)
         self.stdout.write(
             f"As for any packet, the CT ratio is {device.ct_ratio or 1:g}, and energy is {device.energy_mode}."
         )
@@ -108,15 +110,15 @@ class Command(BaseCommand):
             yield "A row's time ends its interval. If it begins it, add --rows-begin."
 
     def leave_out_stored(
-        self, device: Device, found: Readings, intervals: importing.Intervals, is_allowed: bool
+        self, device: Device, found: Readings, intervals: importing.Intervals, *, among_packets: bool
     ) -> Readings:
         if (horizon := days.horizon()) and min(found) < horizon:
             raise CommandError(
                 f"Nothing was imported. Retention has closed the time before {horizon}; leave those readings out."
             )
-        stored = set(importing.stored_within(device, found, intervals).values_list("device_time", flat=True))
+        stored = set(importing.packets_in_period(device, found, intervals).values_list("device_time", flat=True))
         new = {time: values for time, values in found.items() if time not in stored}
-        if new and not is_allowed and (others := [time for time in stored - found.keys() if time > min(new)]):
+        if new and not among_packets and (others := [time for time in stored - found.keys() if time > min(new)]):
             raise CommandError(
                 f"Nothing was imported. The device has {len(others)} other packets in that time, from {min(others)},"
                 " so energy could count twice. If it would not, add --among-packets."
