@@ -3,6 +3,7 @@ FROM python:3.11-slim
 COPY pyproject.toml README.md requirements.txt /src/
 COPY apps /src/apps
 COPY qapu_project /src/qapu_project
+COPY qapu_stress /src/qapu_stress
 RUN pip install --no-cache-dir --constraint /src/requirements.txt /src && rm -r /src \
     && useradd --system qapu && install -d -o qapu -m 700 /data
 USER qapu

@@ -19,7 +19,7 @@ def _own_settings() -> SimpleNamespace:
         for name in dir(settings)
         if name.startswith("CELERY_")
     }
-    return SimpleNamespace(**own, CELERY_DB_REUSE_MAX=own["db_reuse_max"])  # the one that Celery reads by its old name
+    return SimpleNamespace(**own, CELERY_DB_REUSE_MAX=own["db_reuse_max"])  # Celery reads this one by its old name.
 
 
 app = Celery("qapu")
@@ -41,4 +41,4 @@ def share_memory_with_children(**_: object) -> None:
 
 @signals.setup_logging.connect
 def keep_our_logging(**_: object) -> None:
-    """That this has a listener is what keeps Celery from setting up its own."""
+    """Celery sets up no logging of its own if this signal has a receiver."""

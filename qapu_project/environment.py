@@ -1,9 +1,9 @@
-"""Reads the environment variables that settings.py asks for. One that cannot be used stops Qapu, and is named."""
+"""Reads the environment variables that settings.py asks for. A bad value stops Qapu, with an error that names it."""
 
 import os
 from collections.abc import Callable
 from ipaddress import IPv4Network, IPv6Network, ip_address, ip_network
-from typing import Any, TypeVar
+from typing import TypeVar
 from urllib.parse import quote, urlsplit
 from zoneinfo import ZoneInfo
 
@@ -39,7 +39,7 @@ def own_address(text: str) -> str:
 
 
 def time_zone(name: str) -> str:
-    if "/" not in name and name != "UTC":  # devices that enrol take it unchecked
+    if "/" not in name and name != "UTC":  # Devices that enrol themselves get this zone without a further check.
         raise ValueError("name a place, such as Europe/Istanbul, or UTC")
     return ZoneInfo(name).key
 
@@ -60,8 +60,12 @@ def between(low: int, high: int) -> Callable[[str], int]:
 
 
 def port_range(text: str) -> list[int]:
+    if not text:
+        return []
     first, _, last = text.partition("-")
-    return list(range(low := between(1024, 65535)(first), between(low, 65535)(last) + 1)) if text else []
+    lowest = between(1024, 65535)(first)
+    highest = between(lowest, 65535)(last)
+    return list(range(lowest, highest + 1))
 
 
 def days(text: str) -> int:
@@ -86,16 +90,21 @@ def storage(text: str) -> dict[str, object]:
     return {"BACKEND": "storages.backends.s3.S3Storage", "OPTIONS": bucket}
 
 
-def broker(redis_url: str) -> tuple[str, dict[str, Any] | None]:
-    """The same Redis as kombu names it, and its TLS options. Left to itself, kombu checks no certificate."""
+def broker(redis_url: str) -> tuple[str, dict[str, object] | None]:
+    """Return kombu's URL for the same Redis, and its TLS options. By default kombu checks no certificate."""
     try:
-        parts: dict[str, Any] = parse_url(redis_url)
-    except ValueError as error:  # the value is left out, as it may hold a password
+        parts = parse_url(redis_url)
+    except ValueError as error:  # The message leaves the URL out, as it may hold a password.
         raise ImproperlyConfigured(f"REDIS_URL cannot be used: {error}") from None
-    login = ":".join(quote(parts.get(name, ""), safe="") for name in ("username", "password"))
-    login, db, host = f"{login}@" * (login != ":"), parts.get("db", 0), parts.get("host", "localhost")
+    login = ""
+    if parts.get("username") or parts.get("password"):
+        login = ":".join(quote(parts.get(name, ""), safe="") for name in ("username", "password")) + "@"
+    database = parts.get("db", 0)
     if "path" in parts:
-        return f"redis+socket://{login}{parts['path']}?virtual_host={db}", None
+        return f"redis+socket://{login}{parts['path']}?virtual_host={database}", None
+    host = parts.get("host", "localhost")
+    if ":" in host:
+        host = f"[{host}]"
     tls = {"ssl_cert_reqs": "required"} | {name: value for name, value in parts.items() if name.startswith("ssl_")}
-    url = f"redis://{login}{f'[{host}]' if ':' in host else host}:{parts.get('port', 6379)}/{db}"
+    url = f"redis://{login}{host}:{parts.get('port', 6379)}/{database}"
     return url, tls if redis_url.startswith("rediss") else None

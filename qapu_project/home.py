@@ -24,13 +24,13 @@ class Home:
         self.path.mkdir(mode=0o711 if os.geteuid() == 0 else 0o700, parents=True, exist_ok=True)
 
     def folder(self, name: str) -> Path:
-        """A folder that only this user can enter."""
+        """Return a folder that only this user can enter, and create it if need be."""
         self.create()
         (self.path / name).mkdir(mode=0o700, exist_ok=True)
         return self.path / name
 
     def secret(self, name: str) -> str:
-        """A random text, made at first use and the same ever after."""
+        """Return a random text, which is generated at first use and then kept."""
         file = self.folder("secrets") / name
         if not file.exists():
             with tempfile.NamedTemporaryFile("w", dir=file.parent) as draft:
@@ -40,7 +40,7 @@ class Home:
                 try:
                     os.link(draft.name, file)
                 except FileExistsError:
-                    return file.read_text().strip()  # another process was first
+                    return file.read_text().strip()  # Another process created it first.
         return file.read_text().strip()
 
     @property
@@ -73,8 +73,8 @@ class Home:
     def redis_url(self) -> str:
         return f"unix://{self.redis_socket}"
 
-    def note_addresses(self, ingest_url: str, device_port: str, ftp_url: str) -> None:
-        """Kept by `qapu up`, so that commands in other shells need not be given its settings."""
+    def save_addresses(self, ingest_url: str, device_port: str, ftp_url: str) -> None:
+        """`qapu up` saves them, so that commands in other shells need not be given its settings."""
         (self.folder("run") / "listeners").write_text(f"{ingest_url} {device_port} {ftp_url}")
 
     def noted_addresses(self) -> list[str]:

@@ -1,4 +1,4 @@
-"""Who may send packets for a device. A CRC is no credential, and a forged packet can stop a pump."""
+"""Decides who may send packets for a device. A CRC is no credential, and a forged packet can stop a pump."""
 
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -17,7 +17,7 @@ from apps.devices import tokens
 from apps.devices.addresses import in_device_network
 from apps.devices.events import DeviceCreated
 
-STANDINGS = """
+LOOK_UP = """
     SELECT k.device_id, k.iccid, d.time_zone, d.is_active,
         ARRAY(SELECT digest::text FROM device_tokens t
               WHERE t.device_id = d.device_id AND (t.expire_time IS NULL OR t.expire_time > %s)),
@@ -36,12 +36,14 @@ ENROL = """
 Claim = tuple[str, str | None]  # a device id, and the ICCID that its packet names
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Sender:
+    """Who sent one request. Senders compare by identity, which shows which packets came in the same request."""
+
     address: str | None
     token: str | None = None
-    is_broker: bool = False  # the operator's MQTT broker, which has checked who publishes to a device's topic
-    is_repeating: bool = False  # the broker has delivered these before
+    is_broker: bool = False  # The operator's MQTT broker has checked who publishes to a device's topic.
+    is_redelivery: bool = False
 
     @classmethod
     def at(cls, address: str, token: str | None) -> "Sender":
@@ -49,12 +51,13 @@ class Sender:
             parsed = ip_address(address.partition("%")[0])
         except ValueError:
             return cls(None, token)
-        return cls(str((isinstance(parsed, IPv6Address) and parsed.ipv4_mapped) or parsed), token)
+        if isinstance(parsed, IPv6Address) and parsed.ipv4_mapped:
+            parsed = parsed.ipv4_mapped
+        return cls(str(parsed), token)
 
     @cached_property
     def is_in_device_network(self) -> bool:
-        address = ip_address(self.address) if self.address else None
-        return address is not None and in_device_network(address)
+        return self.address is not None and in_device_network(ip_address(self.address))
 
     @cached_property
     def digest(self) -> str | None:
@@ -68,23 +71,29 @@ class Sender:
         return bool(self.token) and tokens.valid().filter(digest=self.digest).exists()
 
 
-class Standing(msgspec.Struct):
-    time_zone: str | None  # None for an unknown device
+class DeviceRecord(msgspec.Struct):
+    """What the inventory says about the device and the SIM that a packet names."""
+
+    time_zone: str | None
     is_active: bool | None
     token_digests: list[str]
-    own_address: str | None  # the static address of the device's own SIM
-    named_address: str | None  # and that of the SIM that the packet names
+    own_sim_address: str | None
+    named_sim_address: str | None
     kind: str | None
-    local_stamps: str | None  # its row of that table, as JSON
+    local_stamps: str | None  # This is the device's row of that table, as JSON.
+
+    @property
+    def is_registered(self) -> bool:
+        return self.time_zone is not None
 
     @property
     def zone(self) -> ZoneInfo:
         return ZoneInfo(self.time_zone or settings.QAPU_TIME_ZONE)
 
 
-def look_up(claims: Collection[Claim], now: datetime) -> dict[Claim, Standing]:
-    rows = sql.fetch(STANDINGS, [now, *sql.columns(claims)], prepare=True) if claims else []
-    return {(device_id, iccid): Standing(*fields) for device_id, iccid, *fields in rows}
+def look_up(claims: Collection[Claim], now: datetime) -> dict[Claim, DeviceRecord]:
+    rows = sql.fetch(LOOK_UP, [now, *sql.columns(claims)], prepare=True) if claims else []
+    return {(device_id, iccid): DeviceRecord(*fields) for device_id, iccid, *fields in rows}
 
 
 class UnconfirmedSim(Fault):
@@ -94,19 +103,19 @@ class UnconfirmedSim(Fault):
         super().__init__("AUTHENTICATION_ERROR", "The packet names another SIM. Staff must confirm the change first.")
 
 
-def check(sender: Sender, standing: Standing, iccid: str | None) -> None:
-    if sender.is_broker and standing.time_zone is None:
+def check(sender: Sender, record: DeviceRecord, iccid: str | None) -> None:
+    if sender.is_broker and not record.is_registered:
         raise Fault("AUTHENTICATION_ERROR", "Register this device first; none enrols itself over MQTT.")
-    if sender.digest not in standing.token_digests:
+    if sender.digest not in record.token_digests:
         if not (sender.is_in_device_network or sender.is_broker):
             raise not_admitted(sender)
-        if standing.token_digests:
+        if record.token_digests:
             raise Fault("AUTHENTICATION_ERROR", "This device has a token, and must show it.")
-    if standing.is_active is False:
+    if record.is_active is False:
         raise Fault("AUTHENTICATION_ERROR", "This device has been made inactive.")
     if sender.is_in_device_network:
-        fits_own_sim = standing.own_address in (None, sender.address)
-        fits_named_sim = standing.named_address in (None, sender.address)
+        fits_own_sim = record.own_sim_address in (None, sender.address)
+        fits_named_sim = record.named_sim_address in (None, sender.address)
         if iccid and fits_named_sim and not fits_own_sim:
             raise UnconfirmedSim
         if not (fits_own_sim and fits_named_sim):
@@ -114,7 +123,7 @@ def check(sender: Sender, standing: Standing, iccid: str | None) -> None:
 
 
 def not_admitted(sender: Sender) -> Fault:
-    """The same for a device that exists and one that does not, so that an outsider learns nothing."""
+    """The message is the same whether or not the device exists, so that an outsider learns nothing."""
     if sender.token:
         return Fault("AUTHENTICATION_ERROR", "The token is not this device's, or is no longer valid.")
     return Fault("AUTHENTICATION_ERROR", "Send the device's token, or send from a network in QAPU_DEVICE_NETWORKS.")

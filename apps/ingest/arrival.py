@@ -19,14 +19,14 @@ class Arrival:
     claim: str | None
     key: tuple[datetime, int]
     address: str | None = None
-    is_forgettable: bool = False  # after a while the same content is a new packet
+    key_expires: bool = False  # If so, the same content counts as a new packet after ten minutes.
     is_backlog: bool = False
-    raw_id: int | None = None  # stays None for a duplicate
+    raw_id: int | None = None  # It stays None for a duplicate.
     copies: int = 0
 
     @property
     def cause(self) -> Cause:
         packet = self.packet
-        times = self.device_time, self.received
+        times = (self.device_time, self.received)
         context = Context(self.device_id, self.raw_id, None, *times, packet.iccid, packet.imei, packet.firmware)
         return Cause(context, self.trace_id)

@@ -7,7 +7,7 @@ from apps.devices.models import Device
 
 
 class PacketKey(models.Model):
-    """What makes a packet the same as another. It rests on the claim alone, so no setting changes what is a resend."""
+    """Identifies a packet, so that a resent one is recognised. It uses only what the packet says, and no setting."""
 
     pk = models.CompositePrimaryKey("claimed_time", "fingerprint")
     claimed_time = PartitionTimeField(help_text="Read as UTC if it has no offset; 1970 if it is unusable.")
@@ -23,7 +23,7 @@ class PacketKey(models.Model):
 
 
 class LocalStamps(Created):
-    """A device that prints local time with a Z."""
+    """A device whose firmware prints local time and appends a Z."""
 
     device = models.OneToOneField(Device, models.DO_NOTHING, primary_key=True, db_constraint=False, related_name="+")
     firmware = models.CharField(max_length=32, null=True, help_text="The version that does so.")

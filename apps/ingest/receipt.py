@@ -10,13 +10,15 @@ class Receipt:
     """One packet, and what became of it."""
 
     body: bytes
-    sender: Sender  # the packets of one request share this very object
-    device_id: str | None = None  # a broker gives its topic's beforehand
+    sender: Sender
+    device_id: str | None = None  # For an MQTT message, it begins as the device in the topic.
     is_registered: bool = False
     error: Error | None = None
-    new_iccid: str | None = None  # if it was refused only for an unconfirmed change of SIM
+    new_iccid: str | None = None  # It is set if an unconfirmed change of SIM was the only reason to refuse.
     arrival: Arrival | None = None
 
     @property
     def status(self) -> str:
-        return "rejected" if self.error else "inserted" if self.arrival and self.arrival.raw_id else "duplicate"
+        if self.error:
+            return "rejected"
+        return "inserted" if self.arrival and self.arrival.raw_id else "duplicate"

@@ -1,10 +1,9 @@
-"""What is kept of packets that were refused."""
+"""Keeps refused packets, so that staff can see what went wrong."""
 
-from collections.abc import Sequence
 from datetime import datetime
 from itertools import groupby
 
-from apps.core.envelope import Cause
+from apps.core.envelope import Cause, Error
 from apps.core.publishing import publish_all, publish_throttled
 from apps.devices import addresses
 from apps.ingest import events, limits
@@ -12,50 +11,47 @@ from apps.ingest.models import RefusedPacket
 from apps.ingest.receipt import Receipt
 from apps.telemetry import decoding
 
-KEPT = 10_000
+MAX_KEPT = 10_000
 
 
-def note(receipts: Sequence[Receipt], now: datetime) -> None:
-    refused = [receipt for receipt in receipts if receipt.error]
-    _note_strangers(refused, now)
-    for source, own in groupby((each for each in refused if each.error is not limits.FLOODING), _source):
-        if source:
-            _keep(list(own), source, now)
+def record(receipts: list[Receipt], now: datetime) -> None:
+    refused = [(receipt, receipt.error) for receipt in receipts if receipt.error]
+    # Something sends from these addresses, so a command that is meant for another device must not go there.
+    claims = {
+        (receipt.sender.address, receipt.device_id or "")
+        for receipt, error in refused
+        if error.code in ("AUTHENTICATION_ERROR", limits.FLOOD_ERROR.code)
+        if receipt.sender.address and receipt.sender.is_in_device_network
+    }
+    addresses.note_refused(claims, now)
+    to_keep = [(receipt, error) for receipt, error in refused if error is not limits.FLOOD_ERROR]
+    for source, group in groupby(to_keep, lambda refusal: _quota_holder(refusal[0])):
+        from_source = list(group)
+        if source and (allowed := limits.reserve_refusals(source, len(from_source))):
+            _keep(from_source[:allowed], now)
 
 
-def _source(receipt: Receipt) -> str | None:
-    """Whose share of the kept refusals it counts against. A stranger's is kept only if it names one of our devices."""
+def _quota_holder(receipt: Receipt) -> str | None:
+    """A stranger's packet is kept only if it names a registered device."""
     if receipt.sender.is_admitted:
         return receipt.sender.address or receipt.device_id or "unknown"
     return receipt.device_id if receipt.is_registered else None
 
 
-def _note_strangers(refused: list[Receipt], now: datetime) -> None:
-    claims = {
-        (receipt.sender.address, receipt.device_id or "")
-        for receipt in refused
-        if receipt.error and receipt.error.code in ("AUTHENTICATION_ERROR", limits.FLOODING.code)
-        if receipt.sender.address and receipt.sender.is_in_device_network
-    }
-    addresses.note_refused(claims, now)
-
-
-def _keep(receipts: list[Receipt], source: str, now: datetime) -> None:
-    room = limits.room_for_refusals(source, len(receipts))
-    if refused := [(receipt, receipt.error) for receipt in receipts[:room] if receipt.error]:
-        kept = RefusedPacket.objects.bulk_create(
-            RefusedPacket(
-                create_time=now,
-                device_id=receipt.device_id,
-                address=receipt.sender.address,
-                error_code=error.code,
-                message=error.message,
-                body=receipt.body[: decoding.MAX_BYTES],
-                new_iccid=receipt.new_iccid,
-            )
-            for receipt, error in refused
+def _keep(refused: list[tuple[Receipt, Error]], now: datetime) -> None:
+    kept = RefusedPacket.objects.bulk_create(
+        RefusedPacket(
+            create_time=now,
+            device_id=receipt.device_id,
+            address=receipt.sender.address,
+            error_code=error.code,
+            message=error.message,
+            body=receipt.body[: decoding.MAX_BYTES],
+            new_iccid=receipt.new_iccid,
         )
-        RefusedPacket.objects.filter(id__lte=kept[-1].pk - KEPT).delete()
-        publish_all(events.Failed(Cause.of_device(receipt.device_id), error) for receipt, error in refused)
-        for device_id in {receipt.device_id for receipt, _ in refused if receipt.new_iccid}:
-            publish_throttled(events.SimUnconfirmed(Cause.of_device(device_id), device=device_id), device=device_id)
+        for receipt, error in refused
+    )
+    RefusedPacket.objects.filter(id__lte=kept[-1].pk - MAX_KEPT).delete()
+    publish_all(events.Failed(Cause.of_device(receipt.device_id), error) for receipt, error in refused)
+    for device_id in {receipt.device_id for receipt, _ in refused if receipt.new_iccid}:
+        publish_throttled(events.SimUnconfirmed(Cause.of_device(device_id), device=device_id), device=device_id)

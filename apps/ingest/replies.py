@@ -23,7 +23,7 @@ STATUSES = {
     "RATE_LIMIT_ERROR": 429,
     "RAW_STORAGE_ERROR": 503,
 }
-LONGEST_MESSAGE = 160
+MAX_MESSAGE_LENGTH = 160
 
 
 def reply(content: Mapping[str, object], status: int = 200) -> HttpResponse:
@@ -34,7 +34,7 @@ def reply(content: Mapping[str, object], status: int = 200) -> HttpResponse:
 def describe_refusal(error: Error) -> dict[str, object]:
     """Word a refusal, and count it for the metrics."""
     redis_link.tally("refusals", error.code)
-    return {"Event": STATUSES[error.code], "Error": error.code, "Message": error.message[:LONGEST_MESSAGE]}
+    return {"Event": STATUSES[error.code], "Error": error.code, "Message": error.message[:MAX_MESSAGE_LENGTH]}
 
 
 def refuse(error: Error) -> HttpResponse:

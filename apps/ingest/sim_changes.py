@@ -7,7 +7,7 @@ from django.core.exceptions import ValidationError
 from django.db import transaction
 from django.db.models import Max, QuerySet
 from django.utils import timezone
-from django.utils.translation import gettext
+from django.utils.translation import gettext as _
 
 from apps.accounts.models import User
 from apps.commands import lockouts
@@ -35,19 +35,20 @@ def waiting() -> QuerySet[RefusedPacket]:
 def confirm(packet: RefusedPacket, by: User, *, is_static: bool | None) -> Sim:
     """Give the device the SIM that the packet names, and have its commands go to the address that it came from.
 
-    `is_static` says whether that address is the SIM's for good. A SIM whose static address is on record needs none.
+    `is_static` says whether that address is the SIM's static one. It may be None if the SIM has one on record.
     """
-    device_id, address = str(packet.device_id), str(packet.address)
+    device_id = str(packet.device_id)
+    address = str(packet.address)
     locks.hold_devices([device_id])
     locks.hold(locks.Lock.INVENTORY)
     same = packets().filter(device_id=device_id, new_iccid=packet.new_iccid, address=address)
     if not (newest := same.order_by("id").last()):
-        raise Conflict("NOT_WAITING", gettext("This packet names no change of SIM that waits."))
+        raise Conflict("NOT_WAITING", _("This packet names no pending change of SIM."))
     has_other_sim = inventory.sim_of(device_id) != newest.new_iccid
     if has_other_sim and DeviceContact.objects.filter(device=device_id, last_seen__gt=newest.create_time).exists():
-        raise Conflict("OLD_SIM_IN_USE", gettext("The device has reported with its old SIM since this packet."))
+        raise Conflict("OLD_SIM_IN_USE", _("The device has reported with its old SIM since this packet."))
 
-    sim = _sim_at(str(newest.new_iccid), address, is_static=is_static)
+    sim = _get_or_create_sim(str(newest.new_iccid), address, is_static=is_static)
     if taken_from := inventory.assign_sim(device_id, sim.pk, timezone.now()):
         lockouts.add(taken_from, Lockout.Kind.SIM_CHANGE)
     if has_other_sim:
@@ -58,14 +59,16 @@ def confirm(packet: RefusedPacket, by: User, *, is_static: bool | None) -> Sim:
     return sim
 
 
-def _sim_at(iccid: str, address: str, *, is_static: bool | None) -> Sim:
+def _get_or_create_sim(iccid: str, address: str, *, is_static: bool | None) -> Sim:
+    wrong_address = _("{address} is the static address of SIM {iccid}.")
     if holder := Sim.objects.filter(static_ip=address).exclude(pk=iccid).first():
-        raise Conflict("WRONG_ADDRESS", gettext("{} is the static address of SIM {}.").format(address, holder.pk))
-    sim, _ = Sim.objects.get_or_create(pk=iccid)
+        raise Conflict("WRONG_ADDRESS", wrong_address.format(address=address, iccid=holder.pk))
+    sim, _created = Sim.objects.get_or_create(pk=iccid)
     if sim.static_ip not in (None, address):
-        raise Conflict("WRONG_ADDRESS", gettext("{} is the static address of SIM {}.").format(sim.static_ip, sim.pk))
+        raise Conflict("WRONG_ADDRESS", wrong_address.format(address=sim.static_ip, iccid=sim.pk))
     if not sim.static_ip and is_static is None:
-        raise ValidationError({"is_static": gettext("Say whether {} is this SIM's static address.").format(address)})
+        message = _("Say whether {address} is this SIM's static address.").format(address=address)
+        raise ValidationError({"is_static": ValidationError(message, code="required")})
     if is_static:
         sim.static_ip = address
         sim.save()

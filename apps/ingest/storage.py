@@ -1,4 +1,4 @@
-"""Commits packets. One statement drops duplicates, stores the rest with their checkpoints, and notes the contact."""
+"""Commits packets. One statement drops duplicates, stores the rest with their checkpoints, and records the contact."""
 
 from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
@@ -11,7 +11,7 @@ from apps.telemetry.models import RawPacket
 from apps.telemetry.packing import pack
 
 NO_TIME = datetime(1970, 1, 1, tzinfo=UTC)
-FLAGGED_MEMORY = timedelta(minutes=10)  # a device without a clock may well send the same values again later
+FLAGGED_KEY_LIFETIME = timedelta(minutes=10)  # A device without a clock may send the same values again later.
 
 # Rows are locked in one order, keys before contacts, so that two uploads cannot deadlock.
 STORE = """
@@ -26,10 +26,10 @@ STORE = """
         INSERT INTO packet_keys AS k (claimed_time, fingerprint, create_time, copies)
         SELECT claimed_time, fingerprint, %(now)s, 1 FROM arrived ORDER BY 1, 2
         ON CONFLICT (claimed_time, fingerprint) DO UPDATE SET (copies, create_time) = (
-            SELECT CASE WHEN is_forgotten THEN 1 ELSE k.copies + 1 END,
-                   CASE WHEN is_forgotten THEN excluded.create_time ELSE k.create_time END
-            FROM (SELECT k.create_time <= %(forget_before)s AND k.fingerprint = ANY(%(forgettable)s::int8[]))
-                AS memory(is_forgotten)
+            SELECT CASE WHEN is_expired THEN 1 ELSE k.copies + 1 END,
+                   CASE WHEN is_expired THEN excluded.create_time ELSE k.create_time END
+            FROM (SELECT k.create_time <= %(expired_before)s AND k.fingerprint = ANY(%(expiring)s::int8[]))
+                AS old_key(is_expired)
         )
         RETURNING claimed_time, fingerprint, copies
     ), counted AS (
@@ -47,64 +47,62 @@ STORE = """
         SELECT raw.id, trace_id, device_id, device_time, flagged, slot, %(now)s, %(now)s, %(ingest_ms)s::int4,
             %(imported)s, backlog
         FROM raw JOIN arrived USING (trace_id)
-    ), heard AS (
-        SELECT * FROM unnest(%(heard)s::varchar[], %(heard_from)s::inet[]) WITH ORDINALITY h(device_id, address, n)
+    ), senders AS (
+        SELECT * FROM unnest(%(sender_id)s::varchar[], %(sender_address)s::inet[])
+        WITH ORDINALITY s(device_id, address, n)
     ), contacts AS (
         INSERT INTO device_contacts AS c (device_id, last_seen, address)
-        SELECT DISTINCT ON (device_id) device_id, %(now)s, address FROM heard WHERE NOT %(imported)s
+        SELECT DISTINCT ON (device_id) device_id, %(now)s, address FROM senders WHERE NOT %(imported)s
         ORDER BY device_id, n DESC
         ON CONFLICT (device_id) DO UPDATE
         SET last_seen = excluded.last_seen, address = excluded.address, update_time = statement_timestamp()
         WHERE excluded.last_seen >= c.last_seen
     ), addresses AS (
         INSERT INTO address_uses AS u (address, device_id, last_seen)
-        SELECT DISTINCT address, device_id, %(now)s FROM heard WHERE address IS NOT NULL ORDER BY device_id, address
+        SELECT DISTINCT address, device_id, %(now)s FROM senders WHERE address IS NOT NULL ORDER BY device_id, address
         ON CONFLICT (address, device_id) DO UPDATE SET last_seen = greatest(u.last_seen, excluded.last_seen)
     )
     SELECT n, copies, raw.id FROM counted LEFT JOIN raw USING (trace_id)
 """
-FIELDS = ("claimed_time", "fingerprint", "trace_id", "device_id", "device_time", "flagged", "claim", "slot", "body")
-FEW = 64  # packets, for which one prepared plan is as good as any
+MAX_PREPARED_PACKETS = 64  # Up to this many, one prepared plan is as good as any.
 
 
 def key_time(claimed: datetime | None, received: datetime) -> datetime:
-    """Where a packet's key is filed. Claims that no time zone could make good share one partition."""
+    """Choose the partition of a packet's key. Times that are impossible in every time zone share one."""
     time = claimed.replace(tzinfo=UTC) if claimed else NO_TIME
     return time if EARLIEST_TIME - timedelta(1) <= time <= received + timedelta(2) else NO_TIME
 
 
-def store(arrivals: Sequence[Arrival], ingest_ms: int, imported: bool = False) -> None:
+def store(arrivals: Sequence[Arrival], ingest_ms: int, *, imported: bool = False) -> None:
     """Give each arrival its count of copies and, if it is new, its raw id."""
-    firsts: dict[tuple[datetime, int], Arrival] = {}
+    by_key: dict[tuple[datetime, int], Arrival] = {}
     for arrival in arrivals:
-        firsts.setdefault(arrival.key, arrival)
-    distinct = list(firsts.values())
+        by_key.setdefault(arrival.key, arrival)
+    distinct = list(by_key.values())
     now = distinct[0].received
-    partitions.ensure([PacketKey], (arrival.key[0] for arrival in distinct))
+    partitions.ensure([PacketKey], (claimed_time for claimed_time, _ in by_key))
     partitions.ensure([RawPacket], (arrival.device_time for arrival in distinct))
-    rows = (
-        (
-            *a.key,
-            a.trace_id,
-            a.device_id,
-            a.device_time,
-            a.clock_flagged,
-            a.claim,
-            locks.slot_of(a.device_id),
-            pack(a.body),
-        )
-        for a in distinct
-    )
-    parameters = dict(zip(FIELDS, sql.columns(rows), strict=True)) | {
-        "now": now,
+    parameters = {
+        "claimed_time": [claimed_time for claimed_time, _ in by_key],
+        "fingerprint": [fingerprint for _, fingerprint in by_key],
+        "trace_id": [arrival.trace_id for arrival in distinct],
+        "device_id": [arrival.device_id for arrival in distinct],
+        "device_time": [arrival.device_time for arrival in distinct],
+        "flagged": [arrival.clock_flagged for arrival in distinct],
+        "claim": [arrival.claim for arrival in distinct],
+        "slot": [locks.slot_of(arrival.device_id) for arrival in distinct],
+        "body": [pack(arrival.body) for arrival in distinct],
         "address": [arrival.address for arrival in distinct],
         "backlog": [imported or arrival.is_backlog for arrival in distinct],
-        "heard": [arrival.device_id for arrival in arrivals],  # a copy too shows where its device is now
-        "heard_from": [arrival.address for arrival in arrivals],
+        # A duplicate, too, shows where its device is now.
+        "sender_id": [arrival.device_id for arrival in arrivals],
+        "sender_address": [arrival.address for arrival in arrivals],
+        "now": now,
         "ingest_ms": ingest_ms,
         "imported": imported,
-        "forget_before": now - FLAGGED_MEMORY,
-        "forgettable": [arrival.key[1] for arrival in distinct if arrival.is_forgettable],
+        "expired_before": now - FLAGGED_KEY_LIFETIME,
+        "expiring": [fingerprint for (_, fingerprint), arrival in by_key.items() if arrival.key_expires],
     }
-    for number, copies, raw_id in sql.fetch(STORE, parameters, prepare=len(distinct) <= FEW):
-        distinct[number - 1].copies, distinct[number - 1].raw_id = copies, raw_id
+    for number, copies, raw_id in sql.fetch(STORE, parameters, prepare=len(distinct) <= MAX_PREPARED_PACKETS):
+        distinct[number - 1].copies = copies
+        distinct[number - 1].raw_id = raw_id

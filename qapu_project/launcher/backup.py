@@ -39,22 +39,21 @@ def _parse(command: str, description: str, options: list[str]) -> tuple[Home, Pa
 
 
 def back_up(options: list[str]) -> None:
-    home, file = _parse(
-        "backup", "Write the database, with its firmware, and the keys and archives to a file.", options
-    )
+    home, file = _parse("backup", "Write the database, firmware, keys and archives to a file.", options)
     if not home.has_database:
         raise LaunchError(f"{home.path} has no database.")
     if not file.parent.is_dir() or file.exists():
         raise LaunchError(f"{file} exists already, or its folder does not.")
     with tempfile.TemporaryDirectory(dir=file.parent) as folder:
-        dump, draft = Path(folder, DUMP), Path(folder, "draft")
+        dump = Path(folder, DUMP)
+        draft = Path(folder, "draft")
         with _database(home):
             _run(home, "pg_dump", "--format=custom", f"--file={dump}")
         version = servers.postgres_version(home)
         Path(folder, VERSION).write_text(f"{version}\n")
         draft.touch(mode=0o600)
         with draft.open("wb") as output:
-            with tarfile.open(fileobj=output, mode="w:gz", compresslevel=1) as archive:  # gzip, for its checksum
+            with tarfile.open(fileobj=output, mode="w:gz", compresslevel=1) as archive:  # gzip adds a checksum.
                 for path in filter(Path.exists, [Path(folder, VERSION), *(home.path / name for name in FOLDERS), dump]):
                     archive.add(path.resolve(), path.name)
             output.flush()
@@ -78,7 +77,7 @@ def restore(options: list[str]) -> None:
                 raise LaunchError(f"{own} is another key than the backup's; move it away, or set another QAPU_HOME.")
         version = _version_that_reads(_version_of(Path(folder)), home)
         home.restoring.touch()
-        shutil.rmtree(home.path / "postgres" / "data", ignore_errors=True)  # of a restore that was cut short
+        shutil.rmtree(home.path / "postgres" / "data", ignore_errors=True)  # An interrupted restore leaves it.
         for name in FOLDERS:
             if Path(folder, name).exists():
                 shutil.copytree(Path(folder, name), home.folder(name), dirs_exist_ok=True)
@@ -96,16 +95,16 @@ def restore(options: list[str]) -> None:
 
 
 def _unpack(file: Path, folder: str) -> datetime:
-    """Returns when the backup was made."""
+    """Return the time at which the backup was made."""
     try:
         with gzip.open(file) as stream, tarfile.open(fileobj=stream, mode="r|") as archive:
-            for member in filter(tarfile.TarInfo.isfile, archive):  # Debian 12's Python has no filter for `extractall`
+            for member in filter(tarfile.TarInfo.isfile, archive):  # Debian 12's Python has no `extractall` filter.
                 if not (path := Path(folder, member.name).resolve()).is_relative_to(Path(folder).resolve()):
                     raise tarfile.TarError(f"{member.name} lies outside it")
                 archive.extract(member, folder, set_attrs=False)
                 path.chmod(0o600)
             dump = archive.getmember(DUMP)
-            stream.read()  # the checksum is at the very end
+            stream.read()  # The checksum is at the very end.
     except (OSError, EOFError, KeyError, tarfile.TarError, zlib.error) as error:
         raise LaunchError(f"{file} is not a whole backup: {error}") from None
     return datetime.fromtimestamp(dump.mtime, UTC)
@@ -115,7 +114,7 @@ def _version_of(unpacked: Path) -> int:
     """The major version of the PostgreSQL that made a backup."""
     if (unpacked / VERSION).exists():
         found = re.match(rb"(\d+)", (unpacked / VERSION).read_bytes())
-    else:  # Qapu 0.1.0 wrote no such file, but a dump's header has the version after the database's name
+    else:  # Qapu 0.1.0 wrote no such file, but a dump's header has the version after the database's name.
         with (unpacked / DUMP).open("rb") as dump:
             found = re.match(rb"PGDMP.*?qapu.{5}(\d+)", dump.read(200), re.DOTALL)
     if not found:

@@ -35,31 +35,26 @@ def mosquitto(
 ) -> Process:
     (folder / "passwords").write_text("".join(f"{user}:{_hashed(password)}\n" for user, password in passwords.items()))
     (folder / "access").write_text(access)
-    (folder / "mosquitto.conf").write_text(
-        SETTINGS.format(port=port, folder=folder, is_strict=str(access == ACCESS).lower())
-    )
+    is_strict = "true" if access == ACCESS else "false"
+    (folder / "mosquitto.conf").write_text(SETTINGS.format(port=port, folder=folder, is_strict=is_strict))
     command = [str(programs.find(programs.MOSQUITTO, programs_home)), "-c", str(folder / "mosquitto.conf")]
     return Process("mosquitto", command, is_server=True)
 
 
 def _hashed(password: str) -> str:
-    """As `mosquitto_passwd` writes it."""
+    """Hash it as `mosquitto_passwd` does."""
     salt = secrets.token_bytes(12)
     digest = hashlib.pbkdf2_hmac("sha512", password.encode(), salt, 101)
     return f"$7$101${b64encode(salt).decode()}${b64encode(digest).decode()}"
 
 
 def for_demo(home: Home, programs_home: Home) -> tuple[Process, str] | None:
-    """The broker and its URL. The demo's station logs in as Qapu does."""
-    address, password = free_address(), home.secret("mosquitto")
+    """Return the broker and its URL. The demo's station logs in as Qapu does."""
+    address = free_address()
+    password = home.secret("mosquitto")
+    access = "user qapu\ntopic qapu/#\n"
     try:
-        process = mosquitto(
-            home.folder("run"),
-            address.partition(":")[2],
-            {"qapu": password},
-            programs_home,
-            "user qapu\ntopic qapu/#\n",
-        )
+        process = mosquitto(home.folder("run"), address.partition(":")[2], {"qapu": password}, programs_home, access)
     except LaunchError as error:
         say(f"The demo goes without its MQTT station; for that, {error}")
         return None

@@ -18,16 +18,16 @@ USAGE = """\
 usage: qapu COMMAND [options]
 
   up               set up what is missing and run Qapu until Ctrl-C (--demo: with a simulated fleet)
-  doctor           check that everything works, and say how to mend what does not
+  doctor           check that everything works, and say how to fix what does not
   add_device       register a device, and print its token and a first packet
   token            issue, rotate or revoke a device's token
   import_table     import devices, SIMs or calibration profiles; export_table is the reverse
-  import_readings  bring a device's history in from a file
+  import_readings  import a device's history from a file
   replay           run failed packets again, or recompute a device's date range
   verify_ledger    check the ledger and the stored values; ledger_key prints or rotates its key
   verify_evidence  check a signed voltage evidence file, with no server
   archive          write old rows to Parquet; purge then removes them, and restore brings them back
-  backup           write the database and the keys to a file; restore_backup makes a home of it
+  backup           write the database and the keys to a file; restore_backup makes a home from it
   release_fleet    let pumps start again after a restore
   mqtt_ingest      take packets from an MQTT broker
   simulate         play PowerStats and WeatherStats against this Qapu

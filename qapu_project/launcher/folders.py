@@ -7,18 +7,18 @@ import subprocess
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
-from typing import Any
 
 from qapu_project.home import Home
 from qapu_project.launcher.messages import LaunchError, say
 
 SYSTEM_FOLDER = Path("/var/lib/qapu")
-LONGEST_SOCKET_FOLDER = 70  # a socket's whole path must fit in about 100 bytes
+LONGEST_SOCKET_FOLDER = 70  # A socket's whole path must fit in about 100 bytes.
 
 
 def postgres_account() -> pwd.struct_passwd:
-    """Who runs PostgreSQL: this user, unless that is root, whom PostgreSQL refuses."""
+    """PostgreSQL runs as this user, unless that is root, whom PostgreSQL refuses."""
     if os.geteuid() != 0:
         return pwd.getpwuid(os.geteuid())
     with suppress(KeyError):
@@ -26,16 +26,16 @@ def postgres_account() -> pwd.struct_passwd:
     return pwd.getpwnam("nobody")
 
 
-def as_postgres() -> dict[str, Any]:
-    """The options that make `subprocess.run` use that account."""
+def run_as_postgres(*command: str | Path) -> subprocess.CompletedProcess[str]:
+    run = partial(subprocess.run, command, capture_output=True, text=True)
+    if os.geteuid() != 0:
+        return run()
     account = postgres_account()
-    return (
-        {"user": account.pw_uid, "group": account.pw_gid, "extra_groups": [], "cwd": "/"} if os.geteuid() == 0 else {}
-    )
+    return run(user=account.pw_uid, group=account.pw_gid, extra_groups=[], cwd="/")
 
 
 def postgres_can_reach(path: Path) -> bool:
-    return subprocess.run(["test", "-x", path], **as_postgres()).returncode == 0
+    return run_as_postgres("test", "-x", path).returncode == 0
 
 
 def give_to_postgres(folder: Path) -> Path:
@@ -46,7 +46,7 @@ def give_to_postgres(folder: Path) -> Path:
 
 
 def server_folder(home: Home, name: str) -> Path:
-    """`name` in the home or, if PostgreSQL cannot get there, a system folder that the home links to."""
+    """Return `name` in the home or, if PostgreSQL cannot get there, a system folder that the home links to."""
     home.create()
     entry = home.path / name
     if entry.is_symlink() and not entry.exists():
@@ -69,11 +69,13 @@ def prepare_sockets(home: Home) -> None:
     home.create()
     entry = home.path / "sockets"
     # A link into /tmp may dangle after a reboot, or its name may have been taken by someone else.
-    if entry.is_symlink() and not (entry.exists() and entry.resolve() == entry.readlink() and _is_mine(entry)):
-        entry.unlink()
+    if entry.is_symlink():
+        is_ours = entry.exists() and entry.resolve() == entry.readlink() and entry.stat().st_uid == os.geteuid()
+        if not is_ours:
+            entry.unlink()
     if not entry.exists():
         path = str(entry)
-        plain = path.isascii() and not set(path) & set(" ,%?#'\"\\;")  # it goes into URLs and server options
+        plain = path.isascii() and not set(path) & set(" ,%?#'\"\\;")  # It goes into URLs and server options.
         if plain and len(path) <= LONGEST_SOCKET_FOLDER and postgres_can_reach(home.path):
             entry.mkdir()
         else:
@@ -81,10 +83,6 @@ def prepare_sockets(home: Home) -> None:
         entry.chmod(0o711)
     give_to_postgres(home.postgres_sockets)
     home.redis_socket.parent.mkdir(mode=0o700, exist_ok=True)
-
-
-def _is_mine(path: Path) -> bool:
-    return path.stat().st_uid == os.geteuid()
 
 
 def remove_home(home: Home) -> None:

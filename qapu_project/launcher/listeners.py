@@ -25,8 +25,8 @@ class Listener:
         try:
             parts = urlsplit(f"//{text}")
             if parts.port:
-                host = parts.hostname if parts.hostname not in (None, "localhost") else None
-                return cls(setting, host or "127.0.0.1", parts.port)
+                host = parts.hostname or "localhost"
+                return cls(setting, "127.0.0.1" if host == "localhost" else host, parts.port)
         except ValueError:
             pass
         raise LaunchError(f"{setting}={text} is not an address and a port, such as 127.0.0.1:8000.")
@@ -41,8 +41,12 @@ class Listener:
         host = self.local_host
         return f"http://[{host}]:{self.port}" if ":" in host else f"http://{host}:{self.port}"
 
+    @property
+    def ftp_url(self) -> str:
+        return self.url.replace("http", "ftp", 1)
+
     def check_free(self) -> None:
-        deadline = time.monotonic() + 2  # a process that was just killed takes a moment to let go of its port
+        deadline = time.monotonic() + 2  # A process that was just killed takes a moment to release its port.
         while problem := self._bind_problem():
             if time.monotonic() > deadline:
                 advice = f"set {self.setting} to another address"
@@ -76,14 +80,15 @@ def check_command_source(environment: Mapping[str, str]) -> None:
     try:
         ip_address(address)
     except ValueError:
-        return  # it is empty, or the settings will say what is wrong
+        return  # It is empty, or the settings will say what is wrong.
     if problem := Listener(setting, address, 0)._bind_problem():
         raise LaunchError(f"{setting}={address} cannot be used: it is not an address of this machine ({problem}).")
 
 
 def free_address() -> str:
-    """Below the ports that Linux gives to outgoing connections, one of which could take it before it is used."""
+    """Pick a port below those that Linux gives to outgoing connections, which could take it before it is used."""
     while True:
+        port = 10_000 + secrets.randbelow(22_000)
         with suppress(OSError), socket.socket() as probe:
-            probe.bind(("", port := 10_000 + secrets.randbelow(22_000)))  # simulated devices use all of 127.x.x.x
+            probe.bind(("", port))  # It must be free on every address, as simulated devices use all of 127.x.x.x.
             return f"127.0.0.1:{port}"

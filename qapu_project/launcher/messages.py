@@ -1,10 +1,10 @@
-"""What the launcher tells the person at the terminal."""
+"""The launcher's messages to the terminal."""
 
 import sys
 
 
 class LaunchError(Exception):
-    """Something that the operator must mend. Its text is one line that says how."""
+    """A problem that the operator must fix. Its text is one line that says how."""
 
 
 def say(text: str) -> None:

@@ -25,7 +25,7 @@ class Software:
     title: str
     executables: tuple[str, ...]
     oldest_version: int
-    folders: str  # a pattern for where distributions keep it, off the PATH
+    folders: str  # This pattern finds it where distributions keep it off the PATH.
     conda_package: str
     debian_package: str
     install_from_debian: Callable[[Path], None]
@@ -33,13 +33,14 @@ class Software:
     version_option: str = "--version"
 
 
+_run = partial(subprocess.run, stdin=subprocess.DEVNULL, capture_output=True, text=True, check=True)
+
+
 def apt_install(package: str) -> None:
     environment = os.environ | {"DEBIAN_FRONTEND": "noninteractive"}
-    for command in (["update"], ["install", "-y", "--no-install-recommends", package]):
-        apt = ["apt-get", "-qq", "-o", "DPkg::Lock::Timeout=120", *command]
-        subprocess.run(
-            apt, env=environment, stdin=subprocess.DEVNULL, capture_output=True, text=True, check=command != ["update"]
-        )
+    apt = ["apt-get", "-qq", "-o", "DPkg::Lock::Timeout=120"]
+    _run([*apt, "update"], env=environment, check=False)
+    _run([*apt, "install", "-y", "--no-install-recommends", package], env=environment)
 
 
 def _debian_postgres(_prefix: Path) -> None:
@@ -62,16 +63,15 @@ def unpacker(executable: str, *packages: str) -> Callable[[Path], None]:
             lists = Path(folder, "lists")
             (lists / "partial").mkdir(parents=True)
             apt = ["apt-get", "-qq", "-o", f"Dir::State::lists={lists}", "-o", f"Dir::Cache={folder}"]
-            run = partial(
-                subprocess.run, cwd=folder, stdin=subprocess.DEVNULL, capture_output=True, text=True, check=True
-            )
+            run = partial(_run, cwd=folder)
             run([*apt, "update"], check=False)
             plan = run([*apt, "--simulate", "--no-install-recommends", "install", *packages]).stdout
             run([*apt, "download", *{*packages, *re.findall(r"^Inst (\S+)", plan, re.MULTILINE)}])
             (prefix / "bin").mkdir(parents=True, exist_ok=True)
             for archive in Path(folder).glob("*.deb"):
                 run(["dpkg-deb", "--extract", archive, prefix / "debian"])
-        root, starter = prefix / "debian", prefix / "bin" / Path(executable).name
+        root = prefix / "debian"
+        starter = prefix / "bin" / Path(executable).name
         libraries = shlex.quote(":".join(map(str, [*root.glob("usr/lib/*-linux-*"), *root.glob("lib/*-linux-*")])))
         starter.unlink(missing_ok=True)
         starter.write_text(f'#!/bin/sh\nLD_LIBRARY_PATH={libraries} exec {shlex.quote(str(root / executable))} "$@"\n')
@@ -105,25 +105,25 @@ MOSQUITTO = Software(
 
 
 def find(software: Software, home: Home, version: int | None = None) -> Path:
-    """The server's executable, installed into `home` if need be. `version` asks for one major version."""
-    if found := _best(software, _on_the_machine(software), version):
+    """Return the server's executable, installing it into `home` if need be. `version` asks for one major version."""
+    if found := _first_suitable(software, _on_the_machine(software), version):
         return found
     with (home.folder("run") / "installing").open("w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)  # `up` and `test` may both be first
+        fcntl.flock(lock, fcntl.LOCK_EX)  # `up` and `test` may both try to install it.
         return _install(software, server_folder(home, "programs") / software.conda_package, version)
 
 
 def _install(software: Software, prefix: Path, version: int | None) -> Path:
-    if found := _best(software, [*_on_the_machine(software), prefix / "bin"], version):
+    if found := _first_suitable(software, [*_on_the_machine(software), prefix / "bin"], version):
         return found
 
-    spec = f"{software.conda_package} {f'={version}' if version else f'>={software.oldest_version}'}"
+    constraint = f"={version}" if version else f">={software.oldest_version}"
     say(f"No suitable {software.title} is on this machine; installing conda-forge's build into the home ...")
     try:
-        asyncio.run(_install_from_conda(spec, prefix))
-    except Exception as error:  # rattler's exceptions share no base class
+        asyncio.run(_install_from_conda(f"{software.conda_package} {constraint}", prefix))
+    except Exception as error:  # Rattler's exceptions share no base class.
         say(f"Looking elsewhere, as conda-forge answered: {' '.join(str(error).split())[:200]}")
-    if found := _best(software, [prefix / "bin"], version):
+    if found := _first_suitable(software, [prefix / "bin"], version):
         return found
 
     if can_use_apt(software):
@@ -132,7 +132,7 @@ def _install(software: Software, prefix: Path, version: int | None) -> Path:
             software.install_from_debian(prefix)
         except subprocess.CalledProcessError as error:
             say(f"apt-get failed: {' '.join(error.stderr.split())[:200]}")
-        if found := _best(software, [*_on_the_machine(software), prefix / "bin"], version):
+        if found := _first_suitable(software, [*_on_the_machine(software), prefix / "bin"], version):
             return found
 
     wanted = f"{version}, which made this home's data" if version else f"{software.oldest_version} or newer"
@@ -147,7 +147,7 @@ def _on_the_machine(software: Software) -> list[Path]:
     return [*map(Path, os.get_exec_path()), *sorted(Path("/").glob(software.folders), reverse=True)]
 
 
-def _best(software: Software, folders: list[Path], version: int | None) -> Path | None:
+def _first_suitable(software: Software, folders: list[Path], version: int | None) -> Path | None:
     for executable in _executables(software, folders):
         major = major_version(software, executable)
         if major == version or (version is None and major >= software.oldest_version):
@@ -168,7 +168,7 @@ def _executables(software: Software, folders: list[Path]) -> Iterator[Path]:
 
 
 async def _install_from_conda(spec: str, prefix: Path) -> None:
-    import rattler  # large, and needed once
+    import rattler  # It is large, and is needed only once.
 
     with tempfile.TemporaryDirectory(dir=prefix.parent) as cache:
         gateway = rattler.Gateway(cache_dir=Path(cache, "index"))

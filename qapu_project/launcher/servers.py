@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import subprocess
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -19,17 +18,17 @@ from qapu_project.launcher.supervision import Process, Supervisor
 POSTGRES_OPTIONS = {
     "listen_addresses": "",
     "unix_socket_permissions": "0700",
-    "port": "5432",  # names the socket, whatever PGPORT says
+    "port": "5432",  # It names the socket, whatever PGPORT says.
     "timezone": "UTC",
     "max_connections": "200",
     "shared_buffers": "256MB",
     "max_wal_size": "2GB",
-    "autovacuum_naptime": "10s",  # the tables of packets in flight turn over in seconds
+    "autovacuum_naptime": "10s",  # The tables of packets in flight turn over in seconds.
 }
 
 
 def private_servers(home: Home, environment: Mapping[str, str], programs_home: Home) -> list[Process]:
-    """The servers that `environment` names no URL for. Missing programs are installed into `programs_home`."""
+    """Return the servers that `environment` has no URL for. Missing programs are installed into `programs_home`."""
     folders.prepare_sockets(home)
     wanted = {"DATABASE_URL": postgres, "REDIS_URL": _redis}
     return [server(home, programs_home) for url, server in wanted.items() if not environment.get(url)]
@@ -61,29 +60,25 @@ def postgres(home: Home, programs_home: Home, version: int | None = None) -> Pro
         _create_cluster(program.with_name("initdb"), data, home.secret("postgres"))
     _remove_stale_locks(data / "postmaster.pid", *home.postgres_sockets.glob(".*.lock"))
     options = POSTGRES_OPTIONS | {"unix_socket_directories": str(home.postgres_sockets)}
-    # Under root it runs as another user, who has no business with the secrets in our environment.
-    bare = ["env", "-i", *(f"{name}={os.environ[name]}" for name in ("LD_LIBRARY_PATH",) if name in os.environ)]
-    command = [
-        *bare,
-        "LC_ALL=C",
-        str(program),
-        "-D",
-        str(data),
-        *(f"--{name}={value}" for name, value in options.items()),
-    ]
+    flags = [f"--{name}={value}" for name, value in options.items()]
+    # Under root it runs as another user, who must not see the secrets in our environment.
+    variables = ["LC_ALL=C"]
+    if "LD_LIBRARY_PATH" in os.environ:
+        variables.append(f"LD_LIBRARY_PATH={os.environ['LD_LIBRARY_PATH']}")
+    command = ["env", "-i", *variables, str(program), "-D", str(data), *flags]
     user = folders.postgres_account().pw_name if os.geteuid() == 0 else None
     return Process("postgres", command, is_server=True, stop_signal="INT", user=user)
 
 
 def _create_cluster(initdb: Path, data: Path, password: str) -> None:
     say("Creating the database ...")
-    draft = data.with_name("draft")  # renamed when whole, so that a kill here leaves nothing half made
+    draft = data.with_name("draft")  # It is renamed when complete, so that a kill leaves no half-made database.
     shutil.rmtree(draft, ignore_errors=True)
     password_file = data.with_name("password")
     password_file.write_text(password)
-    password_file.chmod(0o644)  # inside a folder that only PostgreSQL's user can enter
+    password_file.chmod(0o644)  # Only PostgreSQL's user can enter its folder.
     options = ["--username=qapu", f"--pwfile={password_file}", "--auth=scram-sha-256", "--encoding=UTF8", "--locale=C"]
-    done = subprocess.run([initdb, *options, draft], capture_output=True, text=True, **folders.as_postgres())
+    done = folders.run_as_postgres(initdb, *options, draft)
     password_file.unlink()
     if done.returncode:
         raise LaunchError(f"initdb failed: {' '.join(done.stderr.split())}")
@@ -91,7 +86,7 @@ def _create_cluster(initdb: Path, data: Path, password: str) -> None:
 
 
 def _remove_stale_locks(*files: Path) -> None:
-    """PostgreSQL trusts a lock whose number any process bears, as one may after a reboot or as a zombie."""
+    """PostgreSQL refuses to start if any process has the id in its lock file, as one may after a reboot."""
     for file in files:
         with suppress(FileNotFoundError, ValueError, psutil.Error):
             holder = psutil.Process(int(file.read_text().partition("\n")[0]))

@@ -1,11 +1,11 @@
-"""All of Qapu's processes, started in order."""
+"""Starts all of Qapu's processes, in order."""
 
 import os
 import subprocess
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 
 from qapu_project import queues
@@ -35,9 +35,9 @@ class Stack:
 
 @contextmanager
 def running(
-    home: Home, environment: dict[str, str], programs_home: Home, demo: bool = False, only: Sequence[str] = ()
+    home: Home, environment: dict[str, str], programs_home: Home, *, demo: bool = False, only: Sequence[str] = ()
 ) -> Iterator[Stack]:
-    """Run Qapu in `home` for the length of the block; or `only` some of its processes, as one machine of several."""
+    """Run Qapu in `home` until the block ends. `only` chooses some processes, for one machine of several."""
     listeners = {
         "web": Listener.configured(environment, "QAPU_BIND", "127.0.0.1:8000"),
         "flower": Listener.configured(environment, "QAPU_FLOWER_BIND", "127.0.0.1:5555"),
@@ -51,38 +51,41 @@ def running(
         raise LaunchError("--only needs DATABASE_URL and REDIS_URL, which name the servers that the machines share.")
     if not only or "sender" in only:
         check_command_source(environment)
-    door, ftp = listeners.get("device-door", listeners["web"]), listeners["ftp"]
+    devices = listeners.get("device-door", listeners["web"])
 
     with sole_use(home):
         for name in listeners.keys() & (only or listeners):
             listeners[name].check_free()
         environment = environment | {
             "QAPU_HOME": str(home.path),
-            "FLOWER_BASIC_AUTH": f"admin:{home.secret('flower')}",  # not an option, which any user could read
-            "MALLOC_ARENA_MAX": "2",  # or each thread keeps a heap of its own
-            "CELERY_SKIP_CHECKS": "1",  # `prepare` runs them; in a worker they would load the API and the admin
+            "FLOWER_BASIC_AUTH": f"admin:{home.secret('flower')}",  # Any user could read a command-line option.
+            "MALLOC_ARENA_MAX": "2",  # Otherwise each thread keeps a heap of its own.
+            "CELERY_SKIP_CHECKS": "1",  # `prepare` runs them. In a worker they would load the API and the admin.
         }
         private = servers.private_servers(home, environment, programs_home)
-        if demo and (for_demo := broker.for_demo(home, programs_home)):
-            private.append(for_demo[0])
-            environment["QAPU_MQTT_URL"] = for_demo[1]
-        processes = _chosen(_processes(listeners, environment, demo), only)
+        if demo and (demo_broker := broker.for_demo(home, programs_home)):
+            mosquitto, environment["QAPU_MQTT_URL"] = demo_broker
+            private.append(mosquitto)
+        processes = _choose(_processes(listeners, environment, demo=demo), only)
         with supervised(home, [*private, *processes.values()], environment) as supervisor:
             servers.wait_for_servers(supervisor, environment)
-            home.note_addresses(door.url, environment.get("QAPU_DEVICE_PORT") or "80", ftp.url.replace("http", "ftp"))
-            run_python(environment, "qapu_project.launcher", "prepare", *["--demo"] * demo)
+            home.save_addresses(devices.url, environment.get("QAPU_DEVICE_PORT") or "80", listeners["ftp"].ftp_url)
+            run_python(environment, "qapu_project.launcher", "prepare", *(["--demo"] if demo else []))
             for name in processes:
                 supervisor.start(name)
             for name in processes.keys() & ESSENTIAL:
                 supervisor.wait_for(name, partial(listeners[name].answers, "/healthz"))
-            yield Stack(supervisor, environment, listeners["web"], door, listeners["flower"], ftp)
+            yield Stack(supervisor, environment, listeners["web"], devices, listeners["flower"], listeners["ftp"])
 
 
-def _processes(listeners: dict[str, Listener], environment: dict[str, str], demo: bool) -> Iterator[Process]:
+def _processes(listeners: dict[str, Listener], environment: dict[str, str], *, demo: bool) -> Iterator[Process]:
     yield _web("web", "application", listeners["web"])
     if "device-door" in listeners:
         yield _web("device-door", "devices", listeners["device-door"])
-    yield from (*workers(), beat(), _flower(listeners["flower"]))
+    yield from _workers()
+    yield Process("sender", [*QAPU, "send_commands"])
+    yield Process("beat", [*CELERY, "beat"])
+    yield _flower(listeners["flower"])
     yield Process("ftp", [*QAPU, "serve_firmware", listeners["ftp"].host, str(listeners["ftp"].port)])
     if environment.get("QAPU_MQTT_URL"):
         yield Process("mqtt", [*QAPU, "mqtt_ingest"])
@@ -90,7 +93,7 @@ def _processes(listeners: dict[str, Listener], environment: dict[str, str], demo
         yield Process("simulator", [*QAPU, "simulate", "--demo"])
 
 
-def _chosen(processes: Iterable[Process], only: Sequence[str]) -> dict[str, Process]:
+def _choose(processes: Iterable[Process], only: Sequence[str]) -> dict[str, Process]:
     by_name = {process.name: process for process in processes}
     if unknown := [name for name in only if name not in by_name]:
         raise LaunchError(f"there is no process {unknown[0]}; there are {', '.join(by_name)}.")
@@ -100,30 +103,23 @@ def _chosen(processes: Iterable[Process], only: Sequence[str]) -> dict[str, Proc
 def run_python(environment: dict[str, str], module: str, *arguments: str) -> None:
     """Run a module in a process of its own, since Django's settings are fixed once it has read them."""
     if status := subprocess.run([sys.executable, "-m", module, *arguments], env=environment, cwd=ROOT).returncode:
-        sys.exit(status)  # it has said why
+        sys.exit(status)  # The process has printed the reason.
 
 
-def workers() -> list[Process]:
-    pipeline = _worker("pipeline", queues.PIPELINE, "prefork", min(max(CORES, 3), 4))  # two backlogs leave one free
-    decisions = _worker("decisions", queues.DECISIONS, "threads", sum(queues.DECISIONS.values()))
-    return [
-        # When the cores are short, it lets packets in first, and so gets them in larger and cheaper batches.
-        replace(pipeline, command=["nice", "-n", "5", *pipeline.command]),
-        _worker("ticks", queues.TICKS, "prefork", 2),
-        # An alarm's messages cost far more than its stop, and must leave the cores to the stops of other pumps.
-        replace(decisions, command=["nice", "-n", "15", *decisions.command]),
-        _worker("deliveries", queues.DELIVERIES, "threads", sum(queues.DELIVERIES.values())),
-        Process("sender", [*QAPU, "send_commands"]),
-    ]
+def _workers() -> Iterator[Process]:
+    # With at least three processes, two backlogs leave one free. When the cores are short, the lower priority lets
+    # packets come in first, so that they reach the pipeline in larger and cheaper batches.
+    yield _worker("pipeline", queues.PIPELINE, "prefork", size=min(max(CORES, 3), 4), niceness=5)
+    yield _worker("ticks", queues.TICKS, "prefork", size=2)
+    # An alarm's messages cost far more than its stop, and must leave the cores to the stops of other pumps.
+    yield _worker("decisions", queues.DECISIONS, "threads", size=sum(queues.DECISIONS.values()), niceness=15)
+    yield _worker("deliveries", queues.DELIVERIES, "threads", size=sum(queues.DELIVERIES.values()))
 
 
-def beat() -> Process:
-    return Process("beat", [*CELERY, "beat"])
-
-
-def _worker(name: str, served: Iterable[str], pool: str, size: int) -> Process:
+def _worker(name: str, served: Iterable[str], pool: str, *, size: int, niceness: int = 0) -> Process:
     options = [f"--hostname={name}@%h", f"--queues={','.join(served)}", f"--pool={pool}", f"--concurrency={size}"]
-    return Process(name, [*CELERY, "worker", *options, "--without-gossip", "--without-mingle"])
+    command = [*CELERY, "worker", *options, "--without-gossip", "--without-mingle"]
+    return Process(name, ["nice", "-n", str(niceness), *command])
 
 
 def _web(name: str, application: str, listener: Listener) -> Process:
@@ -135,7 +131,7 @@ def _web(name: str, application: str, listener: Listener) -> Process:
         "workers": WEB_WORKERS,
         "http1-header-read-timeout": 60_000,
         "backlog": 4096,
-        "backpressure": 4096,  # connections, most of which are waiting for a slow modem
+        "backpressure": 4096,  # This counts connections, most of which wait for a slow modem.
         "workers-kill-timeout": 5,
         "log-level": "warning",
     }

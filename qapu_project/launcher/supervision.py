@@ -26,21 +26,22 @@ from qapu_project.launcher.messages import LaunchError
 PR_SET_PDEATHSIG = 1
 START_SECONDS = 90
 START_TRIES = 5
-OPEN_FILES = 16384  # a connection for each device that is sending, or being called
+OPEN_FILES = 16384  # Each device that is sending, or being called, needs a connection.
 
 
 @dataclass(frozen=True)
 class Process:
     name: str
     command: Sequence[str | Path]
-    is_server: bool = False  # servers start first and stop last
+    is_server: bool = False  # Servers start first and stop last.
     stop_signal: str = "TERM"
     user: str | None = None
 
 
 class Supervisor:
     def __init__(self, home: Home, daemon: subprocess.Popen[bytes]) -> None:
-        self.home, self.daemon = home, daemon
+        self.home = home
+        self.daemon = daemon
 
     @property
     def control(self) -> Any:
@@ -63,11 +64,12 @@ class Supervisor:
         return self.home.path / "logs" / f"{name}.log"
 
     def wait_for(self, name: str, is_ready: Callable[[], object]) -> None:
-        deadline, lives = time.monotonic() + START_SECONDS, set()
+        deadline = time.monotonic() + START_SECONDS
+        pids = set()  # Each restart adds one, and 0 means that it is not running.
         while not is_ready():
             if name != "supervisor" and self.daemon.poll() is None:
-                lives.add(self.pid(name))
-            if len(lives - {0}) > START_TRIES or time.monotonic() > deadline or self.daemon.poll() is not None:
+                pids.add(self.pid(name))
+            if len(pids - {0}) > START_TRIES or time.monotonic() > deadline or self.daemon.poll() is not None:
                 log = self.log(name)
                 last = log.read_text(errors="replace").strip().rpartition("\n")[2] if log.exists() else ""
                 raise LaunchError(f"{name} did not start; {log} ends with: {last}")
@@ -76,7 +78,7 @@ class Supervisor:
 
 @contextmanager
 def sole_use(home: Home) -> Iterator[None]:
-    """Hold the home's lock, with whatever an earlier, killed launcher left running ended."""
+    """Hold the home's lock, and end any process that a killed launcher left running."""
     with (home.folder("run") / "lock").open("a+") as lock:
         lock.seek(0)
         try:
@@ -103,8 +105,8 @@ def supervised(home: Home, processes: Sequence[Process], environment: dict[str, 
             cwd=home.path,
             stdin=subprocess.DEVNULL,
             stdout=log,
-            stderr=subprocess.DEVNULL,  # it reports a failed write there, and dies if that fails too, as on a full disk
-            start_new_session=True,  # Ctrl-C reaches the launcher alone, and the session marks what is ours
+            stderr=subprocess.DEVNULL,  # On a full disk it would report a failed write here, fail again, and die.
+            start_new_session=True,  # Ctrl-C then reaches only the launcher, and the session id finds our processes.
             preexec_fn=_before_exec,
         )
     _session_file(home).write_text(str(daemon.pid))
@@ -114,7 +116,7 @@ def supervised(home: Home, processes: Sequence[Process], environment: dict[str, 
         yield supervisor
     finally:
         daemon.terminate()
-        with suppress(subprocess.TimeoutExpired, KeyboardInterrupt):  # a second Ctrl-C means "now"
+        with suppress(subprocess.TimeoutExpired, KeyboardInterrupt):  # A second Ctrl-C ends the wait.
             daemon.wait(60)
         _end_leftovers(home)
 
@@ -138,10 +140,10 @@ def _end_leftovers(home: Home) -> None:
     if not _session_file(home).exists():
         return
     session = int(_session_file(home).read_text() or -1)
-    for ending, seconds in ((signal.SIGINT, 10), (signal.SIGKILL, 5)):
+    for stop_signal, seconds in ((signal.SIGINT, 10), (signal.SIGKILL, 5)):
         for process in _members(home, session):
             with suppress(psutil.Error):
-                process.send_signal(ending)
+                process.send_signal(stop_signal)
         deadline = time.monotonic() + seconds
         while _members(home, session) and time.monotonic() < deadline:
             time.sleep(0.05)
@@ -149,7 +151,7 @@ def _end_leftovers(home: Home) -> None:
 
 
 def _members(home: Home, session: int) -> list[psutil.Process]:
-    """The session's living processes. Its number may have been reused, so they must also work in this home."""
+    """Return the session's living processes. Its number may have been reused, so they must also work in this home."""
     folders = (home.path, (home.path / "postgres").resolve())
     found = []
     for process in psutil.process_iter():
@@ -163,7 +165,7 @@ def _write_config(home: Home, processes: Sequence[Process]) -> Path:
     sections: dict[str, dict[str, object]] = {
         "supervisord": {
             "nodaemon": True,
-            "nocleanup": True,  # or it deletes the logs of any other supervisord in the temporary folder
+            "nocleanup": True,  # Otherwise it deletes any other supervisord's logs in the temporary folder.
             "logfile": os.devnull,
             "logfile_maxbytes": 0,
             "pidfile": "run/supervisor.pid",
@@ -179,7 +181,7 @@ def _write_config(home: Home, processes: Sequence[Process]) -> Path:
             "priority": 1 if process.is_server else 2,
             "autostart": process.is_server,
             "autorestart": True,
-            "startsecs": 0,  # with the next line, so that supervisord never gives a process up
+            "startsecs": 0,  # With this and the next line, supervisord never gives up on a process.
             "startretries": 2**31,
             "stopsignal": process.stop_signal,
             "stopwaitsecs": 30 if process.is_server else 10,
@@ -190,7 +192,7 @@ def _write_config(home: Home, processes: Sequence[Process]) -> Path:
             "stdout_logfile_backups": 3,
         } | ({"user": process.user} if process.user else {})
     if clients := [process.name for process in processes if not process.is_server]:
-        sections["group:qapu"] = {"programs": ",".join(clients), "priority": 2}  # a group stops all at once
+        sections["group:qapu"] = {"programs": ",".join(clients), "priority": 2}  # A group stops all at once.
     config = configparser.ConfigParser(interpolation=None)
     for name, options in sections.items():
         config[name] = {key: str(value).replace("%", "%%") for key, value in options.items()}

@@ -15,11 +15,11 @@ PROGRAM = "./qapu" if (ROOT / "manage.py").exists() else "qapu"
 BANNER = """
 Qapu is running. Ctrl-C stops it.
 
-  Packets  {devices}/
-  Admin    {web}/admin/
-  API      {web}/v1/schema
-  Firmware {ftp}/  (the password is in {home}/secrets/ftp)
-  Flower   {flower}/  (user admin; the password is in {home}/secrets/flower)
+  Packets  {qapu.device_door.url}/
+  Admin    {qapu.web.url}/admin/
+  API      {qapu.web.url}/v1/schema
+  Firmware {qapu.ftp.ftp_url}/  (the password is in {home}/secrets/ftp)
+  Flower   {qapu.flower.url}/  (user admin; the password is in {home}/secrets/flower)
   Logs     {home}/logs
 
 {step}
@@ -35,15 +35,16 @@ def main(options: list[str]) -> None:
     parser.add_argument(
         "--only", metavar="NAME,...", help="run only these processes, such as web or pipeline, on your own servers"
     )
-    given = parser.parse_args(options)
-    demo, only = given.demo, given.only.split(",") if given.only else []
+    arguments = parser.parse_args(options)
+    demo = arguments.demo
+    only = arguments.only.split(",") if arguments.only else []
     stop_on_signals()
     programs_home = Home.configured()
     if demo:
         os.environ["QAPU_HOME"] = os.environ.get("QAPU_HOME") or f"{programs_home.path}-demo"
-        os.environ.setdefault("QAPU_DEVICE_PORT", free_address().rpartition(":")[2])  # port 80 would need root
-        os.environ.setdefault("QAPU_OUTBOUND_NETWORKS", "127.77.255.1")  # the demo's partner
-    import_module("qapu_project.settings")  # a bad setting is reported before anything starts
+        os.environ.setdefault("QAPU_DEVICE_PORT", free_address().rpartition(":")[2])  # Port 80 would need root.
+        os.environ.setdefault("QAPU_OUTBOUND_NETWORKS", "127.77.255.1")  # This is the demo's partner.
+    import_module("qapu_project.settings")  # This reports a bad setting before anything starts.
     home = Home.configured()
     marker = home.folder("run") / "demo"
     if marker.exists() and not demo:
@@ -51,19 +52,15 @@ def main(options: list[str]) -> None:
     if home.restoring.exists():
         raise LaunchError(f"the restore into {home.path} was cut short; run `qapu restore_backup` again.")
     try:
-        with stack.running(home, dict(os.environ), programs_home, demo, only) as qapu:
+        with stack.running(home, dict(os.environ), programs_home, demo=demo, only=only) as qapu:
             if demo:
                 marker.touch()
             prefix = f"QAPU_HOME={shlex.quote(str(home.path))} " if os.environ.get("QAPU_HOME") else ""
-            urls = {"devices": qapu.device_door.url, "web": qapu.web.url, "flower": qapu.flower.url}
             step = DEMO_STEP if demo else f"Next, in another terminal:  {prefix}{PROGRAM} add_device"
             if only:
                 say(f"Qapu is running: {', '.join(only)}. Logs are in {home.path}/logs.")
             else:
-                print(
-                    BANNER.format(home=home.path, step=step, ftp=qapu.ftp.url.replace("http", "ftp"), **urls),
-                    flush=True,
-                )
+                print(BANNER.format(qapu=qapu, home=home.path, step=step), flush=True)
             qapu.supervisor.daemon.wait()
             raise LaunchError(f"the supervisor ended; see {qapu.supervisor.log('supervisor')}.")
     except KeyboardInterrupt:
@@ -74,5 +71,5 @@ def stop_on_signals() -> None:
     """Treat each request to end like Ctrl-C. A shell starts background jobs with SIGINT ignored."""
     signal.signal(signal.SIGINT, signal.default_int_handler)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    if signal.getsignal(signal.SIGHUP) is not signal.SIG_IGN:  # as nohup leaves it
+    if signal.getsignal(signal.SIGHUP) is not signal.SIG_IGN:  # nohup leaves it ignored.
         signal.signal(signal.SIGHUP, signal.default_int_handler)

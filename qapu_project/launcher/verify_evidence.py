@@ -2,6 +2,7 @@
 
 import argparse
 import sys
+from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
 from zoneinfo import ZoneInfo
@@ -16,10 +17,10 @@ def main(options: list[str]) -> None:
     parser = argparse.ArgumentParser("qapu verify_evidence", description="Check a signed voltage evidence file.")
     parser.add_argument("file", type=Path)
     parser.add_argument("--key", type=Path, help="the operator's public key, as PEM (default: this home's own keys)")
-    given = parser.parse_args(options)
-    content = _content(given.file)
+    arguments = parser.parse_args(options)
+    content = _content(arguments.file)
     try:
-        evidence, key = evidence_file.read(content, _trusted(given.key))
+        evidence, key = evidence_file.read(content, _trusted_keys(arguments.key))
     except evidence_file.Invalid as invalid:
         sys.exit(f"NOT VALID. {invalid}")
     _describe(evidence, key, evidence_file.checksum(content))
@@ -34,24 +35,21 @@ def _content(file: Path) -> bytes:
         raise LaunchError(f"cannot read {file}: {error.strerror}.") from None
 
 
-def _trusted(file: Path | None) -> keys.PublicKeys:
-    try:
-        found = (
-            keys.read_public(_content(file))
-            if file
-            else keys.in_folder(Home.configured().path / "secrets/ledger").trusted
-        )
-    except ValueError:
-        found = {}
-    if not found:
-        raise LaunchError(
-            f"{file} holds no Ed25519 public key." if file else "give the operator's public key with --key."
-        )
-    return found
+def _trusted_keys(file: Path | None) -> keys.PublicKeys:
+    with suppress(ValueError):
+        if file:
+            found = keys.read_public(_content(file))
+        else:
+            found = keys.in_folder(Home.configured().path / "secrets/ledger").trusted
+        if found:
+            return found
+    raise LaunchError(f"{file} holds no Ed25519 public key." if file else "give the operator's public key with --key.")
 
 
 def _describe(evidence: evidence_file.Evidence, key: str, checksum: str) -> None:
-    header, findings, words = evidence.header, evidence.findings(), Wording()
+    header = evidence.header
+    findings = evidence.findings()
+    words = Wording()
 
     def local(start: datetime, end: datetime) -> str:
         times = dict.fromkeys(time.astimezone(ZoneInfo(header.time_zone)) for time in (start, end))
@@ -61,7 +59,7 @@ def _describe(evidence: evidence_file.Evidence, key: str, checksum: str) -> None
     print(words.finding(findings))
     print(f"Device       {header.device_id}, nominal {header.nominal_v:g} V")
     print(f"Period       {local(header.start, header.end)} ({header.time_zone})")
-    for place in header.places or ():  # people typed these, so they are quoted and cannot pass for lines of ours
+    for place in header.places or ():  # People typed these, so they are quoted and cannot pass for our own lines.
         print(f"Owner        {place.owner!r} at the site {place.site!r}, {local(place.start, place.end)}")
         for plate in place.equipment:
             print(f"Equipment    {plate.type} {plate.name!r} {plate.values}")
@@ -79,10 +77,10 @@ def _describe(evidence: evidence_file.Evidence, key: str, checksum: str) -> None
         if week.judged:
             line += f", {week.within_pct:g}% of that time within 10%, {week.min:g} to {week.max:g} V"
         print(line)
-    for each in findings.excursions:
+    for excursion in findings.excursions:
         print(
-            f"{words.kind(each)}, phase {', '.join(each.phases)}: {words.volts(each.extreme)},"
-            f" {local(each.start, each.end)} ({words.length(each)})"
+            f"{words.kind(excursion)}, phase {', '.join(excursion.phases)}: {words.volts(excursion.extreme)},"
+            f" {local(excursion.start, excursion.end)} ({words.length(excursion)})"
         )
     print("The readings are samples, and not a class A instrument's 10-minute means.")
     if header.places is None:

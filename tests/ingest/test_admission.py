@@ -59,7 +59,8 @@ def test_a_rotated_token_ends_after_its_overlap_and_a_revoked_one_at_once(qapu, 
     assert [status(qapu, device.id, token=token) for token in (old, new)] == [401, 200]
     qapu.command("token", "revoke", device.id)
     assert status(qapu, device.id, token=new) == 401
-    assert (len(qapu.events("device.token.issued")), len(qapu.events("device.token.revoked"))) == (2, 1)
+    assert len(qapu.events("device.token.issued")) == 2
+    assert len(qapu.events("device.token.revoked")) == 1
 
 
 def test_an_unknown_device_enrols_only_from_a_device_network_and_has_no_owner(qapu):
@@ -80,7 +81,7 @@ def test_a_sim_with_a_static_address_must_send_from_there(qapu, device):
     Sim.objects.create(iccid=ICCID, static_ip=INSIDE)
     assert [status(qapu, device.id, at, iot={"ICCID": ICCID}) for at in (ALSO_INSIDE, INSIDE)] == [401, 200]
     qapu.settle()
-    assert [status(qapu, device.id, at) for at in (ALSO_INSIDE, INSIDE)] == [401, 200]  # it names none: its own counts
+    assert [status(qapu, device.id, at) for at in (ALSO_INSIDE, INSIDE)] == [401, 200]  # No ICCID is named.
 
 
 def test_an_inactive_device_is_refused(qapu, device):

@@ -26,8 +26,11 @@ def values(names, payload):
 def test_a_full_packet_has_forty_values_and_names_its_parts(names):
     packet = decoding.decode(decoding.parse(FULL), names)
     assert len(packet.values) == 40
-    assert (packet.firmware, packet.modem_firmware) == ("04.10.23", "25.30.226")
-    assert (packet.imei, packet.iccid, packet.message_type) == ("356938035643809", "899001000000000456", "Timed")
+    assert packet.firmware == "04.10.23"
+    assert packet.modem_firmware == "25.30.226"
+    assert packet.imei == "356938035643809"
+    assert packet.iccid == "899001000000000456"
+    assert packet.message_type == "Timed"
 
 
 @pytest.mark.parametrize(
@@ -84,13 +87,16 @@ def test_a_failed_reading_is_missing_and_the_rest_counts(names, failed):
 
 def test_nan_inside_a_string_stays_text(names):
     packet = decoding.decode(decoding.parse(b'{"Info":{"Firmware":"INF \\"NAN"},"Payload":{"NAN":1,"AT":NAN}}'), names)
-    assert (packet.firmware, packet.values) == ('INF "NAN', {"NAN": 1})
+    assert packet.firmware == 'INF "NAN'
+    assert packet.values == {"NAN": 1}
 
 
 def test_an_iccid_without_quotes_keeps_its_digits(names):
     document = decoding.parse(b'{"Device":{"IoT":{"ICCID":899001000000000123,"IMEI":"000000000000000"}}}')
     packet = decoding.decode(document, names)
-    assert (packet.iccid, packet.imei, packet.values) == ("899001000000000123", None, {})
+    assert packet.iccid == "899001000000000123"
+    assert packet.imei is None
+    assert packet.values == {}
 
 
 def test_device_ids_are_checked_by_crc_and_family():
@@ -131,7 +137,7 @@ def test_a_missing_unreadable_ancient_or_future_time_is_not_believed(stamp):
     assert read_time(stamp) is None
 
 
-def test_the_repeated_hour_is_told_apart_by_when_the_packet_arrives():
+def test_the_repeated_hour_is_resolved_by_when_the_packet_arrives():
     first = datetime(2024, 10, 27, 0, 30, tzinfo=UTC)
     second = first + timedelta(hours=1)
     assert [read_time("2024-10-27 02:30:00", "Europe/Berlin", at) for at in (first, second, NOW)] == [

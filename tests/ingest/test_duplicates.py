@@ -14,7 +14,8 @@ def test_a_packet_sent_five_times_counts_once(qapu, device):
             qapu.settle()
             qapu.wipe_redis()
     qapu.settle()
-    assert (device.used(), qapu.status()["completed"]) == (3, 1)
+    assert device.used() == 3
+    assert qapu.status()["completed"] == 1
     assert len(qapu.events("ingest.duplicate_detected")) == 4
     assert not qapu.events("ingest.stuck_detected")
 

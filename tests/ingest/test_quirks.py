@@ -33,7 +33,8 @@ def test_local_time_with_a_z_is_local_also_in_late_and_resent_packets(qapu, devi
     for wait in (20, 159, 600):
         qapu.wait(wait)
         device.send(local(-1), AT=1, RA=2)
-    assert (times(qapu, device), device.series("RA")) == ({1: -1, 2: -60, 3: -180, 4: -600}, [2])
+    assert times(qapu, device) == {1: -1, 2: -60, 3: -180, 4: -600}
+    assert device.series("RA") == [2]
     assert not RawPacket.objects.filter(clock_flagged=True).exists()
 
 
@@ -58,7 +59,8 @@ def test_such_a_device_is_live_to_its_rules_and_its_clock_is_not_behind(qapu, de
     for minute, degrees in ((0, 5), (30, 4), (60, 3), (90, -2)):
         qapu.clock.move_to(minutes(minute), tick=False)
         device.send(local(minute), AT=degrees)
-    assert (device.alarms(), device.actions()) == ([("trigger", 90)], ["triggered"])
+    assert device.alarms() == [("trigger", 90)]
+    assert device.actions() == ["triggered"]
     assert qapu.events("device.clock.behind") == []
 
 
@@ -79,7 +81,7 @@ def test_new_firmware_is_believed_at_once_and_the_old_ones_packets_stay_local(qa
 
 
 @pytest.mark.parametrize(("extra", "second"), [({}, -150), ({"STATUS": 15}, 30)])
-def test_a_mended_clock_is_believed_from_its_second_packet_and_a_pumps_from_its_first(qapu, device, extra, second):
+def test_a_corrected_clock_is_believed_from_its_second_packet_and_a_pumps_from_its_first(qapu, device, extra, second):
     device.send(local(0), AT=1, **extra)
     for value, minute in ((2, 30), (3, 60), (4, 90)):
         qapu.wait(30)
@@ -94,7 +96,8 @@ def test_energy_in_an_unknown_unit_is_reported_once_and_billed_when_its_alias_ha
     for sender, minute in ((device, -20), (device, -10), (other, -10)):
         sender.send(minutes(minute), WH=[100, 125, 25], VARH_IND=[1, 2, 3], VARH_CAP_R=4)
     (alert,) = qapu.events("device.energy.unbilled")
-    assert (alert["data"]["alias_of"], device.used()) == ({"WH": "AE", "VARH_IND": "RE_G", "VARH_CAP": "RE_L"}, 0)
+    assert alert["data"]["alias_of"] == {"WH": "AE", "VARH_IND": "RE_G", "VARH_CAP": "RE_L"}
+    assert device.used() == 0
 
     energy = Variable.objects.get(name="AE")
     energy.aliases = ["wh * 0.001"]
@@ -103,7 +106,8 @@ def test_energy_in_an_unknown_unit_is_reported_once_and_billed_when_its_alias_ha
     dictionary._load_once.cache_clear()
     qapu.command("replay", "--recompute", "--device", device.id)
     qapu.settle()
-    assert (device.used(), device.series("AE_S")) == (20, [5, 5])
+    assert device.used() == 20
+    assert device.series("AE_S") == [5, 5]
     assert dictionary.load().name_of("WH") == "WH"  # in a file or a formula it would lose its factor
     assert qapu.call("get", f"{device.path}/ledger/verify")["valid"]
 
@@ -126,6 +130,7 @@ def test_the_fundamental_and_harmonic_powers_go_behind_the_ct_ratio(qapu):
 
 def test_the_older_layout_is_refused_with_the_one_that_is_taken(qapu, device):
     reply = qapu.post(json.dumps({"Command": "Timed", "Device": {"Info": {"ID": device.id}}, "Payload": {}})).json()
-    assert (reply["Event"], reply["Error"]) == (400, "SCHEMA_VALIDATION_ERROR")
+    assert reply["Event"] == 400
+    assert reply["Error"] == "SCHEMA_VALIDATION_ERROR"
     assert "Device.Info" in reply["Message"]
     assert "Info, Device and Payload" in reply["Message"]

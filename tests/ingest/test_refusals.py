@@ -3,8 +3,8 @@ import json
 import pytest
 from django.db import transaction
 
-from apps.core import sql
-from apps.ingest import limits, refusals
+from apps.core import redis_link, sql
+from apps.ingest import refusals
 from apps.ingest.models import RefusedPacket
 from apps.telemetry.models import RawPacket
 from tests.support.packets import NOW, minutes, new_id, packet
@@ -41,7 +41,9 @@ def with_values(count):
 )
 def test_a_refusal_names_its_cause_and_the_packet_is_kept_for_inspection(qapu, body, status, code, cause):
     response = qapu.post(body)
-    assert (response.status_code, response.json()["Event"], response.json()["Error"]) == (status, status, code)
+    assert response.status_code == status
+    assert response.json()["Event"] == status
+    assert response.json()["Error"] == code
     assert cause in response.json()["Message"]
     assert not RawPacket.objects.exists()
     assert bytes(RefusedPacket.objects.get().body) == body[:16384]
@@ -82,7 +84,7 @@ def test_a_wrong_token_for_a_registered_device_is_kept_for_the_operator_to_see(q
 
 
 def test_refusals_are_kept_up_to_a_cap_for_each_sender_and_for_all(qapu, monkeypatch):
-    monkeypatch.setattr(refusals, "KEPT", 150)
+    monkeypatch.setattr(refusals, "MAX_KEPT", 150)
     qapu.upload([b"junk"] * 300)
     assert RefusedPacket.objects.count() == 100
     qapu.upload([b"junk"] * 300, address="127.0.0.2")
@@ -90,8 +92,7 @@ def test_refusals_are_kept_up_to_a_cap_for_each_sender_and_for_all(qapu, monkeyp
 
 
 def test_a_flooding_device_is_slowed_down_and_no_other(qapu, device):
-    for _ in range(599):
-        limits.flooding([device.id])
+    redis_link.count([f"qapu:requests:{device.id}"], 60, 599)
     qapu.accept(packet(device.id, AT=1))
     refused = [qapu.post(packet(device.id, AT=2)) for _ in range(2)]
     assert [(response.status_code, response.headers["Retry-After"]) for response in refused] == [(429, "60")] * 2
@@ -99,11 +100,12 @@ def test_a_flooding_device_is_slowed_down_and_no_other(qapu, device):
     qapu.accept(packet(new_id()))
 
 
-def test_a_packet_that_cannot_be_stored_gets_a_503_and_counts_when_it_comes_again(qapu, device):
+def test_a_packet_that_cannot_be_stored_gets_a_503_and_counts_when_it_is_resent(qapu, device):
     with trap(sql.execute, "raw_data", "true", "RAISE disk_full"), transaction.atomic():
         response = qapu.post(packet(device.id, AE_TOT=1))
         transaction.set_rollback(True)
-    assert (response.status_code, response.json()["Error"]) == (503, "RAW_STORAGE_ERROR")
+    assert response.status_code == 503
+    assert response.json()["Error"] == "RAW_STORAGE_ERROR"
     device.send(AE_TOT=1)
     assert device.used() == 1
 
@@ -123,4 +125,5 @@ def test_a_nul_in_one_packet_of_a_hundred_harms_none(qapu, device):
     assert qapu.upload([*bodies[:50], json.dumps(odd).encode(), *bodies[50:]])["inserted"] == 100
     qapu.settle()
     assert qapu.status()["completed"] == 100
-    assert (len(device.series("AT")), device.series("AH")) == (99, [5])
+    assert len(device.series("AT")) == 99
+    assert device.series("AH") == [5]

@@ -63,11 +63,17 @@ def test_another_modem_is_not_billed_and_neither_gets_nor_blocks_a_stop(qapu, fi
     )
     pump.ask("stop")
     field.run()
-    assert (batch["rejected"], pump.used(), pump.received, modem.received) == (2, 0, ["stop"], [])
-    assert (holder(OLD), pump.lockouts(), RefusedPacket.objects.count()) == (pump.id, [], 3)
+    assert batch["rejected"] == 2
+    assert pump.used() == 0
+    assert pump.received == ["stop"]
+    assert modem.received == []
+    assert holder(OLD) == pump.id
+    assert pump.lockouts() == []
+    assert RefusedPacket.objects.count() == 3
+    expected = [(pump.id, NEW, ELSEWHERE)] if is_listed else []
     listed = [(row["device_id"], row["new_iccid"], row["address"]) for row in qapu.rows("/v1/sim-changes")]
-    assert listed == [(pump.id, NEW, ELSEWHERE)] * is_listed
-    assert len(qapu.events("ingest.sim.unconfirmed")) == is_listed
+    assert listed == expected
+    assert len(qapu.events("ingest.sim.unconfirmed")) == len(expected)
 
 
 def test_a_token_does_not_get_round_the_static_address(qapu, pump, modem):
@@ -85,20 +91,25 @@ def test_one_confirmation_admits_the_device_and_delivers_its_waiting_stop(qapu, 
     body = {} if new_sim == "registered" else {"is_static": new_sim == "static"}
     assert confirm(qapu, pump, **body).json()["static_ip"] == (None if new_sim == "dynamic" else ELSEWHERE)
     field.run(minutes=1)
-    assert (modem.received, qapu.rows("/v1/sim-changes")) == (["stop"], [])
+    assert modem.received == ["stop"]
+    assert qapu.rows("/v1/sim-changes") == []
     modem.say(OFF, iot={"ICCID": NEW}, AE_TOT=2)
     field.run(minutes=6)
-    assert (pump.used(), holder(NEW), pump.lockouts(), pump.refusal("start")) == (2, pump.id, [], None)
+    assert pump.used() == 2
+    assert holder(NEW) == pump.id
+    assert pump.lockouts() == []
+    assert pump.refusal("start") is None
     assert send(modem, OTHER, "127.3.7.8") == (200 if new_sim == "dynamic" else 401)
 
 
-def test_a_packet_from_before_the_confirmation_does_not_bring_the_old_sim_back(qapu, field, pump, modem):
+def test_a_packet_from_before_the_confirmation_does_not_restore_the_old_sim(qapu, field, pump, modem):
     qapu.accept(packet(pump.id, timezone.now(), iot={"ICCID": OLD}), address=pump.address)
     qapu.clock.shift(1)
     assert qapu.post(packet(pump.id, iot={"ICCID": NEW}), address=ELSEWHERE).status_code == 401
     assert confirm(qapu, pump, is_static=True).status_code == 200
     qapu.work()
-    assert (holder(NEW), pump.lockouts()) == (pump.id, [])
+    assert holder(NEW) == pump.id
+    assert pump.lockouts() == []
 
 
 def test_two_swapped_sims_send_no_command_to_the_wrong_motor_and_need_one_confirmation_each(qapu, field, pump):
@@ -106,20 +117,27 @@ def test_two_swapped_sims_send_no_command_to_the_wrong_motor_and_need_one_confir
     assert [send(pump, OTHER, other.address), send(other, OLD, pump.address)] == [401, 401]
     pump.ask("stop")
     field.run()
-    assert (pump.received, other.received) == ([], [])
+    assert pump.received == []
+    assert other.received == []
     confirm(qapu, pump)
     assert other.refusal("start") == "LOCKED_OUT"
     confirm(qapu, other)
     field.run(minutes=1)
-    assert (pump.received, other.received) == ([], ["stop"])  # the listeners are the addresses, which have swapped
-    assert (holder(OTHER), holder(OLD), pump.lockouts(), other.lockouts()) == (pump.id, other.id, [], [])
+    assert pump.received == []
+    assert other.received == ["stop"]  # the listeners are the addresses, which have swapped
+    assert holder(OTHER) == pump.id
+    assert holder(OLD) == other.id
+    assert pump.lockouts() == []
+    assert other.lockouts() == []
 
 
 def test_a_new_sim_at_the_old_static_address_takes_it_over(field, pump, modem):
     assert send(pump, NEW) == 200
     pump.ask("stop")
     field.run()
-    assert (pump.received, pump.refusal("start"), send(modem, NEW)) == (["stop"], "LOCKED_OUT", 401)
+    assert pump.received == ["stop"]
+    assert pump.refusal("start") == "LOCKED_OUT"
+    assert send(modem, NEW) == 401
     assert dict(Sim.objects.values_list("iccid", "static_ip")) == {OLD: None, NEW: pump.address}
 
 
@@ -145,5 +163,6 @@ def test_staff_who_may_change_sims_confirm_in_the_admin(qapu, client, pump, mode
     staff.user_permissions.add(Permission.objects.get(codename="change_sim"))
     assert 'name="dynamic"' in client.get(url).text
     assert client.post(url, {"static": ""}).status_code == 302
-    assert (Sim.objects.get(pk=NEW).static_ip, send(modem, NEW)) == (ELSEWHERE, 200)
+    assert Sim.objects.get(pk=NEW).static_ip == ELSEWHERE
+    assert send(modem, NEW) == 200
     assert qapu.events("ingest.sim.confirmed")[0]["data"] == {"iccid": NEW, "address": ELSEWHERE, "by": staff.pk}

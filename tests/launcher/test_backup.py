@@ -43,4 +43,5 @@ def test_without_such_a_server_the_restore_says_which_is_needed_and_leaves_the_h
             archive.add(tmp_path / name, name)
     with pytest.raises(LaunchError, match="PostgreSQL 99 made this backup; install PostgreSQL 99 or newer"):
         backup.restore([str(tmp_path / "backup")])
-    assert (home.has_database, home.restoring.exists()) == (False, False)
+    assert not home.has_database
+    assert not home.restoring.exists()

@@ -67,7 +67,8 @@ def test_a_program_on_the_machine_comes_first_unless_it_is_too_old(home, channel
     channel()
     old, new = place(tmp_path / "old", "5.0"), place(tmp_path / "new", "7.2")
     monkeypatch.setenv("PATH", os.pathsep.join([str(old.parent), str(new.parent), os.environ["PATH"]]))
-    assert (programs.find(SERVER, home), programs.find(SERVER, home, version=5)) == (new, old)
+    assert programs.find(SERVER, home) == new
+    assert programs.find(SERVER, home, version=5) == old
 
 
 def test_then_conda_forges_build_is_installed_into_the_home(home, channel):

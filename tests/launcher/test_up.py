@@ -20,10 +20,12 @@ QAPU = [sys.executable, "-m", "qapu_project.launcher"]
 
 class Terminal:
     def __init__(self, folder):
-        # A long path with a space, in a folder that no other user can enter
-        self.home, self.log = Home(folder / ("my home " * 8).strip()), folder / "output"
+        # The path is long, has a space, and lies in a folder that no other user can enter.
+        self.home = Home(folder / ("my home " * 8).strip())
+        self.log = folder / "output"
         self.environment = environment(QAPU_HOME=str(self.home.path))
-        self.url, self.started = f"http://{self.environment['QAPU_BIND']}", []
+        self.url = f"http://{self.environment['QAPU_BIND']}"
+        self.started = []
 
     def run(self, *arguments, **more):
         return subprocess.run(
@@ -60,7 +62,8 @@ def terminal(tmp_path):
 
 
 def one_line(result):
-    assert (result.returncode, result.stderr.count("\n")) == (1, 1), result.stderr
+    assert result.returncode == 1, result.stderr
+    assert result.stderr.count("\n") == 1, result.stderr
     return result.stderr
 
 
@@ -80,13 +83,13 @@ def test_a_first_start_a_first_packet_two_kills_ctrl_c_and_a_restore_from_backup
     assert request(url, "POST", body)[0] == 401
     assert request(url, "POST", body, {"Authorization": f"Bearer {token}"}) == (200, {"Event": 200})
 
-    for victim in terminal.alive():  # a power cut
+    for victim in terminal.alive():  # This imitates a power cut.
         with suppress(psutil.NoSuchProcess):
             victim.kill()
     process.wait()
     process = terminal.up()
 
-    (supervisor,) = psutil.Process(process.pid).children()  # and a kill that leaves every server an orphan
+    (supervisor,) = psutil.Process(process.pid).children()  # This kill leaves every server an orphan.
     process.send_signal(signal.SIGSTOP)
     supervisor.kill()
     process.kill()
@@ -96,13 +99,15 @@ def test_a_first_start_a_first_packet_two_kills_ctrl_c_and_a_restore_from_backup
     qapu = Live(terminal.url, terminal.home)
     qapu.settle()
     assert qapu.series(json.loads(body)["Info"]["ID"], "VRMS_R") == [231.2]
-    backup, keys = terminal.log.with_name("backup"), qapu.api("/v1/ledger/keys")
+    backup = terminal.log.with_name("backup")
+    keys = qapu.api("/v1/ledger/keys")
     assert terminal.run("backup", backup).returncode == 0
     with tarfile.open(backup) as archive:
         assert int(archive.extractfile("POSTGRESQL_VERSION").read()) >= 15
 
     process.send_signal(signal.SIGINT)
-    assert (process.wait(60), terminal.alive()) == (0, [])
+    assert process.wait(60) == 0
+    assert terminal.alive() == []
 
     assert "has a database already" in one_line(terminal.run("restore_backup", backup))
     remove_home(terminal.home)
@@ -111,8 +116,10 @@ def test_a_first_start_a_first_packet_two_kills_ctrl_c_and_a_restore_from_backup
     assert "not a whole backup" in one_line(terminal.run("restore_backup", damaged))
     assert terminal.run("restore_backup", backup).returncode == 0
     terminal.up()
-    qapu, device = Live(terminal.url, terminal.home), json.loads(body)["Info"]["ID"]
-    assert (qapu.series(device, "VRMS_R"), qapu.api("/v1/ledger/keys")) == ([231.2], keys)
+    qapu = Live(terminal.url, terminal.home)
+    device = json.loads(body)["Info"]["ID"]
+    assert qapu.series(device, "VRMS_R") == [231.2]
+    assert qapu.api("/v1/ledger/keys") == keys
     assert qapu.api(f"/v1/devices/{device}/ledger/verify")["valid"]
 
     (lockout,) = qapu.api(f"/v1/devices/{device}/lockouts")["results"]
@@ -162,7 +169,8 @@ def test_a_bad_setting_is_explained_in_one_line(terminal, setting):
 def test_a_command_says_so_when_qapu_is_not_running(terminal):
     assert "start it with `qapu up`" in one_line(terminal.run("add_device"))
     doctor = terminal.run("doctor")
-    assert (doctor.returncode, doctor.stdout.count("Start Qapu with `qapu up`")) == (1, 2)
+    assert doctor.returncode == 1
+    assert doctor.stdout.count("Start Qapu with `qapu up`") == 2
 
 
 @pytest.mark.slow
@@ -182,7 +190,8 @@ def test_the_demo_has_history_and_shows_an_alarm_stopping_a_pump_and_its_home_ta
     wait_for(lambda: [command for command in qapu.api(f"{device}/commands")["results"] if command["followed"]])
     assert len(qapu.api(f"{device}/windows?variable=AE_DELTA")["results"]) >= 30
     cost = qapu.api(f"{device}/costs")
-    assert (cost["unpriced_kwh"], float(cost["totals"][0]["amount"]) > 10_000) == ("0.000", True)
+    assert cost["unpriced_kwh"] == "0.000"
+    assert float(cost["totals"][0]["amount"]) > 10_000
     assert len(qapu.api("/v1/automations")["results"]) == 3
     wait_for(lambda: "the partner received" in (terminal.home.path / "logs" / "simulator.log").read_text())
     wait_for(lambda: qapu.api("/v1/rollouts")["results"][0]["counts"]["waiting"] < 2)

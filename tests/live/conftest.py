@@ -29,14 +29,18 @@ def live():
             QAPU_GATHER_SECONDS="0",
             QAPU_MQTT_URL=f"mqtt://qapu:ingest@{address}",
         )
-        passwords, log = {"qapu": "ingest"} | dict.fromkeys(MQTT_DEVICES, "device"), home.folder("logs") / "broker"
+        passwords = {"qapu": "ingest"} | dict.fromkeys(MQTT_DEVICES, "device")
+        log = home.folder("logs") / "broker"
         port = address.partition(":")[2]
         command = broker.mosquitto(home.folder("run"), port, passwords, django_settings.PROGRAMS_HOME).command
         with log.open("w") as output, subprocess.Popen(command, stderr=output) as mosquitto:
             try:
                 with stack.running(home, settings, programs_home=django_settings.PROGRAMS_HOME) as running:
                     qapu = Live(running.web.url, home)
-                    qapu.stack, qapu.mailbox, qapu.broker_port, qapu.broker_log = running, mailbox, int(port), log
+                    qapu.stack = running
+                    qapu.mailbox = mailbox
+                    qapu.broker_port = int(port)
+                    qapu.broker_log = log
                     yield qapu
             finally:
                 mosquitto.terminate()

@@ -10,7 +10,7 @@ from apps.core.partitions import partition_key
 
 
 class SchemaEditor(schema.DatabaseSchemaEditor):
-    def table_sql(self, model: type[Model]) -> tuple[str, list[Any]]:
+    def table_sql(self, model: type[Model]) -> tuple[str, list[object]]:
         statement, parameters = super().table_sql(model)
         if key := partition_key(model):
             column = self.quote_name(str(key.column))
@@ -26,7 +26,8 @@ class DatabaseWrapper(base.DatabaseWrapper):
     SchemaEditorClass = SchemaEditor
 
     def get_connection_params(self) -> dict[str, Any]:
-        return {"application_name": f"qapu {os.getpid()}", **super().get_connection_params()}  # for pg_stat_activity
+        """Name the process, so that pg_stat_activity shows whose connection this is."""
+        return {"application_name": f"qapu {os.getpid()}", **super().get_connection_params()}
 
     def get_new_connection(self, conn_params: dict[str, Any]) -> psycopg.Connection:
         """Make the web server's pool fail at once while PostgreSQL is down, and recover at once after a restart.

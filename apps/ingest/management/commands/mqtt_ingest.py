@@ -1,5 +1,4 @@
 import signal
-from typing import Any
 
 from django.conf import settings
 from django.core.management import BaseCommand
@@ -9,9 +8,9 @@ from apps.ingest.mqtt import Bridge
 
 class Command(BaseCommand):
     help = "Take packets from the MQTT broker in QAPU_MQTT_URL, until stopped. With that set, `qapu up` runs this."
-    requires_system_checks: list[str] = []  # they would load the whole API
+    requires_system_checks: list[str] = []  # They would load the whole API.
 
-    def handle(self, *args: Any, **options: Any) -> None:
+    def handle(self, *args: object, **options: object) -> None:
         bridge = Bridge(settings.QAPU_MQTT_URL)
         signal.signal(signal.SIGTERM, lambda *_: bridge.stopping.set())
         self.stdout.write(f"Taking packets from {bridge.url.hostname}.")
