@@ -7,14 +7,16 @@ from typing import TypeVar
 from zoneinfo import ZoneInfo
 
 K = TypeVar("K")
-CENT, WATT_HOUR, TICK = Decimal("0.01"), Decimal("0.001"), timedelta(microseconds=1)
-WIDE = Context(prec=400, rounding=ROUND_HALF_UP)  # for any reading, however senseless
+CENT = Decimal("0.01")
+WATT_HOUR = Decimal("0.001")
+TICK = timedelta(microseconds=1)
+WIDE = Context(prec=400, rounding=ROUND_HALF_UP)  # wide enough for any reading, however large
 
 
 def by_wall_clock(
     start: datetime, end: datetime, zone: ZoneInfo, cuts_on: Callable[[date], Sequence[time]]
 ) -> Iterator[tuple[datetime, datetime]]:
-    """Each piece's local start and its end. Cuts are at midnight, at a day's `cuts_on`, and where clocks change."""
+    """Cut a range at midnight, at each day's `cuts_on` and where clocks change. Yield local starts, with ends."""
     moment = start.astimezone(UTC)
     while moment < end:
         local = moment.astimezone(zone).replace(tzinfo=None)
@@ -42,7 +44,7 @@ def rounded(value: Decimal, unit: Decimal) -> Decimal:
 
 
 def round_together(parts: Mapping[K, Decimal], unit: Decimal) -> dict[K, Decimal]:
-    """Each part goes down or up to a whole unit, such that their sum is the rounded sum. Large remainders go up."""
+    """Round the parts so that they add up to their rounded sum. Those with the largest remainders are rounded up."""
     with localcontext(WIDE):
         result = {key: part.quantize(unit, ROUND_FLOOR) for key, part in parts.items()}
         lacking = rounded(sum(parts.values(), Decimal(0)), unit) - sum(result.values())

@@ -1,14 +1,14 @@
-"""What energy has cost. Money is decimal, each line is rounded once, and every total is the sum of its lines."""
+"""Works out what energy has cost. Each line is rounded once, and every total is the sum of its lines."""
 
 import math
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date, datetime, time
 from decimal import Decimal, localcontext
 from functools import cache
-from typing import Any
+from typing import TypedDict
 
 from django.db.models import Sum
 
@@ -19,64 +19,93 @@ from apps.finance.models import TariffBand, TariffTax, TariffVersion
 from apps.finance.supplies import Supply, by_owner, clip, of_site
 from apps.finance.terms import Missing
 from apps.telemetry import amounts, periods, shares, store
-from apps.telemetry.amounts import Stretch
 from apps.telemetry.history import Span
+from apps.telemetry.notices import Notice
+from apps.telemetry.shares import Stretch
 
 Price = TariffBand | Missing
-MOST_PACKETS = 10_000_000
+MAX_PACKETS = 10_000_000
+NO_ENERGY = Decimal("0.000")
 
 
-def _sums() -> Any:
-    return defaultdict(Decimal)
+class Money(TypedDict):
+    currency: str
+    amount: Decimal
+
+
+class Cost(TypedDict):
+    kwh: Decimal
+    unpriced_kwh: Decimal
+    estimated_kwh: Decimal
+    marked_packets: int
+    bands: list[dict[str, object]]
+    taxes: list[dict[str, object]]
+    totals: list[Money]
+
+
+class OwnerCost(Cost):
+    owner: int | None
+
+
+class TotalCost(Cost):
+    owners: list[OwnerCost]
+    notices: list[Notice]
+
+
+class Season(TypedDict):
+    energy: TotalCost
+    categories: Sequence[Mapping[str, object]]
+    balances: list[dict[str, object]]
 
 
 @dataclass
 class Bill:
-    """Rounded lines, so that bills can be added without losing a cent."""
+    """Its lines are rounded already, so that bills can be added without losing a cent."""
 
-    kwh: dict[Price, Decimal] = field(default_factory=_sums)
-    costs: dict[TariffBand, Decimal] = field(default_factory=_sums)
-    tax_bases: dict[TariffTax, Decimal] = field(default_factory=_sums)
-    taxes: dict[TariffTax, Decimal] = field(default_factory=_sums)
-    estimated_kwh: Decimal = Decimal("0.000")
-    marked: set[tuple[str, datetime]] = field(default_factory=set)
+    kwh: dict[Price, Decimal] = field(default_factory=lambda: defaultdict(Decimal))
+    costs: dict[TariffBand | TariffTax, Decimal] = field(default_factory=lambda: defaultdict(Decimal))
+    tax_bases: dict[TariffTax, Decimal] = field(default_factory=lambda: defaultdict(Decimal))
+    estimated_kwh: Decimal = NO_ENERGY
+    partial_packets: set[tuple[str, datetime]] = field(default_factory=set)
 
     def add(self, other: "Bill") -> None:
-        for name in ("kwh", "costs", "tax_bases", "taxes"):
+        for name in ("kwh", "costs", "tax_bases"):
             for key, value in getattr(other, name).items():
                 getattr(self, name)[key] += value
         self.estimated_kwh += other.estimated_kwh
-        self.marked |= other.marked
+        self.partial_packets |= other.partial_packets
 
 
-def energy(supplies: Sequence[Supply], start: datetime | None, end: datetime | None) -> dict[str, Any]:
-    """The whole, and each owner's part of it."""
-    whole, owners = Bill(), []
+def energy(supplies: Sequence[Supply], start: datetime | None, end: datetime | None) -> TotalCost:
+    """Price the energy of a range, as a whole and for each owner."""
+    whole = Bill()
+    owners: list[OwnerCost] = []
     with localcontext(WIDE):
         for owner_id, own in by_owner(clip(supplies, start, end)).items():
             bill = _bill(own)
             whole.add(bill)
-            if bill.kwh or bill.marked:
-                owners.append({"owner": owner_id} | _describe(bill))
-        reasons = [reason for reason in Missing if reason in whole.kwh]
-        notices = [unpriced.notice(reason, whole.kwh[reason]) for reason in reasons]
-        return _describe(whole) | {"owners": owners, "notices": notices}
+            if bill.kwh or bill.partial_packets:
+                owners.append({"owner": owner_id, **_describe(bill)})
+        notices = [unpriced.notice(reason, whole.kwh[reason]) for reason in Missing if reason in whole.kwh]
+        return {**_describe(whole), "owners": owners, "notices": notices}
 
 
 def _bill(supplies: Sequence[Supply]) -> Bill:
-    bill, used, estimated = Bill(), _sums(), Decimal(0)
+    bill = Bill()
+    used: dict[Price, Decimal] = defaultdict(Decimal)
     for supply in supplies:
         span = supply.span
-        readings = amounts.readings_of(span.device_id, "AE_DELTA", span.start, span.end)
-        (catch_ups,) = amounts.load_catch_ups("AE_DELTA", [(span.device_id, span.start, span.end)])
+        (readings,) = amounts.readings_around("AE_DELTA", [span.stored], amounts.load_extents([span.device_id]))
+        (catch_ups,) = amounts.load_catch_ups("AE_DELTA", [span.stored])
         stretches = [each for each in shares.spread(readings, catch_ups) if each.overlaps(span.start, span.end)]
-        for price, kwh, is_estimated in _shares(supply, stretches):
+        for price, kwh, is_estimated in _split_by_price(supply, stretches):
             used[price] += kwh
-            estimated += kwh if is_estimated else 0
-        bill.marked |= {(span.device_id, moment) for moment in _marked_times(span, readings)}
-    bill.estimated_kwh = rounded(estimated, WATT_HOUR)
+            if is_estimated:
+                bill.estimated_kwh += kwh
+        bill.partial_packets |= {(span.device_id, moment) for moment in _partial_times(span, readings)}
+    bill.estimated_kwh = rounded(bill.estimated_kwh, WATT_HOUR)
 
-    subtotals: dict[TariffVersion, Decimal] = _sums()
+    subtotals: dict[TariffVersion, Decimal] = defaultdict(Decimal)
     for price, kwh in round_together(used, WATT_HOUR).items():
         if kwh:
             bill.kwh[price] = kwh
@@ -85,25 +114,26 @@ def _bill(supplies: Sequence[Supply]) -> Bill:
             subtotals[price.version] += bill.costs[price]
     for version, subtotal in subtotals.items():
         with_simple_taxes = subtotal
-        for tax in version.taxes.all():  # the compound ones come last
+        for tax in version.taxes.all():  # The compound ones come last.
             bill.tax_bases[tax] = with_simple_taxes if tax.is_compound else subtotal
-            bill.taxes[tax] = rounded(bill.tax_bases[tax] * tax.percent / 100, CENT)
-            with_simple_taxes += 0 if tax.is_compound else bill.taxes[tax]
+            bill.costs[tax] = rounded(bill.tax_bases[tax] * tax.percent / 100, CENT)
+            if not tax.is_compound:
+                with_simple_taxes += bill.costs[tax]
     return bill
 
 
 def amount(span: Span, variable: str) -> Decimal:
-    """The span's share of an amount."""
+    """Return the span's share of an amount."""
     stretches = amounts.stretches(span.device_id, variable, span.start, span.end)
     return _decimal(math.fsum(stretch.share(span.start, span.end) for stretch in stretches))
 
 
 def _decimal(value: float) -> Decimal:
-    return Decimal(repr(value))  # 0.1 and not the binary fraction that stands for it
+    return Decimal(repr(value))  # This gives 0.1, and not the nearest binary fraction.
 
 
-def _shares(supply: Supply, stretches: Sequence[Stretch]) -> Iterator[tuple[Price, Decimal, bool]]:
-    """Each part of each stretch that has one price, with its energy and whether that is an estimate."""
+def _split_by_price(supply: Supply, stretches: Sequence[Stretch]) -> Iterator[tuple[Price, Decimal, bool]]:
+    """Yield each part of a stretch that has one price, with its energy and whether that is an estimate."""
     if not stretches:
         return
     start = max(supply.span.start, min(stretch.start for stretch in stretches))
@@ -117,19 +147,20 @@ def _shares(supply: Supply, stretches: Sequence[Stretch]) -> Iterator[tuple[Pric
             index += 1
 
 
-def _marked_times(span: Span, readings: Sequence[shares.Reading]) -> Iterator[datetime]:
-    """The marked packets that speak of some of the span's time, also from just outside it."""
+def _partial_times(span: Span, readings: Sequence[shares.Reading]) -> Iterator[datetime]:
+    """Yield the packets with `AE_PARTIAL` whose interval overlaps the span, even if they lie just outside it."""
     times = [span.start, span.end, *(reading.time for reading in readings)]
-    marks = store.series(span.device_id, "AE_PARTIAL", min(times), max(times) + TICK, MOST_PACKETS)
-    spoken_of = shares.times_spoken_of(readings) if marks else {}
-    for moment, value in marks:
-        stretch = spoken_of.get(moment) or Stretch(moment - TICK, moment, 0.0)
-        if value and stretch.overlaps(span.start, span.end):
-            yield moment
+    if flags := store.series(span.device_id, "AE_PARTIAL", min(times), max(times) + TICK, MAX_PACKETS):
+        # A reading that booked nothing has no stretch, so each is given one amount of zero.
+        stretches = shares.spread([reading._replace(values=[0.0]) for reading in readings])
+        intervals = {reading.time: stretch for reading, stretch in zip(readings, stretches, strict=True)}
+        for moment, value in flags:
+            if value and intervals.get(moment, Stretch(moment - TICK, moment, 0.0)).overlaps(span.start, span.end):
+                yield moment
 
 
 def _prices(supply: Supply, start: datetime, end: datetime) -> Iterator[tuple[datetime, Price]]:
-    """Until when each price holds, one after the other."""
+    """Yield each price in turn, with the time at which it ends."""
     if not supply.terms:
         yield end, Missing.SITE if supply.owner_id else Missing.OWNER
         return
@@ -143,68 +174,63 @@ def _prices(supply: Supply, start: datetime, end: datetime) -> Iterator[tuple[da
         bands = bands_on(local.date())
         if isinstance(bands, Missing):
             yield until, bands
-        else:  # the day's last band also holds before its first
+        else:  # The day's last band also applies before its first.
             yield until, ([band for band in bands if band.start <= local.time()] or bands)[-1]
 
 
 def missing_prices(supplies: Sequence[Supply], start: datetime, end: datetime) -> list[Missing]:
-    """Why energy of this range would have no price."""
-    prices = {
-        price for each in clip(supplies, start, end) for _, price in _prices(each, each.span.start, each.span.end)
-    }
+    """Return the reasons for which energy in this range would have no price."""
+    prices = set()
+    for supply in clip(supplies, start, end):
+        prices |= {price for _, price in _prices(supply, supply.span.start, supply.span.end)}
     return [reason for reason in Missing if reason in prices]
 
 
-def _describe(bill: Bill) -> dict[str, Any]:
-    bands = [
-        {"band": band.name, "price": band.price, "kwh": bill.kwh[band], "cost": bill.costs[band]} | _of(band.version)
-        for band in sorted(bill.costs, key=lambda band: (band.version.valid_from, band.start, band.pk))
-    ]
-    taxes = [
-        {"tax": tax.name, "percent": tax.percent, "base": bill.tax_bases[tax], "cost": bill.taxes[tax]}
-        | _of(tax.version)
-        for tax in sorted(bill.taxes, key=lambda tax: (tax.version.valid_from, tax.is_compound, tax.pk))
-    ]
-    none = Decimal("0.000")
+def _describe(bill: Bill) -> Cost:
+    bands = [price for price in bill.kwh if isinstance(price, TariffBand)]
+    bands.sort(key=lambda band: (band.version.valid_from, band.start, band.pk))
+    taxes = sorted(bill.tax_bases, key=lambda tax: (tax.version.valid_from, tax.is_compound, tax.pk))
     return {
-        "kwh": sum(bill.kwh.values(), none),
-        "unpriced_kwh": sum((kwh for price, kwh in bill.kwh.items() if isinstance(price, Missing)), none),
+        "kwh": sum(bill.kwh.values(), NO_ENERGY),
+        "unpriced_kwh": sum((kwh for price, kwh in bill.kwh.items() if isinstance(price, Missing)), NO_ENERGY),
         "estimated_kwh": bill.estimated_kwh,
-        "marked_packets": len(bill.marked),
-        "bands": bands,
-        "taxes": taxes,
-        "totals": totals((line["currency"], line["cost"]) for line in [*bands, *taxes]),
+        "marked_packets": len(bill.partial_packets),
+        "bands": [_line(bill, band, band=band.name, price=band.price, kwh=bill.kwh[band]) for band in bands],
+        "taxes": [_line(bill, tax, tax=tax.name, percent=tax.percent, base=bill.tax_bases[tax]) for tax in taxes],
+        "totals": totals((line.version.tariff.currency, cost) for line, cost in bill.costs.items()),
     }
 
 
-def _of(version: TariffVersion) -> dict[str, Any]:
-    return {"tariff": version.tariff.name, "valid_from": version.valid_from, "currency": version.tariff.currency}
+def _line(bill: Bill, item: TariffBand | TariffTax, **fields: object) -> dict[str, object]:
+    tariff = item.version.tariff
+    source = {"tariff": tariff.name, "valid_from": item.version.valid_from, "currency": tariff.currency}
+    return fields | {"cost": bill.costs[item]} | source
 
 
-def totals(lines: Iterable[tuple[str, Decimal]]) -> list[dict[str, Any]]:
-    sums = _sums()
+def totals(lines: Iterable[tuple[str, Decimal]]) -> list[Money]:
+    sums: dict[str, Decimal] = defaultdict(Decimal)
     for currency, cost in lines:
         sums[currency] += cost
-    return [{"currency": currency, "amount": amount} for currency, amount in sorted(sums.items())]
+    return [Money(currency=currency, amount=amount) for currency, amount in sorted(sums.items())]
 
 
-def season(site: Site, start: date, end: date) -> dict[str, Any]:
-    """Income, expenses and energy from one local date up to another."""
-    supplies = [
-        each
-        for supply in of_site(site)
-        for each in clip([supply], periods.midnight(start, supply.zone), periods.midnight(end, supply.zone))
-    ]
-    power = energy(supplies, None, None)
+def season(site: Site, start: date, end: date) -> Season:
+    """Add up a site's income, expenses and energy from one local date up to another."""
+    supplies = []
+    for supply in of_site(site):
+        supplies += clip([supply], periods.midnight(start, supply.zone), periods.midnight(end, supply.zone))
+    cost = energy(supplies, None, None)
     entries = site.entries.filter(date__gte=start, date__lt=end).values("currency", "kind", "category")
     categories = list(entries.annotate(amount=Sum("amount")).order_by("currency", "kind", "category"))
-    books: dict[str, dict[str, Decimal]] = defaultdict(
+    sums: dict[str, dict[str, Decimal]] = defaultdict(
         lambda: dict.fromkeys(("income", "expense", "energy"), Decimal(0))
     )
-    for line in [*categories, *(total | {"kind": "energy"} for total in power["totals"])]:
-        books[line["currency"]][line["kind"]] += line["amount"]
-    balances = [
-        {"currency": currency, **book, "balance": book["income"] - book["expense"] - book["energy"]}
-        for currency, book in sorted(books.items())
+    for line in categories:
+        sums[line["currency"]][line["kind"]] += line["amount"]
+    for total in cost["totals"]:
+        sums[total["currency"]]["energy"] += total["amount"]
+    balances: list[dict[str, object]] = [
+        {"currency": currency, **own, "balance": own["income"] - own["expense"] - own["energy"]}
+        for currency, own in sorted(sums.items())
     ]
-    return {"energy": power, "categories": categories, "balances": balances}
+    return {"energy": cost, "categories": categories, "balances": balances}

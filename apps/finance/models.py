@@ -5,7 +5,7 @@ from typing import Any
 
 from django.contrib.postgres.fields import ArrayField
 from django.core.exceptions import ValidationError
-from django.core.validators import MaxValueValidator, MinValueValidator, RegexValidator
+from django.core.validators import BaseValidator, MaxValueValidator, MinValueValidator, RegexValidator
 from django.db import models
 from django.utils.dates import WEEKDAYS
 from django.utils.translation import gettext_lazy as _
@@ -25,7 +25,7 @@ def every_weekday() -> list[int]:
     return [1, 2, 3, 4, 5, 6, 7]
 
 
-def currency_field() -> Any:
+def currency_field() -> "models.CharField[str, str]":
     return models.CharField(
         _("currency"),
         max_length=3,
@@ -35,7 +35,9 @@ def currency_field() -> Any:
 
 
 def amount_field(digits: int, places: int, highest: int | None = None, **options: Any) -> Any:
-    validators: list[Any] = [MinValueValidator(Decimal(0))] + [MaxValueValidator(Decimal(highest or 0))] * bool(highest)
+    validators: list[BaseValidator] = [MinValueValidator(Decimal(0))]
+    if highest:
+        validators.append(MaxValueValidator(Decimal(highest)))
     return models.DecimalField(max_digits=digits, decimal_places=places, validators=validators, **options)
 
 

@@ -2,7 +2,7 @@
 
 from django.core.exceptions import ValidationError
 from django.utils import timezone
-from django.utils.translation import gettext
+from django.utils.translation import gettext_lazy as _
 
 from apps.devices.models import Device, Site
 from apps.finance.terms import Agreement, Terms
@@ -13,13 +13,9 @@ def _rules(share: float, device: Device) -> presets.Rules:
     site = Site.objects.filter(placements__device=device, placements__end_time=None).first()
     agreement = Terms.of(site).on(timezone.now().astimezone(device.zone).date())
     if isinstance(agreement, Agreement) and agreement.is_exempt:
-        raise ValidationError(
-            {"devices": gettext("The supply of {} is exempt from reactive limits.").format(device.pk)}
-        )
+        raise ValidationError({"devices": _("The supply of {} is exempt from reactive limits.").format(device.pk)})
     if not (isinstance(agreement, Agreement) and (limit := agreement.limit)):
-        raise ValidationError(
-            {"devices": gettext("{} needs a site whose tariff has reactive limits.").format(device.pk)}
-        )
+        raise ValidationError({"devices": _("{} needs a site whose tariff has reactive limits.").format(device.pk)})
     window = {"kind": transitions.STATISTIC, "period": "1m", "statistic": transitions.PERCENT}
     return [
         window | rule

@@ -1,4 +1,4 @@
-"""A month's reactive energy against its limits, and the charge that it may bring."""
+"""Compares a month's reactive energy with its limits, and estimates the charge."""
 
 from collections.abc import Sequence
 from datetime import date, timedelta
@@ -22,38 +22,36 @@ def of_month(supplies: Sequence[Supply], month: date) -> dict[str, Any]:
         used = {name: sum((costs.amount(each.span, f"{name}_DELTA") for each in own), Decimal(0)) for name in sums}
         sums = {name: sums[name] + used[name] for name in sums}
         if any(used.values()):
-            owners.append({"owner": owner_id} | _judge(used, _last_agreement(own)))
+            owners.append({"owner": owner_id} | _check_limits(used, _last_agreement(own)))
     charges = costs.totals((each["currency"], each["amount"]) for owner in owners for each in owner["charges"])
-    return {"month": month} | _judge(sums, _last_agreement(within)) | {"charges": charges, "owners": owners}
+    return {"month": month} | _check_limits(sums, _last_agreement(within)) | {"charges": charges, "owners": owners}
 
 
 def _last_agreement(supplies: Sequence[Supply]) -> Agreement | None:
-    """That of the last day that had one."""
+    """Return the agreement of the last day that had one."""
     for supply in reversed(supplies):
-        for day in reversed(_days_of(supply)):
+        first, last = (periods.local_day(time, supply.zone) for time in (supply.span.start, supply.span.end - TICK))
+        for day in reversed(periods.days_between(first, last + timedelta(1))):
             if supply.terms and isinstance(agreement := supply.terms.on(day), Agreement):
                 return agreement
     return None
 
 
-def _days_of(supply: Supply) -> list[date]:
-    first, last = (periods.local_day(time, supply.zone) for time in (supply.span.start, supply.span.end - TICK))
-    return [first + timedelta(offset) for offset in range((last - first).days + 1)]
-
-
-def _judge(used: dict[str, Decimal], agreement: Agreement | None) -> dict[str, Any]:
-    kwh, limit = rounded(used["AE"], WATT_HOUR), agreement.limit if agreement else None
+def _check_limits(used: dict[str, Decimal], agreement: Agreement | None) -> dict[str, Any]:
+    kwh = rounded(used["AE"], WATT_HOUR)
+    limit = agreement.limit if agreement else None
     sides = {
         "lagging": (rounded(used["RE_G"], WATT_HOUR), limit.lagging_pct if limit else None),
         "leading": (rounded(used["RE_L"], WATT_HOUR), limit.leading_pct if limit else None),
     }
-    result: dict[str, Any] = {"kwh": float(kwh), "exempt": bool(agreement and agreement.is_exempt), "charges": []}
+    result = {"kwh": float(kwh), "exempt": agreement is not None and agreement.is_exempt, "charges": []}
     charged = Decimal(0)
     for name, (kvarh, limit_pct) in sides.items():
         exceeded = None
         if agreement and limit_pct is not None and (kwh > 0 or kvarh > 0):
             excess = kvarh - max(kwh, Decimal(0)) * limit_pct / 100
-            if exceeded := excess > 0:  # past both limits, only the greater side is charged
+            exceeded = excess > 0
+            if exceeded:  # Past both limits, only the greater side is charged.
                 charged = max(charged, kvarh if agreement.version.reactive_charges_all else excess)
         percent = round(float(100 * kvarh / kwh), 6) if kwh > 0 else None
         result[name] = {"kvarh": float(kvarh), "percent": percent, "limit_pct": limit_pct, "exceeded": exceeded}

@@ -14,7 +14,7 @@ from apps.telemetry.history import Span
 
 @dataclass(frozen=True)
 class Supply:
-    """A span of a device's time, whose it then was, and the terms of the site where it stood, if at any."""
+    """A span of a device's time, with its owner then, and the terms of the site at which it was installed."""
 
     span: Span
     owner_id: int | None
@@ -23,27 +23,29 @@ class Supply:
 
 
 def of_site(site: Site) -> list[Supply]:
-    terms, placements = Terms.of(site), site.placements.select_related("device")
+    terms = Terms.of(site)
+    placements = site.placements.select_related("device")
     return [Supply(history.of_placement(each), site.owner_id, terms, each.zone) for each in placements]
 
 
 def of_device(device: Device, since: datetime | None) -> list[Supply]:
     (whole,) = history.of_device(device, since)
-    placements, ownerships = list(device.placements.select_related("site")), list(device.ownerships.all())
+    placements = list(device.placements.select_related("site"))
+    ownerships = list(device.ownerships.all())
     rows: list[Placement | Ownership] = [*placements, *ownerships]
     changes = {time for row in rows for time in (row.start_time, row.end_time) if time and time > whole.start}
     supplies = []
     for start, end in pairwise(sorted({whole.start, *changes, whole.end})):
         span = replace(whole, start=start, end=end)
-        if placement := next((each for each in placements if _holds(each, start)), None):
+        if placement := next((each for each in placements if _covers(each, start)), None):
             supplies.append(Supply(span, placement.site.owner_id, Terms.of(placement.site), placement.zone))
         else:
-            owner_id = next((each.owner_id for each in ownerships if _holds(each, start)), None)
+            owner_id = next((each.owner_id for each in ownerships if _covers(each, start)), None)
             supplies.append(Supply(span, owner_id, None, span.zone))
     return supplies
 
 
-def _holds(row: Placement | Ownership, time: datetime) -> bool:
+def _covers(row: Placement | Ownership, time: datetime) -> bool:
     return row.start_time <= time < (row.end_time or history.END)
 
 

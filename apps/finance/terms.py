@@ -1,4 +1,4 @@
-"""Which prices and limits hold for a site on a day."""
+"""Finds the prices and limits that apply to a site on a day."""
 
 from dataclasses import dataclass
 from datetime import date
@@ -28,14 +28,14 @@ class Missing(StrEnum):
 
 @dataclass(frozen=True)
 class Agreement:
-    """A contract, and the version of its tariff that holds on some day."""
+    """A contract, and the version of its tariff that applies on some day."""
 
     contract: Contract
     version: TariffVersion
 
     @property
     def is_exempt(self) -> bool:
-        """From reactive limits. A contract of so many kVA is one of at most so many kW."""
+        """Whether no reactive limits apply. A contract of so many kVA is one of at most so many kW."""
         power = self.contract.power_kva if self.contract.connection_kw is None else self.contract.connection_kw
         return self.version.reactive_exempt_kw is not None and power <= self.version.reactive_exempt_kw
 
@@ -67,7 +67,7 @@ class Terms:
         return Agreement(contracts[-1], begun[-1])
 
     def bands(self, day: date) -> list[TariffBand] | Missing:
-        """Those of the day's weekday, in the order of their starts."""
+        """Return the bands of the day's weekday, in the order of their starts."""
         if isinstance(agreement := self.on(day), Missing):
             return agreement
         return [band for band in agreement.version.bands.all() if day.isoweekday() in band.weekdays] or Missing.BANDS

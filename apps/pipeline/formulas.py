@@ -1,4 +1,4 @@
-"""Formulas: arithmetic on a packet's values. One is built from a fixed set of parts, so it can run no code.
+"""Formulas: arithmetic on a packet's values. They are built from a fixed set of parts, so they can run no code.
 
 Every part works on floats and takes constant time, and a formula's length is limited, so none can run long.
 """
@@ -10,7 +10,6 @@ import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any
 
 from apps.telemetry.decoding import LARGEST_VALUE
 
@@ -19,6 +18,20 @@ MAX_DEPTH = 40
 
 Values = Mapping[str, float]
 Part = Callable[[Values], float]
+
+
+def gettext_noop(message: str) -> str:
+    """Offer a message for translation, without importing Django."""
+    return message
+
+
+class FormulaError(ValueError):
+    """The caller can translate `message`, and then fill in its `params`."""
+
+    def __init__(self, message: str, **params: object) -> None:
+        super().__init__(message.format(**params))
+        self.message = message
+        self.params = params
 
 
 def _mean(*numbers: float) -> float:
@@ -37,7 +50,7 @@ def _dew_point(celsius: float, humidity: float) -> float:
     return 243.12 * gamma / (17.62 - gamma)
 
 
-# Each with the least and the most arguments that it takes
+# Each function, with its smallest and largest number of arguments
 FUNCTIONS: dict[str, tuple[Callable[..., float], int, int]] = {
     "abs": (abs, 1, 1),
     "sqrt": (math.sqrt, 1, 1),
@@ -75,7 +88,7 @@ class Formula:
     compute: Part
 
     def __call__(self, values: Values) -> float | None:
-        """None where an input is missing or the arithmetic has no answer."""
+        """Return None where an input is missing or the arithmetic has no answer."""
         if not values.keys() >= self.inputs:
             return None
         try:
@@ -87,29 +100,31 @@ class Formula:
 
 @lru_cache(maxsize=4096)
 def parse(text: str) -> Formula:
-    """The formula, or a ValueError that says what is wrong with it."""
-    tree = _tree(text)
+    """Compile a formula, or raise a FormulaError that says what is wrong with it."""
+    tree = _syntax_tree(text)
     compute = _build(tree, depth=0)
     return Formula(frozenset(name.id for name in _variables(tree)), compute)
 
 
 def respell(text: str, name_of: Callable[[str], str]) -> str:
-    """The formula with each variable under its own name."""
+    """Return the formula with its aliases and other spellings replaced by the variables' own names."""
     parse(text)
-    tree = _tree(text)
+    tree = _syntax_tree(text)
     for name in _variables(tree):
         name.id = name_of(name.id)
     return ast.unparse(tree)
 
 
-def _tree(text: str) -> ast.expr:
+def _syntax_tree(text: str) -> ast.expr:
     if len(text) > MAX_LENGTH:
-        raise ValueError(f"A formula has at most {MAX_LENGTH} characters.")
+        raise FormulaError(gettext_noop("A formula has at most {count} characters."), count=MAX_LENGTH)
     try:
         with warnings.catch_warnings(action="ignore"):
             return ast.parse(" ".join(text.split()), mode="eval").body
     except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
-        raise ValueError(f"This is not a formula: {getattr(error, 'msg', error)}.") from None
+        raise FormulaError(
+            gettext_noop("This is not a formula: {cause}."), cause=getattr(error, "msg", error)
+        ) from None
 
 
 def _variables(tree: ast.expr) -> list[ast.Name]:
@@ -119,7 +134,7 @@ def _variables(tree: ast.expr) -> list[ast.Name]:
 
 def _build(node: ast.expr, depth: int) -> Part:
     if depth > MAX_DEPTH:
-        raise ValueError(f"A formula is nested at most {MAX_DEPTH} levels deep.")
+        raise FormulaError(gettext_noop("A formula is nested at most {count} levels deep."), count=MAX_DEPTH)
     match node:
         case ast.Name(name):
             return operator.itemgetter(name)
@@ -136,15 +151,17 @@ def _build(node: ast.expr, depth: int) -> Part:
         case ast.Call(ast.Name(name), arguments, []) if name.lower() in FUNCTIONS:
             function, least, most = FUNCTIONS[name.lower()]
             if not least <= len(arguments) <= most:
-                raise ValueError(f"{name}() takes {least if least == most else f'{least} to {most}'} arguments.")
+                count = least if least == most else f"{least}-{most}"
+                raise FormulaError(gettext_noop("{function}() takes {count} arguments."), function=name, count=count)
             return _apply(function, arguments, depth)
-    raise ValueError(
-        f"`{ast.unparse(node)}` is not allowed. A formula has variables, numbers with a decimal point,"
-        f" + - * / % **, comparisons, `a if condition else b`, and {', '.join(FUNCTIONS)}."
+    message = gettext_noop(
+        "`{part}` is not allowed. A formula has variables, numbers with a decimal point, {operators}, comparisons,"
+        " `a if condition else b`, and {functions}."
     )
+    raise FormulaError(message, part=ast.unparse(node), operators="+ - * / % **", functions=", ".join(FUNCTIONS))
 
 
-def _apply(function: Callable[..., Any], operands: list[ast.expr], depth: int) -> Part:
+def _apply(function: Callable[..., float], operands: list[ast.expr], depth: int) -> Part:
     parts = [_build(operand, depth + 1) for operand in operands]
     if len(parts) == 2:
         left, right = parts

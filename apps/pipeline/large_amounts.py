@@ -18,7 +18,7 @@ from apps.telemetry import catalogue
 from apps.telemetry.store import Sample
 
 KEY = {"device_id": "varchar", "device_time": "timestamptz", "stream_id": "int8", "energy": "varchar"}
-# The amounts whose interval holds one of these times, or begins at one
+# The amounts whose interval contains one of these times, or begins at one
 AFFECTED_AMOUNTS = """
     SELECT r.* FROM unnest(%s::varchar[], %s::timestamptz[], %s::timestamptz[]) k(id, first, last), LATERAL (
         SELECT device_id, device_time, stream_id, energy, since FROM large_amounts
@@ -38,7 +38,7 @@ OF_STREAMS = """
     unnest(%s::varchar[], %s::timestamptz[], %s::int8[]) k(id, time, stream)
     WHERE (a.device_id, a.device_time, a.stream_id) = (k.id, k.time, k.stream)
 """
-# An imported row may stand for the time after it.
+# An imported row may cover the time after it.
 IMPORTED_END = """
     SELECT end_time FROM imported_intervals i
     WHERE (i.device_id, i.variable, i.device_time) = (a.device_id, a.energy || '_DELTA', a.device_time)

@@ -1,11 +1,11 @@
-"""Which ratios have no value for a packet, because their base is noise."""
+"""Decides which ratios have no value for a packet, because their base is noise."""
 
 from collections.abc import Mapping
 
 from apps.telemetry import catalogue, motor
 
-NOISE_AMPS = 1  # where neither a nameplate nor a run bit says more; a small motor draws less than `RUNNING_AMPS`
-OF_THE_CURRENT = ("IRMS_IMB", "PF_TOT", *(f"ITHD{phase}" for phase in catalogue.PHASES))
+NOISE_AMPS = 1  # Without a nameplate or a run bit, this may be a small motor that draws less than `RUNNING_AMPS`.
+CURRENT_RATIOS = ("IRMS_IMB", "PF_TOT", *(f"ITHD{phase}" for phase in catalogue.PHASES))
 FUNDAMENTALS = {f"VTHD{phase}": f"VFun{phase}" for phase in catalogue.PHASES}
 
 
@@ -16,7 +16,7 @@ def without_base(values: Mapping[str, float], rated_amps: float | None) -> set[s
     if volts and max(volts) < motor.DEAD_VOLTS:
         names.add("VRMS_IMB")
     if _is_idle(values, rated_amps):
-        names.update(OF_THE_CURRENT)
+        names.update(CURRENT_RATIOS)
     return names
 
 

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Collection
-from typing import Any
 
 import msgspec
 
@@ -11,7 +10,7 @@ from apps.devices.models import EnergyMode, RainMode
 from apps.pipeline.recipe import VERSION, Profile, Recipe
 from apps.telemetry import catalogue, ranges
 
-# Weakest first, so that each row overrides those before it
+# The weakest assignment comes first, so that each row overrides those before it.
 ASSIGNED = """
     SELECT a.device_id, {columns} FROM {kind}_assignments a JOIN {table} t ON t.id = a.{key}
     WHERE a.is_active AND (a.device_id IS NULL OR a.device_id = ANY(%s))
@@ -33,9 +32,9 @@ DEVICES = """
 """
 TIMES_RATED_POWER = 3
 MAX_POWER_KW = 1000.0  # without a setting or a nameplate
-CACHED = 20_000
+MAX_CACHED = 20_000
 
-_cache: dict[int, Recipe] = {}  # an id stands for its content, so an entry is never stale
+_cache: dict[int, Recipe] = {}  # An id is a hash of the content, so an entry is never stale.
 _decode = msgspec.json.Decoder(Recipe).decode
 
 
@@ -68,15 +67,14 @@ def current(device_ids: Collection[str]) -> dict[str, Recipe]:
 
 
 def pin(device_ids: Collection[str]) -> dict[str, int]:
-    """The id of each device's current recipe, which is stored if it is new."""
+    """Return the id of each device's current recipe, and store those that are new."""
     contents = {
         device: msgspec.json.encode(recipe, order="deterministic") for device, recipe in current(device_ids).items()
     }
     pinned = {device_id: ids.content_id(content) for device_id, content in contents.items()}
     stored = {found for (found,) in sql.fetch("SELECT id FROM recipes WHERE id = ANY(%s)", [list(pinned.values())])}
-    if new := {
-        pinned[device]: content.decode() for device, content in contents.items() if pinned[device] not in stored
-    }:
+    new = {pinned[device]: content.decode() for device, content in contents.items() if pinned[device] not in stored}
+    if new:
         sql.execute(
             "INSERT INTO recipes (id, content) SELECT id, content::jsonb"
             " FROM unnest(%s::int8[], %s::text[]) AS new(id, content) ORDER BY id ON CONFLICT DO NOTHING",
@@ -86,13 +84,14 @@ def pin(device_ids: Collection[str]) -> dict[str, int]:
 
 
 def load(recipe_ids: Collection[int]) -> dict[int, Recipe]:
-    if len(_cache) > CACHED:
+    if len(_cache) > MAX_CACHED:
         _cache.clear()
     if missing := list(set(recipe_ids) - _cache.keys()):
-        shared: dict[object, Any] = {}  # most devices have the same formulas and ranges
+        # Most devices have the same formulas and ranges, so their recipes share one copy of each in memory.
+        first_with: dict[object, Recipe] = {}
         for recipe_id, content in sql.fetch("SELECT id, content::text FROM recipes WHERE id = ANY(%s)", [missing]):
             recipe = _decode(content)
-            formulas = shared.setdefault(recipe.formulas, recipe.formulas)
-            range_table = shared.setdefault(recipe.range_table, recipe.range_table)
+            formulas = first_with.setdefault(recipe.formulas, recipe).formulas
+            range_table = first_with.setdefault(recipe.range_table, recipe).range_table
             _cache[recipe_id] = msgspec.structs.replace(recipe, formulas=formulas, range_table=range_table)
     return {recipe_id: _cache[recipe_id] for recipe_id in recipe_ids}

@@ -13,9 +13,8 @@ from apps.telemetry import shares, store
 from apps.telemetry.models import AmountExtents, CatchUp
 from apps.telemetry.shares import MOMENT, Reading, Stretch
 
-__all__ = ["Stretch", "stretches"]
-
-FIRST_REACH, REACH_GROWTH = timedelta(hours=2), 8
+FIRST_REACH = timedelta(hours=2)
+REACH_GROWTH = 8
 INTERVALS = """
     SELECT s.n, i.device_time, i.end_time
     FROM unnest(%s::varchar[], %s::timestamptz[], %s::timestamptz[]) WITH ORDINALITY s(id, since, until, n), LATERAL (
@@ -59,7 +58,7 @@ _decode = msgspec.msgpack.Decoder(dict[str, Extent]).decode
 
 
 def stretches(device_id: str, variable: str, start: datetime, end: datetime) -> list[Stretch]:
-    """All that overlap a range, whole and oldest first. `Stretch.share` gives the part within it."""
+    """Return the stretches that overlap a range, uncut. `Stretch.share` gives the part of each within it."""
     return stretches_within(variable, [(device_id, start, end)])[0]
 
 
@@ -88,13 +87,8 @@ def replace_catch_ups(old_keys: list[tuple[str, str, datetime, int]], new: Itera
     return added ^ {CatchUpRow(*row) for row in deleted}
 
 
-def readings_of(device_id: str, variable: str, start: datetime, end: datetime) -> list[Reading]:
-    """Those of a range, and the nearest on either side."""
-    return readings_around(variable, [(device_id, start, end)], load_extents([device_id]))[0]
-
-
 def first_readings(device_id: str, since: datetime) -> dict[str, datetime]:
-    """When the device first read each amount, from a time on."""
+    """Return when the device first read each amount, from a time on."""
     extents = load_extents([device_id])
     return {
         amount: reading.time
@@ -114,16 +108,10 @@ def save_extents(extents: Extents) -> None:
     sql.upsert(AmountExtents, {"device_id": "varchar", "content": "bytea"}, rows, key=["device_id"])
 
 
-def end_extent(extents: dict[str, Extent], amount: str, last_readings: Sequence[Reading]) -> None:
-    if last_readings:
-        extents[amount] = extents[amount]._replace(end=last_readings[-1].end)
-    else:
-        extents.pop(amount, None)
-
-
-def review_extents(device_id: str) -> None:
+def fit_extents(device_id: str) -> None:
     """Fit a device's extents, which may be rough, to its first and last stored readings."""
-    own, future = load_extents([device_id])[device_id], timezone.now() + timedelta(1)
+    own = load_extents([device_id])[device_id]
+    future = timezone.now() + timedelta(1)
     wide = {device_id: {amount: extent._replace(end=future) for amount, extent in own.items()}}
     for amount, (start, _) in wide[device_id].items():
         first, last = readings_around(amount, [(device_id, start, start), (device_id, future, future)], wide)
@@ -135,18 +123,19 @@ def review_extents(device_id: str) -> None:
 
 
 def readings_around(variable: str, spans: Sequence[store.Span], extents: Extents) -> list[list[Reading]]:
-    """For each span: its readings, with the nearest one before it and the nearest one from its end on.
+    """Return each span's readings, with the nearest one before it and the nearest one from its end on.
 
-    The search widens step by step, since a table that never held the variable would be read to its end.
+    The search widens step by step, since a table that never had the variable would be read to its end.
     """
-    ranges = [(span, extents[span[0]].get(variable) or Extent(span[1], span[1])) for span in spans]
-    found: list[list[Reading]] = [[] for _ in ranges]
-    searched = {index: (span[1], span[1]) for index, (span, _) in enumerate(ranges)}
+    found: list[list[Reading]] = [[] for _ in spans]
+    searched = [(start, start) for _, start, _ in spans]
     reach = FIRST_REACH
     while True:
         wanted: list[tuple[int, store.Span]] = []
-        for index, ((device_id, start, end), extent) in enumerate(ranges):
-            readings, (since, until) = found[index], searched[index]
+        for index, (device_id, start, end) in enumerate(spans):
+            extent = extents[device_id].get(variable) or Extent(start, start)
+            readings = found[index]
+            since, until = searched[index]
             if since > extent.start and not (readings and readings[0].time < start):
                 earlier = max(min(start, extent.end) - reach, extent.start)
                 wanted.append((index, (device_id, earlier, since)))
@@ -157,13 +146,13 @@ def readings_around(variable: str, spans: Sequence[store.Span], extents: Extents
                 until = later
             searched[index] = since, until
         if not wanted:
-            return [_trimmed(readings, *span[1:]) for readings, (span, _) in zip(found, ranges, strict=True)]
+            return [_trim(readings, start, end) for readings, (_, start, end) in zip(found, spans, strict=True)]
         for (index, _), more in zip(wanted, _read(variable, [span for _, span in wanted]), strict=True):
             found[index] = sorted([*found[index], *more])
         reach *= REACH_GROWTH
 
 
-def _trimmed(readings: list[Reading], start: datetime, end: datetime) -> list[Reading]:
+def _trim(readings: list[Reading], start: datetime, end: datetime) -> list[Reading]:
     first = sum(reading.time < start for reading in readings)
     last = sum(reading.time < end for reading in readings)
     return readings[max(first - 1, 0) : last + 1]
@@ -172,6 +161,7 @@ def _trimmed(readings: list[Reading], start: datetime, end: datetime) -> list[Re
 def _read(variable: str, spans: Sequence[store.Span]) -> list[list[Reading]]:
     ends = {(number, time): end for number, time, end in sql.fetch(INTERVALS, [*sql.columns(spans), variable])}
     found: list[list[Reading]] = [[] for _ in spans]
-    for number, time, values in store.readings(spans, variable, shares.AMOUNTS[variable], shares.DOUBTS.get(variable)):
+    rows = store.readings(spans, variable, shares.AMOUNTS[variable], shares.UNCONFIRMED_FLAGS.get(variable))
+    for number, time, values in rows:
         found[number - 1].append(Reading(time, values or (), ends.get((number, time))))
     return found

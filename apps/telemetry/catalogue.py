@@ -95,7 +95,7 @@ _MEASURED = [
     *_plain(
         "register",
         STATUS=("", "State register"),
-        PUBLISH=("", "States that the owner wants to hear of"),
+        PUBLISH=("", "States that the owner wants to be notified of"),
         STOP=("", "States on which the device stops the pump"),
     ),
     *_plain(
@@ -152,11 +152,11 @@ _DERIVED = [
         for name in ENERGIES
     ),
     *(
-        Entry(f"{name}_PARTIAL", "energy", "", f"1 where {name}_DELTA lacks a phase or was refused")
+        Entry(f"{name}_PARTIAL", "energy", "", f"1 where {name}_DELTA lacks a phase or was rejected")
         for name in ENERGIES
     ),
     *(
-        Entry(f"{name}_DOUBTED", GENERIC, "", f"1 where the running total of {name} was not believed")
+        Entry(f"{name}_DOUBTED", GENERIC, "", f"1 where the running total of {name} jumped, and is not yet confirmed")
         for name in ENERGIES
     ),
     *(
@@ -186,7 +186,7 @@ ARRAYS = {name: [name + phase for phase in PHASE_ORDER] for name in MEASURED if 
     "SM": [f"SM{index}" for index in _SENSORS],
 }
 _SEVEN_PRESSURES = ["WP_I", "WP_MIN", "WP_MAX", "WP_Avg", "WP_DEV", "WP_SLOPE", "WP_CNT"]
-PRESSURE_ARRAYS = {  # by their length, which is all that tells one firmware's from another's
+PRESSURE_ARRAYS = {  # by their length, since nothing else shows which firmware sent them
     **{length: _SEVEN_PRESSURES[:length] for length in (1, 2, 3, 4, 7)},
     5: ["WP_MIN", "WP_MAX", "WP_Avg", "WP_I", "WP_CNT"],
 }
@@ -220,6 +220,6 @@ REGISTER_BITS = {
 
 
 def element_names(name: str, length: int) -> list[str]:
-    """For an array. One whose order is not known is numbered."""
+    """Return the names of an array's elements. An array whose order is not known gets numbers."""
     known = PRESSURE_ARRAYS.get(length) if name == "WP" else ARRAYS.get(name)
     return known or [f"{name}_{index}" for index in range(length)]

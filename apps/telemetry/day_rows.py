@@ -1,4 +1,4 @@
-"""Loads and saves the rows of `windows_1d`, and says when they, their weeks and their months are to be closed."""
+"""Loads and saves the rows of `windows_1d`, and sets when they, their weeks and their months are finalised."""
 
 from collections.abc import Collection, Iterable, Mapping
 from datetime import date, datetime, timedelta
@@ -14,7 +14,7 @@ from apps.telemetry.periods import Period
 from apps.telemetry.shares import LONGEST_GAP
 from apps.telemetry.statistics import Statistics
 
-Key = tuple[str, date]
+DayKey = tuple[str, date]
 Zones = Mapping[str, ZoneInfo]
 COLUMNS = {
     "device_id": "varchar",
@@ -36,7 +36,7 @@ STOP_WAITING = """
 """
 
 
-class Day(msgspec.Struct):
+class DayRow(msgspec.Struct):
     device_id: str
     start: date
     start_time: datetime
@@ -60,40 +60,44 @@ def horizon() -> datetime | None:
     return Horizon.objects.values_list("time", flat=True).first()
 
 
-def bounds(key: Key, zones: Zones) -> tuple[datetime, datetime]:
+def bounds(key: DayKey, zones: Zones) -> tuple[datetime, datetime]:
     device_id, day = key
     return periods.midnight(day, zones[device_id]), periods.midnight(day + timedelta(1), zones[device_id])
 
 
-def load(keys: Collection[Key]) -> dict[Key, Day]:
+def load(keys: Collection[DayKey]) -> dict[DayKey, DayRow]:
     if not keys:
         return {}
     query = (
         "SELECT day.* FROM unnest(%s::varchar[], %s::date[]) AS k(device_id, start), LATERAL"
         f" (SELECT {', '.join(COLUMNS)} FROM windows_1d WHERE device_id = k.device_id AND start = k.start OFFSET 0) day"
     )
-    return {(row[0], row[1]): Day(*row) for row in sql.fetch(query, sql.columns(keys))}
+    return {(row[0], row[1]): DayRow(*row) for row in sql.fetch(query, sql.columns(keys))}
 
 
-def write(days: Iterable[Day]) -> None:
+def write(days: Iterable[DayRow]) -> None:
     sql.upsert(DayWindow, COLUMNS, [msgspec.structs.astuple(day) for day in days], key=["device_id", "start"])
 
 
-def save(new: Mapping[Key, Statistics], old: Mapping[Key, Day], zones: Zones) -> None:
-    """Store these days. One that was finalised is closed again, as a new revision."""
+def save(new: Mapping[DayKey, Statistics], old: Mapping[DayKey, DayRow], zones: Zones) -> None:
+    """Store these days. One that was finalised is finalised again, as a new revision."""
     now = timezone.now()
-    changed, reopened, begun = [], [], set()
+    changed = []
+    reopened = []
+    with_first_reading = set()  # devices whose day had only shares so far
     is_old = any(now.date() - day > timedelta(7) for _, day in new)
     frozen = horizon() if is_old else None
     for key, summaries in new.items():
-        day, before = Day(*key, *bounds(key, zones)), old.get(key)
+        day = DayRow(*key, *bounds(key, zones))
+        before = old.get(key)
         if (before is None and not summaries) or (frozen and day.start_time < frozen):
             continue
         is_same_time = before is not None and before.bounds == day.bounds
         if before and before.finalized:
             if is_same_time and statistics.decode(before.content) == summaries:
                 continue
-            day.finalized, day.revision = day.end_time <= now, before.revision + 1
+            day.finalized = day.end_time <= now
+            day.revision = before.revision + 1
         elif before:
             day.revision = before.revision
         if before and is_same_time and not before.finalized:
@@ -102,29 +106,28 @@ def save(new: Mapping[Key, Statistics], old: Mapping[Key, Day], zones: Zones) ->
             day.due_time = day.end_time + LONGEST_GAP
             reopened.append(key)
         if before and not before.newest_time:
-            begun.add(day.device_id)
+            with_first_reading.add(day.device_id)
         day.fill(summaries)
         changed.append(day)
     write(changed)
     for length in (periods.WEEK, periods.MONTH):
         make_due(length, reopened, zones)
-    _stop_waiting(begun | {device_id for device_id, _ in reopened}, now)
+    if device_ids := with_first_reading | {device_id for device_id, _ in reopened}:
+        _stop_waiting(device_ids, now)
 
 
-def make_due(length: str, days: Iterable[Key], zones: Zones) -> None:
+def make_due(length: str, days: Iterable[DayKey], zones: Zones) -> None:
     """Have the weeks or months around these days rolled up when they end, or at once if they have."""
     rows = []
     for device_id, period in {(device_id, Period.around(length, day)) for device_id, day in days}:
         start_time, end_time = period.bounds(zones[device_id])
         rows.append((device_id, period.start, start_time, end_time, end_time + LONGEST_GAP))
-    types = {"device_id": "varchar", "start": "date"} | dict.fromkeys(
-        ("start_time", "end_time", "due_time"), "timestamptz"
-    )
+    types = {name: COLUMNS[name] for name in ("device_id", "start", "start_time", "end_time", "due_time")}
     sql.upsert(WINDOW_MODELS[length], types, rows, key=["device_id", "start"])
 
 
 def _stop_waiting(device_ids: Collection[str], now: datetime) -> None:
     """A period waits for the first packet after its end, which brings its last share of each amount."""
-    for length, model in WINDOW_MODELS.items() if device_ids else ():
-        since = periods.first_day(length, now.date() - timedelta(2))  # any earlier one is due by now
+    for length, model in WINDOW_MODELS.items():
+        since = periods.first_day(length, now.date() - timedelta(2))  # Any earlier one is due by now.
         sql.execute(STOP_WAITING.format(table=model._meta.db_table), {"devices": list(device_ids), "since": since})

@@ -1,30 +1,31 @@
 """Keeps each device's days up to date. Callers hold the devices' locks.
 
-Values that follow all of a device's others are added to their day, and their amounts are shared among the days since
-the readings before them. Any other change replays the day from its stored values, and shares out again the amounts
-on either side of it. So a day comes out the same for every order of arrival.
+Values that are newer than all of a device's others are added to their day, and their amounts are shared among the days
+since the readings before them. Any other change replays the day from its stored values, and shares out again the
+amounts on either side of it. So a day comes out the same for every order of arrival.
 """
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from datetime import UTC, date, datetime, timedelta
+from datetime import UTC, datetime, timedelta
 from itertools import pairwise
 from zoneinfo import ZoneInfo
 
 from apps.core import sql
 from apps.telemetry import amounts, day_rows, latest, periods, shares, statistics, store
 from apps.telemetry.amounts import CatchUpRow, Extent, Extents
-from apps.telemetry.day_rows import Day, Key, Zones, horizon
+from apps.telemetry.day_rows import DayKey, DayRow, Zones, horizon
 from apps.telemetry.models import Horizon
 from apps.telemetry.shares import MOMENT, Stretch
 from apps.telemetry.statistics import Statistics
 from apps.telemetry.store import Sample
 
-__all__ = ["add", "compute", "freeze", "horizon", "replay", "zones_of"]
+__all__ = ["add", "compute", "freeze", "horizon", "replay", "share_catch_ups", "zones_of"]
 
-DAYS_A_READ = 50  # bounds the memory of a replay
-LONGEST_SILENCE = timedelta(days=60)  # a longer one may reach past the horizon, which only a replay minds
-Sums = dict[Key, dict[str, float]]  # each day's share of some amounts
+DAYS_PER_READ = 50  # This bounds the memory of a replay.
+LONGEST_SILENCE = timedelta(days=60)  # A longer one may reach past the horizon, which only a replay handles.
+Days = dict[DayKey, Statistics]
+DayShares = dict[tuple[DayKey, str], float]  # by day and amount
 
 
 def zones_of(device_ids: Collection[str]) -> dict[str, ZoneInfo]:
@@ -40,50 +41,50 @@ def add(samples: Sequence[Sample], imported: Collection[int] = ()) -> None:
             arrivals[sample.device_id].append(sample)
     if not arrivals:
         return
-    zones, extents = zones_of(arrivals), amounts.load_extents(arrivals)
-    keys = {device_id: [_key(device_id, s.time, zones) for s in own] for device_id, own in arrivals.items()}
+    zones = zones_of(arrivals)
+    extents = amounts.load_extents(arrivals)
+    keys = {device_id: [_key(device_id, each.time, zones) for each in own] for device_id, own in arrivals.items()}
     old = day_rows.load({key for own in keys.values() for key in own})
 
-    late, moved = set(), {}
-    booked: list[tuple[Key, str, float]] = []
+    late = set()
+    moved_extents = {}
+    new_shares: list[tuple[DayKey, str, float]] = []
     for device_id, own in arrivals.items():
         days = [old.get(key) for key in keys[device_id]]
         is_imported = any(sample.stream_id in imported for sample in own)
-        if is_imported or not _follow(own, days, extents[device_id], zones[device_id]):
+        if is_imported or not _are_newest(own, days, extents[device_id], zones):
             late.update(keys.pop(device_id))
-        elif stretches := list(_extend(extents[device_id], own)):
-            moved[device_id] = extents[device_id]
-            for amount, stretch in stretches:
-                booked += [((device_id, day), amount, share) for day, share in stretch.by_day(zones[device_id])]
+            continue
+        for amount, stretch in _extend(extents[device_id], own):
+            moved_extents[device_id] = extents[device_id]
+            new_shares += [((device_id, day), amount, share) for day, share in stretch.by_day(zones[device_id])]
 
     own_days = {key for own in keys.values() for key in own}
-    earlier = {key for key, _, _ in booked} - own_days
+    earlier = {key for key, _, _ in new_shares} - own_days
     old |= day_rows.load(earlier)
-    new = _contents(own_days | earlier, old, zones)
-    for key, amount, share in booked:
+    new = _decode(own_days | earlier, old, zones)
+    for key, amount, share in new_shares:
         if key in new:
             statistics.add_share(new[key], amount, share)
     for device_id, own_keys in keys.items():
         for key, sample in zip(own_keys, arrivals[device_id], strict=True):
-            end = day_rows.bounds(key, zones)[1]
+            _, end = day_rows.bounds(key, zones)
             statistics.add(new[key], sample.values, sample.time.timestamp(), end.timestamp())
-    amounts.save_extents(moved)
+    amounts.save_extents(moved_extents)
     day_rows.save(new, old, zones)
     if late:
         _replay(late, zones)
 
 
 def replay(rewritten: Collection[tuple[str, datetime]]) -> None:
-    """Follow a change to the stored values of these (device, time) pairs."""
-    if rewritten:
-        zones = zones_of({device_id for device_id, _ in rewritten})
-        new = _replay({_key(device_id, time, zones) for device_id, time in rewritten}, zones)
-        latest.correct(
-            [
-                latest.CorrectedDay(key[0], *day_rows.bounds(key, zones), statistics.with_readings(day))
-                for key, day in new.items()
-            ]
-        )
+    """Update the days and the latest values after the stored values of these (device, time) pairs have changed."""
+    if not rewritten:
+        return
+    zones = zones_of({device_id for device_id, _ in rewritten})
+    corrected = []
+    for key, day in _replay({_key(device_id, time, zones) for device_id, time in rewritten}, zones).items():
+        corrected.append(latest.CorrectedDay(key[0], *day_rows.bounds(key, zones), statistics.with_readings(day)))
+    latest.correct(corrected)
 
 
 def share_catch_ups(changed: Collection[CatchUpRow]) -> None:
@@ -96,35 +97,35 @@ def share_catch_ups(changed: Collection[CatchUpRow]) -> None:
         _replay({_key(row.device_id, row.device_time, zones) for row in changed}, zones, changed)
 
 
-def compute(keys: Collection[Key], zones: Zones) -> dict[Key, Statistics]:
-    """These days, as their stored values give them."""
+def compute(keys: Collection[DayKey], zones: Zones) -> Days:
+    """Compute these days from their stored values, and save nothing."""
     new, extents = _read(keys, zones)
-    for amount, spans in _ranges(keys, extents, zones).items():
-        _set_shares(new, _sums(amount, spans, extents, zones))
+    for amount, spans in _spans_by_amount(keys, extents, zones).items():
+        _set_shares(new, _compute_shares(amount, spans, extents, zones))
     return new
 
 
 def freeze(before: datetime) -> None:
-    """Before their values are removed: a replay would then take these days for empty."""
+    """Keep earlier days from changing. Once retention has removed their values, a replay would find them empty."""
     stored = Horizon.objects.first() or Horizon(time=before)
     stored.time = max(stored.time, before)
     stored.save()
 
 
-def _key(device_id: str, time: datetime, zones: Zones) -> Key:
+def _key(device_id: str, time: datetime, zones: Zones) -> DayKey:
     return device_id, periods.local_day(time, zones[device_id])
 
 
-def _follow(samples: list[Sample], days: list[Day | None], extents: Mapping[str, Extent], zone: ZoneInfo) -> bool:
+def _are_newest(samples: list[Sample], days: list[DayRow | None], extents: Mapping[str, Extent], zones: Zones) -> bool:
     """Whether one device's samples come after all else in their days, and after all readings of their amounts."""
     if any(before.time == after.time for before, after in pairwise(samples)):
         return False
     for sample, day in zip(samples, days, strict=True):
         if day and sample.time.timestamp() <= day.newest_time:
             return False
-        if day and day.bounds != day_rows.bounds((day.device_id, day.start), {day.device_id: zone}):
+        if day and day.bounds != day_rows.bounds((day.device_id, day.start), zones):
             return False
-        gaps = [sample.time - extents[amount].end for amount in shares.read_in(sample.values) & extents.keys()]
+        gaps = [sample.time - extents[amount].end for amount in shares.amounts_read(sample.values) & extents.keys()]
         if not all(timedelta(0) < gap < LONGEST_SILENCE for gap in gaps):
             return False
     return True
@@ -133,14 +134,14 @@ def _follow(samples: list[Sample], days: list[Day | None], extents: Mapping[str,
 def _extend(extents: dict[str, Extent], samples: list[Sample]) -> Iterator[tuple[str, Stretch]]:
     """Move a device's extents over its newest samples. A reading that booked nothing gives a stretch of zero."""
     for sample in samples:
-        for amount in shares.read_in(sample.values):
+        for amount in shares.amounts_read(sample.values):
             first, before = extents.get(amount) or (sample.time, sample.time - MOMENT)
             extents[amount] = Extent(first, sample.time)
             yield amount, Stretch(before, sample.time, sample.values.get(amount, 0.0))
 
 
-def _contents(keys: Iterable[Key], old: Mapping[Key, Day], zones: Zones) -> dict[Key, Statistics]:
-    """Without the days that are still cut by a former time zone, since they are about to be replayed."""
+def _decode(keys: Iterable[DayKey], old: Mapping[DayKey, DayRow], zones: Zones) -> Days:
+    """Days that still have the bounds of a former time zone are left out, since they are about to be replayed."""
     return {
         key: statistics.decode(old[key].content) if key in old else {}
         for key in keys
@@ -148,74 +149,70 @@ def _contents(keys: Iterable[Key], old: Mapping[Key, Day], zones: Zones) -> dict
     }
 
 
-def _replay(keys: Collection[Key], zones: Zones, catch_ups: Collection[CatchUpRow] = ()) -> dict[Key, Statistics]:
+def _replay(keys: Collection[DayKey], zones: Zones, catch_ups: Collection[CatchUpRow] = ()) -> Days:
     new, extents = _read(keys, zones)
-    sums: Sums = defaultdict(dict)
-    for amount, spans in _ranges(keys, extents, zones).items():
-        found = amounts.readings_around(amount, spans, extents)
-        wider = [_widen(*pair, extents[pair[0][0]][amount], zones) for pair in zip(spans, found, strict=True)]
+    day_shares: DayShares = {}
+    for amount, spans in _spans_by_amount(keys, extents, zones).items():
+        found = list(zip(spans, amounts.readings_around(amount, spans, extents), strict=True))
+        affected = [_widen(span, readings, extents[span[0]][amount], zones) for span, readings in found]
         for row in catch_ups:
             if row.variable == amount and amount in extents[row.device_id]:
-                wider.append(_whole_days(row.device_id, row.start_time, row.device_time, zones))
-        for key, own in _sums(amount, wider, extents, zones).items():
-            sums[key] |= own
-        for (device_id, _, end), readings in zip(spans, found, strict=True):
-            if not readings or readings[-1].time < end:
-                amounts.end_extent(extents[device_id], amount, readings)
+                affected.append(_whole_days(row.device_id, row.start_time, row.device_time, zones))
+        day_shares |= _compute_shares(amount, affected, extents, zones)
+        for (device_id, _, end), readings in found:  # A recompute may have removed the newest readings.
+            if not readings:
+                extents[device_id].pop(amount, None)
+            elif readings[-1].time < end:
+                extents[device_id][amount] = extents[device_id][amount]._replace(end=readings[-1].end)
 
-    old = day_rows.load(new.keys() | sums.keys())
-    neighbours = _contents(sums.keys() - new.keys(), old, zones)
-    _set_shares(new | neighbours, sums)
+    neighbours = {key for key, _ in day_shares} - new.keys()
+    old = day_rows.load(new.keys() | neighbours)
+    changed = new | _decode(neighbours, old, zones)
+    _set_shares(changed, day_shares)
     amounts.save_extents(extents)
-    day_rows.save(new | neighbours, old, zones)
+    day_rows.save(changed, old, zones)
     return new
 
 
-def _read(keys: Collection[Key], zones: Zones) -> tuple[dict[Key, Statistics], Extents]:
-    """The days without their shares, and their devices' extents."""
-    new, extents = _summarise(sorted(keys), zones), amounts.load_extents({device_id for device_id, _ in keys})
-    for (device_id, _), day in new.items():
-        _cover(extents[device_id], day)
-    return new, extents
-
-
-def _summarise(keys: Sequence[Key], zones: Zones) -> dict[Key, Statistics]:
-    summaries: dict[Key, Statistics] = {}
-    for first in range(0, len(keys), DAYS_A_READ):
-        bounds = {key: day_rows.bounds(key, zones) for key in keys[first : first + DAYS_A_READ]}
-        found = defaultdict(list)
+def _read(keys: Collection[DayKey], zones: Zones) -> tuple[Days, Extents]:
+    """Summarise the days without their shares, and load their devices' extents, widened to cover them."""
+    days: Days = {}
+    ordered = sorted(keys)
+    for first in range(0, len(ordered), DAYS_PER_READ):
+        bounds = {key: day_rows.bounds(key, zones) for key in ordered[first : first + DAYS_PER_READ]}
+        packets = defaultdict(list)
         for sample in store.by_stream([(key[0], *times) for key, times in bounds.items()]).values():
-            found[_key(sample.device_id, sample.time, zones)].append((sample.time.timestamp(), sample.values))
-        summaries |= {key: statistics.summarise(found[key], end.timestamp()) for key, (_, end) in bounds.items()}
-    return summaries
+            packets[_key(sample.device_id, sample.time, zones)].append((sample.time.timestamp(), sample.values))
+        days |= {key: statistics.summarise(packets[key], end.timestamp()) for key, (_, end) in bounds.items()}
+
+    extents = amounts.load_extents({device_id for device_id, _ in keys})
+    for (device_id, _), day in days.items():
+        for name in shares.AMOUNT_OF.keys() & day.keys():
+            earliest = datetime.fromtimestamp(day[name].first_time, UTC)
+            newest = datetime.fromtimestamp(day[name].last_time, UTC)
+            start, end = extents[device_id].get(shares.AMOUNT_OF[name]) or (earliest, newest)
+            extents[device_id][shares.AMOUNT_OF[name]] = Extent(min(start, earliest), max(end, newest))
+    return days, extents
 
 
-def _cover(extents: dict[str, Extent], day: Statistics) -> None:
-    """Widen a device's extents to the readings of a day."""
-    for name in shares.AMOUNT_OF.keys() & day.keys():
-        first, last = (datetime.fromtimestamp(time, UTC) for time in (day[name].first_time, day[name].last_time))
-        start, end = extents.get(shares.AMOUNT_OF[name]) or (first, last)
-        extents[shares.AMOUNT_OF[name]] = Extent(min(start, first), max(end, last))
-
-
-def _ranges(keys: Collection[Key], extents: Extents, zones: Zones) -> dict[str, list[store.Span]]:
-    """For each amount, the unbroken runs of these days in which it can have a share."""
-    runs: list[store.Span] = []
-    for key in sorted(keys):
-        start, end = day_rows.bounds(key, zones)
-        if runs and (runs[-1][0], runs[-1][2]) == (key[0], start):
-            start = runs.pop()[1]
-        runs.append((key[0], start, end))
-    ranges = defaultdict(list)
-    for device_id, start, end in runs:
+def _spans_by_amount(keys: Collection[DayKey], extents: Extents, zones: Zones) -> dict[str, list[store.Span]]:
+    """Join consecutive days into spans, and return for each amount the spans in which it can have a share."""
+    joined: list[store.Span] = []
+    for device_id, day in sorted(keys):
+        start, end = day_rows.bounds((device_id, day), zones)
+        if joined and joined[-1][0] == device_id and joined[-1][2] == start:
+            _, start, _ = joined.pop()
+        joined.append((device_id, start, end))
+    spans = defaultdict(list)
+    for device_id, start, end in joined:
         for amount, extent in extents[device_id].items():
             if extent.start <= end and extent.end >= start:
-                ranges[amount].append((device_id, start, end))
-    return ranges
+                spans[amount].append((device_id, start, end))
+    return spans
 
 
 def _widen(span: store.Span, readings: Sequence[shares.Reading], extent: Extent, zones: Zones) -> store.Span:
-    """The whole days whose shares a change within the span can move: those from the reading before to the next."""
+    """Return the days whose shares a change within the span can move: those from the reading before to the next."""
     device_id, start, end = span
     earliest = min([start - MOMENT, *(reading.time for reading in readings[:1])])
     if readings and readings[-1].time >= end:
@@ -231,35 +228,30 @@ def _whole_days(device_id: str, first: datetime, last: datetime, zones: Zones) -
     return device_id, start, end
 
 
-def _sums(amount: str, spans: Sequence[store.Span], extents: Extents, zones: Zones) -> Sums:
-    """The share of every day in spans of whole days."""
-    sums: Sums = {}
+def _compute_shares(amount: str, spans: Sequence[store.Span], extents: Extents, zones: Zones) -> DayShares:
+    """Return the share of every day in spans of whole days."""
+    day_shares: DayShares = {}
     shared_since = Horizon.objects.values_list("shared_since", flat=True).first()
-    found = zip(
-        spans, amounts.readings_around(amount, spans, extents), amounts.load_catch_ups(amount, spans), strict=True
-    )
-    for (device_id, start, end), readings, catch_ups in found:
+    all_readings = amounts.readings_around(amount, spans, extents)
+    all_catch_ups = amounts.load_catch_ups(amount, spans)
+    for (device_id, start, end), readings, catch_ups in zip(spans, all_readings, all_catch_ups, strict=True):
         zone = zones[device_id]
-        totals = dict.fromkeys(_days(periods.local_day(start, zone), periods.local_day(end, zone)), 0.0)
+        totals = dict.fromkeys(periods.days_between(periods.local_day(start, zone), periods.local_day(end, zone)), 0.0)
         # A stored reading past the extent has yet to reach the window stage, which will add its shares.
-        counted_until = extents[device_id][amount].end
-        stretches = shares.spread([each for each in readings if each.time <= counted_until], catch_ups)
+        counted = [reading for reading in readings if reading.time <= extents[device_id][amount].end]
+        stretches = shares.spread(counted, catch_ups)
         if shared_since and (first := periods.first_whole_day(shared_since, zone)) in totals:
-            # The days before it stay whole, so it takes their share of an amount that was read after them.
+            # The days before this one cannot change, so it takes their share of an amount that was read after them.
             midnight = periods.midnight(first, zone)
             totals[first] = sum((each.share(each.start, midnight) for each in stretches if each.end >= midnight), 0.0)
         for stretch in stretches:
             for day, share in stretch.by_day(zone, start, end):
                 totals[day] += share
-        sums |= {(device_id, day): {amount: total} for day, total in totals.items()}
-    return sums
+        day_shares |= {((device_id, day), amount): total for day, total in totals.items()}
+    return day_shares
 
 
-def _days(first: date, end: date) -> list[date]:
-    return [first + timedelta(offset) for offset in range((end - first).days)]
-
-
-def _set_shares(days: Mapping[Key, Statistics], sums: Sums) -> None:
-    for key in days.keys() & sums.keys():
-        for amount, share in sums[key].items():
+def _set_shares(days: Days, day_shares: DayShares) -> None:
+    for (key, amount), share in day_shares.items():
+        if key in days:
             statistics.set_share(days[key], amount, share)

@@ -27,6 +27,7 @@ CLOCK_TOLERANCE = timedelta(minutes=5)
 _STRING = r'"(?:[^"\\]++|\\.)*+"?'
 _FAILED_READING = re.compile(rf"({_STRING})|[-+]?(?:nan|inf(?:inity)?)", re.IGNORECASE)
 _STRUCTURE = re.compile(rf"{_STRING}|[\[\]{{}},]".encode())
+_DEPTH_CHANGES = {b"[": 1, b"{": 1, b"]": -1, b"}": -1}
 _HEXADECIMAL = re.compile(r"\s*(?:0[xX])?[0-9a-fA-F]{1,8}\s*")
 _IDENTITY = frozenset({"FIRMWARE", "IMEI", "ICCID"})
 
@@ -70,14 +71,14 @@ _json = json.JSONDecoder(parse_int=_integer, parse_constant=lambda _: None, stri
 
 
 def parse(body: bytes) -> Document:
-    """The packet as JSON, with its sections' names in upper case."""
+    """Parse a packet's JSON, with its sections' names in upper case."""
     if len(body) > MAX_BYTES:
         raise Fault("PAYLOAD_SIZE_ERROR", "The packet is over 16 KiB.")
     try:
         text = body.decode("utf-8-sig")
         try:
             document = _json.decode(text)
-        except ValueError:  # the firmware prints a failed reading as a bare NAN or INF
+        except ValueError:  # The firmware prints a failed reading as a bare NAN or INF.
             document = _json.decode(_FAILED_READING.sub(lambda match: match[1] or "null", text))
     except RecursionError:
         raise _too_deep() from None
@@ -93,13 +94,17 @@ def parse(body: bytes) -> Document:
     return document | {name: _section(document.get(name)) for name in ("INFO", "DEVICE")}
 
 
-def _count_values(items: Iterable[Any], level: int) -> int:
+def _count_values(items: Iterable[object], level: int) -> int:
     if level > MAX_DEPTH:
         raise _too_deep()
     count = 0
     for item in items:
-        kind = type(item)
-        count += _count_values(item.values() if kind is dict else item, level + 1) if kind in (dict, list) else 1
+        if type(item) is dict:
+            count += _count_values(item.values(), level + 1)
+        elif type(item) is list:
+            count += _count_values(item, level + 1)
+        else:
+            count += 1
     return count
 
 
@@ -107,12 +112,12 @@ def _too_deep() -> Fault:
     return Fault("PAYLOAD_SIZE_ERROR", f"The packet is nested over {MAX_DEPTH} levels deep.")
 
 
-def _section(content: Any) -> Document:
+def _section(content: object) -> Document:
     return {name.upper(): content[name] for name in sorted(content)} if isinstance(content, dict) else {}
 
 
 def split_batch(body: bytes) -> list[bytes]:
-    """The packets of an upload, each with its own bytes: a JSON array, or one packet a line."""
+    """Split an upload, which is a JSON array or has one packet a line, into the bytes of each packet."""
     body = body.removeprefix(b"\xef\xbb\xbf").strip()
     pieces = _elements(body) if body.startswith(b"[") else (line[0] for line in re.finditer(rb"\S[^\r\n]*", body))
     packets = []
@@ -125,15 +130,15 @@ def split_batch(body: bytes) -> list[bytes]:
 
 def _elements(array: bytes) -> Iterator[bytes]:
     """Cut an array at its own commas. A JSON parser would refuse all of it for one bare NAN, and keep no bytes."""
-    depth, start = 0, 1
+    depth = 0
+    start = 1
     for count, token in enumerate(_STRUCTURE.finditer(array)):
         if count > MAX_BATCH * MAX_VALUES * 4:
             raise Fault("PAYLOAD_SIZE_ERROR", f"The batch has more values than {MAX_BATCH} packets may.")
-        mark = token[0]
-        depth += (mark in (b"[", b"{")) - (mark in (b"]", b"}"))
+        depth += _DEPTH_CHANGES.get(token[0], 0)
         if depth > MAX_BYTES:
             raise Fault("PAYLOAD_SIZE_ERROR", "The batch is nested deeper than any packet could be.")
-        if depth == 0 or (depth == 1 and mark == b","):
+        if depth == 0 or (depth == 1 and token[0] == b","):
             if (element := array[start : token.start()]).strip():
                 yield element
             start = token.end()
@@ -189,14 +194,13 @@ def decode(document: Document, dictionary: Dictionary) -> Packet:
 def _rounded_bits(payload: Document, dictionary: Dictionary) -> int:
     """A STATUS in hexadecimal has not been through a float."""
     sent = [payload[name] for name in payload if dictionary.name_of(name) == "STATUS"]
-    return max(
-        (motor.rounded_bits(number) for number in sent if type(number) is float and _register(number)), default=0
-    )
+    numbers = [number for number in sent if type(number) is float and _register(number)]
+    return max(map(motor.rounded_bits, numbers), default=0)
 
 
 def _readings(section: Document, dictionary: Dictionary) -> dict[str, float]:
     values: dict[str, float] = {}
-    for spelling in sorted(section):  # where two spellings name one variable, their order must not decide
+    for spelling in sorted(section):  # Where two spellings name one variable, their order must not matter.
         content = section[spelling]
         name = dictionary.name_of(spelling)
         if name in dictionary.converted:
@@ -211,17 +215,17 @@ def _readings(section: Document, dictionary: Dictionary) -> dict[str, float]:
                 if type(element) in (float, int) and abs(element) <= LARGEST_VALUE:
                     values.setdefault(element_name, element + 0.0)
         elif type(content) in (float, int) and abs(content) <= LARGEST_VALUE:
-            values[name] = content + 0.0  # which also turns -0.0 into 0.0
+            values[name] = content + 0.0  # The addition also turns -0.0 into 0.0.
     return values
 
 
-def _times(content: Any, factor: float) -> Any:
+def _times(content: object, factor: float) -> object:
     if type(content) is list:
         return [_times(element, factor) for element in content]
-    return content * factor if type(content) in (float, int) else None
+    return content * factor if type(content) is float or type(content) is int else None
 
 
-def _register(content: Any) -> int | None:
+def _register(content: object) -> int | None:
     if isinstance(content, str) and _HEXADECIMAL.fullmatch(content):
         return int(content.strip(), 16)
     if type(content) is float and content.is_integer() and -(2**31) <= content < 2**32:
@@ -229,18 +233,18 @@ def _register(content: Any) -> int | None:
     return None
 
 
-def _text(content: Any, longest: int = 32) -> str | None:
+def _text(content: object, longest: int = 32) -> str | None:
     return (printable(content, longest).strip() or None) if isinstance(content, str) else None
 
 
-def _digits(content: Any) -> str | None:
-    """An IMEI or ICCID. A modem pads an odd ICCID with F, and reports zeros when it cannot read one."""
+def _digits(content: object) -> str | None:
+    """Read an IMEI or ICCID. A modem pads an odd ICCID with F, and reports zeros when it cannot read one."""
     text = str(content).strip().rstrip("Ff") if type(content) in (str, int) else ""
     return text if re.fullmatch("[0-9]{10,22}", text) and text.strip("0") else None
 
 
 def claim(document: Document) -> str | None:
-    """The time stamp as the device wrote it."""
+    """Return the time stamp as the device wrote it."""
     stamp = document["INFO"].get("TIMESTAMP")
     return None if stamp is None else printable(str(stamp), 64).strip()
 
@@ -251,7 +255,7 @@ def ends_in_z(document: Document) -> bool:
 
 
 def claimed_time(document: Document) -> datetime | None:
-    """The claim as a time: in UTC if it has an offset, else without a zone. None if it cannot be read."""
+    """Read the time stamp: in UTC if it has an offset, else without a zone. Return None if it is unreadable."""
     text = (claim(document) or "").upper()
     try:
         time = datetime.fromisoformat(text)
@@ -263,7 +267,7 @@ def claimed_time(document: Document) -> datetime | None:
 
 
 def device_time(claimed: datetime | None, zone: ZoneInfo, received: datetime) -> datetime | None:
-    """When the packet was made, or None if its clock is not to be believed."""
+    """Return when the packet was made, or None if its clock cannot be right."""
     if claimed is None or not EARLIEST_TIME.year - 1 <= claimed.year <= received.year + 1:
         return None
     if claimed.tzinfo is None:
@@ -274,7 +278,7 @@ def device_time(claimed: datetime | None, zone: ZoneInfo, received: datetime) ->
 
 
 def fingerprint(document: Document, claimed: datetime | None) -> int:
-    """Equal for a packet and its resends, which may differ in their Device block, key order and spacing."""
+    """Hash what a packet shares with its resends, which may differ in their Device block, key order and spacing."""
     info = document["INFO"]
     time = claimed.isoformat() if claimed else claim(document)
     identity = [info["ID"].upper(), time, (_text(info.get("COMMAND")) or "").upper(), _section(document.get("PAYLOAD"))]

@@ -1,4 +1,4 @@
-"""The dictionaries of variables, message types and register bits, as they stand in the database."""
+"""The dictionaries of variables, message types and register bits, as they are stored in the database."""
 
 import time
 from functools import lru_cache
@@ -16,11 +16,12 @@ CACHE_SECONDS = 5
 
 def load() -> Dictionary:
     rows = list(Variable.objects.values_list("name", "aliases"))
-    aliased, converted = {}, {}
+    aliased = {}
+    converted = {}
     for name, aliases in rows:
         for alias, factor in map(split_alias, aliases):
             for member in catalogue.FAMILIES.get(name, [name]):
-                spelling = (alias + member.removeprefix(name)).upper()  # WATT is P, so WATT_R is P_R
+                spelling = (alias + member.removeprefix(name)).upper()  # WATT is P, so WATT_R is P_R.
                 if factor == 1:
                     aliased[spelling] = member
                 else:
@@ -31,7 +32,7 @@ def load() -> Dictionary:
 
 
 def cached() -> Dictionary:
-    """For the packets' path: at most a few seconds old."""
+    """Return a dictionary that is at most a few seconds old, which spares each packet two queries."""
     return _load_once(time.monotonic() // CACHE_SECONDS)
 
 
@@ -41,7 +42,7 @@ def _load_once(_period: float) -> Dictionary:
 
 
 def set_bits(device: Device, register: int) -> list[str]:
-    """The names of a register's set bits, on this device's model."""
+    """Return the names of a register's set bits, on this device's model."""
     rows = RegisterBit.objects.filter(Q(model=None) | Q(model=device.model_id))
     names = dict(rows.order_by(F("model").asc(nulls_first=True)).values_list("bit", "name"))
     return [names.get(bit, f"bit {bit}") for bit in range(32) if register >> bit & 1]

@@ -12,7 +12,8 @@ from apps.telemetry.models import WINDOW_MODELS, Window
 from apps.telemetry.periods import Period
 from apps.telemetry.statistics import Summary
 
-BEGINNING, END = datetime(2019, 1, 1, tzinfo=UTC), datetime(2200, 1, 1, tzinfo=UTC)
+BEGINNING = datetime(2019, 1, 1, tzinfo=UTC)
+END = datetime(2200, 1, 1, tzinfo=UTC)
 
 
 @dataclass(frozen=True)
@@ -22,9 +23,13 @@ class Span:
     start: datetime = BEGINNING
     end: datetime = END
 
+    @property
+    def stored(self) -> store.Span:
+        return self.device_id, self.start, self.end
+
 
 @dataclass
-class Counted:
+class PeriodSummary:
     """One variable over one period, as far as the spans cover it."""
 
     start: date
@@ -48,7 +53,8 @@ def of_site(site: Site) -> list[Span]:
 
 
 def clip(spans: Sequence[Span], start: datetime | None, end: datetime | None) -> list[Span]:
-    start, end = (start or BEGINNING).astimezone(UTC), (end or END).astimezone(UTC)
+    start = (start or BEGINNING).astimezone(UTC)
+    end = (end or END).astimezone(UTC)
     clipped = (replace(span, start=max(span.start, start), end=min(span.end, end)) for span in spans)
     return [span for span in clipped if span.start < span.end]
 
@@ -60,16 +66,13 @@ def series(spans: Sequence[Span], variable: str, limit: int) -> list[tuple[datet
 
 def periods_of(
     spans: Sequence[Span], length: str, variable: str, start: datetime | None, end: datetime | None, limit: int
-) -> tuple[list[Counted], date | None]:
-    """Up to `limit` periods that start within a range, and the first day of the next one if there are more."""
-    rows: list[tuple[Span, Window]] = [
-        (span, window)
-        for span in spans
-        for window in WINDOW_MODELS[length]
-        .objects.filter(device=span.device_id, end_time__gt=span.start, start_time__lt=min(span.end, end or END))
-        .filter(start_time__gte=start or BEGINNING)
-        .order_by("start")[: limit + 1]
-    ]
+) -> tuple[list[PeriodSummary], date | None]:
+    """Return up to `limit` periods that start within a range, and the first day of the next one if there are more."""
+    rows: list[tuple[Span, Window]] = []
+    for span in spans:
+        stored = WINDOW_MODELS[length].objects.filter(device=span.device_id, end_time__gt=span.start)
+        stored = stored.filter(start_time__gte=start or BEGINNING, start_time__lt=min(span.end, end or END))
+        rows += [(span, window) for window in stored.order_by("start")[: limit + 1]]
     starts = sorted({window.start for _, window in rows})
     following = starts[limit] if len(starts) > limit else None
     rows = [(span, window) for span, window in rows if not following or window.start < following]
@@ -78,21 +81,22 @@ def periods_of(
     found = list(windows.summaries(length, whole, variable))
     for span, window in rows:
         if span.start > window.start_time or window.end_time > span.end:
-            own = part(span, Period(length, window.start), variable)
-            found += [(window, own[variable])] if variable in own else []
-    counted: dict[date, Counted] = {}
+            covered = part(span, Period(length, window.start), variable)
+            if variable in covered:
+                found.append((window, covered[variable]))
+    counted: dict[date, PeriodSummary] = {}
     for window, summary in sorted(found, key=lambda pair: (pair[0].start, pair[1].first_time)):
-        if same := counted.get(window.start):  # the site had two devices then
+        if same := counted.get(window.start):  # The site had two devices then.
             same.summary = same.summary.followed_by(summary)
             same.finalized &= window.finalized
         else:
             facts = window.start, window.start_time, window.end_time, window.finalized, window.revision
-            counted[window.start] = Counted(*facts, summary)
+            counted[window.start] = PeriodSummary(*facts, summary)
     return list(counted.values()), following
 
 
 def part(span: Span, period: Period, variable: str | None = None) -> statistics.Statistics:
-    """A period that a span begins or ends in, for one variable or all: its whole days, and what it has of the rest."""
+    """Summarise the part of a period that a span covers, for one variable or all."""
     bounds = {day: Period(periods.DAY, day).bounds(span.zone) for day in period.days}
     whole = [day for day, (start, end) in bounds.items() if span.start <= start and end <= span.end]
     contents = windows.day_contents([(span.device_id, day) for day in whole])
@@ -106,7 +110,7 @@ def part(span: Span, period: Period, variable: str | None = None) -> statistics.
 
 
 def _part_of_day(span: Span, only: Collection[str] | None) -> statistics.Statistics:
-    samples = store.by_stream([(span.device_id, span.start, span.end)], only).values()
+    samples = store.by_stream([span.stored], only).values()
     day = statistics.summarise(((sample.time.timestamp(), sample.values) for sample in samples), span.end.timestamp())
     for amount in shares.AMOUNTS.keys() & (only or shares.AMOUNTS):
         stretches = amounts.stretches(span.device_id, amount, span.start, span.end)
@@ -117,16 +121,18 @@ def _part_of_day(span: Span, only: Collection[str] | None) -> statistics.Statist
 def chart(
     spans: Sequence[Span], variable: str, start: datetime, end: datetime, points: int
 ) -> list[tuple[float, float]]:
-    """At most so many (seconds since 1970, value) pairs: each stretch's lowest and highest, so no peak is lost."""
-    spans, stretches = clip(spans, start, end), points // 2
-    origin, width = start.timestamp(), (end.timestamp() - start.timestamp()) / stretches
-    if width >= timedelta(days=1).total_seconds():  # the days already know their extremes
+    """Return at most so many (seconds since 1970, value) pairs. Each bucket keeps its extremes, so no peak is lost."""
+    spans = clip(spans, start, end)
+    buckets = points // 2
+    origin = start.timestamp()
+    width = (end.timestamp() - origin) / buckets
+    if width >= timedelta(days=1).total_seconds():  # The days' windows already have their extremes.
         found, _ = periods_of(spans, periods.DAY, variable, None, None, 100_000)
         days = [day.summary for day in found if day.summary.count]
         candidates = [point for day in days for point in ((day.min_time, day.min), (day.max_time, day.max))]
     else:
-        candidates = store.extremes([(span.device_id, span.start, span.end) for span in spans], variable, origin, width)
+        candidates = [point for span in spans for point in store.extremes(span.stored, variable, origin, width)]
     grouped: dict[int, list[tuple[float, float]]] = {}
     for point in candidates:
-        grouped.setdefault(min(int((point[0] - origin) / width), stretches - 1), []).append(point)
+        grouped.setdefault(min(int((point[0] - origin) / width), buckets - 1), []).append(point)
     return sorted({pick(group, key=lambda point: point[1]) for group in grouped.values() for pick in (min, max)})

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 from typing import NamedTuple
 
 import msgspec
@@ -12,8 +12,8 @@ from apps.telemetry import statistics, store
 from apps.telemetry.models import DayWindow, LatestValues, SensorFault
 from apps.telemetry.store import Sample
 
-# A time and a value. After a flagged packet there is a third number: the time of the newest good packet, which is
-# what the next good one has to beat.
+# A time and a value. After a packet with a flagged clock there is a third number: the time of the newest packet with a
+# good clock. The next good packet is compared with that time, so that the time of receipt cannot hide it.
 Entry = tuple[float, ...]
 Latest = dict[str, Entry]
 
@@ -31,10 +31,12 @@ class CorrectedDay(NamedTuple):
 
 def load(device_ids: Collection[str], only: Collection[str] | None = None) -> dict[str, Latest]:
     rows = sql.fetch("SELECT device_id, content FROM latest_values WHERE device_id = ANY(%s)", [list(device_ids)])
-    return defaultdict(dict, {device_id: _decode(row) if only is None else _pick(row, only) for device_id, row in rows})
+    return defaultdict(dict, {device_id: _decode_only(content, only) for device_id, content in rows})
 
 
-def _pick(content: bytes, variables: Collection[str]) -> Latest:
+def _decode_only(content: bytes, variables: Collection[str] | None) -> Latest:
+    if variables is None:
+        return _decode(content)
     entries = _decode_lazily(content)
     return {name: _decode_entry(entries[name]) for name in variables if name in entries}
 
@@ -45,26 +47,27 @@ def _save(devices: dict[str, Latest]) -> None:
 
 
 def add(samples: Sequence[Sample], flagged: Collection[int]) -> None:
-    """Take in samples in their order of arrival. `flagged` holds the streams whose time is only that of receipt."""
+    """Add samples in their order of arrival. `flagged` has the streams whose time is only that of receipt."""
     devices = load({sample.device_id for sample in samples})
     for sample in samples:
-        latest, time = devices[sample.device_id], sample.time.timestamp()
+        latest = devices[sample.device_id]
+        time = sample.time.timestamp()
         is_flagged = sample.stream_id in flagged
         for variable, value in sample.values.items():
             old = latest.get(variable)
             if old is None:
-                if statistics.has_room(latest, variable):
+                if statistics.can_add_variable(latest, variable):
                     latest[variable] = (time, value, 0.0) if is_flagged else (time, value)
             elif is_flagged:
                 if time >= old[0] or len(old) == 2:
                     latest[variable] = (time, value, old[2] if len(old) == 3 else old[0])
-            elif (time, value) > old if len(old) == 2 else time >= old[2]:
+            elif (len(old) == 2 and (time, value) > old) or (len(old) == 3 and time >= old[2]):
                 latest[variable] = (time, value)
     _save(devices)
 
 
 def correct(days: Sequence[CorrectedDay]) -> None:
-    """Bring the latest values in line with days in which stored values were rewritten."""
+    """Update the latest values from days in which stored values were rewritten."""
     devices = load({day.device_id for day in days})
     query = (
         "SELECT r.* FROM unnest(%s::varchar[], %s::timestamptz[], %s::timestamptz[]) k(id, since, until), LATERAL"
@@ -73,12 +76,13 @@ def correct(days: Sequence[CorrectedDay]) -> None:
     )
     flagged = {(name, time.timestamp()) for name, time in sql.fetch(query, sql.columns(day[:3] for day in days))}
     for day in sorted(days, key=lambda day: day.start_time):
-        latest, start, end = devices[day.device_id], day.start_time.timestamp(), day.end_time.timestamp()
+        latest = devices[day.device_id]
+        start, end = day.start_time.timestamp(), day.end_time.timestamp()
         gone = {name for name, entry in latest.items() if start <= entry[0] < end and name not in day.statistics}
         for variable, summary in day.statistics.items():
             old = latest.get(variable)
             if (day.device_id, summary.last_time) in flagged:
-                latest[variable] = _beside_flagged(day.device_id, variable, old, summary)
+                latest[variable] = _refresh_flagged(day.device_id, variable, old, summary)
             elif not old or old[0] < end:
                 latest[variable] = (summary.last_time, summary.last)
         for variable in gone:
@@ -88,11 +92,11 @@ def correct(days: Sequence[CorrectedDay]) -> None:
     _save(devices)
 
 
-def _beside_flagged(device_id: str, variable: str, old: Entry | None, summary: statistics.Summary) -> Entry:
-    """The day ends with a flagged packet, so arrival has chosen the latest one. Only its value can have changed."""
+def _refresh_flagged(device_id: str, variable: str, old: Entry | None, summary: statistics.Summary) -> Entry:
+    """The day ends with a flagged packet, so the order of arrival chose the entry. Only its value can change."""
     if old:
         time = datetime.fromtimestamp(old[0], UTC)
-        if points := store.series(device_id, variable, time, time + timedelta(microseconds=1), limit=100):
+        if points := store.series(device_id, variable, time, time + store.INSTANT, limit=100):
             return (old[0], points[-1][1], *old[2:])
     return (summary.last_time, summary.last, 0.0)
 
@@ -122,7 +126,7 @@ def record_faults(faults: Iterable[tuple[str, str, datetime, float]]) -> None:
 
 
 def withdraw_faults(recomputed: Sequence[Sample]) -> None:
-    """A value that was out of range is no fault once a recompute takes it for a reading."""
+    """A value that was out of range is no fault once a recompute accepts it."""
     if recomputed:
         faults = SensorFault.objects.filter(device_id__in={sample.device_id for sample in recomputed})
         readings = {(sample.device_id, sample.time): sample.values for sample in recomputed}

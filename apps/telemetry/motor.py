@@ -1,4 +1,4 @@
-"""What one packet shows of a motor: whether it runs, which phases it has, and which relays have tripped."""
+"""Reads what one packet shows of a motor: whether it runs, which phases it has, and which relays have tripped."""
 
 import struct
 from collections.abc import Collection, Mapping
@@ -17,14 +17,14 @@ FLOAT32_BITS = 24
 
 class Motor(msgspec.Struct, gc=False):
     is_running: bool | None = None
-    has_state: bool = False  # the packet has a STATUS or a running current, so it replaces what was known
-    phases: dict[str, bool] = {}  # each phase that the packet says something of: whether it is present
+    has_state: bool = False  # The packet has a STATUS or a running current, so it replaces what was known.
+    phases: dict[str, bool] = {}  # whether each phase is present, if the packet reports it
     tripped: list[str] = []
     bits: dict[int, int] = {}  # where the other readings or a failed input overrule STATUS
 
 
 def rounded_bits(number: float) -> int:
-    """How many low bits of a register are unknown. The firmware keeps it in a float32, which has only 24."""
+    """Return how many low bits of a register are unknown. The firmware keeps it in a float32, which has only 24."""
     if abs(number) < 2**FLOAT32_BITS or struct.unpack("f", struct.pack("f", number))[0] != number:
         return 0
     return int(abs(number)).bit_length() - FLOAT32_BITS
@@ -54,12 +54,14 @@ def read(
     if has_current or run_bit is not None:
         motor.is_running = has_current or bool(run_bit)
     elif RUNNING in failed_inputs and len(currents) >= 2:
-        motor.is_running, motor.has_state = False, True
+        motor.is_running = False
+        motor.has_state = True
     if run_bit is None and motor.is_running is not None:
         motor.bits[0] = int(motor.is_running)
 
     for name, number in PHASE_BITS.items():
-        bit, volts = bit_of(status, unknown_bits, number), values.get(VOLTAGES[name])
+        bit = bit_of(status, unknown_bits, number)
+        volts = values.get(VOLTAGES[name])
         if name in failed_inputs:
             motor.bits[number] = 1
         elif bit is not None or volts is not None:

@@ -1,11 +1,11 @@
-"""Says why a reader gets less of the past than there is, and who can mend that."""
+"""Explains why a user sees less history than is stored, and who can correct that."""
 
 from collections.abc import Collection, Sequence
 from datetime import UTC, datetime
 from typing import TypedDict
 
 from django.db.models import Max
-from django.utils.translation import gettext
+from django.utils.translation import gettext as _
 
 from apps.devices.installation_dates import local_time
 from apps.devices.models import Device, Site
@@ -19,7 +19,7 @@ class Notice(TypedDict):
 
 
 def before_ownership(device: Device, since: datetime) -> Notice:
-    message = gettext(
+    message = _(
         "Only staff see the readings of {device} from before {since}, when its owner got it."
         " If that was earlier, staff can correct the date in the admin, under Ownerships."
     )
@@ -27,7 +27,7 @@ def before_ownership(device: Device, since: datetime) -> Notice:
 
 
 def former_owner(device: Device, until: datetime) -> Notice:
-    message = gettext("The time before {} was a former owner's, and is not shown to the present one.")
+    message = _("The time before {} was a former owner's, and is not shown to the present one.")
     return Notice(code="FORMER_OWNER", message=message.format(local_time(until, device)))
 
 
@@ -36,10 +36,11 @@ def former_owners_end(device: Device) -> datetime | None:
 
 
 def of_device(device: Device, since: datetime | None, start: datetime | None) -> list[Notice]:
-    """For a range from `start` on, and a reader who sees the device from `since` on."""
+    """The range begins at `start`, and the user may see the device from `since` on."""
     if not since or (start and start >= since):
         return []
-    found, until = [], former_owners_end(device)
+    found = []
+    until = former_owners_end(device)
     if _has_readings(device, until or history.BEGINNING, since):
         found.append(before_ownership(device, since))
     if until and (not start or start < until):
@@ -50,9 +51,10 @@ def of_device(device: Device, since: datetime | None, start: datetime | None) ->
 def of_site(site: Site, start: datetime | None) -> list[Notice]:
     placements = list(site.placements.select_related("device"))
     if not placements:
-        message = gettext("No device has stood at this site. Its owner or staff can put one there.")
+        message = _("No device has been installed at this site. Its owner or staff can install one.")
         return [Notice(code="NO_DEVICE", message=message)]
-    first, device = placements[0], placements[0].device
+    first = placements[0]
+    device = first.device
     if start and start >= first.start_time:
         return []
     taken = [
@@ -61,7 +63,7 @@ def of_site(site: Site, start: datetime | None) -> list[Notice]:
     ]
     if not _has_readings(device, max(filter(None, taken), default=history.BEGINNING), first.start_time):
         return []
-    message = gettext(
+    message = _(
         "The site has had {device} only since {since}, so its earlier readings are left out."
         " If it came earlier, staff can correct the date in the admin, under Ownerships and Placements."
     ).format(device=device.pk, since=local_time(first.start_time, device))
@@ -77,7 +79,7 @@ def _has_readings(device: Device, start: datetime, end: datetime) -> bool:
 
 def of_empty_chart(spans: Sequence[history.Span], variables: Collection[str], start: datetime) -> Notice:
     if (horizon := days.horizon()) and start < horizon:
-        message = gettext("Values from before {} were archived. The operator can bring them back, under Archives.")
+        message = _("Values from before {} were archived. The operator can restore them, under Archives.")
         return Notice(code="ARCHIVED", message=message.format(horizon.date()))
     newest = latest.load([span.device_id for span in spans])
     times = [
@@ -86,7 +88,7 @@ def of_empty_chart(spans: Sequence[history.Span], variables: Collection[str], st
         for name, entry in newest[span.device_id].items()
         if name in variables and span.start.timestamp() <= entry[0] < span.end.timestamp()
     ]
-    message = gettext("There are no values in this range.")
+    message = _("There are no values in this range.")
     if times:
-        message += " " + gettext("Choose another: the newest is from {}.").format(max(times).isoformat(" ", "seconds"))
+        message += " " + _("Choose another: the newest is from {}.").format(max(times).isoformat(" ", "seconds"))
     return Notice(code="NO_VALUES", message=message)

@@ -10,8 +10,12 @@ DAY, WEEK, MONTH = LENGTHS = ("1d", "1w", "1m")
 
 
 def first_day(length: str, day: date) -> date:
-    """The start of the period that `day` lies in."""
+    """Return the start of the period that `day` lies in."""
     return {DAY: day, WEEK: day - timedelta(day.weekday()), MONTH: day.replace(day=1)}[length]
+
+
+def days_between(first: date, end: date) -> list[date]:
+    return [first + timedelta(offset) for offset in range((end - first).days)]
 
 
 @dataclass(frozen=True)
@@ -21,7 +25,7 @@ class Period:
 
     def __post_init__(self) -> None:
         if self.start != (aligned := first_day(self.length, self.start)):
-            message = f"No {self.length} period starts on {self.start}; the one that holds it starts on {aligned}."
+            message = f"No {self.length} period starts on {self.start}; the one that contains it starts on {aligned}."
             raise Fault("WINDOW_GRID_MISALIGNED", message)
 
     @classmethod
@@ -34,7 +38,7 @@ class Period:
 
     @property
     def days(self) -> list[date]:
-        return [self.start + timedelta(offset) for offset in range((self.end - self.start).days)]
+        return days_between(self.start, self.end)
 
     def bounds(self, zone: tzinfo) -> tuple[datetime, datetime]:
         return midnight(self.start, zone), midnight(self.end, zone)
@@ -42,7 +46,7 @@ class Period:
 
 @lru_cache(maxsize=4096)
 def midnight(day: date, zone: tzinfo) -> datetime:
-    """The day's first instant, in UTC. Where clocks skip 00:00, that is the instant at which they jump."""
+    """Return the day's first instant, in UTC. Where clocks skip 00:00, that is the instant at which they jump."""
     return datetime.combine(day, time(), zone).astimezone(UTC)
 
 

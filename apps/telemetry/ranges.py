@@ -13,7 +13,7 @@ def _each(names: str, lowest: float, highest: float) -> dict[str, Range]:
     return dict.fromkeys(names.split(), (float(lowest), float(highest)))
 
 
-# Most lower limits leave room under zero, where noise or an offset puts the reading of a dead phase or a dry pipe.
+# Most lower limits are under zero, where noise or an offset puts the reading of a dead phase or a dry pipe.
 BUILT_IN = {
     **_each("V", -60_000, 60_000),
     **_each("VRMS VFun VHarm", -90, 40_000),
@@ -53,7 +53,7 @@ PROTECTED = {"V": (0, 1000), "A": (0, 20_000), "Hz": (0, 100)}
 
 
 def can_have_range(name: str) -> bool:
-    """A register holds bits, and a meter's energy is judged against the device's highest power."""
+    """A register holds bits, and a meter's energy is checked against the device's highest power."""
     entry = catalogue.ALL.get(name)
     return name not in catalogue.REGISTERS and (entry is None or entry.unit not in ("kWh", "kvarh"))
 
@@ -64,7 +64,7 @@ def protected(name: str) -> Range | None:
 
 
 def table(edits: Iterable[tuple[str, float | None, float | None]]) -> Table:
-    """The built-in ranges with staff's edits, in which None leaves a limit as it is."""
+    """Return the built-in ranges with staff's edits, in which None leaves a limit as it is."""
     limits: dict[str, tuple[float | None, float | None]] = dict(BUILT_IN)
     for name, lowest, highest in edits:
         before = limits.get(name, (None, None))
@@ -73,7 +73,7 @@ def table(edits: Iterable[tuple[str, float | None, float | None]]) -> Table:
 
 
 def by_variable(rows: Table) -> Mapping[str, Range]:
-    """A family's range holds for each of its members, apart from the limits that a member has of its own."""
+    """A family's range applies to each of its members, except where a member has a limit of its own."""
     found: dict[str, Range] = {}
     for name, lowest, highest in sorted(rows, key=lambda row: row[0] not in catalogue.FAMILIES):
         for member in catalogue.FAMILIES.get(name, [name]):

@@ -1,4 +1,4 @@
-"""Cuts stored windows anew: one device's after its time zone has changed, and everyone's after an upgrade."""
+"""Computes stored windows again: one device's after its time zone has changed, and everyone's after an upgrade."""
 
 from collections.abc import Mapping
 from datetime import date, datetime, timedelta
@@ -11,18 +11,18 @@ from django.utils import timezone
 from apps.core import locks, sql, ticks
 from apps.core.publishing import publish_all
 from apps.telemetry import amounts, day_rows, days, periods, statistics, windows
-from apps.telemetry.day_rows import Day, Key, Zones
+from apps.telemetry.day_rows import DayKey, DayRow, Zones
 from apps.telemetry.models import WINDOW_MODELS, DayWindow, Recut
 from apps.telemetry.periods import Period
 from apps.telemetry.shares import LONGEST_GAP
 from apps.telemetry.statistics import Statistics
 
-DAYS_A_STEP = 10  # in one transaction, so that the lane is not held up
-SECONDS_A_TICK = 2  # of every five, which leaves the other ticks their workers
-DEVICES_A_TICK = 200
+DAYS_PER_STEP = 10  # in one transaction, so that the lane is not held up
+SECONDS_PER_TICK = 2  # of every five, so that the other ticks still get workers
+DEVICES_PER_TICK = 200
 
 
-class Progress(NamedTuple):
+class RecutProgress(NamedTuple):
     days_done: int
     days: int
 
@@ -35,20 +35,21 @@ def for_new_zone(device_id: str) -> None:
     stored = DayWindow.objects.filter(device_id=device_id).values_list("start", flat=True)
     # Zones differ by up to 26 hours, so a day's values may now belong to a day that had none.
     keys = sorted({(device_id, day + timedelta(shift)) for day in stored for shift in range(-2, 3)})
-    for first in range(0, len(keys), DAYS_A_STEP):
+    for first in range(0, len(keys), DAYS_PER_STEP):
         with transaction.atomic():
             locks.hold_devices([device_id])
-            some, zones = keys[first : first + DAYS_A_STEP], days.zones_of([device_id])
-            day_rows.save(days.compute(some, zones), day_rows.load(some), zones)
+            chunk = keys[first : first + DAYS_PER_STEP]
+            zones = days.zones_of([device_id])
+            day_rows.save(days.compute(chunk, zones), day_rows.load(chunk), zones)
 
 
-def progress() -> Progress | None:
-    """Of the upgrade's re-cut, while it lasts. A device's last day counts as done only once the device is."""
+def progress() -> RecutProgress | None:
+    """Return how far an upgrade's recut is, or None. A device's last day counts as done only once the device is."""
     ((total, left),) = sql.fetch(
         "SELECT sum(last_day - first_day + 1),"
         " sum(greatest(last_day - next_day + 1, 1)) FILTER (WHERE next_day IS NOT NULL) FROM window_recuts"
     )
-    return Progress(total - left, total) if left else None
+    return RecutProgress(total - left, total) if left else None
 
 
 def first_outdated_day(device_id: str) -> date:
@@ -57,10 +58,10 @@ def first_outdated_day(device_id: str) -> date:
 
 
 def advance() -> None:
-    """Devices take their turn by when they were last tried, so that one that fails holds up no other."""
+    """Recut some days. The device that was tried longest ago goes first, so that a failing one blocks no other."""
     waiting = Recut.objects.exclude(next_day=None).order_by("update_time", "pk")
-    if device_ids := list(waiting.values_list("pk", flat=True)[:DEVICES_A_TICK]):
-        ticks.process_due("recut", device_ids, _step, SECONDS_A_TICK)
+    if device_ids := list(waiting.values_list("pk", flat=True)[:DEVICES_PER_TICK]):
+        ticks.process_due("recut", device_ids, _step, SECONDS_PER_TICK)
     else:
         Recut.objects.filter(next_day=None).delete()
 
@@ -75,19 +76,19 @@ def _step(device_id: str) -> bool:
             return False
         zones = days.zones_of([device_id])
         if recut.next_day == recut.first_day:
-            amounts.review_extents(device_id)
+            amounts.fit_extents(device_id)
         first = recut.next_day
-        if horizon := days.horizon():  # the days before it stay as they are
+        if horizon := days.horizon():  # The days before it stay as they are.
             first = max(first, periods.first_whole_day(horizon, zones[device_id]))
-        some = [first + timedelta(offset) for offset in range(DAYS_A_STEP)]
-        _save_quietly(days.compute([(device_id, day) for day in some], zones), zones)
+        chunk = periods.days_between(first, first + timedelta(DAYS_PER_STEP))
+        _save_days(days.compute([(device_id, day) for day in chunk], zones), zones)
 
         newest = DayWindow.objects.filter(device=device_id).aggregate(day=Max("start"))["day"]
-        recut.next_day = some[-1] + timedelta(1) if newest and newest > some[-1] else None
+        recut.next_day = chunk[-1] + timedelta(1) if newest and newest > chunk[-1] else None
         for length in (periods.WEEK, periods.MONTH):
-            for period in {Period.around(length, day) for day in some}:
+            for period in {Period.around(length, day) for day in chunk}:
                 if not recut.next_day or period.end <= recut.next_day:
-                    _roll_up_quietly(device_id, period, zones)
+                    _roll_up_period(device_id, period, zones)
         recut.save()
     return recut.next_day is not None
 
@@ -96,30 +97,35 @@ def _has_ended(end_time: datetime) -> bool:
     return end_time + LONGEST_GAP <= timezone.now()
 
 
-def _save_quietly(new: Mapping[Key, Statistics], zones: Zones) -> None:
-    """A day that is closed stays so, and only the ledger learns of its new sums. Any other is yet to be announced."""
+def _save_days(new: Mapping[DayKey, Statistics], zones: Zones) -> None:
+    """A finalised day stays so, and only the ledger gets its new sums. Any other day is published when it ends."""
     old = day_rows.load(new)
-    unannounced, changed, moved = {}, [], []
+    unpublished = {}
+    changed = []
+    with_new_sums = []
     for key, summaries in new.items():
-        day, before = Day(*key, *day_rows.bounds(key, zones), finalized=True), old.get(key)
-        if (before.due_time or before.bounds != day.bounds) if before else not _has_ended(day.end_time):
-            unannounced[key] = summaries
-        elif summaries != (stored := statistics.decode(before.content) if before else {}):
+        day = DayRow(*key, *day_rows.bounds(key, zones), finalized=True)
+        before = old.get(key)
+        is_final = (not before.due_time and before.bounds == day.bounds) if before else _has_ended(day.end_time)
+        stored = statistics.decode(before.content) if before else {}
+        if not is_final:
+            unpublished[key] = summaries
+        elif summaries != stored:
             day.revision = before.revision + 1 if before else 1
             day.fill(summaries)
             changed.append(day)
             if _without_means(summaries) != _without_means(stored):
-                moved.append(day)
+                with_new_sums.append(day)
     day_rows.write(changed)
-    day_rows.save(unannounced, old, zones)
-    publish_all(windows.announcement(periods.DAY, day, day.content, recut=True) for day in moved)
+    day_rows.save(unpublished, old, zones)
+    publish_all(windows.finalised_event(periods.DAY, day, day.content, recut=True) for day in with_new_sums)
 
 
 def _without_means(summaries: Statistics) -> dict[str, object]:
     return {variable: figures | {"mean": None} for variable, figures in statistics.describe(summaries).items()}
 
 
-def _roll_up_quietly(device_id: str, period: Period, zones: Zones) -> None:
+def _roll_up_period(device_id: str, period: Period, zones: Zones) -> None:
     stored = WINDOW_MODELS[period.length].objects.filter(device=device_id, start=period.start)
     contents = windows.day_contents([(device_id, day) for day in period.days])
     if window := stored.first():

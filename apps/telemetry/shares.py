@@ -1,4 +1,4 @@
-"""Which time an amount belongs to, and how it is shared among the parts of that time."""
+"""Works out which time an amount belongs to, and shares it among the parts of that time."""
 
 import math
 from collections import defaultdict
@@ -18,8 +18,8 @@ AMOUNTS: dict[str, tuple[str, ...]] = {
     "RA": ("RA_TOT",),
 }
 AMOUNT_OF = {name: amount for amount, others in AMOUNTS.items() for name in (amount, *others)}
-# What says that a packet is no reading after all. A counter later books its rise since the reading before that packet.
-DOUBTS = {f"{energy}_DELTA": f"{energy}_DOUBTED" for energy in catalogue.ENERGIES}
+# A packet with such a flag does not count as a reading, since its counter later books the rise since the one before.
+UNCONFIRMED_FLAGS = {f"{energy}_DELTA": f"{energy}_DOUBTED" for energy in catalogue.ENERGIES}
 MOMENT = timedelta(microseconds=1)
 LONGEST_GAP = timedelta(minutes=65)  # between the readings of a device that reports as it should
 
@@ -39,7 +39,7 @@ class Stretch(NamedTuple):
         return self.start < end and self.end > start
 
     def share(self, start: datetime, end: datetime) -> float:
-        """What falls within a range. The shares of ranges that divide the stretch add up to its value exactly."""
+        """Return what falls within a range. The shares of adjoining ranges add up to the value exactly."""
         return self._before(end) - self._before(start)
 
     def _before(self, time: datetime) -> float:
@@ -54,8 +54,9 @@ class Stretch(NamedTuple):
     def by_day(
         self, zone: ZoneInfo, since: datetime | None = None, until: datetime | None = None
     ) -> Iterator[tuple[date, float]]:
-        """The local days whose share is not zero: all of them, or those from one midnight up to another."""
-        day, end = periods.local_day(max(self.start, since or self.start), zone), min(self.end, until or self.end)
+        """Yield the local days whose share is not zero: all of them, or those from one midnight up to another."""
+        day = periods.local_day(max(self.start, since or self.start), zone)
+        end = min(self.end, until or self.end)
         while self.value and (start := periods.midnight(day, zone)) < end:
             following = day + timedelta(1)
             if share := self.share(start, periods.midnight(following, zone)):
@@ -101,13 +102,7 @@ def spread(readings: Sequence[Reading], catch_ups: Sequence[Stretch] = ()) -> li
     return sorted([*stretches, *catch_ups], key=attrgetter("end"))
 
 
-def times_spoken_of(readings: Sequence[Reading]) -> dict[datetime, Stretch]:
-    """By each reading's time, what its stretch is, or would be if it had booked anything."""
-    stretches = spread([reading._replace(values=[0.0]) for reading in readings])
-    return {reading.time: stretch for reading, stretch in zip(readings, stretches, strict=True)}
-
-
-def read_in(values: Mapping[str, float]) -> set[str]:
-    """The amounts of which a packet with these values is a reading."""
+def amounts_read(values: Mapping[str, float]) -> set[str]:
+    """Return the amounts of which a packet with these values is a reading."""
     shown = {amount for name, amount in AMOUNT_OF.items() if name in values}
-    return {amount for amount in shown if amount in values or DOUBTS.get(amount) not in values}
+    return {amount for amount in shown if amount in values or UNCONFIRMED_FLAGS.get(amount) not in values}

@@ -9,7 +9,7 @@ import msgspec
 
 from apps.telemetry import catalogue, shares
 
-MAX_VARIABLES = 1000  # past this a window takes only built-in ones; it bounds a device that invents names
+MAX_VARIABLES = 1000  # Past this a window takes only built-in ones, in case a device keeps inventing names.
 NAMES = ("count", "min", "max", "mean", "sum", "first", "last")
 LONGEST_HOLD = shares.LONGEST_GAP.total_seconds()
 WIND_SPEED = "WS"
@@ -35,8 +35,8 @@ class Summary(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
     east: float | None = None  # for a direction: the sum of its unit vectors
     north: float | None = None
     share: float | None = None  # for an amount: what belongs to the period's time
-    held: float | None = None  # the seconds for which all readings but the last hold
-    hold: float = 0.0  # those of the last, until another follows it
+    held: float | None = None  # the weight of all readings but the last, in seconds
+    hold: float = 0.0  # the weight of the last reading, until another follows it
     weighted: float = 0.0  # the sum of each of those readings times its seconds; for a direction, eastward
     weighted_north: float | None = None
     is_calm: bool = False  # for a direction: the last reading had no wind
@@ -47,7 +47,8 @@ class Summary(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
         if variable in shares.AMOUNTS:
             summary.share = 0.0
         else:
-            summary.held, summary.hold = 0.0, min(LONGEST_HOLD, end - time)
+            summary.held = 0.0
+            summary.hold = min(LONGEST_HOLD, end - time)
         return summary
 
     def add(self, value: float, time: float, end: float) -> None:
@@ -69,8 +70,8 @@ class Summary(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
         elif value > self.max:
             self.max, self.max_time = value, time
 
-    def point(self, *, is_calm: bool) -> None:
-        """Take the last reading as a direction."""
+    def add_direction(self, *, is_calm: bool) -> None:
+        """Add the last reading to the sum of directions."""
         self.is_calm = is_calm
         east, north = self._last_vector()
         self.east, self.north = (self.east or 0.0) + east, (self.north or 0.0) + north
@@ -89,7 +90,8 @@ class Summary(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
         both.share = self.sum + later.sum if is_shared else None
         if not (self.count and later.count):
             return both
-        both.count, both.total = self.count + later.count, self.total + later.total
+        both.count = self.count + later.count
+        both.total = self.total + later.total
         both.first, both.first_time = self.first, self.first_time
         if self.min <= later.min:
             both.min, both.min_time = self.min, self.min_time
@@ -101,7 +103,8 @@ class Summary(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
             both.held = None
         else:
             east, north = self._weighted_with_last(self.hold)
-            both.held, both.weighted = self.held + self.hold + later.held, east + later.weighted
+            both.held = self.held + self.hold + later.held
+            both.weighted = east + later.weighted
             both.weighted_north = None if self.east is None else north + (later.weighted_north or 0)
         return both
 
@@ -117,22 +120,24 @@ class Summary(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
         if self.held is not None and (weight := self.held + self.hold):
             east, north = self._weighted_with_last(self.hold)
         else:
-            weight, east, north = self.count, self.total if self.east is None else self.east, self.north or 0.0
+            weight = self.count
+            east = self.total if self.east is None else self.east
+            north = self.north or 0.0
         if self.east is None:
-            return min(max(east / weight, self.min), self.max)  # rounding must not take it past them
+            return min(max(east / weight, self.min), self.max)  # Rounding must not take it past the extremes.
         if math.hypot(east, north) < 1e-9 * weight:
             return None
         return round(math.degrees(math.atan2(east, north)), 9) % 360
 
     @property
     def readings(self) -> tuple[float, ...] | None:
-        """What the readings give by themselves, without weights and shares."""
+        """The figures that depend only on the readings, and not on weights or shares."""
         extremes = self.min, self.min_time, self.max, self.max_time
         return (self.count, self.total, self.first, self.last, *extremes) if self.count else None
 
     @property
     def figures(self) -> dict[str, float | None]:
-        """By `NAMES`. A period that has only a share of an amount has only a count and a sum."""
+        """The statistics by their `NAMES`. A period that has only a share of an amount has only a count and a sum."""
         return {name: getattr(self, name) if self.count or name in ("count", "sum") else None for name in NAMES}
 
 
@@ -141,11 +146,7 @@ Statistics = dict[str, Summary]
 
 def add(statistics: Statistics, values: Mapping[str, float], time: float, end: float) -> None:
     """Add a packet that is no older than any so far, to a day that ends at `end`."""
-    _add(statistics, values, time, end, is_calm=_is_calm(values))
-
-
-def _is_calm(values: Mapping[str, float]) -> bool:
-    return values.get(WIND_SPEED) == 0
+    _add(statistics, values, time, end, is_calm=values.get(WIND_SPEED) == 0)
 
 
 def _add(statistics: Statistics, values: Mapping[str, float], time: float, end: float, *, is_calm: bool) -> None:
@@ -155,15 +156,14 @@ def _add(statistics: Statistics, values: Mapping[str, float], time: float, end: 
             summary.add(value, time, end)
         elif summary is not None:
             statistics[variable] = summary.followed_by(Summary.of(variable, value, time, end))
-        elif has_room(statistics, variable):
+        elif can_add_variable(statistics, variable):
             statistics[variable] = Summary.of(variable, value, time, end)
     for variable in catalogue.DIRECTIONS:
         if variable in values:
-            statistics[variable].point(is_calm=is_calm)
+            statistics[variable].add_direction(is_calm=is_calm)
 
 
 def add_share(statistics: Statistics, amount: str, share: float) -> None:
-    """Before its packet is added."""
     set_share(statistics, amount, (statistics[amount].sum if amount in statistics else 0.0) + share)
 
 
@@ -179,30 +179,30 @@ def with_readings(statistics: Statistics) -> Statistics:
 
 
 def inputs(variable: str) -> list[str]:
-    """The variables that its summary is made from."""
+    """Return the variables that a variable's summary is made from."""
     return [variable, WIND_SPEED] if variable in catalogue.DIRECTIONS else [variable]
 
 
-def has_room(variables: Mapping[str, object], new: str) -> bool:
+def can_add_variable(variables: Mapping[str, object], new: str) -> bool:
     return len(variables) < MAX_VARIABLES or new in catalogue.ALL
 
 
 def summarise(packets: Iterable[tuple[float, Mapping[str, float]]], end: float) -> Statistics:
-    """A day of (time, values) pairs in any order, without its shares. Values with equal times go lowest first."""
+    """Summarise a day of (time, values) pairs, without its shares. Values with equal times go lowest first."""
     statistics: Statistics = {}
     for time, group in groupby(sorted(packets, key=itemgetter(0)), key=itemgetter(0)):
         together = [values for _, values in group]
         if len(together) == 1:
             add(statistics, together[0], time, end)
             continue
-        points = ((value, _is_calm(values), name) for values in together for name, value in values.items())
+        points = ((value, values.get(WIND_SPEED) == 0, name) for values in together for name, value in values.items())
         for value, is_calm, variable in sorted(points):
             _add(statistics, {variable: value}, time, end, is_calm=is_calm)
     return statistics
 
 
 def roll_up(days: Iterable[Statistics]) -> Statistics:
-    """The statistics of days, given oldest first."""
+    """Combine the statistics of days, which are given oldest first."""
     total: Statistics = {}
     for day in days:
         for variable, summary in day.items():

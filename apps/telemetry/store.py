@@ -4,15 +4,16 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from functools import cached_property
-from typing import Any
 
 import msgspec
+from django.db.models import Model
 
 from apps.core import partitions, sql
 from apps.core.envelope import Cause, Context
 from apps.core.publishing import publish_all
 from apps.telemetry import events
 from apps.telemetry.models import DERIVED_TABLES, MEASURED_TABLES, Measurement, Synthesis
+from apps.telemetry.models.values import StreamRow
 
 KEY = {"device_id": "varchar", "device_time": "timestamptz", "stream_id": "int8"}
 
@@ -45,11 +46,11 @@ class Sample(msgspec.Struct, gc=False):
 class Store:
     """A table for each segment, and a generic one for the variables that have no column."""
 
-    tables: Mapping[Any, list[str]]
-    generic: Any
+    tables: Mapping[type[StreamRow], list[str]]
+    generic: type[StreamRow]
 
     @cached_property
-    def table_of(self) -> dict[str, Any]:
+    def table_of(self) -> dict[str, type[StreamRow]]:
         return {variable: table for table, variables in self.tables.items() for variable in variables}
 
     def write(self, samples: Sequence[Sample]) -> None:
@@ -75,12 +76,12 @@ class Store:
             sql.copy(self.generic, KEY | {"variable": "varchar", "value": "float8"}, rows)
 
     def replace(self, samples: Sequence[Sample]) -> None:
-        """Write samples in place of whatever their streams had, and announce each that differs."""
+        """Write samples in place of whatever their streams had, and publish an event for each that differs."""
         if not samples:
             return
-        spans = {(sample.device_id, sample.time, sample.time + INSTANT) for sample in samples}
+        spans = {sample.span for sample in samples}
         before = by_stream(spans)
-        device_ids, times, stream_ids = sql.columns((s.device_id, s.time, s.stream_id) for s in samples)
+        device_ids, times, stream_ids = sql.columns(sample.key for sample in samples)
         for table in (*self.tables, self.generic):
             sql.execute(
                 f"DELETE FROM {table._meta.db_table} t"
@@ -90,12 +91,22 @@ class Store:
                 [device_ids, times, stream_ids, min(times), max(times)],
             )
         self.write(samples)
-        publish_all(_corrections(samples, before, by_stream(spans)))
+        after = by_stream(spans)
+        corrections = []
+        for sample in samples:
+            old, new = (
+                found[sample.stream_id].values if sample.stream_id in found else {} for found in (before, after)
+            )
+            if old != new:
+                corrections.append(events.ValuesCorrected(sample.cause, values=new, replaced=old))
+        publish_all(corrections)
 
     def read(self, spans: Collection[Span], only: Collection[str] | None = None) -> dict[int, Sample]:
-        """The samples within the spans, by stream id: with all their variables, or `only` some."""
+        """Return the samples within the spans, by stream id: with all their variables, or `only` some."""
         samples: dict[int, Sample] = {}
-        for device_id, time, stream_id, values in self._rows(spans, only) if spans else ():
+        if not spans:
+            return samples
+        for device_id, time, stream_id, values in self._rows(spans, only):
             if sample := samples.get(stream_id):
                 sample.values.update(values)
             else:
@@ -106,22 +117,15 @@ class Store:
         for table, variables in self.tables.items():
             if wanted := [name for name in variables if only is None or name in only]:
                 for row in _select(table, ", ".join(f't."{name.lower()}"' for name in wanted), spans):
-                    yield *row[:3], {n: value for n, value in zip(wanted, row[3:], strict=True) if value is not None}
+                    values = zip(wanted, row[3:], strict=True)
+                    yield *row[:3], {name: value for name, value in values if value is not None}
         if only is None or not self.table_of.keys() >= set(only):
             for *key, variable, value in _select(self.generic, "t.variable, t.value", spans):
                 if only is None or variable in only:
                     yield *key, {variable: value}
 
-    def points(self, device_id: str, variable: str, within: Mapping[str, datetime], limit: int) -> list[sql.Row]:
-        rows, column = self.generic.objects.filter(variable=variable), "value"
-        if table := self.table_of.get(variable):
-            column = variable.lower()
-            rows = table.objects.filter(**{f"{column}__isnull": False})
-        rows = rows.filter(device_id=device_id, **within).order_by("device_time", column)
-        return list(rows.values_list("device_time", column)[:limit])
 
-
-def _select(table: Any, columns: str, spans: Collection[Span]) -> list[sql.Row]:
+def _select(table: type[Model], columns: str, spans: Collection[Span]) -> list[sql.Row]:
     device_ids, starts, ends = sql.columns(spans)
     # OFFSET 0 keeps the planner to one index probe a span, whatever it believes of the table's size.
     return sql.fetch(
@@ -138,67 +142,54 @@ DERIVED = Store(DERIVED_TABLES, Synthesis)
 
 
 def read(spans: Collection[Span], only: Collection[str] | None = None) -> list[Sample]:
-    """Measured and derived values alike, a sample for each kind that a stream has."""
+    """Return each stream's measured and derived values as separate samples."""
     return [*MEASURED.read(spans, only).values(), *DERIVED.read(spans, only).values()]
 
 
 def by_stream(spans: Collection[Span], only: Collection[str] | None = None) -> dict[int, Sample]:
-    """All that each stream has: its measured and derived values together."""
+    """Return each stream's measured and derived values as one sample."""
     samples = MEASURED.read(spans, only)
     for stream_id, derived in DERIVED.read(spans, only).items():
         samples.setdefault(stream_id, derived).values |= derived.values
     return samples
 
 
-def _corrections(
-    samples: Sequence[Sample], before: dict[int, Sample], after: dict[int, Sample]
-) -> Iterator[events.ValuesCorrected]:
-    for sample in samples:
-        old, new = (found[sample.stream_id].values if sample.stream_id in found else {} for found in (before, after))
-        if old != new:
-            cause = Cause(Context(sample.device_id, stream_id=sample.stream_id, device_time=sample.time))
-            yield events.ValuesCorrected(cause, values=new, replaced=old)
+def series(device_id: str, variable: str, start: datetime, end: datetime, limit: int) -> list[sql.Row]:
+    """Return the first `limit` (time, value) pairs of a range. Equal times are ordered by value."""
+    parts = [f"({select} ORDER BY 1, 2 LIMIT %(limit)s)" for select in _selects_of(variable)]
+    parameters = {"device": device_id, "variable": variable, "start": start, "end": end, "limit": limit}
+    return sql.fetch(f"{' UNION ALL '.join(parts)} ORDER BY 1, 2 LIMIT %(limit)s", parameters)
 
 
-def series(device_id: str, variable: str, start: datetime | None, end: datetime | None, limit: int) -> list[sql.Row]:
-    """The first `limit` (time, value) pairs of a range. Equal times are ordered by value."""
-    within = {name: time for name, time in (("device_time__gte", start), ("device_time__lt", end)) if time}
-    points = [point for kind in (MEASURED, DERIVED) for point in kind.points(device_id, variable, within, limit)]
-    return sorted(points)[:limit]
-
-
-def _values(variable: str) -> str:
-    """SQL for the (device_time, value) rows of one variable in one span, measured and derived alike."""
-    parts = []
+def _selects_of(variable: str) -> Iterator[str]:
+    """Yield the SQL for a variable's measured, and then its derived, (device_time, value) rows in one span."""
+    within = "device_id = %(device)s AND device_time >= %(start)s AND device_time < %(end)s"
     for kind in (MEASURED, DERIVED):
         table = kind.table_of.get(variable, kind.generic)
-        column, test = (
-            ("value", "variable = %(variable)s") if table is kind.generic else (f'"{variable.lower()}"', "true")
-        )
-        parts.append(
-            f"SELECT device_time, {column} AS value FROM {table._meta.db_table} WHERE {test} AND {column} IS NOT NULL"
-            " AND device_id = %(device)s AND device_time >= %(start)s AND device_time < %(end)s"
-        )
-    return f"({' UNION ALL '.join(parts)}) v"
+        column = "value" if table is kind.generic else f'"{variable.lower()}"'
+        test = "variable = %(variable)s" if table is kind.generic else f"{column} IS NOT NULL"
+        yield f"SELECT device_time, {column} AS value FROM {table._meta.db_table} WHERE {test} AND {within}"
 
 
-def readings(spans: Sequence[Span], variable: str, others: Sequence[str], veto: str | None) -> list[sql.Row]:
-    """The times that have the variable, or one of the others without `veto`, which is a generic variable.
+def readings(spans: Sequence[Span], variable: str, others: Sequence[str], flag: str | None) -> list[sql.Row]:
+    """Find the times that have the variable, or that have one of the others without the generic variable `flag`.
 
     A row is the span's number from 1, the time, and the variable's values.
     """
-    parts, names = [], (variable, *others, *filter(None, [veto]))
+    parts = []
+    names = [name for name in (variable, *others, flag) if name]
     for kind in (MEASURED, DERIVED):
         for table in dict.fromkeys(kind.table_of.get(name, kind.generic) for name in names):
             if table is kind.generic:
-                value, test = "CASE WHEN variable = %(variable)s THEN value END", "variable = ANY(%(names)s)"
-                is_veto = "variable = %(veto)s"
+                value = "CASE WHEN variable = %(variable)s THEN value END"
+                test = "variable = ANY(%(names)s)"
+                is_flag = "variable = %(flag)s"
             else:
                 value = f'"{variable.lower()}"' if variable in kind.tables[table] else "NULL::float8"
                 test = " OR ".join(f'"{name.lower()}" IS NOT NULL' for name in names if name in kind.tables[table])
-                is_veto = "false"
+                is_flag = "false"
             parts.append(
-                f"SELECT device_time, {value} AS value, {is_veto} AS is_veto FROM {table._meta.db_table}"
+                f"SELECT device_time, {value} AS value, {is_flag} AS is_flag FROM {table._meta.db_table}"
                 f" WHERE ({test}) AND device_id = s.id AND device_time >= s.since AND device_time < s.until"
                 " AND device_time >= %(start)s AND device_time < %(end)s"
             )
@@ -206,22 +197,21 @@ def readings(spans: Sequence[Span], variable: str, others: Sequence[str], veto: 
         "SELECT s.n, r.* FROM unnest(%(ids)s::varchar[], %(starts)s::timestamptz[], %(ends)s::timestamptz[])"
         " WITH ORDINALITY s(id, since, until, n), LATERAL ("
         "SELECT device_time, array_agg(value ORDER BY value) FILTER (WHERE value IS NOT NULL)"
-        f" FROM ({' UNION ALL '.join(parts)}) v GROUP BY 1 HAVING count(value) > 0 OR NOT bool_or(is_veto)) r"
+        f" FROM ({' UNION ALL '.join(parts)}) v GROUP BY 1 HAVING count(value) > 0 OR NOT bool_or(is_flag)) r"
     )
     ids, starts, ends = sql.columns(spans)
     ranges = {"ids": ids, "starts": starts, "ends": ends, "start": min(starts), "end": max(ends)}
-    return sql.fetch(query, ranges | {"variable": variable, "names": list(names), "veto": veto or ""})
+    return sql.fetch(query, ranges | {"variable": variable, "names": names, "flag": flag or ""})
 
 
-def extremes(spans: Collection[Span], variable: str, origin: float, width: float) -> list[tuple[float, float]]:
-    """The lowest and highest (seconds since 1970, value) of each stretch of `width` seconds."""
+def extremes(span: Span, variable: str, origin: float, width: float) -> list[tuple[float, float]]:
+    """Return the lowest and highest (seconds since 1970, value) of each bucket of `width` seconds."""
     query = (
-        "SELECT min(ARRAY[value, time]), max(ARRAY[value, time])"
-        f" FROM (SELECT date_part('epoch', device_time) AS time, value FROM {_values(variable)} OFFSET 0) points"
+        "SELECT min(ARRAY[value, time]), max(ARRAY[value, time]) FROM (SELECT date_part('epoch', device_time) AS time,"
+        f" value FROM ({' UNION ALL '.join(_selects_of(variable))}) v OFFSET 0) points"
         " GROUP BY floor((time - %(origin)s) / %(width)s)"
     )
-    shared = {"variable": variable, "origin": origin, "width": width}
-    rows = [
-        row for d, start, end in spans for row in sql.fetch(query, shared | {"device": d, "start": start, "end": end})
-    ]
+    device_id, start, end = span
+    parameters = {"device": device_id, "start": start, "end": end, "variable": variable}
+    rows = sql.fetch(query, parameters | {"origin": origin, "width": width})
     return [(time, value) for row in rows for value, time in row]

@@ -1,4 +1,4 @@
-"""Energy that devices send under a name whose unit nobody knows. It is stored as it is, and not billed."""
+"""Reports energy that devices send under a name whose unit is unknown. It is stored as it is, and not billed."""
 
 from collections.abc import Iterable
 from datetime import timedelta
@@ -19,7 +19,7 @@ def is_in(packet: Packet) -> bool:
 
 
 def alert(packets: Iterable[tuple[Cause, Packet]]) -> None:
-    """Once for the whole fleet, since one alias mends every device."""
+    """Alert once for the whole fleet, since one alias corrects every device."""
     causes: dict[tuple[str, ...], Cause] = {}
     for cause, packet in packets:
         sent = {FAMILY_OF[name] for name in packet.values.keys() & FAMILY_OF.keys()}

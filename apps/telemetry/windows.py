@@ -1,7 +1,7 @@
-"""Reads days, weeks and months, and closes them when they end."""
+"""Reads days, weeks and months, and finalises them when they end."""
 
 from collections.abc import Collection, Iterator, Sequence
-from datetime import date, datetime
+from datetime import datetime
 
 from django.db import transaction
 from django.db.models import QuerySet
@@ -9,27 +9,21 @@ from django.db.models import QuerySet
 from apps.core import locks, sql, ticks
 from apps.core.envelope import Cause
 from apps.core.publishing import publish_all
-from apps.telemetry import events, periods, statistics
-from apps.telemetry.day_rows import Day
+from apps.telemetry import day_rows, events, periods, statistics
+from apps.telemetry.day_rows import DayKey, DayRow
 from apps.telemetry.models import WINDOW_MODELS, Window
 from apps.telemetry.periods import Period
 
-PERIODS_A_READ = 50
+PERIODS_PER_READ = 50
 
 
-def day_contents(keys: Collection[tuple[str, date]]) -> dict[tuple[str, date], bytes]:
-    """The encoded statistics of those (device, day) pairs that have a window."""
-    query = (
-        "SELECT k.device_id, k.start, day.statistics FROM unnest(%s::varchar[], %s::date[]) AS k(device_id, start),"
-        " LATERAL (SELECT statistics FROM windows_1d WHERE device_id = k.device_id AND start = k.start OFFSET 0) day"
-    )
-    return (
-        {(device_id, day): content for device_id, day, content in sql.fetch(query, sql.columns(keys))} if keys else {}
-    )
+def day_contents(keys: Collection[DayKey]) -> dict[DayKey, bytes]:
+    """Return the encoded statistics of those days that have a window."""
+    return {key: day.content for key, day in day_rows.load(keys).items()}
 
 
 def summaries(length: str, windows: Sequence[Window], variable: str) -> Iterator[tuple[Window, statistics.Summary]]:
-    """The windows in which the variable has a value. A week or month that is still open is rolled up here."""
+    """Yield the windows in which the variable has a value. A week or month that is still open is rolled up here."""
     is_open = {window.pk for window in windows if length != periods.DAY and window.due_time}
     days = day_contents([(device_id, day) for device_id, start in is_open for day in Period(length, start).days])
     for window in windows:
@@ -61,25 +55,25 @@ def close_due(now: datetime, busy: QuerySet) -> None:
 
 @transaction.atomic
 def _close_some(device_ids: list[str], now: datetime) -> bool:
-    """Close the devices' days and some of their longer periods. Whether there may be more."""
+    """Finalise the devices' days and some of their longer periods. Return whether there may be more."""
     if not locks.try_devices(device_ids):
         return False
     due_days = _due(periods.DAY, now).filter(device_id__in=device_ids)
     closed = {periods.DAY: list(due_days)}
     due_days.update(finalized=True, due_time=None, update_time=now)
     for length in (periods.WEEK, periods.MONTH):
-        closed[length] = list(_due(length, now).filter(device_id__in=device_ids)[:PERIODS_A_READ])
+        closed[length] = list(_due(length, now).filter(device_id__in=device_ids)[:PERIODS_PER_READ])
         roll_up(length, closed[length])
     publish_all(
-        announcement(length, window, window.statistics or b"")
+        finalised_event(length, window, window.statistics or b"")
         for length, windows in closed.items()
         for window in windows
     )
-    return PERIODS_A_READ in (len(closed[periods.WEEK]), len(closed[periods.MONTH]))
+    return PERIODS_PER_READ in (len(closed[periods.WEEK]), len(closed[periods.MONTH]))
 
 
-def announcement(
-    length: str, window: Window | Day, content: bytes | memoryview, *, recut: bool = False
+def finalised_event(
+    length: str, window: Window | DayRow, content: bytes | memoryview, *, recut: bool = False
 ) -> events.PeriodFinalised:
     return events.PeriodFinalised(
         Cause.of_device(window.device_id),

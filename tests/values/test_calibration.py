@@ -8,7 +8,7 @@ from tests.support.packets import FULL, NAN, minutes
 
 def calibrate(variable, gain=1, offset=0, device=None, **assignment):
     profile = CalibrationProfile.objects.create(name="profile", variable=variable, gain=gain, offset=offset)
-    profile.assignments.create(device_id=device and device.id, **assignment)
+    profile.assignments.create(device_id=device.id if device else None, **assignment)
     return profile
 
 
@@ -39,7 +39,8 @@ def test_the_devices_own_profile_wins_then_the_lowest_priority_then_the_newest(q
     edited.assignments.get().save()
     for each in (device, other):
         each.send(AT=0, WS=0, WL=0)
-    assert (device.latest(), other.latest()) == ({"AT": 2, "WS": 3, "WL": 5}, {"AT": 1, "WS": 0, "WL": 0})
+    assert device.latest() == {"AT": 2, "WS": 3, "WL": 5}
+    assert other.latest() == {"AT": 1, "WS": 0, "WL": 0}
 
 
 def test_a_profile_for_a_family_covers_its_phases_and_extremes(device):
@@ -48,7 +49,7 @@ def test_a_profile_for_a_family_covers_its_phases_and_extremes(device):
     assert device.latest() == {"VRMS_R": 2, "VRMS_S": 4, "VRMS_MAX_T": 6, "VHarm_R": 1}
 
 
-def test_an_edit_holds_for_the_next_packet_and_leaves_the_earlier_ones(device):
+def test_an_edit_applies_to_the_next_packet_and_leaves_the_earlier_ones(device):
     profile = calibrate("AT", gain=2)
     device.send(minutes(-1), AT=10)
     profile.gain = 3
@@ -92,16 +93,19 @@ def test_each_value_lands_in_its_segments_table(qapu):
 def test_a_failed_reading_is_left_out_and_the_packets_other_values_are_kept(device):
     device.upload((minutes(-number), {"AT": at, "AH": 40}) for number, at in enumerate([20, NAN, 22]))
     day = device.windows("AT")["2026-07-14"]
-    assert (day["count"], day["mean"], device.series("AH")) == (2, 21, [40, 40, 40])
+    assert day["count"] == 2
+    assert day["mean"] == 21
+    assert device.series("AH") == [40, 40, 40]
 
 
-def test_a_fault_code_is_no_reading_and_stands_until_the_sensor_recovers(qapu, device):
+def test_a_fault_code_is_no_reading_and_is_shown_until_the_sensor_recovers(qapu, device):
     device.send(minutes(-1), AP=-102, Altitude=-102)
     assert device.latest() == {"Altitude": -102}
     assert device.state()["sensor_faults"]["AP"]["value"] == -102
     assert [event["data"] for event in qapu.events("device.sensor.fault")] == [{"variable": "AP", "code": -102}]
     device.send(AP=1013)
-    assert (device.series("AP"), device.state()["sensor_faults"]) == ([1013], {})
+    assert device.series("AP") == [1013]
+    assert device.state()["sensor_faults"] == {}
 
 
 def test_a_register_is_the_same_as_text_and_as_a_number(device):
@@ -113,4 +117,5 @@ def test_a_register_is_the_same_as_text_and_as_a_number(device):
 def test_a_device_that_invents_names_cannot_grow_its_windows_without_bound(device):
     device.upload((minutes(-n), {f"X{n}_{index}": 1 for index in range(250)} | {"AT": n}) for n in range(8, 0, -1))
     assert len(device.latest()) == 1000
-    assert (device.windows("AT")["2026-07-14"]["count"], device.series("X1_0")) == (8, [1])
+    assert device.windows("AT")["2026-07-14"]["count"] == 8
+    assert device.series("X1_0") == [1]

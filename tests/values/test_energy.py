@@ -7,11 +7,11 @@ COUNTER_CASES = {
     "the first reading ever": ([500], 0),
     "a stray zero": ([3.737, 0, 3.746], 0.009),
     "a real reset": ([500, 0.2, 0.7], 0.7),
-    "a reset while the pump stands": ([500, 0, 0, 0, 0.3], 0.3),
+    "a reset while the pump is off": ([500, 0, 0, 0, 0.3], 0.3),
     "a wobble": ([215.6, 215.7, 215.6, 215.8], 0.2),
     "a replaced meter": ([500, 400, 400.5, 401], 1.0),
     "a replaced meter and a stray zero": ([500, 400, 0, 400.5], 0.5),
-    "a replaced meter that stands higher": ([120, *[2000] * 20, 2000.5], 0.5),
+    "a replaced meter with a higher level": ([120, *[2000] * 20, 2000.5], 0.5),
     "a dip that comes back by steps": ([100, 98.5, 99.2, 100.5], 0.5),
     "a high stray, then a plausible rise past it": ([100, 300, 420], 320),
     "a stray within 1% of a high mark": ([200_000, 201_000, 200_012, 200_024], 24),
@@ -44,7 +44,7 @@ def test_a_counter_books_what_was_used(meter, totals, used, arrival):
     assert meter.used() == used
 
 
-def test_an_event_tells_of_a_reset_and_of_a_replacement_but_not_of_a_stray(qapu, meter):
+def test_an_event_reports_a_reset_and_a_replacement_but_not_a_stray(qapu, meter):
     meter.change(max_power_kw=5000)
     meter.upload(every_ten_minutes([500, 0, 501, 0.2, 0.7, 300, 200, 200.5]))
     assert [event["data"]["level"] for event in qapu.events("synth.counter.reset")] == [0.7]
@@ -93,15 +93,18 @@ def test_a_late_reading_corrects_the_next_day_its_formulas_and_the_latest_value(
         "2026-07-12": (pytest.approx(4 + 6 * 740 / 1400), 3),  # the correction and the late packet each revise it
         "2026-07-13": (pytest.approx(6 * 660 / 1400), 2),
     }
-    assert (meter.series("COST"), meter.latest()["AE_DELTA"]) == ([13], 6)
+    assert meter.series("COST") == [13]
+    assert meter.latest()["AE_DELTA"] == 6
 
 
 def test_in_interval_mode_a_failed_phase_leaves_the_others_on_the_bill(device):
     device.upload([(minutes(-1), {"AE": [1, NAN, 2]}), (minutes(0), {"AE": [1, 1, 1]})])
-    assert (device.series("AE_DELTA"), device.series("AE_TOT")) == ([3, 3], [3])
+    assert device.series("AE_DELTA") == [3, 3]
+    assert device.series("AE_TOT") == [3]
     assert device.state()["values"]["AE_PARTIAL"] == {"value": 1, "time": "2026-07-14T11:59:00+03:00"}
 
 
 def test_a_single_phase_meters_energy_is_booked(device):
     device.send(AE=1.5)
-    assert (device.used(), device.series("AE_PARTIAL")) == (1.5, [])
+    assert device.used() == 1.5
+    assert device.series("AE_PARTIAL") == []

@@ -8,7 +8,7 @@ from apps.pipeline import phase_counters
 from apps.pipeline.counters import State
 from tests.api.test_costs import cost_of, used, well
 from tests.support.packets import NAN
-from tests.values.test_refused_energy import recompute
+from tests.values.test_rejected_energy import recompute
 from tests.values.test_shares import is_verified, local, sums
 
 # Phase S uses 10 kWh an hour and fails for three days. The other two use 5 kWh an hour each.

@@ -18,7 +18,7 @@ from qapu_stress.benchmark import fleet as benchmark
 from qapu_stress.chaos import fleet as chaos
 from tests.support.packets import NOW, minutes
 from tests.values.test_calibration import calibrate
-from tests.values.test_refused_energy import add_motor, recompute
+from tests.values.test_rejected_energy import add_motor, recompute
 
 
 def set_range(name, **limits):
@@ -49,7 +49,10 @@ def test_an_impossible_value_is_a_sensor_fault_that_only_the_raw_packet_keeps(qa
     device.upload((minutes(number - 3), {"AT": at}) for number, at in enumerate([20, -999, 22]))
     device.send(AH=255, ST0=85, PCB_T=-127)
     day = device.windows("AT")["2026-07-14"]
-    assert (day["count"], day["mean"], device.alarms(), device.latest()) == (2, 21, [], {"AT": 22})
+    assert day["count"] == 2
+    assert day["mean"] == 21
+    assert device.alarms() == []
+    assert device.latest() == {"AT": 22}
     faults = {name: fault["value"] for name, fault in device.state()["sensor_faults"].items()}
     assert faults == {"AH": 255, "ST0": 85, "PCB_T": -127}
     assert {event["data"]["variable"] for event in qapu.events("device.sensor.fault")} == {"AT", *faults}
@@ -73,7 +76,8 @@ def test_a_range_is_judged_after_calibration(device):
     calibrate("AP", gain=0.01)
     calibrate("AT", gain=10)
     device.send(AP=101_300, AT=20)
-    assert (device.latest(), device.state()["sensor_faults"]["AT"]["value"]) == ({"AP": 1013}, 20)
+    assert device.latest() == {"AP": 1013}
+    assert device.state()["sensor_faults"]["AT"]["value"] == 20
 
 
 def test_a_wider_range_and_a_recompute_bring_a_value_back(device):
@@ -82,7 +86,8 @@ def test_a_wider_range_and_a_recompute_bring_a_value_back(device):
     set_range("ST1", highest=84)
     assert device.series("ST0") == []
     recompute(device)
-    assert (device.latest(), list(device.state()["sensor_faults"])) == ({"ST0": 85}, ["ST1"])
+    assert device.latest() == {"ST0": 85}
+    assert list(device.state()["sensor_faults"]) == ["ST1"]
 
 
 @pytest.mark.parametrize(
@@ -112,7 +117,8 @@ def test_an_offset_leaves_zero_at_zero_and_makes_no_current_or_energy_negative(d
         calibrate(family, offset=-0.5)
     device.send(IRMS=[0, 0.2, 0], AE=[0, 0, 0.1], P=[0, 0, 0])
     assert set(device.latest().values()) == {0}
-    assert (device.series("AE_DELTA"), device.series("AE_PARTIAL")) == ([0], [])
+    assert device.series("AE_DELTA") == [0]
+    assert device.series("AE_PARTIAL") == []
 
 
 @pytest.mark.parametrize(
@@ -145,7 +151,8 @@ def test_the_imbalance_templates_limit_is_about_two_percent_by_nema():
     volts = {"A": 230, "B": 230, "C": 216}
     phasors = [cmath.rect(value, index * cmath.tau / 3) for index, value in enumerate(volts.values())]
     between = {name: abs(phasors[index] - phasors[index - 1]) for index, name in enumerate(volts)}
-    assert (round(imbalance(volts), 1), round(imbalance(between), 1)) == (4.1, 2.1)
+    assert round(imbalance(volts), 1) == 4.1
+    assert round(imbalance(between), 1) == 2.1
     assert presets.TEMPLATES["imbalance"].default_limit == 4
 
 

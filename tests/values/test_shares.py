@@ -24,7 +24,7 @@ def local(text):
     return datetime.fromisoformat(f"2026-{text}").replace(tzinfo=ISTANBUL).astimezone(UTC)
 
 
-def bring_in(device, readings, **timing):
+def import_readings(device, readings, **timing):
     row = Device.objects.get(pk=device.id)
     assert sum(importing.bring_in(row, readings, "test", importing.intervals(row, readings, ISTANBUL, **timing)))
     device.qapu.settle()
@@ -63,7 +63,7 @@ def test_a_first_amount_belongs_to_the_moment_before_it(device):
 )
 def test_an_imported_row_can_begin_its_interval(device, times, timing, expected):
     readings = {local(time): {"AE_TOT": 5.0} for time in times}
-    bring_in(device, readings, **{timing: readings.keys() if timing == "whole_days" else True})
+    import_readings(device, readings, **{timing: readings.keys() if timing == "whole_days" else True})
     found = amounts.stretches(device.id, "AE_DELTA", local("01-01"), NOW)
     assert found == [(local(start), local(end), 5) for start, end in expected]
 
@@ -91,7 +91,9 @@ def test_a_silence_is_shared_evenly_and_its_days_have_only_a_sum(qapu):
     assert sums(meter) == pytest.approx({"07-01": 1000, "07-02": 1000, "07-03": 1000, "07-04": 0})
     day = meter.windows("AE_DELTA")["2026-07-02"]
     empty = ("min", "min_time", "max", "max_time", "mean", "first", "last")
-    assert (day["count"], day["finalized"], {day[name] for name in empty}) == (0, True, {None})
+    assert day["count"] == 0
+    assert day["finalized"]
+    assert {day[name] for name in empty} == {None}
     assert [stretch.is_estimated for stretch in amounts.stretches(meter.id, "AE_DELTA", local("07-02"), NOW)] == [True]
 
 
@@ -119,27 +121,31 @@ def test_a_late_reading_takes_back_the_days_that_it_shows_to_have_been_idle(qapu
     meter = qapu.add_device(energy_mode="counter")
     meter.upload([(local("07-01"), {"AE_TOT": 100}), (local("07-05"), {"AE_TOT": 500})])
     meter.send(local("07-04"), AE_TOT=100)
-    assert (sums(meter), meter.latest()["AE_DELTA"], is_verified(meter)) == ({"07-04": 400, "07-05": 0}, 400, True)
+    assert sums(meter) == {"07-04": 400, "07-05": 0}
+    assert meter.latest()["AE_DELTA"] == 400
+    assert is_verified(meter)
 
 
-def test_imported_rows_are_counted_in_the_days_that_they_stand_for(qapu):
+def test_imported_rows_are_counted_in_the_days_that_they_cover(qapu):
     ended, whole = qapu.add_device(), qapu.add_device()
-    bring_in(ended, {local("07-01"): {"AE_TOT": 500.0}})
-    bring_in(whole, {local("06-30"): {"AE_TOT": 500.0}}, whole_days=[local("06-30")])
-    assert (sums(ended), sums(whole)) == ({"06-30": 500, "07-01": 0}, {"06-30": 500})
+    import_readings(ended, {local("07-01"): {"AE_TOT": 500.0}})
+    import_readings(whole, {local("06-30"): {"AE_TOT": 500.0}}, whole_days=[local("06-30")])
+    assert sums(ended) == {"06-30": 500, "07-01": 0}
+    assert sums(whole) == {"06-30": 500}
     whole.send(local("07-01 00:10"), AE_TOT=7)
-    assert (sums(whole), is_verified(whole)) == ({"06-30": 500, "07-01": 7}, True)
+    assert sums(whole) == {"06-30": 500, "07-01": 7}
+    assert is_verified(whole)
 
 
 def test_a_running_total_with_only_a_date_is_read_at_midnight(qapu):
     meter = qapu.add_device(energy_mode="counter", rain_mode="counter")
     readings = {local("06-01"): {"AE_TOT": 1000.0, "RA": 412.0}, local("07-01"): {"AE_TOT": 1900.0, "RA": 442.0}}
-    bring_in(meter, readings, whole_days=readings.keys())
+    import_readings(meter, readings, whole_days=readings.keys())
     assert sums(meter, "1m") == pytest.approx({"06-01": 900, "07-01": 0})
     assert sums(meter, "1m", "RA") == pytest.approx({"06-01": 30, "07-01": 0})
 
 
-def test_a_refused_amount_is_still_the_reading_before_the_next(device):
+def test_a_rejected_amount_is_still_the_reading_before_the_next(device):
     for time, used in [("07-01 23:00", 6), ("07-02 00:00", 4294967.29), ("07-02 01:00", 6)]:
         device.send(local(time), AE_TOT=used)
     assert sums(device) == {"07-01": 6, "07-02": 6}
@@ -163,7 +169,9 @@ def test_an_owner_and_a_site_get_only_their_share(qapu, device):
     for path in (device.path, f"/v1/sites/{site}"):
         for period in ("1d", "1m"):
             (energy,), (air,) = (owner.rows(f"{path}/windows", variable=v, period=period) for v in ("AE_DELTA", "AT"))
-            assert (energy["sum"], energy["max"], air["mean"]) == (10, 40, 10)
+            assert energy["sum"] == 10
+            assert energy["max"] == 40
+            assert air["mean"] == 10
 
 
 def test_the_first_packet_after_midnight_finalises_the_day_once_and_reads_no_stored_value(device, monkeypatch):

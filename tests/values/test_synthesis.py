@@ -10,7 +10,7 @@ from apps.pipeline.models import SynthesisAssignment, SynthesisRule
 
 def derive(variable, expression, device=None):
     rule = SynthesisRule.objects.create(variable=variable, expression=expression)
-    rule.assignments.create(device_id=device and device.id)
+    rule.assignments.create(device_id=device.id if device else None)
 
 
 @pytest.mark.parametrize(
@@ -41,14 +41,16 @@ def test_a_division_by_zero_or_a_missing_input_gives_no_value_and_no_error(qapu,
 
 def test_a_variable_that_the_packet_carries_is_not_derived(device):
     device.send(P=[1, 1, 1, 1, 10], S=[5, 5, 10])
-    assert (device.series("P_TOT"), device.series("PF_TOT")) == ([10], [0.5])
+    assert device.series("P_TOT") == [10]
+    assert device.series("PF_TOT") == [0.5]
 
 
 def test_formulas_build_on_each_other_and_on_the_energy_used_whatever_their_names(device):
     derive("zcost", "ae_delta * 2.5")
     derive("ACOST", "ZCOST + 1 if watt_r > 0 else 0")
     device.send(AE=[1, 1, 2], P=[5])
-    assert (device.series("zcost"), device.series("ACOST")) == ([10], [11])
+    assert device.series("zcost") == [10]
+    assert device.series("ACOST") == [11]
 
 
 def test_a_devices_own_formula_beats_the_built_in_one(qapu, device):
@@ -56,7 +58,8 @@ def test_a_devices_own_formula_beats_the_built_in_one(qapu, device):
     derive("AE_TOT", "AE_R * 3", device)
     for each in (device, other):
         each.send(AE=[1, 2, 4])
-    assert (device.used(), other.used()) == (3, 7)
+    assert device.used() == 3
+    assert other.used() == 7
 
 
 def test_a_built_in_formula_can_be_switched_off(device):

@@ -33,14 +33,15 @@ def test_a_day_has_every_statistic(device):
 def test_a_late_packet_joins_the_series_but_is_not_the_latest(device):
     device.send(minutes(-5), AT=2)
     device.send(minutes(-10), AT=1, AP=900)
-    assert (device.latest(), device.series("AT")) == ({"AT": 2, "AP": 900}, [1, 2])
+    assert device.latest() == {"AT": 2, "AP": 900}
+    assert device.series("AT") == [1, 2]
 
 
 @pytest.mark.parametrize(("degrees", "mean"), [([355, 5, 15], 5), ([90, 270], None), ([350, 10], 0)])
-@pytest.mark.parametrize("apart", [10, DAY], ids=["on one day", "on several"])
-def test_a_directions_mean_is_circular(device, degrees, mean, apart):
-    device.upload((minutes(-3 * DAY - apart * index), {"WD": value}) for index, value in enumerate(degrees))
-    for period in ("1d", "1w", "1m") if apart == 10 else ("1w", "1m"):
+@pytest.mark.parametrize("gap", [10, DAY], ids=["on one day", "on several"])
+def test_a_directions_mean_is_circular(device, degrees, mean, gap):
+    device.upload((minutes(-3 * DAY - gap * index), {"WD": value}) for index, value in enumerate(degrees))
+    for period in ("1d", "1w", "1m") if gap == 10 else ("1w", "1m"):
         assert [window["mean"] for window in device.windows("WD", period).values()] == [mean]
 
 
@@ -68,7 +69,8 @@ def test_a_day_with_a_clock_change_has_its_true_length(qapu, zone, day, hours, s
         device.upload(half)
     window = device.windows("AT")[day]
     length = datetime.fromisoformat(window["end_time"]) - datetime.fromisoformat(window["start_time"])
-    assert (window["count"], length) == (hours, timedelta(hours=hours))
+    assert window["count"] == hours
+    assert length == timedelta(hours=hours)
 
 
 def test_a_silent_devices_periods_are_finalised_65_minutes_after_they_end(qapu, device, clock):
@@ -97,7 +99,8 @@ def test_a_wrong_clock_gets_the_time_of_receipt_and_does_not_hide_the_next_good_
     device.send(stamp, AT=10)
     assert device.latest() == {"AT": 10}
     device.send(minutes(-2), AT=35)
-    assert (device.latest(), device.alarms()) == ({"AT": 35}, [("trigger", -2)])
+    assert device.latest() == {"AT": 35}
+    assert device.alarms() == [("trigger", -2)]
     assert {day: window["count"] for day, window in device.windows("AT").items()} == {"2026-07-14": 2}
     assert list(RawPacket.objects.filter(clock_flagged=True).values_list("claimed_time", "device_time")) == [
         (stamp, NOW)
@@ -139,8 +142,10 @@ def test_a_correction_does_not_make_a_flagged_packet_the_latest(qapu):
     meter.send(minutes(-30), AE_TOT=100)
     meter.send("1970-01-01 00:00:00", AE_TOT=101, VRMS_R=111)
     meter.send(minutes(-1), AE_TOT=102, VRMS_R=230)
-    assert (meter.latest()["AE_TOT"], meter.latest()["VRMS_R"]) == (102, 230)
+    assert meter.latest()["AE_TOT"] == 102
+    assert meter.latest()["VRMS_R"] == 230
     meter.change(ct_ratio=2)
     qapu.command("replay", "--recompute", "--device", meter.id)
     qapu.settle()
-    assert (meter.latest()["AE_TOT"], meter.latest()["VRMS_R"]) == (204, 230)
+    assert meter.latest()["AE_TOT"] == 204
+    assert meter.latest()["VRMS_R"] == 230

@@ -1,4 +1,4 @@
-"""Stage 2. Applies the CT ratio, gains and offsets, and takes a value outside its range for a sensor fault."""
+"""Stage 2. Applies the CT ratio, gains and offsets, and treats a value outside its range as a sensor fault."""
 
 from apps.core.publishing import publish_all
 from apps.pipeline import buffer
@@ -9,18 +9,17 @@ from apps.telemetry import events, latest
 def run(batch: PacketBatch) -> None:
     calibrated = batch.calibrated()
     batch.keep(buffer.MEASUREMENTS, calibrated)
-    faults = [
-        (checkpoint, packet, name, code)
-        for checkpoint, packet, recipe, values in zip(
-            batch.checkpoints, batch.packets, batch.recipes, calibrated, strict=True
-        )
-        if len(values) < len(packet.values)
-        for name, code in recipe.out_of_range(packet.values, values).items()
-    ]
-    latest.withdraw_faults(batch.samples(calibrated)[1])
-    latest.record_faults((t.device_id, name, t.device_time, code) for t, _, name, code in faults)
-    publish_all(
-        events.SensorFault(t.cause(packet), variable=name, code=code)
-        for t, packet, name, code in faults
-        if not t.recompute
-    )
+    _, recomputed = batch.samples(calibrated)
+    latest.withdraw_faults(recomputed)
+    faults = []
+    new_faults = []
+    for checkpoint, packet, recipe, values in zip(
+        batch.checkpoints, batch.packets, batch.recipes, calibrated, strict=True
+    ):
+        if len(values) < len(packet.values):
+            for name, code in recipe.out_of_range(packet.values, values).items():
+                faults.append((checkpoint.device_id, name, checkpoint.device_time, code))
+                if not checkpoint.recompute:
+                    new_faults.append(events.SensorFault(checkpoint.cause(packet), variable=name, code=code))
+    latest.record_faults(faults)
+    publish_all(new_faults)

@@ -55,7 +55,7 @@ class Stream(Created):
 
 
 class SensorFault(Updated):
-    """The newest fault code of a device's sensor. It stands until the sensor gives a newer reading."""
+    """The newest fault code of a device's sensor. It is shown until the sensor gives a newer reading."""
 
     pk = models.CompositePrimaryKey("device_id", "variable")
     device = device_reference()

@@ -46,7 +46,7 @@ class Synthesis(GenericRow):
 def _segment_tables(
     prefix: str, description: str, entries: Mapping[str, catalogue.Entry], segments: str
 ) -> dict[type[StreamRow], list[str]]:
-    """For each segment, a model with a row a stream and a column a variable; and those variables."""
+    """Make a model for each segment, with a row a stream and a column a variable. Return them with their variables."""
     tables = {}
     for segment in segments.split():
         variables = [name for name, entry in entries.items() if entry.segment == segment]

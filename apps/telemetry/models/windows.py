@@ -70,7 +70,7 @@ class Horizon(Updated):
 
 
 class Recut(Updated):
-    """A device whose windows an upgrade has outdated. The rows go once every device's are cut anew."""
+    """A device whose windows an upgrade has outdated. The rows are deleted once all are computed again."""
 
     device = models.OneToOneField(Device, models.CASCADE, primary_key=True, related_name="+")
     first_day = models.DateField()

@@ -1,4 +1,4 @@
-"""Energy that cannot be true stays off the bill, and comes back once its cause is mended. Also rain totals."""
+"""Impossible energy stays off the bill until its cause is corrected. Rain totals are tested here too."""
 
 import pytest
 from hypothesis import given, settings
@@ -28,7 +28,7 @@ def every_ten_minutes(name, values):
     return [(minutes(10 * (index - len(values))), {name: value}) for index, value in enumerate(values)]
 
 
-def outcome(device):
+def used_and_flagged(device):
     return device.used(), len(device.series("AE_PARTIAL"))
 
 
@@ -37,7 +37,7 @@ def alerts(qapu, kind):
 
 
 @pytest.mark.parametrize(
-    ("mode", "name", "sent", "used", "marked", "excessive", "negative"),
+    ("mode", "name", "sent", "used", "flagged", "excessive", "negative"),
     [
         ("interval", "AE_TOT", [6, 4294967.29, 6], 12, 1, ["AE_TOT"], []),
         ("interval", "AE_TOT", [4294967.29], 0, 1, ["AE_TOT"], []),
@@ -59,15 +59,12 @@ def alerts(qapu, kind):
         ("counter", "AE", [[500, 500, 500], [0, 0, 0], [1, 1, 1]], 3, 0, [], []),
     ],
 )
-def test_what_cannot_be_true_is_marked_and_not_booked(qapu, mode, name, sent, used, marked, excessive, negative):
+def test_what_cannot_be_true_is_flagged_and_not_booked(qapu, mode, name, sent, used, flagged, excessive, negative):
     device = qapu.add_device(energy_mode=mode)
     device.upload(every_ten_minutes(name, sent))
-    assert (*outcome(device), alerts(qapu, "excessive"), alerts(qapu, "negative")) == (
-        used,
-        marked,
-        excessive,
-        negative,
-    )
+    assert used_and_flagged(device) == (used, flagged)
+    assert alerts(qapu, "excessive") == excessive
+    assert alerts(qapu, "negative") == negative
 
 
 @pytest.mark.parametrize(
@@ -82,17 +79,17 @@ def test_what_cannot_be_true_is_marked_and_not_booked(qapu, mode, name, sent, us
         ("counter", [[10, 10, 10, 0, 130], [12, 8, 12, 0, 132], [14, 6, 14, 0, 134]], (8, 1), 12),
     ],
 )
-def test_a_reversed_transformer_is_named_and_a_gain_mends_the_history(qapu, mode, sent, before, after):
+def test_a_reversed_transformer_is_named_and_a_gain_corrects_the_history(qapu, mode, sent, before, after):
     device = qapu.add_device(energy_mode=mode)
     device.upload(every_ten_minutes("AE", sent))
-    assert outcome(device) == before
+    assert used_and_flagged(device) == before
     (alert,) = qapu.events("synth.energy.negative")
     for words in ("phase S may be reversed", "Give AE_S", "gain of -1", f"--recompute --device {device.id}"):
         assert words in alert["data"]["advice"]
 
     calibrate("AE_S", gain=-1, device=device)
     recompute(device)
-    assert outcome(device) == (after, 0)
+    assert used_and_flagged(device) == (after, 0)
 
 
 @pytest.mark.parametrize(("mode", "totals"), [("interval", [6, 6, 6]), ("counter", [100, 106, 112])])
@@ -111,29 +108,32 @@ def test_a_counter_is_held_to_three_times_the_nameplate(qapu):
     add_motor(meter, rated_power_kw=75)
     times = (-1460, -1450, -10, 0)
     meter.upload((minutes(at), {"AE_TOT": kwh}) for at, kwh in zip(times, (8200, 8220, 61000, 61020), strict=True))
-    assert outcome(meter) == (40, 1)
+    assert used_and_flagged(meter) == (40, 1)
 
 
 @pytest.mark.parametrize(("mode", "sent"), [("interval", [0, 37, 38]), ("counter", [1000, 1037, 1075])])
-def test_a_higher_limit_and_a_recompute_book_what_was_refused(qapu, mode, sent):
+def test_a_higher_limit_and_a_recompute_book_what_was_rejected(qapu, mode, sent):
     device = qapu.add_device(energy_mode=mode)
     add_motor(device, rated_power_kw=75)
     device.upload(every_ten_minutes("AE_TOT", sent))
     device.change(max_power_kw=300)
-    assert outcome(device) == (37, 1)
+    assert used_and_flagged(device) == (37, 1)
     recompute(device)
-    assert (outcome(device), LargeAmount.objects.count()) == ((75, 0), 0)
+    assert used_and_flagged(device) == (75, 0)
+    assert LargeAmount.objects.count() == 0
 
 
-def test_a_late_packet_changes_the_next_ones_verdict_by_that_ones_own_limit(qapu):
+def test_a_late_packet_changes_the_next_ones_check_by_that_ones_own_limit(qapu):
     SynthesisRule.objects.create(variable="COST", expression="AE_DELTA * 2").assignments.create()
     device = qapu.add_device(max_power_kw=100)
     device.upload([(minutes(-300), {"AE_TOT": 5}), (minutes(0), {"AE_TOT": 400})])
     device.send(minutes(-5), AT=20)
-    assert outcome(device) == (405, 0)
+    assert used_and_flagged(device) == (405, 0)
     device.change(max_power_kw=9000)
     device.send(minutes(-60), AE_TOT=7)
-    assert (outcome(device), device.series("COST"), alerts(qapu, "excessive")) == ((12, 1), [10, 14], ["AE_TOT"])
+    assert used_and_flagged(device) == (12, 1)
+    assert device.series("COST") == [10, 14]
+    assert alerts(qapu, "excessive") == ["AE_TOT"]
 
 
 def test_only_staff_set_the_limit_and_only_to_a_power(qapu, device):
@@ -148,7 +148,8 @@ def test_a_gauges_running_total_becomes_rain_once_the_device_is_set_so(device):
     device.upload(every_ten_minutes("RA", [412, 413, 413.6, 413.6]))
     device.change(rain_mode="counter", ct_ratio=40)
     recompute(device)
-    assert (device.series("RA_TOT"), device.series("RA")) == ([412, 413, 413.6, 413.6], pytest.approx([1, 0.6, 0]))
+    assert device.series("RA_TOT") == [412, 413, 413.6, 413.6]
+    assert device.series("RA") == pytest.approx([1, 0.6, 0])
     assert device.windows("RA")["2026-07-14"]["sum"] == pytest.approx(1.6)
     assert device.state()["sensor_faults"] == {}
 
@@ -158,7 +159,8 @@ def test_a_gauges_tips_go_through_garbage_and_a_reset_and_feed_a_formula(qapu):
     gauge = qapu.add_device(rain_mode="counter")
     for time, payload in every_ten_minutes("R", [50_000, 50_005, -999, 99_999, 50_010, 0, 5])[::-1]:
         gauge.send(time, **payload)
-    assert (gauge.series("R"), gauge.series("RA")) == ([5, 5, 5], [1, 1, 1])
+    assert gauge.series("R") == [5, 5, 5]
+    assert gauge.series("RA") == [1, 1, 1]
 
 
 amounts = st.sampled_from([-900, -2, 0, 2, 15, 40, 400, 430, 4294967.29])
@@ -177,7 +179,7 @@ def test_a_counter_never_books_less_than_nothing_or_more_than_is_possible(readin
         assert 0 <= (booking.amount or 0) <= 20 * number + 1e-9
 
 
-def test_any_order_batching_and_repetition_give_the_same_verdicts(qapu):
+def test_any_order_batching_and_repetition_give_the_same_amounts(qapu):
     times = st.sampled_from([-3000, -730, -720, -300, -60, -20, -10, 0]).map(minutes)
     payloads = st.fixed_dictionaries(
         {},
