@@ -5,6 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from apps.pipeline.models import SynthesisRule
+from apps.telemetry.models import Variable
 from tests.support import worker
 from tests.support.packets import NAN, minutes, packet
 
@@ -46,6 +47,7 @@ def stored(device):
 
 def test_any_order_batching_and_repetition_store_the_same(qapu):
     SynthesisRule.objects.create(variable="COST", expression="AE_DELTA * 2.7").assignments.create()
+    Variable.objects.create(name="OWN")
 
     @settings(max_examples=25)
     @given(
