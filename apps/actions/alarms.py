@@ -1,4 +1,4 @@
-"""Sets an alarm's steps going, and acknowledges it."""
+"""Starts an alarm's steps, and acknowledges or closes it."""
 
 from contextlib import suppress
 from datetime import datetime, timedelta
@@ -26,8 +26,11 @@ from apps.rules.models import DeviceRuleState, RuleGroup
 
 
 def steps_of(alarm: Alarm) -> list[Step]:
-    """An alarm that nobody hears protects nothing. So the owner is told if the group has no steps, or if all who wrote
-    its messages have lost their rights; and at least by inbox if it stops their pump."""
+    """The group's steps, with default ones added so that someone is always notified.
+
+    The owner gets the usual channels if the group has no steps, or if all the authors of its messages have lost their
+    rights. If the group stops their pump, they get at least an inbox message.
+    """
     stored = list(Step.objects.filter(group=alarm.group_id).select_related("author", "user", "command"))
     authors = {step.author for step in stored if step.channel in Channel.values}
     if not stored or (authors and not any(access.may_see(author, alarm.device_id) for author in authors)):
@@ -38,8 +41,8 @@ def steps_of(alarm: Alarm) -> list[Step]:
     return stored
 
 
-def note_protection(alarm: Alarm, trace_id: str) -> None:
-    """Record what pump control made of the packet or silence that triggered the alarm."""
+def record_protection(alarm: Alarm, trace_id: str) -> None:
+    """Record whether pump control stopped or locked out the pump for the packet or silence that triggered the alarm."""
     stop = Command.objects.filter(device=alarm.device_id, command=STOP, trace_id=trace_id).order_by("id").first()
     is_locked_out = lockouts.of_device(alarm.device_id).filter(kind=Lockout.Kind.ALARM).exists()
     alarm.stop_command = stop or alarm.stop_command
@@ -48,14 +51,14 @@ def note_protection(alarm: Alarm, trace_id: str) -> None:
 
 
 def start(alarm: Alarm, on: str, chosen: list[Step], change: GroupChanged) -> None:
-    """Do the steps in order. None waits for the outside world, which the outbox deals with afterwards."""
+    """Run the steps in order. They only write to the database; the outbox sends messages and webhooks afterwards."""
     people = {step.user_id for step in chosen if step.user_id}
     composing.lock_recipients([*people, *(user.pk for user in access.people_of(alarm.device_id, access.EVERYONE))])
     for step in chosen:
         is_delayed = on == TRIGGER and step.unacknowledged_sec
         occasion = alarm.pk if is_delayed else change.rule_event_id  # an alarm escalates only once
         key = f"{on}:{occasion}:{step.pk or step.channel}"
-        fields = {"alarm": alarm, "step_id": step.pk, "on": on, "channel": step.channel}
+        fields = {"alarm": alarm, "step_id": step.pk, "on": on, "channel": step.channel, "is_default": not step.pk}
         run, is_new = StepRun.objects.get_or_create(key=key, defaults=fields)
         if not is_new:
             continue
@@ -69,7 +72,7 @@ def start(alarm: Alarm, on: str, chosen: list[Step], change: GroupChanged) -> No
         except Exception as exception:
             if sql.is_outage(exception):
                 raise
-            _postpone(request, timedelta(0))  # it fails alone, with its own retries and dead letter
+            _postpone(request, timedelta(0))  # The step gets its own retries, and the other steps go on.
 
 
 def _postpone(request: StepRequested, delay: timedelta) -> None:
@@ -78,10 +81,10 @@ def _postpone(request: StepRequested, delay: timedelta) -> None:
 
 @transaction.atomic
 def acknowledge(alarm: Alarm, by: User) -> None:
-    """The first acknowledgement stands."""
+    """Only the first acknowledgement is recorded."""
     now = timezone.now()
-    unheard = Alarm.objects.filter(pk=alarm.pk, acknowledge_time=None)
-    if unheard.update(acknowledge_time=now, acknowledged_by=by, update_time=now):
+    unacknowledged = Alarm.objects.filter(pk=alarm.pk, acknowledge_time=None)
+    if unacknowledged.update(acknowledge_time=now, acknowledged_by=by, update_time=now):
         publish(events.Acknowledged(Cause.of_device(alarm.device_id), alarm_id=alarm.pk, by=by.pk))
 
 
@@ -102,21 +105,20 @@ def close(alarm: Alarm) -> None:
     now = timezone.now()
     Alarm.objects.filter(pk=alarm.pk).update(reset_time=now, update_time=now)
     if Step.objects.filter(group=alarm.group_id, on=RESET, command=STOP).exists():
-        with suppress(Refused):  # only where it has no pump, or its firmware no stop
-            queueing.request(
-                alarm.device, CommandType.objects.get(pk=STOP), User.objects.get(pk=SYSTEM_ID), Source.RULE
-            )
+        with suppress(Refused):  # A stop is refused only if there is no pump, or the firmware has no stop.
+            stop, system = CommandType.objects.get(pk=STOP), User.objects.get(pk=SYSTEM_ID)
+            queueing.request(alarm.device, stop, system, Source.RULE)
 
 
 def still_open(user: User) -> QuerySet[Alarm]:
-    """One whose group no longer watches its device will never reset, and is not open either."""
+    """The user's open alarms, except those whose group no longer watches the device, which would never reset."""
     is_bound = Exists(RuleGroup.objects.filter(pk=OuterRef("group"), stations__device=OuterRef("device")))
     is_watched = Q(is_bound) | Q(group__all_devices=True) | Q(group__project=F("device__project"))
     return access.visible(user, Alarm.objects.filter(is_watched, reset_time=None, group__is_active=True), "create_time")
 
 
 def with_pump_state(alarms: QuerySet[Alarm]) -> QuerySet[Alarm]:
-    """For lists, which must not call a pump stopped that has been started again under the same alarm."""
+    """Add the pump's present state, because the pump may have been started again since the alarm stopped it."""
     pump = "device__station__pump"
     return alarms.select_related("stop_command").annotate(
         stop_since=F(f"{pump}__stop_since"), is_running=F(f"{pump}__is_running")

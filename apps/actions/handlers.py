@@ -3,9 +3,12 @@
 from collections.abc import Collection
 from datetime import datetime
 
+from django.utils.functional import Promise, lazy
+from django.utils.text import format_lazy
+from django.utils.translation import gettext_lazy as _
+
 from apps.accounts.models import SYSTEM_ID, User
 from apps.actions import reports, wording
-from apps.actions import vocabulary as words
 from apps.automation import events as automation
 from apps.commands import events as commands
 from apps.commands.models import START, STOP, Reason, Source
@@ -20,10 +23,19 @@ from apps.rules.events import Blind
 from apps.telemetry import latest
 from apps.telemetry.models import SensorFault
 
+BEING_STOPPED = _("The pump is being stopped")
+RUN_ENDINGS = {
+    "thermal_relay": _("The pump has stopped, as its thermal relay tripped."),
+    "motor_protection": _("The pump has stopped, as its motor protection relay tripped."),
+    "power_cut": _("A power cut has stopped the pump."),
+    "lost_phase": _("The pump has stopped, and a phase is missing."),
+    "panel": _("The pump has stopped without a command from Qapu, probably at its panel."),
+}
+
 
 @subscribe(commands.Failed, queue="report")
 def on_command_failed(event: commands.Failed) -> None:
-    if event.source == Source.SYSTEM:  # Qapu's own stop repeats one that the owner already knows of
+    if event.source == Source.SYSTEM:  # Qapu's own stop only repeats one that the owner already knows of.
         with_owner = event.command == START
     else:
         with_owner = event.command == STOP or event.source == Source.RULE
@@ -46,7 +58,7 @@ def on_connectivity_changed(event: ConnectivityChanged) -> None:
     composing.notify_all(
         access.people_of(device.pk, access.OWNER),
         Kind.OFFLINE if event.new == "offline" else Kind.ONLINE,
-        lambda language: {"device": str(device), "time": wording.local_time(event.produced_at, device, language)},
+        lambda _language: wording.device_fields(device, event.produced_at),
         key=f"connectivity:{event.cause.trace_id}",
         cause=event.cause,
     )
@@ -56,16 +68,19 @@ def on_connectivity_changed(event: ConnectivityChanged) -> None:
 def on_run_ended(event: commands.RunEnded) -> None:
     starters = User.objects.filter(pk=event.started_by or SYSTEM_ID, is_active=True, is_program=False)
     people = {*_owners(event), *(user for user in starters if access.may_see(user, event.device_id))}
-    sentences = [words.ENDINGS[event.ending]]
-    if event.ending == "power_cut":
-        sentences.append(words.WILL_RESUME if event.will_resume else words.WILL_NOT_RESUME)
-    _notify(event, people, Kind.PUMP, words.RUN_ENDED, sentences)
+    sentences = [RUN_ENDINGS[event.ending]]
+    if event.ending == "power_cut" and event.will_resume:
+        sentences.append(_("Qapu will start it again if the power is back within two hours. Keep clear of the motor."))
+    elif event.ending == "power_cut":
+        sentences.append(_("Qapu will not start it again."))
+    _notify(event, people, Kind.PUMP, _("The pump has stopped"), *sentences)
 
 
 @subscribe(commands.Protected, queue="report")
 def on_protected(event: commands.Protected) -> None:
-    sentences = [words.STILL_TRUE, wording.outcome(event.device_id, is_stopping=True)]
-    _notify(event, _owners(event), Kind.PUMP, words.BEING_STOPPED, sentences, names=[event.group_name])
+    cause = format_lazy(_("The protection {names} has found its fault again."), names=_quote([event.group_name]))
+    effect = lazy(wording.describe_protection, str)(event.device_id, is_stopping=True)
+    _notify(event, _owners(event), Kind.PUMP, BEING_STOPPED, cause, effect)
 
 
 @subscribe(Blind, queue="report")
@@ -75,18 +90,26 @@ def on_blind(event: Blind) -> None:
     is_named = Device.objects.filter(pk=device_id, station__rule_groups=event.group_id).exists()
     has_failed = SensorFault.objects.filter(device=device_id, variable__in=event.variables).exists()
     if is_named or has_failed or latest.load([device_id], event.variables)[device_id]:
-        _notify(event, _owners(event), Kind.RULE, words.BLIND, [words.NO_VALUE], [event.group_name], event.variables)
+        text = _("The rule {names} is blind: {variables} has had no value for over an hour. Check the sensor.")
+        details = format_lazy(text, names=_quote([event.group_name]), variables=", ".join(event.variables))
+        _notify(event, _owners(event), Kind.RULE, _("A rule is blind"), details)
 
 
 @subscribe(ProtectionsPassed, queue="report")
 def on_passed(event: ProtectionsPassed) -> None:
-    _notify(event, _owners(event), Kind.RULE, words.NOW_YOURS, [words.PASSED], event.names)
+    text = _(
+        "These protections or stop schedules are now yours, as their author no longer has this device: {names}."
+        " They go on stopping the pump."
+    )
+    details = format_lazy(text, names=_quote(event.names))
+    _notify(event, _owners(event), Kind.RULE, _("Protections have passed to you"), details)
 
 
 @subscribe(OwnerDeleted, queue="report")
 def on_owner_deleted(event: OwnerDeleted) -> None:
     operators = list(User.objects.filter(pk__in=event.operators, is_active=True))
-    _notify(event, operators, Kind.PUMP, words.BEING_STOPPED, [words.OWNER_DELETED])
+    details = _("Its owner has deleted their account. The pump is being stopped, and your role on it has ended.")
+    _notify(event, operators, Kind.PUMP, BEING_STOPPED, details)
 
 
 def _notify_of_command(
@@ -104,26 +127,17 @@ def _owners(event: Event) -> list[User]:
     return access.people_of(device.pk, access.OWNER)
 
 
-def _notify(
-    event: Event,
-    people: Collection[User],
-    kind: Kind,
-    summary: words.Words,
-    sentences: list[words.Words],
-    names: Collection[str] = (),
-    variables: Collection[str] = (),
-) -> None:
-    device = Device.objects.get(pk=event.device_id)
-    quoted = ", ".join(f"“{name}”" for name in names)
+def _quote(names: Collection[str]) -> str:
+    return ", ".join(f"“{name}”" for name in names)
 
-    def fields(language: str) -> dict[str, str]:
-        details = " ".join(wording.say(sentence, language) for sentence in sentences)
-        return {
-            "device": str(device),
-            "time": wording.local_time(event.produced_at, device, language),
-            "summary": wording.say(summary, language),
-            "details": details.format(names=quoted, variables=", ".join(variables)).strip(),
-        }
+
+def _notify(event: Event, people: Collection[User], kind: Kind, summary: Promise, *sentences: Promise | str) -> None:
+    """The texts are lazy, so that each person gets them in their own language."""
+    device = Device.objects.get(pk=event.device_id)
+
+    def fields(_language: str) -> dict[str, str]:
+        details = " ".join(map(str, sentences))
+        return wording.device_fields(device, event.produced_at) | {"summary": str(summary), "details": details}
 
     group_id = event.group_id if isinstance(event, Blind) else ""  # one packet can find several groups blind
     composing.notify_all(people, kind, fields, key=f"{event.name}:{event.cause.trace_id}:{group_id}", cause=event.cause)

@@ -70,22 +70,21 @@ class Step(Updated):
             allowed.add("unacknowledged_sec")
         optional = ("user", "text", "url", "command", "parameters", "unacknowledged_sec")
         if unused := [name for name in optional if getattr(self, name) and name not in allowed]:
-            raise ValidationError(
-                dict.fromkeys(
-                    unused, _("A {channel} step on {on} has no use for this.").format(channel=self.channel, on=self.on)
-                )
-            )
+            message = _("A {channel} step on {on} has no use for this.").format(channel=self.channel, on=self.on)
+            raise ValidationError(dict.fromkeys(unused, ValidationError(message, code="not_applicable")))
         if self.channel == COMMAND:
             if not self.command:
-                raise ValidationError({"command": _("A command step needs this.")})
+                raise ValidationError({"command": ValidationError(_("A command step needs this."), code="required")})
             self.command.check_for_people(self.parameters)
         elif self.channel == WEBHOOK:
             try:
                 outbound.check_url(self.url)
             except Fault as fault:
-                raise ValidationError({"url": fault.error.message}) from None
-        elif problem := placeholders.problem(self.text, placeholders.ALARM_FIELDS):
-            raise ValidationError({"text": problem})
+                raise ValidationError(
+                    {"url": ValidationError(fault.error.message, code=fault.error.code.lower())}
+                ) from None
+        elif error := placeholders.find_error(self.text, placeholders.ALARM_FIELDS):
+            raise ValidationError({"text": error})
 
 
 class Alarm(Updated):
@@ -138,6 +137,7 @@ class StepRun(Updated):
     step = models.ForeignKey(Step, models.SET_NULL, verbose_name=_("step"), null=True, related_name="+")
     on = models.CharField(_("on"), max_length=7)
     channel = models.CharField(_("channel"), max_length=20)
+    is_default = models.BooleanField(db_default=False, help_text="Qapu added this message; the group has no such step.")
     status = models.CharField(_("status"), max_length=7, choices=Status, default=Status.WAITING)
     detail = models.CharField(_("detail"), max_length=1000, blank=True)
     messages = models.ManyToManyField(

@@ -1,7 +1,7 @@
-"""Does one step: puts its message, command or webhook in the database, with its author's rights of the moment."""
+"""Runs one step: puts its message, command or webhook in the database, if its author still has the right."""
 
 from django.db import transaction
-from django.utils import timezone
+from django.utils import timezone, translation
 
 from apps.accounts.models import SYSTEM_ID, User
 from apps.actions import reports, webhooks, wording
@@ -29,7 +29,7 @@ def execute(request: StepRequested) -> None:
     try:
         with transaction.atomic():
             if run := runs.select_for_update().first():
-                run.status, detail = _do(run, request)
+                run.status, detail = _run_step(run, request)
                 run.detail = detail[:1000]
                 run.save()
     except Exception as exception:
@@ -38,13 +38,13 @@ def execute(request: StepRequested) -> None:
         raise
 
 
-def _do(run: StepRun, request: StepRequested) -> tuple[Status, str]:
-    is_usual = run.key.endswith(run.channel)
-    step, alarm = Step(channel=run.channel, author_id=SYSTEM_ID) if is_usual else run.step, run.alarm
+def _run_step(run: StepRun, request: StepRequested) -> tuple[Status, str]:
+    alarm = run.alarm
+    step = Step(channel=run.channel, author_id=SYSTEM_ID) if run.is_default else run.step
     if not step:
         return Status.SKIPPED, "The step was deleted."
-    if step.command_id == STOP:  # whoever wrote it, and whoever owns the pump now
-        return _stop(run, step, request)
+    if step.command_id == STOP:  # A stop runs whoever wrote it, and whoever owns the pump now.
+        return _run_stop(run, step, request)
     if alarm.device.owned_since and request.decided < alarm.device.owned_since:
         return Status.SKIPPED, "The device has changed hands."
     is_escalation = run.on == TRIGGER and bool(step.unacknowledged_sec)
@@ -53,7 +53,7 @@ def _do(run: StepRun, request: StepRequested) -> tuple[Status, str]:
     if is_escalation and alarm.reset_time and not alarm.protected_pump:  # a stopped pump still needs someone
         return Status.SKIPPED, "The alarm had ended."
     if step.channel == COMMAND:
-        return _command(run, step, request)
+        return _run_command(run, step, request)
     if not access.may_see(step.author, alarm.device_id):
         return Status.REFUSED, "Its author may no longer see this device."
     if step.channel == WEBHOOK:
@@ -61,23 +61,23 @@ def _do(run: StepRun, request: StepRequested) -> tuple[Status, str]:
         return Status.WAITING, ""
     if request.masked and not alarm.protected_pump:
         return Status.SKIPPED, "The device's PUBLISH register has this group's bit clear."
-    return _tell(
-        run, step, Kind.RESET if run.on == RESET else Kind.ESCALATION if is_escalation else Kind.ALARM, request
-    )
+    if run.on == RESET:
+        return _notify(run, step, Kind.RESET, request)
+    return _notify(run, step, Kind.ESCALATION if is_escalation else Kind.ALARM, request)
 
 
-def _stop(run: StepRun, step: Step, request: StepRequested) -> tuple[Status, str]:
-    if run.on == TRIGGER and request.is_protection:  # pump control has seen to it
+def _run_stop(run: StepRun, step: Step, request: StepRequested) -> tuple[Status, str]:
+    if run.on == TRIGGER and request.is_protection:  # Pump control has already asked for this stop.
         if run.alarm.stop_command_id:
             return Status.DONE, f"Command {run.alarm.stop_command_id}"
         return Status.SKIPPED, "The pump was off, or the fault was over."
-    return _command(run, step, request)
+    return _run_command(run, step, request)
 
 
-def _command(run: StepRun, step: Step, request: StepRequested) -> tuple[Status, str]:
+def _run_command(run: StepRun, step: Step, request: StepRequested) -> tuple[Status, str]:
     alarm, kind = run.alarm, step.command
     assert kind
-    if run.on == TRIGGER and alarm.reset_time and kind.name != STOP:  # a retry that the reset has overtaken
+    if run.on == TRIGGER and alarm.reset_time and kind.name != STOP:  # This is a retry, and the reset came first.
         return Status.SKIPPED, "The alarm had ended."
     try:
         command = queueing.request(
@@ -104,27 +104,23 @@ def _recipients(step: Step, device_id: str) -> list[User]:
     return access.people_of(device_id, ROLES[step.recipients])
 
 
-def _tell(run: StepRun, step: Step, kind: Kind, request: StepRequested) -> tuple[Status, str]:
-    alarm, outcomes = run.alarm, []
-    # Two steps that reach one person on one channel at one time tell them once.
-    occasion = f"{kind}:{request.rule_event_id}:{step.unacknowledged_sec if kind == Kind.ESCALATION else 0}"
-    for user in _recipients(step, alarm.device_id):
+def _notify(run: StepRun, step: Step, kind: Kind, request: StepRequested) -> tuple[Status, str]:
+    # Two steps that reach one person on one channel at one time share this key, and so notify them once.
+    key = f"{kind}:{request.rule_event_id}:{step.unacknowledged_sec if kind == Kind.ESCALATION else 0}"
+    body = step.text if step.on == run.on else ""
+    statuses = []
+    for user in _recipients(step, run.alarm.device_id):
+        with translation.override(user.language):
+            fields = wording.alarm_fields(run.alarm, request, is_reset=kind == Kind.RESET)
         message = composing.notify(
-            user,
-            step.channel,
-            kind,
-            wording.alarm_fields(alarm, request, user.language, is_reset=kind == Kind.RESET),
-            key=occasion,
-            cause=request.cause,
-            alarm_id=alarm.pk,
-            wording=step.text if step.on == run.on else "",
+            user, step.channel, kind, fields, key=key, cause=request.cause, alarm_id=run.alarm_id, body=body
         )
         run.messages.add(message)
-        outcomes.append(message.status)
-    if not outcomes:
+        statuses.append(message.status)
+    if not statuses:
         return Status.SKIPPED, "There is nobody to tell."
-    if Message.Status.NOT_CONFIGURED in outcomes:
+    if Message.Status.NOT_CONFIGURED in statuses:
         return Status.SKIPPED, "This channel is not configured."
-    if set(outcomes) <= {Message.Status.NO_ADDRESS, Message.Status.MUTED, Message.Status.OVER_LIMIT}:
+    if set(statuses) <= {Message.Status.NO_ADDRESS, Message.Status.MUTED, Message.Status.OVER_LIMIT}:
         return Status.SKIPPED, "No recipient has an address on this channel, wants this there, or is within its limit."
     return Status.DONE, ""

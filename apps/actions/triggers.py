@@ -38,8 +38,8 @@ def queue_steps(changes: Sequence[GroupChanged]) -> None:
 def on_trigger(trigger: Triggered) -> None:
     if not (alarm := _get_or_create_alarm(trigger)):
         return
-    if trigger.is_protection:  # before any step runs, so that every message can say what it did
-        alarms.note_protection(alarm, trigger.cause.trace_id)
+    if trigger.is_protection:  # This comes first, so that every message can say what happened to the pump.
+        alarms.record_protection(alarm, trigger.cause.trace_id)
     alarms.start(alarm, TRIGGER, [step for step in alarms.steps_of(alarm) if step.on == TRIGGER], trigger)
     if alarms.is_outdated(alarm, trigger.produced_at):
         alarms.close(alarm)

@@ -13,7 +13,7 @@ from apps.devices import ownership
 
 
 def queue(url: str, request: StepRequested) -> None:
-    """A server that hangs holds a thread, so the call counts against the share of everyone whom it is for."""
+    """A server that hangs holds a thread, so the call counts against the share of each party involved."""
     run = StepRun.objects.select_related("step", "alarm__device").get(pk=request.run_id)
     device = run.alarm.device
     owner = ownership.owner_of(device)

@@ -1,7 +1,6 @@
 """Puts deliveries in the outbox: new ones, tests and replays."""
 
 from collections.abc import Sequence
-from typing import Any
 from urllib.parse import urlsplit
 
 from django.db import transaction
@@ -14,25 +13,25 @@ from apps.core.models import DeadLetter, OutboxMessage
 from apps.egress import samples, sending
 from apps.egress.models import Delivery, Policy
 
-KEYS_A_POLICY = 4  # so many of a policy's deliveries can be under way at once; a device's all have the same key
+KEYS_PER_POLICY = 4  # This many of a policy's deliveries run at once. One device's share a key, so they stay in order.
 
 
 def _key(policy: Policy, number: int) -> str:
     return f"policy {policy.pk} part {number}"
 
 
-def hurry(policy: Policy) -> None:
-    keys = [_key(policy, number) for number in range(KEYS_A_POLICY)]
+def retry_waiting_now(policy: Policy) -> None:
+    keys = [_key(policy, number) for number in range(KEYS_PER_POLICY)]
     OutboxMessage.objects.filter(service="egress", key__in=keys).update(due_time=timezone.now())
 
 
-def queue(deliveries: Sequence[tuple[Delivery, dict[str, Any]]]) -> None:
+def queue(deliveries: Sequence[tuple[Delivery, dict[str, object]]]) -> None:
     """Each delivery comes with its event, as JSON."""
     jobs = []
     for delivery, event in deliveries:
         delivery.message_id = ids.new_trace_id()
         cause = Cause(Context(delivery.device_id), str(delivery.message_id))  # its dead letter is found by this id
-        key = _key(delivery.policy, locks.slot_of(delivery.device_id or "") % KEYS_A_POLICY)
+        key = _key(delivery.policy, locks.slot_of(delivery.device_id or "") % KEYS_PER_POLICY)
         # All policies with one server share its threads, so that a slow partner leaves some for the others.
         parties = {"partner": urlsplit(delivery.policy.target_url).netloc}
         jobs.append(outbox.Job("egress", sending.send, sending.EventToSend(cause, event=event), key, parties=parties))
@@ -42,7 +41,7 @@ def queue(deliveries: Sequence[tuple[Delivery, dict[str, Any]]]) -> None:
 
 @transaction.atomic
 def send_test(policy: Policy) -> Delivery:
-    """Its values are made up, so that a partner who overlooks `data.test` bills nobody for them."""
+    """It has sample values, so that a partner who overlooks `data.test` bills nobody for them."""
     delivery = Delivery(policy=policy, is_test=True)
     queue([(delivery, samples.made_up(policy))])
     return delivery
@@ -50,5 +49,5 @@ def send_test(policy: Policy) -> Delivery:
 
 def replay(deliveries: QuerySet[Delivery]) -> int:
     failed = deliveries.filter(status=Delivery.Status.FAILED)
-    letters = DeadLetter.objects.filter(queue="qapu.dlq.egress", trace_id__in=failed.values("message_id"))
-    return outbox.replay(letters)
+    dead_letters = DeadLetter.objects.filter(queue="qapu.dlq.egress", trace_id__in=failed.values("message_id"))
+    return outbox.replay(dead_letters)

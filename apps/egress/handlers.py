@@ -43,7 +43,7 @@ class EventToMatch(Payload, name="egress.match.requested.v1", service="egress"):
 )
 def on_events(events: list[Event]) -> None:
     """If this fails, a worker tries again later, so that no partner feed can keep a packet from the rules."""
-    candidates = [_to_match(event) for event in events if _is_news(event)]
+    candidates = [_to_match(event) for event in events if _is_for_partners(event)]
     if candidates and not sql.try_in_savepoint(lambda: _queue_deliveries(candidates)):
         outbox.add(*(outbox.Job("egress", match_later, candidate) for candidate in candidates))
 
@@ -53,8 +53,8 @@ def match_later(candidate: EventToMatch) -> None:
     _queue_deliveries([candidate])
 
 
-def _is_news(event: Event) -> bool:
-    """An imported past goes out only as periods. The periods that an upgrade computes again do not go out at all."""
+def _is_for_partners(event: Event) -> bool:
+    """Imported readings are sent only as periods. Periods that an upgrade recomputes are not sent at all."""
     if isinstance(event, PacketCounted):
         return not event.imported
     return not (isinstance(event, PeriodFinalised) and event.recut)
@@ -77,14 +77,13 @@ def _queue_deliveries(candidates: list[EventToMatch]) -> None:
     for device_id, owned_since, policy_id in found:
         if policy_id in policies:
             by_device[device_id].append((policies[policy_id], owned_since))
-    feeding.queue(
-        [
-            (Delivery(policy=policy, device_id=candidate.device_id), msgspec.to_builtins(candidate.event))
-            for candidate in candidates
-            for policy, owned_since in by_device[candidate.cause.context.device_id]
-            if _wants(policy, candidate, owned_since)
-        ]
-    )
+    deliveries = [
+        (Delivery(policy=policy, device_id=candidate.device_id), msgspec.to_builtins(candidate.event))
+        for candidate in candidates
+        for policy, owned_since in by_device[candidate.cause.context.device_id]
+        if _wants(policy, candidate, owned_since)
+    ]
+    feeding.queue(deliveries)
 
 
 def _wants(policy: Policy, candidate: EventToMatch, owned_since: datetime | None) -> bool:

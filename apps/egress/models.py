@@ -29,7 +29,9 @@ def parse_waits(profile: str) -> list[int]:
     steps = [re.fullmatch(r"([0-9]{1,5}) ?([smh])", step.strip()) for step in profile.lower().split(",")]
     seconds = [int(step[1]) * SECONDS[step[2]] if step else 0 for step in steps]
     if not all(1 <= each <= 86400 for each in seconds):
-        raise ValidationError(_("Give waits from 1s to 24h, separated by commas, such as 1s,5s,15s."))
+        raise ValidationError(
+            _("Give waits from 1s to 24h, separated by commas, such as 1s,5s,15s."), code="bad_backoff"
+        )
     return seconds
 
 

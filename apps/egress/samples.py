@@ -1,55 +1,81 @@
 """An event of each kind, with a device that does not exist, for previews and test deliveries."""
 
-from datetime import timedelta
-from typing import Any
+from datetime import datetime, timedelta
 
 import msgspec
 from django.utils import timezone
 
-from apps.core.envelope import Cause, Context, Envelope, Error, Meta
-from apps.egress.models import PACKET, WINDOW_READY, Policy
+from apps.automation import events as automation
+from apps.core.envelope import Cause, Context, Error
+from apps.core.publishing import Event
+from apps.egress.models import PACKET, Policy
+from apps.heartbeat.events import ConnectivityChanged
+from apps.rules.events import Reset, Triggered
 from apps.telemetry import shares, statistics
+from apps.telemetry.events import PacketCounted, PeriodFinalised, ValuesCorrected
 
 DEVICE = {"id": "0000000000000000", "name": "Test", "time_zone": "UTC"}
 VALUES = {
-    **{f"{name}_{part}": value for name, value in (("VRMS", 230.0), ("IRMS", 0.0)) for part in "RSTA"},
-    **dict.fromkeys(("P_TOT", "Q_TOT", "S_TOT", "AE_DELTA", "RE_G_DELTA"), 0.0),
+    **dict.fromkeys(("VRMS_R", "VRMS_S", "VRMS_T", "VRMS_A"), 230.0),
+    **dict.fromkeys(("IRMS_R", "IRMS_S", "IRMS_T", "IRMS_A", "P_TOT", "Q_TOT", "S_TOT", "AE_DELTA", "RE_G_DELTA"), 0.0),
     "FQ": 50.0,
     "STATUS": 14.0,
 }
 
 
-def made_up(policy: Policy) -> dict[str, Any]:
-    now, name, context = timezone.now(), policy.source_event, Context(DEVICE["id"])
-    day, error = now.replace(hour=0, minute=0, second=0, microsecond=0) - timedelta(1), None
-    data: dict[str, Any]
-    if name == WINDOW_READY and policy.period != PACKET:
-        summaries = statistics.summarise([(day.timestamp(), VALUES)], (day + timedelta(1)).timestamp())
-        for amount in shares.AMOUNTS.keys() & VALUES.keys():
-            statistics.set_share(summaries, amount, VALUES[amount])
-        values = statistics.describe(summaries)
-        data = {"period": policy.period, "start": day.date(), "start_time": day, "end_time": day + timedelta(1)}
-        data |= {"revision": 1, "values": values}
-    elif name.startswith("automation."):
-        data = {"run_id": 0, "automation_id": 0, "due_time": now, "command": "ping"}
-        error = Error("MISSED", "A test.", retryable=False) if "failed" in name else None
-    elif name.startswith("device."):
-        data = {"old": "online", "new": "offline", "source": "ping"}
-    else:
-        context = Context(DEVICE["id"], 0, 0, now, now)
-        rule = {"variable": "VRMS_R", "operator": ">", "threshold": 253, "value": 260, "verdict": True}
-        if name == WINDOW_READY:
-            data = {"period": None, "values": VALUES, "clock_flagged": False, "imported": False}
-        elif name.startswith("values."):
-            data = {"values": VALUES, "replaced": VALUES}
-        else:
-            data = {
-                "alarm_id": 0,
-                "group_id": 0,
-                "group_name": "Test",
-                "time": now,
-                "historical": False,
-                "rules": [rule],
-            }
-    envelope = Envelope(name, Meta(Cause().trace_id, "egress", now, None), context, data | {"test": True}, error)
+def made_up(policy: Policy) -> dict[str, object]:
+    """A sample of the policy's event, as JSON."""
+    envelope = _event_for(policy, timezone.now()).envelope
+    envelope.data["test"] = True
     return msgspec.to_builtins(envelope) | {"device": DEVICE}
+
+
+def _event_for(policy: Policy, now: datetime) -> Event:
+    of_device, of_packet = Cause.of_device(DEVICE["id"]), Cause(Context(DEVICE["id"], 0, 0, now, now))
+    match policy.source_event:
+        case PacketCounted.name if policy.period == PACKET:
+            return PacketCounted(of_packet, values=VALUES, clock_flagged=False, imported=False)
+        case PeriodFinalised.name:
+            return _yesterday(of_device, policy.period, now)
+        case ValuesCorrected.name:
+            return ValuesCorrected(of_packet, values=VALUES, replaced=VALUES)
+        case automation.Completed.name:
+            return automation.Completed(
+                of_device, run_id=0, automation_id=0, due_time=now, command="ping", command_id=0
+            )
+        case automation.Failed.name:
+            error = Error("MISSED", "A test.", retryable=False)
+            return automation.Failed(
+                of_device, error, run_id=0, automation_id=0, due_time=now, command="ping", reason="MISSED", author_id=0
+            )
+        case ConnectivityChanged.name:
+            return ConnectivityChanged(of_device, old="online", new="offline", source="ping", notify=False)
+    is_trigger = policy.source_event == Triggered.name
+    event_type = Triggered if is_trigger else Reset
+    return event_type(
+        of_packet,
+        rule_event_id=0,
+        alarm_id=0,
+        group_id=0,
+        group_name="Test",
+        time=now,
+        historical=False,
+        released=False,
+        act=True,
+        had_acted=not is_trigger,
+        announce=True,
+        masked=False,
+        rules=[{"variable": "VRMS_R", "operator": ">", "threshold": 253, "value": 260, "verdict": True}],
+    )
+
+
+def _yesterday(cause: Cause, period: str, now: datetime) -> PeriodFinalised:
+    end = now.replace(hour=0, minute=0, second=0, microsecond=0)
+    start = end - timedelta(days=1)
+    summaries = statistics.summarise([(start.timestamp(), VALUES)], end.timestamp())
+    for amount in shares.AMOUNTS.keys() & VALUES.keys():
+        statistics.set_share(summaries, amount, VALUES[amount])
+    values = statistics.describe(summaries)
+    return PeriodFinalised(
+        cause, period=period, values=values, start=start.date(), start_time=start, end_time=end, revision=1
+    )

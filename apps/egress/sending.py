@@ -36,34 +36,33 @@ class EventToSend(Payload, name="egress.delivery.requested.v1", service="egress"
 def send(request: EventToSend) -> None:
     unsent = Delivery.objects.filter(message_id=request.cause.trace_id, status__in=[Status.WAITING, Status.FAILED])
     if not (delivery := unsent.select_related("policy", "device").first()):
-        return None
+        return
     if delivery.status == Status.FAILED:  # it is being replayed
-        if delivery.policy.update_time > delivery.update_time:  # its shape may be what was mended
+        if delivery.policy.update_time > delivery.update_time:  # The transform may have been corrected since.
             delivery.body = ""
-        delivery.status, delivery.tries = Status.WAITING, 0
-        _note(delivery, "Replayed.")
-    if _has_left(delivery, request.produced_at):
-        delivery.status = Status.SKIPPED
-        return _note(delivery, "The device has left the project, or changed hands.")
+        delivery.tries = 0
+        _record_attempt(delivery, Status.WAITING, "Replayed.")
+    if _device_has_left(delivery, request.produced_at):
+        _record_attempt(delivery, Status.SKIPPED, "The device has left the project, or changed hands.")
+        return
     try:
-        _wait_for_turn(delivery)
-        delivery.body = delivery.body or body_of(delivery.policy, _complete(request.event, delivery.device))
+        _postpone_if_paused(delivery)
+        delivery.body = delivery.body or body_of(delivery.policy, _for_device(request.event, delivery.device))
         if not delivery.body:
-            delivery.status = Status.SKIPPED
-            return _note(delivery, "The transform gave null.")
+            _record_attempt(delivery, Status.SKIPPED, "The transform gave null.")
+            return
         if not delivery.tries:
             delivery.save(update_fields=["body"])  # before it is sent, so that a try after a crash has the same bytes
-        reply = transports.carry(delivery)
+        reply = transports.deliver(delivery)
     except Fault as fault:
         raise _after_failure(delivery, fault) from None
-    delivery.status, delivery.tries = Status.DELIVERED, delivery.tries + 1
-    _note(delivery, reply)
+    delivery.tries += 1
+    _record_attempt(delivery, Status.DELIVERED, reply)
     if delivery.policy.resume_time and not delivery.is_test:
-        _hold(delivery.policy, None)
-    return None
+        _set_resume_time(delivery.policy, None)
 
 
-def body_of(policy: Policy, event: dict[str, Any]) -> str:
+def body_of(policy: Policy, event: dict[str, object]) -> str:
     shaped = transforms.apply(policy.transform_profile, event)
     try:
         return "" if shaped is None else msgspec.json.encode(shaped).decode()
@@ -71,13 +70,13 @@ def body_of(policy: Policy, event: dict[str, Any]) -> str:
         raise Fault("TRANSFORM_ERROR", f"The transform's result is not JSON: {error}") from None
 
 
-def _has_left(delivery: Delivery, queued: datetime) -> bool:
+def _device_has_left(delivery: Delivery, queued: datetime) -> bool:
     if not (device := delivery.device):
         return False
     return device.project_id != delivery.policy.project_id or bool(device.owned_since and device.owned_since > queued)
 
 
-def _wait_for_turn(delivery: Delivery) -> None:
+def _postpone_if_paused(delivery: Delivery) -> None:
     policy, now = delivery.policy, timezone.now()
     until = policy.resume_time if policy.is_active else now + INACTIVE_WAIT
     if until and until > now and not delivery.is_test:
@@ -86,7 +85,8 @@ def _wait_for_turn(delivery: Delivery) -> None:
         raise outbox.Postpone(until, with_later_jobs=True)
 
 
-def _complete(event: dict[str, Any], device: Device | None) -> dict[str, Any]:
+def _for_device(event: dict[str, Any], device: Device | None) -> dict[str, object]:
+    """Add the device to an event, and cut a period down to the present owner's part of it."""
     if not device:
         return event
     data, since = event["data"], device.owned_since
@@ -97,34 +97,34 @@ def _complete(event: dict[str, Any], device: Device | None) -> dict[str, Any]:
     return event | {"device": {"id": device.pk, "name": device.name, "time_zone": device.time_zone}}
 
 
-def _note(delivery: Delivery, result: str) -> None:
+def _record_attempt(delivery: Delivery, status: Status, result: str) -> None:
+    delivery.status = status
     delivery.attempts = [*delivery.attempts, {"time": timezone.now().isoformat(), "result": result}][-ATTEMPTS_KEPT:]
     delivery.save()
 
 
 @transaction.atomic
 def _after_failure(delivery: Delivery, fault: Fault) -> Exception:
-    """What to raise to the outbox: the time of the next try, or the end."""
+    """Record a failed try. Returns what to raise to the outbox: a `Postpone` for a retry, or else a final `Fault`."""
     policy, error = delivery.policy, fault.error
     delivery.tries += 1
     retries = RetryPolicy(max_retries=policy.retry_max, wait_seconds=parse_waits(policy.backoff_profile))
     if retries.allows_retry(delivery.tries, error) and not delivery.is_test:
-        _note(delivery, error.message)
+        _record_attempt(delivery, Status.WAITING, error.message)
         wait = retries.wait_after(delivery.tries)
         if not isinstance(fault, outbound.Unavailable):
             return outbox.Postpone(timezone.now() + wait)
         until = timezone.now() + max(wait, fault.wait)
-        _hold(policy, until, error.message)
+        _set_resume_time(policy, until, error.message)
         return outbox.Postpone(until, with_later_jobs=True)
-    delivery.status = Status.FAILED
-    _note(delivery, error.message)
+    _record_attempt(delivery, Status.FAILED, error.message)
     if not delivery.is_test:
-        _report(delivery, fault)
+        _report_failure(delivery, fault)
     return Fault(error.code, error.message)
 
 
-def _hold(policy: Policy, until: datetime | None, reason: str = "") -> None:
-    """While a partner is down, one delivery a line tries for all, so that a backlog costs it and us nothing."""
+def _set_resume_time(policy: Policy, until: datetime | None, reason: str = "") -> None:
+    """While a partner is down, only one delivery for each outbox key is retried, and the others wait behind it."""
     if until and not policy.resume_time:
         publish(events.PartnerDown(Cause(), policy_id=policy.pk, reason=reason))
     elif policy.resume_time and not until:
@@ -132,11 +132,10 @@ def _hold(policy: Policy, until: datetime | None, reason: str = "") -> None:
     Policy.objects.filter(pk=policy.pk).update(resume_time=until)
 
 
-def _report(delivery: Delivery, fault: Fault) -> None:
+def _report_failure(delivery: Delivery, fault: Fault) -> None:
     policy = delivery.policy
-    publish(
-        events.Failed(Cause.of_device(delivery.device_id), fault.error, policy_id=policy.pk, delivery_id=delivery.pk)
-    )
+    cause = Cause.of_device(delivery.device_id)
+    publish(events.Failed(cause, fault.error, policy_id=policy.pk, delivery_id=delivery.pk))
     if policy.notify_on_fail:
         people = User.objects.filter(is_active=True, is_program=False)
         admins = people.filter(memberships__project=policy.project_id, memberships__role="admin")

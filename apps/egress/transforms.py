@@ -15,7 +15,7 @@ MAX_BYTES = 256 * 1024
 
 
 class Functions(functions.Functions):
-    def call_function(self, function_name: str, resolved_args: list[Any]) -> Any:
+    def call_function(self, function_name: str, resolved_args: list[object]) -> object:
         match function_name, resolved_args:
             case "join", [str(glue), list(parts)] if len(glue) * len(parts) > MAX_BYTES:
                 raise _too_large()
@@ -27,22 +27,25 @@ class Interpreter(visitor.TreeInterpreter):
         super().__init__(visitor.Options(custom_functions=Functions()))
         self.steps = 0
 
-    def visit(self, node: Any, *args: Any, **kwargs: Any) -> Any:
+    def visit(self, node: dict[str, Any], *args: object, **kwargs: object) -> object:
         self.steps += 1
         result = super().visit(node, *args, **kwargs)
         is_built = node["type"] in ("multi_select_list", "multi_select_dict", "function_expression", "comparator")
         if is_built or node["type"].endswith("projection"):
-            self._weigh(result)
+            self._count_size(result)
         if self.steps > MAX_STEPS:
             raise _too_large()
         return result
 
-    def _weigh(self, result: Any) -> None:
+    def _count_size(self, result: object) -> None:
         size, waiting = 0, [result]
         while waiting and size <= MAX_BYTES:
             item = waiting.pop()
             size += len(item) if isinstance(item, str) else 2
-            waiting += [*item, *item.values()] if isinstance(item, dict) else item if isinstance(item, list) else ()
+            if isinstance(item, dict):
+                waiting += [*item, *item.values()]
+            elif isinstance(item, list):
+                waiting += item
         self.steps += size // 16
         if size > MAX_BYTES:
             raise _too_large()
@@ -53,7 +56,7 @@ def _too_large() -> Fault:
 
 
 @lru_cache(maxsize=256)
-def parse(expression: str) -> Any:
+def parse(expression: str) -> dict[str, Any]:
     try:
         tree = jmespath.compile(expression).parsed
     except (JMESPathError, RecursionError) as error:
@@ -66,7 +69,7 @@ def parse(expression: str) -> Any:
     return tree
 
 
-def apply(expression: str, event: Any) -> Any:
+def apply(expression: str, event: object) -> object:
     """None means that the event is not to be sent."""
     try:
         return Interpreter().visit(parse(expression), event) if expression else event

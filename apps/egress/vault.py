@@ -4,6 +4,7 @@ import base64
 
 from cryptography.fernet import Fernet, InvalidToken
 from django.utils.crypto import salted_hmac
+from django.utils.translation import gettext
 
 from apps.core.envelope import Fault
 
@@ -20,4 +21,5 @@ def unseal(sealed: str) -> str:
     try:
         return _cipher().decrypt(sealed).decode() if sealed else ""
     except InvalidToken:
-        raise Fault("SECRET_UNREADABLE", "The secret was stored under another secret key; enter it again.") from None
+        message = gettext("The secret was stored under another secret key; enter it again.")
+        raise Fault("SECRET_UNREADABLE", message) from None

@@ -36,10 +36,11 @@ class Images(AbstractedFS):
             raise OSError(errno.ENOENT, "No such folder")
 
     def _look_up(self, path: str, field: str) -> Any:
-        name = re.fullmatch(r"/([0-9]{1,5})\.hex", path)
+        if not (name := re.fullmatch(r"/([0-9]{1,5})\.hex", path)):
+            raise OSError(errno.ENOENT, "No such image")
         try:
             close_old_connections()
-            found = name and Image.objects.filter(pk=name[1], is_released=True).values_list(field, flat=True).first()
+            found = Image.objects.filter(pk=name[1], is_released=True).values_list(field, flat=True).first()
         except (DatabaseError, InterfaceError):
             raise OSError(errno.EIO, "The database is not available") from None
         if not found:
@@ -47,7 +48,7 @@ class Images(AbstractedFS):
         return found
 
     def isfile(self, path: str) -> bool:
-        return True  # `getsize` says if it is not
+        return True  # `getsize` raises for a file that does not exist.
 
     def getsize(self, path: str) -> int:
         return int(self._look_up(path, "size"))
@@ -70,6 +71,6 @@ def server(host: str, port: int) -> FTPServer:
         masquerade_address = settings.QAPU_FTP_PUBLIC_ADDRESS or None
 
     Handler.authorizer.add_user(settings.QAPU_FTP_USER, settings.QAPU_FTP_PASSWORD, "/", perm="elr")
-    made = FTPServer((host, port), Handler, ioloop=IOLoop(), backlog=1024)
-    made.max_cons = MAX_CONNECTIONS
-    return made
+    ftp_server = FTPServer((host, port), Handler, ioloop=IOLoop(), backlog=1024)
+    ftp_server.max_cons = MAX_CONNECTIONS
+    return ftp_server

@@ -1,8 +1,6 @@
 import hashlib
-from typing import Any
 
-from django.core.exceptions import ValidationError
-from django.core.validators import MaxValueValidator, MinValueValidator, RegexValidator
+from django.core.validators import BaseValidator, MaxValueValidator, MinValueValidator, RegexValidator
 from django.db import models
 from django.utils.translation import gettext_lazy as _
 
@@ -10,12 +8,12 @@ from apps.accounts.models import User
 from apps.commands.models import Command
 from apps.core.models import Updated
 from apps.devices.models import Device, ManufacturerModel
-from apps.fota import images
+from apps.fota.validators import validate_intel_hex
 
 HIGHEST_ID = 32767  # the firmware prints the id in the file's name as a signed 16-bit number
 
 
-def between(low: int, high: int) -> list[Any]:
+def between(low: int, high: int) -> list[BaseValidator]:
     return [MinValueValidator(low), MaxValueValidator(high)]
 
 
@@ -49,8 +47,7 @@ class Image(Updated):
         return f"{self.version} ({self.pk}.hex)"
 
     def fill(self, content: bytes) -> None:
-        if problem := images.problem(content):
-            raise ValidationError(problem)
+        validate_intel_hex(content)
         self.content, self.size = content, len(content)
         self.md5 = hashlib.md5(content, usedforsecurity=False).hexdigest()
 
@@ -102,7 +99,7 @@ class Rollout(Updated):
 
 
 class Target(Updated):
-    """One device's way through a rollout."""
+    """One device's update within a rollout."""
 
     class State(models.TextChoices):
         WAITING = "waiting", _("Waiting")
@@ -140,8 +137,8 @@ class Target(Updated):
         return f"{self.device_id}: {self.state}"
 
 
-class Report(models.Model):
-    """What a device in a rollout has said of its firmware, until the next tick has acted on it."""
+class FirmwareReport(models.Model):
+    """What a device in a rollout has reported about its firmware, until the next tick has acted on it."""
 
     target = models.ForeignKey(Target, models.DO_NOTHING, db_constraint=False, related_name="reports")
     create_time = models.DateTimeField()

@@ -8,7 +8,7 @@ from datetime import datetime
 from django.core.exceptions import ValidationError
 from django.db import transaction
 from django.db.models import Count, Q, QuerySet
-from django.utils.translation import gettext
+from django.utils.translation import gettext as _
 
 from apps.accounts.models import Project, User
 from apps.core import locks, ticks
@@ -16,7 +16,7 @@ from apps.core.envelope import Cause, Conflict
 from apps.core.publishing import publish
 from apps.devices.models import Device
 from apps.fota import events, updating
-from apps.fota.models import Report, Rollout, Target
+from apps.fota.models import FirmwareReport, Rollout, Target
 
 State = Target.State
 Status = Rollout.Status
@@ -26,26 +26,25 @@ def choose(rollout: Rollout, listed: Collection[Device], project: Project | None
     """A wrong image can ruin a device, so one whose model is not recorded must be named."""
     image = rollout.image
     if not image.is_released:
-        raise ValidationError({"image": gettext("Release the image first.")})
-    if wrong := [device for device in listed if device.model_id not in (None, image.model_id)]:
-        raise ValidationError(
-            {
-                "devices": gettext("{} is a {}, and the image is for a {}.").format(
-                    wrong[0].pk, wrong[0].model, image.model
-                )
-            }
-        )
+        raise ValidationError({"image": ValidationError(_("Release the image first."), code="not_released")})
+    for device in listed:
+        if device.model_id not in (None, image.model_id):
+            text = _("{device} is a {model}, and the image is for a {wanted}.")
+            raise _bad_devices(text.format(device=device.pk, model=device.model, wanted=image.model), "wrong_model")
     fleet = Device.objects.filter(model=image.model, is_active=True)
-    chosen = list(dict.fromkeys([*listed, *(fleet if everyone else fleet.filter(project=project) if project else ())]))
+    if not everyone:
+        fleet = fleet.filter(project=project) if project else fleet.none()
+    chosen = list(dict.fromkeys([*listed, *fleet]))
     if not chosen:
-        raise ValidationError(
-            {"devices": gettext("Name some devices, or a project or fleet that has a {}.").format(image.model)}
-        )
+        raise _bad_devices(_("Name some devices, or a project or fleet that has a {}.").format(image.model), "required")
     if busy := Target.objects.filter(device__in=chosen, state__in=Target.OPEN).first():
-        raise ValidationError(
-            {"devices": gettext("{} is in rollout {}; finish or cancel that.").format(busy.device_id, busy.rollout_id)}
-        )
+        message = _("{device} is in rollout {rollout}; finish or cancel that.")
+        raise _bad_devices(message.format(device=busy.device_id, rollout=busy.rollout_id), "in_other_rollout")
     return chosen
+
+
+def _bad_devices(message: str, code: str) -> ValidationError:
+    return ValidationError({"devices": ValidationError(message, code=code)})
 
 
 @transaction.atomic
@@ -62,26 +61,31 @@ def counts(rollout: Rollout) -> dict[str, int]:
 @contextmanager
 def _locked(rollout: Rollout) -> Iterator[None]:
     with transaction.atomic():
-        rollout.refresh_from_db(
-            fields=["status", "wave", "wave_size"], from_queryset=Rollout.objects.select_for_update()
-        )
+        locked = Rollout.objects.select_for_update()
+        rollout.refresh_from_db(fields=["status", "wave", "wave_size"], from_queryset=locked)
         yield
 
 
 def change(rollout: Rollout, verb: str) -> None:
     """Pause, resume or cancel."""
-    allowed = {"pause": [Status.RUNNING], "resume": [Status.PAUSED, Status.STOPPED]}
+    allowed_from, refusal = {
+        "pause": ([Status.RUNNING], _("A rollout that is {} cannot pause.")),
+        "resume": ([Status.PAUSED, Status.STOPPED], _("A rollout that is {} cannot resume.")),
+        "cancel": ([Status.RUNNING, Status.PAUSED, Status.STOPPED], _("A rollout that is {} cannot cancel.")),
+    }[verb]
     with _locked(rollout):
-        if rollout.status not in allowed.get(verb, [Status.RUNNING, Status.PAUSED, Status.STOPPED]):
-            raise Conflict("WRONG_STATE", f"A rollout that is {rollout.status} cannot {verb}.")
+        if rollout.status not in allowed_from:
+            message = refusal.format(rollout.get_status_display().lower())
+            raise Conflict("WRONG_STATE", message, details={"status": rollout.status})
         if verb != "resume":
-            return _halt(rollout, Status.PAUSED if verb == "pause" else Status.CANCELLED)
-        if rollout.status == Status.STOPPED:  # a person has looked at that wave's failures
-            rollout.wave_size = 0
+            _halt(rollout, Status.PAUSED if verb == "pause" else Status.CANCELLED)
+            return
         if not rollout.image.is_released:
-            raise Conflict("NOT_RELEASED", "Release the image first.")
+            raise Conflict("NOT_RELEASED", _("Release the image first."))
+        if rollout.status == Status.STOPPED:  # A person has looked at that wave's failures, so they no longer count.
+            rollout.wave_size = 0
         rollout.status = Status.RUNNING
-        return rollout.save()
+        rollout.save()
 
 
 def _halt(rollout: Rollout, status: Status) -> None:
@@ -105,27 +109,27 @@ def advance_all(now: datetime) -> None:
     with locks.for_session(locks.Lock.ROLLOUTS) as is_ours:
         if not is_ours:
             return
-        Report.objects.exclude(target__state__in=Target.UNDER_WAY).delete()
+        FirmwareReport.objects.exclude(target__state__in=Target.UNDER_WAY).delete()
         alive = Q(status=Status.RUNNING) | Q(pk__in=Target.objects.filter(state=State.BURNING).values("rollout"))
         due = Rollout.objects.filter(alive).select_related("image").defer("image__content")
         ticks.process_due("rollouts", due, lambda rollout: _advance(rollout, now), seconds=math.inf)
 
 
 def _advance(rollout: Rollout, now: datetime) -> None:
-    """A transaction for each device, since a stop for that device waits for it. Those that may burn come last."""
-    for _, pk in sorted(
-        (state == State.DOWNLOADED, pk) for state, pk in _under_way(rollout).values_list("state", "pk")
-    ):
+    """Each device has its own short transaction, because a stop for that device has to wait for it."""
+    states = dict(_under_way(rollout).order_by("pk").values_list("pk", "state"))
+    # Devices that may burn come last, so that the others' failures can stop the rollout first.
+    for pk in sorted(states, key=lambda pk: states[pk] == State.DOWNLOADED):
         with _locked(rollout):
-            _check(rollout)
+            _halt_if_needed(rollout)
             if target := _under_way(rollout).filter(pk=pk).first():
                 updating.advance(target, now)
     with _locked(rollout):
-        _check(rollout)
+        _halt_if_needed(rollout)
         if rollout.status != Status.RUNNING:
             return
         waiting = rollout.targets.filter(state=State.WAITING).select_related("device").order_by("id")
-        # Of the present wave, those wait whose pump runs, or whom a pause has sent back.
+        # Devices of the current wave still wait if their pump is running, or if a pause has put them back.
         wave = list(waiting.filter(wave=rollout.wave)) if rollout.wave_size else []
         if not wave and not _under_way(rollout).exists():
             wave = _next_wave(rollout, waiting)
@@ -135,10 +139,10 @@ def _advance(rollout: Rollout, now: datetime) -> None:
                 updating.begin(target, now)
 
 
-def _check(rollout: Rollout) -> None:
-    """Against the limit counts the share of the wave that has failed, leaving out those that were skipped."""
+def _halt_if_needed(rollout: Rollout) -> None:
+    """Stop if too much of the wave has failed, not counting skipped devices. Pause if the image was withdrawn."""
     if rollout.status != Status.RUNNING:
-        if rollout.targets.filter(state=State.DOWNLOADED).exists():  # its burn never left
+        if rollout.targets.filter(state=State.DOWNLOADED).exists():  # Its burn command was never sent.
             _halt(rollout, Status(rollout.status))
         return
     ended = dict(rollout.targets.filter(wave=rollout.wave).values_list("state").annotate(Count("id")))
@@ -151,9 +155,9 @@ def _check(rollout: Rollout) -> None:
 
 
 def _next_wave(rollout: Rollout, waiting: QuerySet[Target]) -> list[Target]:
-    """A wave is only as large as the number that have proved the image, so a wave of skipped ones proves nothing."""
-    proved = rollout.targets.filter(state=State.UPDATED).count()
-    size = max(rollout.first_wave, min(proved, rollout.largest_wave))
+    """A wave is at most as large as the number of devices already updated, so skipped devices do not enlarge it."""
+    updated = rollout.targets.filter(state=State.UPDATED).count()
+    size = max(rollout.first_wave, min(updated, rollout.largest_wave))
     wave = list(waiting[:size])
     if wave:
         rollout.wave, rollout.wave_size = rollout.wave + 1, len(wave)

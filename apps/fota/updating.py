@@ -11,10 +11,10 @@ from apps.core.publishing import publish
 from apps.devices import inventory, stations
 from apps.devices.models import DeviceContact
 from apps.fota import events, images
-from apps.fota.models import Report, Target
+from apps.fota.models import FirmwareReport, Target
 
 State = Target.State
-BURN_PATIENCE = timedelta(minutes=2)  # a burn that waits locks the pump out
+LONGEST_BURN_WAIT = timedelta(minutes=2)  # A queued burn locks the pump out, so it is withdrawn after this long.
 NEVER_ARRIVED = (Status.FAILED, Status.EXPIRED, Status.SUPERSEDED)
 
 
@@ -24,18 +24,25 @@ def begin(target: Target, now: datetime) -> None:
     target.wave = rollout.wave
     version = inventory.firmware_of(target.device_id)
     if version == rollout.image.version:
-        return _end(target, State.SKIPPED, "It runs this version already.")
+        _end(target, State.SKIPPED, "It runs this version already.")
+        return
     try:
-        _ask(target, DOWNLOAD, FW_ID=rollout.image_id)
+        _request_command(target, DOWNLOAD, FW_ID=rollout.image_id)
     except Refused as refused:
         if refused.reason == Reason.PUMP_RUNNING:
-            return _wait_to_begin(target, "Its pump is not known to be off.", now)
-        if refused.reason == Reason.UNSUPPORTED and version is None:
-            return _wait_to_begin(target, "It has not reported its version.", now)
-        return _end(target, State.SKIPPED, refused.error.message)
-    target.state, target.detail = State.DOWNLOADING, ""
-    target.deadline = now + timedelta(seconds=rollout.deadline_sec)
-    return target.save()
+            _wait_to_begin(target, "Its pump is not known to be off.", now)
+        elif refused.reason == Reason.UNSUPPORTED and version is None:
+            _wait_to_begin(target, "It has not reported its version.", now)
+        else:
+            _end(target, State.SKIPPED, refused.error.message)
+    else:
+        _begin_phase(target, State.DOWNLOADING, "", now)
+
+
+def _begin_phase(target: Target, state: State, detail: str, now: datetime) -> None:
+    target.state, target.detail = state, detail
+    target.deadline = now + timedelta(seconds=target.rollout.deadline_sec)
+    target.save()
 
 
 def _wait_to_begin(target: Target, cause: str, now: datetime) -> None:
@@ -49,78 +56,85 @@ def _wait_to_begin(target: Target, cause: str, now: datetime) -> None:
 
 def advance(target: Target, now: datetime) -> None:
     reports = list(target.reports.order_by("id"))
-    Report.objects.filter(pk__in=[report.pk for report in reports]).delete()
+    FirmwareReport.objects.filter(pk__in=[report.pk for report in reports]).delete()
     if target.state == State.DOWNLOADING:
         _await_download(target, reports, now)
     elif target.state == State.BURNING:
         _await_version(target, reports, now)
-    elif target.state == State.DOWNLOADED:  # a tick after its report, so that the wave's other failures count first
+    elif target.state == State.DOWNLOADED:  # This is a tick after its report, so the wave's other failures count first.
         _burn(target, now)
 
 
-def _await_download(target: Target, reports: list[Report], now: datetime) -> None:
+def _await_download(target: Target, reports: list[FirmwareReport], now: datetime) -> None:
     image, command = target.rollout.image, target.command
     assert command
     assert target.deadline
-    if report := next((r for r in reversed(reports) if r.type == "FOTA_Download" and r.image_id == image.pk), None):
-        if report.status != 1:
-            return _end(target, State.FAILED, "The device reports that its download failed.")
-        if (report.md5 or "").lower() not in (image.md5, images.padded_md5(bytes(image.content))):
-            return _end(target, State.FAILED, f"The device's MD5 is {report.md5}, and the image's {image.md5}.")
-        target.state, target.detail = State.DOWNLOADED, "It burns once its pump is known to stand."
-        target.deadline = now + timedelta(seconds=target.rollout.deadline_sec)
-        return target.save()
-    if command.status == Status.NACKED:
-        return _end(target, State.FAILED, "The device refused to download.")
-    if command.status == Status.FAILED and command.reason in (Reason.PUMP_RUNNING, Reason.UNSUPPORTED):
-        target.state, target.command = State.WAITING, None  # refused at sending; `begin` waits or skips
-        return target.save()
-    if now >= target.deadline or command.status in NEVER_ARRIVED:
+    downloads = [report for report in reports if report.type == "FOTA_Download" and report.image_id == image.pk]
+    if downloads:
+        _check_download(target, downloads[-1], now)
+    elif command.status == Status.NACKED:
+        _end(target, State.FAILED, "The device refused to download.")
+    elif command.status == Status.FAILED and command.reason in (Reason.PUMP_RUNNING, Reason.UNSUPPORTED):
+        target.state, target.command = State.WAITING, None  # It was refused at sending, so `begin` decides again.
+        target.save()
+    elif now >= target.deadline or command.status in NEVER_ARRIVED:
         withdraw(target)
         problem = "No download was reported in time." if command.sends else "The device could not be reached."
-        return _end(target, State.FAILED, problem)
-    return None
+        _end(target, State.FAILED, problem)
+
+
+def _check_download(target: Target, report: FirmwareReport, now: datetime) -> None:
+    image = target.rollout.image
+    if report.status != 1:
+        _end(target, State.FAILED, "The device reports that its download failed.")
+    elif (report.md5 or "").lower() not in (image.md5, images.padded_md5(bytes(image.content))):
+        _end(target, State.FAILED, f"The device's MD5 is {report.md5}, and the image's {image.md5}.")
+    else:
+        _begin_phase(target, State.DOWNLOADED, "It burns once its pump is known to be off.", now)
 
 
 def _burn(target: Target, now: datetime) -> None:
     assert target.deadline
     if now >= target.deadline:
-        return _end(target, State.SKIPPED, "Its pump did not stand, or it could not be called, in time.")
+        _end(target, State.SKIPPED, "Its pump was not off, or it could not be called, in time.")
+        return
     last = target.command
-    if last and last.command_id == BURN and not _was_heard_since(target, last.update_time):
-        return None
+    if last and last.command_id == BURN and not _has_reported_since(target, last.update_time):
+        return  # The last burn did not reach it, and each try locks the pump out.
     stations.lock([target.device_id])
     if Command.objects.filter(device=target.device_id, command=START, status=Status.QUEUED).exists():
-        return None
+        return
     try:
-        _ask(target, BURN)  # motor safety refuses it unless the pump is known to stand
+        _request_command(target, BURN)  # Motor safety refuses it unless the pump is known to be off.
     except Refused as refused:
-        return None if refused.reason == Reason.PUMP_RUNNING else _end(target, State.SKIPPED, refused.error.message)
-    target.state, target.detail = State.BURNING, ""
-    return target.save()
+        if refused.reason != Reason.PUMP_RUNNING:
+            _end(target, State.SKIPPED, refused.error.message)
+    else:
+        target.state, target.detail = State.BURNING, ""
+        target.save()
 
 
-def _await_version(target: Target, reports: list[Report], now: datetime) -> None:
+def _await_version(target: Target, reports: list[FirmwareReport], now: datetime) -> None:
     wanted, command = target.rollout.image.version, target.command
     assert command
     if inventory.firmware_of(target.device_id) == wanted:
         withdraw(target)
-        return _end(target, State.UPDATED)
+        _end(target, State.UPDATED)
+        return
     if not command.sent_time:
-        if command.status in NEVER_ARRIVED or (now - command.create_time > BURN_PATIENCE and withdraw(target)):
+        if command.status in NEVER_ARRIVED or (now - command.create_time > LONGEST_BURN_WAIT and withdraw(target)):
             target.state = State.DOWNLOADED
             target.save()
-        return None
-    if command.status == Status.NACKED:
-        return _end(target, State.FAILED, "The device refused to burn.")
+        return
     after = [r for r in reports if r.create_time >= command.sent_time and r.type != "FOTA_Download" and r.version]
-    if after and after[-1].version != wanted:
-        if any(report.type == "Online" for report in after):  # it has restarted and is well, so its pump may run
+    if command.status == Status.NACKED:
+        _end(target, State.FAILED, "The device refused to burn.")
+    elif after and after[-1].version != wanted:
+        if any(report.type == "Online" for report in after):  # It has restarted and works, so its pump may run.
             lockouts.clear_kind([target.device_id], Lockout.Kind.BURN)
-        return _end(target, State.FAILED, f"After the burn it reports version {after[-1].version}.")
-    if now - command.sent_time >= timedelta(seconds=target.rollout.deadline_sec):
-        return _end(target, State.FAILED, "After the burn it has not reported the new version.")
-    return None
+        _end(target, State.FAILED, f"After the burn it reports version {after[-1].version}.")
+    elif now - command.sent_time >= timedelta(seconds=target.rollout.deadline_sec):
+        _end(target, State.FAILED, "After the burn it has not reported the new version.")
 
 
 def withdraw(target: Target) -> bool:
@@ -131,12 +145,12 @@ def withdraw(target: Target) -> bool:
     return not target.command.sends
 
 
-def _ask(target: Target, name: str, **parameters: int) -> None:
+def _request_command(target: Target, name: str, **parameters: int) -> None:
     kind, system = CommandType.objects.get(pk=name), User.objects.get(pk=SYSTEM_ID)
     target.command = queueing.request(target.device, kind, system, Source.SYSTEM, parameters)
 
 
-def _was_heard_since(target: Target, time: datetime) -> bool:
+def _has_reported_since(target: Target, time: datetime) -> bool:
     return DeviceContact.objects.filter(device=target.device_id, last_seen__gt=time).exists()
 
 

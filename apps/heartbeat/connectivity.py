@@ -1,4 +1,4 @@
-"""Moves connections between their states, and announces each change."""
+"""Updates the state of each connection, and publishes the changes."""
 
 from collections.abc import Iterator, Mapping
 from datetime import datetime
@@ -27,31 +27,29 @@ COLUMNS = {
 
 
 def of_device(device: Device) -> Connectivity | None:
-    """Its MQTT session's, if it has had one, and else its SIM's."""
+    """The state of the device's MQTT session if it has had one, or else that of its SIM."""
     sims = SimAssignment.objects.filter(device=device, end_time=None).values("sim")
-    return (
-        Connectivity.objects.filter(Q(device=device) | Q(sim__in=sims))
-        .order_by(F("device").asc(nulls_last=True))
-        .first()
-    )
+    connections = Connectivity.objects.filter(Q(device=device) | Q(sim__in=sims))
+    return connections.order_by(F("device").asc(nulls_last=True)).first()
 
 
-def after_pings(trips: Mapping[str, float | None], now: datetime) -> None:
+def record_pings(round_trips: Mapping[str, float | None], now: datetime) -> None:
     stored = {row[0]: row for row in sql.fetch(f"SELECT {', '.join(COLUMNS)} FROM connectivity_state")}
     rows, changes = [], {}
-    for iccid, trip in trips.items():
+    for iccid, rtt_ms in round_trips.items():
         _, old, since, failures, _, answer_time = stored.get(iccid) or (iccid, State.UNKNOWN.value, now, 0, None, None)
-        if trip is None:
+        if rtt_ms is None:
             failures += 1
             new = State.OFFLINE.value if failures >= settings.QAPU_OFFLINE_CONSECUTIVE_FAIL_COUNT else old
         else:
             failures, answer_time = 0, now
-            new = (State.DEGRADED if trip > settings.QAPU_DEGRADED_RTT_MS else State.ONLINE).value
+            new = (State.DEGRADED if rtt_ms > settings.QAPU_DEGRADED_RTT_MS else State.ONLINE).value
         if new != old:
-            since, changes[iccid] = now, (old, new)
-        rows.append((iccid, new, since, failures, trip, answer_time))
+            since = now
+            changes[iccid] = old, new
+        rows.append((iccid, new, since, failures, rtt_ms, answer_time))
     sql.upsert(Connectivity, COLUMNS, rows, key=["sim_id"])
-    publish_all(_announce(changes))
+    publish_all(_events_of_pings(changes))
 
 
 @transaction.atomic
@@ -59,25 +57,28 @@ def record_session(device_id: str, *, is_connected: bool) -> None:
     """The MQTT broker reports that a device's session has begun or ended."""
     if not (device := Device.objects.filter(pk=device_id).first()):
         return
-    now, new = timezone.now(), State.ONLINE if is_connected else State.OFFLINE
+    now = timezone.now()
+    new = State.ONLINE if is_connected else State.OFFLINE
     row, _ = Connectivity.objects.get_or_create(device=device, defaults={"state": State.UNKNOWN, "since": now})
     if row.state != new:
-        publish(_change(device, None, row.state, new.value))
+        publish(_event(device, None, row.state, new.value))
         row.state, row.since = new, now
         row.save()
 
 
-def _announce(changes: Mapping[str, tuple[str, str]]) -> Iterator[events.ConnectivityChanged]:
+def _events_of_pings(changes: Mapping[str, tuple[str, str]]) -> Iterator[events.ConnectivityChanged]:
     holders = SimAssignment.objects.filter(sim__in=changes, end_time=None).select_related("device")
     devices = {row.sim_id: row.device for row in holders}
     by_mqtt = set(Connectivity.objects.filter(device__in=devices.values()).values_list("device", flat=True))
     for iccid, (old, new) in changes.items():
         device = devices.get(iccid)
-        yield _change(None if device and device.pk in by_mqtt else device, iccid, old, new)
+        if device and device.pk in by_mqtt:  # The device's state follows its MQTT session, and not its SIM.
+            device = None
+        yield _event(device, iccid, old, new)
 
 
-def _change(device: Device | None, iccid: str | None, old: str, new: str) -> events.ConnectivityChanged:
-    """An owner hears of a connection that is lost or back, and not of one that is slow or has just been found."""
+def _event(device: Device | None, iccid: str | None, old: str, new: str) -> events.ConnectivityChanged:
+    """The owner is notified when a connection is lost or back, but not when it is slow or seen for the first time."""
     notify = bool(device and device.notify_offline) and State.OFFLINE in (old, new) and old != State.UNKNOWN
     cause = Cause(Context(device.pk if device else None, iccid=iccid))
     return events.ConnectivityChanged(cause, old=old, new=new, source="ping" if iccid else "mqtt", notify=notify)

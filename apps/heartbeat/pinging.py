@@ -29,7 +29,8 @@ def open_socket(version: int = 4) -> icmplib.ICMPv4Socket:
 
 def ping_all(addresses: Sequence[str], timeout: float, spread: float) -> dict[str, float]:
     """The round trip, in seconds, of each address that answered. Sending takes at most `spread` seconds."""
-    interval, token = min(1 / SLOWEST_RATE, spread / max(len(addresses), 1)), random.randrange(65536)
+    interval = min(1 / SLOWEST_RATE, spread / max(len(addresses), 1))
+    token = random.randrange(65536)  # It tells this round's replies from late ones of the last.
     sent: dict[str, float] = {}
     answered: dict[str, float] = {}
 
@@ -52,7 +53,8 @@ def ping_all(addresses: Sequence[str], timeout: float, spread: float) -> dict[st
                 sockets[version] = stack.enter_context(open_socket(version))
                 sockets[version].sock.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 4 * 1024 * 1024)
                 sockets[version].sock.settimeout(0.01)
-        by_socket, started = {opened.sock: opened for opened in sockets.values()}, time.monotonic()
+        by_socket = {opened.sock: opened for opened in sockets.values()}
+        started = time.monotonic()
         for index, address in enumerate(addresses):
             listen(started + index * interval)
             with suppress(icmplib.ICMPLibError, KeyError):

@@ -1,4 +1,4 @@
-"""A round: pings every active SIM that has a static address, and records what came of it."""
+"""A round: pings every active SIM that has a static address, and records the answers."""
 
 from datetime import datetime
 
@@ -26,44 +26,42 @@ def run(now: datetime) -> None:
     period = settings.QAPU_HEARTBEAT_PERIOD_MS / 1000
     with locks.for_session(locks.Lock.HEARTBEAT) as is_ours:
         last = Rounds.objects.first()
-        if not is_ours or (last and abs(now - last.start_time).total_seconds() < period / 2):  # a tick came twice
+        if not is_ours or (last and abs(now - last.start_time).total_seconds() < period / 2):  # The tick came twice.
             return
-        this = last or Rounds()
-        this.start_time = now
+        current = last or Rounds()
+        current.start_time = now
         pinged = Sim.objects.filter(status=Sim.Status.ACTIVE).exclude(static_ip=None)
         Connectivity.objects.exclude(sim=None).exclude(sim__in=pinged).delete()
         sims = {str(address): iccid for iccid, address in pinged.values_list("iccid", "static_ip")}
         try:
             answered = pinging.ping_all(list(sims), settings.QAPU_OFFLINE_TIMEOUT_MS / 1000, spread=period / 2)
         except Fault as fault:
-            _note(this, events.Unable, fault)
+            _record_problem(current, events.Unable, fault)
         else:
-            trips = {
-                iccid: 1000 * answered[address] if address in answered else None for address, iccid in sims.items()
-            }
-            _record(this, trips)
+            round_trips = {sims[address]: 1000 * seconds for address, seconds in answered.items()}
+            _record_pings(current, dict.fromkeys(sims.values()) | round_trips)
 
 
 @transaction.atomic
-def _record(this: Rounds, trips: dict[str, float | None]) -> None:
-    now = this.start_time
+def _record_pings(current: Rounds, round_trips: dict[str, float | None]) -> None:
+    now = current.start_time
     partitions.ensure([Heartbeat], [now])
     columns = {"sim_id": "varchar", "rtt_ms": "float8", "create_time": "timestamptz"}
-    sql.copy(Heartbeat, columns, ((iccid, trip, now) for iccid, trip in trips.items()))
-    were_well = Connectivity.objects.filter(failures=0, answer_time__isnull=False).exclude(sim=None)
-    if all(trip is None for trip in trips.values()) and were_well.count() > 1:
-        _note(this, events.Blackout, BLACKOUT)
+    sql.copy(Heartbeat, columns, ((iccid, rtt_ms, now) for iccid, rtt_ms in round_trips.items()))
+    were_answering = Connectivity.objects.filter(failures=0, answer_time__isnull=False).exclude(sim=None)
+    if all(rtt_ms is None for rtt_ms in round_trips.values()) and were_answering.count() > 1:
+        _record_problem(current, events.Blackout, BLACKOUT)
         return
-    this.problem = ""
-    this.save()
-    if trips:
-        sql.execute(COUNT, [timezone.localdate(now), *sql.columns(trips.items())])
-        connectivity.after_pings(trips, now)
+    current.problem = ""
+    current.save()
+    if round_trips:
+        sql.execute(COUNT, [timezone.localdate(now), *sql.columns(round_trips.items())])
+        connectivity.record_pings(round_trips, now)
 
 
 @transaction.atomic
-def _note(this: Rounds, event_type: type[Event], fault: Fault) -> None:
-    if this.problem != fault.error.message:
+def _record_problem(current: Rounds, event_type: type[Event], fault: Fault) -> None:
+    if current.problem != fault.error.message:
         publish(event_type(Cause(), fault.error))
-    this.problem = fault.error.message
-    this.save()
+    current.problem = fault.error.message
+    current.save()

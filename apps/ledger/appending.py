@@ -49,31 +49,34 @@ def append(records: Sequence[Record]) -> None:
     if not records:
         return
     ring, now = heads.keyring(), timezone.now()
-    chains, broken = _open({record.device_id for record in records}, ring)
+    chains, broken = _load_heads({record.device_id for record in records}, ring)
+    breaks = [Record(device_id, hashing.BREAK, 0, now, hashing.ORIGIN) for device_id in broken]
     rows = []
-    for record in (*(Record(name, hashing.BREAK, 0, now, hashing.ORIGIN) for name in broken), *records):
+    for record in [*breaks, *records]:
         head = chains[record.device_id]
-        head.sequence, head.hash = head.sequence + 1, hashing.link(head.hash, hashing.leaf(*record[:5]))
+        leaf = hashing.leaf(record.device_id, record.kind, record.subject, record.time, record.digest)
+        head.sequence += 1
+        head.hash = hashing.link(head.hash, leaf)
         rows.append((*record, head.sequence, head.hash, now))
     partitions.ensure([Entry], [now])
     sql.copy(Entry, COLUMNS, rows)
     heads.save(chains.values(), ring)
-    publish_all(events.Failed(Cause.of_device(name), NOT_OURS) for name in broken)
-    if not ring.signer:  # packets and alarms go on
+    publish_all(events.Failed(Cause.of_device(device_id), NOT_OURS) for device_id in broken)
+    if not ring.signer:  # The entries stay unsigned, so that packets and alarms go on.
         publish_throttled(events.Failed(Cause(), NO_KEY))
     if events.Committed.is_wanted():
         publish_all(
-            events.Committed(Cause.of_device(name), sequence=head.sequence, hash=head.hash.hex())
-            for name, head in chains.items()
+            events.Committed(Cause.of_device(device_id), sequence=head.sequence, hash=head.hash.hex())
+            for device_id, head in chains.items()
         )
 
 
-def _open(device_ids: Collection[str], ring: keys.Keyring) -> tuple[dict[str, Head], list[str]]:
-    """Each chain's head, and the chains that we cannot vouch for. Signing those as they are would hide a forgery."""
+def _load_heads(device_ids: Collection[str], ring: keys.Keyring) -> tuple[dict[str, Head], list[str]]:
+    """Each chain's head, and the devices whose head is not signed by us. Signing that as it is would hide a forgery."""
     stored = heads.load(device_ids)
-    chains = {name: head for name, head in stored.items() if not ring.signer or head.is_ours(ring)}
-    if not (unsure := [name for name in device_ids if name not in chains]):
+    chains = {device_id: head for device_id, head in stored.items() if not ring.signer or head.is_ours(ring)}
+    if not (unsure := [device_id for device_id in device_ids if device_id not in chains]):
         return chains, []
     last = {row[0]: Head(*row) for row in sql.fetch(LAST_ENTRIES, [unsure])}
-    chains |= {name: last.get(name) or Head(name) for name in unsure}
-    return chains, [name for name in unsure if name in stored or name in last]
+    chains |= {device_id: last.get(device_id) or Head(device_id) for device_id in unsure}
+    return chains, [device_id for device_id in unsure if device_id in stored or device_id in last]

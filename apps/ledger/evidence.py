@@ -1,4 +1,4 @@
-"""Gathers a period's voltages as evidence. Nothing is vouched for unless the ledger bears it out."""
+"""Gathers a period's voltages as evidence. Only values that match the ledger are signed."""
 
 from collections.abc import Mapping
 from contextlib import suppress
@@ -21,7 +21,7 @@ from apps.ledger.heads import Head
 from apps.ledger.models import Entry
 from apps.ledger.verifying import Link, Unfinished
 
-USUAL_PERIOD = timedelta(days=28)
+DEFAULT_PERIOD = timedelta(days=28)
 LONGEST_PERIOD = timedelta(days=367)
 NO_PACKET = (hashing.DAY, hashing.BREAK)
 
@@ -31,23 +31,25 @@ def gather(
 ) -> Evidence:
     now = timezone.now().replace(microsecond=0) + timedelta(seconds=1)
     end = min(end or now, now).astimezone(UTC)
-    start = start.astimezone(UTC) if start else end - USUAL_PERIOD
+    start = start.astimezone(UTC) if start else end - DEFAULT_PERIOD
     with sql.snapshot():
         if pending.of_device(device.pk):
             raise Conflict("LEDGER_BEHIND", gettext("Some entries still wait to be appended. Try again later."))
         head = heads.load([device.pk]).get(device.pk) or Head(device.pk)
         start = max(start, head.kept_since, access.since(user, device) or start)
         if not timedelta(0) < end - start <= LONGEST_PERIOD:
-            raise ValidationError(
-                {"start": gettext("The period must lie in the past that you may see, and be at most a year.")}
-            )
+            message = gettext("The period must lie in the past that you may see, and be at most a year.")
+            raise ValidationError({"start": ValidationError(message, code="bad_range")})
         try:
             first, links, values = _read(head, start, end, unfinished)
         except verifying.Broken as broken:
-            raise Conflict("LEDGER_INVALID", f"The ledger does not bear this period out. {broken}") from None
+            message = gettext("The ledger does not confirm this period. {}").format(broken)
+            raise Conflict("LEDGER_INVALID", message, details={"broken_at": broken.sequence}) from None
         previous = verifying.hash_before(head, first)
-    chain = first, previous.hex(), (links[-1].hash if links else previous).hex()
-    header = Header(evidence_file.FORMAT, device.pk, device.time_zone, start, end, nominal, now, *chain)
+    last = links[-1].hash if links else previous
+    header = Header(
+        evidence_file.FORMAT, device.pk, device.time_zone, start, end, nominal, now, first, previous.hex(), last.hex()
+    )
     gathered = Evidence(header, _disclose(device.pk, links, values))
     header.device_name = device.name
     header.places = places.during(device, start, end, [reading.time for reading in gathered.readings])
@@ -59,15 +61,17 @@ def _read(
     head: Head, start: datetime, end: datetime, unfinished: Unfinished
 ) -> tuple[int, list[Link], dict[int, Mapping[str, float]]]:
     """The first sequence of the period, the entries from there to its last, and its streams' values."""
-    # All is walked, or a changed entry could hide from the search. A break before the period is a new start.
+    # The whole chain is checked, because an entry whose time was changed would escape a search by time.
+    # A break before the period counts as the chain's start.
     breaks = Entry.objects.filter(device=head.device_id, kind=hashing.BREAK, device_time__lt=start)
     origin = max(breaks.aggregate(last=Max("sequence", default=0))["last"], head.start_sequence + 1)
     links: list[Link] = []
     newest: dict[int, Link] = {}
     for link in verifying.walk(head, origin, since=start):
         if link.kind not in NO_PACKET and start <= link.device_time < end:
-            verifying.note(link, newest)
-        links += [link] if newest else []
+            verifying.set_newest(link, newest)
+        if newest:
+            links.append(link)
     first = links[0].sequence if links else head.sequence + 1
     values: dict[int, Mapping[str, float]] = {stream_id: {} for stream_id in newest}
     for sample in verifying.checked_values(head.device_id, newest, start, end, unfinished):
@@ -77,7 +81,7 @@ def _read(
 
 
 def _disclose(device_id: str, links: list[Link], values: dict[int, Mapping[str, float]]) -> list[Shown | Sealed]:
-    """Newest first, since each correction holds the values of the entry before it."""
+    """The file's entries. This works from the newest, as each correction holds the values of the entry before it."""
     entries: list[Shown | Sealed] = []
     for link in reversed(links):
         own = None if link.kind in NO_PACKET else values.pop(link.subject, None)
@@ -86,6 +90,6 @@ def _disclose(device_id: str, links: list[Link], values: dict[int, Mapping[str, 
             continue
         volts = {name: own[name] for name in sorted(own.keys() & hashing.VOLTAGES)}
         entries.append(Shown(link.kind, link.subject, link.device_time, volts, hashing.rest_hash(own).hex()))
-        with suppress(ValueError):  # the walk has checked it, if the file has an entry for it to open
+        with suppress(ValueError):  # Only a correction has replaced values, and `_read` has checked those.
             values[link.subject] = msgspec.msgpack.decode(link.replaced or b"", type=dict[str, float])
     return entries[::-1]

@@ -28,7 +28,7 @@ class Nameplate(msgspec.Struct):
 
 
 class Place(msgspec.Struct):
-    """Whose the device was, and where it stood, for a part of the period."""
+    """Whose the device was, and where it was installed, for a part of the period."""
 
     start: datetime
     end: datetime
@@ -70,7 +70,7 @@ class Shown(msgspec.Struct, tag="shown"):
 
 
 class Sealed(msgspec.Struct, tag="sealed"):
-    """Any other entry: it keeps the chain whole, and tells nothing."""
+    """Any other entry: it keeps the chain whole, and reveals nothing."""
 
     leaf: Hex
 

@@ -9,7 +9,8 @@ import msgspec
 
 from apps.ledger.timeline import LONGEST_HOLD, PHASES, Reading, Stretch
 
-OVER, UNDER, LOST, INTERRUPTION = KINDS = "over", "under", "lost", "interruption"
+OVER, UNDER, LOST, INTERRUPTION = "over", "under", "lost", "interruption"
+KINDS = (OVER, UNDER, LOST, INTERRUPTION)
 LONGEST_SILENT_CUT = timedelta(days=1)  # a device may report a cut, and then nothing until the power is back
 Volts = dict[str, float]  # by phase
 
@@ -28,9 +29,10 @@ class Limits(NamedTuple):
         """The phases that are outside, by kind."""
         found: dict[str, Volts] = {}
         for phase, value in volts.items():
-            if not self.low <= value <= self.high:
-                kind = OVER if value > self.high else LOST if value < self.dead else UNDER
-                found.setdefault(kind, {})[phase] = value
+            if value > self.high:
+                found.setdefault(OVER, {})[phase] = value
+            elif value < self.low:
+                found.setdefault(LOST if value < self.dead else UNDER, {})[phase] = value
         return {INTERRUPTION: found[LOST]} if LOST in found and len(found[LOST]) == len(volts) else found
 
 
@@ -54,7 +56,7 @@ class Excursion(msgspec.Struct):
 
     @property
     def extreme(self) -> float:
-        return (max if self.kind == OVER else min)(self.extremes.values())
+        return max(self.extremes.values()) if self.kind == OVER else min(self.extremes.values())
 
     def widen(self, volts: Volts) -> None:
         worse = max if self.kind == OVER else min
@@ -64,13 +66,13 @@ class Excursion(msgspec.Struct):
 
 
 def find(readings: Sequence[Reading], timeline: Sequence[Stretch], limits: Limits) -> list[Excursion]:
-    by_kind = _lasting(timeline, limits)
-    brief = [each for reading in readings for each in _brief(reading, by_kind, limits)]
+    by_kind = _find_lasting(timeline, limits)
+    brief = [each for reading in readings for each in _find_brief(reading, by_kind, limits)]
     lasting = [each for found in by_kind.values() for each in found]
     return sorted(lasting + brief, key=lambda excursion: (excursion.start, excursion.kind))
 
 
-def _lasting(timeline: Sequence[Stretch], limits: Limits) -> dict[str, list[Excursion]]:
+def _find_lasting(timeline: Sequence[Stretch], limits: Limits) -> dict[str, list[Excursion]]:
     by_kind: dict[str, list[Excursion]] = {kind: [] for kind in KINDS}
     running: dict[str, Excursion] = {}
     for before, stretch in zip([*timeline[:1], *timeline], timeline, strict=False):
@@ -96,20 +98,22 @@ def _lasting(timeline: Sequence[Stretch], limits: Limits) -> dict[str, list[Excu
     return by_kind
 
 
-def _brief(reading: Reading, by_kind: Mapping[str, list[Excursion]], limits: Limits) -> list[Excursion]:
-    """What only the extremes since the last reading show. Those within a lasting excursion add to that."""
-    seen = {
-        phase: values
-        for suffix, phase in PHASES.items()
-        if (values := [reading.volts[n] for e in ("", "_MIN", "_MAX") if (n := f"VRMS{e}{suffix}") in reading.volts])
-    }
+def _find_brief(reading: Reading, by_kind: Mapping[str, list[Excursion]], limits: Limits) -> list[Excursion]:
+    """The excursions that only a reading's minima and maxima show. One within a lasting excursion widens that."""
+    seen = {}
+    for suffix, phase in PHASES.items():
+        names = (f"VRMS{suffix}", f"VRMS_MIN{suffix}", f"VRMS_MAX{suffix}")
+        if values := [reading.volts[name] for name in names if name in reading.volts]:
+            seen[phase] = values
     lows = limits.breaches({phase: min(values) for phase, values in seen.items()})
     highs = limits.breaches({phase: max(values) for phase, values in seen.items()})
-    breaches = {kind: volts for kind in KINDS if (volts := (highs if kind == OVER else lows).get(kind))}
+    breaches = {kind: volts for kind, volts in lows.items() if kind != OVER}
+    if OVER in highs:
+        breaches[OVER] = highs[OVER]
     if not breaches:
         return []
 
-    around = {kind: each for kind in KINDS if (each := _at(by_kind[kind], reading.time))}
+    around = {kind: each for kind in KINDS if (each := _excursion_at(by_kind[kind], reading.time))}
     dead = {phase for kind in around.keys() & {LOST, INTERRUPTION} for phase in around[kind].extremes}
     found = []
     for kind, volts in breaches.items():
@@ -120,6 +124,6 @@ def _brief(reading: Reading, by_kind: Mapping[str, list[Excursion]], limits: Lim
     return found
 
 
-def _at(in_order: list[Excursion], time: datetime) -> Excursion | None:
+def _excursion_at(in_order: list[Excursion], time: datetime) -> Excursion | None:
     index = bisect_right(in_order, time, key=lambda excursion: excursion.start)
     return in_order[index - 1] if index and time <= in_order[index - 1].end else None

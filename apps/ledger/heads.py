@@ -60,14 +60,15 @@ def load(device_ids: Collection[str]) -> dict[str, Head]:
 def save(heads: Iterable[Head], ring: keys.Keyring) -> None:
     rows = []
     for head in heads:
-        head.key, head.signature = ring.signer_id, ring.signer.sign(head.statement) if ring.signer else b""
+        head.key = ring.signer_id
+        head.signature = ring.signer.sign(head.statement) if ring.signer else b""
         rows.append(msgspec.structs.astuple(head))
     sql.upsert(models.Head, COLUMNS, rows, key=["device_id"])
 
 
 def sign_all_again(change: Callable[[Head], None] = lambda _: None) -> int:
-    """Returns how many heads were left as they are because they are not ours: a new signature would hide that."""
-    foreign = 0
+    """Change and sign each head. Returns how many were left alone because no trusted key had signed them."""
+    untrusted = 0
     for device_ids in locks.by_slot(models.Head.objects.values_list("pk", flat=True)):
         with transaction.atomic():
             locks.hold_devices(device_ids)
@@ -76,13 +77,13 @@ def sign_all_again(change: Callable[[Head], None] = lambda _: None) -> int:
             for head in ours:
                 change(head)
             save(ours, ring)
-            foreign += len(device_ids) - len(ours)
-    return foreign
+            untrusted += len(device_ids) - len(ours)
+    return untrusted
 
 
 def rotate(by: str) -> int:
     keyring().add()
     publish(events.KeyRotated(Cause(), key=keyring().signer_id, by=by))
-    foreign = sign_all_again()
+    untrusted = sign_all_again()
     keyring().drop_old_signers()
-    return foreign
+    return untrusted

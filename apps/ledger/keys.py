@@ -53,9 +53,8 @@ class Keyring:
         self.folder.mkdir(mode=0o700, exist_ok=True)
         number = max([int(file.stem) for file in self.folder.glob("[0-9][0-9][0-9][0-9].*")], default=0) + 1
         self._write(f"{number:04}.pub", public_text(key.public_key()).encode())
-        self._write(
-            f"{number:04}.key", key.private_bytes(pem.Encoding.PEM, pem.PrivateFormat.PKCS8, pem.NoEncryption())
-        )
+        private = key.private_bytes(pem.Encoding.PEM, pem.PrivateFormat.PKCS8, pem.NoEncryption())
+        self._write(f"{number:04}.key", private)
 
     def drop_old_signers(self) -> None:
         for file in sorted(self.folder.glob("*.key"))[:-1]:
@@ -73,5 +72,6 @@ _open = lru_cache(maxsize=1)(Keyring)
 
 
 def in_folder(folder: Path) -> Keyring:
-    """As the folder is now, so that every process follows a rotation."""
-    return _open(folder, tuple(sorted(file.name for file in folder.glob("*.[kp][eu][yb]"))))
+    """The folder is listed at each call, so that every process notices a rotation."""
+    names = sorted(file.name for file in folder.glob("*") if file.suffix in (".key", ".pub"))
+    return _open(folder, tuple(names))

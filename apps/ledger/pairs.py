@@ -1,4 +1,4 @@
-"""Issues the page and the signed file as one pair. The page is drawn from the file, and carries it."""
+"""Issues the page and the signed file as one pair. The page is drawn from the file, and contains it."""
 
 import zlib
 from datetime import datetime, timedelta
@@ -7,6 +7,7 @@ from typing import NamedTuple
 import msgspec
 from django.http import HttpRequest, HttpResponse
 from django.utils import timezone
+from django.utils.translation import gettext
 
 from apps.accounts.models import User
 from apps.core.envelope import Cause, Conflict
@@ -40,10 +41,10 @@ def file(order: Order) -> HttpResponse:
 
 
 def _signed(order: Order, part: str) -> bytes:
-    """The file of the pair that this user has just been issued, unless they have this part of it already."""
+    """The signed file. A user who fetches the other part of a recent pair gets that pair's file, and not a new one."""
     ring = heads.keyring()
     if not ring.signer:
-        raise Conflict("LEDGER_KEY_MISSING", "This server has no signing key.")
+        raise Conflict("LEDGER_KEY_MISSING", gettext("This server has no signing key."))
     terms = order.start, order.end, order.nominal, order.device.owned_since, ring.signer_id
     asked = msgspec.json.encode(terms).decode()
     now = timezone.now()

@@ -17,7 +17,7 @@ from apps.ledger import events
 from apps.ledger.appending import Record, append
 from apps.ledger.models import PendingRecord
 
-RECORDS_A_TRANSACTION = 5000
+RECORDS_PER_TRANSACTION = 5000
 TAKE = """
     WITH taken AS (
         DELETE FROM ledger_pending
@@ -64,12 +64,12 @@ def _append_some(device_ids: list[str]) -> bool:
     """Returns whether there may be more."""
     sql.execute("SET LOCAL lock_timeout = '1s'")  # packets wait for the devices' lock, so it is never held for long
     locks.hold_devices(device_ids)
-    rows = sql.fetch(TAKE, [device_ids, RECORDS_A_TRANSACTION])
+    rows = sql.fetch(TAKE, [device_ids, RECORDS_PER_TRANSACTION])
     records = _unseal(rows)
     if len(records) < len(rows):
         publish_throttled(events.Failed(Cause(), FORGED))
     append(records)
-    return len(rows) == RECORDS_A_TRANSACTION
+    return len(rows) == RECORDS_PER_TRANSACTION
 
 
 def _unseal(rows: list[sql.Row]) -> list[Record]:

@@ -1,4 +1,4 @@
-"""Where a device stood during a period, whose it was, and what it measured there."""
+"""Where a device was installed during a period, whose it was, and what it measured there."""
 
 from collections.abc import Sequence
 from datetime import UTC, datetime
@@ -12,12 +12,13 @@ from apps.ledger.evidence_file import Nameplate, Place
 
 
 def during(device: Device, start: datetime, end: datetime, reading_times: Sequence[datetime]) -> list[Place]:
-    """A time at no site is listed only if it has readings, or if the period is all of one piece."""
-    stays = list(device.placements.filter(_overlapping(start, end)).select_related("site__owner"))
+    """A time at no site is listed only if it has readings, or if neither site nor owner changed during the period."""
+    placements = list(device.placements.filter(_overlapping(start, end)).select_related("site__owner"))
     owners = list(device.ownerships.filter(_overlapping(start, end)).select_related("owner"))
-    places = [_at_site(stay, max(stay.start_time, start), min(stay.end_time or end, end)) for stay in stays]
-    changes = [(stay.start_time, stay.end_time) for stay in stays] + [(row.start_time, row.end_time) for row in owners]
-    cuts = sorted({start, end, *(time for times in changes for time in times if time and start < time < end)})
+    places = [_at_site(row, max(row.start_time, start), min(row.end_time or end, end)) for row in placements]
+    changes = [time for row in placements for time in (row.start_time, row.end_time)]
+    changes += [time for row in owners for time in (row.start_time, row.end_time)]
+    cuts = sorted({start, end, *(time for time in changes if time and start < time < end)})
     for since, until in pairwise(cuts):
         is_placed = any(place.start <= since < place.end for place in places)
         if not is_placed and (len(cuts) == 2 or any(since <= time < until for time in reading_times)):
@@ -34,16 +35,16 @@ def _name(owner: User | None) -> str:
     return (owner.get_full_name() or owner.username) if owner else ""
 
 
-def _at_site(stay: Placement, start: datetime, end: datetime) -> Place:
-    site = stay.site
+def _at_site(placement: Placement, start: datetime, end: datetime) -> Place:
+    site = placement.site
     address = ", ".join(str(part) for part in (site.address, site.district, site.province) if part)
     position = None if site.latitude is None or site.longitude is None else (site.latitude, site.longitude)
-    equipment = _equipment(site, stay.device_id, start, end)
+    equipment = _equipment(site, placement.device_id, start, end)
     return Place(start, end, _name(site.owner), site.name, address, position, equipment)
 
 
 def _equipment(site: Site, device_id: str, start: datetime, end: datetime) -> list[Nameplate]:
-    """The site's, whichever device has it now, but for a neighbour's and what has since replaced it."""
+    """The site's equipment, except that of other devices there, and replacements that were added after the period."""
     neighbours = site.placements.filter(_overlapping(start, end)).exclude(device=device_id).values("device")
     rows = list(site.equipment.exclude(device__in=neighbours).select_related("model").order_by("type", "id"))
     types_then = {row.type_id for row in rows if row.create_time < end}

@@ -33,14 +33,16 @@ def render(content: bytes, language: str, server: str) -> str:
             "limits": Limits.of(header.nominal_v),
             "chart": _chart(evidence),
             "findings": findings,
-            "weeks": [(week, _time(words, week.beyond_limits), words.verdict(week)) for week in findings.weeks],
+            "weeks": [
+                (week, _duration_or_zero(words, week.beyond_limits), words.verdict(week)) for week in findings.weeks
+            ],
             "excursions": [(each, words.kind(each), words.length(each)) for each in findings.excursions],
             "gaps": [(since, until, words.duration(until - since)) for since, until in findings.gaps[:LISTED]],
             "readings": len(evidence.readings),
             "flagged": evidence.count(hashing.FLAGGED),
             "imported": evidence.count(hashing.IMPORTED),
             "corrected": len(evidence.corrected),
-            "changed": [versions for versions in evidence.corrected if len(versions) < 2 or _differ(versions)],
+            "changed": [versions for versions in evidence.corrected if len(versions) < 2 or _voltages_differ(versions)],
             "listed": f":{LISTED}",
             "key": key,
             "key_url": f"{server}v1/ledger/keys/{key}",
@@ -52,7 +54,8 @@ def render(content: bytes, language: str, server: str) -> str:
 
 
 def _chart(evidence: Evidence) -> str:
-    header, readings, lines = evidence.header, evidence.readings, {}
+    header, readings = evidence.header, evidence.readings
+    lines = {}
     for suffix, phase in timeline.PHASES.items():
         name = f"VRMS{suffix}"
         if points := [(each.time.timestamp(), each.volts[name]) for each in readings if name in each.volts]:
@@ -77,9 +80,9 @@ def _nameplate(plate: Nameplate) -> tuple[str, str, Nameplate]:
     return types.get(plate.type, plate.type), "; ".join(filter(None, parts)), plate
 
 
-def _time(words: Wording, time: timedelta) -> str:
+def _duration_or_zero(words: Wording, time: timedelta) -> str:
     return words.duration(time) if time else "0"
 
 
-def _differ(versions: list[Shown]) -> bool:
+def _voltages_differ(versions: list[Shown]) -> bool:
     return any(version.volts != versions[-1].volts for version in versions)

@@ -1,4 +1,4 @@
-"""Judges the supply voltage by EN 50160's limits. It counts time and not readings, which come unevenly."""
+"""Assesses the supply voltage against EN 50160's limits. It counts time and not readings, which come unevenly."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -76,10 +76,13 @@ class Findings(msgspec.Struct):
         by_week = defaultdict(set)
         for week in self.weeks:
             by_week[week.start].add(week.verdict)
-        return {
-            monday: OUTSIDE if OUTSIDE in found else WITHIN if found == {WITHIN} else None
-            for monday, found in by_week.items()
-        }
+        verdicts: dict[date, str | None] = dict.fromkeys(by_week)
+        for monday, found in by_week.items():
+            if OUTSIDE in found:
+                verdicts[monday] = OUTSIDE
+            elif found == {WITHIN}:
+                verdicts[monday] = WITHIN
+        return verdicts
 
     def of_kind(self, kind: str) -> list[Excursion]:
         return [excursion for excursion in self.excursions if excursion.kind == kind]

@@ -25,7 +25,7 @@ class Stretch(msgspec.Struct, gc=False):
     start: datetime
     end: datetime
     volts: dict[str, float]  # by phase
-    read: datetime  # when the newest of them was
+    read: datetime  # the time of the newest of these readings
 
 
 def stretches(readings: Sequence[Reading], end: datetime, zone: ZoneInfo) -> list[Stretch]:
@@ -34,7 +34,7 @@ def stretches(readings: Sequence[Reading], end: datetime, zone: ZoneInfo) -> lis
     for suffix, phase in PHASES.items():
         name = f"VRMS{suffix}"
         points = {reading.time: reading.volts[name] for reading in readings if name in reading.volts}
-        for since, until in _holds(list(points), zone):
+        for since, until in _valid_spans(list(points), zone):
             changes[since][phase] = points[since]
             changes[min(until, end)][phase] = None
     found, read = [], end
@@ -48,8 +48,8 @@ def stretches(readings: Sequence[Reading], end: datetime, zone: ZoneInfo) -> lis
     return found
 
 
-def _holds(times: list[datetime], zone: ZoneInfo) -> Iterator[tuple[datetime, datetime]]:
-    """A reading holds until the next. A day's last holds as long as the one before it, but not past midnight."""
+def _valid_spans(times: list[datetime], zone: ZoneInfo) -> Iterator[tuple[datetime, datetime]]:
+    """A reading is valid until the next. A day's last is valid as long as the one before it, but not past midnight."""
     for day, grouped in groupby(times, key=lambda time: periods.local_day(time, zone)):
         of_day, hold = list(grouped), LONGEST_HOLD
         for time, following in pairwise(of_day):

@@ -7,6 +7,7 @@ from itertools import chain, islice, pairwise
 from zoneinfo import ZoneInfo
 
 import msgspec
+from django.utils.translation import gettext as _
 
 from apps.core import sql
 from apps.devices.models import Device
@@ -18,9 +19,9 @@ from apps.telemetry import amounts, catalogue, days, history, recutting, shares,
 from apps.telemetry.models import DayWindow
 from apps.telemetry.periods import DAY, Period
 
-ENTRIES_A_READ = 10_000
-DAYS_A_READ = 30
-TIME_A_READ = timedelta(days=30)
+ENTRIES_PER_READ = 10_000
+DAYS_PER_READ = 30
+TIME_PER_READ = timedelta(days=30)
 Unfinished = Callable[[str], Collection[int]]  # a device's streams that are still on their way to the ledger
 
 
@@ -35,13 +36,15 @@ class Link(msgspec.Struct, gc=False):
 
 
 class Broken(Exception):
-    def __init__(self, problem: str, sequence: int | None = None) -> None:
-        super().__init__(problem)
-        self.problem, self.sequence = problem, sequence
+    """`{entry}` in the message is the sequence of the entry at fault, and `facts` fill its other fields."""
+
+    def __init__(self, message: str, sequence: int | None = None, **facts: object) -> None:
+        super().__init__(message.format(entry=sequence, **facts))
+        self.sequence = sequence
 
 
 @dataclass(frozen=True)
-class Verdict:
+class Verification:
     entries: int
     hash: str
     problem: str | None = None
@@ -52,8 +55,8 @@ class Verdict:
         return not self.problem
 
 
-def verify(device_id: str, unfinished: Unfinished, seen: tuple[int, str] | None = None) -> Verdict:
-    """`seen` is a sequence and hash from an earlier check. It shows a return to an older head, which is signed too."""
+def verify(device_id: str, unfinished: Unfinished, seen: tuple[int, str] | None = None) -> Verification:
+    """`seen` is a sequence and hash from an earlier check. It detects a rollback to an older signed head."""
     with sql.snapshot():
         head = heads.load([device_id]).get(device_id) or Head(device_id)
         streams: dict[int, Link] = {}
@@ -63,18 +66,19 @@ def verify(device_id: str, unfinished: Unfinished, seen: tuple[int, str] | None 
             for link in chain(walk(head, head.start_sequence + 1), _waiting_links(head)):
                 if link.kind == hashing.DAY and link.subject in day_links:
                     revised.add(link.subject)
-                note(link, day_links if link.kind == hashing.DAY else streams)
+                set_newest(link, day_links if link.kind == hashing.DAY else streams)
                 link.replaced = None
                 if seen and link.sequence == seen[0] and link.hash.hex() != seen[1]:
-                    raise Broken(f"Entry {link.sequence} is not the one that was seen before.", link.sequence)
+                    raise Broken(_("Entry {entry} is not the one that was seen before."), link.sequence)
             if seen and head.sequence < seen[0]:
-                raise Broken(f"The chain had {seen[0]} entries when it was seen before.", head.sequence + 1)
-            for _ in checked_values(device_id, streams, head.kept_since, history.END, unfinished):
+                message = _("The chain had {count} entries when it was seen before.")
+                raise Broken(message, head.sequence + 1, count=seen[0])
+            for _sample in checked_values(device_id, streams, head.kept_since, history.END, unfinished):
                 pass
             _check_days(head, day_links, revised, is_settled=not unfinished(device_id))
         except Broken as broken:
-            return Verdict(head.sequence, head.hash.hex(), broken.problem, broken.sequence)
-    return Verdict(head.sequence, head.hash.hex())
+            return Verification(head.sequence, head.hash.hex(), str(broken), broken.sequence)
+    return Verification(head.sequence, head.hash.hex())
 
 
 def _waiting_links(head: Head) -> Iterator[Link]:
@@ -83,17 +87,16 @@ def _waiting_links(head: Head) -> Iterator[Link]:
         yield Link(sequence, record.kind, record.subject, record.time, record.digest, b"", record.replaced)
 
 
-def note(link: Link, newest: dict[int, Link]) -> None:
+def set_newest(link: Link, newest: dict[int, Link]) -> None:
     """Make an entry its subject's newest. What a correction says that it replaced must be what was there."""
     if link.kind == hashing.CORRECTION and (before := newest.get(link.subject)):
         try:
-            is_true = (
-                hashing.digest(msgspec.msgpack.decode(link.replaced or b"", type=dict[str, float])) == before.digest
-            )
+            replaced = msgspec.msgpack.decode(link.replaced or b"", type=dict[str, float])
+            matches = hashing.digest(replaced) == before.digest
         except ValueError:
-            is_true = False
-        if not is_true:
-            raise Broken(f"Entry {link.sequence} replaced values that were not those recorded.", link.sequence)
+            matches = False
+        if not matches:
+            raise Broken(_("Entry {entry} replaced values that were not those recorded."), link.sequence)
     newest[link.subject] = link
 
 
@@ -105,35 +108,33 @@ def hash_before(head: Head, sequence: int) -> bytes:
 
 
 def walk(head: Head, first: int, since: datetime = hashing.EPOCH) -> Iterator[Link]:
-    """The entries from `first` on. They are to be believed only once the walk has reached the head without `Broken`.
+    """The entries from `first` on. They can be trusted only once the walk has reached the head without `Broken`.
 
-    A break from before `since` is let pass.
+    A break from before `since` is ignored.
     """
     if (head.sequence or head.key) and not head.is_ours(heads.keyring()):
-        raise Broken("The chain's head does not bear the signature of a trusted key.")
+        raise Broken(_("The chain's head does not bear the signature of a trusted key."))
     previous, expected = hash_before(head, first), first
     query = (
         f"SELECT {', '.join(Link.__struct_fields__)} FROM ledger_transactions"
         " WHERE device_id = %s AND sequence >= %s ORDER BY sequence FETCH FIRST %s ROWS WITH TIES"
     )
-    while rows := sql.fetch(query, [head.device_id, expected, ENTRIES_A_READ]):
+    while rows := sql.fetch(query, [head.device_id, expected, ENTRIES_PER_READ]):
         for link in (Link(*row) for row in rows):
             if link.sequence != expected:
-                raise Broken(
-                    f"Entry {min(link.sequence, expected)} is missing or doubled.", min(link.sequence, expected)
-                )
+                raise Broken(_("Entry {entry} is missing or doubled."), min(link.sequence, expected))
             if expected > head.sequence:
-                raise Broken(f"Entry {expected} lies past the signed head.", expected)
+                raise Broken(_("Entry {entry} lies past the signed head."), expected)
             if link.hash != hashing.link(previous, leaf_of(head.device_id, link)):
-                raise Broken(f"Entry {expected} was changed.", expected)
+                raise Broken(_("Entry {entry} was changed."), expected)
             if link.kind == hashing.BREAK and link.device_time >= since:
-                raise Broken(f"Entry {expected} records that the head before it was not signed by us.", expected)
+                raise Broken(_("Entry {entry} records that the head before it was not signed by us."), expected)
             previous, expected = link.hash, expected + 1
             yield link
     if expected <= head.sequence:
-        raise Broken(f"The tail is cut: entries {expected} to {head.sequence} are missing.", expected)
+        raise Broken(_("The tail is cut: entries {entry} to {last} are missing."), expected, last=head.sequence)
     if previous != head.hash:
-        raise Broken("The chain was rebuilt: it does not end at its signed head.", head.sequence)
+        raise Broken(_("The chain was rebuilt: it does not end at its signed head."), head.sequence)
 
 
 def leaf_of(device_id: str, link: Link) -> bytes:
@@ -147,32 +148,33 @@ def checked_values(
     waiting = {subject: link for subject, link in newest.items() if start <= link.device_time < end}
     cuts = [start]
     for time in sorted(link.device_time for link in waiting.values()):
-        if time - cuts[-1] > TIME_A_READ:
+        if time - cuts[-1] > TIME_PER_READ:
             cuts.append(time)
     excused = unfinished(device_id)
     for since, until in pairwise([*cuts, end]):
         for stream_id, sample in store.by_stream([(device_id, since, until)]).items():
             if link := waiting.pop(stream_id, None):
                 if (link.device_time, link.digest) != (sample.time, hashing.digest(sample.values)):
-                    raise Broken(f"The stored values of stream {stream_id} do not match their entry.", link.sequence)
+                    message = _("The stored values of stream {stream} do not match their entry.")
+                    raise Broken(message, link.sequence, stream=stream_id)
                 yield sample
             elif stream_id not in excused:
-                raise Broken(f"Stream {stream_id} has stored values, and no entry.")
+                raise Broken(_("Stream {stream} has stored values, and no entry."), stream=stream_id)
     for link in waiting.values():
         if link.digest != hashing.digest({}):
-            raise Broken(f"The stored values of stream {link.subject} are gone.", link.sequence)
+            raise Broken(_("The stored values of stream {stream} are gone."), link.sequence, stream=link.subject)
 
 
-def _check_days(head: Head, newest: dict[int, Link], revised: set[int], is_settled: bool) -> None:
-    """A day that is open or was revised has no first entry to speak for it, so it is summed again from its values."""
+def _check_days(head: Head, newest: dict[int, Link], revised: set[int], *, is_settled: bool) -> None:
+    """Compare each stored day with its entry. A day that is open or was revised is also recomputed from its values."""
     zone = ZoneInfo(Device.objects.filter(pk=head.device_id).values_list("time_zone", flat=True).first() or "UTC")
     since = max(head.kept_since, head.days_since)
     outdated = recutting.first_outdated_day(head.device_id)
     # The readings before an amount's first may have been removed, and with them the start of its stretch.
     unshared = amounts.first_readings(head.device_id, since) if since > hashing.EPOCH else {}
-    windows = DayWindow.objects.filter(device=head.device_id).order_by("start").iterator(chunk_size=DAYS_A_READ)
-    while some := list(islice(windows, DAYS_A_READ)):
-        doubtful = [
+    windows = DayWindow.objects.filter(device=head.device_id).order_by("start").iterator(chunk_size=DAYS_PER_READ)
+    while some := list(islice(windows, DAYS_PER_READ)):
+        to_recompute = [
             window.pk
             for window in some
             if is_settled
@@ -180,24 +182,25 @@ def _check_days(head: Head, newest: dict[int, Link], revised: set[int], is_settl
             and (window.due_time or day_number(window.start) in revised)
             and Period(DAY, window.start).bounds(zone) == (window.start_time, window.end_time)  # or its zone is new
         ]
-        summed = days.compute(doubtful, {head.device_id: zone}) if doubtful else {}
+        summed = days.compute(to_recompute, {head.device_id: zone}) if to_recompute else {}
         for window in some:
             link, stored = newest.pop(day_number(window.start), None), statistics.decode(window.statistics or b"")
             if window.start_time < since:
                 continue
-            is_true = window.due_time in (window.end_time, window.end_time + shares.LONGEST_GAP) or (
+            matches = window.due_time in (window.end_time, window.end_time + shares.LONGEST_GAP) or (
                 link is not None and link.digest == hashing.day_digest(statistics.describe(stored))
             )
             if window.pk in summed:
                 loose = set(catalogue.ALL) if window.start >= outdated else set()
                 if since > hashing.EPOCH:
                     loose |= {name for name in shares.AMOUNTS if window.start_time <= unshared.get(name, history.END)}
-                is_true = is_true and _agree(stored, summed[window.pk], loose)
-            if not is_true:
-                raise Broken(f"The day {window.start} does not match its entry.", link.sequence if link else None)
+                matches = matches and _agree(stored, summed[window.pk], loose)
+            if not matches:
+                sequence = link.sequence if link else None
+                raise Broken(_("The day {day} does not match its entry."), sequence, day=window.start)
     for link in newest.values():
         if link.device_time >= since:
-            raise Broken(f"The day {link.subject} is gone.", link.sequence)
+            raise Broken(_("The day {day} is gone."), link.sequence, day=link.subject)
 
 
 def _agree(stored: statistics.Statistics, summed: statistics.Statistics, loose: Collection[str]) -> bool:

@@ -1,4 +1,4 @@
-"""Findings in words. The page and the verifier share them, so that both say the same."""
+"""Findings in words, for the page and the verifier. The verifier runs without Django, so gettext is passed in."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -41,7 +41,8 @@ class Wording:
             return self.gettext("unknown; before this reading")
         text = self.duration(excursion.duration)
         if excursion.unread:
-            text = self.gettext("{}, of which {} without readings").format(text, self.duration(excursion.unread))
+            unread = self.duration(excursion.unread)
+            text = self.gettext("{time}, of which {unread} without readings").format(time=text, unread=unread)
         return self.gettext("{}; its end was not recorded").format(text) if excursion.is_open else text
 
     def verdict(self, week: Week) -> str:
@@ -91,4 +92,6 @@ class Wording:
         if not total:
             return self.gettext("between two readings")
         text = self.gettext("for {} in all").format(self.duration(total))
-        return self.gettext("{} ({} of it without readings)").format(text, self.duration(unread)) if unread else text
+        if not unread:
+            return text
+        return self.gettext("{time} ({unread} of it without readings)").format(time=text, unread=self.duration(unread))

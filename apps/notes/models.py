@@ -31,7 +31,7 @@ class Note(Updated):
 
     def clean(self) -> None:
         if bool(self.device_id) == bool(self.site_id):
-            raise ValidationError(_("A note is on a device or on a site."))
+            raise ValidationError(_("A note is on a device or on a site."), code="device_or_site")
 
 
 def notes_of(user: User) -> models.QuerySet[Note]:

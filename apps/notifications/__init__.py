@@ -1,1 +1,1 @@
-"""Telling people: the inbox, e-mail, push, SMS and chat, each in the recipient's language."""
+"""Notifies people by inbox, e-mail, push, SMS and chat, each in the recipient's language."""

@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 
 from django.conf import settings
 from django.db import transaction
-from django.utils import timezone
+from django.utils import timezone, translation
 
 from apps.accounts.models import User
 from apps.core import locks, outbox
@@ -34,14 +34,15 @@ def notify(
     key: str,
     cause: Cause,
     alarm_id: int | None = None,
-    wording: str = "",
+    body: str = "",
 ) -> Message:
-    """Add a notice about the cause's device, unless one with this key was told. `wording` replaces its usual body."""
+    """Add a notice about the cause's device, unless one with this key exists. `body` replaces the template's body."""
     lock_recipients([user.pk])
     key = f"{key}:{user.pk}:{channel}"
-    if told := Message.objects.filter(notices__key=key).first():
-        return told
-    now, template = timezone.now(), MessageTemplate.objects.get(kind=kind, language=user.language)
+    if existing := Message.objects.filter(notices__key=key).first():
+        return existing
+    now = timezone.now()
+    template = MessageTemplate.objects.get(kind=kind, language=user.language)
     message = _open_message(user, channel, kind, now) or _new_message(user, channel, kind, now, cause)
     notice = Notice.objects.create(
         message=message,
@@ -49,7 +50,7 @@ def notify(
         device_id=cause.context.device_id,
         alarm_id=alarm_id,
         title=printable(placeholders.render(template.title, fields), 300),  # one line, fit for a mail header
-        body=placeholders.render(wording or template.body, fields),
+        body=placeholders.render(body or template.body, fields),
     )
     count = message.notices.count()
     message.title = notice.title if count == 1 else placeholders.render(template.title_of_many, {"count": count})
@@ -65,17 +66,21 @@ def notify(
 def notify_all(
     people: Collection[User], kind: Kind, fields: Callable[[str], Mapping[str, str]], *, key: str, cause: Cause
 ) -> None:
-    """On the usual channels. `fields` gets each person's language."""
+    """Notify people on the usual channels. `fields` is called with each person's language, which is then active."""
     lock_recipients([user.pk for user in people])
     for user in people:
+        with translation.override(user.language):
+            translated = fields(user.language)
         for channel in USUAL_CHANNELS:
-            notify(user, channel, kind, fields(user.language), key=key, cause=cause)
+            notify(user, channel, kind, translated, key=key, cause=cause)
 
 
 def _open_message(user: User, channel: str, kind: Kind, now: datetime) -> Message | None:
-    """The newest of its kind, if it is still open."""
+    """The person's newest message of this kind, if notices can still join it."""
     newest = Message.objects.filter(user=user, channel=channel, kind=kind).order_by("-id").first()
-    return newest if newest and newest.open_until and newest.open_until > now and not newest.read_time else None
+    if newest and newest.open_until and newest.open_until > now and not newest.read_time:
+        return newest
+    return None
 
 
 def _new_message(user: User, channel: str, kind: Kind, now: datetime, cause: Cause) -> Message:

@@ -1,10 +1,12 @@
+from django.utils import translation
+from django.utils.translation import gettext as _
+
 from apps.accounts.events import SessionsEnded
 from apps.core.envelope import printable
 from apps.core.publishing import subscribe, subscribe_in_transaction
 from apps.devices import invitations
 from apps.devices.events import Invited
 from apps.notifications.channels import CARRIERS, email
-from apps.notifications.letters import INVITATION
 from apps.notifications.models import Channel, PushToken
 
 
@@ -13,10 +15,13 @@ def on_invited(event: Invited) -> None:
     """Without a mail server the inviter, who is shown the code too, passes it on."""
     invitation = invitations.still_open().filter(pk=event.invitation_id).first()
     if invitation and CARRIERS[Channel.EMAIL].is_configured:
-        host = invitation.invited_by
-        title, body = INVITATION[host.language]
-        name, device = printable(host.get_full_name() or host.username, 100), printable(str(invitation.device), 130)
-        email.send(invitation.email, title, body.format(name=name, device=device, code=invitations.code_of(invitation)))
+        inviter = invitation.invited_by
+        name = printable(inviter.get_full_name() or inviter.username, 100)
+        device = printable(str(invitation.device), 130)
+        with translation.override(inviter.language):
+            text = _("{name} invites you to {device}. Enter this code in the app within 14 days:\n\n{code}")
+            body = text.format(name=name, device=device, code=invitations.code_of(invitation))
+            email.send(invitation.email, _("An invitation to Qapu"), body)
 
 
 @subscribe_in_transaction(SessionsEnded)

@@ -1,48 +1,15 @@
-"""Mail that carries a secret code. The code is made as the mail is sent, so it is stored nowhere."""
+"""Requests the mail with a password reset code, and checks such a code."""
 
 from django.contrib.auth.tokens import default_token_generator
 
 from apps.accounts.models import User
 from apps.core import outbox
 from apps.core.envelope import Cause
-from apps.core.payloads import Payload
-from apps.notifications.channels import email
-
-RESET = {
-    "en": (
-        "Your Qapu password",
-        "Enter this code in the app within an hour to set a new password for {name}:\n\n{code}",
-    ),
-    "tr": (
-        "Qapu parolanız",
-        "{name} için yeni parola belirlemek üzere bu kodu bir saat içinde uygulamaya girin:\n\n{code}",
-    ),
-}
-INVITATION = {
-    "en": (
-        "An invitation to Qapu",
-        "{name} invites you to {device}. Enter this code in the app within 14 days:\n\n{code}",
-    ),
-    "tr": (
-        "Qapu daveti",
-        "{name} sizi {device} cihazına davet ediyor. Bu kodu 14 gün içinde uygulamaya girin:\n\n{code}",
-    ),
-}
-
-
-class ResetMail(Payload, name="account.reset.requested.v1", service="notification"):
-    user: int
+from apps.notifications.sending import ResetMail, send_password_reset
 
 
 def ask_for_reset(user: User) -> None:
-    outbox.add(outbox.Job("email", send_reset, ResetMail(Cause(), user=user.pk), key=f"user {user.pk}"))
-
-
-def send_reset(mail: ResetMail) -> None:
-    if user := User.objects.filter(pk=mail.user, is_active=True).exclude(email="").first():
-        title, body = RESET[user.language]
-        code = f"{user.pk}-{default_token_generator.make_token(user)}"
-        email.send(user.email, title, body.format(name=user.username, code=code))
+    outbox.add(outbox.Job("email", send_password_reset, ResetMail(Cause(), user=user.pk), key=f"user {user.pk}"))
 
 
 def reset_user(code: str) -> User | None:

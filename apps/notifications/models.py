@@ -18,8 +18,8 @@ class Channel(models.TextChoices):
     CHAT = "chat", _("Chat")
 
 
-USUAL_CHANNELS = (Channel.INBOX, Channel.PUSH, Channel.EMAIL)  # those that cost nothing a message
-LISTED = 100  # notices in a message
+USUAL_CHANNELS = (Channel.INBOX, Channel.PUSH, Channel.EMAIL)  # These are free of charge.
+MAX_LISTED_NOTICES = 100
 
 
 class Kind(models.TextChoices):
@@ -74,10 +74,13 @@ class Message(Updated):
 
     def body_within(self, longest: int) -> str:
         """Whole notices, as many as fit into about so many characters, and the count of the rest."""
-        bodies = [body[:longest] for body in self.notices.order_by("id").values_list("body", flat=True)[:LISTED]]
+        notices = self.notices.order_by("id")[:MAX_LISTED_NOTICES]
+        bodies = [body[:longest] for body in notices.values_list("body", flat=True)]
         fitting = sum(end <= longest + 1 for end in accumulate(len(body) + 1 for body in bodies))
-        rest = self.notices.count() - fitting
-        return "\n".join(bodies[:fitting] + [f"(+{rest})"] * (rest > 0))
+        lines = bodies[:fitting]
+        if rest := self.notices.count() - fitting:
+            lines.append(f"(+{rest})")
+        return "\n".join(lines)
 
 
 class Notice(Created):
@@ -121,8 +124,8 @@ class MessageTemplate(Updated):
     def clean(self) -> None:
         fields = placeholders.OTHER_FIELDS.get(self.kind, placeholders.ALARM_FIELDS)
         for name, allowed in (("title", fields), ("body", fields), ("title_of_many", ["count"])):
-            if problem := placeholders.problem(getattr(self, name), allowed):
-                raise ValidationError({name: problem})
+            if error := placeholders.find_error(getattr(self, name), allowed):
+                raise ValidationError({name: error})
 
 
 class PushToken(Updated):

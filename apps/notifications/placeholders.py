@@ -3,6 +3,9 @@
 from collections.abc import Collection, Mapping
 from string import Formatter
 
+from django.core.exceptions import ValidationError
+from django.utils.translation import gettext as _
+
 ALARM_FIELDS = ("device", "alarm", "readings", "time", "outcome")
 OTHER_FIELDS: dict[str, Collection[str]] = {
     "command": ("device", "command", "reason", "time"),
@@ -16,15 +19,18 @@ OTHER_FIELDS: dict[str, Collection[str]] = {
 }
 
 
-def problem(template: str, fields: Collection[str]) -> str | None:
-    """Why the template would not render, if it would not."""
+def find_error(template: str, fields: Collection[str]) -> ValidationError | None:
     listed = ", ".join(f"{{{name}}}" for name in fields)
     try:
-        for _, name, style, conversion in Formatter().parse(template):
+        for _text, name, style, conversion in Formatter().parse(template):
             if name is not None and (name not in fields or style or conversion):
-                return f"{{{name}{'!' if conversion else ':' if style else ''}}} is not a field. There are {listed}."
+                suffix = "!" if conversion else ":"
+                field = f"{{{name}{suffix}}}" if conversion or style else f"{{{name}}}"
+                message = _("{field} is not a field. There are {fields}.").format(field=field, fields=listed)
+                return ValidationError(message, code="unknown_placeholder")
     except ValueError as error:
-        return f"{error}. Write {{{{ or }}}} for a brace. The fields are {listed}."
+        message = _("{error}. Write {{{{ or }}}} for a brace. The fields are {fields}.")
+        return ValidationError(message.format(error=error, fields=listed), code="unmatched_brace")
     return None
 
 

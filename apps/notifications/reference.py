@@ -1,71 +1,53 @@
+"""The built-in message templates, which `migrate` adds in each language. Operators can edit them in the admin."""
+
+from django.utils import translation
+from django.utils.translation import gettext_lazy as _
+
+from apps.accounts.models import Language
 from apps.notifications.models import Kind, MessageTemplate
 
 # A title, a body, and the title of a message with several notices
-WORDING = {
-    (Kind.ALARM, "en"): ("{alarm}: {device}", "{device}, {time}: {alarm}. {readings} {outcome}", "{count} alarms"),
-    (Kind.ALARM, "tr"): ("{alarm}: {device}", "{device}, {time}: {alarm}. {readings} {outcome}", "{count} alarm"),
-    (Kind.ESCALATION, "en"): (
-        "Not acknowledged: {alarm}, {device}",
-        "{device}, {time}: {alarm}. {readings} {outcome} Nobody has acknowledged it.",
-        "{count} alarms that nobody has acknowledged",
+TEMPLATES = {
+    Kind.ALARM: ("{alarm}: {device}", "{device}, {time}: {alarm}. {readings} {outcome}", _("{count} alarms")),
+    Kind.ESCALATION: (
+        _("Not acknowledged: {alarm}, {device}"),
+        _("{device}, {time}: {alarm}. {readings} {outcome} Nobody has acknowledged it."),
+        _("{count} alarms that nobody has acknowledged"),
     ),
-    (Kind.ESCALATION, "tr"): (
-        "Onaylanmadı: {alarm}, {device}",
-        "{device}, {time}: {alarm}. {readings} {outcome} Alarmı henüz kimse onaylamadı.",
-        "Onaylanmamış {count} alarm",
+    Kind.RESET: (
+        _("Ended: {alarm}, {device}"),
+        _("{device}, {time}: the alarm “{alarm}” has ended. {readings} {outcome}"),
+        _("{count} alarms have ended"),
     ),
-    (Kind.RESET, "en"): (
-        "Ended: {alarm}, {device}",
-        "{device}, {time}: the alarm “{alarm}” has ended. {readings} {outcome}",
-        "{count} alarms have ended",
+    Kind.PUMP: ("{summary}: {device}", "{device}, {time}: {details}", _("News of {count} pumps")),
+    Kind.RULE: ("{summary}: {device}", "{device}, {time}: {details}", _("{count} notices about your rules")),
+    Kind.REMINDER: (_("Reminder: {subject}"), "{subject}: {note}", _("{count} reminders")),
+    Kind.OFFLINE: (
+        _("Offline: {device}"),
+        _("{device}, {time}: the connection is lost."),
+        _("{count} devices are offline"),
     ),
-    (Kind.RESET, "tr"): (
-        "Sona erdi: {alarm}, {device}",
-        "{device}, {time}: “{alarm}” alarmı sona erdi. {readings} {outcome}",
-        "{count} alarm sona erdi",
+    Kind.ONLINE: (_("Online: {device}"), _("{device}, {time}: the connection is back."), _("{count} devices are back")),
+    Kind.EGRESS: (
+        _("Not delivered: {policy}"),
+        _("Data is not reaching “{policy}”. {reason}"),
+        _("{count} feeds are failing"),
     ),
-    (Kind.PUMP, "en"): ("{summary}: {device}", "{device}, {time}: {details}", "News of {count} pumps"),
-    (Kind.PUMP, "tr"): ("{summary}: {device}", "{device}, {time}: {details}", "{count} pompadan haber var"),
-    (Kind.RULE, "en"): ("{summary}: {device}", "{device}, {time}: {details}", "{count} notices about your rules"),
-    (Kind.RULE, "tr"): ("{summary}: {device}", "{device}, {time}: {details}", "Kurallarınızla ilgili {count} bildirim"),
-    (Kind.REMINDER, "en"): ("Reminder: {subject}", "{subject}: {note}", "{count} reminders"),
-    (Kind.REMINDER, "tr"): ("Hatırlatma: {subject}", "{subject}: {note}", "{count} hatırlatma"),
-    (Kind.OFFLINE, "en"): (
-        "Offline: {device}",
-        "{device}, {time}: the connection is lost.",
-        "{count} devices are offline",
-    ),
-    (Kind.OFFLINE, "tr"): ("Çevrimdışı: {device}", "{device}, {time}: bağlantı kesildi.", "{count} cihaz çevrimdışı"),
-    (Kind.ONLINE, "en"): ("Online: {device}", "{device}, {time}: the connection is back.", "{count} devices are back"),
-    (Kind.ONLINE, "tr"): ("Çevrimiçi: {device}", "{device}, {time}: bağlantı geri geldi.", "{count} cihaz geri geldi"),
-    (Kind.EGRESS, "en"): (
-        "Not delivered: {policy}",
-        "Data is not reaching “{policy}”. {reason}",
-        "{count} feeds are failing",
-    ),
-    (Kind.EGRESS, "tr"): (
-        "İletilemedi: {policy}",
-        "Veriler “{policy}” hedefine ulaşmıyor. {reason}",
-        "{count} aktarımda sorun",
-    ),
-    (Kind.OPERATOR, "en"): ("Qapu needs you: {alert}", "{alert} ({count}): {details}", "Qapu has {count} alerts"),
-    (Kind.OPERATOR, "tr"): ("Qapu ilgi bekliyor: {alert}", "{alert} ({count}): {details}", "Qapu'da {count} uyarı var"),
-    (Kind.COMMAND, "en"): (
-        "Problem with “{command}”: {device}",
-        "{device}, {time}: there is a problem with the command “{command}”. {reason}",
-        "Problems with {count} commands",
-    ),
-    (Kind.COMMAND, "tr"): (
-        "“{command}” komutunda sorun: {device}",
-        "{device}, {time}: “{command}” komutunda sorun var. {reason}",
-        "{count} komutta sorun",
+    Kind.OPERATOR: (_("Qapu needs you: {alert}"), "{alert} ({count}): {details}", _("Qapu has {count} alerts")),
+    Kind.COMMAND: (
+        _("Problem with “{command}”: {device}"),
+        _("{device}, {time}: there is a problem with the command “{command}”. {reason}"),
+        _("Problems with {count} commands"),
     ),
 }
 
 
 def add() -> None:
-    rows = [
-        MessageTemplate(kind=kind, language=language, title=title, body=body, title_of_many=many)
-        for (kind, language), (title, body, many) in WORDING.items()
-    ]
+    rows = []
+    for language in Language.values:
+        with translation.override(language):
+            rows += [
+                MessageTemplate(kind=kind, language=language, title=str(title), body=str(body), title_of_many=str(many))
+                for kind, (title, body, many) in TEMPLATES.items()
+            ]
     MessageTemplate.objects.bulk_create(rows, ignore_conflicts=True)

@@ -1,12 +1,15 @@
-"""Hands a message to its channel, and records what came of it."""
+"""The outbox's jobs that send a message on its channel, or a password reset code by e-mail."""
 
+from django.contrib.auth.tokens import default_token_generator
 from django.db import transaction
-from django.utils import timezone
+from django.utils import timezone, translation
+from django.utils.translation import gettext as _
 
+from apps.accounts.models import User
 from apps.core import locks, outbox
 from apps.core.envelope import Error
 from apps.core.payloads import Payload
-from apps.notifications.channels import CARRIERS
+from apps.notifications.channels import CARRIERS, email
 from apps.notifications.models import Message
 
 
@@ -14,16 +17,27 @@ class MessageToSend(Payload, name="notification.send.requested.v1", service="not
     message_id: int
 
 
+class ResetMail(Payload, name="account.reset.requested.v1", service="notification"):
+    user: int
+
+
+def send_password_reset(mail: ResetMail) -> None:
+    """The code is made as the mail is sent, so that it is stored nowhere."""
+    if user := User.objects.filter(pk=mail.user, is_active=True).exclude(email="").first():
+        code = f"{user.pk}-{default_token_generator.make_token(user)}"
+        with translation.override(user.language):
+            body = _("Enter this code in the app within an hour to set a new password for {name}:\n\n{code}")
+            email.send(user.email, _("Your Qapu password"), body.format(name=user.username, code=code))
+
+
 def send(job: MessageToSend) -> None:
     if not (message := _close(job.message_id)):
         return
-    carrier = CARRIERS[message.channel]
+    backend = CARRIERS[message.channel]
     try:
-        if obstacle := carrier.obstacle(message.user):
-            message.status = obstacle
-        else:
-            message.status = carrier.carry(message)
-        message.error, message.sent_time = "", timezone.now() if message.status == Message.Status.SENT else None
+        message.status = backend.obstacle(message.user) or backend.deliver(message)
+        message.error = ""
+        message.sent_time = timezone.now() if message.status == Message.Status.SENT else None
     except Exception as exception:
         message.status, message.error = Message.Status.FAILED, Error.of(exception, "").message
         raise
@@ -33,7 +47,7 @@ def send(job: MessageToSend) -> None:
 
 @transaction.atomic
 def _close(message_id: int) -> Message | None:
-    """Let no more notices join. None if there is nothing to send."""
+    """Close the message to further notices. Returns None if there is nothing to send."""
     unsent = Message.objects.filter(pk=message_id).exclude(status=Message.Status.SENT)
     locks.hold(locks.Lock.RECIPIENT, unsent.values_list("user_id", flat=True))
     if message := unsent.select_related("user").first():

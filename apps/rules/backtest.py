@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
-from typing import Any
+from typing import TypedDict
 
 from django.core.exceptions import ValidationError
 from django.utils import timezone
@@ -17,10 +17,10 @@ from apps.rules.engine import Moment, RuleEngine
 from apps.rules.evaluation import Observation
 from apps.rules.models import RuleGroup
 from apps.rules.starts import Starts
-from apps.rules.transitions import Condition, Group
+from apps.rules.transitions import Condition, Group, RuleResult
 from apps.telemetry import motor, store
 
-USUAL_RANGE = timedelta(days=30)
+DEFAULT_RANGE = timedelta(days=30)
 LONGEST_RANGE = timedelta(days=366)
 CHUNK = timedelta(days=7)
 MAX_EVENTS = 1000
@@ -33,12 +33,18 @@ PACKETS = """
 """
 
 
+class BacktestEvent(TypedDict):
+    type: str
+    time: datetime
+    rules: list[RuleResult]
+
+
 @dataclass(frozen=True)
 class Result:
     start: datetime
     end: datetime
     packets: int
-    events: list[dict[str, Any]]
+    events: list[BacktestEvent]
     truncated: bool
 
 
@@ -48,43 +54,44 @@ def run(
     """Nothing from before `since` is read."""
     present = timezone.now() + timedelta(seconds=1)
     end = min(end or present, present).astimezone(UTC)
-    start = start.astimezone(UTC) if start else end - USUAL_RANGE
+    start = start.astimezone(UTC) if start else end - DEFAULT_RANGE
     if not timedelta(0) < end - start <= LONGEST_RANGE:
-        raise ValidationError(
-            {"start": gettext("The range must lie in the past, and be at most {} days.").format(LONGEST_RANGE.days)}
-        )
+        message = gettext("The range must lie in the past, and be at most {} days.").format(LONGEST_RANGE.days)
+        raise ValidationError({"start": ValidationError(message, code="bad_range")})
     start = min(max(start, since or start), end)
-    conditions = [Condition(*(getattr(r, name) for name in Condition.__struct_fields__)) for r in stored.rules.all()]
+    conditions = [Condition(*row) for row in stored.rules.values_list(*Condition.__struct_fields__)]
     is_protection = stored.actions.filter(command="stop", on="trigger").exists()
     fields = {name: getattr(stored, name) for name in bindings.GROUP_COLUMNS}
     group = Group(**fields, is_protection=is_protection, conditions=conditions)
-    engine, cause = RuleEngine({device.pk: [group]}), Cause.of_device(device.pk)
+    engine = RuleEngine({device.pk: [group]})
+    cause = Cause.of_device(device.pk)
 
     variables = {"STATUS", *motor.CURRENTS, *motor.VOLTAGES.values(), *(rule.variable for rule in conditions)}
-    count, heard, starts, rated_amps = 0, None, Starts(), presets.rated_amps(device)
-    for packets in _history(device.pk, variables, start, end, cause):
+    starts, rated_amps = Starts(), presets.rated_amps(device)
+    count, last_seen = 0, None
+    for packets in _read_packets(device.pk, variables, start, end, cause):
         window_values = evaluation.look_up_windows(engine, packets)
         for packet in packets:
-            _wait(engine, group, cause, heard, packet.time)
+            _check_silence(engine, group, cause, last_seen, packet.time)
             packet.unknown_bits = motor.rounded_bits(packet.values.get("STATUS", 0))
             packet.motor = motor.read(packet.values, packet.unknown_bits, rated_amps, device.failed_inputs)
             packet.note_start(starts, device.start_sec)
             evaluation.evaluate(engine, packet, window_values, now=packet.time)
-            heard = packet.time
+            last_seen = packet.time
         count += len(packets)
-        if len(engine.outcomes) > MAX_EVENTS:
+        if len(engine.changes) > MAX_EVENTS:
             break
     else:
-        _wait(engine, group, cause, heard, end)
+        _check_silence(engine, group, cause, last_seen, end)
     events = [
-        {"type": outcome.step.value, "time": outcome.moment.time.astimezone(device.zone), "rules": outcome.rules}
-        for outcome in engine.outcomes
+        BacktestEvent(type=change.transition.value, time=change.moment.time.astimezone(device.zone), rules=change.rules)
+        for change in engine.changes
     ]
     local = start.astimezone(device.zone), end.astimezone(device.zone)
     return Result(*local, count, events[:MAX_EVENTS], truncated=len(events) > MAX_EVENTS)
 
 
-def _history(
+def _read_packets(
     device_id: str, variables: set[str], start: datetime, end: datetime, cause: Cause
 ) -> Iterator[list[Observation]]:
     while start < end:
@@ -98,9 +105,9 @@ def _history(
         start = until
 
 
-def _wait(engine: RuleEngine, group: Group, cause: Cause, heard: datetime | None, until: datetime) -> None:
-    """The silence checks of a gap between packets, each a second past a rule's threshold."""
+def _check_silence(engine: RuleEngine, group: Group, cause: Cause, last_seen: datetime | None, until: datetime) -> None:
+    """Run the silence checks that would have run between two packets, each a second past a rule's threshold."""
     for threshold in sorted(rule.threshold for rule in group.conditions if rule.kind == transitions.SILENCE):
-        if heard and (until - heard).total_seconds() > threshold + 1:
-            moment = Moment(cause, str(cause.context.device_id), heard + timedelta(seconds=threshold + 1))
+        if last_seen and (until - last_seen).total_seconds() > threshold + 1:
+            moment = Moment(cause, str(cause.context.device_id), last_seen + timedelta(seconds=threshold + 1))
             silence.update(engine, moment, group, threshold + 1, watched=threshold)

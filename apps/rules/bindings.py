@@ -25,9 +25,12 @@ GROUPS_WITH_RULES = f"""
 def groups_of(device_ids: Collection[str]) -> dict[str, list[Group]]:
     """Each device's active groups, in order of priority."""
     bound = set(sql.fetch(f"SELECT * FROM {BINDINGS} WHERE device_id = ANY(%s)", [list(device_ids)]))
-    conditions, count = defaultdict(list), len(GROUP_COLUMNS) + 1
-    for row in sql.fetch(GROUPS_WITH_RULES, {"ids": list({group_id for _, group_id in bound})}) if bound else ():
-        conditions[row[:count]].append(Condition(*row[count:]))
+    if not bound:
+        return defaultdict(list)
+    width = len(GROUP_COLUMNS) + 1  # A row has the group's columns, then `is_protection`, and then one rule's columns.
+    conditions = defaultdict(list)
+    for row in sql.fetch(GROUPS_WITH_RULES, {"ids": list({group_id for _, group_id in bound})}):
+        conditions[row[:width]].append(Condition(*row[width:]))
     groups = {
         fields[0]: Group(**dict(zip(Group.__struct_fields__, fields, strict=False)), conditions=rules)
         for fields, rules in conditions.items()

@@ -1,4 +1,4 @@
-"""Keeps what is known of each device's clock, and judges packets' times by it."""
+"""Keeps what is known of each device's clock, and uses it to decide which packets are live."""
 
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
@@ -41,8 +41,8 @@ def read(packets: Sequence[Observation], now: datetime) -> None:
         for packet in upload:
             times = packet.time.timestamp(), received.timestamp()
             packet.clock_stopped = clock.has_stopped
-            packet.timing = clock.take(*times, now.timestamp(), is_flagged=packet.clock_flagged)
-            packet.made = datetime.fromtimestamp(clock.made(*times, is_flagged=packet.clock_flagged), UTC)
+            packet.timing = clock.classify(*times, now.timestamp(), is_flagged=packet.clock_flagged)
+            packet.made = datetime.fromtimestamp(clock.made_at(*times, is_flagged=packet.clock_flagged), UTC)
     _save(clocks)
     publish_all(alerts)
 

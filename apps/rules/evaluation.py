@@ -15,7 +15,7 @@ from apps.rules.transitions import Condition, Group
 from apps.telemetry import catalogue, motor
 from apps.telemetry.motor import Motor
 
-WindowValues = dict[window_statistics.Need, float | None]
+WindowValues = dict[window_statistics.Lookup, float | None]
 PHASE_MEANS = {f"{family}_A": [family + phase for phase in catalogue.PHASES] for family in ("IRMS", "VRMS")}
 
 
@@ -30,9 +30,9 @@ class Observation(msgspec.Struct):
     values: dict[str, float]
     unknown_bits: int = 0  # of STATUS
 
-    # From `clocks.read`
+    # `clocks.read` fills these in.
     timing: Timing = Timing.LIVE
-    made: datetime | None = None
+    made: datetime | None = None  # when the packet was made, by Qapu's clock
     clock_stopped: bool = False
     clock_switched: bool = False  # with this packet it has stopped, or begun to run again
 
@@ -45,7 +45,7 @@ class Observation(msgspec.Struct):
         return self.received if self.clock_stopped else self.time
 
     def note_start(self, starts: Starts, start_sec: int) -> None:
-        self.is_start = starts.note(self.motor, self.rule_time, self.received)
+        self.is_start = starts.observe(self.motor, self.rule_time, self.received)
         self.allowance_sec = starts.allowance_left(self.motor, self.rule_time, self.received, start_sec)
 
 
@@ -60,7 +60,7 @@ def look_up_windows(engine: RuleEngine, observations: Sequence[Observation]) -> 
 
 
 def evaluate(engine: RuleEngine, packet: Observation, window_values: WindowValues, now: datetime) -> list[Finding]:
-    """Move each group on, and return what the protections among them found."""
+    """Evaluate the device's groups on a packet, and return what the protections among them found."""
     is_live = packet.timing is Timing.LIVE
     moment = Moment(packet.cause, packet.device_id, packet.rule_time, is_live, packet.values.get("PUBLISH"))
     silent_for = (now - packet.received).total_seconds()
@@ -68,8 +68,8 @@ def evaluate(engine: RuleEngine, packet: Observation, window_values: WindowValue
     for group in engine.groups.get(packet.device_id, ()):
         state = engine.states[packet.device_id, group.id]
         if packet.clock_switched:  # a duration that began on one clock cannot go on by the other
-            state.streaks = {key: each for key, each in state.streaks.items() if each.holds or each.has_held}
-        if group.has_silence_rule and not is_live and silence.holds(group, state):
+            state.streaks = {key: each for key, each in state.streaks.items() if each.is_met or each.was_met}
+        if group.has_silence_rule and not is_live and silence.is_silent(group, state):
             # However old the packet is, its arrival was a sign of life.
             silence.update(engine, Moment(packet.cause, packet.device_id, now), group, silent_for)
         if packet.timing is not Timing.OUT_OF_ORDER:
@@ -88,7 +88,7 @@ def _evaluate_group(
     silent_for: float,
 ) -> Finding | None:
     state, time = engine.states[packet.device_id, group.id], moment.time.timestamp()
-    ends_silence = group.has_silence_rule and silence.holds(group, state)
+    ends_silence = group.has_silence_rule and silence.is_silent(group, state)
     if packet.is_start and group.is_protection and not group.is_supply:
         state.streaks, state.is_tripped = {}, False
 
@@ -97,23 +97,24 @@ def _evaluate_group(
         value = value_of(rule, packet, window_values)
         if value is None:
             missing.append(rule)
-        elif rule.kind == transitions.SILENCE and state.holds(rule):
+        elif rule.kind == transitions.SILENCE and state.is_met(rule):
             value = silent_for
-        elif rule.waits_for_start and packet.allowance_sec and not state.holds(rule):
+        elif rule.waits_for_start and packet.allowance_sec and not state.is_met(rule):
             value = None
         values.append(value)
     verdicts = [
-        transitions.judge(group, rule, state, value, time) for rule, value in zip(group.conditions, values, strict=True)
+        transitions.evaluate_rule(group, rule, state, value, time)
+        for rule, value in zip(group.conditions, values, strict=True)
     ]
     if group.has_silence_rule:
         state.known_rules = [rule.id for rule, each in zip(group.conditions, verdicts, strict=True) if each is not None]
-    if ends_silence:  # that must count even if this packet lacks the other rules' values
+    if ends_silence:  # The end of a silence counts even if this packet lacks the other rules' values
         verdicts = transitions.last_verdicts(group, state)
 
     has_triggered = engine.advance(moment, group, values, verdicts)
     if missing or state.blind_packets:
         is_unknown = transitions.combine(group.match_type, verdicts) is None
-        engine.note_blindness(moment, group, _failed_variables(missing, packet) if is_unknown else [])
+        engine.check_blindness(moment, group, _failed_variables(missing, packet) if is_unknown else [])
     if not group.is_protection:
         return None
     finding = protections.find(

@@ -77,7 +77,7 @@ class RuleGroup(Updated):
 
     @property
     def devices(self) -> models.QuerySet[Device]:
-        """Those that it names, apart from its project's or the fleet's."""
+        """The devices that it names individually. `watched` adds those of its project, or of the whole fleet."""
         return Device.objects.filter(station__rule_groups=self)
 
     @property
@@ -146,28 +146,30 @@ class Rule(Updated):
 
     @property
     def subject(self) -> str:
-        return {
-            transitions.BIT: f"bit {self.bit} of {self.variable}",
-            transitions.STATISTIC: f"{self.period} {self.statistic} of {self.variable}",
-            transitions.SILENCE: "seconds of silence",
-        }.get(self.kind, self.variable)
+        text = {
+            transitions.BIT: _("bit {bit} of {variable}"),
+            transitions.STATISTIC: _("{period} {statistic} of {variable}"),
+            transitions.SILENCE: _("seconds of silence"),
+        }.get(self.kind, "{variable}")
+        return text.format(bit=self.bit, variable=self.variable, period=self.period, statistic=self.statistic)
 
     def clean(self) -> None:
         self.variable = dictionary.load().name_of(self.variable.strip())
         if self.threshold is not None and (problems := self._misplaced_fields() or self._impossible_values()):
             raise ValidationError(problems)
 
-    def _misplaced_fields(self) -> dict[str, str]:
+    def _misplaced_fields(self) -> dict[str, ValidationError]:
         needed = {
             transitions.BIT: {"variable", "bit"},
             transitions.STATISTIC: {"variable", "period", "statistic"},
             transitions.SILENCE: set(),
         }.get(self.kind, {"variable"})
         given = {name for name in ("variable", "bit", "period", "statistic") if getattr(self, name) not in (None, "")}
-        missing = dict.fromkeys(needed - given, _("A {} rule needs this.").format(self.kind))
-        return missing | dict.fromkeys(given - needed, _("A {} rule has no use for this.").format(self.kind))
+        missing = ValidationError(_("A {} rule needs this.").format(self.kind), code="required")
+        unused = ValidationError(_("A {} rule has no use for this.").format(self.kind), code="not_applicable")
+        return dict.fromkeys(needed - given, missing) | dict.fromkeys(given - needed, unused)
 
-    def _impossible_values(self) -> dict[str, str]:
+    def _impossible_values(self) -> dict[str, ValidationError]:
         problems = {}
         compare = transitions.OPERATORS.get(self.operator)
         if self.kind == transitions.SILENCE:
@@ -187,10 +189,9 @@ class Rule(Updated):
                 )
             elif compare and self.reset_threshold != self.threshold and compare(self.reset_threshold, self.threshold):
                 side = _("below") if ">" in self.operator else _("above")
-                problems["reset_threshold"] = gettext("With {operator} it must be {side} the threshold.").format(
-                    operator=self.operator, side=side
-                )
-        return problems
+                message = _("With {operator} it must be {side} the threshold.")
+                problems["reset_threshold"] = message.format(operator=self.operator, side=side)
+        return {field: ValidationError(problem, code="impossible_rule") for field, problem in problems.items()}
 
 
 class DeviceRuleState(Updated):
@@ -235,8 +236,9 @@ class SilenceWatch(Updated):
 
     check_time = models.DateTimeField()
     start_time = models.DateTimeField()
-    heard_time = models.DateTimeField(null=True)  # of the fleet's newest packet, at that check
-    usual_lull = models.DurationField(default=timedelta(minutes=16))  # the longest of late in which none came
+    last_packet_time = models.DateTimeField(null=True, db_column="heard_time")  # of the whole fleet, at that check
+    # The longest recent time in which no device reported.
+    usual_gap = models.DurationField(default=timedelta(minutes=16), db_column="usual_lull")
 
     class Meta:
         db_table = "silence_watch"

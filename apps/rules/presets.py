@@ -1,30 +1,31 @@
-"""Ready-made rule groups for what these users fear. Each takes one number, its limit."""
+"""Rule templates: ready-made rule groups for the common faults of a pump. Each takes one number, its limit."""
 
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
-from typing import Any
 
 from django.core.exceptions import ValidationError
 from django.db import transaction
+from django.utils.functional import Promise
 from django.utils.translation import gettext
+from django.utils.translation import gettext_lazy as _
 
 from apps.devices import ownership, stations
 from apps.devices.models import Device
 from apps.devices.models.sites import MOTOR
 from apps.rules.models import Rule, RuleGroup
 
-Rules = list[dict[str, Any]]
+Rules = list[dict[str, object]]
 
 
 @dataclass(frozen=True)
 class Template:
     english: str
     turkish: str
-    limit_meaning: str  # empty if it takes no limit
+    limit_meaning: str | Promise  # empty if it takes no limit
     default_limit: float | None
     rules: Callable[[float, Device], Rules]
     match_type: str = "any"
-    limit_of: Callable[[Device], float | None] = lambda _: None  # for one without a default
+    limit_of: Callable[[Device], float | None] = lambda _device: None  # used if there is no default limit
 
     def title(self, language: str) -> str:
         return self.turkish if language == "tr" else self.english
@@ -32,10 +33,11 @@ class Template:
     def rules_for(self, device: Device, limit: float | None) -> Rules:
         if limit is None:
             limit = self.limit_of(device) if self.default_limit is None else self.default_limit
-        if (limit is None) == bool(self.limit_meaning):
-            raise ValidationError(
-                {"limit": f"Give {self.limit_meaning}." if limit is None else gettext("This has no limit.")}
-            )
+        if limit is None and self.limit_meaning:
+            message = gettext("Give {}.").format(self.limit_meaning)
+            raise ValidationError({"limit": ValidationError(message, code="required")})
+        if limit is not None and not self.limit_meaning:
+            raise ValidationError({"limit": ValidationError(_("This has no limit."), code="not_applicable")})
         return self.rules(limit or 0, device)
 
 
@@ -58,66 +60,73 @@ def after_start(rules: Rules) -> Rules:
     return [rule | {"waits_for_start": True} for rule in rules]
 
 
-def _bit(bit: int, value: int) -> dict[str, Any]:
+def _bit(bit: int, value: int) -> dict[str, object]:
     return {"kind": "bit", "variable": "STATUS", "bit": bit, "operator": "==", "threshold": value}
 
 
-VOLTAGES, CURRENTS = ([f"{family}_{phase}" for phase in "RST"] for family in ("VRMS", "IRMS"))
+VOLTAGES = ["VRMS_R", "VRMS_S", "VRMS_T"]
+CURRENTS = ["IRMS_R", "IRMS_S", "IRMS_T"]
 
 # The voltage limits are 230 V ± 10%, as in EN 50160.
 TEMPLATES = {
     "over_voltage": Template(
         "Over-voltage",
         "Yüksek gerilim",
-        "the highest phase voltage, in V",
+        _("the highest phase voltage, in V"),
         253,
-        lambda v, _device: compare(VOLTAGES, ">", v, v * 0.98),
+        lambda volts, _device: compare(VOLTAGES, ">", volts, volts * 0.98),
     ),
     "under_voltage": Template(
         "Under-voltage",
         "Düşük gerilim",
-        "the lowest phase voltage, in V",
+        _("the lowest phase voltage, in V"),
         207,
-        lambda v, _device: after_start(compare(VOLTAGES, "<", v, v * 1.02)),
+        lambda volts, _device: after_start(compare(VOLTAGES, "<", volts, volts * 1.02)),
     ),
-    "lost_phase": Template("Lost phase", "Faz kaybı", "", None, lambda _, _device: [_bit(bit, 0) for bit in (1, 2, 3)]),
+    "lost_phase": Template(
+        "Lost phase", "Faz kaybı", "", None, lambda _limit, _device: [_bit(bit, 0) for bit in (1, 2, 3)]
+    ),
     "imbalance": Template(
         "Voltage imbalance",
         "Gerilim dengesizliği",
-        "the highest imbalance, in %",
+        _("the highest imbalance, in %"),
         4,  # of the phase voltages, which is about 2% of the line voltages by which NEMA rates motors
-        lambda p, _device: compare(["VRMS_IMB"], ">", p, p * 0.8),
+        lambda percent, _device: compare(["VRMS_IMB"], ">", percent, percent * 0.8),
     ),
     "over_current": Template(
         "Over-current",
         "Aşırı akım",
-        "the highest phase current, in A, or the motor's nameplate",
+        _("the highest phase current, in A, or the motor's nameplate"),
         None,
-        lambda a, _device: after_start(compare(CURRENTS, ">", a, a * 0.95)),
+        lambda amps, _device: after_start(compare(CURRENTS, ">", amps, amps * 0.95)),
         limit_of=_overload,
     ),
     "dry_running": Template(
         "Dry running",
         "Kuru çalışma",
-        "the current in A below which the running pump lifts no water",
+        _("the current in A below which the running pump lifts no water"),
         None,
-        lambda a, _device: [_bit(0, 1), *after_start(compare(["IRMS_A"], "<", a, a * 1.05))],
+        lambda amps, _device: [_bit(0, 1), *after_start(compare(["IRMS_A"], "<", amps, amps * 1.05))],
         match_type="all",
     ),
     "frost": Template(
         "Frost",
         "Don tehlikesi",
-        "the lowest air temperature, in °C",
+        _("the lowest air temperature, in °C"),
         2,
-        lambda c, _device: compare(["AT"], "<", c, c + 1),
+        lambda degrees, _device: compare(["AT"], "<", degrees, degrees + 1),
     ),
     "low_battery": Template(
-        "Low battery", "Düşük pil", "the lowest charge, in %", 20, lambda p, _device: compare(["B_SOC"], "<", p, p + 10)
+        "Low battery",
+        "Düşük pil",
+        _("the lowest charge, in %"),
+        20,
+        lambda percent, _device: compare(["B_SOC"], "<", percent, percent + 10),
     ),
     "silence": Template(
         "Silence",
         "Cihaz sessiz",
-        "the longest silence, in seconds",
+        _("the longest silence, in seconds"),
         3900,
         lambda seconds, _device: [{"kind": "silence", "operator": ">=", "threshold": seconds}],
     ),
@@ -125,22 +134,24 @@ TEMPLATES = {
 
 
 @transaction.atomic
-def create(name: str, devices: Collection[Device], limit: float | None, language: str, **options: Any) -> RuleGroup:
+def create(name: str, devices: Collection[Device], limit: float | None, language: str, **options: object) -> RuleGroup:
     stations.check_not_swapped(ownership.lock_all(Device.objects.filter(pk__in=[device.pk for device in devices])))
     template = TEMPLATES[name]
     first, *others = (template.rules_for(device, limit) for device in devices)
     if any(other != first for other in others):
-        raise ValidationError({"devices": gettext("These devices need different limits; make a group for each.")})
-    rules = [Rule(**rule) for rule in first]
+        message = _("These devices need different limits; make a group for each.")
+        raise ValidationError({"devices": ValidationError(message, code="limits_differ")})
     group = RuleGroup.objects.create(
         name=template.title(language), match_type=template.match_type, notify_on_reset=True, **options
     )
-    for rule in rules:
-        rule.group = group
+    for fields in first:
+        rule = Rule(group=group, **fields)
         try:
             rule.full_clean()
         except ValidationError as error:
-            raise ValidationError({"limit": error.messages}) from None
+            raise ValidationError(
+                {"limit": [each for errors in error.error_dict.values() for each in errors]}
+            ) from None
         rule.save()
     group.set_devices(devices)
     return group

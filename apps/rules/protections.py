@@ -18,9 +18,9 @@ class Finding(msgspec.Struct, omit_defaults=True, gc=False):
     is_new: bool = False  # it was not true before, in this run
     is_clear: bool = False  # it is false, and no duration is running
     is_unresolved: bool = False  # it was true or is about to be, and has not been found false since
-    has_triggered: bool = False  # so its steps will report it
+    has_triggered: bool = False  # If it has, its steps will report it.
     recheck_sec: float | None = None  # until a duration or a start's allowance runs out
-    values: dict[str, float] = {}  # by its rules' subjects, if it is true
+    values: dict[str, float] = {}  # If it is true, the values that its rules read, by `Condition.subject`.
 
 
 def find(
@@ -47,20 +47,23 @@ def find(
         for rule, value in zip(group.conditions, values, strict=True)
         if value is not None and state.is_pending(rule)
     }
-    once_run_out = [rule.id in remaining or each for rule, each in zip(group.conditions, verdicts, strict=True)]
-    is_building = bool(remaining) and transitions.combine(group.match_type, once_run_out) is not False
-    waits = list(remaining.values()) if is_building else []
+    verdicts_after_durations = [
+        rule.id in remaining or each for rule, each in zip(group.conditions, verdicts, strict=True)
+    ]
+    is_about_to_trip = bool(remaining) and transitions.combine(group.match_type, verdicts_after_durations) is not False
+    waits = list(remaining.values()) if is_about_to_trip else []
     if allowance_sec and any(rule.waits_for_start for rule in group.conditions):
         waits.append(allowance_sec)
-    finding.recheck_sec = max(min(waits), 1) if waits and not verdict else None
+    if waits and not verdict:
+        finding.recheck_sec = max(min(waits), 1)
     finding.is_clear = verdict is False and not waits
-    may_be_true = state.is_tripped and (group.match_type == "not" or any(map(state.holds, group.conditions)))
-    finding.is_unresolved = bool(verdict) or may_be_true or is_building
+    may_be_true = state.is_tripped and (group.match_type == "not" or any(map(state.is_met, group.conditions)))
+    finding.is_unresolved = bool(verdict) or may_be_true or is_about_to_trip
     return finding
 
 
 def is_still_true(group: Group, values: Mapping[str, float], assumed_bits: Mapping[int, int]) -> bool:
-    """Whether the values of a fault still make a protection true. It may have been edited, or copied, since."""
+    """Whether the values of a fault still make a protection true. The group may have been edited since."""
     verdicts: list[Verdict] = []
     for rule in group.conditions:
         value = values.get(rule.subject)

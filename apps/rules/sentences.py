@@ -8,9 +8,9 @@ from apps.rules.models import Rule, RuleGroup
 
 
 def of_group(group: RuleGroup) -> str:
-    glue = gettext(", and ") if group.match_type == RuleGroup.Match.ALL else gettext(", or ")
-    rules = glue.join(map(of_rule, group.rules.all()))
-    return (gettext("Unless {}.") if group.match_type == RuleGroup.Match.NOT else gettext("When {}.")).format(rules)
+    separator = gettext(", and ") if group.match_type == RuleGroup.Match.ALL else gettext(", or ")
+    sentence = gettext("Unless {}.") if group.match_type == RuleGroup.Match.NOT else gettext("When {}.")
+    return sentence.format(separator.join(map(of_rule, group.rules.all())))
 
 
 def of_rule(rule: Rule) -> str:
@@ -21,19 +21,19 @@ def of_rule(rule: Rule) -> str:
     }.get(rule.kind, "{variable}")
     named = subject.format(bit=rule.bit, variable=rule.variable, period=rule.period, statistic=gettext(rule.statistic))
     comparison = {
-        ">": gettext("{} is above {}"),
-        ">=": gettext("{} is at least {}"),
-        "<": gettext("{} is below {}"),
-        "<=": gettext("{} is at most {}"),
-        "==": gettext("{} is {}"),
-        "!=": gettext("{} is not {}"),
-    }[rule.operator].format(named, _number(rule.threshold))
+        ">": gettext("{subject} is above {limit}"),
+        ">=": gettext("{subject} is at least {limit}"),
+        "<": gettext("{subject} is below {limit}"),
+        "<=": gettext("{subject} is at most {limit}"),
+        "==": gettext("{subject} is {limit}"),
+        "!=": gettext("{subject} is not {limit}"),
+    }[rule.operator].format(subject=named, limit=_number(rule.threshold))
     if rule.duration_sec:
-        comparison = gettext("{} for {} s").format(comparison, rule.duration_sec)
+        comparison = gettext("{rule} for {seconds} s").format(rule=comparison, seconds=rule.duration_sec)
     if rule.waits_for_start:
         comparison = gettext("{} once the pump has started").format(comparison)
     if rule.reset_threshold is not None:
-        comparison = gettext("{} (ending at {})").format(comparison, _number(rule.reset_threshold))
+        comparison = gettext("{rule} (ending at {limit})").format(rule=comparison, limit=_number(rule.reset_threshold))
     return comparison
 
 

@@ -13,16 +13,16 @@ from apps.rules.models import SilenceWatch
 from apps.rules.protections import Finding
 from apps.rules.transitions import Group, State
 
-OUTAGE = timedelta(minutes=2)  # without a check, which is due every 30 s
-LONGEST_GRACE_SECONDS = 65 * 60  # after an outage: two reports of the slowest device, and a little
-FLEET = 20  # fewer devices may well share one power cut
-LULL_HALF_LIFE = timedelta(days=1)
-LAST_HEARD = """
+OUTAGE = timedelta(minutes=2)  # Checks are due every 30 s, so this long without one means that Qapu was down.
+LONGEST_GRACE_SECONDS = 65 * 60  # After an outage, this is time for two reports of the slowest device.
+SMALLEST_FLEET = 20  # Fewer devices than this may all be silent because of one power cut.
+GAP_HALF_LIFE = timedelta(days=1)
+LAST_REPORT = """
     SELECT max(last_seen), count(*) FROM device_contacts
     WHERE last_seen >= (SELECT max(last_seen) FROM device_contacts) - interval '65 minutes'
 """
 
-# The devices that are past a silence threshold, and those that a silence rule may still hold for
+# The devices that are past a silence threshold, and those for which a silence rule may still be met
 CANDIDATES = f"""
     SELECT DISTINCT bindings.device_id
     FROM rules r
@@ -40,7 +40,7 @@ def candidates(now: datetime) -> list[str]:
 
 
 def judge(engine: RuleEngine, moment: Moment, last_seen: datetime, watched: float) -> list[Finding]:
-    """Move a device's groups on, and return what its protections find. `watched` is how long Qapu has listened."""
+    """Evaluate a device's silence rules, and return its protections' findings. Qapu has been up `watched` seconds."""
     seconds = max((moment.time - last_seen).total_seconds(), 0)
     findings = []
     for group in engine.groups.get(moment.device_id, ()):
@@ -48,27 +48,27 @@ def judge(engine: RuleEngine, moment: Moment, last_seen: datetime, watched: floa
             continue
         has_triggered = update(engine, moment, group, seconds, watched)
         state = engine.states[moment.device_id, group.id]
-        if group.is_protection and holds(group, state):
+        if group.is_protection and is_silent(group, state):
             values, verdicts = [None] * len(group.conditions), transitions.last_verdicts(group, state)
             findings.append(protections.find(group, state, values, verdicts, moment.time.timestamp(), is_live=True))
             findings[-1].has_triggered = has_triggered
     return findings
 
 
-def holds(group: Group, state: State) -> bool:
-    return any(rule.kind == transitions.SILENCE and state.holds(rule) for rule in group.conditions)
+def is_silent(group: Group, state: State) -> bool:
+    return any(rule.kind == transitions.SILENCE and state.is_met(rule) for rule in group.conditions)
 
 
 def update(engine: RuleEngine, moment: Moment, group: Group, seconds: float, watched: float = 0) -> bool:
-    """Judge a group's silence rules, and say whether it triggered. Its other rules keep their last verdict."""
+    """Evaluate a group's silence rules, and return whether it triggered. Its other rules keep their last verdict."""
     state = engine.states[moment.device_id, group.id]
     rules = [rule for rule in group.conditions if rule.kind == transitions.SILENCE]
-    before = [state.holds(rule) for rule in rules]
+    before = [state.is_met(rule) for rule in rules]
     for rule in rules:
-        # While Qapu was not listening, a device had no chance to be heard.
-        if state.holds(rule) or watched >= min(rule.threshold, LONGEST_GRACE_SECONDS):
-            transitions.judge(group, rule, state, seconds, moment.time.timestamp())
-    after = [state.holds(rule) for rule in rules]
+        # While Qapu was not listening, a device had no chance to report.
+        if state.is_met(rule) or watched >= min(rule.threshold, LONGEST_GRACE_SECONDS):
+            transitions.evaluate_rule(group, rule, state, seconds, moment.time.timestamp())
+    after = [state.is_met(rule) for rule in rules]
     may_trigger = any(after) and (not state.has_acted or group.cooldown_sec > 0)
     if after == before and not may_trigger:
         return False
@@ -78,29 +78,29 @@ def update(engine: RuleEngine, moment: Moment, group: Group, seconds: float, wat
 
 @transaction.atomic
 def listening_since(now: datetime) -> datetime:
-    """Note that Qapu is listening, and return since when it has been."""
+    """Record that Qapu is listening, and return since when it has been."""
     locks.hold(locks.Lock.SILENCE)
     watch = SilenceWatch.objects.first() or SilenceWatch(check_time=now, start_time=now)
     if now - watch.check_time > OUTAGE:
         publish(events.Outage(Cause(), start=watch.check_time, end=now))
         watch.start_time = now
-    if (deaf_since := _deaf_since(watch, now)) and now > deaf_since:
-        if watch.start_time <= deaf_since:
-            publish(events.FleetSilent(Cause(), since=deaf_since))
+    if (outage_start := _outage_start(watch, now)) and now > outage_start:
+        if watch.start_time <= outage_start:
+            publish(events.FleetSilent(Cause(), since=outage_start))
         watch.start_time = now
     watch.check_time = max(watch.check_time, now)
     watch.save()
     return watch.start_time
 
 
-def _deaf_since(watch: SilenceWatch, now: datetime) -> datetime | None:
-    """If no packet comes until then, the web server or the APN is down, which the ticks cannot show.
+def _outage_start(watch: SilenceWatch, now: datetime) -> datetime | None:
+    """The time after which a fleet that has sent nothing counts as an outage of the web server or the APN.
 
-    A fleet that reports on the hour has long lulls of its own, so what is usual is learnt.
+    A fleet that reports on the hour has long gaps of its own, so the usual gap is learnt.
     """
-    ((newest, heard),) = sql.fetch(LAST_HEARD)
-    if watch.heard_time and newest and newest > watch.heard_time:
-        fading = 0.5 ** ((newest - watch.heard_time) / LULL_HALF_LIFE)
-        watch.usual_lull = max(watch.usual_lull * fading, watch.check_time - watch.heard_time)
-    watch.heard_time = newest
-    return newest + max(OUTAGE, 2 * watch.usual_lull) if heard >= FLEET else None
+    ((newest, device_count),) = sql.fetch(LAST_REPORT)
+    if watch.last_packet_time and newest and newest > watch.last_packet_time:
+        fading = 0.5 ** ((newest - watch.last_packet_time) / GAP_HALF_LIFE)
+        watch.usual_gap = max(watch.usual_gap * fading, watch.check_time - watch.last_packet_time)
+    watch.last_packet_time = newest
+    return newest + max(OUTAGE, 2 * watch.usual_gap) if device_count >= SMALLEST_FLEET else None

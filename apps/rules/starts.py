@@ -1,4 +1,4 @@
-"""Finds a pump's starts among its packets, as rules wait for a start to be over and then begin their durations anew."""
+"""Detects a pump's starts in its packets. Some rules ignore the starting time, and durations restart with each run."""
 
 from datetime import datetime
 
@@ -10,10 +10,10 @@ from apps.telemetry.motor import Motor
 class Starts(msgspec.Struct, omit_defaults=True, gc=False):
     was_running: bool = False
     commanded: datetime | None = None  # when Qapu sent a start that no packet has shown yet
-    stamp: datetime | None = None  # of the newest start's first packet,
-    received: datetime | None = None  # and when that arrived
+    stamp: datetime | None = None  # the time stamp of the last start's first packet
+    received: datetime | None = None  # when that packet arrived
 
-    def note(self, motor: Motor, stamp: datetime, received: datetime) -> bool:
+    def observe(self, motor: Motor, stamp: datetime, received: datetime) -> bool:
         """Whether this packet is the first of a run."""
         is_commanded = self.commanded is not None and received >= self.commanded and motor.is_running is not False
         is_start = is_commanded or bool(motor.is_running and not self.was_running)
@@ -24,6 +24,7 @@ class Starts(msgspec.Struct, omit_defaults=True, gc=False):
         return is_start
 
     def allowance_left(self, motor: Motor, stamp: datetime, received: datetime, start_sec: int) -> float:
+        """How many seconds of the pump's starting time are left."""
         if self.commanded and received >= self.commanded:  # the contactor is closing
             elapsed = received - self.commanded
         elif not self.stamp or not self.received or motor.is_running is False:

@@ -1,4 +1,4 @@
-"""When a rule holds, and when its group triggers and resets. Times are seconds since 1970."""
+"""When a rule is met, and when its group triggers and resets. Times are seconds since 1970."""
 
 import operator
 from collections.abc import Sequence
@@ -20,7 +20,8 @@ OPERATORS = {
 VALUE, BIT, STATISTIC, SILENCE = "value", "bit", "statistic", "silence"
 PERCENT = "percent"  # a statistic: the variable's sum, as a percentage of the same window's active energy
 
-BLIND_PACKETS, BLIND_SECONDS = 3, 65 * 60
+BLIND_PACKETS = 3
+BLIND_SECONDS = 65 * 60
 
 Verdict = bool | None  # None is unknown
 
@@ -41,7 +42,7 @@ class Condition(msgspec.Struct, frozen=True, gc=False):
 
     @property
     def subject(self) -> str:
-        """What it reads, the same for every rule that reads that."""
+        """Names the value that the rule reads. Rules that read the same value have the same subject."""
         return f"{self.kind} {self.variable} {self.bit} {self.period} {self.statistic}"
 
     @property
@@ -94,12 +95,12 @@ class Streak(msgspec.Struct, omit_defaults=True):
 
     since: float
     last: float
-    holds: bool = False  # it has lasted for the rule's duration
-    has_held: bool = False  # it did before a gap, and the duration runs again
+    is_met: bool = msgspec.field(default=False, name="holds")  # It has lasted for the rule's duration.
+    was_met: bool = msgspec.field(default=False, name="has_held")  # It had before a gap, and the duration runs again.
 
 
 class State(msgspec.Struct, omit_defaults=True):
-    """What a group remembers of one device."""
+    """What a group remembers of one device. It is stored as JSON, so a renamed field needs its old `name`."""
 
     is_active: bool = False
     trigger_time: float | None = None
@@ -107,56 +108,57 @@ class State(msgspec.Struct, omit_defaults=True):
     has_acted: bool = False  # false for an active group whose trigger was historical
     is_tripped: bool = False  # a protection's last verdict, which no cooldown holds back
     streaks: dict[int, Streak] = {}
-    known_rules: list[int] = []  # beside a silence rule: those that the last packet gave a verdict
+    known_rules: list[int] = []  # In a group with a silence rule, the rules that had a verdict at the last packet.
     blind_since: float = 0.0
     blind_packets: int = 0
     is_blind: bool = False
 
-    def holds(self, condition: Condition) -> bool:
-        return condition.id in self.streaks and self.streaks[condition.id].holds
+    def is_met(self, condition: Condition) -> bool:
+        return condition.id in self.streaks and self.streaks[condition.id].is_met
 
     def is_pending(self, condition: Condition) -> bool:
         """Whether its comparison is true, and its duration is still running."""
-        return condition.id in self.streaks and not self.streaks[condition.id].holds
+        return condition.id in self.streaks and not self.streaks[condition.id].is_met
 
 
-class Step(Enum):
+class Transition(Enum):
     TRIGGER = "trigger"
     RESET = "reset"
-    RELEASE = "release"  # of the actions that a historical trigger held back
+    RELEASE = "release"  # A live packet confirms a historical trigger, so its steps are now due.
 
 
-def judge(group: Group, condition: Condition, state: State, value: float | None, time: float) -> Verdict:
+def evaluate_rule(group: Group, condition: Condition, state: State, value: float | None, time: float) -> Verdict:
+    """Compare the value with the rule's threshold, and update the rule's streak in `state`."""
     if value is None:
         return None
     streak = state.streaks.get(condition.id)
     limit = condition.threshold
-    if streak and (streak.holds or streak.has_held) and condition.reset_threshold is not None:
+    if streak and (streak.is_met or streak.was_met) and condition.reset_threshold is not None:
         limit = condition.reset_threshold
     if not OPERATORS[condition.operator](value, limit):
         state.streaks.pop(condition.id, None)
         return False
     if not condition.duration_sec:
-        if not (streak and streak.holds):
-            state.streaks[condition.id] = Streak(time, time, holds=True)
+        if not (streak and streak.is_met):
+            state.streaks[condition.id] = Streak(time, time, is_met=True)
         return True
     if not streak or abs(time - streak.last) > condition.max_gap_sec:
-        has_held = streak is not None and (streak.holds or streak.has_held)
-        streak = state.streaks[condition.id] = Streak(time, time, has_held=has_held)
+        was_met = streak is not None and (streak.is_met or streak.was_met)
+        streak = state.streaks[condition.id] = Streak(time, time, was_met=was_met)
     streak.last = time
-    streak.holds |= time - streak.since >= condition.duration_sec
-    if streak.holds:
+    streak.is_met |= time - streak.since >= condition.duration_sec
+    if streak.is_met:
         return True
     # After a gap the rule must not reset an alarm whose cause is still there. Under `not`, false would trigger one.
-    return None if streak.has_held or group.match_type == "not" else False
+    return None if streak.was_met or group.match_type == "not" else False
 
 
 def last_verdicts(group: Group, state: State) -> list[Verdict]:
-    """For the start or end of a silence. A rule without a value counts as false, except where that would trigger."""
+    """The verdicts when a silence starts or ends. A rule without a value is false, unless that would trigger."""
     verdicts: list[Verdict] = []
     for rule in group.conditions:
         is_known = rule.kind == SILENCE or rule.id in state.known_rules or group.match_type != "not"
-        verdicts.append(state.holds(rule) or (False if is_known else None))
+        verdicts.append(state.is_met(rule) if is_known or state.is_met(rule) else None)
     return verdicts
 
 
@@ -174,14 +176,19 @@ def becomes_blind(state: State, time: float, *, lacks_values: bool) -> bool:
 
 
 def combine(match_type: str, verdicts: Sequence[Verdict]) -> Verdict:
-    settling = match_type != "all"  # one false rule settles `all`; one true rule settles `any` and `not`
-    if settling in verdicts:
-        return match_type == "any"
-    return None if None in verdicts else match_type != "any"
+    if match_type == "all":
+        deciding, result = False, False  # One false rule makes the group false.
+    else:
+        deciding, result = True, match_type == "any"  # One true rule makes `any` true, and `not` false.
+    if deciding in verdicts:
+        return result
+    return None if None in verdicts else not result
 
 
-def advance(group: Group, state: State, verdict: Verdict, time: float, is_live: bool) -> tuple[Step, bool] | None:
-    """Move the group on by one verdict. Returns the step that it takes, if any, and whether its actions are due."""
+def advance(
+    group: Group, state: State, verdict: Verdict, time: float, *, is_live: bool
+) -> tuple[Transition, bool] | None:
+    """Update the group's state with a verdict. Returns its transition, if any, and whether its steps are due."""
     if verdict is None:
         return None
     if not verdict:
@@ -189,15 +196,15 @@ def advance(group: Group, state: State, verdict: Verdict, time: float, is_live: 
             return None
         is_due = is_live and state.has_acted
         state.is_active = state.has_acted = False
-        return Step.RESET, is_due
+        return Transition.RESET, is_due
 
     # Time can run backward here, when a flagged packet's time of receipt is followed by a good packet's own.
     is_cooling = state.trigger_time is not None and abs(time - state.trigger_time) < group.cooldown_sec
     if not is_cooling and (group.multi_trigger or not state.is_active):
         state.is_active, state.trigger_time = True, time
         state.has_acted |= is_live
-        return Step.TRIGGER, is_live
+        return Transition.TRIGGER, is_live
     if state.is_active and is_live and not state.has_acted:
         state.has_acted = True
-        return Step.RELEASE, True
+        return Transition.RELEASE, True
     return None

@@ -13,7 +13,8 @@ from apps.telemetry.models import Variable
 
 def check_binding(devices: Collection[Device], project: object, all_devices: bool) -> None:
     if not (devices or project or all_devices):
-        raise ValidationError({"devices": gettext("Give the group some devices, a project, or all devices.")})
+        message = gettext("Give the group some devices, a project, or all devices.")
+        raise ValidationError({"devices": ValidationError(message, code="required")})
     stations.check_not_swapped([device.pk for device in devices])
 
 
@@ -25,9 +26,8 @@ def check_variable(variable: str, devices: Collection[Device]) -> None:
     if any(variable in values for values in latest.load([device.pk for device in devices]).values()):
         return
     if is_family:
-        raise ValidationError(
-            gettext("{} comes in parts; name one of {}.").format(variable, ", ".join(catalogue.ARRAYS[variable]))
-        )
-    raise ValidationError(
-        gettext("{} is not in the variable dictionary, and none of these devices has sent it.").format(variable)
-    )
+        message = gettext("{variable} comes in parts; name one of {parts}.")
+    else:
+        message = gettext("{variable} is not in the variable dictionary, and none of these devices has sent it.")
+    parts = ", ".join(catalogue.ARRAYS.get(variable, ()))
+    raise ValidationError(message.format(variable=variable, parts=parts), code="unknown_variable")

@@ -24,23 +24,29 @@ def status():
 def test_an_email_is_retried_with_the_same_id_until_the_server_takes_it(qapu, pump, mailbox):
     mailbox.refusals = ["451 Try later"]
     alarm(pump, "email")
-    assert (status(), Message.objects.get().error) == ("failed", "451 Try later")
+    assert status() == "failed"
+    assert Message.objects.get().error == "451 Try later"
     qapu.wait(seconds=5)
     (mail,) = mailbox.mails
-    assert (status(), mail["To"], mail["Subject"]) == ("sent", pump.owner.user.email, f"Şanlıurfa: {pump.id}")
+    assert status() == "sent"
+    assert mail["To"] == pump.owner.user.email
+    assert mail["Subject"] == f"Şanlıurfa: {pump.id}"
     assert mail["Message-ID"].startswith(f"<{Message.objects.get().pk}.")
 
 
 def test_an_address_that_the_server_rejects_is_a_dead_letter_at_once(pump, mailbox):
     mailbox.refusals = ["550 No such user"]
     alarm(pump, "email")
-    assert (status(), DeadLetter.objects.get().queue) == ("failed", "qapu.dlq.email")
+    assert status() == "failed"
+    assert DeadLetter.objects.get().queue == "qapu.dlq.email"
 
 
-def test_a_person_without_an_address_is_never_shown_as_told(pump, mailbox):
+def test_a_person_without_an_address_is_never_shown_as_notified(pump, mailbox):
     User.objects.update(email="")
     alarm(pump, "email")
-    assert (status(), StepRun.objects.get().status, mailbox.mails) == ("no_address", "skipped", [])
+    assert status() == "no_address"
+    assert StepRun.objects.get().status == "skipped"
+    assert mailbox.mails == []
 
 
 @pytest.mark.parametrize(("channel", "address"), [("sms", "+905550000000"), ("chat", "12345")])
@@ -53,7 +59,9 @@ def test_sms_and_chat_go_through_the_operators_apprise_url(qapu, pump, web, sett
     assert status() == "failed"
     qapu.wait(seconds=5)
     sent = json.loads(web.requests[-1].body)
-    assert (status(), sent["to"], "260 V" in sent["message"]) == ("sent", address, True)
+    assert status() == "sent"
+    assert sent["to"] == address
+    assert "260 V" in sent["message"]
 
 
 @pytest.fixture
@@ -70,7 +78,9 @@ def test_an_sms_about_many_alarms_has_as_many_whole_lines_as_fit_and_counts_the_
     pump.say(VRMS_R=260)
     pump.qapu.wait(seconds=10)
     *lines, rest = sms()[0].splitlines()
-    assert (len(sms()[0]) < 620, {line[-6:] for line in lines}, rest) == (True, {"250 V."}, f"(+{20 - len(lines)})")
+    assert len(sms()[0]) < 620
+    assert {line[-6:] for line in lines} == {"250 V."}
+    assert rest == f"(+{20 - len(lines)})"
 
 
 def test_a_person_gets_only_so_many_sms_a_day(qapu, pump, sms, settings):
@@ -80,7 +90,8 @@ def test_a_person_gets_only_so_many_sms_a_day(qapu, pump, sms, settings):
         qapu.wait(minutes=wait)
         pump.say(VRMS_R=260)
     statuses = list(Message.objects.order_by("id").values_list("status", flat=True))
-    assert (statuses, len(sms())) == (["sent", "sent", "over_limit", "sent"], 3)
+    assert statuses == ["sent", "sent", "over_limit", "sent"]
+    assert len(sms()) == 3
 
 
 @pytest.fixture
@@ -117,7 +128,9 @@ def test_push_reaches_each_phone_once_and_forgets_one_that_is_gone(qapu, pump, f
     pushes = [request for request in firebase.requests if request.path == "/v1/projects/farm/messages:send"]
     payloads = [json.loads(request.body)["message"] for request in pushes]
     assert sorted(payload["token"] for payload in payloads) == ["busy", "busy", "gone", "well"]
-    assert (status(), PushToken.objects.count(), pushes[0].headers["Authorization"]) == ("sent", 2, "Bearer granted")
+    assert status() == "sent"
+    assert PushToken.objects.count() == 2
+    assert pushes[0].headers["Authorization"] == "Bearer granted"
     assert payloads[0]["notification"]["title"] == f"Şanlıurfa: {pump.id}"
     assert payloads[0]["data"] == {
         "message_id": str(Message.objects.get().pk),
@@ -170,13 +183,13 @@ def test_a_webhook_is_retried_an_hour_later_with_the_same_id_and_bytes(qapu, pum
     assert StepRun.objects.get().status == "failed"
     qapu.wait(minutes=60)
     first, second = web.requests
-    assert (first.body, first.headers["Idempotency-Key"], first.path) == (
-        second.body,
-        second.headers["Idempotency-Key"],
-        "/hook?a=1",
-    )
+    assert first.body == second.body
+    assert first.headers["Idempotency-Key"] == second.headers["Idempotency-Key"]
+    assert first.path == "/hook?a=1"
     content = json.loads(first.body)
-    assert (content["type"], content["group_name"], content["rules"][0]["value"]) == ("trigger", "Şanlıurfa", 260)
+    assert content["type"] == "trigger"
+    assert content["group_name"] == "Şanlıurfa"
+    assert content["rules"][0]["value"] == 260
     assert StepRun.objects.get().status == "done"
 
 

@@ -1,8 +1,6 @@
 import pytest
 
-from apps.actions import vocabulary
-from apps.actions.models import StepRun
-from apps.commands.models import Reason
+from apps.actions.models import Step, StepRun
 from apps.core import outbox, sql
 from apps.core.models import DeadLetter, OutboxMessage
 from apps.notifications.models import Message, MessageTemplate
@@ -36,11 +34,7 @@ def test_a_message_says_which_device_what_value_which_limit_and_when_in_each_one
     ]
 
 
-def test_every_reason_has_its_turkish():
-    assert vocabulary.TURKISH_REASONS.keys() == set(Reason)
-
-
-def test_a_group_without_steps_tells_the_owner_and_shows_which_channels_are_not_configured(pump):
+def test_a_group_without_steps_notifies_the_owner_and_shows_which_channels_are_not_configured(pump):
     pump.watch(OVER)
     pump.say(VRMS_R=260)
     steps = pump.owner.rows("/v1/alarms")[0]["steps"]
@@ -63,12 +57,14 @@ def test_steps_run_in_order_and_once_although_the_event_comes_twice(qapu, field,
     assert [event["data"]["run_id"] for event in qapu.events("action.execute.requested")] == [
         r.pk for r in StepRun.objects.all()
     ]
-    assert ([run.channel for run in StepRun.objects.all()], pump.received) == (["inbox", "command", "inbox"], ["stop"])
+    assert [run.channel for run in StepRun.objects.all()] == ["inbox", "command", "inbox"]
+    assert pump.received == ["stop"]
     (message,) = pump.owner.inbox()
-    assert (len(message["notices"]), "is being stopped" in message["body"]) == (1, True)
+    assert len(message["notices"]) == 1
+    assert "is being stopped" in message["body"]
 
 
-def test_the_owner_hears_of_a_stop_although_the_groups_only_message_has_no_mail_server(pump):
+def test_the_owner_is_notified_of_a_stop_although_the_groups_only_message_has_no_mail_server(pump):
     pump.watch(OVER, actions=[STOP, EMAIL])
     pump.say(VRMS_R=260)
     assert "is being stopped" in pump.owner.inbox()[0]["body"]
@@ -93,10 +89,12 @@ def test_a_step_that_fails_holds_up_no_other_and_has_its_own_retries_and_dead_le
         pump.say(OFF)
         for _ in range(outbox.RETRIES.max_retries):
             qapu.wait(minutes=30)
-    assert (DeadLetter.objects.get().queue, StepRun.objects.first().status) == ("qapu.dlq.action", "failed")
+    assert DeadLetter.objects.get().queue == "qapu.dlq.action"
+    assert StepRun.objects.first().status == "failed"
     outbox.replay(DeadLetter.objects.all())
     field.run()
-    assert (kinds(pump.owner), pump.received) == (["alarm"], ["stop"])
+    assert kinds(pump.owner) == ["alarm"]
+    assert pump.received == ["stop"]
 
 
 @pytest.mark.parametrize("announce", [True, False])
@@ -107,11 +105,13 @@ def test_a_reset_runs_its_own_steps_and_is_announced_if_the_group_says_so(field,
     for volts in (260, 230):
         pump.say(VRMS_R=volts)
         field.run(minutes=1)
-    assert (kinds(pump.owner), pump.received) == (["alarm", "reset"][: 1 + announce], ["report"])
-    assert (len(pump.owner.rows("/v1/alarms")), pump.owner.rows("/v1/alarms", open=True)) == (1, [])
+    assert kinds(pump.owner) == (["alarm", "reset"] if announce else ["alarm"])
+    assert pump.received == ["report"]
+    assert len(pump.owner.rows("/v1/alarms")) == 1
+    assert pump.owner.rows("/v1/alarms", open=True) == []
 
 
-def test_a_historical_trigger_tells_nobody_until_a_live_packet_bears_it_out(qapu, pump):
+def test_a_historical_trigger_notifies_nobody_until_a_live_packet_confirms_it(qapu, pump):
     pump.watch(OVER)
     qapu.wait(minutes=60)
     pump.say(time=minutes(10), VRMS_R=260)
@@ -120,11 +120,11 @@ def test_a_historical_trigger_tells_nobody_until_a_live_packet_bears_it_out(qapu
     assert "261 V" in pump.owner.inbox()[0]["body"]
 
 
-@pytest.mark.parametrize(("steps", "is_told"), [([INBOX], False), ([INBOX, STOP], True)])
-def test_a_clear_publish_bit_silences_an_alarm_unless_it_stopped_the_pump(pump, steps, is_told):
+@pytest.mark.parametrize(("steps", "is_notified"), [([INBOX], False), ([INBOX, STOP], True)])
+def test_a_clear_publish_bit_silences_an_alarm_unless_it_stopped_the_pump(pump, steps, is_notified):
     pump.watch(OVER, publish_bit=4, actions=steps)
     pump.say(VRMS_R=260, PUBLISH=0)
-    assert bool(pump.owner.inbox()) == is_told
+    assert bool(pump.owner.inbox()) == is_notified
 
 
 @pytest.mark.parametrize(
@@ -133,7 +133,9 @@ def test_a_clear_publish_bit_silences_an_alarm_unless_it_stopped_the_pump(pump, 
 )
 def test_an_alarm_that_nobody_acknowledges_goes_on_to_a_second_recipient(qapu, pump, meanwhile, goes_on):
     second = qapu.add_person((pump, "viewer"))
-    steps = [INBOX, INBOX | {"user": second.user.pk, "unacknowledged_sec": 120}] + [STOP] * ("stopped" in meanwhile)
+    steps = [INBOX, INBOX | {"user": second.user.pk, "unacknowledged_sec": 120}]
+    if "stopped" in meanwhile:
+        steps.append(STOP)
     pump.watch(OVER, actions=steps, multi_trigger=True)
     for volts in (260, 261):
         pump.say(VRMS_R=volts)
@@ -146,14 +148,25 @@ def test_an_alarm_that_nobody_acknowledges_goes_on_to_a_second_recipient(qapu, p
     qapu.wait(seconds=119)
     assert second.inbox() == []
     qapu.wait(seconds=1)
-    assert [(message["kind"], len(message["notices"])) for message in second.inbox()] == [("escalation", 1)] * goes_on
+    expected = [("escalation", 1)] if goes_on else []
+    assert [(message["kind"], len(message["notices"])) for message in second.inbox()] == expected
 
 
-def test_a_named_recipient_who_may_not_see_the_device_is_not_told(qapu, pump):
+def test_a_step_that_is_deleted_while_it_waits_is_skipped_and_not_taken_for_a_default_one(qapu, pump):
+    pump.watch(OVER, actions=[INBOX | {"unacknowledged_sec": 60}])
+    pump.say(VRMS_R=260)
+    Step.objects.all().delete()
+    qapu.wait(seconds=60)
+    assert StepRun.objects.get().detail == "The step was deleted."
+    assert pump.owner.inbox() == []
+
+
+def test_a_named_recipient_who_may_not_see_the_device_is_not_notified(qapu, pump):
     outsider = qapu.add_person()
     pump.watch(OVER, actions=[INBOX | {"user": outsider.user.pk}])
     pump.say(VRMS_R=260)
-    assert (outsider.inbox(), StepRun.objects.get().status) == ([], "skipped")
+    assert outsider.inbox() == []
+    assert StepRun.objects.get().status == "skipped"
 
 
 def test_a_power_cut_at_fifty_pumps_is_one_message_on_each_channel(qapu, mailbox, settings):
@@ -168,7 +181,8 @@ def test_a_power_cut_at_fifty_pumps_is_one_message_on_each_channel(qapu, mailbox
     assert mailbox.mails == []
     qapu.wait(seconds=2)
     (message,), (mail,) = owner.inbox(), mailbox.mails
-    assert (message["title"], mail["Subject"]) == ("50 alarms", "50 alarms")
+    assert message["title"] == "50 alarms"
+    assert mail["Subject"] == "50 alarms"
     assert all(pump.id in mail.get_content() and pump.id in message["body"] for pump in pumps)
 
 
@@ -194,7 +208,9 @@ def test_a_step_may_have_its_own_wording_and_users_text_stays_text(field, mailbo
     pump.watch(OVER, actions=[EMAIL | {"text": "{{!}} {device}"}])
     pump.say(VRMS_R=260)
     (mail,) = mailbox.mails
-    assert (mail["Bcc"], mail.get_content_type(), "{time}  Bcc" in mail["Subject"]) == (None, "text/plain", True)
+    assert mail["Bcc"] is None
+    assert mail.get_content_type() == "text/plain"
+    assert "{time}  Bcc" in mail["Subject"]
     assert mail.get_content().startswith("{!} {time}")
 
 
@@ -221,7 +237,8 @@ def test_a_bad_step_is_refused_on_save(qapu, device, step, cause):
     response = qapu.api.post(
         "/v1/rule-groups", {"name": "x", "devices": [device.id], "rules": [OVER], "actions": [step]}
     )
-    assert (response.status_code, cause in response.json()["message"]) == (400, True), response.text
+    assert response.status_code == 400, response.text
+    assert cause in response.json()["message"]
 
 
 def test_the_operators_wording_is_used_and_one_that_does_not_render_is_refused(pump, admin_client):

@@ -1,7 +1,8 @@
+import msgspec
 import pytest
 
 from apps.accounts.models import Project
-from apps.rules.transitions import combine
+from apps.rules.transitions import State, Streak, combine
 from tests.support.packets import minutes
 
 OVER = {"variable": "VRMS_R", "operator": ">", "threshold": 250}
@@ -58,6 +59,11 @@ def test_all_any_and_not_with_unknown_rules(verdicts, outcomes):
     assert tuple(combine(match_type, verdicts) for match_type in ("all", "any", "not")) == outcomes
 
 
+def test_a_stored_streak_keeps_the_field_names_of_the_last_release():
+    stored = b'{"streaks":{"7":{"since":1.0,"last":2.0,"holds":true,"has_held":true}}}'
+    assert msgspec.json.decode(stored, type=State).streaks == {7: Streak(1, 2, is_met=True, was_met=True)}
+
+
 def test_an_unknown_group_neither_triggers_nor_resets(device):
     device.watch(OVER)
     play(device, [None, 255, None, 255, 230])
@@ -80,7 +86,8 @@ def test_a_trigger_held_back_by_the_cooldown_fires_after_it_if_still_true(device
 def test_a_reset_is_always_recorded_and_announced_only_if_asked(qapu, device, notify):
     device.watch(OVER, notify_on_reset=notify)
     play(device, [255, 230])
-    assert (len(device.alarms()), qapu.events("rule.reset")[0]["data"]["announce"]) == (2, notify)
+    assert len(device.alarms()) == 2
+    assert qapu.events("rule.reset")[0]["data"]["announce"] == notify
 
 
 def test_an_event_records_every_rules_value_and_verdict(device):

@@ -22,7 +22,8 @@ def test_silence_triggers_once_and_the_next_packet_resets_it_however_old_it_is(d
     device.send(AT=1)
     wait(0, 15)
     device.send(minutes(-600), AT=1)
-    assert (device.alarms(), device.actions()) == ([("trigger", 10), ("reset", 15)], ["triggered", "reset"])
+    assert device.alarms() == [("trigger", 10), ("reset", 15)]
+    assert device.actions() == ["triggered", "reset"]
 
 
 def test_a_duplicate_shows_that_the_device_is_alive(device, wait):
@@ -57,9 +58,12 @@ def test_an_hours_outage_alerts_the_operator_once_and_no_customer(qapu, wait):
     wait(0, 1)
     wait(61, 68)
     back.report(minutes(68), AT=1)
-    assert (back.alarms(), gone.alarms(), len(qapu.events("system.outage.detected"))) == ([], [], 1)
+    assert back.alarms() == []
+    assert gone.alarms() == []
+    assert len(qapu.events("system.outage.detected")) == 1
     wait(69, 72)
-    assert (back.alarms(), gone.alarms()) == ([], [("trigger", 71)])
+    assert back.alarms() == []
+    assert gone.alarms() == [("trigger", 71)]
 
 
 def test_a_whole_fleet_that_falls_silent_alerts_the_operator_once_and_no_customer(qapu, wait):
@@ -67,12 +71,14 @@ def test_a_whole_fleet_that_falls_silent_alerts_the_operator_once_and_no_custome
     back.watch(SILENT | {"threshold": 2400}, all_devices=True)
     qapu.upload([packet(device.id, AT=1) for device in fleet])
     wait(0, 50)
-    assert (gone.alarms(), len(qapu.events("system.fleet.silent"))) == ([], 1)
+    assert gone.alarms() == []
+    assert len(qapu.events("system.fleet.silent")) == 1
     back.report(minutes(50), AT=1)
     wait(51, 70)
     back.report(minutes(70), AT=1)
     wait(71, 92)
-    assert (back.alarms(), gone.alarms()) == ([], [("trigger", 90)])
+    assert back.alarms() == []
+    assert gone.alarms() == [("trigger", 90)]
 
 
 def test_a_fleet_that_reports_on_the_hour_still_has_its_silent_device_found(qapu, wait):
@@ -82,7 +88,8 @@ def test_a_fleet_that_reports_on_the_hour_still_has_its_silent_device_found(qapu
     for hour in range(3):
         qapu.upload([packet(device.id, minutes(60 * hour), AT=1) for device in fleet])
         wait(60 * hour, 60 * hour + 60)
-    assert (gone.alarms(), len(qapu.events("system.fleet.silent"))) == ([("trigger", 125)], 1)
+    assert gone.alarms() == [("trigger", 125)]
+    assert len(qapu.events("system.fleet.silent")) == 1
 
 
 def test_an_outage_does_not_end_an_alarm_that_was_open(device, wait):
@@ -94,13 +101,14 @@ def test_an_outage_does_not_end_an_alarm_that_was_open(device, wait):
 
 
 def test_silence_combines_with_the_last_known_values(qapu, wait):
-    running, standing = qapu.add_device(), qapu.add_device()
+    running, stopped = qapu.add_device(), qapu.add_device()
     pump_runs = {"kind": "bit", "variable": "STATUS", "bit": 0, "operator": "==", "threshold": 1}
     running.watch(SILENT, pump_runs, all_devices=True)
     running.send(STATUS=15)
-    standing.send(STATUS=14)
+    stopped.send(STATUS=14)
     wait(0, 11)
-    assert (running.alarms(), standing.alarms()) == ([("trigger", 10)], [])
+    assert running.alarms() == [("trigger", 10)]
+    assert stopped.alarms() == []
 
 
 @pytest.mark.parametrize(("payload", "last"), [({"VRMS_R": 270}, "trigger"), ({"VRMS_R": 230}, "reset"), ({}, "reset")])

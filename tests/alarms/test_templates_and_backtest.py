@@ -34,7 +34,7 @@ def test_each_template_catches_its_simulated_fault_and_says_so(qapu, name):
     assert ["_" in message["body"] for message in owner.inbox()] == [False, False]  # words, and no variable's name
 
 
-def test_a_standing_pump_is_not_running_dry(qapu, device):
+def test_a_pump_that_is_off_is_not_running_dry(qapu, device):
     qapu.call("post", "/v1/rule-templates/dry_running", {"devices": [device.id], "limit": 70})
     device.send(STATUS=14, IRMS=[0, 0, 0])
     assert device.alarms() == []
@@ -53,7 +53,8 @@ def test_a_templates_limit_is_checked(qapu, device, name, limit, cause):
         f"/v1/rule-templates/{name}", {"devices": [device.id]} | ({"limit": limit} if limit else {})
     )
     assert cause in response.json()["details"]["limit"]
-    assert (qapu.rows("/v1/rule-groups"), len(qapu.rows("/v1/rule-templates"))) == ([], 10)
+    assert qapu.rows("/v1/rule-groups") == []
+    assert len(qapu.rows("/v1/rule-templates")) == 10
 
 
 def test_a_backtest_finds_what_the_live_rules_found_and_changes_nothing(device):
@@ -77,7 +78,9 @@ def test_a_backtest_finds_what_the_live_rules_found_and_changes_nothing(device):
     before = [model.objects.count() for model in (LoggedEvent, OutboxMessage, DeviceRuleState)]
 
     result = backtest(device, draft)
-    assert (result["packets"], result["truncated"], len(result["events"]) > 20) == (400, False, True)
+    assert result["packets"] == 400
+    assert result["truncated"] is False
+    assert len(result["events"]) > 20
     assert [(e["type"], e["time"]) for e in result["events"]] == [(e["type"], e["time"]) for e in device.rule_events()]
     assert [model.objects.count() for model in (LoggedEvent, OutboxMessage, DeviceRuleState)] == before
 

@@ -37,7 +37,8 @@ class Network:
 
     def rounds(self, device, *trips):
         states = []
-        for self.trips[device.address] in trips:
+        for trip in trips:
+            self.trips[device.address] = trip
             self.qapu.wait(minutes=1)
             ping()
             states.append(device.owner.call("get", f"{device.path}/connectivity")["state"])
@@ -58,15 +59,17 @@ def test_a_sim_is_degraded_above_1500_ms_and_offline_after_three_failures_in_a_r
     assert states == ["online", *["degraded"] * 3, *["online"] * 3, "offline", "offline", "online"]
     assert [message["kind"] for message in device.owner.inbox()] == ["offline", "online"]
     (day,) = network.qapu.rows(f"/v1/sims/{device.iccid}/availability")
-    assert (day["pings"], day["availability_pct"]) == (10, 40)
+    assert day["pings"] == 10
+    assert day["availability_pct"] == 40
     assert [row["rtt_ms"] for row in network.qapu.rows(f"/v1/sims/{device.iccid}/heartbeats")][:3] == [1500, 1501, None]
 
 
-def test_the_limits_are_settings_and_an_owner_hears_only_if_they_ask(network, settings):
+def test_the_limits_are_settings_and_an_owner_is_notified_only_if_they_ask(network, settings):
     settings.QAPU_DEGRADED_RTT_MS, settings.QAPU_OFFLINE_CONSECUTIVE_FAIL_COUNT = 100, 1
     device = network.add()
     device.change(notify_offline=False)
-    assert (network.rounds(device, 0.2, None), device.owner.inbox()) == (["degraded", "offline"], [])
+    assert network.rounds(device, 0.2, None) == ["degraded", "offline"]
+    assert device.owner.inbox() == []
     assert len(network.qapu.events("device.connectivity.changed")) == 2
 
 
@@ -75,7 +78,8 @@ def test_only_active_sims_with_an_address_are_pinged_and_a_doubled_tick_pings_on
     Sim.objects.create(iccid="899001000000000099")
     network.rounds(device, 0.2)
     network.qapu.call("patch", f"/v1/sims/{other.iccid}", {"status": "suspended"})
-    assert (network.rounds(other, 0.2), network.asked) == (["unknown"], [device.address])
+    assert network.rounds(other, 0.2) == ["unknown"]
+    assert network.asked == [device.address]
     ping()
     assert len(network.qapu.rows(f"/v1/sims/{device.iccid}/heartbeats")) == 2
 
@@ -85,10 +89,12 @@ def test_when_every_ping_fails_the_operator_gets_one_alert_and_customers_none(ne
     network.rounds(device, 0.2)
     network.trips[other.address] = None
     assert network.rounds(device, *[None] * 5, 0.2) == ["online"] * 6
-    assert (len(network.qapu.events("heartbeat.blackout")), device.owner.inbox(), other.owner.inbox()) == (1, [], [])
+    assert len(network.qapu.events("heartbeat.blackout")) == 1
+    assert device.owner.inbox() == []
+    assert other.owner.inbox() == []
 
 
-def test_without_the_right_to_ping_the_operator_is_told_why_and_nothing_is_offline(qapu, monkeypatch):
+def test_without_the_right_to_ping_the_operator_is_notified_why_and_nothing_is_offline(qapu, monkeypatch):
     def forbidden(privileged):
         raise icmplib.SocketPermissionError(privileged)
 
@@ -108,14 +114,15 @@ print(json.dumps([sorted(ping_all(addresses, timeout=1, spread=1)), sorted(a for
 
 
 @pytest.mark.parametrize("socket_kind", ["raw", "unprivileged"])
-def test_real_pings_tell_the_answering_from_the_silent(socket_kind):
+def test_real_pings_separate_the_answering_from_the_silent(socket_kind):
     """In a network namespace that has only loopback. What is routed there and is not its own, it drops."""
     ip = ip_program()
-    allow = "echo 0 0 > /proc/sys/net/ipv4/ping_group_range;" * (socket_kind == "unprivileged")
+    allow = "echo 0 0 > /proc/sys/net/ipv4/ping_group_range;" if socket_kind == "unprivileged" else ""
     script = f'{ip} link set lo up && {ip} route add 10.9.0.0/16 dev lo && {{ {allow} exec "$0" -c "$1"; }}'
     command = [shutil.which("unshare"), "--map-root-user", "--net", "sh", "-c", script, sys.executable, ROUND]
     answered, expected = json.loads(subprocess.run(command, cwd=ROOT, capture_output=True, check=True).stdout)
-    assert (answered, len(answered)) == (expected, 1800)
+    assert answered == expected
+    assert len(answered) == 1800
 
 
 def test_a_ping_is_awaited_for_five_seconds_and_kept_for_a_week(qapu, network):
@@ -125,4 +132,5 @@ def test_a_ping_is_awaited_for_five_seconds_and_kept_for_a_week(qapu, network):
         qapu.clock.shift(days * 86400)
         expire()
         kept.append(Heartbeat.objects.count())
-    assert (network.timeout, kept) == (5, [1, 0])
+    assert network.timeout == 5
+    assert kept == [1, 0]

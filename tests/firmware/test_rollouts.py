@@ -63,13 +63,17 @@ def test_waves_grow_as_devices_confirm_and_a_burn_locks_the_pump_out_until_then(
     first, second, *rest = rollout.pumps
     assert b'{"Event":901,"FW_ID":7}' in first.requests[0]
     rollout.download(first)
-    assert (first.received, first.refusal("start"), second.received) == (["download", "burn"], "LOCKED_OUT", [])
+    assert first.received == ["download", "burn"]
+    assert first.refusal("start") == "LOCKED_OUT"
+    assert second.received == []
     rollout.restart(first)
-    assert (first.lockouts(), rollout.states()) == ([], ["updated", "downloading", "waiting", "waiting"])
+    assert first.lockouts() == []
+    assert rollout.states() == ["updated", "downloading", "waiting", "waiting"]
     for wave in ([second], rest):
         rollout.download(*wave)
         rollout.restart(*wave)
-    assert (rollout.states(), rollout.status()) == (["updated"] * 4, "finished")
+    assert rollout.states() == ["updated"] * 4
+    assert rollout.status() == "finished"
 
 
 def test_a_running_pump_is_never_burnt_and_is_no_failure(field):
@@ -83,19 +87,24 @@ def test_a_running_pump_is_never_burnt_and_is_no_failure(field):
     rollout.tick()
     rollout.restart(stops)
     rollout.tick(minutes=120)
-    assert (rollout.states(), runs.received, rollout.status()) == (["updated", "skipped"], ["download"], "finished")
+    assert rollout.states() == ["updated", "skipped"]
+    assert runs.received == ["download"]
+    assert rollout.status() == "finished"
 
 
 def test_a_download_waits_until_the_pump_is_off_and_is_skipped_at_the_deadline(field):
     rollout = Rollout(field, 2, RUNS)
     runs, stops = rollout.pumps
-    assert (rollout.states(), rollout.detail()) == (["waiting"] * 2, "Its pump is not known to be off.")
+    assert rollout.states() == ["waiting"] * 2
+    assert rollout.detail() == "Its pump is not known to be off."
     stops.say(OFF)
     rollout.tick()
     rollout.download(stops)
     rollout.restart(stops)
     rollout.tick(minutes=120)
-    assert (rollout.states(), runs.received, rollout.status()) == (["skipped", "updated"], [], "finished")
+    assert rollout.states() == ["skipped", "updated"]
+    assert runs.received == []
+    assert rollout.status() == "finished"
 
 
 @pytest.mark.parametrize(
@@ -111,7 +120,8 @@ def test_a_download_is_checked_again_when_it_is_sent(field, version, status, sta
     rollout.say(pump, "Interrupt", version, STATUS=status)
     pump.listen()
     rollout.tick(minutes=1)
-    assert (rollout.states(), pump.received) == ([state], [])
+    assert rollout.states() == [state]
+    assert pump.received == []
 
 
 @pytest.mark.parametrize(
@@ -134,14 +144,16 @@ def test_only_a_version_that_is_known_to_be_new_enough_gets_a_firmware_command(f
     Device.objects.update(model=ManufacturerModel.objects.get(name="PowerStat"))
     rollout.say(pump, "Interrupt", version, STATUS=OFF)
     rollout.tick()
-    assert (rollout.states(), pump.received) == ((["skipped"], []) if cause else (["downloading"], ["download"]))
+    assert rollout.states() == (["skipped"] if cause else ["downloading"])
+    assert pump.received == ([] if cause else ["download"])
     assert (cause or "") in rollout.detail()
 
 
 def test_a_device_of_unknown_version_waits_until_it_reports_one(field):
     rollout = Rollout(field, 1, version=None)
     (pump,) = rollout.pumps
-    assert (pump.received, rollout.detail()) == ([], "It has not reported its version.")
+    assert pump.received == []
+    assert rollout.detail() == "It has not reported its version."
     rollout.say(pump, "Online", STATUS=OFF)
     rollout.tick()
     assert pump.received == ["download"]
@@ -163,7 +175,9 @@ def test_a_pump_that_starts_while_its_burn_waits_is_not_burnt(field):
     pump.say(RUNS)
     pump.listen()
     rollout.tick(minutes=1)
-    assert (pump.received, pump.lockouts(), rollout.states()) == (["download"], [], ["downloaded"])
+    assert pump.received == ["download"]
+    assert pump.lockouts() == []
+    assert rollout.states() == ["downloaded"]
 
 
 def test_a_burn_that_cannot_be_delivered_does_not_keep_the_pump_locked_out(field):
@@ -171,7 +185,8 @@ def test_a_burn_that_cannot_be_delivered_does_not_keep_the_pump_locked_out(field
     rollout.pumps[0].go_dark()
     rollout.download(*rollout.pumps)
     rollout.tick(minutes=2)
-    assert (rollout.pumps[0].lockouts(), rollout.states()) == ([], ["downloaded"])
+    assert rollout.pumps[0].lockouts() == []
+    assert rollout.states() == ["downloaded"]
 
 
 @pytest.mark.parametrize(
@@ -181,7 +196,9 @@ def test_a_burn_that_cannot_be_delivered_does_not_keep_the_pump_locked_out(field
 def test_a_bad_download_is_never_burnt(field, report, cause):
     rollout = Rollout(field, 1)
     rollout.download(*rollout.pumps, **report)
-    assert (rollout.states(), rollout.pumps[0].received, cause in rollout.detail()) == (["failed"], ["download"], True)
+    assert rollout.states() == ["failed"]
+    assert rollout.pumps[0].received == ["download"]
+    assert cause in rollout.detail()
 
 
 @pytest.mark.parametrize(("command", "is_locked"), [("FOTA_Burn", True), ("Online", False)])
@@ -189,11 +206,9 @@ def test_a_device_that_has_flashed_but_reports_the_old_version_has_failed(field,
     rollout = Rollout(field, 1)
     rollout.download(*rollout.pumps)
     rollout.restart(*rollout.pumps, version=OLD, command=command)
-    assert (rollout.states(), OLD in rollout.detail(), bool(rollout.pumps[0].lockouts())) == (
-        ["failed"],
-        True,
-        is_locked,
-    )
+    assert rollout.states() == ["failed"]
+    assert OLD in rollout.detail()
+    assert bool(rollout.pumps[0].lockouts()) == is_locked
 
 
 @pytest.mark.parametrize("silent_after", ["download", "burn"])
@@ -204,7 +219,8 @@ def test_a_device_that_stays_silent_fails_at_its_deadline_and_is_not_burnt_again
     rollout.tick(minutes=9)
     assert rollout.status() == "running"
     rollout.tick(minutes=1)
-    assert (rollout.states(), rollout.status()) == (["failed"], "stopped")
+    assert rollout.states() == ["failed"]
+    assert rollout.status() == "stopped"
     assert rollout.pumps[0].received.count(silent_after) == 1
 
 
@@ -214,7 +230,8 @@ def test_three_of_the_first_ten_stop_a_rollout_with_a_limit_of_20_percent_and_tw
     assert rollout.status() == "running"
     rollout.say(rollout.pumps[2], "FOTA_Download", Firmware_ID=7, FOTA_Download_Status=0)
     rollout.download(*rollout.pumps[3:10])
-    assert (rollout.status(), rollout.states()) == ("stopped", ["failed"] * 3 + ["waiting"] * 9)
+    assert rollout.status() == "stopped"
+    assert rollout.states() == ["failed"] * 3 + ["waiting"] * 9
     assert [pump.received for pump in rollout.pumps] == [["download"]] * 10 + [[]] * 2
     assert len(rollout.qapu.events("fota.rollout.stopped")) == 1
     rollout.qapu.call("post", f"{rollout.path}/resume")
@@ -229,7 +246,8 @@ def test_a_paused_rollout_sends_nothing_but_still_follows_a_burn(field):
     rollout.qapu.call("post", f"{rollout.path}/pause")
     rollout.download(other)
     rollout.restart(burning)
-    assert (rollout.states(), other.received) == (["updated", "waiting"], ["download"])
+    assert rollout.states() == ["updated", "waiting"]
+    assert other.received == ["download"]
     assert rollout.qapu.api.post(f"{rollout.path}/pause").status_code == 409
     assert rollout.qapu.call("post", f"{rollout.path}/cancel")["counts"]["skipped"] == 1
 
@@ -238,7 +256,8 @@ def test_taking_the_image_back_pauses_its_rollout(field):
     rollout = Rollout(field, 1)
     rollout.qapu.call("patch", "/v1/firmware-images/7", {"is_released": False})
     rollout.download(*rollout.pumps)
-    assert (rollout.status(), rollout.pumps[0].received) == ("paused", ["download"])
+    assert rollout.status() == "paused"
+    assert rollout.pumps[0].received == ["download"]
 
 
 def test_a_rollout_takes_only_devices_of_the_images_model_and_each_only_once(qapu):
@@ -302,7 +321,8 @@ def test_neither_a_pause_nor_skipped_devices_thin_out_a_waves_failures(field):
         rollout.say(pump, "Timed", NEW)
     rollout.qapu.call("post", f"{rollout.path}/resume")
     rollout.tick()
-    assert (rollout.status(), rollout.states().count("skipped")) == ("running", 5)
+    assert rollout.status() == "running"
+    assert rollout.states().count("skipped") == 5
     rollout.download(rollout.pumps[1], MD5="0")
     assert rollout.status() == "stopped"
 

@@ -36,7 +36,8 @@ def test_a_device_without_packets_has_an_empty_valid_chain(device):
 
 def test_fifty_packets_are_entries_1_to_50(fifty):
     assert list(Entry.objects.order_by("sequence").values_list("sequence", flat=True)) == list(range(1, 51))
-    assert (verdict(fifty)["valid"], verdict(fifty)["entries"]) == (True, 50)
+    assert verdict(fifty)["valid"] is True
+    assert verdict(fifty)["entries"] == 50
     assert "Valid. Chains: 1. Entries: 50." in fifty.qapu.command("verify_ledger")
 
 
@@ -63,7 +64,9 @@ SEVENTEENTH = "stream_id = (SELECT subject FROM ledger_transactions WHERE sequen
 def test_tampering_is_found_and_named(fifty, tampering, broken_at, cause):
     sql.execute(tampering)
     found = verdict(fifty)
-    assert (found["valid"], found["broken_at"], cause in found["problem"]) == (False, broken_at, True)
+    assert found["valid"] is False
+    assert found["broken_at"] == broken_at
+    assert cause in found["problem"]
     with pytest.raises(CommandError, match="not valid: 1 of 1"):
         fifty.qapu.command("verify_ledger")
 
@@ -77,7 +80,8 @@ def rebuild_without_the_last(device):
 def test_the_next_packet_does_not_sign_over_a_forged_head(fifty):
     rebuild_without_the_last(fifty)
     fifty.send(AT=1)
-    assert (verdict(fifty)["broken_at"], kinds()[49:]) == (50, ["break", "packet"])
+    assert verdict(fifty)["broken_at"] == 50
+    assert kinds()[49:] == ["break", "packet"]
     assert fifty.qapu.events("ledger.failed")[0]["error"]["code"] == "LEDGER_HEAD_INVALID"
 
 
@@ -103,7 +107,8 @@ def test_a_return_to_an_older_signed_head_shows_against_the_noted_ones(fifty, tm
 def test_a_finalised_day_is_an_entry_and_so_is_its_revision(device):
     device.send("2026-07-10 10:00", AT=1)
     device.send("2026-07-10 09:00", AT=2)
-    assert (kinds(), verdict(device)["valid"]) == (["packet", "day", "packet", "day"], True)
+    assert kinds() == ["packet", "day", "packet", "day"]
+    assert verdict(device)["valid"] is True
     sql.execute("UPDATE windows_1d SET statistics = '\\x80'")
     assert "day 2026-07-10" in verdict(device)["problem"]
 
@@ -113,14 +118,16 @@ def test_a_recompute_appends_corrections_only_where_values_change(device):
     device.change(ct_ratio=40)
     device.qapu.command("replay", "--recompute", "--device", device.id)
     device.qapu.settle()
-    assert (kinds(), verdict(device)["valid"]) == (["packet", "packet", "correction"], True)
+    assert kinds() == ["packet", "packet", "correction"]
+    assert verdict(device)["valid"] is True
 
 
 def test_a_late_counter_reading_corrects_the_next_one(qapu):
     meter = qapu.add_device(energy_mode="counter")
     for minute, level in ((-30, 100), (-10, 103), (-20, 101)):
         meter.send(minutes(minute), AE_TOT=level)
-    assert (kinds().count(hashing.CORRECTION), verdict(meter)["valid"]) == (1, True)
+    assert kinds().count(hashing.CORRECTION) == 1
+    assert verdict(meter)["valid"] is True
 
 
 def test_a_change_of_time_zone_leaves_the_chain_valid(device):
@@ -134,7 +141,8 @@ def test_a_change_of_time_zone_leaves_the_chain_valid(device):
 def test_a_packet_that_failed_halfway_is_no_tampering(device):
     with trap(sql.execute, "windows_1d", "true"):
         device.send(VRMS_R=230)
-    assert (device.series("VRMS_R"), verdict(device)["valid"]) == ([230], True)
+    assert device.series("VRMS_R") == [230]
+    assert verdict(device)["valid"] is True
 
 
 def test_after_a_rotation_the_old_key_can_go(fifty, settings):
@@ -153,11 +161,12 @@ def test_a_rotation_does_not_sign_a_forged_head(fifty):
     assert "signature" in verdict(fifty)["problem"]
 
 
-def test_without_the_key_packets_go_on_and_the_operator_is_told_once(fifty, settings):
+def test_without_the_key_packets_go_on_and_the_operator_is_notified_once(fifty, settings):
     shutil.rmtree(settings.QAPU_SECRETS / "ledger")
     fifty.qapu.command("migrate")
     for minute in (1, 2):
         fifty.qapu.accept(packet(fifty.id, minutes(minute), AT=minute))
         fifty.qapu.settle()
-    assert (fifty.series("AT"), verdict(fifty)["valid"]) == ([1, 2], False)
+    assert fifty.series("AT") == [1, 2]
+    assert verdict(fifty)["valid"] is False
     assert [event["error"]["code"] for event in fifty.qapu.events("ledger.failed")] == ["LEDGER_KEY_MISSING"]

@@ -58,8 +58,11 @@ def test_the_grid_company_checks_the_file_with_the_key_alone_and_one_changed_dig
     assert good.returncode == 0
     assert "Over-voltage, phase R: 262.5 V, 2026-07-14 09:10:00 to 2026-07-14 09:30:00 (20 min)" in good.stdout
     page = html.unescape(fetch(qapu, well, "/evidence", language="en").decode())
-    assert (good.stdout.splitlines()[1] in page, sha256(content).hexdigest() in good.stdout) == (True, True)
-    assert (bad.returncode, "was changed" in bad.stderr, (tmp_path / "home").exists()) == (1, True, False)
+    assert good.stdout.splitlines()[1] in page
+    assert sha256(content).hexdigest() in good.stdout
+    assert bad.returncode == 1
+    assert "was changed" in bad.stderr
+    assert not ((tmp_path / "home").exists())
 
 
 def test_no_digit_can_be_changed_and_no_line_removed(qapu, well):
@@ -94,7 +97,9 @@ def test_the_file_shows_the_periods_voltages_and_nothing_else(qapu, well):
     well.send(minutes(-500), VRMS_R=111.5)
     well.send(minutes(-195), VRMS_R=222.5)
     content = fetch(qapu, well, start=minutes(-196).isoformat())
-    assert (b"222.5" in content, b"111.5" in content, b"77.125" in content) == (True, False, False)
+    assert b"222.5" in content
+    assert b"111.5" not in content
+    assert b"77.125" not in content
     assert len(check(content).readings) == 12
 
 
@@ -121,7 +126,8 @@ def test_a_correction_shows_with_what_it_replaced(qapu, well):
     qapu.command("replay", "--recompute", "--device", well.id)
     qapu.settle()
     versions = check(fetch(qapu, well)).corrected[0]
-    assert (versions[0].volts["VRMS_S"], versions[-1].volts["VRMS_S"]) == (231, 261)
+    assert versions[0].volts["VRMS_S"] == 231
+    assert versions[-1].volts["VRMS_S"] == 261
     assert "Those whose voltages changed: 12." in fetch(qapu, well, "/evidence", language="en").decode()
     sql.execute("UPDATE ledger_transactions SET replaced = NULL")
     assert qapu.api.get(f"{well.path}/evidence/file").status_code == 409
@@ -138,7 +144,7 @@ def test_a_correction_shows_with_what_it_replaced(qapu, well):
         "UPDATE ledger_transactions SET kind = 'break', device_time = '2021-01-01' WHERE sequence = 12",
     ],
 )
-def test_nothing_is_signed_that_the_ledger_does_not_bear_out(qapu, well, tampering):
+def test_nothing_is_signed_that_the_ledger_does_not_confirm(qapu, well, tampering):
     sql.execute(tampering)
     assert qapu.api.get(f"{well.path}/evidence/file").json()["code"] == "LEDGER_INVALID"
 
@@ -161,10 +167,11 @@ def test_the_page_and_the_file_fetched_a_minute_later_are_one_pair(qapu, well, o
     well.report(minutes(1), VRMS_R=240)
     got[order[1]] = fetch(qapu, well, order[1])
     page, content = got["/evidence"], got["/evidence/file"]
-    assert inside(page) == inside(fetch(qapu, well, "/evidence", language="en")) == content
+    assert inside(page) == inside(fetch(qapu, well, "/evidence", language="tr")) == content
     assert sha256(content).hexdigest().encode() in page
     assert [event["data"]["sha256"] for event in qapu.events("ledger.evidence.issued")] == [sha256(content).hexdigest()]
-    assert (len(check(content).readings), len(check(fetch(qapu, well)).readings)) == (12, 13)
+    assert len(check(content).readings) == 12
+    assert len(check(fetch(qapu, well)).readings) == 13
 
 
 def test_another_period_another_reader_or_a_later_hour_is_a_new_pair(qapu, well):
@@ -187,7 +194,8 @@ def test_a_stranger_follows_the_page_with_no_account_and_no_qapu(qapu, well, tmp
 
     saved.write_bytes(inside(page))
     good = subprocess.run(["sh", "-ec", commands], cwd=tmp_path, capture_output=True)
-    assert (good.returncode, re.search(rb"[0-9a-f]{64}", good.stdout)[0] in page) == (0, True)
+    assert good.returncode == 0
+    assert re.search(rb"[0-9a-f]{64}", good.stdout)[0] in page
     saved.write_bytes(inside(page).replace(b"262.5", b"263.5"))
     assert subprocess.run(["sh", "-ec", commands], cwd=tmp_path, capture_output=True).returncode == 1
     assert Client().get("/v1/ledger/keys/0123").status_code == 404

@@ -42,12 +42,14 @@ def events(findings):
 
 def test_four_running_hours_at_200_v_are_within_although_they_are_many_readings():
     findings = assess(steady(230) | steady(200, 600, 840, step=10))
-    assert (verdicts(findings), findings.weeks[0].within_pct) == (["within"], 97.61)
+    assert verdicts(findings) == ["within"]
+    assert findings.weeks[0].within_pct == 97.61
 
 
 def test_twelve_idle_hours_at_200_v_are_outside_although_they_are_few_readings():
     findings = assess(steady(200, 0, 720) | steady(230, 720, step=10))
-    assert (verdicts(findings), findings.weeks[0].within_pct) == (["outside"], 92.85)
+    assert verdicts(findings) == ["outside"]
+    assert findings.weeks[0].within_pct == 92.85
     assert Wording().finding(findings) == (
         "The voltage was outside EN 50160's limits in the one week that could be judged; under-voltage reached 200 V."
     )
@@ -95,7 +97,8 @@ def test_a_week_without_readings_is_listed_and_not_counted():
 
 def test_one_phase_dead_all_week_is_a_lost_phase_and_the_week_fails():
     findings = assess(steady([230, 0, 230]))
-    assert (verdicts(findings), events(findings)) == (["outside"], [("lost", "S", 168, 0)])
+    assert verdicts(findings) == ["outside"]
+    assert events(findings) == [("lost", "S", 168, 0)]
     assert [Wording().verdict(week) for week in findings.weeks] == ["Within", "Outside: lost phase", "Within"]
     assert Wording().finding(findings).endswith("a phase (S) was lost for 7 d in all.")
 
@@ -108,7 +111,8 @@ def test_a_three_phase_event_is_one_excursion():
 @pytest.mark.parametrize("start", [600, 1380])
 def test_a_three_hour_cut_is_one_interruption_also_over_midnight(start):
     findings = assess(steady(230, 10) | steady(0, start + 10, start + 190))
-    assert (verdicts(findings), events(findings)) == (["within"], [("interruption", "RST", 3, 0)])
+    assert verdicts(findings) == ["within"]
+    assert events(findings) == [("interruption", "RST", 3, 0)]
     assert Wording().length(findings.excursions[0]) == "3 h"
 
 
@@ -133,7 +137,8 @@ def test_silence_alone_is_a_gap_and_a_long_one_ends_an_excursion():
 def test_an_extreme_between_two_readings_has_no_duration_and_fails_no_week():
     dip = {"VRMS_R": 230, "VRMS_S": 230, "VRMS_T": 230, "VRMS_MIN_R": 150, "VRMS_MIN_S": 160}
     findings = assess(steady(230) | {600: dip, 900: 200, 930: dip})
-    assert (verdicts(findings), events(findings)) == (["within"], [("under", "RS", 0, 150), ("under", "RST", 0.5, 150)])
+    assert verdicts(findings) == ["within"]
+    assert events(findings) == [("under", "RS", 0, 150), ("under", "RST", 0.5, 150)]
     assert Wording().length(findings.excursions[0]) == "unknown; before this reading"
 
 

@@ -24,21 +24,29 @@ def test_fifty_packets_at_once_make_entries_1_to_50(live):
     found = live.sql(
         "SELECT sequence FROM ledger_transactions WHERE device_id = %s AND kind = 'packet' ORDER BY 1", device
     )
-    assert (found, live.api(f"/v1/devices/{device}/ledger/verify")["valid"]) == ([(n,) for n in range(1, 51)], True)
+    assert found == [(n,) for n in range(1, 51)]
+    assert live.api(f"/v1/devices/{device}/ledger/verify")["valid"] is True
 
 
 def test_a_partner_that_hangs_holds_up_no_other_and_no_command(live):
     project, devices = live.api("/v1/projects", {"name": "Union"})["id"], [new_id() for _ in range(8)]
     released, events = threading.Event(), []
+
+    def hang(request):
+        released.wait(60)
+        events.append("hanging")
+        return 200, b"", {}
+
     with Web() as hanging, Web() as well:
-        hanging.answer = lambda request: (released.wait(60), events.append("hanging"), (200, b"", {}))[2]
+        hanging.answer = hang
         for partner in (hanging, well):
             live.api(f"/v1/projects/{project}/egress-policies", {"name": partner.url, "target_url": partner.url})
         for device in devices:
             live.api("/v1/devices", {"device_id": device, "project": project})
         live.upload([packet(device, ago(minute), FQ=50) for device in devices for minute in range(5)])
         wait_for(lambda: len(well.requests) == 40)
-        assert (events, live.sql("SELECT 1 FROM event_log WHERE event = 'egress.partner.down.v1'")) == ([], [])
+        assert events == []
+        assert live.sql("SELECT 1 FROM event_log WHERE event = 'egress.partner.down.v1'") == []
         asked = live.api(f"/v1/devices/{devices[0]}/commands", {"command": "stop"})["id"]
         wait_for(lambda: live.api(f"/v1/devices/{devices[0]}/commands/{asked}")["reason"])  # it has been tried
         assert events == []
@@ -67,17 +75,8 @@ def test_a_fleet_updates_over_ftp_and_a_bad_image_stops_after_the_first_wave(liv
         playing(*players),
         celery.Celery(broker=f"redis+socket://{live.home.redis_socket}", set_as_current=False) as beat,
     ):
-        wait_for(
-            lambda: (
-                len(
-                    live.sql(
-                        "SELECT 1 FROM pumps JOIN stations s ON s.id = station_id WHERE device_id = ANY(%s)",
-                        [p.device_id for p in pumps],
-                    )
-                )
-                == 8
-            )
-        )
+        query = "SELECT 1 FROM pumps JOIN stations s ON s.id = station_id WHERE device_id = ANY(%s)"
+        wait_for(lambda: len(live.sql(query, [pump.device_id for pump in pumps])) == 8)
         for image, some in ((1, pumps[:4]), (2, pumps[4:])):
             live.api("/v1/rollouts", {"image": image, "first_wave": 2, "devices": [pump.device_id for pump in some]})
 
@@ -105,7 +104,8 @@ def test_a_download_can_be_resumed_in_either_mode(live, client, is_passive):
     client.login(*server(live)[2:])
     client.set_pasv(is_passive)
     client.retrbinary(f"RETR {number}.hex", received.write, rest=1000)
-    assert (client.size(f"/{number}.hex"), received.getvalue()) == (len(content), content[1000:])
+    assert client.size(f"/{number}.hex") == len(content)
+    assert received.getvalue() == content[1000:]
 
 
 def test_ftp_gives_nothing_but_released_images_and_only_after_a_login(live, client):

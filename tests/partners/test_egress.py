@@ -15,6 +15,8 @@ from standardwebhooks import Webhook
 from apps.accounts.models import Project
 from apps.core import outbound, sql
 from apps.core.models import DeadLetter, OutboxMessage
+from apps.egress import samples
+from apps.egress.models import SOURCES, Policy
 from apps.ops.tasks import expire
 from qapu_project.launcher import programs
 from qapu_project.launcher.listeners import free_address
@@ -66,13 +68,8 @@ def test_a_partner_that_was_down_gets_every_delivery_in_order_with_valid_signatu
     assert company.statuses() == ["waiting"] * 5
     with Web(port=port) as partner:
         company.qapu.wait(minutes=15)
-    assert [Webhook(secret).verify(request.body, dict(request.headers)) for request in partner.requests] == [
-        1,
-        2,
-        3,
-        4,
-        5,
-    ]
+    verified = [Webhook(secret).verify(request.body, dict(request.headers)) for request in partner.requests]
+    assert verified == [1, 2, 3, 4, 5]
     assert [len(company.qapu.events(f"egress.partner.{name}")) for name in ("down", "back")] == [1, 1]
 
 
@@ -83,7 +80,8 @@ def test_a_retry_an_hour_later_has_the_same_id_and_bytes_and_a_valid_signature(c
     company.device.change(name="Renamed")
     company.qapu.wait(minutes=60)
     first, second = web.requests
-    assert (first.headers["webhook-id"], first.body) == (second.headers["webhook-id"], second.body)
+    assert first.headers["webhook-id"] == second.headers["webhook-id"]
+    assert first.body == second.body
     assert "Şanlıurfa".encode() in second.body
     assert Webhook(secret).verify(second.body, dict(second.headers))["data"]["values"]["AE_DELTA"] == 1
 
@@ -101,7 +99,7 @@ def test_retry_after_holds_all_of_a_partners_deliveries(company, web, as_date):
     assert company.statuses() == ["delivered"] * 2
 
 
-def test_after_its_retries_a_delivery_is_a_dead_letter_the_admins_are_told_once_and_a_replay_sends_it(company, web):
+def test_after_its_retries_a_delivery_is_a_dead_letter_the_admins_are_notified_once_and_a_replay_sends_it(company, web):
     company.feed(retry_max=2, backoff_profile="1s,5s")
     web.answer = lambda request: (500, b"x" * 5_000_000, {})
     company.send(0)
@@ -110,14 +108,17 @@ def test_after_its_retries_a_delivery_is_a_dead_letter_the_admins_are_told_once_
     for seconds in (1, 4, 1, 60):
         company.qapu.wait(seconds=seconds)
         tries.append(len(web.requests))
-    assert (tries, company.statuses(), DeadLetter.objects.count()) == ([4, 4, 6, 6], ["failed"] * 2, 2)
+    assert tries == [4, 4, 6, 6]
+    assert company.statuses() == ["failed"] * 2
+    assert DeadLetter.objects.count() == 2
     assert [(message["kind"], len(message["body"]) < 700) for message in company.admin.inbox()] == [("egress", True)]
     web.answer = lambda request: (200, b"", {})
     company.admin.call("patch", company.policy, {"transform_profile": "'mended'"})
     assert company.admin.call("post", f"{company.policy}/replay") == {"replayed": 2}
     company.qapu.work()
     assert bodies(web)[-1] == "mended"
-    assert (company.statuses(), DeadLetter.objects.count()) == (["delivered"] * 2, 0)
+    assert company.statuses() == ["delivered"] * 2
+    assert DeadLetter.objects.count() == 0
 
 
 def test_a_refusal_is_not_retried_and_holds_up_no_other(company, web):
@@ -125,7 +126,8 @@ def test_a_refusal_is_not_retried_and_holds_up_no_other(company, web):
     web.answer = lambda request: (422 if len(web.requests) == 1 else 200, b"", {})
     company.send(0)
     company.send(1)
-    assert (company.statuses(), company.admin.inbox()) == (["failed", "delivered"], [])
+    assert company.statuses() == ["failed", "delivered"]
+    assert company.admin.inbox() == []
 
 
 def test_a_policy_sees_only_its_own_projects_devices_and_nothing_waits_for_it_after_a_transfer(company, web):
@@ -143,7 +145,8 @@ def test_a_policy_sees_only_its_own_projects_devices_and_nothing_waits_for_it_af
     web.requests.clear()
     qapu.wait(minutes=1)
     company.send(2)
-    assert (company.statuses()[-1], web.requests) == ("skipped", [])
+    assert company.statuses()[-1] == "skipped"
+    assert web.requests == []
 
 
 def test_a_day_is_sent_when_it_ends_without_what_a_former_owner_used(company, web):
@@ -174,8 +177,16 @@ def test_a_transform_filters_and_is_previewed_and_tested(company, web):
     preview = company.admin.call("post", f"{company.policy}/preview")["body"]
     company.admin.call("post", f"{company.policy}/test")
     company.qapu.work()
-    assert (company.statuses(), bodies(web)) == (["skipped", "delivered"], [preview])
+    assert company.statuses() == ["skipped", "delivered"]
+    assert bodies(web) == [preview]
     assert preview == {"meter": "0000000000000000", "volts": 230}
+
+
+@pytest.mark.parametrize("source", SOURCES)
+def test_each_sources_sample_is_of_that_source_and_marked_as_a_test(source):
+    sample = samples.made_up(Policy(source_event=source))
+    assert sample["event"] == source
+    assert sample["data"]["test"] is True
 
 
 @pytest.mark.parametrize(
@@ -216,7 +227,8 @@ def test_mutual_tls_with_a_private_authority(company):
         company.feed(name="no trust", security_profile="mtls", secret=identity, **shared)
         company.feed(security_profile="mtls", secret=identity, **trusting)
         company.send()
-    assert (company.statuses(), len(partner.requests)) == (["delivered"], 1)
+    assert company.statuses() == ["delivered"]
+    assert len(partner.requests) == 1
 
 
 def test_a_message_queue_gets_the_body_through_kombu(company, tmp_path):
@@ -238,7 +250,8 @@ def test_a_message_queue_gets_the_body_through_kombu(company, tmp_path):
                 message = connection.default_channel.basic_get("meters", no_ack=True)
         finally:
             server.terminate()
-    assert (company.statuses(), message.payload["device"]["name"]) == (["delivered"], "Şanlıurfa")
+    assert company.statuses() == ["delivered"]
+    assert message.payload["device"]["name"] == "Şanlıurfa"
 
 
 @pytest.mark.parametrize("fields", [{}, {"target_type": "mq", "destination": "q"}], ids=["webhook", "mq"])
@@ -248,7 +261,8 @@ def test_a_name_that_resolves_to_a_private_address_is_not_called(company, monkey
     monkeypatch.setattr(socket, "getaddrinfo", lambda *_, **__: [(0, 0, 0, "", ("127.9.9.9", 0))])
     monkeypatch.setattr(socket, "create_connection", lambda address, *_, **__: dialled.append(address))
     company.send()
-    assert (DeadLetter.objects.get().error_code, dialled) == ("FORBIDDEN_ADDRESS", [])
+    assert DeadLetter.objects.get().error_code == "FORBIDDEN_ADDRESS"
+    assert dialled == []
 
 
 @pytest.mark.parametrize(
@@ -288,7 +302,7 @@ def test_a_broker_that_never_finishes_its_tls_handshake_is_given_up(company, mon
     assert "timed out" in company.admin.rows(f"{company.policy}/deliveries")[0]["attempts"][0]["result"]
 
 
-def test_a_replayed_delivery_keeps_its_line(company, web):
+def test_a_replayed_delivery_keeps_its_parties(company, web):
     company.feed()
     web.answer = lambda request: (400, b"", {})
     company.send()

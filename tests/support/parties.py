@@ -12,7 +12,9 @@ from qapu_project.launcher.listeners import free_address
 
 class Mailbox:
     def __init__(self):
-        self.mails, self.refusals, self.on_mail = [], [], None
+        self.mails = []
+        self.refusals = []
+        self.on_mail = None
         self.url = f"smtp://{free_address()}"
         self.server = Controller(
             self, hostname="127.0.0.1", port=int(self.url.rpartition(":")[2]), server_hostname="mail"
@@ -40,7 +42,9 @@ class Web:
     """`answer` gives a request's status, body and headers."""
 
     def __init__(self, tls=None, port=0):
-        self.requests, self.answer, web = [], lambda request: (200, b"{}", {}), self
+        self.requests = []
+        self.answer = lambda request: (200, b"{}", {})
+        web = self
 
         class Handler(BaseHTTPRequestHandler):
             def do_POST(self):
@@ -64,7 +68,7 @@ class Web:
         if tls:
             self.server.socket = tls.wrap_socket(self.server.socket, server_side=True)
         self.port = self.server.server_port
-        self.url = f"http{'s' * bool(tls)}://127.0.0.1:{self.port}"
+        self.url = f"{'https' if tls else 'http'}://127.0.0.1:{self.port}"
 
     def __enter__(self):
         threading.Thread(target=self.server.serve_forever, args=(0.01,), daemon=True).start()

@@ -27,7 +27,7 @@ def backend(url: str) -> EmailBackend:
     )
 
 
-def carry(message: Message) -> Message.Status:
+def deliver(message: Message) -> Message.Status:
     # The same id on every try lets a mail program drop the copy, if one was cut off after the server had it.
     domain = parseaddr(settings.DEFAULT_FROM_EMAIL)[1].rpartition("@")[2]
     message_id = f"<{message.pk}.{message.create_time:%Y%m%d%H%M%S%f}@{domain}>"

@@ -1,6 +1,6 @@
 """SMS and chat, through apprise. The operator's URL has `{to}` where the person's number or chat id goes."""
 
-from typing import Any
+from typing import TYPE_CHECKING
 from urllib.parse import quote
 
 from django.conf import settings
@@ -8,11 +8,15 @@ from django.conf import settings
 from apps.core.envelope import Fault
 from apps.notifications.models import Message
 
+if TYPE_CHECKING:
+    from apprise import Apprise
+
 # In characters. apprise sends a text uncut, and Twilio refuses over 1,600, Telegram over 4,096 with its markup.
-LONGEST_SMS, LONGEST_CHAT = 600, 3000
+LONGEST_SMS = 600
+LONGEST_CHAT = 3000
 
 
-def _service(url: str, to: str) -> Any:
+def _service(url: str, to: str) -> "Apprise":
     import apprise  # it loads some hundred plugins, which most processes never need
 
     return apprise.Apprise(url.replace("{to}", quote(to, safe="")))
@@ -25,7 +29,7 @@ def check(url: str) -> None:
         raise ValueError("apprise does not know this URL")
 
 
-def _carry(service: Any, message: Message, longest: int) -> Message.Status:
+def _deliver(service: "Apprise", message: Message, longest: int) -> Message.Status:
     title = message.title if message.notices.count() > 1 else ""  # a single notice's body says it all
     if not len(service):
         raise Fault("PROVIDER_ERROR", "The provider does not take this address.")
@@ -34,9 +38,9 @@ def _carry(service: Any, message: Message, longest: int) -> Message.Status:
     return Message.Status.SENT
 
 
-def carry_sms(message: Message) -> Message.Status:
-    return _carry(_service(settings.QAPU_SMS_URL, message.user.phone), message, LONGEST_SMS)
+def deliver_sms(message: Message) -> Message.Status:
+    return _deliver(_service(settings.QAPU_SMS_URL, message.user.phone), message, LONGEST_SMS)
 
 
-def carry_chat(message: Message) -> Message.Status:
-    return _carry(_service(settings.QAPU_CHAT_URL, message.user.chat_id), message, LONGEST_CHAT)
+def deliver_chat(message: Message) -> Message.Status:
+    return _deliver(_service(settings.QAPU_CHAT_URL, message.user.chat_id), message, LONGEST_CHAT)

@@ -2,7 +2,7 @@
 
 from datetime import timedelta
 from functools import cache, partial
-from typing import Any
+from typing import TYPE_CHECKING
 
 import msgspec
 from django.conf import settings
@@ -11,19 +11,22 @@ from apps.core import outbound
 from apps.core.envelope import Fault
 from apps.notifications.models import Message
 
+if TYPE_CHECKING:
+    from google.oauth2.service_account import Credentials
+
 SCOPE = "https://www.googleapis.com/auth/firebase.messaging"
 LONGEST_BODY = 600  # characters; a whole payload may have 4,096 bytes
 DEAD_TOKEN = ("UNREGISTERED", "not a valid FCM registration token")
 
 
 @cache
-def credentials(path: str) -> Any:
+def credentials(path: str) -> "Credentials":
     from google.oauth2 import service_account  # slow to load, and most processes never need it
 
     return service_account.Credentials.from_service_account_file(path, scopes=[SCOPE])
 
 
-def payload(message: Message, token: str) -> dict[str, Any]:
+def payload(message: Message, token: str) -> dict[str, object]:
     notices = list(message.notices.order_by("id")[:2])
     data = {"message_id": message.pk, "kind": message.kind, "count": message.notices.count()}
     if len(notices) == 1:
@@ -43,8 +46,8 @@ def payload(message: Message, token: str) -> dict[str, Any]:
     }
 
 
-def carry(message: Message) -> Message.Status:
-    """Each phone is tried whatever becomes of the others, and a retry goes only to those that lack it."""
+def deliver(message: Message) -> Message.Status:
+    """Try every phone even if one fails. A retry goes only to the phones that have not had the message."""
     faults = []
     for phone in message.user.push_tokens.exclude(pk__in=message.reached):
         try:
@@ -57,14 +60,14 @@ def carry(message: Message) -> Message.Status:
         else:
             message.reached.append(phone.pk)
             message.save()
-    if passing := [each for each in faults if each.error.retryable]:
-        raise passing[0]
+    if retryable := [each for each in faults if each.error.retryable]:
+        raise retryable[0]
     if faults and not message.reached:
         raise faults[0]
     return Message.Status.SENT if message.reached else Message.Status.NO_ADDRESS
 
 
-def _post(content: dict[str, Any]) -> None:
+def _post(content: dict[str, object]) -> None:
     from google.auth.transport.requests import Request
 
     account = credentials(settings.QAPU_FCM_CREDENTIALS)

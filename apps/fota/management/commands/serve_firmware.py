@@ -1,5 +1,4 @@
 from argparse import ArgumentParser
-from typing import Any
 
 from django.conf import settings
 from django.core.management import BaseCommand, CommandError
@@ -15,7 +14,7 @@ class Command(BaseCommand):
         parser.add_argument("host")
         parser.add_argument("port", type=int)
 
-    def handle(self, *args: Any, host: str, port: int, **options: Any) -> None:
+    def handle(self, *args: object, host: str, port: int, **options: object) -> None:
         if settings.QAPU_FTP_USER == "anonymous":
             raise CommandError("QAPU_FTP_USER cannot be anonymous.")
         ftp.server(host, port).serve_forever()

@@ -1,5 +1,4 @@
 from argparse import ArgumentParser
-from typing import Any
 
 from django.core.management import BaseCommand, CommandError
 
@@ -13,12 +12,12 @@ class Command(BaseCommand):
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("--rotate", action="store_true", help="first make a new key, and sign every head with it")
 
-    def handle(self, *args: Any, rotate: bool, **options: Any) -> None:
-        if rotate and (foreign := heads.rotate(by=operator())):
-            self.stderr.write(f"Heads that no trusted key had signed, and that stay as they are: {foreign}.")
-        if not heads.keyring().trusted:
+    def handle(self, *args: object, rotate: bool, **options: object) -> None:
+        if rotate and (untrusted := heads.rotate(by=operator())):
+            self.stderr.write(f"Heads that no trusted key had signed, and that stay as they are: {untrusted}.")
+        ring = heads.keyring()
+        if not ring.trusted:
             raise CommandError("This home has no ledger key. Restore secrets/ledger, or make one with --rotate.")
-        for name, key in heads.keyring().trusted.items():
-            self.stdout.write(
-                f"Key {name}{', which signs now' * (name == heads.keyring().signer_id)}\n{keys.public_text(key)}"
-            )
+        for name, key in ring.trusted.items():
+            title = f"Key {name}, which signs now" if name == ring.signer_id else f"Key {name}"
+            self.stdout.write(f"{title}\n{keys.public_text(key)}")
