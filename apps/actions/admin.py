@@ -11,10 +11,7 @@ from apps.accounts.models import User
 from apps.actions import alarms
 from apps.actions.models import MAX_STEPS, Alarm, Step, StepRun
 from apps.commands.models import CommandType
-from apps.core.admin_base import (
-    FixedChoicesFilter,
-    RecordAdmin,
-)
+from apps.core.admin_base import FixedChoicesFilter, RecordAdmin
 from apps.devices import access
 from apps.notifications.channels import CARRIERS
 from apps.rules.admin.groups import RuleGroupAdmin

@@ -10,11 +10,7 @@ from apps.accounts.admin import AdminRequest
 from apps.automation import planning, running
 from apps.automation.models import Automation, AutomationRun
 from apps.commands.models import CommandType
-from apps.core.admin_base import (
-    BaseAdmin,
-    RecordAdmin,
-    preformatted,
-)
+from apps.core.admin_base import BaseAdmin, RecordAdmin, preformatted
 from apps.core.admin_forms import WeekdaysField
 from apps.devices import access, stations
 from apps.devices.admin.fields import device_choice

@@ -23,12 +23,7 @@ from apps.commands.models import (
     Source,
 )
 from apps.commands.safety import Refused
-from apps.core.admin_base import (
-    BaseAdmin,
-    FixedChoicesFilter,
-    RecordAdmin,
-    preformatted,
-)
+from apps.core.admin_base import BaseAdmin, FixedChoicesFilter, RecordAdmin, preformatted
 from apps.core.admin_forms import ServiceForm
 from apps.devices.admin.fields import device_choice
 from apps.devices.models import Device, DeviceKind

@@ -7,11 +7,7 @@ from django_celery_beat import models as beat
 from unfold.decorators import action
 
 from apps.core import outbox
-from apps.core.admin_base import (
-    RecordAdmin,
-    ask_to_confirm,
-    preformatted,
-)
+from apps.core.admin_base import TracedAdmin, ask_to_confirm, preformatted
 from apps.core.models import DeadLetter, LoggedEvent
 
 # Celery beat's schedule is rewritten from the settings at every start, so editing it would have no effect.
@@ -20,9 +16,7 @@ admin.site.unregister(
 )
 
 
-class EnvelopeAdmin(RecordAdmin):
-    search_fields = ["device_id", "trace_id"]
-    search_help_text = _("A whole device id or trace id")
+class EnvelopeAdmin(TracedAdmin):
     exclude = ["envelope"]
     readonly_fields = ["create_time", "content"]
 

@@ -33,7 +33,7 @@ DeletedObjects = tuple[list[str], dict[str, int], set[str], list[str]]
 class BaseAdmin(ModelAdmin):
     """The base of every admin. Its search ignores case and accents, and its forms have a `current_user`."""
 
-    can_add = can_change = can_delete = True  # False denies it even to a superuser
+    can_add = can_change = can_delete = True  # False denies it even to a superuser.
     add_form: type[forms.ModelForm] | None = None
     readonly_once_saved: Sequence[str] = ()
 
@@ -55,10 +55,10 @@ class BaseAdmin(ModelAdmin):
     def get_readonly_fields(self, request: HttpRequest, obj: Any = None) -> Sequence[str]:
         return [*self.readonly_fields, *self.readonly_once_saved] if obj else self.readonly_fields
 
-    def get_form(self, request: HttpRequest, obj: Model | None = None, change: bool = False, **kwargs: object) -> Any:
+    def get_form(self, request: HttpRequest, obj: Any = None, *args: Any, **kwargs: Any) -> Any:
         if self.add_form and not obj:
             kwargs["form"] = self.add_form
-        form = super().get_form(request, obj, change, **kwargs)  # Django makes a new class for each request.
+        form = super().get_form(request, obj, *args, **kwargs)  # Django makes a new class for each request.
         form.current_user = request.user
         return form
 
@@ -68,7 +68,7 @@ class BaseAdmin(ModelAdmin):
             self.delete_model(request, row)
 
     def get_search_fields(self, request: HttpRequest) -> Sequence[str]:
-        """Django's own `icontains` depends on the database's locale, and minds accents."""
+        """Django's own `icontains` depends on the database's locale, and does not ignore accents."""
         return [f"{path}__folded__contains" if self._is_text(path) else path for path in self.search_fields]
 
     def _is_text(self, path: str) -> bool:
@@ -123,9 +123,17 @@ class RecordAdmin(BaseAdmin):
         return queryset, False
 
     def search(self, queryset: QuerySet, term: str) -> QuerySet:
-        if "trace_id" in self.search_fields and TRACE_ID.fullmatch(term):
-            return queryset.filter(trace_id=term.lower())
         return queryset.filter(**{self.device_lookup: term.upper()})
+
+
+class TracedAdmin(RecordAdmin):
+    search_fields = ["device_id", "trace_id"]
+    search_help_text = _("A whole device id or trace id")
+
+    def search(self, queryset: QuerySet, term: str) -> QuerySet:
+        if TRACE_ID.fullmatch(term):
+            return queryset.filter(trace_id=term.lower())
+        return super().search(queryset, term)
 
 
 class LockingAdmin(BaseAdmin):

@@ -14,15 +14,7 @@ from unfold.decorators import action
 from unfold.widgets import UnfoldAdminTextareaWidget
 
 from apps.accounts.admin import AdminRequest
-from apps.core.admin_base import (
-    BaseAdmin,
-    DeletedObjects,
-    RecordAdmin,
-    ask_to_confirm,
-    link,
-    preformatted,
-    render_page,
-)
+from apps.core.admin_base import BaseAdmin, DeletedObjects, RecordAdmin, ask_to_confirm, link, preformatted, render_page
 from apps.core.admin_forms import errors_on_form
 from apps.egress import feeding, policies, samples, sending
 from apps.egress.models import Delivery, Policy

@@ -9,10 +9,7 @@ from django.utils.translation import gettext_lazy as _
 from unfold.admin import TabularInline
 from unfold.forms import PaginationInlineFormSet
 
-from apps.core.admin_base import (
-    BaseAdmin,
-    link,
-)
+from apps.core.admin_base import BaseAdmin, link
 from apps.core.admin_forms import WeekdaysField
 from apps.finance import models
 
@@ -69,7 +66,8 @@ class BandFormSet(PaginationInlineFormSet):
 
 class BandInline(TabularInline):
     model = models.TariffBand
-    form, formset = BandForm, BandFormSet
+    form = BandForm
+    formset = BandFormSet
     fields = ["name", "start", "price", "weekdays"]
     extra = 3
 

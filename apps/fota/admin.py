@@ -8,12 +8,7 @@ from unfold import widgets
 
 from apps.accounts.admin import AdminRequest
 from apps.accounts.models import Project
-from apps.core.admin_base import (
-    BaseAdmin,
-    RecordAdmin,
-    changelist_url,
-    faults_as_messages,
-)
+from apps.core.admin_base import BaseAdmin, RecordAdmin, changelist_url, faults_as_messages
 from apps.devices.admin.fields import devices_choice
 from apps.fota import images, rollouts
 from apps.fota.models import Image, Rollout, Target

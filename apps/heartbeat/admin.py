@@ -6,10 +6,7 @@ from django.http import HttpRequest, HttpResponse
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
-from apps.core.admin_base import (
-    RecordAdmin,
-    preformatted,
-)
+from apps.core.admin_base import RecordAdmin, preformatted
 from apps.devices.models import SimAssignment
 from apps.heartbeat.models import Availability, Connectivity, Rounds
 

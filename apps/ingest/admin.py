@@ -7,14 +7,7 @@ from django.urls import URLPattern, path, reverse
 from django.utils.translation import gettext_lazy as _
 
 from apps.accounts.admin import AdminRequest
-from apps.core.admin_base import (
-    FixedChoicesFilter,
-    RecordAdmin,
-    faults_as_messages,
-    link,
-    preformatted,
-    render_page,
-)
+from apps.core.admin_base import FixedChoicesFilter, RecordAdmin, faults_as_messages, link, preformatted, render_page
 from apps.devices.models import Sim
 from apps.ingest import sim_changes
 from apps.ingest.models import RefusedPacket

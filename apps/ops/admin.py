@@ -3,9 +3,7 @@ from django.db.models import QuerySet
 from django.http import HttpRequest
 from django.utils.translation import gettext_lazy as _
 
-from apps.core.admin_base import (
-    RecordAdmin,
-)
+from apps.core.admin_base import RecordAdmin
 from apps.ops import tasks
 from apps.ops.models import Archive
 

@@ -5,11 +5,7 @@ from django.http import HttpRequest
 from django.utils.translation import gettext_lazy as _
 from unfold.admin import TabularInline
 
-from apps.core.admin_base import (
-    BaseAdmin,
-    RecordAdmin,
-    preformatted,
-)
+from apps.core.admin_base import BaseAdmin, RecordAdmin, preformatted
 from apps.pipeline import models
 
 

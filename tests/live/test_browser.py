@@ -33,6 +33,10 @@ def test_an_operator_calibrates_and_watches_a_device_and_finds_a_packets_trace_a
         choose(page, "devices", device)
         page.click("[name=_continue]")
         expect(page.get_by_text("When VRMS_R is above 253.")).to_be_visible()
+        page.goto(page.url.replace("change", "backtest"))
+        choose(page, "device", "north WELL")
+        page.click("[name=run]")
+        expect(page.get_by_text("would have caused 0 events")).to_be_visible()
 
         live.send(packet(device, ago(0), VRMS=[250, 230, 230]))
         wait_for(lambda: live.api(f"/v1/alarms?device_id={device}")["results"])

@@ -1,11 +1,12 @@
-"""A device's page, and what an operator does from it."""
+"""The pages of devices and SIMs, and what an operator does from a device's page."""
 
 from datetime import UTC, datetime, timedelta
+from typing import Any
 
 from django import forms
 from django.contrib import admin, messages
 from django.core.exceptions import PermissionDenied
-from django.db.models import Field, QuerySet
+from django.db.models import Exists, Field, Model, OuterRef, QuerySet, Subquery
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.urls import URLPattern, path
@@ -19,11 +20,10 @@ from apps.commands import lockouts, queueing
 from apps.commands.models import LONGEST_RUN, REPORT, START, STOP, CommandType, Source
 from apps.console import cost_page, device_page, tables
 from apps.console.admin.import_export import ImportExportAdmin
-from apps.core.admin_base import FixedChoicesFilter, ask_to_confirm, faults_as_messages, render_page
+from apps.core.admin_base import FixedChoicesFilter, LockingAdmin, ask_to_confirm, faults_as_messages, render_page
 from apps.core.admin_forms import DayField
-from apps.devices import addresses
-from apps.devices.admin import inventory
-from apps.devices.models import Device, Input, Sim
+from apps.devices import addresses, ownership, tokens
+from apps.devices.models import Device, Input, Sim, SimAssignment
 from apps.handovers import devices as handovers
 from apps.observer import replay
 from apps.telemetry.admin_forms import PeriodForm
@@ -78,11 +78,60 @@ class RecomputeForm(PeriodForm):
     first_day = DayField(label=_("First day"), required=False, help_text=_("Leave it empty for the whole history."))
 
 
+class DeviceForm(forms.ModelForm):
+    def clean(self) -> None:
+        """A stale form would restore settings that a transfer or a swap has cleared, such as the project."""
+        super().clean()
+        shown = self.data.get("shown_version")
+        if shown and not self.instance._state.adding and shown != self.instance.update_time.isoformat():
+            raise forms.ValidationError(_("This device was changed while this form was open. Open it again."))
+
+    def clean_device_id(self) -> str:
+        return self.cleaned_data["device_id"].upper()  # The check for uniqueness must see the stored spelling.
+
+
 @admin.register(Device)
-class DeviceAdmin(ImportExportAdmin, inventory.DeviceAdmin):
+class DeviceAdmin(ImportExportAdmin, LockingAdmin):
     table = tables.DEVICES
     list_filter = [StateFilter, "is_active", "kind", "energy_mode", "model", "project"]
     show_full_result_count = False
+    can_delete = False  # Its history would be orphaned. It can be made inactive.
+    form = DeviceForm
+    readonly_once_saved = ["device_id", "kind", "last_seen", "has_token", "owned_since"]
+    change_form_before_template = "devices/shown_version.html"
+    list_display = ["device_id", "name", "project", "time_zone", "ct_ratio", "last_seen", "has_token", "is_active"]
+    list_select_related = ["project", "contact"]
+    search_fields = ["device_id", "name"]
+    autocomplete_fields = ["project"]
+    actions = ["issue_tokens", "revoke_tokens"]
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Device]:
+        return Device.objects.annotate(has_token=Exists(tokens.valid().filter(device=OuterRef("pk"))))
+
+    def lock(self, row: Device) -> None:
+        ownership.lock(row)
+
+    def get_fields(self, request: HttpRequest, obj: Model | None = None) -> list[str]:
+        return list(dict.fromkeys(["device_id", *super().get_fields(request, obj)]))
+
+    @admin.display(description=_("Last seen"), ordering="contact__last_seen")
+    def last_seen(self, device: Device) -> object:
+        return device.contact.last_seen if hasattr(device, "contact") else None
+
+    @admin.display(description=_("Has token"), boolean=True)
+    def has_token(self, device: Any) -> bool:
+        return bool(device.has_token)
+
+    @admin.action(description=_("Issue a new token (revokes the old one)"), permissions=["change"])
+    def issue_tokens(self, request: HttpRequest, devices: QuerySet[Device]) -> HttpResponse:
+        # The tokens are shown on a page, because a message would be stored in a cookie.
+        issued = [(device, tokens.issue(device, by=request.user.get_username())) for device in devices]
+        return render_page(request, _("New tokens"), "devices/tokens.html", issued=issued)
+
+    @admin.action(description=_("Revoke tokens"), permissions=["change"])
+    def revoke_tokens(self, request: HttpRequest, devices: QuerySet[Device]) -> None:
+        revoked = sum(tokens.revoke(device, by=request.user.get_username()) for device in devices)
+        messages.success(request, _("Devices whose token was revoked: {}.").format(revoked))
 
     def get_urls(self) -> list[URLPattern]:
         view = self.admin_site.admin_view
@@ -199,5 +248,18 @@ class DeviceAdmin(ImportExportAdmin, inventory.DeviceAdmin):
 
 
 @admin.register(Sim)
-class SimAdmin(ImportExportAdmin, inventory.SimAdmin):
+class SimAdmin(ImportExportAdmin):
     table = tables.SIMS
+    list_display = fields = ["iccid", "static_ip", "status", "device"]
+    list_filter = ["status"]
+    search_fields = ["iccid", "static_ip"]
+    readonly_fields = ["device"]
+    readonly_once_saved = ["iccid"]
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Sim]:
+        holder = SimAssignment.objects.filter(sim=OuterRef("pk"), end_time=None).values("device")
+        return Sim.objects.annotate(holder=Subquery(holder))
+
+    @admin.display(description=_("Device"))
+    def device(self, sim: Sim) -> str:
+        return getattr(sim, "holder", None) or str(_("None yet. The first device that reports this ICCID gets it."))

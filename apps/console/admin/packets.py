@@ -8,11 +8,7 @@ from django.shortcuts import redirect
 from django.utils.translation import gettext_lazy as _
 
 from apps.console import trace
-from apps.core.admin_base import (
-    TRACE_ID,
-    RecordAdmin,
-    render_page,
-)
+from apps.core.admin_base import TRACE_ID, TracedAdmin, render_page
 from apps.observer import replay
 from apps.observer.models import PERMANENT_FAILED, PipelineRun
 from apps.pipeline import backlog
@@ -33,11 +29,6 @@ def find_raw_id(trace_id: str) -> int | None:
 def _replay(request: HttpRequest, packets: QuerySet[Checkpoint]) -> None:
     count = replay.resume(packets, by=request.user.get_username())
     messages.info(request, _("Packets queued again: %s.") % count)
-
-
-class TracedAdmin(RecordAdmin):
-    search_fields = ["device_id", "trace_id"]
-    search_help_text = _("A whole device id or trace id")
 
 
 @admin.register(RawPacket)

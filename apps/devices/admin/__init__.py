@@ -1,3 +1,3 @@
-from apps.devices.admin import inventory, sites
+from apps.devices.admin import inventory
 
-__all__ = ["inventory", "sites"]
+__all__ = ["inventory"]

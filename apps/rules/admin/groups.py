@@ -12,12 +12,7 @@ from unfold.decorators import action
 
 from apps.accounts import staff
 from apps.accounts.admin import AdminRequest
-from apps.core.admin_base import (
-    DeletedObjects,
-    LockingAdmin,
-    RecordAdmin,
-    preformatted,
-)
+from apps.core.admin_base import DeletedObjects, LockingAdmin, RecordAdmin, preformatted
 from apps.devices import access, ownership
 from apps.devices.admin.fields import devices_choice
 from apps.devices.models import Device

@@ -4,13 +4,11 @@ from django import forms
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
-from django.utils.translation import get_language, gettext
+from django.utils.translation import get_language
 from django.utils.translation import gettext_lazy as _
 from unfold import widgets
 
-from apps.core.admin_base import (
-    render_page,
-)
+from apps.core.admin_base import render_page
 from apps.core.admin_forms import errors_on_form
 from apps.devices import ownership
 from apps.devices.admin.fields import device_choice
@@ -20,7 +18,7 @@ from apps.rules import presets
 def _describe(template: presets.Template) -> str:
     text = template.title(str(get_language()))
     if template.limit_meaning:
-        text += ": " + gettext(template.limit_meaning)
+        text += f": {template.limit_meaning}"
         if template.default_limit is not None:
             text += f" ({template.default_limit:g})"
     return text
