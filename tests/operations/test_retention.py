@@ -10,6 +10,7 @@ from django.apps import apps
 from django.core.files.storage import storages
 from django.core.management import CommandError
 
+from apps.api.models import IdempotencyKey
 from apps.core import partitions, sql
 from apps.observer import replay
 from apps.observer.models import DailySummary, PipelineRun
@@ -210,6 +211,13 @@ def test_archives_can_lie_in_a_bucket(qapu, device, settings, monkeypatch):
         server.shutdown()
     assert ages() == [91]
     assert [name.rpartition("/")[0] for name in Bucket.objects] == ["/farm/qapu/observer_pipeline_runs"]
+
+
+def test_an_idempotency_key_expires_after_a_day(qapu):
+    for hours in (23, 25):
+        IdempotencyKey.objects.create(key_digest=str(hours), create_time=NOW - timedelta(hours=hours))
+    expiry.expire(NOW)
+    assert IdempotencyKey.objects.get().key_digest == "23"
 
 
 def test_the_docs_name_every_table_that_has_a_retention_or_grows_with_time():

@@ -8,6 +8,7 @@ from django.contrib.sessions.models import Session
 from django.db.models import QuerySet
 from knox.models import AuthToken
 
+from apps.api.models import IdempotencyKey
 from apps.core import partitions, ticks
 from apps.core.models import DeadLetter, LoggedEvent, Topic
 from apps.devices.models import AddressUse, Invitation
@@ -43,6 +44,7 @@ EXPIRIES = [
     Expiry(Availability.objects.all(), "update_time", timedelta(366)),
     Expiry(AddressUse.objects.all(), "last_seen", timedelta(7)),
     Expiry(PacketKey.objects.filter(claimed_time=storage.NO_TIME), "create_time", timedelta(30)),
+    Expiry(IdempotencyKey.objects.all(), "create_time", IdempotencyKey.KEPT),
     Expiry(Pair.objects.all(), "issued", pairs.KEPT),
     Expiry(Invitation.objects.all(), "expire_time", timedelta(0)),
     Expiry(AuthToken.objects.all(), "expiry", timedelta(0)),
