@@ -1,0 +1,18 @@
+from django.core.management import call_command
+
+from apps.actions.models import StepRun
+
+ADD_RUN = """
+    INSERT INTO action_runs (key, "on", channel, status, detail, alarm_id)
+    SELECT %s, 'trigger', 'inbox', 'waiting', 'added', min(id) FROM alarms
+"""
+
+
+def test_the_run_of_a_default_step_is_marked_and_that_of_a_deleted_step_is_not(release, released_db):
+    for key in ("trigger:0:inbox", "trigger:0:17"):
+        released_db.execute(ADD_RUN, [key])
+
+    call_command("migrate", verbosity=0)
+
+    runs = StepRun.objects.filter(detail="added")
+    assert dict(runs.values_list("key", "is_default")) == {"trigger:0:inbox": True, "trigger:0:17": False}
