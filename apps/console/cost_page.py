@@ -20,7 +20,7 @@ def context(device: Device, day: date | None) -> dict[str, object]:
     bills = {each["owner"]: each for each in energy["owners"]}
     reactive_bills = {each["owner"]: each for each in reactive.of_month(device_supplies, month.start)["owners"]}
     people = User.objects.in_bulk(filter(None, bills | reactive_bills))
-    fix_urls = {
+    fix_urls: dict[str, str] = {
         Missing.OWNER: changelist_url(Ownership, q=device.pk),
         Missing.SITE: changelist_url(Placement, q=device.pk),
         Missing.CONTRACT: changelist_url(Contract),
