@@ -14,7 +14,7 @@ from apps.web.asgi import SiteHandler  # noqa: E402
 from apps.web.orphans import exit_with_parent  # noqa: E402
 
 # After each query, a stop waits this long for every busy thread to release Python's lock. The default is 5 ms.
-sys.setswitchinterval(0.001)
+sys.setswitchinterval(0.0002)
 exit_with_parent()
 
 device_handler = DeviceHandler()

@@ -11,7 +11,7 @@ class Accepted(Event, name="ingest.accepted.v1", service="ingest"):
 
 
 class Failed(Event, name="ingest.failed.v1", service="ingest", topic=Topic.ERROR):
-    """An admitted sender's packet was refused, or Redis was away for it."""
+    """An admitted sender's packet was refused, or Redis was down when it arrived."""
 
 
 class Duplicate(Event, name="ingest.duplicate_detected.v1", service="ingest", topic=Topic.EVENT):
@@ -36,11 +36,11 @@ class UnknownCommand(Event, name="ingest.unknown_command.v1", service="ingest", 
 
 
 class BrokerFailed(Event, name="ingest.broker.failed.v1", service="ingest", topic=Topic.ALERTS):
-    meaning = gettext_noop("The MQTT broker is away, or refuses Qapu.")
+    meaning = gettext_noop("The MQTT broker is unreachable, or refuses Qapu.")
 
 
 class Imported(Event, name="ingest.imported.v1", service="ingest", topic=Topic.AUDIT):
-    """A file of past readings was brought in."""
+    """A file of past readings was imported."""
 
     by: str
     start: datetime

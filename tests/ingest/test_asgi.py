@@ -2,14 +2,15 @@
 
 import asyncio
 import itertools
+from unittest.mock import AsyncMock
 
 import pytest
 from asgiref.sync import async_to_sync
 from asgiref.testing import ApplicationCommunicator
-from django.core import signals
-from django.db import close_old_connections
+from django.db import connection
 from django.http import StreamingHttpResponse
 from django.urls import path, resolve
+from knox.models import AuthToken
 
 from apps.ingest.asgi import ROUTES
 from apps.web import threads
@@ -28,13 +29,9 @@ urlpatterns = [path("export", endless_export)]
 
 
 @pytest.fixture(autouse=True)
-def _keep_the_connection_open():
-    """Django's own test client does the same."""
-    for signal in (signals.request_started, signals.request_finished):
-        signal.disconnect(close_old_connections)
-    yield
-    for signal in (signals.request_started, signals.request_finished):
-        signal.connect(close_old_connections)
+def _keep_the_connection_open(monkeypatch):
+    """Django would close the test's connection at the start of a request, since it is in a transaction."""
+    monkeypatch.setattr(connection, "close_if_unusable_or_obsolete", lambda: None)
 
 
 def test_devices_reach_the_views_that_the_urls_name():
@@ -91,6 +88,20 @@ def test_an_export_is_sent_as_it_is_made_and_ends_when_its_reader_leaves():
         return [chunk["body"] for chunk in chunks]
 
     assert read_two_chunks() == [b"0,", b"1,"]
+
+
+def test_a_stop_goes_ahead_although_its_sender_has_hung_up(device, admin_user):
+    token = AuthToken.objects.create(admin_user)[1]
+    headers = {"host": "127.0.0.1", "content-type": "application/json", "authorization": f"Bearer {token}"}
+    messages = [
+        {"type": "http.request", "body": b'{"command": "stop"}', "more_body": False},
+        {"type": "http.disconnect"},
+    ]
+    scope = {"type": "http", "method": "POST", "path": f"{device.path}/commands"}
+    scope["headers"] = [(name.encode(), value.encode()) for name, value in headers.items()]
+    async_to_sync(dispatch)(scope, AsyncMock(side_effect=messages), send := AsyncMock())
+    assert send.await_args_list[0].args[0]["status"] < 300
+    assert [row["command"] for row in device.qapu.rows(f"{device.path}/commands")] == ["stop"]
 
 
 def test_the_largest_machine_fits_the_default_connections_of_postgresql():
