@@ -22,6 +22,14 @@ from apps.devices import ownership
 
 M = TypeVar("M", bound=Model)
 V = TypeVar("V", bound=type)
+VERBS = {
+    "list": "List",
+    "create": "Add to",
+    "retrieve": "Read one of",
+    "update": "Replace one of",
+    "partial_update": "Change one of",
+    "destroy": "Delete one of",
+}
 
 
 class View(IdempotentView):
@@ -73,6 +81,7 @@ class ViewSet(View, viewsets.GenericViewSet[M]):
     lookup_field = "id"
     lookup_value_converter = "int"
     filter_backends = [DjangoFilterBackend]
+    swagger_fake_view = False  # true while the schema is made, when there is no request
 
     def restrict(self, queryset: QuerySet[M]) -> QuerySet[M]:
         """Return the rows that the caller may see. A view that does not override this shows none."""
@@ -96,16 +105,11 @@ class StaffViewSet(mixins.ListModelMixin, ViewSet[M]):
         return queryset
 
 
-def summarise(**summaries: str) -> Callable[[V], V]:
-    """Give the actions that a view set inherits their summaries in the schema."""
-    return extend_schema_view(**{action: extend_schema(summary=text) for action, text in summaries.items()})
+def summarise(things: str) -> Callable[[V], V]:
+    """Give a view set's usual actions a summary in the schema, unless they have one."""
 
+    def decorate(viewset: V) -> V:
+        plain = [name for name in VERBS if hasattr(viewset, name) and not hasattr(getattr(viewset, name), "kwargs")]
+        return extend_schema_view(**{name: extend_schema(summary=f"{VERBS[name]} {things}") for name in plain})(viewset)
 
-def summarise_all(things: str) -> Callable[[V], V]:
-    return summarise(
-        list=f"List {things}",
-        create=f"Add to {things}",
-        retrieve=f"Read one of {things}",
-        partial_update=f"Change one of {things}",
-        destroy=f"Delete one of {things}",
-    )
+    return decorate

@@ -74,7 +74,7 @@ class IdempotentView(APIView):
     def _post_once(self, post: Callable[..., Response], key: str, request: Request, **kwargs: object) -> Response:
         owner = self.get_key_owner()
         request_digest = _digest("request", key, request.path, request.data or {}).hex()
-        # Anonymous callers cannot be told from each other, so a key of theirs counts only together with its request.
+        # Qapu cannot distinguish anonymous callers, so a key of theirs counts only together with its request.
         key_digest = _digest("key", key, owner.pk if owner else request_digest).hex()
         cipher = Fernet(base64.urlsafe_b64encode(_digest("reply", key, request_digest)))
 

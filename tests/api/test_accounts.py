@@ -46,8 +46,11 @@ def test_phones_are_listed_and_one_that_is_signed_out_gets_no_more_pushes(farmer
     sessions = new.get("/v1/me/sessions").json()["results"]
     assert [(session["name"], session["is_current"]) for session in sessions] == [("old", False), ("new", True)]
     new.delete(f"/v1/me/sessions/{sessions[0]['id']}")
-    assert (is_in(old), is_in(new), PushToken.objects.count()) == (False, True, 0)
-    assert (new.post("/v1/auth/logout").status_code, is_in(new)) == (204, False)
+    assert not is_in(old)
+    assert is_in(new)
+    assert PushToken.objects.count() == 0
+    assert new.post("/v1/auth/logout").status_code == 204
+    assert not is_in(new)
 
 
 def test_a_token_lives_on_while_it_is_used(qapu, farmer, clock):
@@ -60,7 +63,8 @@ def test_a_token_lives_on_while_it_is_used(qapu, farmer, clock):
 
 def test_five_failures_lock_a_name_out_at_that_address_for_a_quarter_of_an_hour(farmer, clock):
     assert [log_in(farmer, "wrong").status_code for _ in range(5)] == [401] * 4 + [429]
-    assert (log_in(farmer).json()["code"], log_in(farmer, address="127.0.0.2").status_code) == ("LOGIN_LOCKED", 200)
+    assert log_in(farmer).json()["code"] == "LOGIN_LOCKED"
+    assert log_in(farmer, address="127.0.0.2").status_code == 200
     clock.shift(15 * 60 + 1)
     assert log_in(farmer).status_code == 200
 
@@ -70,7 +74,10 @@ def test_changing_the_password_needs_the_old_one_and_signs_the_other_phones_out(
     statuses = [
         here.post("/v1/me/password", {"password": old, "new_password": NEW}).status_code for old in ("wrong", PASSWORD)
     ]
-    assert (statuses, is_in(here), is_in(there), log_in(farmer, NEW).status_code) == ([400, 204], True, False, 200)
+    assert statuses == [400, 204]
+    assert is_in(here)
+    assert not is_in(there)
+    assert log_in(farmer, NEW).status_code == 200
 
 
 def test_a_mailed_code_resets_the_password_once_and_is_stored_nowhere(qapu, farmer, mailbox):
@@ -81,7 +88,9 @@ def test_a_mailed_code_resets_the_password_once_and_is_stored_nowhere(qapu, farm
     (mail,) = mailbox.mails
     body = {"code": mail.get_content().split()[-1], "new_password": NEW}
     assert [anyone.post("/v1/auth/reset/confirm", body).status_code for _ in range(2)] == [204, 400]
-    assert (is_in(client), log_in(farmer, NEW).status_code, Message.objects.count()) == (False, 200, 0)
+    assert not is_in(client)
+    assert log_in(farmer, NEW).status_code == 200
+    assert Message.objects.count() == 0
 
 
 def test_without_a_mail_server_a_reset_says_so(farmer):
@@ -97,10 +106,8 @@ def test_the_profile_sets_the_language_and_what_is_muted_and_a_new_address_needs
     for celsius in (0, 9):
         device.send(AT=celsius)
         qapu.work()
-    assert ([(mail["To"], mail["Subject"][:13]) for mail in mailbox.mails], len(farmer.inbox())) == (
-        [("new@example.com", "Don tehlikesi")],
-        2,
-    )
+    assert [(mail["To"], mail["Subject"][:13]) for mail in mailbox.mails] == [("new@example.com", "Don tehlikesi")]
+    assert len(farmer.inbox()) == 2
 
 
 def test_deleting_an_account_leaves_nothing_personal_and_nothing_running(qapu, farmer):
@@ -117,7 +124,10 @@ def test_deleting_an_account_leaves_nothing_personal_and_nothing_running(qapu, f
     ]
     qapu.work()
     user = User.objects.get(pk=farmer.user.pk)
-    assert (is_in(client), user.email, user.is_active, user.username) == (False, "", False, f"(deleted {user.pk})")
+    assert not is_in(client)
+    assert user.email == ""
+    assert not user.is_active
+    assert user.username == f"(deleted {user.pk})"
     assert [
         qapu.rows(path) for path in ("/v1/sites", "/v1/notes", "/v1/automations", f"{device.path}/authorities")
     ] == [[]] * 4
@@ -147,14 +157,17 @@ def test_a_projects_members_and_keys_reach_its_devices_by_their_role_until_they_
     farmer.call("patch", f"{path}/members/{member['id']}", {"role": "viewer"})
     farmer.call("delete", f"{path}/keys/{key['id']}")
     qapu.work()
-    assert (worker.rows("/v1/automations"), program.get("/v1/devices").status_code) == ([], 401)
+    assert worker.rows("/v1/automations") == []
+    assert program.get("/v1/devices").status_code == 401
 
 
 def test_an_app_that_polls_too_much_is_slowed_down_and_can_still_stop_its_pump(qapu, farmer, monkeypatch):
     device = install(qapu, farmer)
     monkeypatch.setattr(throttles, "PERSON", 3)
     last = [farmer.api.get("/v1/devices") for _ in range(4)][-1]
-    assert (last.status_code, last["Retry-After"], last.json()["code"]) == (429, "60", "THROTTLED")
+    assert last.status_code == 429
+    assert last["Retry-After"] == "60"
+    assert last.json()["code"] == "THROTTLED"
     assert farmer.api.post(f"{device.path}/commands", {"command": "stop"}).status_code == 201
 
 
@@ -177,7 +190,8 @@ def test_every_change_and_command_is_in_the_audit_trail_without_secrets(qapu, fa
 def test_a_password_set_in_the_admin_signs_the_phones_out(farmer, admin_client):
     lost = phone(farmer)
     admin_client.post(f"/admin/accounts/user/{farmer.user.pk}/password/", {"password1": NEW, "password2": NEW})
-    assert (is_in(lost), log_in(farmer, NEW).status_code) == (False, 200)
+    assert not is_in(lost)
+    assert log_in(farmer, NEW).status_code == 200
 
 
 def test_a_new_password_also_ends_pushes_to_a_phone_whose_login_has_expired(farmer, clock):

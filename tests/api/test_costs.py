@@ -39,15 +39,19 @@ def used(cost):
 def test_a_nights_irrigation_is_all_priced_at_night(qapu):
     times = [datetime.fromisoformat("2026-07-01 22:00") + timedelta(minutes=30 * step) for step in range(17)]
     cost = cost_of(well(qapu), [(f"{each:%Y-%m-%d %H:%M}", 125 if each > times[0] else 0) for each in times])
-    assert (used(cost), cost["totals"][0]["amount"], cost["estimated_kwh"]) == ([("night", 2000)], "3400.00", "0.000")
+    assert used(cost) == [("night", 2000)]
+    assert cost["totals"][0]["amount"] == "3400.00"
+    assert cost["estimated_kwh"] == "0.000"
 
 
 def test_energy_after_a_silence_is_shared_among_days_and_bands_and_shown_as_estimated(qapu):
     device = well(qapu, energy_mode="counter")
     cost = cost_of(device, [("2026-07-01 18:00", 700), ("2026-07-04 18:00", 3700)])
-    assert (used(cost), cost["estimated_kwh"]) == ([("day", 1375), ("peak", 625), ("night", 1000)], "3000.000")
+    assert used(cost) == [("day", 1375), ("peak", 625), ("night", 1000)]
+    assert cost["estimated_kwh"] == "3000.000"
     day = cost_of(device, start="2026-07-02", end="2026-07-03")
-    assert (day["kwh"], day["estimated_kwh"]) == ("1000.000", "1000.000")
+    assert day["kwh"] == "1000.000"
+    assert day["estimated_kwh"] == "1000.000"
     assert sum(Decimal(line["kwh"]) for line in day["bands"]) == 1000
     assert sum(Decimal(line["cost"]) for line in day["bands"]) == Decimal(day["totals"][0]["amount"])
 
@@ -82,8 +86,10 @@ def test_pieces_follow_each_other_and_each_keeps_to_one_day_and_band(start, name
     end = moment + timedelta(200)
     for local, until in by_wall_clock(moment, end, zone, lambda day: cuts):
         last = (until - timedelta(microseconds=1)).astimezone(zone).replace(tzinfo=None)
-        assert (local, until > moment) == (moment.astimezone(zone).replace(tzinfo=None), True)
-        assert (last.date(), last - local + timedelta(microseconds=1)) == (local.date(), until - moment)
+        assert local == moment.astimezone(zone).replace(tzinfo=None)
+        assert until > moment
+        assert last.date() == local.date()
+        assert last - local + timedelta(microseconds=1) == until - moment
         assert not any(local.time() < cut <= last.time() for cut in cuts)
         moment = until
     assert moment == end
@@ -124,7 +130,9 @@ def test_the_admin_keeps_a_versions_last_band(qapu, admin_client):
     band = {"name": "flat", "start": "00:00", "price": "1"}
     admin_client.post("/admin/finance/tariffversion/add/", form | inline("bands", band, {}, {}))
     stored = TariffBand.objects.get(name="flat")
-    assert (stored.start, len(stored.weekdays), stored.version.reactive_exempt_kw) == (time(), 7, 9)
+    assert stored.start == time()
+    assert len(stored.weekdays) == 7
+    assert stored.version.reactive_exempt_kw == 9
     form |= inline("bands", band | {"id": stored.pk, "DELETE": "on"}) | {"bands-INITIAL_FORMS": 1}
     assert "at least" in admin_client.post(f"/admin/finance/tariffversion/{stored.version_id}/change/", form).text
 
@@ -135,7 +143,8 @@ def test_taxes_are_lines_of_their_own_and_in_the_totals(qapu):
     cost = cost_of(device, [("2026-07-01 12:00", 33.333)])
     lines = [(line["tax"], line["base"], line["cost"]) for line in cost["taxes"]]
     assert lines == [("Municipal", "103.33", "5.17"), ("VAT", "108.50", "21.70")]
-    assert (cost["bands"][0]["cost"], cost["totals"][0]["amount"]) == ("103.33", "130.20")
+    assert cost["bands"][0]["cost"] == "103.33"
+    assert cost["totals"][0]["amount"] == "130.20"
     season = device.owner.call("get", f"{device.site_path}/season", {"start": "2026-07-01", "end": "2026-08-01"})
     assert season["balances"][0]["energy"] == "130.20"
 
@@ -166,7 +175,8 @@ def test_unpriced_energy_names_each_cause(qapu):
     cost = cost_of(device, [("2026-06-30 00:00", 0), ("2026-07-05 00:00", 50)])
     assert [notice["code"] for notice in cost["notices"]] == ["NO_SITE", "NO_CONTRACT", "NO_VERSION", "NO_BANDS"]
     assert all(notice["message"].startswith("10.000 kWh have no price.") for notice in cost["notices"])
-    assert (cost["kwh"], cost["unpriced_kwh"]) == ("50.000", "40.000")
+    assert cost["kwh"] == "50.000"
+    assert cost["unpriced_kwh"] == "40.000"
 
 
 @pytest.mark.parametrize(
@@ -189,5 +199,6 @@ def test_the_reactive_charge(qapu, contract, version, energy, exceeded, charge):
     device = well(qapu, {"reactive_price": "2"} | version, contract=contract)
     device.send("2026-07-02 12:00", **dict(zip(("AE_TOT", "RE_G_TOT", "RE_L_TOT"), energy, strict=True)))
     month = device.owner.call("get", f"{device.site_path}/reactive")
-    assert (month["lagging"]["exceeded"], month["exempt"]) == (exceeded, exceeded is None)
+    assert month["lagging"]["exceeded"] == exceeded
+    assert month["exempt"] == (exceeded is None)
     assert [each["amount"] for each in month["charges"]] == charge

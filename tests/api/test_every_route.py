@@ -37,41 +37,38 @@ OPERATORS_CHANGE = re.compile(
 OWN = re.compile(r"\w+ /v1/(me|auth/logout|push-tokens$|sites$|tariffs$)")
 # What only the owner may read
 OWNERS_READ = re.compile(r"get .*/(sites/|costs|reactive|invitations|audit|tariffs/|members|keys|egress|rule-groups/)")
+# A valid value for each required field
+SAMPLES = {
+    **dict.fromkeys(("name", "text", "category", "username", "token", "code"), "x"),
+    **dict.fromkeys(("variable", "variables"), "VRMS_R"),
+    **dict.fromkeys(("start", "date", "since"), "2026-07-01"),
+    **dict.fromkeys(("amount", "power_kva", "version"), "1"),
+    "end": "2026-08-01",
+    "command": "ping",
+    "role": "viewer",
+    "email": "x@example.com",
+    "type": "pump",
+    "password": PASSWORD,
+    "new_password": PASSWORD * 2,
+    "versions": TARIFF["versions"],
+    "target_url": "https://partner.example",
+    "iccid": ICCID,
+    "image": ID,
+    "id": 1,
+    "model": 1,
+    "content": ":0100000000FF\n:00000001FF\n",
+    "rules": [{"variable": "AT", "operator": "<", "threshold": 0}],
+}
 
 
 def request_for(method, template, farm):
-    """Every field that the route takes and that can name something, filled in with the farm's."""
+    """Return a path and the data for a request that works. Each field that can name a row names the farm's."""
     device = farm.device.id
     ids = {"device_id": device, "devices": [device], "device": device, "site": ID, "project": ID, "tariff": ID}
-    samples = ids | {
-        **dict.fromkeys(("name", "text", "category", "username", "token", "code"), "x"),
-        **{
-            "variable": "VRMS_R",
-            "variables": "VRMS_R",
-            "start": "2026-07-01",
-            "end": "2026-08-01",
-            "date": "2026-07-01",
-            "since": "2026-07-01",
-        },
-        **{
-            "command": "ping",
-            "role": "viewer",
-            "user": farm.outsider.user.pk,
-            "email": "x@example.com",
-            "type": "pump",
-        },
-        **{
-            "password": PASSWORD,
-            "new_password": PASSWORD * 2,
-            "new_device_id": new_id(),
-            "amount": "1",
-            "power_kva": "1",
-        },
-        **{"kind": "income" if "entries" in template else "manual", "versions": TARIFF["versions"]},
-        **{"target_url": "https://partner.example", "iccid": ICCID, "image": ID, "id": 1, "version": "1", "model": 1},
-        "content": ":0100000000FF\n:00000001FF\n",
-        "rules": [{"variable": "AT", "operator": "<", "threshold": 0}],
-    }
+    samples = ids | SAMPLES
+    samples["user"] = farm.outsider.user.pk
+    samples["new_device_id"] = new_id()
+    samples["kind"] = "income" if "entries" in template else "manual"
     if "notes" in template or template == "/v1/devices/{device_id}":
         ids = {"device_id": device} if "notes" in template else {"site": ID}
     if template.endswith("/run"):

@@ -43,11 +43,9 @@ def test_energy_is_priced_by_its_local_band_and_the_version_of_its_day(well):
             ("night", "9.000", "15.30"),
             ("flat", "3.000", "1.00"),
         ]
-        assert (cost["kwh"], cost["unpriced_kwh"], cost["totals"]) == (
-            "24.000",
-            "3.000",
-            [{"currency": "TRY", "amount": "50.65"}],
-        )
+        assert cost["kwh"] == "24.000"
+        assert cost["unpriced_kwh"] == "3.000"
+        assert cost["totals"] == [{"currency": "TRY", "amount": "50.65"}]
     assert lines(
         well.owner.call("get", f"{well.path}/costs", {"start": "2026-07-20T17:00", "end": "2026-07-20T22:00"})
     ) == [("peak", "3.000", "15.75")]
@@ -56,7 +54,8 @@ def test_energy_is_priced_by_its_local_band_and_the_version_of_its_day(well):
 def test_an_operator_reads_a_months_cost_in_the_admin(well, admin_client):
     use_an_hour(well, "07-20", "08-01")
     page = admin_client.get(f"/admin/devices/device/{well.id}/costs/?month=2026-07-05").text
-    assert ("30.0 kWh" in page, "93.00 TRY" in page) == (True, True)
+    assert "30.0 kWh" in page
+    assert "93.00 TRY" in page
 
 
 def test_a_new_contract_leaves_the_earlier_days_at_their_old_price(well):
@@ -80,8 +79,10 @@ def test_the_months_reactive_energy_is_held_against_the_contracts_limits(well, k
     well.upload((f"2026-07-{day} 12:00", {"AE_TOT": 10, "RE_G_TOT": 2.5, "RE_L_TOT": 1.5}) for day in (20, 25))
     month = well.owner.call("get", f"{well.path}/reactive", {"month": "2026-07-20"})
     sides = [month["lagging"], month["leading"]]
-    assert ([side["percent"] for side in sides], month["kwh"]) == ([25, 15], 200)
-    assert ([side["limit_pct"] for side in sides], [side["exceeded"] for side in sides]) == (limits, exceeded)
+    assert [side["percent"] for side in sides] == [25, 15]
+    assert month["kwh"] == 200
+    assert [side["limit_pct"] for side in sides] == limits
+    assert [side["exceeded"] for side in sides] == exceeded
 
 
 def test_the_farmer_is_warned_before_the_penalty(qapu):

@@ -41,7 +41,8 @@ def test_a_device_installed_with_an_earlier_date_shows_and_prices_its_imported_h
     device = install(qapu, since="2026-01-01")
     add_contract(device)
     printed = import_july(device, tmp_path)
-    assert ("Hidden" in printed, "lack a price" in printed) == (False, False)
+    assert "Hidden" not in printed
+    assert "lack a price" not in printed
     assert [total(device.owner, path) for path in (device.path, device.site_path)] == [["300.00"], ["300.00"]]
     assert device.owner.call("get", device.path)["owned_since"] == "2026-01-01T00:00:00+03:00"
 
@@ -87,7 +88,8 @@ def test_an_empty_chart_says_where_the_values_are(qapu, admin_client):
 )
 def test_an_impossible_date_installs_nothing(qapu, device, since, cause):
     refusal = qapu.api.post(f"{device.path}/install", {"user": qapu.add_person().user.pk, "since": since})
-    assert (refusal.status_code, cause in refusal.json()["details"]["since"]) == (400, True)
+    assert refusal.status_code == 400
+    assert cause in refusal.json()["details"]["since"]
     assert qapu.rows(f"{device.path}/ownerships") == []
 
 
@@ -111,10 +113,12 @@ def test_costs_are_split_by_owner_even_for_staff(qapu, sold, admin_client):
     cost, people = qapu.call("get", f"{sold.path}/costs"), [sold.owner.user, sold.buyer.user]
     parts = [(part["owner"], part["kwh"], part["totals"][0]["amount"]) for part in cost["owners"]]
     assert parts == [(people[0].pk, "25.000", "100.00"), (people[1].pk, "15.000", "60.00")]
-    assert (cost["kwh"], cost["totals"][0]["amount"]) == ("40.000", "160.00")
+    assert cost["kwh"] == "40.000"
+    assert cost["totals"][0]["amount"] == "160.00"
     assert [total(sold.owner, sold.site_path), total(sold.buyer, sold.path)] == [["100.00"], ["60.00"]]
     own = sold.buyer.call("get", f"{sold.path}/costs")
-    assert ([part["owner"] for part in own["owners"]], codes(own)) == ([people[1].pk], ["FORMER_OWNER"])
+    assert [part["owner"] for part in own["owners"]] == [people[1].pk]
+    assert codes(own) == ["FORMER_OWNER"]
     assert [part["kwh"] for part in qapu.call("get", f"{sold.path}/reactive")["owners"]] == [25, 15]
     page = admin_client.get(f"/admin/devices/device/{sold.id}/costs/").text
     assert [text in page for text in ("100.00 TRY", "60.00 TRY", "160.00")] == [True, True, False]
@@ -122,7 +126,8 @@ def test_costs_are_split_by_owner_even_for_staff(qapu, sold, admin_client):
 
 def test_an_import_into_a_former_owners_time_does_not_suggest_another_date(sold, tmp_path):
     printed = import_july(sold, tmp_path)
-    assert ("2 readings. The time before 2026-07-14 12:00" in printed, "Ownerships" in printed) == (True, False)
+    assert "2 readings. The time before 2026-07-14 12:00" in printed
+    assert "Ownerships" not in printed
 
 
 def test_no_date_reaches_into_another_owners_time(qapu, sold):
@@ -168,7 +173,8 @@ def test_a_swapped_in_device_has_its_owner_from_the_swap(qapu):
     old, new = install(qapu, since="2026-07-01"), qapu.add_device()
     qapu.call("post", f"{old.path}/replace", {"new_device_id": new.id})
     (owned,) = qapu.rows(f"{new.path}/ownerships")
-    assert (owned["owner"], owned["end_time"]) == (old.owner.user.pk, None)
+    assert owned["owner"] == old.owner.user.pk
+    assert owned["end_time"] is None
     assert correct(old, "ownerships", "2026-06-01").status_code == 200
     assert old.owner.call("get", old.site_path)["placements"][0]["start_time"].startswith("2026-06-01")
 

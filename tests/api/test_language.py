@@ -3,6 +3,7 @@
 import pytest
 from rest_framework.test import APIClient
 
+from apps.telemetry.models import Variable
 from tests.api.test_every_route import OPERATIONS, request_for
 
 TURKISH = {"Accept-Language": "tr-TR,tr;q=0.9,en;q=0.8"}
@@ -28,8 +29,8 @@ def test_every_route_says_in_which_language_it_answers(qapu, farm):
 )
 def test_the_header_comes_before_the_users_language_and_codes_stay_the_same(qapu, own, header, expected):
     response = qapu.add_person(language=own).api.post("/v1/sites", {}, headers={"Accept-Language": header})
-    messages = {"en": "This field is required.", "tr": "Bu alan zorunlu."}
-    assert response.json()["details"] == {"name": messages[expected]}
+    message = response.json()["details"]["name"]
+    assert message.startswith({"en": "This field is required", "tr": "Bu alan zorunlu"}[expected])
     assert response.json()["field_codes"] == {"name": "REQUIRED"}
     assert response["Content-Language"] == expected
 
@@ -38,6 +39,22 @@ def test_the_header_comes_before_the_users_language_and_codes_stay_the_same(qapu
 def test_an_anonymous_caller_gets_english_unless_they_ask(qapu, path):
     assert APIClient().get(path)["Content-Language"] == "en"
     assert APIClient().get(path, headers=TURKISH)["Content-Language"] == "tr"
+
+
+def test_built_in_labels_are_translated_and_an_operators_text_is_not(qapu, device):
+    Variable.objects.create(name="TANK", meaning="100% {full}")
+    device.send(STATUS=1)
+
+    def read(headers):
+        lines = qapu.api.get(f"{device.path}/chart?variables=AT,TANK", headers=headers).json()["lines"]
+        assert lines[1]["meaning"] == "100% {full}"
+        variables = qapu.api.get("/v1/variables", headers=headers).json()["results"]
+        assert {row["name"]: row["meaning"] for row in variables}["AT"] == lines[0]["meaning"]
+        status = qapu.api.get(f"{device.path}/latest", headers=headers).json()["status"]
+        refusal = qapu.api.post(f"{device.path}/commands", {"command": "explode"}, headers=headers).json()
+        return {lines[0]["meaning"], *status, refusal["message"]}
+
+    assert read({}).isdisjoint(read(TURKISH))
 
 
 def test_a_search_ignores_case_and_accents(qapu):

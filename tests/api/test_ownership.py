@@ -28,7 +28,8 @@ def test_an_invitation_is_mailed_and_makes_an_account_with_its_role_once(qapu, m
     qapu.work()
     (mail,) = mailbox.mails
     body = {"code": mail.get_content().split()[-1], "username": "komsu", "password": PASSWORD}
-    assert (mail["To"], "Kuyu" in mail.get_content()) == ("komsu@example.com", True)
+    assert mail["To"] == "komsu@example.com"
+    assert "Kuyu" in mail.get_content()
     assert [
         APIClient().post("/v1/auth/register", body | change).status_code for change in ({"password": "1"}, {}, {})
     ] == [400, 201, 400]
@@ -70,11 +71,9 @@ def test_a_revoked_users_schedules_rules_reminders_and_messages_for_that_device_
     device.send(VRMS_R=260)
     qapu.work()
     assert [automation["device_id"] for automation in qapu.rows("/v1/automations")] == [other.id]
-    assert (
-        qapu.call("get", f"/v1/rule-groups/{group['id']}")["devices"],
-        helper.inbox(),
-        len(device.owner.inbox()),
-    ) == ([other.id], [], 1)
+    assert qapu.call("get", f"/v1/rule-groups/{group['id']}")["devices"] == [other.id]
+    assert helper.inbox() == []
+    assert len(device.owner.inbox()) == 1
 
 
 def test_after_a_transfer_each_owner_has_only_their_own_time(qapu):
@@ -99,13 +98,15 @@ def test_after_a_transfer_each_owner_has_only_their_own_time(qapu):
     qapu.work()
 
     # The device changed hands 2 minutes into the 10 of the buyer's first amount.
-    assert (values(buyer, device.path), values(seller, device.site_path)) == ([10, 10], [1, 1])
+    assert values(buyer, device.path) == [10, 10]
+    assert values(seller, device.site_path) == [1, 1]
     assert sums(buyer, device.path) == [pytest.approx([8 + 10 * 700 / 1440, 10 * 740 / 1440]), [18], [18]]
     assert sums(seller, device.site_path) == [pytest.approx([1 + 710 / 1440, 730 / 1440 + 2]), [4], [4]]
     assert values(qapu, device.path) == [1, 1, 10, 10]
     bought, sold = buyer.call("get", f"{device.path}/costs"), seller.call("get", f"{device.site_path}/costs")
     assert [bought[name] for name in ("kwh", "unpriced_kwh", "bands", "totals")] == ["18.000", "18.000", [], []]
-    assert (sold["kwh"], float(sold["totals"][0]["amount"])) == ("4.000", pytest.approx(12.38, abs=0.011))
+    assert sold["kwh"] == "4.000"
+    assert float(sold["totals"][0]["amount"]) == pytest.approx(12.38, abs=0.011)
     chart = buyer.call("get", f"{device.path}/chart", {"variables": "VRMS_R", "start": "2020-01-01"})
     assert {point["value"] for point in chart["lines"][0]["points"]} == {270}
     assert ["AT" in buyer.call("get", path)["values"] for path in (device.path, f"{device.path}/latest")] == [
@@ -123,7 +124,8 @@ def test_after_a_transfer_each_owner_has_only_their_own_time(qapu):
     assert [buyer.rows(path) for path in lists] == [[]] * len(lists)
     assert MARK not in str([buyer.call("get", device.path), buyer.rows(f"{device.path}/audit")])
     assert [person.api.get(device.path).status_code for person in (seller, friend)] == [404, 404]
-    assert (qapu.rows(f"{device.path}/commands")[0]["status"], len(device.alarms())) == ("failed", 1)
+    assert qapu.rows(f"{device.path}/commands")[0]["status"] == "failed"
+    assert len(device.alarms()) == 1
 
 
 def test_a_window_rule_and_its_backtest_do_not_tell_what_the_former_owner_used(qapu):
@@ -172,15 +174,19 @@ def test_a_burnt_device_is_swapped_and_the_site_keeps_its_history_rules_schedule
     field.run(minutes=10)
 
     swapped = qapu.call("post", f"{old.path}/replace", {"new_device_id": new.id})
-    assert (swapped["name"], swapped["max_power_kw"], swapped["rain_mode"]) == ("Well", 900, "counter")
+    assert swapped["name"] == "Well"
+    assert swapped["max_power_kw"] == 900
+    assert swapped["rain_mode"] == "counter"
     qapu.work()
     field.run(minutes=10)
     new.say(AE_TOT=2, VRMS_R=260)
-    assert (values(owner, f"/v1/sites/{site}"), sums(owner, f"/v1/sites/{site}")) == ([40, 80], [[120]] * 3)
+    assert values(owner, f"/v1/sites/{site}") == [40, 80]
+    assert sums(owner, f"/v1/sites/{site}") == [[120]] * 3
     assert [(row["device_id"], row["locked_out"], row["open_alarm_count"]) for row in helper.rows("/v1/devices")] == [
         (new.id, True, 1)
     ]
-    assert ([row["device_id"] for row in owner.rows("/v1/automations")], new.received) == ([new.id], ["stop"])
+    assert [row["device_id"] for row in owner.rows("/v1/automations")] == [new.id]
+    assert new.received == ["stop"]
     assert [note["site"] for note in owner.rows("/v1/notes")] == [site]
     assert qapu.api.post(f"{old.path}/replace", {"new_device_id": new.id}).status_code == 409
 
@@ -195,7 +201,8 @@ def test_a_swapped_in_device_is_locked_out_at_once_and_has_the_formulas_and_the_
     assert old.owner.api.post(f"{new.path}/commands", {"command": "start"}).json()["code"] == "LOCKED_OUT"
     new.report(minutes(3), WPOUT=5)
     evidence = old.owner.api.get(f"{old.path}/evidence", {"start": "2026-07-14", "end": "2026-07-15"})
-    assert (new.latest()["HEAD"], evidence.status_code) == (50, 200)
+    assert new.latest()["HEAD"] == 50
+    assert evidence.status_code == 200
 
 
 def test_an_owner_changes_settings_but_not_those_that_guard_the_motor(qapu):
@@ -241,7 +248,8 @@ def test_a_buyer_inherits_no_plain_alarm_of_staffs_and_no_old_note_and_cannot_ch
     buyer.call("patch", device.path, {"time_zone": "America/Los_Angeles"})
     qapu.work()
     device.report(minutes(5), VRMS_R=260)
-    assert (device.alarms(), buyer.api.post(clear).status_code) == ([], 404)
+    assert device.alarms() == []
+    assert buyer.api.post(clear).status_code == 404
     assert seller.call("get", f"{device.site_path}/costs")["totals"][0]["amount"] == "310.00"
 
 
@@ -264,7 +272,8 @@ def test_revoking_an_operator_leaves_no_start_without_its_stop_and_no_alarm_open
         for row in owner.rows(f"{device.path}/audit")
         if row["facts"].get("by") == helper.user.pk
     ]
-    assert (trail, owner.call("get", device.path)["open_alarm_count"]) == (["/v1/rule-groups", "/v1/automations"], 1)
+    assert trail == ["/v1/rule-groups", "/v1/automations"]
+    assert owner.call("get", device.path)["open_alarm_count"] == 1
 
     (grant,) = helper.rows(f"{device.path}/authorities")
     helper.call("delete", f"{device.path}/authorities/{grant['id']}")

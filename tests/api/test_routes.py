@@ -1,4 +1,5 @@
 import pytest
+from django.urls import reverse
 
 from tests.support.packets import minutes, new_id
 
@@ -64,7 +65,8 @@ def test_a_bad_body_is_a_400(qapu, body):
 )
 def test_what_does_not_exist_is_a_404(qapu, path):
     response = qapu.api.get(path)
-    assert (response.status_code, response.json()["code"]) == (404, "NOT_FOUND")
+    assert response.status_code == 404
+    assert response.json()["code"] == "NOT_FOUND"
 
 
 def test_lists_come_in_pages(qapu):
@@ -103,7 +105,8 @@ def test_windows_are_chosen_by_their_start(device):
     assert list(device.windows("AT", "1w", start="2026-06-15", end="2026-06-22")) == ["2026-06-15"]
     assert list(device.windows("AT", "1w", start="2026-06-09T00:00Z")) == ["2026-06-15", "2026-06-22"]
     refused = refusal(device.qapu.api.get(f"{device.path}/windows?variable=AT&period=1w&start=2026-06-10"))
-    assert (refused["code"], "2026-06-08" in refused["message"]) == ("WINDOW_GRID_MISALIGNED", True)
+    assert refused["code"] == "WINDOW_GRID_MISALIGNED"
+    assert "2026-06-08" in refused["message"]
 
 
 @pytest.mark.parametrize(
@@ -156,10 +159,12 @@ def test_a_rule_may_watch_a_name_that_only_its_device_knows(device):
 def test_a_rule_group_is_changed_and_deleted_and_its_events_stay(qapu, device):
     path = f"/v1/rule-groups/{device.watch(OVER)}"
     changed = qapu.call("patch", path, {"rules": [OVER | {"threshold": 240}]})
-    assert (changed["devices"], [rule["threshold"] for rule in changed["rules"]]) == ([device.id], [240])
+    assert changed["devices"] == [device.id]
+    assert [rule["threshold"] for rule in changed["rules"]] == [240]
     device.send(VRMS_R=245)
     qapu.call("delete", path)
-    assert (qapu.rows("/v1/rule-groups"), device.alarms()) == ([], [("trigger", 0)])
+    assert qapu.rows("/v1/rule-groups") == []
+    assert device.alarms() == [("trigger", 0)]
 
 
 def test_changing_a_threshold_does_not_end_an_alarm_that_still_holds(qapu, device):
@@ -176,3 +181,9 @@ def test_a_device_has_a_limited_number_of_groups(qapu, device, monkeypatch):
     replies = [qapu.api.post("/v1/rule-groups", group) for _ in range(3)]
     assert [reply.status_code for reply in replies] == [201, 201, 400]
     assert qapu.api.patch(f"/v1/rule-groups/{replies[0].json()['id']}", group).status_code == 200
+
+
+def test_a_site_cannot_be_given_another_owner(qapu):
+    site = qapu.call("post", "/v1/sites", {"name": "Field"})
+    response = qapu.api.patch(reverse("api:site-detail", args=[site["id"]]), {"owner": qapu.add_person().user.pk})
+    assert refusal(response)["field_codes"] == {"owner": "READ_ONLY"}

@@ -33,10 +33,8 @@ def test_my_devices_have_their_state_last_values_and_open_alarms(qapu):
         ("silent", None),
         ("never_seen", None),
     ]
-    assert (rows[alarmed.id]["values"].keys(), rows[alarmed.id]["open_alarms"][0]["name"]) == (
-        {"STATUS", "VRMS_A"},
-        "High",
-    )
+    assert rows[alarmed.id]["values"].keys() == {"STATUS", "VRMS_A"}
+    assert rows[alarmed.id]["open_alarms"][0]["name"] == "High"
     for query in ({"search": "kuy"}, {"has_alarm": True}, {"site": alarmed.site}):
         assert [row["values"].keys() for row in owner.rows("/v1/devices", variables="vrms_r", **query)] == [{"VRMS_R"}]
     assert owner.call("get", alarmed.path)["operator"] == "Turkcell"
@@ -117,8 +115,10 @@ def test_a_chart_is_thinned_without_losing_a_peak(device, start):
     ]
     for line in chart["lines"][:2]:
         points = {datetime.fromisoformat(point["time"]): point["value"] for point in line["points"]}
-        assert (len(points) <= 20, list(points) == sorted(points)) == (True, True)
-        assert (points[minutes(-3000)], points[minutes(-3010)]) == (290, 150)
+        assert len(points) <= 20
+        assert list(points) == sorted(points)
+        assert points[minutes(-3000)] == 290
+        assert points[minutes(-3010)] == 150
 
 
 def test_a_short_chart_has_every_value(device):
@@ -142,7 +142,8 @@ def test_an_export_has_every_row_once_and_users_text_stays_text(device, monkeypa
         (minutes(minute), {"=1+1": index - 2}) for index, minute in enumerate([-20, -10, -10, -10, -10, -10, 0])
     )
     header, *rows = read_csv(device, "series.csv", variable="=1+1")
-    assert (header, rows[0]) == (["time", "variable", "value"], ["2026-07-14T11:40:00+03:00", "'=1+1", "-2.0"])
+    assert header == ["time", "variable", "value"]
+    assert rows[0] == ["2026-07-14T11:40:00+03:00", "'=1+1", "-2.0"]
     assert [float(row[2]) for row in rows] == list(range(-2, 5))
     assert read_csv(device, "windows.csv", variable="=1+1", period="1m")[1] == [
         "2026-07-01",
@@ -179,7 +180,8 @@ def test_a_current_transformer_gives_the_ratio_and_a_motor_the_over_current_limi
     owner.call("patch", f"{path}/{transformer['id']}", {"nameplate": {"primary_a": 300}})
     owner.call("post", path, {"type": "motor", "nameplate": {"rated_current_a": 120}, "device": device.id})
     group = owner.call("post", "/v1/rule-templates/over_current", {"devices": [device.id]})
-    assert (owner.call("get", device.path)["ct_ratio"], group["rules"][0]["threshold"]) == (60, 132)
+    assert owner.call("get", device.path)["ct_ratio"] == 60
+    assert group["rules"][0]["threshold"] == 132
     for body, field in [
         ({"type": "motor", "nameplate": {"colour": 1}}, "nameplate"),
         ({"type": "current_transformer", "nameplate": {"primary_a": 200}}, "nameplate"),
@@ -209,13 +211,15 @@ def test_a_reminder_reaches_its_authors_inbox_once_while_they_may_see_the_note(q
     due = {"text": "Grease {the} bearings", "remind_time": minutes(60).isoformat()}
     device.owner.call("post", "/v1/notes", due | {"site": device.site})
     helper.call("post", "/v1/notes", due | {"device_id": device.id})
-    assert (len(helper.rows("/v1/notes")), len(device.owner.rows("/v1/notes"))) == (1, 2)
+    assert len(helper.rows("/v1/notes")) == 1
+    assert len(device.owner.rows("/v1/notes")) == 2
     helper.user.authorities.all().delete()
     for wait in (59, 1, 1):
         qapu.wait(minutes=wait)
         remind()
         assert len(device.owner.inbox()) == (wait == 1)
-    assert (device.owner.inbox()[0]["body"], helper.inbox()) == ("Gizli site: Grease {the} bearings", [])
+    assert device.owner.inbox()[0]["body"] == "Gizli site: Grease {the} bearings"
+    assert helper.inbox() == []
 
 
 def test_the_docs_walk_through_runs_from_login_to_a_stopped_pump(qapu, field, pump):
@@ -234,4 +238,6 @@ def test_the_docs_walk_through_runs_from_login_to_a_stopped_pump(qapu, field, pu
         replies.append(json.loads(response.text))
         known |= {name: replies[-1][key] for name, key in (("TOKEN", "token"), ("COMMAND", "id")) if key in replies[-1]}
         field.run()
-    assert (len(replies), pump.received, replies[-1]["status"]) == (6, ["stop"], "acked")
+    assert len(replies) == 6
+    assert pump.received == ["stop"]
+    assert replies[-1]["status"] == "acked"

@@ -107,7 +107,8 @@ def test_every_route_without_permissions_with_too_few_and_with_the_exact_ones(qa
 def test_a_view_that_declares_nothing_gives_staff_nothing(qapu, farm, clerk, monkeypatch):
     monkeypatch.delattr(NoteViewSet, "staff_permissions")
     permit(clerk, *stored_permissions())
-    assert (clerk.rows("/v1/notes"), len(qapu.rows("/v1/notes"))) == ([], 1)
+    assert clerk.rows("/v1/notes") == []
+    assert len(qapu.rows("/v1/notes")) == 1
 
 
 def test_viewing_devices_is_all_that_the_permission_to_view_them_gives(farm, clerk):
@@ -115,7 +116,8 @@ def test_viewing_devices_is_all_that_the_permission_to_view_them_gives(farm, cle
     assert attempt(clerk, "get", path).status_code == 404
     permit(clerk, "devices.view_device")
     device = clerk.call("get", path)
-    assert (device["values"]["VRMS_R"]["value"], device["open_alarms"]) == (260.777, [])
+    assert device["values"]["VRMS_R"]["value"] == 260.777
+    assert device["open_alarms"] == []
     for request in (
         ("patch", path, {"ct_ratio": 2}),
         ("post", f"{path}/commands", {"command": "start"}),

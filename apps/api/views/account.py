@@ -75,7 +75,7 @@ class ProfileSerializer(serializers.ModelSerializer):
         return super().update(instance, validated_data)
 
 
-@base.summarise(get="Read my profile", patch="Change my profile")
+@extend_schema(summary="My profile")
 class ProfileView(base.View, generics.RetrieveUpdateAPIView):
     staff_permissions = permissions.OWN_ROLES_ONLY
     permission_classes = [permissions.IsPerson]
@@ -134,8 +134,10 @@ class SessionSerializer(serializers.ModelSerializer):
         return session.token == self.context["request"].auth
 
 
-@base.summarise(list="List my signed-in phones", destroy="Sign a phone out")
+@base.summarise("my signed-in phones")
 class SessionViewSet(mixins.ListModelMixin, mixins.DestroyModelMixin, base.ViewSet):
+    """Deleting one signs that phone out."""
+
     staff_permissions = permissions.OWN_ROLES_ONLY
     permission_classes = [permissions.IsPerson]
     queryset = Session.objects.select_related("token")
@@ -173,7 +175,7 @@ class UserSerializer(serializers.ModelSerializer):
         return user
 
 
-@base.summarise(list="List users (staff)", create="Create a user (staff)")
+@base.summarise("the users (staff)")
 class UserViewSet(mixins.CreateModelMixin, base.StaffViewSet):
     staff_permissions = permissions.for_model("accounts.user")
     queryset = User.objects.filter(is_active=True, is_program=False)

@@ -43,7 +43,7 @@ class AlarmFilter(FilterSet):
         return queryset.filter(pk__in=alarms.still_open(self.request.user)) if only_open else queryset
 
 
-@base.summarise(list="List alarms", retrieve="Read an alarm")
+@base.summarise("the alarms")
 class AlarmViewSet(base.ViewSet, viewsets.ReadOnlyModelViewSet):
     staff_permissions = permissions.for_model("actions.alarm", acknowledge=["actions.change_alarm"])
     pagination_class = NewestFirst

@@ -70,14 +70,10 @@ class AutomationFilter(FilterSet):
     device_id = filters.DeviceIdFilter("station__device")
 
 
-@base.summarise(
-    list="List automations",
-    create="Create an automation, unless it contradicts another",
-    retrieve="Read an automation",
-    partial_update="Change an automation, which then runs with the caller's rights",
-    destroy="Delete an automation; a run that has begun still gets its stop",
-)
+@base.summarise("the automations")
 class AutomationViewSet(base.ViewSet, viewsets.ModelViewSet):
+    """One that contradicts another is refused. Each runs with the rights of whoever last changed it."""
+
     staff_permissions = permissions.for_model(
         "automation.automation",
         create=["automation.add_automation", access.SEND_COMMANDS],
@@ -123,7 +119,7 @@ class RunSerializer(serializers.ModelSerializer):
         return self.context["ends"].get(str(run.command.trace_id)) if run.command else None
 
 
-@base.summarise(list="List an automation's runs")
+@base.summarise("an automation's runs")
 class AutomationRunViewSet(mixins.ListModelMixin, base.ViewSet):
     staff_permissions = {
         "list": ["automation.view_automationrun"],
@@ -145,10 +141,9 @@ class AutomationRunViewSet(mixins.ListModelMixin, base.ViewSet):
         return automation.runs.select_related("command").annotate(stop_command=first_stop)
 
     def get_serializer_context(self) -> dict[str, object]:
-        context = dict(super().get_serializer_context())
-        if not getattr(self, "swagger_fake_view", False):
-            context["ends"] = overview.planned_ends(find_automation(self.request, self.kwargs["id"]).device_id)
-        return context
+        if self.swagger_fake_view:
+            return {}
+        return {"ends": overview.planned_ends(find_automation(self.request, self.kwargs["id"]).device_id)}
 
     @extend_schema(summary="Run an automation now", description="`status` says whether it was refused.", request=None)
     def create(self, request: Request, id: int) -> Response:

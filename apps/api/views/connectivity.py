@@ -68,11 +68,7 @@ class PingSerializer(serializers.Serializer):
     rtt_ms = serializers.FloatField(allow_null=True, help_text="Null if no answer came.")
 
 
-@base.summarise(
-    list="List SIMs with their connections (staff)",
-    create="Register a SIM (staff)",
-    partial_update="Change a SIM's address or status (staff)",
-)
+@base.summarise("the SIMs (staff)")
 class SimViewSet(mixins.CreateModelMixin, mixins.UpdateModelMixin, base.StaffViewSet):
     staff_permissions = permissions.for_model(
         "devices.sim",
@@ -129,7 +125,7 @@ class SimConfirmationSerializer(serializers.Serializer):
     )
 
 
-@base.summarise(list="List the changes of SIM that await confirmation (staff)")
+@base.summarise("the changes of SIM that await confirmation (staff)")
 class SimChangeViewSet(base.StaffViewSet):
     staff_permissions = permissions.for_model(
         "ingest.refusedpacket", confirm=["ingest.view_refusedpacket", "devices.change_sim"]

@@ -136,7 +136,7 @@ class EntryFilter(FilterSet):
     kind = ChoiceFilter(choices=Entry.Kind.choices)
 
 
-@base.summarise_all("a site's income and expenses")
+@base.summarise("a site's income and expenses")
 class EntryViewSet(SiteRowsViewSet):
     staff_permissions = permissions.for_model("finance.entry")
     queryset = Entry.objects.all()

@@ -70,7 +70,7 @@ class ReplayedSerializer(serializers.Serializer):
     replayed = serializers.IntegerField()
 
 
-@base.summarise_all("a project's feeds to partners")
+@base.summarise("a project's feeds to partners")
 class PolicyViewSet(base.ViewSet, viewsets.ModelViewSet):
     staff_permissions = permissions.for_model(
         "egress.policy",
@@ -112,7 +112,7 @@ class PolicyViewSet(base.ViewSet, viewsets.ModelViewSet):
         return Response({"replayed": feeding.replay(self.get_object().deliveries.filter(is_test=False))})
 
 
-@base.summarise(list="List a feed's deliveries")
+@base.summarise("a feed's deliveries")
 class DeliveryViewSet(mixins.ListModelMixin, base.ViewSet):
     staff_permissions = permissions.for_model("egress.delivery")
     queryset = Delivery.objects.all()

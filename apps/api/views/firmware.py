@@ -44,11 +44,7 @@ class ReleaseSerializer(serializers.ModelSerializer):
         read_only_fields = ["id", "version", "model"]
 
 
-@base.summarise(
-    list="List firmware images (staff)",
-    create="Upload an image (staff)",
-    partial_update="Release an image, or withdraw it (staff)",
-)
+@base.summarise("the firmware images (staff)")
 class ImageViewSet(mixins.CreateModelMixin, mixins.UpdateModelMixin, base.StaffViewSet):
     staff_permissions = permissions.for_model("fota.image")
     queryset = Image.objects.defer("content")
@@ -83,7 +79,7 @@ class RolloutSerializer(serializers.ModelSerializer):
         return rollout
 
 
-@base.summarise(list="List rollouts (staff)", create="Start a rollout (staff)", retrieve="Read a rollout (staff)")
+@base.summarise("the rollouts (staff)")
 class RolloutViewSet(mixins.CreateModelMixin, mixins.RetrieveModelMixin, base.StaffViewSet):
     staff_permissions = permissions.for_model("fota.rollout", pause=CHANGE, resume=CHANGE, cancel=CHANGE)
     queryset = Rollout.objects.all()
@@ -117,7 +113,7 @@ class TargetSerializer(serializers.ModelSerializer):
         fields = ["device", "state", "wave", "deadline", "detail", "update_time"]
 
 
-@base.summarise(list="List a rollout's devices (staff)")
+@base.summarise("a rollout's devices (staff)")
 class TargetViewSet(base.StaffViewSet):
     staff_permissions = permissions.for_model("fota.target")
     queryset = Target.objects.all()

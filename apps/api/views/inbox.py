@@ -37,7 +37,7 @@ class InboxFilter(FilterSet):
     unread = filters.BooleanFilter("read_time", "isnull")
 
 
-@base.summarise(list="List my inbox")
+@base.summarise("the messages in my inbox")
 class InboxViewSet(mixins.ListModelMixin, base.ViewSet):
     staff_permissions = permissions.OWN_ROLES_ONLY
     pagination_class = pagination.NewestFirst
@@ -82,7 +82,7 @@ class PushTokenSerializer(serializers.Serializer):
     token = serializers.RegexField(r"^[!-~]+\Z", max_length=1000, help_text="The phone's Firebase registration token.")
 
 
-@base.summarise(destroy="Stop pushing to a phone")
+@base.summarise("the phones that get my push messages")
 class PushTokenViewSet(mixins.DestroyModelMixin, base.ViewSet):
     staff_permissions = permissions.OWN_ROLES_ONLY
     permission_classes = [permissions.IsPerson]

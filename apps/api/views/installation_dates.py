@@ -1,7 +1,7 @@
 """Staff read and correct since when each owner and each site has had a device."""
 
 from django.db.models import QuerySet
-from drf_spectacular.utils import extend_schema, extend_schema_view
+from drf_spectacular.utils import extend_schema
 from rest_framework import mixins, serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
@@ -32,6 +32,7 @@ class DatesViewSet(mixins.ListModelMixin, base.ViewSet):
     def restrict(self, queryset: QuerySet) -> QuerySet:
         return queryset.filter(device=find_device(self.request, self.kwargs["device_id"], STAFF_ONLY))
 
+    @extend_schema(summary="Correct since when an owner or a site has had the device (staff)", request=SinceSerializer)
     def partial_update(self, request: Request, device_id: str, id: int) -> Response:
         row = self.get_object()
         since = ranges.to_datetime(self.read_body(SinceSerializer)["since"], row.device.zone)
@@ -43,10 +44,7 @@ class DatesViewSet(mixins.ListModelMixin, base.ViewSet):
         return Response(self.get_serializer(row).data)
 
 
-@extend_schema_view(
-    list=extend_schema(summary="A device's owners, past and present (staff)"),
-    partial_update=extend_schema(summary="Correct since when an owner has had it (staff)", request=SinceSerializer),
-)
+@base.summarise("a device's owners, past and present (staff)")
 class OwnershipViewSet(DatesViewSet):
     staff_permissions = {
         "list": [permissions.VIEW_DEVICE, "devices.view_ownership"],
@@ -56,10 +54,7 @@ class OwnershipViewSet(DatesViewSet):
     serializer_class = OwnershipSerializer
 
 
-@extend_schema_view(
-    list=extend_schema(summary="A device's sites, past and present (staff)"),
-    partial_update=extend_schema(summary="Correct since when a site has had it (staff)", request=SinceSerializer),
-)
+@base.summarise("a device's sites, past and present (staff)")
 class PlacementViewSet(DatesViewSet):
     staff_permissions = {
         "list": [permissions.VIEW_DEVICE, "devices.view_placement"],

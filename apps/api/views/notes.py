@@ -40,7 +40,7 @@ class NoteFilter(FilterSet):
     site = filters.IdFilter()
 
 
-@base.summarise_all("the notes on my devices and sites")
+@base.summarise("the notes on my devices and sites")
 class NoteViewSet(base.ViewSet, viewsets.ModelViewSet):
     staff_permissions = permissions.for_model("notes.note")
     queryset = Note.objects.all()

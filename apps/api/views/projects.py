@@ -18,8 +18,10 @@ class ProjectSerializer(serializers.ModelSerializer):
         fields = ["id", "name"]
 
 
-@base.summarise(list="List my projects", create="Create a project (staff)")
+@base.summarise("my projects")
 class ProjectViewSet(mixins.ListModelMixin, mixins.CreateModelMixin, base.ViewSet):
+    """Only staff create a project."""
+
     staff_permissions = permissions.for_model("accounts.project")
     queryset = Project.objects.all()
     serializer_class = ProjectSerializer
@@ -60,7 +62,7 @@ class MembershipViewSet(mixins.ListModelMixin, mixins.DestroyModelMixin, base.Vi
         people.remove_member(instance)
 
 
-@base.summarise(list="List a project's members", destroy="Remove a member")
+@base.summarise("a project's members")
 class MemberViewSet(MembershipViewSet):
     staff_permissions = permissions.for_model("accounts.membership")
     serializer_class = MemberSerializer
@@ -90,7 +92,7 @@ class NewKeySerializer(KeySerializer):
     token = serializers.CharField(read_only=True, help_text="For `Authorization: Bearer`. It is shown only now.")
 
 
-@base.summarise(list="List a project's API keys", destroy="Revoke a key")
+@base.summarise("a project's API keys")
 class KeyViewSet(MembershipViewSet):
     staff_permissions = permissions.for_model("accounts.membership", create=[])  # the admin makes no keys
     serializer_class = KeySerializer

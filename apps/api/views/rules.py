@@ -1,4 +1,6 @@
-from typing import Any
+from collections.abc import Callable
+from operator import attrgetter
+from typing import Any, TypeVar
 
 from django.core.exceptions import ValidationError
 from django.db import transaction
@@ -25,6 +27,7 @@ from apps.rules.models import MAX_RULES, Rule, RuleGroup
 
 MAX_DEVICES = 10_000
 MAX_GROUPS_PER_DEVICE = 100
+Row = TypeVar("Row", Rule, Step)
 
 
 class DevicesField(serializers.ListField):
@@ -72,8 +75,7 @@ class RuleSerializer(serializers.ModelSerializer):
         exclude = ["group", "create_time", "update_time"]
 
     def validate(self, attrs: dict[str, object]) -> dict[str, object]:
-        needed = ["threshold"] if attrs.get("kind") == Rule.Kind.SILENCE else ["operator", "threshold"]
-        require(attrs, needed)
+        require(attrs, ["threshold"] if attrs.get("kind") == Rule.Kind.SILENCE else ["operator", "threshold"])
         rule = Rule(**attrs)
         rule.clean()
         return attrs | {"variable": rule.variable}
@@ -113,17 +115,22 @@ def steps_field() -> serializers.ListSerializer:
     return fields.list_of(StepSerializer(), required=False, max_length=MAX_STEPS, help_text=help_text)
 
 
+def replace_rows(old: list[Row], new: list[Row], identity: Callable[[Row], object]) -> None:
+    """A new row that has the same identity as an old one takes over its id."""
+    for row in new:
+        if same := next((each for each in old if identity(each) == identity(row)), None):
+            old.remove(same)
+            row.pk, row.create_time = same.pk, same.create_time
+        row.save()
+    for row in old:
+        row.delete()
+
+
 def replace_steps(group: RuleGroup, steps: list[dict[str, object]], author: User) -> None:
     """A step that is given again as it was keeps its id, and so does not lose a call or escalation that is pending."""
-    old = list(Step.objects.filter(group=group))
     names = [field.attname for field in Step._meta.fields if field.editable and field.name not in ("id", "position")]
-    for position, values in enumerate(steps, start=1):
-        step = Step(group=group, position=position, author=author, **values)
-        if same := next((each for each in old if all(getattr(each, n) == getattr(step, n) for n in names)), None):
-            old.remove(same)
-            step.pk, step.create_time = same.pk, same.create_time
-        step.save()
-    Step.objects.filter(pk__in=[step.pk for step in old]).delete()
+    new = [Step(group=group, position=number, author=author, **values) for number, values in enumerate(steps, start=1)]
+    replace_rows(list(Step.objects.filter(group=group)), new, attrgetter(*names))
 
 
 class RuleGroupSerializer(serializers.ModelSerializer):
@@ -148,9 +155,8 @@ class RuleGroupSerializer(serializers.ModelSerializer):
             try:
                 validation.check_variable(rule["variable"], devices)
             except ValidationError as error:
-                raise serializers.ValidationError(
-                    {f"rules.{index}.variable": error.messages}, "unknown_variable"
-                ) from None
+                errors = {f"rules.{index}.variable": error.messages}
+                raise serializers.ValidationError(errors, "unknown_variable") from None
         return attrs
 
     @transaction.atomic
@@ -160,21 +166,12 @@ class RuleGroupSerializer(serializers.ModelSerializer):
         if devices is not None:
             group.set_devices(devices)
         if rules is not None:
-            _replace_rules(group, [Rule(group=group, **rule) for rule in rules])
+            # A rule that still watches the same thing keeps its id, so that an alarm that it holds stays open.
+            new = [Rule(group=group, **rule) for rule in rules]
+            replace_rows(list(group.rules.all()), new, attrgetter("subject", "operator"))
         if steps is not None:
             replace_steps(group, steps, self.context["request"].user)
         return group
-
-
-def _replace_rules(group: RuleGroup, rules: list[Rule]) -> None:
-    """A rule that still watches the same thing keeps its id, and so an alarm that it holds stays open."""
-    old = list(group.rules.all())
-    for rule in rules:
-        if same := next((each for each in old if (each.subject, each.operator) == (rule.subject, rule.operator)), None):
-            old.remove(same)
-            rule.pk, rule.create_time = same.pk, same.create_time
-        rule.save()
-    Rule.objects.filter(pk__in=[rule.pk for rule in old]).delete()
 
 
 def groups_of(user: User) -> QuerySet[RuleGroup]:
@@ -207,14 +204,10 @@ class RuleGroupFilter(FilterSet):
         return groups.filter(stations__device__in=access.devices_of(self.request.user).filter(pk=device_id.upper()))
 
 
-@base.summarise(
-    list="List rule groups",
-    create="Create a rule group",
-    retrieve="Read a rule group",
-    partial_update="Change a rule group; `rules` and `actions` replace all that it has",
-    destroy="Delete a rule group; its events stay",
-)
+@base.summarise("the rule groups")
 class RuleGroupViewSet(base.ViewSet, viewsets.ModelViewSet):
+    """In a change, `rules` and `actions` replace all that the group has. A deleted group's events stay."""
+
     staff_permissions = permissions.for_model(
         "rules.rulegroup",
         create=["rules.add_rulegroup", *permissions.RULES_AND_STEPS],

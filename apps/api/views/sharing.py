@@ -31,11 +31,10 @@ class AuthoritySerializer(serializers.ModelSerializer):
         fields = ["id", "device_id", "user", "role", "email", "create_time"]
 
 
-@base.summarise(
-    list="List a device's roles: all of them for its owner, and for others their own",
-    destroy="Revoke a role, or give up my own; its protections and stop schedules pass to the owner",
-)
+@base.summarise("the roles on a device")
 class AuthorityViewSet(mixins.ListModelMixin, mixins.DestroyModelMixin, base.ViewSet):
+    """Its owner sees all, and others their own. When one ends, its protections and stop schedules pass to the owner."""
+
     staff_permissions = permissions.for_model("devices.authority")
     queryset = Authority.objects.all()
     serializer_class = AuthoritySerializer
@@ -72,7 +71,7 @@ class CodeSerializer(serializers.Serializer):
     code = serializers.CharField(max_length=60)
 
 
-@base.summarise(list="List open invitations", destroy="Withdraw an invitation")
+@base.summarise("a device's open invitations")
 class InvitationViewSet(mixins.ListModelMixin, mixins.DestroyModelMixin, base.ViewSet):
     # Whoever sees a code can accept it, so no permission shows one.
     staff_permissions = permissions.for_model("devices.invitation", list=[], create=[])
@@ -163,7 +162,7 @@ class AuditSerializer(serializers.ModelSerializer):
         fields = ["id", "create_time", "event", "facts"]
 
 
-@base.summarise(list="Who changed or commanded what on a device, for its owner")
+@base.summarise("who changed or commanded what on a device, for its owner")
 class AuditViewSet(mixins.ListModelMixin, base.ViewSet):
     staff_permissions = permissions.for_model("core.loggedevent")
     queryset = LoggedEvent.objects.filter(topic=Topic.AUDIT)

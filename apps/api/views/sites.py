@@ -24,7 +24,7 @@ def possible_owners(caller: User) -> QuerySet[User]:
 
 
 class SiteSerializer(fields.ModelCleanSerializer):
-    owner = fields.ReferenceField(User, possible_owners, required=False, help_text="Set once, and only by staff.")
+    owner = fields.ReferenceField(User, possible_owners, required=False, help_text="Only staff may name another.")
     province = fields.ReferenceField(Province, required=False, allow_null=True)
     district = fields.ReferenceField(District, required=False, allow_null=True)
     placements = PlacementSerializer(many=True, read_only=True, help_text="Its devices, past and present.")
@@ -33,8 +33,13 @@ class SiteSerializer(fields.ModelCleanSerializer):
         model = Site
         exclude = ["create_time", "update_time"]
 
+    def validate_owner(self, owner: User) -> User:
+        if self.instance and owner != self.instance.owner:
+            raise serializers.ValidationError(_("A site's owner cannot be changed."), "read_only")
+        return owner
 
-@base.summarise_all("my sites")
+
+@base.summarise("my sites")
 class SiteViewSet(base.ViewSet, viewsets.ModelViewSet):
     staff_permissions = permissions.for_model("devices.site")
     permission_classes = [permissions.IsPerson]
@@ -46,9 +51,6 @@ class SiteViewSet(base.ViewSet, viewsets.ModelViewSet):
 
     def perform_create(self, serializer: serializers.BaseSerializer) -> None:
         serializer.save(owner=serializer.validated_data.get("owner", self.user))
-
-    def perform_update(self, serializer: serializers.BaseSerializer) -> None:
-        serializer.save(owner=self.get_object().owner)
 
     def perform_destroy(self, instance: Site) -> None:
         if instance.placements.filter(end_time=None).exists():
@@ -64,13 +66,11 @@ class SiteRowsViewSet(base.ViewSet, viewsets.ModelViewSet):
         return queryset.filter(site=self.get_site())
 
     def get_serializer_context(self) -> dict[str, object]:
-        context = dict(super().get_serializer_context())
-        if not getattr(self, "swagger_fake_view", False):
-            context["from_path"] = {"site": self.get_site()}
-        return context
+        from_path = {} if self.swagger_fake_view else {"site": self.get_site()}
+        return {**super().get_serializer_context(), "from_path": from_path}
 
     def perform_create(self, serializer: serializers.BaseSerializer) -> None:
-        serializer.save(**serializer.context["from_path"])
+        serializer.save(site=self.get_site())
 
 
 class EquipmentSerializer(fields.ModelCleanSerializer):
@@ -91,7 +91,7 @@ class EquipmentSerializer(fields.ModelCleanSerializer):
         validators = ()
 
 
-@base.summarise_all("a site's equipment")
+@base.summarise("a site's equipment")
 class EquipmentViewSet(SiteRowsViewSet):
     staff_permissions = permissions.for_model("devices.equipment")
     queryset = Equipment.objects.all()

@@ -97,13 +97,7 @@ class TariffSerializer(serializers.ModelSerializer):
         return tariff
 
 
-@base.summarise(
-    list="List my tariffs, and the shared ones that staff have made",
-    create="Create a tariff",
-    retrieve="Read a tariff",
-    update="Replace a tariff, with all its versions",
-    destroy="Delete a tariff",
-)
+@base.summarise("the tariffs: my own, and the shared ones that staff have made")
 class TariffViewSet(base.ViewSet, viewsets.ModelViewSet):
     staff_permissions = permissions.for_model(
         "finance.tariff",
@@ -149,7 +143,7 @@ class ContractSerializer(serializers.ModelSerializer):
         return attrs
 
 
-@base.summarise_all("a site's contracts")
+@base.summarise("a site's contracts")
 class ContractViewSet(SiteRowsViewSet):
     staff_permissions = permissions.for_model("finance.contract")
     queryset = models.Contract.objects.all()
