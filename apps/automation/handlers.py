@@ -13,10 +13,11 @@ from apps.devices.events import TimeZoneChanged
 @subscribe(TimeZoneChanged, queue="automation")
 @transaction.atomic
 def on_time_zone_changed(event: TimeZoneChanged) -> None:
+    """Schedules keep their local times, so their next runs move."""
     station_ids = stations.lock([event.device_id]).values()
-    now, zone = timezone.now(), ZoneInfo(event.old)
+    now = timezone.now()
     for automation in Automation.objects.filter(station__in=station_ids, next_time__isnull=False):
-        same_hour = timezone.localtime(automation.next_time, zone).replace(tzinfo=automation.device.zone)
-        if automation.command_id != STOP or same_hour > now:  # a stop whose hour has now passed keeps its time
+        same_hour = timezone.localtime(automation.next_time, ZoneInfo(event.old)).replace(tzinfo=automation.device.zone)
+        if automation.command_id != STOP or same_hour > now:  # A stop whose hour has now passed must not be skipped.
             automation.next_time = automation.schedule.after(now)
             automation.save()

@@ -1,5 +1,6 @@
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 
+from cronsim import CronSim, CronSimError
 from django.contrib.postgres.fields import ArrayField
 from django.core.exceptions import ValidationError
 from django.core.validators import MaxValueValidator, MinValueValidator
@@ -10,13 +11,14 @@ from django.utils.translation import gettext_lazy as _
 
 from apps.accounts.models import User
 from apps.automation import schedules
-from apps.automation.schedules import Plan, Schedule
+from apps.automation.schedules import PumpSchedule, Schedule
 from apps.commands.models import START, STOP, Command, CommandType, Reason
 from apps.core.models import Updated
 from apps.devices import stations
+from apps.devices.field_errors import field_error
 from apps.devices.models import Device, DeviceKind, Station
 
-MAX_A_DEVICE = 50
+MAX_PER_DEVICE = 50
 
 
 class Automation(Updated):
@@ -29,7 +31,7 @@ class Automation(Updated):
         CRON = "cron", _("By a cron line")
         MANUAL = "manual", _("By hand")
 
-    NEEDS = {
+    REQUIRED_FIELDS = {
         "date": {"date", "time"},
         "interval": {"date", "time", "interval_sec"},
         "weekly": {"weekdays", "time"},
@@ -97,64 +99,78 @@ class Automation(Updated):
         return timedelta(seconds=self.duration_sec) if self.duration_sec else None
 
     @property
-    def plan(self) -> Plan:
-        return Plan(self.schedule, self.command_id == START, self.duration)
+    def pump_schedule(self) -> PumpSchedule:
+        return PumpSchedule(self.schedule, is_start=self.command_id == START, duration=self.duration)
 
     def clean(self) -> None:
         self.parameters, self.weekdays = self.parameters or {}, self.weekdays or []
-        if not (self.station_id and self.command_id and self.kind in self.NEEDS):
-            return  # those fields have their own errors
+        if not (self.station_id and self.command_id and self.kind in self.REQUIRED_FIELDS):
+            return  # Those fields have their own errors.
         stations.check_not_swapped([self.device_id])
         self.command.check_for_people(self.parameters)
         if self.command_id in (START, STOP) and self.device.kind == DeviceKind.WEATHER_STATION:
-            raise ValidationError({"command": Reason.NO_PUMP.label})
+            raise field_error("command", Reason.NO_PUMP.label, code="no_pump")
         self._check_kind()
         if self.is_active:
             self._check_times(timezone.now())
-            self.check_conflicts(timezone.now())
+            self._check_conflicts(timezone.now())
 
     def _check_kind(self) -> None:
-        needed = self.NEEDS[self.kind]
-        names = ("date", "time", "interval_sec", "weekdays", "cron")
-        given = {name for name in names if getattr(self, name) not in (None, "", [], 0)}
-        problems = dict.fromkeys(needed - given, _("A schedule of the kind {} needs this.").format(self.kind))
-        problems |= dict.fromkeys(given - needed, _("A schedule of the kind {} has no use for this.").format(self.kind))
+        errors = {}
+        for name in ("date", "time", "interval_sec", "weekdays", "cron"):
+            is_required, is_given = name in self.REQUIRED_FIELDS[self.kind], bool(getattr(self, name))
+            if is_required and not is_given:
+                errors[name] = gettext("A schedule of the kind {} needs this.").format(self.kind), "required"
+            elif is_given and not is_required:
+                errors[name] = gettext("A schedule of the kind {} has no use for this.").format(self.kind), "unused"
         if self.duration_sec and self.command_id != START:
-            problems["duration_sec"] = gettext("Only a start has a duration.")
+            errors["duration_sec"] = gettext("Only a start has a duration."), "not_a_start"
         if self.kind == self.Kind.WEEKLY and self.time and self.time.second:
-            problems["time"] = gettext("A weekly schedule runs on whole minutes.")
+            errors["time"] = gettext("A weekly schedule runs on whole minutes."), "not_whole_minute"
         if self.date and not 2020 <= self.date.year <= 2100:
-            problems["date"] = gettext("The year must be from 2020 to 2100.")
-        if self.cron and (problem := schedules.cron_problem(self.cron)):
-            problems["cron"] = problem
-        if problems:
-            raise ValidationError(problems)
+            errors["date"] = gettext("The year must be from 2020 to 2100."), "out_of_range"
+        if self.cron and (problem := _cron_problem(self.cron)):
+            errors["cron"] = problem, "invalid_cron"
+        if errors:
+            raise ValidationError({name: ValidationError(text, code=code) for name, (text, code) in errors.items()})
 
     def _check_times(self, now: datetime) -> None:
         field = {"cron": "cron", "interval": "interval_sec"}.get(self.kind, "time")
         if self.kind != self.Kind.MANUAL and not self.schedule.after(now):
-            raise ValidationError({field: _("This would never fire.") if self.cron else _("This time has passed.")})
+            message = gettext("This would never fire.") if self.cron else gettext("This time has passed.")
+            raise field_error(field, message, code="never_due")
         if gap := self.schedule.shortest_gap(now):
             if gap < schedules.SHORTEST_GAP:
-                raise ValidationError({field: _("Runs must be at least five minutes apart.")})
+                raise field_error(field, gettext("Runs must be at least five minutes apart."), code="too_frequent")
             if self.duration and gap < self.duration + timedelta(seconds=self.device.rest_sec):
-                raise ValidationError(
-                    {"duration_sec": _("A run would not have ended, and rested, when the next is due.")}
-                )
+                message = gettext("A run would not have ended, and rested, when the next is due.")
+                raise field_error("duration_sec", message, code="runs_overlap")
 
-    def check_conflicts(self, now: datetime) -> None:
+    def _check_conflicts(self, now: datetime) -> None:
         others = self.station.automations.filter(is_active=True).exclude(pk=self.pk)
-        if others.exclude(next_time=None).count() >= MAX_A_DEVICE:
-            raise ValidationError(_("A device has at most {} active schedules.").format(MAX_A_DEVICE))
+        if others.exclude(next_time=None).count() >= MAX_PER_DEVICE:
+            message = gettext("A device has at most {} active schedules.").format(MAX_PER_DEVICE)
+            raise ValidationError(message, code="too_many")
+        if self.command_id not in (START, STOP):
+            return
         rest = timedelta(seconds=self.device.rest_sec)
-        for other in others.filter(command__in=[START, STOP]) if self.command_id in (START, STOP) else ():
-            if time := schedules.contradiction(self.plan, other.plan, rest, now):
-                raise ValidationError(
-                    _(
-                        "This contradicts “{other}”: at {time} one stops the pump while the other wants it"
-                        " running, or too shortly before it starts it."
-                    ).format(other=other, time=f"{time.astimezone(self.device.zone):%Y-%m-%d %H:%M}")
-                )
+        for other in others.filter(command__in=[START, STOP]):
+            if time := schedules.find_conflict(self.pump_schedule, other.pump_schedule, rest, now):
+                message = gettext(
+                    "This contradicts “{other}”: at {time} one stops the pump while the other wants it"
+                    " running, or too shortly before it starts it."
+                ).format(other=other, time=f"{time.astimezone(self.device.zone):%Y-%m-%d %H:%M}")
+                raise ValidationError(message, code="conflict")
+
+
+def _cron_problem(line: str) -> str | None:
+    if len(line.split()) != 5:
+        return gettext("A cron line has five fields: minute, hour, day of the month, month and day of the week.")
+    try:
+        CronSim(line, datetime(2020, 1, 1, tzinfo=UTC))
+    except CronSimError as error:
+        return gettext("{}: this line is malformed, or would never fire.").format(error)
+    return None
 
 
 class AutomationRun(Updated):

@@ -16,7 +16,7 @@ from apps.devices.models import Station
 
 
 def lock(automation: Automation) -> None:
-    """Whoever changes or runs an automation holds its station's lock. A swap may give that another device meanwhile."""
+    """Lock the station before an automation is changed or run, and reload it, as a swap may change its device."""
     locked = locks.hold_rows(locks.Lock.STATION, Station.objects.filter(pk=automation.station_id))
     if not locked or (automation.pk and not Automation.objects.filter(pk=automation.pk).exists()):
         raise Automation.DoesNotExist
@@ -25,19 +25,20 @@ def lock(automation: Automation) -> None:
 
 @transaction.atomic
 def save(automation: Automation, author: User) -> None:
-    """It has the rights of whoever saved it last."""
-    locks.hold(locks.Lock.SCHEDULES, [automation.station_id % locks.SLOTS])  # the check is slow; no run waits for it
+    """Validate and save an automation. From now on it runs with the rights of `author`."""
+    # The search for conflicts is slow, so it has a lock of its own, for which no command waits.
+    locks.hold(locks.Lock.SCHEDULES, [automation.station_id % locks.SLOTS])
     automation.clean()
     lock(automation)
-    if not access.may_command(author, automation.device_id):  # a handover may have come first
+    if not access.may_command(author, automation.device_id):  # A handover may have come first.
         raise Refused(Reason.FORBIDDEN)
-    now, stored = timezone.now(), Automation.objects.filter(pk=automation.pk).first()
+    stored = Automation.objects.filter(pk=automation.pk).first()
     if not automation.is_active:
         automation.next_time = None
     elif stored and stored.is_active and stored.schedule == automation.schedule:
-        automation.next_time = stored.next_time  # a run that is due this instant is not lost to an edit
+        automation.next_time = stored.next_time  # An edit must not skip a run that is due this instant.
     else:
-        automation.next_time = automation.schedule.after(now)
+        automation.next_time = automation.schedule.after(timezone.now())
     automation.author = author
     automation.save()
 

@@ -1,8 +1,8 @@
-"""Runs what is due, oldest first. Two ticks at once take turns, and a run is unique by automation and due time."""
+"""Runs the automations that are due, oldest first. The station's lock keeps two ticks from running one twice."""
 
+from collections.abc import Callable
 from datetime import datetime, timedelta
 from functools import partial
-from typing import Any
 
 from django.core.exceptions import ValidationError
 from django.db import transaction
@@ -16,26 +16,24 @@ from apps.commands import lockouts, queueing
 from apps.commands.models import START, STOP, Lockout, Reason, Source
 from apps.commands.safety import Refused
 from apps.core import locks, ticks
-from apps.core.envelope import Cause, Error
+from apps.core.envelope import Cause
 from apps.core.publishing import publish
 from apps.devices import access
 from apps.devices.models import Station
 
-Outcome = AutomationRun.Status
-LATEST = timedelta(minutes=10)
-LOOK_BACK = timedelta(days=1)  # after a long outage, the runs that were missed before this are not listed one by one
+MAX_LATENESS = timedelta(minutes=10)
+LOOK_BACK = timedelta(days=1)  # After a long outage, older missed runs are not recorded.
 
 
 def run_due(now: datetime) -> bool:
-    """Whether more is due than one tick had time for."""
+    """Run what is due, stops first. Return whether time ran out before all was done."""
     due = Automation.objects.filter(next_time__lte=now).order_by("next_time", "id")
     stops = due.filter(command=STOP)
-    station_ids = [*stops.values_list("station", flat=True)[:1000], *due.values_list("station", flat=True)[:1000]]
-    has_more = ticks.process_due("schedules", dict.fromkeys(station_ids), partial(_run_next, due, now))
-    # A stop that is still due now waits behind a schedule of its own device that fails.
-    return has_more or ticks.process_due(
-        "stops", stops.values_list("station", flat=True), partial(_run_next, stops, now)
-    )
+    stop_stations = stops.values_list("station", flat=True)
+    station_ids = dict.fromkeys([*stop_stations[:1000], *due.values_list("station", flat=True)[:1000]])
+    has_more = ticks.process_due("schedules", station_ids, partial(_run_next, due, now))
+    # A stop that is still due was held up by an older schedule of its station that fails.
+    return has_more or ticks.process_due("stops", stop_stations, partial(_run_next, stops, now))
 
 
 @transaction.atomic
@@ -54,13 +52,13 @@ def _run_next(due: QuerySet[Automation], now: datetime, station_id: int) -> bool
 def _waits_for_burn(automation: Automation, lateness: timedelta) -> bool:
     """New firmware takes a minute or two, which must not cost a night's irrigation."""
     burns = lockouts.of_device(automation.device_id).filter(kind=Lockout.Kind.BURN)
-    return automation.command_id == START and lateness < LATEST - timedelta(minutes=1) and burns.exists()
+    return automation.command_id == START and lateness < MAX_LATENESS - timedelta(minutes=1) and burns.exists()
 
 
 def _is_missed(automation: Automation, due: datetime, following: datetime | None, now: datetime) -> bool:
-    if automation.command_id == STOP:  # a late stop is still sent, unless its next is due as well
+    if automation.command_id == STOP:  # A late stop is still sent, unless its next run is due as well.
         return following is not None and following <= now
-    return now - due > LATEST or (automation.duration is not None and due + automation.duration <= now)
+    return now - due > MAX_LATENESS or (automation.duration is not None and due + automation.duration <= now)
 
 
 @transaction.atomic
@@ -73,11 +71,13 @@ def run_now(automation: Automation, by: User) -> AutomationRun:
 
 
 def _run(automation: Automation, due: datetime, author: User, *, is_missed: bool) -> AutomationRun:
-    result = AutomationRun(automation=automation, device=automation.device, due_time=due)
-    cause, reason = Cause.of_device(automation.device_id), Reason.MISSED if is_missed else None
-    if not is_missed:
+    run = AutomationRun(automation=automation, device=automation.device, due_time=due)
+    cause = Cause.of_device(automation.device_id)
+    if is_missed:
+        run.status, run.reason = AutomationRun.Status.MISSED, Reason.MISSED.value
+    else:
         try:
-            result.command = queueing.request(
+            run.command = queueing.request(
                 automation.device,
                 automation.command,
                 author,
@@ -87,23 +87,17 @@ def _run(automation: Automation, due: datetime, author: User, *, is_missed: bool
                 trace_id=cause.trace_id,
                 wanted_time=due,
             )
+            run.status = AutomationRun.Status.REQUESTED
         except Refused as refused:
-            reason = refused.reason
-        except ValidationError:  # the dictionary has changed since it was saved
-            reason = Reason.UNSUPPORTED
-    result.status = Outcome.MISSED if is_missed else Outcome.REFUSED if reason else Outcome.REQUESTED
-    result.reason = reason.value if reason else ""
-    result.save()
+            run.status, run.reason = AutomationRun.Status.REFUSED, refused.reason.value
+        except ValidationError:  # The command's parameters have changed since the automation was saved.
+            run.status, run.reason = AutomationRun.Status.REFUSED, Reason.UNSUPPORTED.value
+    run.save()
 
-    facts: dict[str, Any] = {
-        "run_id": result.pk,
-        "automation_id": automation.pk,
-        "due_time": due,
-        "command": automation.command_id,
-    }
-    if reason:
-        error = Error(reason.value, str(reason.label), retryable=False)
-        publish(events.Failed(cause, error, reason=reason.value, author_id=author.pk, **facts))
-    else:
-        publish(events.Completed(cause, command_id=result.command_id, **facts))
-    return result
+    make_event: Callable[..., events.RunEvent] = partial(events.Completed, cause, command_id=run.command_id)
+    if run.reason:
+        make_event = partial(
+            events.Failed, cause, Reason(run.reason).as_error(), reason=run.reason, author_id=author.pk
+        )
+    publish(make_event(run_id=run.pk, automation_id=automation.pk, due_time=due, command=automation.command_id))
+    return run

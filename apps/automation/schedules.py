@@ -6,17 +6,17 @@ from datetime import UTC, datetime, timedelta
 from itertools import islice, pairwise
 from zoneinfo import ZoneInfo
 
-from cronsim import CronSim, CronSimError
+from cronsim import CronSim
 
 SHORTEST_GAP = timedelta(minutes=5)
 HORIZON = timedelta(days=400)
-MOST_COMPARED = 1500
+MAX_COMPARED_RUNS = 1500
 INSTANT = timedelta(microseconds=1)
 
 
 @dataclass(frozen=True)
 class Schedule:
-    """A cron line; or a local time, once or at an interval from then on; or neither, for runs by hand."""
+    """A cron line; or a local time, once or at an interval from then on; or neither, for manual runs."""
 
     zone: ZoneInfo
     cron: str = ""
@@ -37,53 +37,45 @@ class Schedule:
 
     def times(self, instant: datetime) -> Iterator[datetime]:
         while following := self.after(instant):
-            yield (instant := following)
+            yield following
+            instant = following
 
     def shortest_gap(self, instant: datetime) -> timedelta | None:
         if not self.cron:
             return self.every
-        # On the wall clock, so that the one short night of a year does not forbid a schedule.
+        # Gaps are measured in wall-clock time, so that the change to summer time does not forbid a schedule.
         times = islice(CronSim(self.cron, instant.replace(tzinfo=None)), 600)
         return min((later - earlier for earlier, later in pairwise(times)), default=None)
 
 
-def cron_problem(line: str) -> str | None:
-    if len(line.split()) != 5:
-        return "A cron line has five fields: minute, hour, day of the month, month and day of the week."
-    try:
-        CronSim(line, datetime(2020, 1, 1, tzinfo=UTC))
-    except CronSimError as error:
-        return f"{error}: this line is malformed, or would never fire."
-    return None
-
-
 @dataclass(frozen=True)
-class Plan:
-    """What an automation does to a pump."""
+class PumpSchedule:
+    """A schedule that starts or stops a pump."""
 
     schedule: Schedule
-    starts: bool  # or else it stops
+    is_start: bool
     duration: timedelta | None = None
 
-    def stop_from(self, instant: datetime) -> datetime | None:
-        """Its first stop at or after an instant."""
-        if self.starts and not self.duration:
+    def first_stop_from(self, instant: datetime) -> datetime | None:
+        if self.is_start and not self.duration:
             return None
         delay = self.duration or timedelta(0)
         due = self.schedule.after(instant - delay - INSTANT)
         return due + delay if due else None
 
 
-def contradiction(one: Plan, other: Plan, rest: timedelta, now: datetime) -> datetime | None:
-    """A time at which one of them stops the pump while the other wants it running, or just before it starts it."""
-    return _interruption(one, other, rest, now) or _interruption(other, one, rest, now)
+def find_conflict(one: PumpSchedule, other: PumpSchedule, rest: timedelta, now: datetime) -> datetime | None:
+    """Return a time at which one stops the pump during the other's run, or within the rest time before that."""
+    return _find_interruption(one, other, rest, now) or _find_interruption(other, one, rest, now)
 
 
-def _interruption(running: Plan, stopping: Plan, rest: timedelta, now: datetime) -> datetime | None:
+def _find_interruption(
+    running: PumpSchedule, stopping: PumpSchedule, rest: timedelta, now: datetime
+) -> datetime | None:
     length = running.duration or INSTANT
-    start = running.schedule.after(now - length) if running.starts else None
-    for _ in range(MOST_COMPARED):
-        if not start or not (stop := stopping.stop_from(max(min(start - rest + INSTANT, start), now))):
+    start = running.schedule.after(now - length) if running.is_start else None
+    for _ in range(MAX_COMPARED_RUNS):
+        if not start or not (stop := stopping.first_stop_from(max(min(start - rest + INSTANT, start), now))):
             return None
         if stop < start + length:
             return stop

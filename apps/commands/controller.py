@@ -1,21 +1,24 @@
-"""One pump with its open commands and lock-outs, in memory. `pumps.locked` loads these, and saves what they did."""
+"""One pump with its unfinished commands and lock-outs, in memory. `pumps.read` loads it and `pumps.save` stores it."""
 
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
+from django.db.models import Q
+
 from apps.accounts.models import SYSTEM_ID
 from apps.commands import events
-from apps.commands.control.decide import RESUME_WITHIN, Lock, Plan, Situation, decide
-from apps.commands.control.state import Origin, Run, Settings, State
-from apps.commands.models import BURN, REPORT, START, STOP, Command, Lockout, Reason, Source, Status
+from apps.commands.control.decide import RESUME_WITHIN, Decision, OpenItems, decide
+from apps.commands.control.state import Origin, PumpSettings, PumpState
+from apps.commands.models import BURN, BY_PERSON, REPORT, START, STOP, Command, Lockout, Reason, Source, Status
 from apps.core.envelope import Cause, Context, Error
 from apps.core.publishing import Event
 from apps.core.retries import RetryPolicy
+from apps.devices.models import DeviceKind
 
 CALL_RETRIES = RetryPolicy(max_retries=None, wait_seconds=(2, 5, 10, 20, 40, 60))  # until the command expires
 START_LIFETIME = timedelta(minutes=5)
-REPORT_LIFETIME = timedelta(minutes=2)  # of one that Qapu asks for by itself
-REQUESTED: dict[str, type[events.CommandEvent]] = {
+REPORT_LIFETIME = timedelta(minutes=2)  # for a report that Qapu requests by itself
+REQUEST_EVENTS: dict[str, type[events.CommandEvent]] = {
     Source.API.value: events.ApiRequested,
     Source.ADMIN.value: events.ApiRequested,
     Source.AUTOMATION.value: events.AutomationRequested,
@@ -26,24 +29,33 @@ REQUESTED: dict[str, type[events.CommandEvent]] = {
 class Controller:
     station_id: int
     device_id: str
-    settings: Settings
-    state: State
+    settings: PumpSettings
+    state: PumpState
     last_seen: datetime | None
     due_time: datetime | None
     call_time: datetime | None
     call_failures: int
-    commands: list[Command] = field(default_factory=list)  # oldest first; also those that have ended since loading
-    lockouts: list[Lockout] = field(default_factory=list)  # likewise
+    # These two lists are oldest first, and keep the rows that have ended since they were loaded.
+    commands: list[Command] = field(default_factory=list)
+    lockouts: list[Lockout] = field(default_factory=list)
 
-    # To be saved
+    # What `pumps.save` is to store
     changed_commands: list[Command] = field(default_factory=list)
     changed_lockouts: list[Lockout] = field(default_factory=list)
     command_events: list[tuple[Command, events.CommandEvent]] = field(default_factory=list)
     other_events: list[Event] = field(default_factory=list)
     stops_followed: list[tuple[datetime, bool]] = field(default_factory=list)  # for all stops since that time
-    starts_followed: list[tuple[int, bool]] = field(default_factory=list)  # by id
+    starts_followed: list[tuple[int, bool]] = field(default_factory=list)  # by command id
     wakes_sender: bool = False
-    is_detached: bool = False  # in the middle of a swap, when nothing may be queued for its device
+    is_detached: bool = False  # During a swap, nothing may be queued for the device.
+
+    @property
+    def is_weather_station(self) -> bool:
+        return self.settings.kind == DeviceKind.WEATHER_STATION
+
+    @property
+    def has_unprocessed_packets(self) -> bool:
+        return bool(self.last_seen and self.state.last_packet_at and self.last_seen > self.state.last_packet_at)
 
     # Commands
 
@@ -56,10 +68,11 @@ class Controller:
         return next((command for command in self.commands if command.status == Status.SENT), None)
 
     def queue(self, command: Command, now: datetime) -> None:
+        """`pumps.save` inserts the command and wakes the sender's process, at `Sender.run` in sender.py."""
         if command.command_id == STOP:
             self.finish_all(self.waiting(STOP), Status.SUPERSEDED, Reason.REPLACED)
         self.commands.append(command)
-        self.announce(REQUESTED.get(command.source, events.SystemRequested), command)
+        self.add_event(REQUEST_EVENTS.get(command.source, events.SystemRequested), command)
         self.call_now(now)
 
     def finish_all(self, commands: list[Command], status: Status, reason: Reason) -> None:
@@ -72,11 +85,11 @@ class Controller:
         if command.command_id == BURN and status not in (Status.ACKED, Status.UNCONFIRMED):
             self.clear_all(Lockout.Kind.BURN)
         if status == Status.ACKED:
-            self.announce(events.Acked, command)
+            self.add_event(events.Acked, command)
         elif reason and status != Status.SUPERSEDED:
-            self.announce(events.Failed, command, Error(reason.value, str(reason.label), retryable=False))
+            self.add_event(events.Failed, command, reason.as_error())
 
-    def announce(
+    def add_event(
         self, event_type: type[events.CommandEvent], command: Command, error: Error | None = None, reason: str = ""
     ) -> None:
         event = event_type(
@@ -94,7 +107,8 @@ class Controller:
 
     def call_now(self, now: datetime) -> None:
         if self.waiting():
-            self.call_time, self.call_failures, self.wakes_sender = now, 0, True
+            self.call_time, self.call_failures = now, 0
+            self.wakes_sender = True
 
     def call_later(self, now: datetime) -> None:
         self.call_failures += 1
@@ -103,29 +117,23 @@ class Controller:
     def cancel_starts(self, reason: Reason, status: Status = Status.SUPERSEDED) -> None:
         self.finish_all(self.waiting(START), status, reason)
 
-    # Lock-outs
+    # NewLockout-outs
 
     @property
     def open_lockouts(self) -> list[Lockout]:
         return [lockout for lockout in self.lockouts if not lockout.clear_time]
 
     def lock_out(
-        self,
-        kind: Lockout.Kind,
-        note: str = "",
-        by: int = SYSTEM_ID,
-        trace_id: str = "",
-        *,
-        clears_itself: bool = False,
+        self, kind: Lockout.Kind, note: str = "", *, by: int = SYSTEM_ID, trace_id: str = "", auto_clear: bool = False
     ) -> Lockout:
-        """Every maintenance lock is one of its own. Of any other kind, one at a time is enough."""
-        same = next((each for each in self.open_lockouts if each.kind == kind != Lockout.Kind.MAINTENANCE), None)
-        if same and (clears_itself or not same.clears_itself):
-            return same
-        lockout = same or Lockout(station_id=self.station_id, kind=kind, created_by_id=by)
-        lockout.note, lockout.clears_itself = note[:200], clears_itself
-        if not same:
+        """Each request for maintenance gets its own lock-out. Of any other kind, one at a time is enough."""
+        lockout = next((each for each in self.open_lockouts if each.kind == kind), None)
+        if not lockout or kind == Lockout.Kind.MAINTENANCE:
+            lockout = Lockout(station_id=self.station_id, kind=kind, created_by_id=by)
             self.lockouts.append(lockout)
+        elif auto_clear or not lockout.clears_itself:
+            return lockout
+        lockout.note, lockout.clears_itself = note[:200], auto_clear
         self.changed_lockouts.append(lockout)
         self.other_events.append(events.LockedOut(self.cause(trace_id), kind=kind.value, note=lockout.note, by=by))
         return lockout
@@ -147,17 +155,17 @@ class Controller:
     # Deciding
 
     def reconcile(self, now: datetime) -> None:
-        """Do what the pump's state makes due."""
+        """Queue the commands, and add the lock-outs and events, that `decide` finds due."""
         if self.is_detached:
             return
         self._expire_commands(now)
-        plan = decide(self.state, self.settings, self._situation(), now)
-        self._apply_lockouts(plan)
-        self._apply_commands(plan, now)
-        self._apply_notices(plan)
+        decision = decide(self.state, self.settings, self._open_items(), now)
+        self._apply_lockouts(decision)
+        self._apply_commands(decision, now)
+        self._apply_events(decision)
         if not (waiting := self.waiting()):
             self.call_time, self.call_failures = None, 0
-        deadlines = [plan.due_time, *(command.expire_time for command in waiting)]
+        deadlines = [decision.due_time, *(command.expire_time for command in waiting)]
         self.due_time = min(filter(None, deadlines), default=None)
 
     def _expire_commands(self, now: datetime) -> None:
@@ -168,96 +176,87 @@ class Controller:
                 else:
                     self.finish(command, Status.EXPIRED, Reason(command.reason or Reason.UNREACHABLE))
 
-    def _situation(self) -> Situation:
-        in_flight, heard_at = self.in_flight, self.state.heard_at
+    def _open_items(self) -> OpenItems:
+        in_flight = self.in_flight
         calling = in_flight.command_id if in_flight else None
-        return Situation(
+        return OpenItems(
             has_stop_command=calling == STOP or bool(self.waiting(STOP)),
             has_start_in_flight=calling == START,
             waiting_ends=[start.end_time for start in self.waiting(START)],
             has_supply_lockout=any(lockout.clears_itself for lockout in self.open_lockouts),
-            needs_person=any(not lockout.clears_itself for lockout in self.open_lockouts),
-            has_unread_packets=bool(heard_at and self.last_seen and self.last_seen > heard_at),
+            has_other_lockout=any(not lockout.clears_itself for lockout in self.open_lockouts),
+            has_unprocessed_packets=self.has_unprocessed_packets,
         )
 
-    def _apply_lockouts(self, plan: Plan) -> None:
-        for lock in plan.locks:
-            self._lock_out_for(lock)
-        for lockout in self.open_lockouts if plan.clears_supply_lockout else ():
-            if lockout.clears_itself:
-                self.clear(lockout)
+    def _apply_lockouts(self, decision: Decision) -> None:
+        for new in decision.lockouts:
+            note, trace_id = new.fault.finding.name, new.fault.trace_id
+            self.lock_out(Lockout.Kind.ALARM, note, trace_id=trace_id, auto_clear=new.clears_itself)
+        if decision.clears_supply_lockout:
+            for lockout in self.open_lockouts:
+                if lockout.clears_itself:
+                    self.clear(lockout)
 
-    def _lock_out_for(self, lock: Lock) -> None:
-        fault = lock.fault
-        self.lock_out(Lockout.Kind.ALARM, fault.finding.name, trace_id=fault.trace_id, clears_itself=lock.clears_itself)
-
-    def _apply_commands(self, plan: Plan, now: datetime) -> None:
-        if plan.settled or not self.state.stop:
-            self.finish_all(
-                self.waiting(STOP), Status.SUPERSEDED, Reason.PUMP_STANDS if plan.settled else Reason.REPLACED
-            )
-        if plan.cancels_starts:
+    def _apply_commands(self, decision: Decision, now: datetime) -> None:
+        if decision.settled or not self.state.stop:
+            reason = Reason.PUMP_OFF if decision.settled else Reason.REPLACED
+            self.finish_all(self.waiting(STOP), Status.SUPERSEDED, reason)
+        if decision.cancels_starts:
             self.cancel_starts(Reason.REPLACED)
         run = self.state.run
         if not (run and run.is_resuming and run.may_resume and self.settings.resume_after_power_cut):
             resumes = [start for start in self.waiting(START) if start.source == Source.SYSTEM]
             self.finish_all(resumes, Status.SUPERSEDED, Reason.WITHDRAWN)
-        if plan.stop:
-            self.queue(self._command(STOP, plan.stop, now), now)
-        if plan.resume:
-            self.queue(self._resume_command(plan.resume, now), now)
-        if plan.report and self.settings.is_active and not self.waiting(REPORT):
-            report = self._command(REPORT, Origin(SYSTEM_ID, Source.SYSTEM, self.cause().trace_id), now)
-            report.expire_time = now + REPORT_LIFETIME
-            self.queue(report, now)
+        if decision.stop:
+            self._queue_new(STOP, now, origin=decision.stop)
+        if run := decision.resume:
+            assert run.cut_at
+            assert run.ends_at
+            self._queue_new(START, now, expire_time=min(now + START_LIFETIME, run.ends_at, run.cut_at + RESUME_WITHIN))
+        if decision.report and self.settings.is_active and not self.waiting(REPORT):
+            self._queue_new(REPORT, now, expire_time=now + REPORT_LIFETIME)
 
-    def _command(self, name: str, origin: Origin, now: datetime) -> Command:
-        return Command(
+    def _queue_new(
+        self, name: str, now: datetime, *, origin: Origin | None = None, expire_time: datetime | None = None
+    ) -> None:
+        origin = origin or Origin(SYSTEM_ID, Source.SYSTEM, self.cause().trace_id)
+        command = Command(
             device_id=self.device_id,
             command_id=name,
             source=origin.source,
             author_id=origin.author_id,
-            requested_by_id=origin.author_id if origin.source in (Source.API, Source.ADMIN) else SYSTEM_ID,
+            requested_by_id=origin.author_id if origin.source in BY_PERSON else SYSTEM_ID,
             trace_id=origin.trace_id,
             create_time=now,
             wanted_time=now,
+            expire_time=expire_time,
         )
+        self.queue(command, now)
 
-    def _resume_command(self, run: Run, now: datetime) -> Command:
-        assert run.cut_at
-        assert run.ends_at
-        start = self._command(START, Origin(SYSTEM_ID, Source.SYSTEM, self.cause().trace_id), now)
-        start.expire_time = min(now + START_LIFETIME, run.ends_at, run.cut_at + RESUME_WITHIN)
-        return start
-
-    def _apply_notices(self, plan: Plan) -> None:
-        if plan.settled:
-            self.stops_followed.append((plan.settled.first_since, True))
-        if plan.not_followed:
-            self.stops_followed.append((plan.not_followed.first_since, False))
-            self._announce_overdue(STOP, Reason.NOT_FOLLOWED, since=plan.not_followed.first_since)
-        if plan.undelivered:
+    def _apply_events(self, decision: Decision) -> None:
+        if decision.settled:
+            self.stops_followed.append((decision.settled.first_since, True))
+        if decision.not_followed:
+            self.stops_followed.append((decision.not_followed.first_since, False))
+            self._add_overdue_event(STOP, Reason.NOT_FOLLOWED, Q(create_time__gte=decision.not_followed.first_since))
+        if decision.undelivered:
             reason = next((stop.reason for stop in self.waiting(STOP) if stop.reason), Reason.UNREACHABLE)
-            self._announce_overdue(STOP, Reason(reason), since=plan.undelivered.first_since)
-        if plan.start_followed is not None and self.state.start:
-            self.starts_followed.append((self.state.start.command_id, plan.start_followed))
-            if not plan.start_followed:
-                self._announce_overdue(START, Reason.NOT_FOLLOWED, command_id=self.state.start.command_id)
-        if fault := plan.unannounced:
+            self._add_overdue_event(STOP, Reason(reason), Q(create_time__gte=decision.undelivered.first_since))
+        if decision.start_followed is not None and self.state.start:
+            self.starts_followed.append((self.state.start.command_id, decision.start_followed))
+            if not decision.start_followed:
+                self._add_overdue_event(START, Reason.NOT_FOLLOWED, Q(pk=self.state.start.command_id))
+        if fault := decision.unannounced:
             self.other_events.append(events.Protected(self.cause(fault.trace_id), group_name=fault.finding.name))
-        if plan.ended:
-            run, ending = plan.ended
+        if decision.ended:
+            run, ending = decision.ended
             will_resume = bool(run.cut_at and run.may_resume and self.settings.resume_after_power_cut)
-            event = events.RunEnded(
-                self.cause(), ending=ending.value, started_by=run.started_by, will_resume=will_resume
+            self.other_events.append(
+                events.RunEnded(self.cause(), ending=ending.value, started_by=run.started_by, will_resume=will_resume)
             )
-            self.other_events.append(event)
 
-    def _announce_overdue(
-        self, name: str, reason: Reason, since: datetime | None = None, command_id: int | None = None
-    ) -> None:
-        """For the start with this id, or for the first stop since that time."""
-        stored = Command.objects.filter(device=self.device_id, command=name).order_by("id")
-        found = stored.filter(pk=command_id) if command_id else stored.filter(create_time__gte=since)
-        if command := found.first() or next(iter(self.waiting(name)), None):
-            self.announce(events.Overdue, command, reason=reason.value)
+    def _add_overdue_event(self, name: str, reason: Reason, condition: Q) -> None:
+        """The event is about the first stored command that meets the condition, or else the first that is queued."""
+        stored = Command.objects.filter(condition, device=self.device_id, command=name).order_by("id")
+        if command := stored.first() or next(iter(self.waiting(name)), None):
+            self.add_event(events.Overdue, command, reason=reason.value)

@@ -1,16 +1,15 @@
-"""What happens in the database around calls: a command is marked as sent before a byte of it is written.
+"""The sender's database work. A command is recorded as sent before a byte of it is written to the socket.
 
-Each function takes many devices in one transaction. It passes over a pump that someone else has locked, and leaves that
-one out of its result, so that one pump keeps no other waiting.
+Each function handles many devices in one transaction. It skips a pump that another transaction has locked, and leaves
+that pump out of its result, so that one pump keeps no other waiting.
 """
 
 from collections.abc import Collection, Mapping
 from datetime import datetime
 
-from django.db import transaction
-
 from apps.commands import events, pumps, safety, wire
 from apps.commands.control import changes
+from apps.commands.control.state import Start
 from apps.commands.controller import Controller
 from apps.commands.models import REPORT, START, STOP, Command, Reason, Source, Status
 from apps.commands.safety import CodeBook, Refused
@@ -25,51 +24,51 @@ DUE = """
 """
 
 
-def due(now: datetime, busy: Collection[str], limit: int, *, first_tries_only: bool) -> list[sql.Row]:
-    """(device, due time, whether a stop is due) for the devices to call: first tries, and among them stops, first."""
+def due_calls(now: datetime, busy: Collection[str], limit: int, *, first_tries_only: bool) -> list[sql.Row]:
+    """Return (device id, due time, has a pending stop). First tries come before retries, and stops lead both."""
     return sql.fetch(DUE, [now, first_tries_only, list(busy), limit])
 
 
-def in_a_stops_way(device_ids: Collection[str]) -> list[str]:
-    """Those for which a stop waits behind the answer to a command that can simply be sent again."""
+def calls_blocking_stops(device_ids: Collection[str]) -> list[str]:
+    """Return the devices whose stop waits for the answer to a command that can safely be sent again later."""
     stops = Command.objects.filter(device__in=device_ids, command=STOP, status=Status.QUEUED)
     harmless = Command.objects.filter(status=Status.SENT, command__is_repeatable=True).exclude(command=STOP)
     return list(harmless.filter(device__in=stops.values("device")).values_list("device_id", flat=True))
 
 
-def begin(addresses: Mapping[str, str], now: datetime) -> dict[str, bytes | None]:
-    """These devices have picked up. Choose what to say to each, and mark that as sent. None if nothing may go."""
+def begin_calls(addresses: Mapping[str, str], now: datetime) -> dict[str, bytes | None]:
+    """Choose the next command for each connected device and record it as sent. Return its bytes, or None."""
     requests: dict[str, bytes | None] = {}
     with pumps.locked(addresses, skip_locked=True) as controllers:
-        safe, book = safe_addresses(controllers, now), CodeBook()
+        safe, codes = safe_addresses(controllers, now), CodeBook()
         for device_id, pump in controllers.items():
             if safe.get(device_id) == addresses[device_id]:
-                requests[device_id] = _begin(pump, addresses[device_id], book, now)
+                requests[device_id] = _next_request(pump, addresses[device_id], codes, now)
             else:
                 requests[device_id] = None
                 pump.call_later(now)
     return requests
 
 
-def _begin(pump: Controller, address: str, book: CodeBook, now: datetime) -> bytes | None:
+def _next_request(pump: Controller, address: str, codes: CodeBook, now: datetime) -> bytes | None:
     pump.reconcile(now)
-    for command in sorted(pump.waiting(), key=lambda command: _rank(command, pump)):
+    for command in sorted(pump.waiting(), key=lambda command: _priority(command, pump)):
         try:
-            if command.command_id != STOP:  # a stop that was rightly asked for goes out, whatever came after
-                safety.check_rights(command, book.kinds[command.command_id])
+            if command.command_id != STOP:  # A stop that was once accepted is sent, whatever has changed since.
+                safety.check_rights(command, codes.kinds[command.command_id])
                 safety.check(command, pump, now)
-            code = book.code_of(command)
+            code = codes.code_of(command)
         except Refused as refused:
             pump.finish(command, Status.FAILED, refused.reason)
             if command.command_id == STOP:
                 changes.stop_answered(pump.state, pump.settings, now, is_accepted=False)
             continue
-        _mark_sent(command, pump, now)
+        _record_sent(command, pump, now)
         return wire.request(address, code, command.parameters)
     return None
 
 
-def _rank(command: Command, pump: Controller) -> int:
+def _priority(command: Command, pump: Controller) -> int:
     """A start that waits beside a stop is the later request, and goes first. The stop stays in case that fails."""
     if command.command_id == START and pump.state.stop:
         return 0
@@ -79,45 +78,47 @@ def _rank(command: Command, pump: Controller) -> int:
 
 
 def _is_own_report(command: Command) -> bool:
-    """One that Qapu asks for by itself. It asks again if it still needs one."""
+    """Whether Qapu requested this report by itself. It is not retried, as Qapu asks again if it still needs one."""
     return command.command_id == REPORT and command.source == Source.SYSTEM
 
 
-def _mark_sent(command: Command, pump: Controller, now: datetime) -> None:
+def _record_sent(command: Command, pump: Controller, now: datetime) -> None:
     command.status, command.reason, command.sent_time = Status.SENT, "", now
     command.sends += 1
     pump.changed_commands.append(command)
-    pump.announce(events.Sent, command)
+    pump.add_event(events.Sent, command)
     if command.command_id == STOP:
         changes.stop_sent(pump.state, pump.settings, now)
     elif command.command_id == START:
+        start = Start(command.pk, sent_at=now)
+        changes.start_sent(pump.state, pump.settings, start, command.origin, command.end_time)
         is_protected = any(group.is_protection for group in bindings.groups_of([pump.device_id])[pump.device_id])
-        changes.start_sent(
-            pump.state, pump.settings, command.pk, command.origin, command.end_time, now, is_protected=is_protected
-        )
+        if is_protected and not start.is_followed:  # The packet that shows the start may be lost, so ask for one.
+            pump.state.report_at = now + pump.settings.starting_time
 
 
-def end(answers: Mapping[str, int | None], now: datetime, *, skip_locked: bool = True) -> Collection[str]:
-    """Record what these devices answered to the commands in flight, if anything."""
+def record_answers(answers: Mapping[str, int | None], now: datetime, *, skip_locked: bool = True) -> Collection[str]:
+    """Record each device's answer to its command in flight; None is no answer. Return the devices that are done."""
     with pumps.locked(answers, skip_locked=skip_locked) as controllers:
-        book = CodeBook()
+        codes = CodeBook()
         for device_id, pump in controllers.items():
-            if command := pump.in_flight:  # a swap may have ended it
-                _end(command, pump, answers[device_id], book, now)
+            if command := pump.in_flight:  # A swap may have ended the command.
+                _record_answer(command, pump, answers[device_id], codes, now)
     return controllers.keys()
 
 
-def _end(command: Command, pump: Controller, answer: int | None, book: CodeBook, now: datetime) -> None:
-    name, is_accepted = command.command_id, wire.is_accepted(answer)
+def _record_answer(command: Command, pump: Controller, answer: int | None, codes: CodeBook, now: datetime) -> None:
+    name = command.command_id
+    is_accepted = wire.is_accepted(answer)
     is_replaced = name == STOP and bool(pump.waiting(STOP))
     if is_accepted:
         pump.finish(command, Status.ACKED)
     elif is_accepted is False:
         pump.finish(command, Status.NACKED, Reason.NACKED)
-    elif name == START or _is_own_report(command) or not (name == STOP or book.kinds[name].is_repeatable):
+    elif name == START or _is_own_report(command) or not (name == STOP or codes.kinds[name].is_repeatable):
         pump.finish(command, Status.UNCONFIRMED, Reason.NO_ANSWER)
     elif name == STOP and (is_replaced or not pump.state.stop):
-        pump.finish(command, Status.SUPERSEDED, Reason.REPLACED if is_replaced else Reason.PUMP_STANDS)
+        pump.finish(command, Status.SUPERSEDED, Reason.REPLACED if is_replaced else Reason.PUMP_OFF)
     else:
         command.status, command.reason = Status.QUEUED, Reason.NO_ANSWER
         pump.changed_commands.append(command)
@@ -133,8 +134,8 @@ def _end(command: Command, pump: Controller, answer: int | None, book: CodeBook,
         pump.call_now(now)
 
 
-def note_failures(failed: Mapping[str, tuple[datetime, Reason]], now: datetime) -> None:
-    """Calls that did not connect, each with its due time. A device that was made due anew meanwhile stays due."""
+def record_failures(failed: Mapping[str, tuple[datetime, Reason]], now: datetime) -> None:
+    """Schedule a retry of calls that did not connect, unless a new request or packet has changed their due time."""
     with pumps.locked(failed, skip_locked=True) as controllers:
         for device_id, pump in controllers.items():
             due_time, reason = failed[device_id]
@@ -146,8 +147,7 @@ def note_failures(failed: Mapping[str, tuple[datetime, Reason]], now: datetime) 
                     pump.changed_commands.append(command)
 
 
-@transaction.atomic
-def end_abandoned(now: datetime) -> None:
-    """A sender that died left these in flight. They may have arrived, and their answers are lost."""
+def end_abandoned_calls(now: datetime) -> None:
+    """End the commands that a dead sender left in flight. They may have arrived, but their answers are lost."""
     device_ids = Command.objects.filter(status=Status.SENT).values_list("device_id", flat=True)
-    end(dict.fromkeys(device_ids), now, skip_locked=False)
+    record_answers(dict.fromkeys(device_ids), now, skip_locked=False)

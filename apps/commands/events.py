@@ -69,7 +69,7 @@ class EndChanged(Event, name="pump.run.end_changed.v1", service="communication",
 
 
 class RunEnded(Event, name="pump.run.ended.v1", service="communication", topic=Topic.EVENT):
-    """A pump went off although nobody asked Qapu for it."""
+    """A pump went off without a stop from Qapu."""
 
     ending: str
     started_by: int | None

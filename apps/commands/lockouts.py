@@ -1,9 +1,10 @@
-"""A lock-out refuses every start until it is cleared. None ever stands in a stop's way."""
+"""A lock-out refuses every start until it is cleared. It never blocks a stop."""
 
 from collections.abc import Collection, Iterable
 from datetime import datetime
 
 from django.db.models import QuerySet
+from django.utils.translation import gettext as _
 
 from apps.accounts.models import SYSTEM_ID, User
 from apps.commands import events, pumps
@@ -19,15 +20,15 @@ STAFF_ONLY = (Lockout.Kind.BURN, Lockout.Kind.SIM_CHANGE, Lockout.Kind.RESTORE)
 
 
 def of_device(device_id: str) -> QuerySet[Lockout]:
-    """Those that have not been cleared."""
+    """Return the device's lock-outs that have not been cleared."""
     return Lockout.objects.filter(station__device=device_id, clear_time=None)
 
 
 def add_for_maintenance(device_id: str, note: str, by: User) -> Lockout:
     with pumps.locked_one(device_id) as pump:
-        if pump.settings.kind == DeviceKind.WEATHER_STATION:
+        if pump.is_weather_station:
             raise Refused(Reason.NO_PUMP)
-        return pump.lock_out(Lockout.Kind.MAINTENANCE, note, by.pk)
+        return pump.lock_out(Lockout.Kind.MAINTENANCE, note, by=by.pk)
 
 
 def add(device_id: str, kind: Lockout.Kind, note: str = "", trace_id: str = "") -> None:
@@ -39,7 +40,7 @@ def clear(lockout: Lockout, by: User) -> None:
     with pumps.locked_one(lockout.device_id) as pump:
         if not access.is_unlimited(by, "commands.change_lockout"):
             if lockout.kind in STAFF_ONLY:
-                raise Refused(Reason.FORBIDDEN, "Staff clear this kind of lock-out.")
+                raise Refused(Reason.FORBIDDEN, _("Staff clear this kind of lock-out."))
             if not access.may_command(by, lockout.device_id):
                 raise Refused(Reason.FORBIDDEN)
         for each in pump.open_lockouts:
@@ -68,7 +69,7 @@ def after_sim_changes(changes: Iterable[Event]) -> None:
 
 
 def after_restore(backup_time: datetime) -> int:
-    """The backup knows nothing of lock-outs, stops and swaps since. Returns how many pumps are locked out."""
+    """Lock out every pump, as a backup lacks the later lock-outs, stops and swaps. Return the number of pumps."""
     device_ids = Device.objects.exclude(kind=DeviceKind.WEATHER_STATION).values_list("pk", flat=True)
     with pumps.locked(list(device_ids)) as controllers:
         for pump in controllers.values():

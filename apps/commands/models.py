@@ -1,16 +1,18 @@
 import re
 from datetime import datetime, timedelta
-from typing import Any
+from itertools import starmap
 
 from django.core.exceptions import ValidationError
 from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models
+from django.utils import translation
 from django.utils.translation import gettext_lazy as _
 
 from apps.accounts.models import User
 from apps.commands.control.state import Origin
-from apps.core.envelope import Cause, Context
+from apps.core.envelope import Cause, Context, Error
 from apps.core.models import Updated
+from apps.devices.field_errors import field_error
 from apps.devices.models import Device, Station
 
 START, STOP, REPORT, DOWNLOAD, BURN = "start", "stop", "report", "download_firmware", "burn"
@@ -18,23 +20,16 @@ LONGEST_RUN = timedelta(days=14)
 MAX_PARAMETERS = 8
 
 
-def validate_parameters(described: Any) -> None:
-    def is_range(name: str, bounds: Any) -> bool:
-        is_pair = isinstance(bounds, list) and [type(bound) for bound in bounds] == [int, int]
-        return (
-            is_pair
-            and -(2**31) <= bounds[0] <= bounds[1] < 2**32
-            and bool(re.fullmatch(r"(?!Event$)\w{1,20}", name, re.ASCII))
-        )
+def validate_parameters(ranges: object) -> None:
+    if not isinstance(ranges, dict) or len(ranges) > MAX_PARAMETERS or not all(starmap(_is_range, ranges.items())):
+        message = _('Give up to {} names with their whole-number ranges, as {{"FW_ID": [1, 65535]}}.')
+        raise ValidationError(message.format(MAX_PARAMETERS), code="invalid_ranges")
 
-    if (
-        not isinstance(described, dict)
-        or len(described) > MAX_PARAMETERS
-        or not all(map(is_range, described, described.values()))
-    ):
-        raise ValidationError(
-            _('Give up to {} names with their whole-number ranges, as {{"FW_ID": [1, 65535]}}.').format(MAX_PARAMETERS)
-        )
+
+def _is_range(name: str, bounds: object) -> bool:
+    if not isinstance(bounds, list) or [type(bound) for bound in bounds] != [int, int]:
+        return False
+    return -(2**31) <= bounds[0] <= bounds[1] < 2**32 and bool(re.fullmatch(r"(?!Event$)\w{1,20}", name, re.ASCII))
 
 
 class CommandType(Updated):
@@ -65,24 +60,20 @@ class CommandType(Updated):
     def __str__(self) -> str:
         return self.name
 
-    def check_parameters(self, given: Any) -> None:
+    def check_parameters(self, given: object) -> None:
         if not isinstance(given, dict) or given.keys() != self.parameters.keys():
-            message = _("{command} takes {names}.") if self.parameters else _("{command} takes no parameters.")
-            raise ValidationError({"parameters": message.format(command=self.name, names=", ".join(self.parameters))})
+            template = _("{command} takes {names}.") if self.parameters else _("{command} takes no parameters.")
+            message = template.format(command=self.name, names=", ".join(self.parameters))
+            raise field_error("parameters", message, code="wrong_parameters")
         for name, (low, high) in self.parameters.items():
             if type(given[name]) is not int or not low <= given[name] <= high:
-                raise ValidationError(
-                    {
-                        "parameters": _("{name} is a whole number from {low} to {high}.").format(
-                            name=name, low=low, high=high
-                        )
-                    }
-                )
+                message = _("{name} is a whole number from {low} to {high}.").format(name=name, low=low, high=high)
+                raise field_error("parameters", message, code="out_of_range")
 
-    def check_for_people(self, parameters: Any) -> None:
-        """What a rule's step or a schedule must pass when it is saved."""
+    def check_for_people(self, parameters: object) -> None:
+        """Validate the command of a rule's step or of a schedule, when that is saved."""
         if self.is_system_only:
-            raise ValidationError({"command": _("Only Qapu itself may send {}.").format(self.name)})
+            raise field_error("command", _("Only Qapu itself may send {}.").format(self.name), code="system_only")
         self.check_parameters(parameters)
 
 
@@ -126,6 +117,9 @@ class Source(models.TextChoices):
     SYSTEM = "system", _("System")
 
 
+BY_PERSON = (Source.API, Source.ADMIN)
+
+
 class Reason(models.TextChoices):
     """Why a command was refused, waits, or ended without an ACK."""
 
@@ -155,9 +149,14 @@ class Reason(models.TextChoices):
     WITHDRAWN = "WITHDRAWN", _("Qapu took it back.")
     SWAPPED = "SWAPPED", _("The device was swapped. A stop goes on to the new one.")
     OVERTAKEN = "OVERTAKEN", _("A stop was asked for after this start was due.")
-    PUMP_STANDS = "PUMP_STANDS", _("The pump reported that it is off.")
+    PUMP_OFF = "PUMP_STANDS", _("The pump reported that it is off.")
     NOT_FOLLOWED = "NOT_FOLLOWED", _("The pump has not reported that it followed the command.")
     MISSED = "MISSED", _("Qapu was not running when it was due.")
+
+    def as_error(self) -> Error:
+        """Events are stored and sent to partners, so their text is English whatever the request's language is."""
+        with translation.override("en"):
+            return Error(self.value, str(self.label), retryable=False)
 
 
 class Command(Updated):
@@ -231,7 +230,7 @@ class Command(Updated):
 class Pump(Updated):
     """What is wanted of a station's pump and what it last reported, and when its device is to be called next.
 
-    `state` holds a `control.state.State`. The three columns after it repeat parts of it, for lists and filters.
+    `state` holds a `control.state.PumpState`. The three columns after it repeat parts of it, for lists and filters.
     """
 
     station = models.OneToOneField(

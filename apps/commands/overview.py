@@ -8,9 +8,8 @@ from zoneinfo import ZoneInfo
 from apps.commands import pumps, safety
 from apps.commands.control import changes
 from apps.commands.controller import Controller
-from apps.commands.models import START, Reason
+from apps.commands.models import START
 from apps.commands.safety import Refused
-from apps.devices.models import DeviceKind
 from apps.rules.transitions import Group
 
 STATES = {True: "running", False: "off", None: "unknown"}
@@ -34,13 +33,13 @@ class Overview:
 
 def of(device_ids: Collection[str], now: datetime) -> dict[str, Overview]:
     """Weather stations are left out."""
-    found = [pump for pump in pumps.read(device_ids).values() if pump.settings.kind != DeviceKind.WEATHER_STATION]
-    groups = safety.groups_to_judge(found)
-    return {pump.device_id: _of(pump, groups, now) for pump in found}
+    found = [pump for pump in pumps.read(device_ids).values() if not pump.is_weather_station]
+    groups = safety.load_supply_groups(found)
+    return {pump.device_id: _describe(pump, groups, now) for pump in found}
 
 
 def planned_ends(device_id: str) -> dict[str, datetime]:
-    """The ends of the run under way and of the starts that wait, each by the trace of the request that gave it."""
+    """Return the end times of the current run and of the queued starts, by the trace id of their requests."""
     pump = pumps.read([device_id])[device_id]
     ends = {str(start.trace_id): start.end_time for start in pump.waiting(START) if start.end_time}
     if (run := pump.state.run) and run.ends_at and run.end_origin:
@@ -48,35 +47,34 @@ def planned_ends(device_id: str) -> dict[str, datetime]:
     return ends
 
 
-def _of(pump: Controller, groups: Mapping[str, list[Group]], now: datetime) -> Overview:
-    state, zone = pump.state, ZoneInfo(pump.settings.time_zone)
-    obstacles, in_flight = list(safety.obstacles(pump, groups, now)), pump.in_flight
-    times = state.report.made if state.report else None, _stops_at(pump), _may_start_at(pump, obstacles, now)
-    report_time, stops_at, may_start_at = (time.astimezone(zone) if time else None for time in times)
+def _describe(pump: Controller, groups: Mapping[str, list[Group]], now: datetime) -> Overview:
+    def local(time: datetime | None) -> datetime | None:
+        return time.astimezone(ZoneInfo(pump.settings.time_zone)) if time else None
+
+    state = pump.state
     return Overview(
-        is_running=state.reported(now),
-        report_time=report_time,
-        start_pending=bool(pump.waiting(START)) or bool(in_flight and in_flight.command_id == START),
+        is_running=state.reports_running(now),
+        report_time=local(state.report.made) if state.report else None,
+        start_pending=any(command.command_id == START for command in pump.commands),
         stop_pending=state.stop is not None,
         stop_delivered=state.stop is not None and state.stop.is_acked,
-        stops_at=stops_at,
-        may_start_at=may_start_at,
-        blocked_by=obstacles,
+        stops_at=local(_stops_at(pump)),
+        may_start_at=local(_may_start_at(pump, now)),
+        blocked_by=list(safety.start_blockers(pump, groups, now)),
     )
 
 
 def _stops_at(pump: Controller) -> datetime | None:
     run = pump.state.run
-    if starts := [start for start in pump.waiting(START) if not (run and run.is_resuming)]:
+    if (starts := pump.waiting(START)) and not (run and run.is_resuming):
         latest = max(filter(None, (start.end_time for start in starts)), default=None)
         return changes.end_after_start(pump.state, pump.settings, latest)
     return run.ends_at if run and not pump.state.stop else None
 
 
-def _may_start_at(pump: Controller, obstacles: list[Refused], now: datetime) -> datetime | None:
-    """When its rest, and a lock-out that clears itself, will be over."""
-    times = [pump.state.rested_at(pump.settings, now)]
-    good_since = pump.state.supply_good_since
-    if good_since and any(each.reason == Reason.LOCKED_OUT for each in obstacles):
-        times += [good_since + pump.settings.rest for lockout in pump.open_lockouts if lockout.clears_itself]
+def _may_start_at(pump: Controller, now: datetime) -> datetime | None:
+    """When the pump's rest, and a lock-out that clears itself, will be over."""
+    times = [pump.state.rest_ends_at(pump.settings, now)]
+    if pump.state.supply_good_since and any(lockout.clears_itself for lockout in pump.open_lockouts):
+        times.append(pump.state.supply_good_since + pump.settings.rest)
     return max(filter(None, times), default=None)

@@ -1,25 +1,21 @@
-"""Loads pumps' controllers under their stations' locks, and saves what they did, in a few queries for any number."""
+"""Loads and saves pumps' controllers, in a few queries for any number of pumps."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import datetime
 from functools import partial
-from typing import TypeVar
 
 import msgspec
 from django.db import transaction
-from django.db.models import Model
 from django.utils import timezone
 from psycopg.types.json import Jsonb
 
-from apps.commands.control.state import Settings, State
+from apps.commands.control.state import PumpSettings, PumpState
 from apps.commands.controller import Controller
 from apps.commands.models import STOP, Command, Lockout, Pump, Status
 from apps.core import sql, ticks
 from apps.core.publishing import Event, publish_all
 from apps.devices import stations
-
-M = TypeVar("M", bound=Model)
 
 CHANNEL = "qapu_commands"
 LOAD = """
@@ -63,12 +59,12 @@ FOLLOW_STARTS = """
     UPDATE commands c SET followed = n.followed FROM unnest(%s::int8[], %s::bool[]) n(id, followed) WHERE c.id = n.id
 """
 
-_decode = msgspec.json.Decoder(State).decode
+_decode = msgspec.json.Decoder(PumpState).decode
 
 
 @contextmanager
 def locked(device_ids: Collection[str], *, skip_locked: bool = False) -> Iterator[dict[str, Controller]]:
-    """Each device's controller. When the block ends, what is due is done, and all is saved. Do not nest these."""
+    """Lock the stations and yield each device's controller. On exit, reconcile and save them. Do not nest this."""
     with transaction.atomic():
         controllers = read(stations.lock(device_ids, skip_locked=skip_locked))
         yield controllers
@@ -90,18 +86,20 @@ def reconcile(device_ids: Collection[str], *, skip_locked: bool = False) -> None
 
 
 def reconcile_due(now: datetime) -> None:
-    """Planned stops, repeats, deadlines and the like. What one transaction cannot take waits for the next call."""
+    """Process planned stops, repeats and deadlines. Pumps beyond one transaction's worth wait for the next call."""
     due = Pump.objects.filter(due_time__lte=now).order_by("due_time").values_list("station__device", flat=True)
     ticks.process_in_groups("pumps", list(due[: ticks.GROUP_SIZE]), partial(reconcile, skip_locked=True))
 
 
 def read(device_ids: Collection[str]) -> dict[str, Controller]:
-    """Without the stations' locks, these are only to be looked at."""
+    """Save the controllers only if you locked their stations before you read them."""
+    if not device_ids:
+        return {}
     controllers, with_commands, with_lockouts = {}, [], {}
-    for row in sql.fetch(LOAD, [list(device_ids)]) if device_ids else ():
+    for row in sql.fetch(LOAD, [list(device_ids)]):
         device_id, station_id, stored, *times, has_commands, has_lockouts = row[:9]
-        state = _decode(stored) if stored else State()
-        controllers[device_id] = Controller(station_id, device_id, Settings(*row[9:]), state, *times)
+        state = _decode(stored) if stored else PumpState()
+        controllers[device_id] = Controller(station_id, device_id, PumpSettings(*row[9:]), state, *times)
         if has_commands:
             with_commands.append(device_id)
         if has_lockouts:
@@ -124,12 +122,12 @@ def save(controllers: Collection[Controller], now: datetime) -> None:
     events: list[Event] = []
     for controller in controllers:
         for command, event in controller.command_events:
-            event.command_id = command.pk  # a new command has only just got its id
+            event.command_id = command.pk  # A new command had no id when its event was made.
             events.append(event)
         events += controller.other_events
     publish_all(events)
     if any(controller.wakes_sender for controller in controllers):
-        sql.execute(f"NOTIFY {CHANNEL}")  # on commit, this wakes `Sender.run` in sender.py, which calls the devices
+        sql.execute(f"NOTIFY {CHANNEL}")  # On commit, this wakes `Sender.run` in sender.py, in the sender's process.
 
 
 def _row(controller: Controller) -> Sequence[object]:
@@ -147,10 +145,9 @@ def _row(controller: Controller) -> Sequence[object]:
 
 
 def _save_commands(controllers: Collection[Controller], now: datetime) -> None:
-    if changed := _stored([command for each in controllers for command in each.changed_commands]):
+    if changed := {command for each in controllers for command in each.changed_commands if command.pk}:
         rows = [
-            (c.pk, str(c.status), str(c.reason), c.sends, c.sent_time, c.duration_sec, c.expire_time)
-            for c in changed.values()
+            (c.pk, str(c.status), str(c.reason), c.sends, c.sent_time, c.duration_sec, c.expire_time) for c in changed
         ]
         sql.execute(UPDATE_COMMANDS, [now, *sql.columns(rows)])
     if new := [command for each in controllers for command in each.commands if not command.pk]:
@@ -164,13 +161,9 @@ def _save_commands(controllers: Collection[Controller], now: datetime) -> None:
 
 
 def _save_lockouts(controllers: Collection[Controller], now: datetime) -> None:
-    for lockout in _stored([lockout for each in controllers for lockout in each.changed_lockouts]).values():
+    for lockout in {lockout for each in controllers for lockout in each.changed_lockouts if lockout.pk}:
         lockout.save()
     if new := [lockout for each in controllers for lockout in each.lockouts if not lockout.pk]:
         for lockout in new:
             lockout.create_time = lockout.update_time = now
         Lockout.objects.bulk_create(new)
-
-
-def _stored(rows: Sequence[M]) -> Mapping[int, M]:
-    return {row.pk: row for row in rows if row.pk}

@@ -1,16 +1,14 @@
-"""Asking for a command, or for another end of a run."""
+"""Requests for a command, and for another end of a run."""
 
 from datetime import datetime, timedelta
 from math import ceil
-from typing import Any
 
-from django.core.exceptions import ValidationError
 from django.db import transaction
 from django.utils import timezone
-from django.utils.translation import gettext
+from django.utils.translation import gettext as _
 
 from apps.accounts.models import SYSTEM_ID, User
-from apps.commands import events, pumps, safety
+from apps.commands import events, models, pumps, safety
 from apps.commands.control import changes
 from apps.commands.control.state import Origin
 from apps.commands.controller import START_LIFETIME, Controller
@@ -18,6 +16,7 @@ from apps.commands.models import BURN, LONGEST_RUN, START, STOP, Command, Comman
 from apps.commands.safety import Refused
 from apps.core import ids
 from apps.devices import access, stations
+from apps.devices.field_errors import field_error
 from apps.devices.models import Device
 
 MAX_WAITING = 20
@@ -30,7 +29,7 @@ def request(
     kind: CommandType,
     author: User,
     source: Source,
-    parameters: dict[str, Any] | None = None,
+    parameters: dict[str, int] | None = None,
     *,
     duration_sec: int | None = None,
     key: str | None = None,
@@ -38,34 +37,34 @@ def request(
     wanted_time: datetime | None = None,
 ) -> Command:
     """Queue a command, or raise `Refused`. `wanted_time` is for a request that was itself delayed."""
-    _, successors = stations.lock_and_follow_swaps([device.pk])
+    _station_ids, successors = stations.lock_and_follow_swaps([device.pk])
     now = timezone.now()
     command = Command(
-        device_id=successors.get(device.pk, device.pk) if kind.name == STOP else device.pk,  # it is for the motor
+        device_id=successors.get(device.pk, device.pk) if kind.name == STOP else device.pk,  # A stop follows a swap.
         command=kind,
         parameters=parameters or {},
         duration_sec=duration_sec,
         source=source,
         author=author,
-        requested_by_id=author.pk if source in (Source.API, Source.ADMIN) else SYSTEM_ID,
+        requested_by_id=author.pk if source in models.BY_PERSON else SYSTEM_ID,
         idempotency_key=key,
         trace_id=trace_id or ids.new_trace_id(),
         create_time=now,
         wanted_time=wanted_time or now,
     )
     command.expire_time = _expire_time(command)
-    if kind.name != STOP or source in (Source.API, Source.ADMIN):  # a rule or schedule was checked when it was saved
+    if kind.name != STOP or source in models.BY_PERSON:  # A rule or schedule was checked when it was saved.
         safety.check_rights(command, kind)
     kind.check_parameters(command.parameters)
     if duration_sec and kind.name != START:
-        raise ValidationError({"duration_sec": gettext("Only a start has a duration.")})
-    if key and (earlier := _sent_before(command)):
+        raise field_error("duration_sec", _("Only a start has a duration."), code="not_a_start")
+    if key and (earlier := _find_by_key(command)):
         return earlier
     with pumps.locked_one(command.device_id) as pump:
         safety.check(command, pump, now)
         safety.CodeBook().code_of(command)
         if kind.name != STOP and len(pump.waiting()) >= MAX_WAITING:
-            raise Refused(Reason.QUEUE_FULL)
+            raise Refused(Reason.QUEUE_FULL, limit=MAX_WAITING)
         if command.expire_time and command.expire_time <= now:
             raise Refused(Reason.MISSED)
         _accept(command, pump, now)
@@ -75,13 +74,14 @@ def request(
 def _expire_time(command: Command) -> datetime | None:
     if command.command_id == STOP:
         return None
-    born = command.wanted_time if command.source == Source.RULE else command.create_time  # a schedule has its own limit
+    # A rule's command ages from its trigger. A late schedule has its own limit, in automation/running.py.
+    since = command.wanted_time if command.source == Source.RULE else command.create_time
     if command.command_id != START:
-        return born + LIFETIME
-    return min(filter(None, [born + START_LIFETIME, command.end_time]))
+        return since + LIFETIME
+    return min(filter(None, [since + START_LIFETIME, command.end_time]))
 
 
-def _sent_before(command: Command) -> Command | None:
+def _find_by_key(command: Command) -> Command | None:
     same_key = {"device": command.device_id, "author": command.author, "idempotency_key": command.idempotency_key}
     earlier = Command.objects.filter(**same_key).first()
     compared = ("command_id", "parameters", "duration_sec")
@@ -105,7 +105,7 @@ def _accept(command: Command, pump: Controller, now: datetime) -> None:
 
 
 def withdraw(command: Command) -> None:
-    """Take a command back, if it still waits."""
+    """Cancel a command if it is still queued."""
     with pumps.locked_one(command.device_id) as pump:
         waiting = [each for each in pump.waiting() if each.pk == command.pk]
         pump.finish_all(waiting, Status.SUPERSEDED, Reason.WITHDRAWN)
@@ -115,11 +115,12 @@ def withdraw(command: Command) -> None:
 def change_end(device: Device, end: datetime, author: User, source: Source) -> None:
     """Give the run that is under way, or whose start waits, an earlier or a later end."""
     with pumps.locked_one(device.pk) as pump:
-        now, starts = timezone.now(), pump.waiting(START)
+        now = timezone.now()
+        starts = pump.waiting(START)
         if not access.may_command(author, device.pk):
             raise Refused(Reason.FORBIDDEN)
         if not now < end <= now + LONGEST_RUN:
-            raise ValidationError({"stops_at": gettext("The end must lie within the next 14 days.")})
+            raise field_error("stops_at", _("The end must lie within the next 14 days."), code="out_of_range")
         if not starts and (not pump.state.run or pump.state.stop):
             raise Refused(Reason.NO_RUN)
         cause = pump.cause()

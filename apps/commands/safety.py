@@ -1,24 +1,28 @@
-"""Why a command may not go. It is checked when a command is asked for, and again when it is sent."""
+"""The checks that can refuse a command. They run when it is requested, and again when it is sent."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime
 from zoneinfo import ZoneInfo
 
+from django.utils.translation import gettext as _
+
 from apps.accounts.models import SYSTEM_ID
-from apps.commands.control.state import FRESH
+from apps.commands.control.state import MAX_REPORT_AGE
 from apps.commands.controller import Controller
 from apps.commands.models import BURN, DOWNLOAD, START, STOP, Command, CommandCode, CommandType, Reason, Source
 from apps.core.envelope import Fault
 from apps.devices import access, inventory
-from apps.devices.models import DeviceKind, Input
+from apps.devices.models import Input
 from apps.rules import bindings, protections
 from apps.rules.transitions import Group
 from apps.telemetry.motor import PHASE_BITS
 
 
 class Refused(Fault):
-    def __init__(self, reason: Reason, detail: str = "") -> None:
-        super().__init__(reason.value, f"{reason.label} {detail}".strip())
+    """The message is in the active language, which in a worker is English. `detail` is its second sentence."""
+
+    def __init__(self, reason: Reason, detail: str = "", **details: object) -> None:
+        super().__init__(reason.value, f"{reason.label} {detail}".strip(), details=details)
         self.reason, self.detail = reason, detail
 
 
@@ -27,13 +31,13 @@ class CodeBook:
 
     def __init__(self) -> None:
         self.kinds = CommandType.objects.in_bulk()
-        self.others = list(CommandCode.objects.all())
+        self.overrides = list(CommandCode.objects.all())
 
     def code_of(self, command: Command) -> int:
-        others = [other for other in self.others if other.command_id == command.command_id]
-        version = inventory.firmware_of(command.device_id) if others else None
-        matching = [other for other in others if version and version.startswith(other.firmware_prefix)]
-        best = max(matching, key=lambda other: len(other.firmware_prefix), default=self.kinds[command.command_id])
+        overrides = [each for each in self.overrides if each.command_id == command.command_id]
+        version = inventory.firmware_of(command.device_id) if overrides else None
+        matching = [each for each in overrides if version and version.startswith(each.firmware_prefix)]
+        best = max(matching, key=lambda each: len(each.firmware_prefix), default=self.kinds[command.command_id])
         if best.code is None:
             raise Refused(Reason.UNSUPPORTED)
         return best.code
@@ -48,68 +52,61 @@ def check_rights(command: Command, kind: CommandType) -> None:
 
 
 def check(command: Command, pump: Controller, now: datetime) -> None:
-    """Nothing here stands in the way of a pump's stop."""
+    """Raise `Refused` if the command may not be sent now. A pump's stop is never refused."""
     name, settings = command.command_id, pump.settings
-    if name in (START, STOP) and settings.kind == DeviceKind.WEATHER_STATION:
+    if name in (START, STOP) and pump.is_weather_station:
         raise Refused(Reason.NO_PUMP)
     if name != STOP and not settings.is_active:
         raise Refused(Reason.INACTIVE)
-    if name in (BURN, DOWNLOAD):  # some versions flash as soon as they download
+    if name in (BURN, DOWNLOAD):  # Some firmware versions flash as soon as they download.
         if problem := inventory.firmware_command_problem(command.device):
             raise Refused(Reason.UNSUPPORTED, problem)
-        if not _is_certainly_off(pump, now):
-            raise Refused(Reason.PUMP_RUNNING, "It must have reported that it is off.")
+        if not pump.state.is_off(settings, now) or pump.has_unprocessed_packets:
+            raise Refused(Reason.PUMP_RUNNING, _("It must have reported that it is off."))
     if name != START:
         return
     if command.source == Source.RULE and not settings.rules_may_start:
         raise Refused(Reason.RULES_MAY_NOT_START)
     if pump.state.last_stop_request and pump.state.last_stop_request > command.wanted_time:
         raise Refused(Reason.OVERTAKEN)
-    for refusal in obstacles(pump, groups_to_judge([pump]), now):
+    for refusal in start_blockers(pump, load_supply_groups([pump]), now):
         raise refusal
 
 
-def _is_certainly_off(pump: Controller, now: datetime) -> bool:
-    """No packet that might say otherwise is still in the chain."""
-    has_unread_packets = pump.last_seen and pump.state.heard_at and pump.last_seen > pump.state.heard_at
-    return pump.state.is_off(pump.settings, now) and not has_unread_packets
-
-
-def groups_to_judge(pumps: Sequence[Controller]) -> Mapping[str, list[Group]]:
-    """Today's rule groups of those pumps whose newest packet had a supply protection true."""
+def load_supply_groups(pumps: Sequence[Controller]) -> Mapping[str, list[Group]]:
+    """Load the current rule groups of the pumps whose newest packet triggered a supply protection."""
     faulty = [pump.device_id for pump in pumps if pump.state.supply and pump.state.supply.protections]
     return bindings.groups_of(faulty) if faulty else {}
 
 
-def obstacles(pump: Controller, groups: Mapping[str, list[Group]], now: datetime) -> Iterator[Refused]:
-    """All that keeps anyone from starting this pump now."""
+def start_blockers(pump: Controller, groups: Mapping[str, list[Group]], now: datetime) -> Iterator[Refused]:
+    """Yield each reason why nobody may start this pump now."""
     if not pump.settings.is_active:
         yield Refused(Reason.INACTIVE)
     if lockouts := pump.open_lockouts:
-        kinds = ", ".join(dict.fromkeys(str(lockout.get_kind_display()) for lockout in lockouts))
         if all(lockout.clears_itself for lockout in lockouts):
-            yield Refused(Reason.LOCKED_OUT, f"That ends once the supply has been good for {pump.settings.rest_sec} s.")
+            detail = _("That ends once the supply has been good for {} s.").format(pump.settings.rest_sec)
         else:
-            yield Refused(Reason.LOCKED_OUT, f"Clear its lock-out first: {kinds}.")
-    yield from _known_faults(pump, groups.get(pump.device_id, []), now)
-    if rested := pump.state.rested_at(pump.settings, now):
-        local = rested.astimezone(ZoneInfo(pump.settings.time_zone))
-        yield Refused(Reason.RESTING, f"It may start at {local:%H:%M:%S}.")
+            kinds = dict.fromkeys(str(lockout.get_kind_display()) for lockout in lockouts)
+            detail = _("Clear its lock-out first: {}.").format(", ".join(kinds))
+        listed = [{"id": each.pk, "kind": each.kind, "clears_itself": each.clears_itself} for each in lockouts]
+        yield Refused(Reason.LOCKED_OUT, detail, lockouts=listed)
+    yield from _supply_faults(pump, groups.get(pump.device_id, []), now)
+    if rest_end := pump.state.rest_ends_at(pump.settings, now):
+        local = rest_end.astimezone(ZoneInfo(pump.settings.time_zone))
+        yield Refused(Reason.RESTING, _("It may start at {}.").format(local.strftime("%H:%M:%S")), may_start_at=local)
 
 
-def _known_faults(pump: Controller, groups: list[Group], now: datetime) -> Iterator[Refused]:
-    """Only the newest packet can refuse a start, and only while it is fresh."""
+def _supply_faults(pump: Controller, groups: list[Group], now: datetime) -> Iterator[Refused]:
+    """Only the newest packet can refuse a start, and only while it is recent. Failed inputs refuse nothing."""
     supply, failed = pump.state.supply, pump.settings.failed_inputs
-    if not supply or now - supply.made > FRESH:
+    if not supply or now - supply.made > MAX_REPORT_AGE:
         return
     values = {subject: value for finding in supply.protections for subject, value in finding.values.items()}
-    present = {number: 1 for name, number in PHASE_BITS.items() if name in failed}
-    if true := [
-        group.name
-        for group in groups
-        if group.is_protection and group.is_supply and protections.is_still_true(group, values, present)
-    ]:
-        yield Refused(Reason.SUPPLY_FAULT, f"{', '.join(true)}.")
+    assumed_present = {bit: 1 for name, bit in PHASE_BITS.items() if name in failed}
+    supply_groups = [group for group in groups if group.is_protection and group.is_supply]
+    if names := [group.name for group in supply_groups if protections.is_still_true(group, values, assumed_present)]:
+        yield Refused(Reason.SUPPLY_FAULT, f"{', '.join(names)}.", protections=names)
     for reason, names in ((Reason.PHASE_MISSING, supply.missing_phases), (Reason.RELAY_TRIPPED, supply.tripped_relays)):
-        if labels := [str(Input(name).label) for name in names if name not in failed]:
-            yield Refused(reason, f"{', '.join(labels)}.")
+        if inputs := [name for name in names if name not in failed]:
+            yield Refused(reason, ", ".join(str(Input(name).label) for name in inputs) + ".", inputs=inputs)

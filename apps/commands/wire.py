@@ -1,4 +1,4 @@
-"""What a PowerStat takes and answers. It reads once, at most 512 bytes, and knows no request ids."""
+"""The bytes of a command and of its answer. A PowerStat reads once, at most 512 bytes, and has no request ids."""
 
 import json
 import re
@@ -10,7 +10,7 @@ LONGEST_ANSWER = 2048
 
 
 def request(address: str, code: int, parameters: Mapping[str, int]) -> bytes:
-    """Headers and body together, for one write."""
+    """Return the headers and the body together, because they must go out in one write."""
     body = json.dumps({"Request": {"Event": code, **parameters}}, separators=(",", ":"))
     host = f"[{address}]" if ":" in address else address
     head = f"POST / HTTP/1.1\r\nHost: {host}\r\nContent-Type: application/json\r\nContent-Length: {len(body)}\r\n"
@@ -25,6 +25,6 @@ def is_accepted(code: int | None) -> bool | None:
 
 
 def answer(received: bytes) -> int | None:
-    """The code in the reply's body, which has no length. The status line says 200 for a NACK too."""
+    """Find the code in the reply's body. The reply has no Content-Length, and its status is 200 even for a NACK."""
     found = re.search(rb'"Response"\s*:\s*(\d{1,4})\s*[,}]', received)
     return int(found[1]) if found else None

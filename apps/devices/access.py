@@ -43,6 +43,10 @@ def _by_role(user: User, roles: list[str]) -> QuerySet[Device]:
     return Device.objects.filter(pk__in=own.union(Device.objects.filter(project__in=projects).values("pk").order_by()))
 
 
+def not_commanded_by(user: User) -> QuerySet[Device]:
+    return Device.objects.exclude(pk__in=devices_of(user, COMMANDERS))
+
+
 def may(user: User, device_id: str, roles: list[str]) -> bool:
     return devices_of(user, roles).filter(pk=device_id).exists()
 
@@ -54,17 +58,18 @@ def may_see(user: User, device_id: str) -> bool:
 def may_command(user: User, device_id: str) -> bool:
     """Staff need the permission to add commands, whatever else the route that they call lets them do."""
     devices = Device.objects.all() if staff.may(user, SEND_COMMANDS) else _by_role(user, COMMANDERS)
-    is_still_active = Exists(User.objects.filter(Q(is_active=True) | Q(pk=SYSTEM_ID), pk=user.pk))  # it may have waited
+    # The user may have been deactivated while this request waited for a lock.
+    is_still_active = Exists(User.objects.filter(Q(is_active=True) | Q(pk=SYSTEM_ID), pk=user.pk))
     return devices.filter(is_still_active, pk=device_id).exists()
 
 
 def may_change(user: User, maker_id: int | None) -> bool:
-    """A rule group, note or tariff, which others may see too."""
+    """Whether the user may edit a rule group, note or tariff that `maker_id` made."""
     return user.pk == maker_id or is_unlimited(user)
 
 
 def with_roles(devices: QuerySet[Device], user: User) -> QuerySet[Device]:
-    """For `role_of`."""
+    """Annotate the devices with the two roles that `role_of` takes."""
     own = Authority.objects.filter(user=user, device=OuterRef("pk")).values("role")
     member = Membership.objects.filter(user=user, project=OuterRef("project")).values("role")
     return devices.annotate(own_role=Subquery(own), project_role=Subquery(member))
@@ -72,13 +77,9 @@ def with_roles(devices: QuerySet[Device], user: User) -> QuerySet[Device]:
 
 def role_of(user: User, own_role: str | None, project_role: str | None) -> str:
     strongest = next((role for role in EVERYONE if role in (own_role, project_role)), None)
-    return (
-        "staff"
-        if is_unlimited(user) and strongest != "owner"
-        else "operator"
-        if strongest == "admin"
-        else str(strongest)
-    )
+    if is_unlimited(user) and strongest != "owner":
+        return "staff"
+    return "operator" if strongest == "admin" else str(strongest)
 
 
 def since(user: User, device: Device) -> datetime | None:

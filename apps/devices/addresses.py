@@ -9,7 +9,7 @@ from django.conf import settings
 from apps.core import sql
 from apps.devices.models import AddressUse, DeviceContact, Sim
 
-FRESH = timedelta(minutes=65)
+FRESH = timedelta(minutes=65)  # After this long, the network may have given a dynamic address to another SIM.
 
 # For each device: its SIM's static address or else its last one, and when it and any other device last used that
 CANDIDATES = """
@@ -36,7 +36,10 @@ def is_device_address(address: IPv4Address | IPv6Address) -> bool:
 
 
 def note_refused(claims: Collection[tuple[str, str]], now: datetime) -> None:
-    """A refused packet still shows that another device is at an address. The `?` keeps it from vouching for its id."""
+    """Record (address, claimed id) pairs of refused packets, which show that some device is at that address.
+
+    The id is stored after a `?`, so that the row never counts as a use by the device that it claims to be.
+    """
     uses = [AddressUse(address=address, device_id=f"?{name}", last_seen=now) for address, name in sorted(claims)]
     AddressUse.objects.bulk_create(
         uses, update_conflicts=True, unique_fields=["address", "device"], update_fields=["last_seen"]
@@ -44,7 +47,7 @@ def note_refused(claims: Collection[tuple[str, str]], now: datetime) -> None:
 
 
 def note_confirmed(device_id: str, address: str, time: datetime) -> None:
-    """Staff vouch that a packet which was refused at `time` was the device's own, so it can be called there."""
+    """Staff have confirmed that a packet refused at `time` was the device's own, so it can be called there."""
     AddressUse.objects.update_or_create(address=address, device_id=device_id, defaults={"last_seen": time})
     DeviceContact.objects.update_or_create(
         device_id=device_id, defaults={"address": address}, create_defaults={"address": address, "last_seen": time}

@@ -5,12 +5,13 @@ from datetime import datetime, timedelta
 from django.core.exceptions import ValidationError
 from django.db import transaction
 from django.utils import timezone
-from django.utils.translation import gettext
+from django.utils.translation import gettext as _
 
 from apps.accounts.models import User
 from apps.core.envelope import Cause
 from apps.core.publishing import publish
 from apps.devices import events, ownership
+from apps.devices.field_errors import field_error
 from apps.devices.models import Device, Ownership, Placement, Site
 from apps.devices.models.access import EARLIEST
 
@@ -38,9 +39,8 @@ def correct_ownership(owned: Ownership, since: datetime) -> None:
     _check_range(since, owned.end_time, device)
     former = device.ownerships.filter(id__lt=owned.pk).last()
     if former and former.end_time and since < former.end_time:
-        raise _refusal(
-            gettext("That reaches into a former owner's time, which lasted until {}."), former.end_time, device
-        )
+        message = _("That reaches into a former owner's time, which lasted until {}.")
+        raise _limit_error(message, former.end_time, device)
 
     placements = device.placements.filter(site__owner=owned.owner_id, start_time__gte=owned.start_time)
     if owned.end_time:
@@ -48,7 +48,7 @@ def correct_ownership(owned: Ownership, since: datetime) -> None:
     first = placements.first()
     if first and (first.start_time == owned.start_time or first.start_time < since):
         if first.end_time and first.end_time <= since:
-            raise _refusal(gettext("The device had already left a site of this owner by {}."), first.end_time, device)
+            raise _limit_error(_("The device had already left a site of this owner by {}."), first.end_time, device)
         first.start_time = since
         first.save()
 
@@ -70,14 +70,14 @@ def correct_placement(placement: Placement, since: datetime) -> None:
     owned = device.ownerships.filter(owner=placement.site.owner_id, start_time__lte=placement.start_time).last()
     owned_since = owned.start_time if owned else placement.start_time
     if since < owned_since:
-        message = gettext("The site's owner has had the device only since {}. Correct that first, under Ownerships.")
-        raise _refusal(message, owned_since, device)
+        message = _("The site's owner has had the device only since {}. Correct that first, under Ownerships.")
+        raise _limit_error(message, owned_since, device)
 
     former = device.placements.filter(id__lt=placement.pk, start_time__gte=owned_since).last()
     if former and former.end_time and (since < former.end_time or former.end_time == placement.start_time):
         if since < former.start_time:
-            message = gettext("The device came to its former site at {}. Correct that placement first.")
-            raise _refusal(message, former.start_time, device)
+            message = _("The device came to its former site at {}. Correct that placement first.")
+            raise _limit_error(message, former.start_time, device)
         former.end_time = since
         former.save()
 
@@ -89,12 +89,12 @@ def correct_placement(placement: Placement, since: datetime) -> None:
 
 def _check_range(since: datetime, end: datetime | None, device: Device) -> None:
     if since < EARLIEST:
-        raise _refusal(gettext("Qapu keeps nothing from before {}."), EARLIEST, device)
+        raise _limit_error(_("Qapu keeps nothing from before {}."), EARLIEST, device)
     if end and since >= end:
-        raise _refusal(gettext("It must be before its end, which is {}."), end, device)
+        raise _limit_error(_("It must be before its end, which is {}."), end, device)
     if since > timezone.now():
-        raise ValidationError({"since": gettext("It is in the future.")})
+        raise field_error("since", _("It is in the future."), code="in_future")
 
 
-def _refusal(message: str, limit: datetime, device: Device) -> ValidationError:
-    return ValidationError({"since": message.format(local_time(limit, device))})
+def _limit_error(message: str, limit: datetime, device: Device) -> ValidationError:
+    return field_error("since", message.format(local_time(limit, device)), code="out_of_range")

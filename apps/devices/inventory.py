@@ -4,18 +4,18 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any
 
 import msgspec
-from django.db.models import Q
+from django.db.models import Model, Q
 from django.utils import timezone
+from django.utils.translation import gettext
 
 from apps.core import locks, sql
 from apps.core.envelope import Cause
 from apps.core.publishing import Event, publish, publish_all
 from apps.devices import events, models, versions
 
-LAST_TO_FLASH_AT_ONCE = "04.00.07"  # up to this version, the code that now means "download" meant "burn"
+LAST_TO_FLASH_AT_ONCE = "04.00.07"  # Up to this version, the code that now means "download" meant "burn".
 
 
 class Report(msgspec.Struct):
@@ -30,33 +30,23 @@ class Report(msgspec.Struct):
 
 @dataclass(frozen=True)
 class Part:
+    """Modems, SIMs and firmware versions are all tracked in the same way."""
+
     name: str
     context_field: str
-    model: Any
-    history: Any
-    is_physical: bool  # can be in only one device at a time
-    created: type[Event] | None
-    first: type[events.PartChanged] | None
-    changed: type[events.PartChanged]
+    model: type[Model]
+    history: type[models.Assignment]
+    changed_event: type[events.PartChanged]
+    created_event: type[Event] | None = None  # for a part that no packet has named before
 
     def named_by(self, report: Report) -> str | None:
         return getattr(report.cause.context, self.context_field)
 
 
-PARTS = (
-    Part("modem", "imei", models.Modem, models.ModemAssignment, True, events.ModemCreated, None, events.ModemChanged),
-    Part("sim", "iccid", models.Sim, models.SimAssignment, True, events.SimCreated, None, events.SimChanged),
-    Part(
-        "firmware",
-        "firmware",
-        models.Firmware,
-        models.FirmwareAssignment,
-        is_physical=False,
-        created=None,
-        first=events.FirmwareRecorded,
-        changed=events.FirmwareChanged,
-    ),
-)
+MODEM = Part("modem", "imei", models.Modem, models.ModemAssignment, events.ModemChanged, events.ModemCreated)
+SIM = Part("sim", "iccid", models.Sim, models.SimAssignment, events.SimChanged, events.SimCreated)
+FIRMWARE = Part("firmware", "firmware", models.Firmware, models.FirmwareAssignment, events.FirmwareChanged)
+PARTS = (MODEM, SIM, FIRMWARE)
 REPORT_COLUMNS = {"device_id": "varchar"} | {f"{part.name}_time": "timestamptz" for part in PARTS}
 
 
@@ -71,7 +61,7 @@ def sim_of(device_id: str) -> str | None:
 
 
 def assign_sim(device_id: str, iccid: str, now: datetime) -> str | None:
-    """Put a SIM into a device on staff's word. Returns the device that it was taken from, if any.
+    """Assign a SIM to a device at the staff's request. Return the device that it was taken from, if any.
 
     The caller holds the device's lock and the inventory's.
     """
@@ -83,7 +73,7 @@ def assign_sim(device_id: str, iccid: str, now: datetime) -> str | None:
     start = max([now, *ending.values_list("start_time", flat=True)])
     ending.update(end_time=start, update_time=now)
     models.SimAssignment.objects.create(device_id=device_id, sim_id=iccid, start_time=start)
-    # Older packets that are still on their way must not bring the old SIM back.
+    # Older packets that are still on their way must not restore the old SIM.
     models.InventoryReport.objects.update_or_create(device_id=device_id, defaults={"sim_time": start})
     publish(events.SimChanged(Cause.of_device(device_id), old=old, new=iccid, taken_from=taken_from))
     return taken_from
@@ -93,14 +83,18 @@ def firmware_command_problem(device: models.Device) -> str | None:
     """Why the device must get neither `download_firmware` nor `burn`, or None if it may."""
     reported = firmware_of(device.pk)
     version = versions.parse(reported)
+    if not reported:
+        return gettext("It has not reported its version.")
     if not version:
-        return f"Its version, {reported}, cannot be compared." if reported else "It has not reported its version."
+        return gettext("Its version, {}, cannot be compared.").format(reported)
     lowest = device.model.lowest_firmware if device.model else ""
     if lowest_version := versions.parse(lowest):
         if version < lowest_version:
-            return f"It runs {reported}, and its model's lowest version for updates is {lowest}."
+            message = gettext("It runs {version}, and its model's lowest version for updates is {lowest}.")
+            return message.format(version=reported, lowest=lowest)
     elif version <= (versions.parse(LAST_TO_FLASH_AT_ONCE) or ()):
-        return f"It runs {reported}; up to {LAST_TO_FLASH_AT_ONCE}, a download command flashes the device at once."
+        message = gettext("It runs {version}; up to {last}, a download command flashes the device at once.")
+        return message.format(version=reported, last=LAST_TO_FLASH_AT_ONCE)
     return None
 
 
@@ -113,19 +107,19 @@ def record(reports: Sequence[Report]) -> list[Event]:
 
     changes: list[Event] = []
     for index, part in enumerate(PARTS):
-        news = []
+        current = []
         for report in filter(part.named_by, reports):
             times = newest[report.device_id]
-            if report.clock_flagged:  # its time is a guess, which must not make a good packet count as late
-                news.append(report)
+            if report.clock_flagged:  # Its time is a guess, which must not make a good packet count as late.
+                current.append(report)
             elif report.time >= (times[index] or report.time):
                 times[index] = report.time
-                news.append(report)
-        if news and _differ(part, news):
-            locks.hold(locks.Lock.INVENTORY)  # a modem or SIM may come from a device of another lane
-            changes += _move(part, news)
-        if part.model is models.Modem:
-            _record_modem_firmware(news)
+                current.append(report)
+        if current and _has_changed(part, current):
+            locks.hold(locks.Lock.INVENTORY)  # A modem or SIM may come from a device of another lane.
+            changes += _update_assignments(part, current)
+        if part is MODEM:
+            _record_modem_firmware(current)
 
     rows = [(device_id, *times) for device_id, times in newest.items()]
     sql.upsert(models.InventoryReport, REPORT_COLUMNS, rows, key=["device_id"])
@@ -133,39 +127,41 @@ def record(reports: Sequence[Report]) -> list[Event]:
     return changes
 
 
-def _differ(part: Part, reports: list[Report]) -> bool:
+def _has_changed(part: Part, reports: list[Report]) -> bool:
     table = part.history._meta.db_table
     query = f"SELECT device_id, {part.name}_id FROM {table} WHERE end_time IS NULL AND device_id = ANY(%s)"
-    current: dict[str, str] = dict(sql.fetch(query, [list({report.device_id for report in reports})]))
-    return any(current.get(report.device_id) != part.named_by(report) for report in reports)
+    stored: dict[str, str] = dict(sql.fetch(query, [list({report.device_id for report in reports})]))
+    return any(stored.get(report.device_id) != part.named_by(report) for report in reports)
 
 
-def _move(part: Part, reports: list[Report]) -> list[Event]:
+def _update_assignments(part: Part, reports: list[Report]) -> list[Event]:
     """Close and open assignments until they agree with the reports."""
     changes = _register(part, reports)
     field = f"{part.name}_id"
+    is_physical = part is not FIRMWARE  # A modem or SIM can be in only one device at a time.
+    history = part.history._default_manager
     involved = Q(device_id__in={report.device_id for report in reports})
-    if part.is_physical:
+    if is_physical:
         involved |= Q(**{f"{field}__in": set(map(part.named_by, reports))})
-    stored = list(part.history.objects.filter(involved, end_time=None))
+    stored = list(history.filter(involved, end_time=None))
     by_device = {row.device_id: row for row in stored}
-    by_part = {getattr(row, field): row for row in stored} if part.is_physical else {}
+    by_part = {getattr(row, field): row for row in stored} if is_physical else {}
     confirmed = dict(
         models.InventoryReport.objects.filter(device__in=by_device).values_list("device_id", f"{part.name}_time")
     )
-
-    guarded = _guarded_sims(reports) if part.model is models.Sim else set()
+    guarded = _guarded_sims(reports) if part is SIM else set()
 
     opened = []
     for report in reports:
         name = part.named_by(report)
-        own, other = by_device.get(report.device_id), by_part.get(name)
+        own = by_device.get(report.device_id)  # the device's open assignment
+        other = by_part.get(name)  # the named part's open assignment
         old = getattr(own, field, None)
         if old != name:
             if other and report.time < (confirmed.get(other.device_id) or other.start_time):
-                continue  # the part has been seen in another device since
+                continue  # The part has been seen in another device since.
             if other and (name, report.device_id) in guarded:
-                name = other = None  # it does not get that SIM, but it no longer has its own
+                name = other = None  # The device does not get that SIM, but it no longer has its own.
                 if not own:
                     continue
             start = max([report.time, *(row.start_time for row in (own, other) if row)])
@@ -176,28 +172,31 @@ def _move(part: Part, reports: list[Report]) -> list[Event]:
             if name:
                 opened.append(part.history(device_id=report.device_id, start_time=start, **{field: name}))
                 by_device[report.device_id] = opened[-1]
-                if part.is_physical:
+                if is_physical:
                     by_part[name] = opened[-1]
-            if part.model is models.Sim and old and name:
-                _pass_on_static_address(report.device_id, old, name)
-            if event := part.changed if own or other else part.first:
-                changes.append(event(report.cause, old=old, new=name, taken_from=other.device_id if other else None))
+            if part is SIM and old and name:
+                _move_static_address(report.device_id, old, name)
+            if own or other:
+                taken_from = other.device_id if other else None
+                changes.append(part.changed_event(report.cause, old=old, new=name, taken_from=taken_from))
+            elif part is FIRMWARE:
+                changes.append(events.FirmwareRecorded(report.cause, old=None, new=name, taken_from=None))
             changes.append(events.DeviceUpdated(report.cause, part=part.name, old=old, new=name))
         confirmed[report.device_id] = report.time
 
-    part.history.objects.bulk_update([row for row in stored if row.end_time], ["end_time", "update_time"])
-    part.history.objects.bulk_create(opened)
+    history.bulk_update([row for row in stored if row.end_time], ["end_time", "update_time"])
+    history.bulk_create(opened)
     return changes
 
 
-def _pass_on_static_address(device_id: str, old_iccid: str, new_iccid: str) -> None:
+def _move_static_address(device_id: str, old_iccid: str, new_iccid: str) -> None:
     """A new SIM that sends from the old one's static address has been given that address by the network.
 
     If the old SIM kept it, the device could not be called, and any address could send in its name.
     """
     sent_from = models.DeviceContact.objects.filter(device=device_id).values("address")
     old = models.Sim.objects.filter(pk=old_iccid, static_ip__in=sent_from).first()
-    new = old and models.Sim.objects.filter(pk=new_iccid, static_ip=None).first()
+    new = models.Sim.objects.filter(pk=new_iccid, static_ip=None).first()
     if old and new:
         old.static_ip, new.static_ip = None, old.static_ip
         old.save()
@@ -220,14 +219,14 @@ def _guarded_sims(reports: list[Report]) -> set[sql.Row]:
 def _register(part: Part, reports: list[Report]) -> list[Event]:
     """Add the parts that no packet has named before."""
     first = {part.named_by(report): report for report in reversed(reports)}
-    new = first.keys() - set(part.model.objects.filter(pk__in=first).values_list("pk", flat=True))
-    part.model.objects.bulk_create([part.model(pk=name) for name in new], ignore_conflicts=True)
-    return [part.created(first[name].cause) for name in new] if part.created else []
+    new = first.keys() - set(part.model._default_manager.filter(pk__in=first).values_list("pk", flat=True))
+    part.model._default_manager.bulk_create([part.model(pk=name) for name in new], ignore_conflicts=True)
+    return [part.created_event(first[name].cause) for name in new] if part.created_event else []
 
 
 def _record_modem_firmware(reports: list[Report]) -> None:
-    if versions := {report.cause.context.imei: report.modem_firmware for report in reports if report.modem_firmware}:
-        stored = sql.fetch("SELECT imei, firmware FROM modems WHERE imei = ANY(%s)", [list(versions)])
-        if changed := [(imei, versions[imei]) for imei, firmware in stored if firmware != versions[imei]]:
+    if reported := {report.cause.context.imei: report.modem_firmware for report in reports if report.modem_firmware}:
+        stored = sql.fetch("SELECT imei, firmware FROM modems WHERE imei = ANY(%s)", [list(reported)])
+        if changed := [(imei, reported[imei]) for imei, firmware in stored if firmware != reported[imei]]:
             locks.hold(locks.Lock.INVENTORY)
             sql.upsert(models.Modem, {"imei": "varchar", "firmware": "varchar"}, changed, key=["imei"])

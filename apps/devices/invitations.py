@@ -2,21 +2,21 @@
 
 from datetime import timedelta
 
-from django.core.exceptions import ValidationError
 from django.db import transaction
 from django.db.models import QuerySet
 from django.utils import timezone
 from django.utils.crypto import constant_time_compare, salted_hmac
-from django.utils.translation import gettext
+from django.utils.translation import gettext as _
 
 from apps.accounts.models import User
 from apps.core.envelope import Cause, Conflict
 from apps.core.publishing import publish
 from apps.devices import access, events
+from apps.devices.field_errors import field_error
 from apps.devices.models import Device, Invitation
 
 LIFETIME = timedelta(days=14)
-MOST_OPEN = 20
+MAX_OPEN = 20
 
 
 def still_open() -> QuerySet[Invitation]:
@@ -31,8 +31,9 @@ def code_of(invitation: Invitation) -> str:
 
 @transaction.atomic
 def invite(device: Device, email: str, role: str, by: User) -> Invitation:
-    if still_open().filter(device=device).count() >= MOST_OPEN:
-        raise Conflict("TOO_MANY", f"A device has at most {MOST_OPEN} open invitations.")
+    if still_open().filter(device=device).count() >= MAX_OPEN:
+        message = _("A device has at most {} open invitations.").format(MAX_OPEN)
+        raise Conflict("TOO_MANY", message, details={"limit": MAX_OPEN})
     invitation = device.invitations.create(email=email, role=role, invited_by=by, expire_time=timezone.now() + LIFETIME)
     publish(events.Invited(Cause.of_device(device.pk), invitation_id=invitation.pk, role=role, by=by.pk))
     return invitation
@@ -41,10 +42,7 @@ def invite(device: Device, email: str, role: str, by: User) -> Invitation:
 def find(code: str) -> Invitation:
     number = code.strip().partition("-")[0]
     found = still_open().filter(pk=number).first() if number.isascii() and number.isdigit() else None
-    if (
-        found
-        and constant_time_compare(code_of(found), code.strip())
-        and access.may(found.invited_by, found.device_id, access.OWNER)
-    ):
+    is_right_code = found and constant_time_compare(code_of(found), code.strip())
+    if found and is_right_code and access.may(found.invited_by, found.device_id, access.OWNER):
         return found
-    raise ValidationError({"code": gettext("This invitation does not exist, has expired or has been used.")})
+    raise field_error("code", _("This invitation does not exist, has expired or has been used."), code="does_not_exist")

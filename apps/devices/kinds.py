@@ -1,19 +1,16 @@
 from collections.abc import Mapping
 
-from apps.core import sql
-
-# A row that is locked is passed over, as its holder may be waiting for the caller. The next packet tries again.
-LEARN = """
-    UPDATE devices d SET kind = n.kind FROM unnest(%(ids)s::varchar[], %(kinds)s::varchar[]) n(device_id, kind)
-    WHERE d.device_id = n.device_id AND d.device_id IN (
-        SELECT device_id FROM devices WHERE device_id = ANY(%(ids)s) FOR NO KEY UPDATE SKIP LOCKED
-    ) AND NOT EXISTS (SELECT FROM manufacturer_models m WHERE m.id = d.model_id AND m.kind <> '')
-    RETURNING d.device_id, d.kind
-"""
+from apps.core import locks
+from apps.devices.models import Device
 
 
 def learn(kinds: Mapping[str, str]) -> dict[str, str]:
-    """Record what devices' packets show them to be, unless their model says. Returns what was recorded."""
+    """Store the kinds that devices' packets show, unless a device's model has a kind. Return what was stored."""
     if not kinds:
         return {}
-    return dict(sql.fetch(LEARN, {"ids": list(kinds), "kinds": [str(kind) for kind in kinds.values()]}))
+    devices = Device.objects.filter(pk__in=kinds).exclude(model__kind__gt="").only("pk")
+    # A locked row is skipped, because its holder may be waiting for the caller's station. The next packet tries again.
+    learned = {device.pk: kinds[device.pk] for device in locks.hold_rows(locks.Lock.DEVICE, devices, skip_locked=True)}
+    for kind in set(learned.values()):
+        Device.objects.filter(pk__in=[pk for pk in learned if learned[pk] == kind]).update(kind=kind)
+    return learned

@@ -1,10 +1,9 @@
 """Grants, installation and placement. What takes a device from someone is in `apps.handovers`."""
 
-from django.core.exceptions import ValidationError
 from django.db import transaction
 from django.db.models import QuerySet
 from django.utils import timezone
-from django.utils.translation import gettext
+from django.utils.translation import gettext as _
 
 from apps.accounts.models import User
 from apps.core import locks
@@ -12,6 +11,7 @@ from apps.core.envelope import Cause, Conflict
 from apps.core.locks import Lock
 from apps.core.publishing import publish
 from apps.devices import events
+from apps.devices.field_errors import field_error
 from apps.devices.models import Authority, Device, Placement, Site
 
 
@@ -30,13 +30,13 @@ def lock_all(devices: QuerySet[Device]) -> set[str]:
 
 
 def lock_person(user: User) -> User:
-    """Returns the person as they are once the lock is ours."""
+    """Lock the user's row, and return it as it is after the wait."""
     return locks.hold_rows(Lock.USER, User.objects.filter(pk=user.pk))[0]
 
 
 def lock_new_owner(user: User) -> None:
     if not lock_person(user).is_active:
-        raise Conflict("INACTIVE_USER", "This user's account is deactivated or deleted.")
+        raise Conflict("INACTIVE_USER", _("This user's account is deactivated or deleted."))
 
 
 def owner_of(device: Device) -> User | None:
@@ -48,7 +48,7 @@ def grant(device: Device, user: User, role: str, email: str = "") -> Authority:
     assert role != Authority.Role.OWNER
     lock(device)
     if device.authorities.filter(user=user).exists():
-        raise Conflict("ALREADY_GRANTED", "This user already has a role on this device.")
+        raise Conflict("ALREADY_GRANTED", _("This user already has a role on this device."))
     publish(events.Granted(Cause.of_device(device.pk), user=user.pk, role=role))
     return device.authorities.create(user=user, role=role, email=email)
 
@@ -58,7 +58,7 @@ def install(device: Device, owner: User, site: Site | None = None) -> None:
     lock_new_owner(owner)
     lock(device)
     if owner_of(device):
-        raise Conflict("HAS_OWNER", "This device has an owner; transfer it instead.")
+        raise Conflict("HAS_OWNER", _("This device has an owner; transfer it instead."))
     device.authorities.update_or_create(user=owner, defaults={"role": Authority.Role.OWNER})
     device.invitations.all().delete()
     device.owned_since = timezone.now()
@@ -80,10 +80,10 @@ def record_owner(device: Device, owner: User | None) -> None:
 def place(device: Device, site: Site | None) -> None:
     """Put a device at one of its owner's sites, or at none. Its first site gets all its time with that owner."""
     current = device.placements.filter(end_time=None).first()
-    if (current and current.site) == site:
+    if (current.site if current else None) == site:
         return
     if site and site.owner != owner_of(device):
-        raise ValidationError({"site": gettext("A device stands at a site of its own owner.")})
+        raise field_error("site", _("A device can be installed only at a site of its own owner."), code="other_owner")
     now = timezone.now()
     if current:
         current.end_time, current.time_zone = now, device.time_zone
@@ -91,5 +91,5 @@ def place(device: Device, site: Site | None) -> None:
         device.equipment.update(device=None)
     if site:
         owned_since = device.owned_since or now
-        has_stood = device.placements.filter(end_time__gt=owned_since).exists()
-        Placement.objects.create(site=site, device=device, start_time=now if has_stood else owned_since)
+        had_site = device.placements.filter(end_time__gt=owned_since).exists()
+        Placement.objects.create(site=site, device=device, start_time=now if had_site else owned_since)

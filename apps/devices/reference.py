@@ -26,5 +26,5 @@ def add() -> None:
         [models.Country(code="TR", name="Türkiye")],
         [models.Province(country_id="TR", name=name) for name in PROVINCES.split()],
     ]
-    for some in rows:
-        type(some[0]).objects.bulk_create(some, ignore_conflicts=True)
+    for of_one_model in rows:
+        type(of_one_model[0]).objects.bulk_create(of_one_model, ignore_conflicts=True)

@@ -6,6 +6,11 @@ from functools import lru_cache
 FAMILY = b"\x70"
 
 
+def gettext_noop(message: str) -> str:
+    """Marks a message for makemessages, as this module may not import Django. `validate_serial` translates it."""
+    return message
+
+
 def _crc(content: bytes) -> int:
     """Dallas/Maxim CRC-8, from the last byte to the first."""
     crc = 0
@@ -26,10 +31,10 @@ def from_number(number: int) -> str:
 def checked(text: str) -> str:
     """The id in upper case, or a ValueError that says what is wrong with it."""
     if not re.fullmatch("[0-9A-Fa-f]{16}", text):
-        raise ValueError("A device id is 16 hexadecimal digits.")
+        raise ValueError(gettext_noop("A device id is 16 hexadecimal digits."))
     content = bytes.fromhex(text)
     if not content.endswith(FAMILY):
-        raise ValueError("A device id ends with the family code 70.")
+        raise ValueError(gettext_noop("A device id ends with the family code 70."))
     if content[0] != _crc(content[1:]):
-        raise ValueError("The device id's first byte is not the CRC of the rest.")
+        raise ValueError(gettext_noop("The device id's first byte is not the CRC of the rest."))
     return text.upper()

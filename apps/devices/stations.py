@@ -31,25 +31,27 @@ def lock(device_ids: Collection[str], *, skip_locked: bool = False) -> dict[str,
 
 
 def lock_and_follow_swaps(device_ids: Collection[str]) -> tuple[dict[str, int], dict[str, str]]:
-    """As `lock`, but also for the devices that have replaced any of these. The second result names those."""
-    rows = _lock({*device_ids, *successors(device_ids).values()}, skip_locked=False)
+    """Like `lock`, but also for the devices that replaced any of these. Return the station ids and `successors`."""
+    rows = _lock({*device_ids, *successors(device_ids).values()})
     swapped = [device_id for device_id, _, swapped_from in rows if swapped_from]
     replacements = successors(swapped) if swapped else {}
     station_ids = {device_id: station_id for device_id, station_id, _ in rows}
-    if late := set(replacements.values()) - station_ids.keys():  # a swap ended during the wait
+    if late := set(replacements.values()) - station_ids.keys():  # A swap ended during the wait.
         station_ids |= lock(late)
     return station_ids, replacements
 
 
 def successors(device_ids: Collection[str]) -> dict[str, str]:
-    """For each of these that was swapped out, the device that is now at its motor."""
+    """Map each of these devices that was swapped out to the device that is now at its motor."""
     return dict(sql.fetch(SUCCESSORS, [list(device_ids)]))
 
 
 def check_not_swapped(device_ids: Collection[str]) -> None:
     """A rule or schedule that names a device which was swapped out would never reach its motor."""
     if swapped := successors(device_ids):
-        raise ValidationError(gettext("{} was swapped for {}; name that instead.").format(*min(swapped.items())))
+        message = gettext("{old} was swapped for {new}; name that instead.")
+        old = min(swapped)
+        raise ValidationError(message.format(old=old, new=swapped[old]), code="swapped")
 
 
 def forget_swap(device_id: str) -> None:
@@ -57,10 +59,10 @@ def forget_swap(device_id: str) -> None:
     Station.objects.filter(device=device_id).exclude(swapped_from=None).update(swapped_from=None)
 
 
-def _lock(device_ids: Collection[str], *, skip_locked: bool) -> list[tuple[str, int, int]]:
+def _lock(device_ids: Collection[str], *, skip_locked: bool = False) -> list[tuple[str, int, int]]:
     wanted = Station.objects.filter(device__in=device_ids).values_list("device", "id", "swapped_from")
     rows = locks.hold_rows(locks.Lock.STATION, wanted, skip_locked=skip_locked)
-    if len(rows) < len(set(device_ids)):  # a device is new, or a swap changed its station during the wait
+    if len(rows) < len(set(device_ids)):  # A device is new, or a swap changed its station during the wait.
         sql.execute(ADD, [list(device_ids)])
         rows = locks.hold_rows(locks.Lock.STATION, wanted, skip_locked=skip_locked)
     return rows

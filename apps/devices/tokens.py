@@ -10,7 +10,6 @@ from django.utils import timezone
 
 from apps.core import locks
 from apps.core.envelope import Cause
-from apps.core.locks import Lock
 from apps.core.publishing import publish
 from apps.devices import events
 from apps.devices.models import Device, DeviceToken
@@ -27,8 +26,8 @@ def valid() -> QuerySet[DeviceToken]:
 
 @transaction.atomic
 def issue(device: Device, by: str, overlap: timedelta = timedelta(0)) -> str:
-    """A new token, which cannot be shown again. An earlier one still works for `overlap`."""
-    locks.hold_rows(Lock.DEVICE, Device.objects.filter(pk=device.pk))
+    """Return a new token, which cannot be shown again. An earlier token still works for `overlap`."""
+    locks.hold_rows(locks.Lock.DEVICE, Device.objects.filter(pk=device.pk))
     end = timezone.now() + overlap
     replaced = device.tokens.filter(Q(expire_time=None) | Q(expire_time__gt=end)).update(expire_time=end)
     token = f"qd_{secrets.token_urlsafe(24)}"

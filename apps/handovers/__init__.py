@@ -1,1 +1,1 @@
-"""Everything by which a device or a person's rights change hands. Each handover is one transaction."""
+"""Every change by which a person loses a device, or a device leaves its place. Each handover is one transaction."""

@@ -1,7 +1,8 @@
-"""A device changes its owner, project or site, or is swapped for another."""
+"""A device changes its owner, project or site."""
 
 from django.db import transaction
 from django.utils import timezone
+from django.utils.translation import gettext as _
 
 from apps.accounts.events import AccessEnded
 from apps.accounts.models import SYSTEM_ID, Membership, User
@@ -10,6 +11,7 @@ from apps.automation.models import Automation
 from apps.commands import pumps
 from apps.commands.control import changes
 from apps.commands.control.state import Origin
+from apps.commands.controller import Controller
 from apps.commands.models import STOP, Lockout, Reason, Source, Status
 from apps.core.envelope import Cause, Conflict
 from apps.core.publishing import publish
@@ -20,23 +22,34 @@ from apps.rules.models import DeviceRuleState, RuleGroup
 
 
 @transaction.atomic
-def save(device: Device) -> None:
-    """Store a device's settings. If they take it out of a project, its members lose it and its protections stay."""
-    ownership.lock_all(Device.objects.filter(pk=device.pk))
-    stored = Device.objects.filter(pk=device.pk).first()
-    device.save()
-    if not stored:
-        return
-    if device.is_active and not stored.is_active:
-        stations.forget_swap(device.pk)
-    if stored.project_id not in (None, device.project_id):
-        stations.lock([device.pk])
-        protections.keep_those_of_project(device, stored.project_id)
-        rights.end(_members(stored.project_id), [device.pk])
-    # An import saves many devices in one transaction, and must not keep the stations of running pumps locked.
-    pump = pumps.read([device.pk])[device.pk]
-    if (pump.state.run and pump.state.run.cut_at) or any(lockout.clears_itself for lockout in pump.open_lockouts):
-        pumps.reconcile([device.pk])  # its settings say when these end
+def save(*devices: Device) -> None:
+    """Store devices' settings. If a device leaves a project, the members lose it and its protections stay.
+
+    Pass all of a transaction's devices in one call, so that their stations are locked at once and in order.
+    """
+    stored = Device.objects.in_bulk(ownership.lock_all(Device.objects.filter(pk__in=[each.pk for each in devices])))
+    left_projects = {}
+    for device in devices:
+        device.save()
+        old = stored.get(device.pk, device)
+        if device.is_active and not old.is_active:
+            stations.forget_swap(device.pk)
+        if old.project_id not in (None, device.project_id):
+            left_projects[device] = old.project_id
+    # Other stations stay unlocked, so that a long import does not hold up the stops of running pumps.
+    waiting = [device_id for device_id, pump in pumps.read(stored).items() if _waits_for_supply(pump)]
+    members = {project_id: _members(project_id) for project_id in set(left_projects.values())}
+    rights.lock_for_end(set().union(*members.values()), [*waiting, *(device.pk for device in left_projects)])
+    for device, project_id in left_projects.items():
+        protections.copy_from_project(device, project_id)
+    for device, project_id in left_projects.items():
+        rights.end(members[project_id], [device.pk])
+    pumps.reconcile(waiting)
+
+
+def _waits_for_supply(pump: Controller) -> bool:
+    """The device's settings say when such a pump resumes its run, or loses its lock-out."""
+    return bool(pump.state.run and pump.state.run.cut_at) or any(each.clears_itself for each in pump.open_lockouts)
 
 
 def _members(project_id: int | None) -> list[User]:
@@ -59,18 +72,17 @@ def move(device: Device, site: Site | None) -> None:
 def accept_invitation(code: str, user: User) -> Authority:
     ownership.lock_new_owner(user)
     ownership.lock(invitations.find(code).device)
-    invitation = invitations.find(code)  # a handover, or someone else with the code, may have come first
-    device, role, email = invitation.device, invitation.role, invitation.email
+    invitation = invitations.find(code)  # A handover, or someone else with the code, may have come first.
     invitation.delete()
-    if role != Authority.Role.OWNER:
-        return ownership.grant(device, user, role, email)
-    give(device, user)
-    return device.authorities.get(user=user)
+    if invitation.role != Authority.Role.OWNER:
+        return ownership.grant(invitation.device, user, invitation.role, invitation.email)
+    give(invitation.device, user)
+    return invitation.device.authorities.get(user=user)
 
 
 @transaction.atomic
 def give(device: Device, owner: User) -> None:
-    """A transfer or, for a device that has no owner, an installation."""
+    """Transfer the device or, if it has no owner, install it."""
     ownership.lock_new_owner(owner)
     ownership.lock(device)
     if ownership.owner_of(device):
@@ -81,15 +93,15 @@ def give(device: Device, owner: User) -> None:
 
 @transaction.atomic
 def transfer(device: Device, new_owner: User | None) -> None:
-    """Nothing that the former owner named, shared or scheduled stays. What protects the motor does."""
+    """Remove all that the former owner named, shared or scheduled, but keep the protections."""
     if new_owner:
         ownership.lock_new_owner(new_owner)
     ownership.lock(device)
     if (old_owner := ownership.owner_of(device)) == new_owner:
-        raise Conflict("IS_OWNER", "This user owns the device already.")
+        raise Conflict("IS_OWNER", _("This user owns the device already."))
     stations.lock([device.pk])
     project_id = device.project_id
-    losers = {*device.authorities.values_list("user", flat=True), *(user.pk for user in _members(project_id))}
+    former_users = {*device.authorities.values_list("user", flat=True), *(user.pk for user in _members(project_id))}
 
     _end_commands_and_schedules(device)
     alarms.close_all(device)
@@ -98,7 +110,8 @@ def transfer(device: Device, new_owner: User | None) -> None:
     ownership.place(device, None)
     device.authorities.all().delete()
     device.invitations.all().delete()
-    device.name, device.project, device.owned_since = "", None, timezone.now()
+    device.name, device.project = "", None
+    device.owned_since = timezone.now()
     device.rules_may_start = device.resume_after_power_cut = False
     device.save()
     ownership.record_owner(device, new_owner)
@@ -112,19 +125,20 @@ def transfer(device: Device, new_owner: User | None) -> None:
     cause = Cause.of_device(device.pk)
     publish(
         events.Transferred(cause, old=old_owner.pk if old_owner else None, new=new_owner.pk if new_owner else None),
-        AccessEnded(cause, users=sorted(losers)),
+        AccessEnded(cause, users=sorted(former_users)),
     )
 
 
 def _end_commands_and_schedules(device: Device) -> None:
     """A pump that runs until a stop schedule's next time takes that as its planned end."""
     schedules = Automation.objects.filter(station__device=device)
-    stop_times = schedules.filter(command=STOP, next_time__isnull=False).values_list("next_time", flat=True)
+    stop_times = schedules.filter(command=STOP).values_list("next_time", flat=True)
     with pumps.locked_one(device.pk) as pump:
         changes.cancel_resume(pump.state)
         others = [command for command in pump.waiting() if command.command_id != STOP]
         pump.finish_all(others, Status.FAILED, Reason.FORBIDDEN)
-        run, next_stop = pump.state.run, min(filter(None, stop_times), default=None)
+        run = pump.state.run
+        next_stop = min(filter(None, stop_times), default=None)
         if run and next_stop and (not run.ends_at or next_stop < run.ends_at):
             changes.change_end(pump.state, Origin(SYSTEM_ID, Source.AUTOMATION, pump.cause().trace_id), next_stop)
     schedules.delete()

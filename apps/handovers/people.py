@@ -1,6 +1,7 @@
 """A person loses a role, their place among the staff, or their account."""
 
 from django.db import transaction
+from django.utils.translation import gettext as _
 from knox.models import AuthToken
 
 from apps.accounts import closing
@@ -21,12 +22,12 @@ from apps.notifications.models import Message, Mute, PushToken
 
 @transaction.atomic
 def revoke(authority: Authority) -> None:
-    """The role may have moved to a new device since it was read."""
+    """The authority is read again under the lock, because a swap may have moved it to a new device."""
     ownership.lock_all(Device.objects.filter(authorities=authority.pk))
     if not (stored := Authority.objects.filter(pk=authority.pk).first()):
         return
     if stored.role == Authority.Role.OWNER:
-        raise Conflict("IS_OWNER", "Ownership ends only by a transfer.")
+        raise Conflict("IS_OWNER", _("Ownership ends only by a transfer."))
     stored.delete()
     rights.end([stored.user], [stored.device_id])
 
@@ -68,7 +69,7 @@ def _lock_devices(project_id: int) -> set[str]:
 @transaction.atomic
 def after_change(user: User) -> None:
     """Call this when an account was deactivated, or may have lost a permission."""
-    user = ownership.lock_person(user)  # without the permissions that it has cached
+    user = ownership.lock_person(user)  # The new instance has no cached permissions.
     if user.is_active:
         rights.review(user)
         return
@@ -81,17 +82,17 @@ def after_change(user: User) -> None:
 
 @transaction.atomic
 def delete_account(user: User) -> None:
-    """Their pumps are stopped and left without an owner, and their sites go with all that belongs to those."""
+    """Stop the user's pumps, leave them without an owner, and delete the user's sites and personal data."""
     rights.lock(user)
     for device in Device.objects.filter(authorities__user=user, authorities__role="owner"):
-        _stop_for_want_of_an_owner(device, user)
+        _stop_ownerless_pump(device, user)
         devices.transfer(device, None)
 
     shared = list(user.authorities.values_list("device", flat=True))
     user.authorities.all().delete()
     closing.close(user)
     rights.end([user], shared)
-    rights.withdraw_the_rest(user)
+    rights.remove_other_rules(user)
     Invitation.objects.filter(invited_by=user).delete()
     Site.objects.filter(owner=user).delete()
     Note.objects.filter(author=user).delete()
@@ -104,12 +105,12 @@ def finish_deletion(event: AccountDeleted) -> None:
     delete_account(User.objects.get(pk=event.user))
 
 
-def _stop_for_want_of_an_owner(device: Device, owner: User) -> None:
+def _stop_ownerless_pump(device: Device, owner: User) -> None:
     if not device.is_active:
         return
     try:
         queueing.request(device, CommandType.objects.get(pk=STOP), User.objects.get(pk=SYSTEM_ID), Source.SYSTEM)
-    except Refused:  # it is a weather station, or staff have declared that its firmware has no stop
+    except Refused:  # It is a weather station, or staff have declared that its firmware has no stop.
         return
     operators = [user.pk for user in access.people_of(device.pk, access.COMMANDERS) if user != owner]
     publish(OwnerDeleted(Cause.of_device(device.pk), operators=operators))

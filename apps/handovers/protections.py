@@ -11,12 +11,18 @@ from apps.accounts.models import SYSTEM_ID, User
 from apps.accounts.projects import projects_of
 from apps.actions.models import COMMAND, WEBHOOK, Alarm, Step
 from apps.commands.models import STOP
-from apps.devices import access, stations
+from apps.core.envelope import Cause
+from apps.core.publishing import publish
+from apps.devices import access, ownership, stations
+from apps.devices.events import ProtectionsPassed
 from apps.devices.models import Device
-from apps.handovers.heirs import Heirs
+from apps.handovers.events import PassedToStaff
 from apps.rules import presets, sentences
 from apps.rules.models import DeviceRuleState, RuleGroup
 from apps.rules.transitions import State
+
+# The names of reassigned protections and stop schedules, by device. None holds those that watch many devices.
+Reassigned = defaultdict[Device | None, list[str]]
 
 
 def all_groups() -> QuerySet[RuleGroup]:
@@ -24,65 +30,77 @@ def all_groups() -> QuerySet[RuleGroup]:
 
 
 def of_author(user: User) -> QuerySet[RuleGroup]:
-    """Those that they made, or whose stop step they wrote in the admin."""
+    """Return the protections that the user owns, or whose stop step they wrote in the admin."""
     written = Step.objects.filter(command=STOP, author=user).values("group")
     return all_groups().filter(Q(owner=user) | Q(pk__in=written)).order_by("pk")
 
 
-def may_bind_widely(user: User, group: RuleGroup) -> bool:
-    """Whether they may have the group watch its project, or all devices, if it does."""
+def may_watch_all(user: User, group: RuleGroup) -> bool:
+    """For a group that watches a project or all devices, whether the user may command all of those."""
+    lost = access.not_commanded_by(user)
     if group.all_devices:
-        return not Device.objects.exclude(pk__in=access.devices_of(user, access.COMMANDERS)).exists() and user.is_staff
+        return user.is_staff and not lost.exists()
     if not group.project_id:
         return True
-    lost = Device.objects.filter(project=group.project_id).exclude(pk__in=access.devices_of(user, access.COMMANDERS))
-    return projects_of(user, to_manage=True).filter(pk=group.project_id).exists() and not lost.exists()
+    manages_project = projects_of(user, to_manage=True).filter(pk=group.project_id).exists()
+    return manages_project and not lost.filter(project=group.project_id).exists()
 
 
-def pass_on(user: User, lost: QuerySet[Device], heirs: Heirs) -> None:
+def reassign(user: User) -> Reassigned:
+    """Give the user's protections of devices that they may not command to each device's owner, or to the staff."""
+    lost = access.not_commanded_by(user)
+    reassigned: Reassigned = defaultdict(list)
     for group in of_author(user):
-        if group.owner not in (None, user):  # it is someone else's, who now answers for its stop
+        if group.owner not in (None, user):  # The user wrote only the stop step, which the group's owner takes over.
             if group.watched.filter(pk__in=lost).exists():
-                _hand_steps_over(group.owner, group.actions.filter(author=user))
+                _reassign_steps(group.actions.filter(author=user), group.owner)
             continue
-        by_heir = defaultdict(list)
+        by_owner = defaultdict(list)
         for device in group.devices.filter(pk__in=lost):
-            if heirs.of(device) != user:  # an owner who is inactive keeps their own
-                by_heir[heirs.of(device)].append(device)
-                heirs.note(device, group.name)
-        for heir, devices in by_heir.items():
-            own = _separate(group, devices)
-            _give(own, heir, own.actions.filter(author=user))
-        if not may_bind_widely(user, group):  # it has no one owner
-            _give(group, None, group.actions.filter(author=user))
-            heirs.note_for_staff(group.name)
+            if (owner := ownership.owner_of(device)) != user:  # An inactive owner keeps their own.
+                by_owner[owner].append(device)
+                reassigned[device].append(group.name)
+        for owner, devices in by_owner.items():
+            own = _split_off(group, devices)
+            _set_owner(own, owner, own.actions.filter(author=user))
+        if not may_watch_all(user, group):  # Its devices have no single owner.
+            _set_owner(group, None, group.actions.filter(author=user))
+            reassigned[None].append(group.name)
+    return reassigned
 
 
-def keep_those_of_project(device: Device, project_id: int | None) -> None:
-    """The device has left this project."""
-    heirs = Heirs()
-    for group in _of_project(device, project_id):
-        own = _separate(group, [device])
-        _give(own, heirs.of(device), own.actions.all())
-        heirs.note(device, own.name)
-    heirs.announce()
+def notify_new_owner(device: Device | None, names: list[str]) -> None:
+    """Notify the device's owner of what was reassigned to them, or else the staff."""
+    if names:
+        owner = ownership.owner_of(device) if device else None
+        event_type = ProtectionsPassed if owner and owner.is_active else PassedToStaff
+        publish(event_type(Cause.of_device(device.pk if device else None), names=names))
+
+
+def copy_from_project(device: Device, project_id: int | None) -> None:
+    """Give a device that has left this project its own copies of the project's protections."""
+    groups = _of_project(device, project_id)
+    for group in groups:
+        own = _split_off(group, [device])
+        _set_owner(own, ownership.owner_of(device), own.actions.all())
+    notify_new_owner(device, [group.name for group in groups])
 
 
 def transfer(device: Device, new_owner: User | None, project_id: int | None) -> None:
-    """The device keeps its protections, without the texts, recipients and webhooks of its former owner's time."""
-    heirs = Heirs()
+    """The device keeps its protections, without the former owner's texts, recipients and webhooks."""
+    names = []
     named = all_groups().filter(stations__device=device).exclude(owner=new_owner or SYSTEM_ID).order_by("pk")
     for group in [*named, *_of_project(device, project_id)]:
-        own = _separate(group, [device])
-        own.name = _plain_name(own, new_owner)
-        _give(own, heirs.of(device), own.actions.all())
+        own = _split_off(group, [device])
+        own.name = _neutral_name(own, new_owner)
+        _set_owner(own, new_owner, own.actions.all())
         own.actions.update(text="", recipients=Step.Recipients.OWNER)
-        heirs.note(device, own.name)
-    heirs.announce()
+        names.append(own.name)
+    notify_new_owner(device, names)
 
 
 def _of_project(device: Device, project_id: int | None) -> list[RuleGroup]:
-    """Those of which the device has no copy yet, as it would after leaving the project once before."""
+    """Return the project's protections, except those that the device copied when it left the project before."""
     if not project_id:
         return []
     own = {sentences.of_group(group) for group in all_groups().filter(stations__device=device, is_active=True)}
@@ -90,26 +108,28 @@ def _of_project(device: Device, project_id: int | None) -> list[RuleGroup]:
     return [group for group in groups if sentences.of_group(group) not in own]
 
 
-def _plain_name(group: RuleGroup, reader: User | None) -> str:
+def _neutral_name(group: RuleGroup, reader: User | None) -> str:
     language = reader.language if reader else "en"
     for template in presets.TEMPLATES.values():
-        if group.name in (template.english, template.turkish):
+        if group.name in (template.title("en"), template.title("tr")):
             return template.title(language)
     with translation.override(language):
         return sentences.of_group(group)[:100]
 
 
-def _separate(group: RuleGroup, devices: Collection[Device]) -> RuleGroup:
-    """A group that watches just these devices: this one if it does, or else a copy that takes them over."""
+def _split_off(group: RuleGroup, devices: Collection[Device]) -> RuleGroup:
+    """Return a group that watches only these devices: this one if it does, or else a copy that takes them over."""
     leaving = stations.of([device.pk for device in devices])
-    if not (group.all_devices or group.project_id or group.stations.exclude(device__in=devices).exists()):
-        return RuleGroup.objects.get(pk=group.pk)
     copy = RuleGroup.objects.get(pk=group.pk)
-    copy.pk, copy.project, copy.all_devices, copy._state.adding = None, None, False, True
+    if not (group.all_devices or group.project_id or group.stations.exclude(device__in=devices).exists()):
+        return copy
+    copy.pk, copy._state.adding = None, True
+    copy.project, copy.all_devices = None, False
     copy.save()
     rule_ids = {}
     for rule in group.rules.all():
-        old_id, rule.pk, rule.group = rule.pk, None, copy
+        old_id = rule.pk
+        rule.pk, rule.group = None, copy
         rule.save()
         rule_ids[old_id] = rule.pk
     for step in group.actions.all():
@@ -117,15 +137,15 @@ def _separate(group: RuleGroup, devices: Collection[Device]) -> RuleGroup:
         step.save()
     copy.stations.set(leaving)
     group.stations.remove(*leaving)
-    _carry_state(group, copy, devices, rule_ids)
+    _move_state(group, copy, devices, rule_ids)
     return copy
 
 
-def _carry_state(group: RuleGroup, copy: RuleGroup, devices: Collection[Device], rule_ids: dict[int, int]) -> None:
-    """So that a duration goes on running, and an open alarm can end."""
+def _move_state(group: RuleGroup, copy: RuleGroup, devices: Collection[Device], rule_ids: dict[int, int]) -> None:
+    """Move the rule state to the copy, so that a duration goes on counting and an open alarm can end."""
     stored = DeviceRuleState.objects.filter(group=group, device__in=devices)
     for row in stored:
-        state = msgspec.json.decode(msgspec.json.encode(row.memory), type=State)
+        state = msgspec.convert(row.memory, State, str_keys=True)
         state.streaks = {rule_ids[key]: streak for key, streak in state.streaks.items() if key in rule_ids}
         state.known_rules = [rule_ids[key] for key in state.known_rules if key in rule_ids]
         memory = msgspec.to_builtins(state, str_keys=True)
@@ -134,13 +154,13 @@ def _carry_state(group: RuleGroup, copy: RuleGroup, devices: Collection[Device],
     Alarm.objects.filter(group=group, device__in=devices, reset_time=None).update(group=copy)
 
 
-def _give(group: RuleGroup, heir: User | None, steps: QuerySet[Step]) -> None:
-    group.owner = heir
+def _set_owner(group: RuleGroup, owner: User | None, steps: QuerySet[Step]) -> None:
+    group.owner = owner
     group.save()
-    _hand_steps_over(heir, steps)
+    _reassign_steps(steps, owner)
 
 
-def _hand_steps_over(heir: User | None, steps: QuerySet[Step]) -> None:
-    """The heir has asked for no call to a server, no start and no message to one person."""
+def _reassign_steps(steps: QuerySet[Step], owner: User | None) -> None:
+    """Drop what the new owner never asked for: webhooks, commands other than stop, and named recipients."""
     steps.filter(Q(channel=WEBHOOK) | (Q(channel=COMMAND) & ~Q(command=STOP))).delete()
-    steps.update(author=heir or SYSTEM_ID, user=None)
+    steps.update(author=owner or SYSTEM_ID, user=None)

@@ -4,7 +4,7 @@ import math
 from collections.abc import Collection
 
 from django.db import transaction
-from django.db.models import Exists, F, OuterRef, Q, QuerySet
+from django.db.models import Exists, F, OuterRef, Q
 
 from apps.accounts.events import AccessEnded
 from apps.accounts.models import SYSTEM_ID, User
@@ -19,7 +19,6 @@ from apps.core.publishing import publish
 from apps.devices import access, ownership, stations
 from apps.devices.models import Authority, Device, Station
 from apps.handovers import protections
-from apps.handovers.heirs import Heirs
 from apps.rules.models import RuleGroup
 
 
@@ -27,11 +26,21 @@ def lock(user: User) -> None:
     """Lock all that depends on a person. Call it before changing their row, which a pump's commands refer to."""
     ownership.lock_person(user)
     by_role = Q(pk__in=user.authorities.values("device")) | Q(project__in=user.memberships.values("project"))
-    stations.lock(ownership.lock_all(Device.objects.filter(by_role | _acts_on(user))))
+    stations.lock(ownership.lock_all(Device.objects.filter(by_role | _devices_affected_by(user))))
 
 
-def _acts_on(user: User) -> Q:
-    """The devices with a schedule, protection, waiting start or run of theirs."""
+def lock_for_end(users: Collection[User], device_ids: Collection[str]) -> None:
+    """Lock all that `end` changes, devices before stations. The users may also have lost other devices earlier."""
+    others = [device_id for user in users for device_id in _lock_lost_devices(user)]
+    stations.lock({*device_ids, *others})
+
+
+def _lock_lost_devices(user: User) -> set[str]:
+    return ownership.lock_all(access.not_commanded_by(user).filter(_devices_affected_by(user)))
+
+
+def _devices_affected_by(user: User) -> Q:
+    """Match the devices that have a schedule, protection, queued start or run of the user's."""
     starts = Command.objects.filter(author=user, command=START, status=Status.QUEUED)
     return (
         Q(pk__in=Automation.objects.filter(author=user).values("station__device"))
@@ -43,49 +52,46 @@ def _acts_on(user: User) -> Q:
 
 @transaction.atomic
 def end(users: Collection[User], device_ids: Collection[str]) -> None:
-    """These people have just lost a role on these devices, whose rows the caller has locked."""
+    """Call this when these users have lost a role on these devices. The caller has locked the devices' rows."""
+    lock_for_end(users, device_ids)
     with pumps.locked(device_ids) as controllers:
         for pump in controllers.values():
             changes.cancel_resume(pump.state)
     for user in users:
         review(user)
-        if user.is_active:  # an inactive account keeps the rest, which it cannot use
-            withdraw_the_rest(user)
+        if user.is_active:  # An inactive account keeps its other rules, which cannot act without its rights.
+            remove_other_rules(user)
     cause = Cause.of_device(next(iter(device_ids))) if len(device_ids) == 1 else Cause()
     publish(AccessEnded(cause, users=[user.pk for user in users]))
 
 
 @transaction.atomic
 def review(user: User) -> None:
-    """Where they may no longer command, what stops a pump passes on, and their waiting starts fail."""
-    lost = Device.objects.exclude(pk__in=access.devices_of(user, access.COMMANDERS))
-    schedules = Automation.objects.filter(author=user, station__device__in=lost)
-    affected = ownership.lock_all(lost.filter(_acts_on(user)))
-    with pumps.locked(affected) as controllers:
+    """On devices that the user may no longer command, fail their queued starts and reassign what stops the pump."""
+    with pumps.locked(_lock_lost_devices(user)) as controllers:
         for pump in controllers.values():
             changes.cancel_resume(pump.state)
             starts = [start for start in pump.waiting(START) if start.author_id == user.pk]
             pump.finish_all(starts, Status.FAILED, Reason.FORBIDDEN)
-    heirs = Heirs()
-    protections.pass_on(user, lost, heirs)
-    _pass_on_stop_schedules(user, schedules.filter(command=STOP), heirs)
-    heirs.announce()
+    reassigned = protections.reassign(user)
+    stop_schedules = Automation.objects.filter(
+        author=user, command=STOP, station__device__in=access.not_commanded_by(user)
+    )
+    for schedule in stop_schedules.select_related("station__device"):
+        if (owner := ownership.owner_of(schedule.device)) != user:
+            Automation.objects.filter(pk=schedule.pk).update(author=owner or SYSTEM_ID)
+            reassigned[schedule.device].append(schedule.name)
+    for device, names in reassigned.items():
+        protections.notify_new_owner(device, names)
 
 
-def _pass_on_stop_schedules(user: User, schedules: QuerySet[Automation], heirs: Heirs) -> None:
-    for schedule in schedules.select_related("station__device"):
-        heir = heirs.of(schedule.device)
-        if heir != user:
-            Automation.objects.filter(pk=schedule.pk).update(author=heir or SYSTEM_ID)
-            heirs.note(schedule.device, schedule.name)
-
-
-def withdraw_the_rest(user: User) -> None:
+def remove_other_rules(user: User) -> None:
+    """Take the user's schedules and rule groups that stop no pump off the devices that they may not command."""
     allowed = access.devices_of(user, access.COMMANDERS)
     Automation.objects.filter(author=user).exclude(command=STOP).exclude(station__device__in=allowed).delete()
     for group in RuleGroup.objects.filter(owner=user).exclude(pk__in=protections.all_groups()):
         group.stations.remove(*group.stations.exclude(device__in=allowed))
-        if not protections.may_bind_widely(user, group):
+        if not protections.may_watch_all(user, group):
             group.project, group.all_devices = None, False
             group.save()
 
@@ -95,12 +101,12 @@ def review_everyone() -> None:
 
     Staff are left out: one who has not been given a group yet must not lose their protections for that.
     """
-    doubtful = User.objects.filter(pk__in=_doubtful_authors()).exclude(is_staff=True, is_active=True)
-    ticks.process_due("rights", doubtful, review, math.inf)
+    authors = User.objects.filter(pk__in=_authors_to_review()).exclude(is_staff=True, is_active=True)
+    ticks.process_due("rights", authors, review, math.inf)
 
 
-def _doubtful_authors() -> set[int]:
-    """Those who are inactive, or rest on anything else than a role on each of their devices."""
+def _authors_to_review() -> set[int]:
+    """Return the ids of the authors who are inactive, or lack a direct role on one of their devices."""
 
     def has_role(user: str, device: str) -> Exists:
         roles = Authority.objects.filter(role__in=access.COMMANDERS, user__is_active=True)
@@ -114,4 +120,4 @@ def _doubtful_authors() -> set[int]:
         *Step.objects.filter(command=STOP).exclude(author=F("group__owner")).values_list("author", flat=True),
         *Automation.objects.exclude(has_role("author", "station__device")).values_list("author", flat=True),
     }
-    return set(filter(None, authors))  # which leaves out Qapu itself, user 0
+    return set(filter(None, authors))  # This also leaves out Qapu itself, which is user 0.

@@ -72,7 +72,8 @@ def test_after_a_swap_and_a_revocation_it_is_for_the_new_device(qapu, field, pum
     revoke(pump, helper, new)
     for wait in (1, 359):
         field.run(minutes=wait)
-    assert (stops_for(pump), stops_for(new)) == (0, 1)
+    assert stops_for(pump) == 0
+    assert stops_for(new) == 1
 
 
 def test_a_runs_stop_that_is_due_a_second_after_a_swap_is_for_the_new_device(qapu, field, pump):
@@ -81,7 +82,8 @@ def test_a_runs_stop_that_is_due_a_second_after_a_swap_is_for_the_new_device(qap
     field.run(minutes=59, seconds=59)
     new = swap(qapu, pump)
     field.run(seconds=2)
-    assert (stops_for(pump), stops_for(new)) == (0, 1)
+    assert stops_for(pump) == 0
+    assert stops_for(new) == 1
 
 
 def test_so_are_the_stop_and_lock_out_of_an_alarm_that_was_waiting_at_the_swap(qapu, field, pump):
@@ -90,4 +92,5 @@ def test_so_are_the_stop_and_lock_out_of_an_alarm_that_was_waiting_at_the_swap(q
     worker.drain()
     new = swap(qapu, pump)
     field.run()
-    assert (Lockout.objects.get().device_id, stops_for(new)) == (new.id, 1)
+    assert Lockout.objects.get().device_id == new.id
+    assert stops_for(new) == 1

@@ -48,7 +48,8 @@ def test_a_run_for_a_duration_starts_and_stops_the_pump_as_the_system(qapu, fiel
         seen.append(list(pump.received))
     assert seen == [[], ["start"], ["start"], ["start", "stop"]]
     assert set(Command.objects.values_list("requested_by", flat=True)) == {0}
-    assert (len(qapu.events("automation.command.requested")), len(qapu.events("automation.job.completed"))) == (2, 1)
+    assert len(qapu.events("automation.command.requested")) == 2
+    assert len(qapu.events("automation.job.completed")) == 1
 
 
 @pytest.mark.parametrize("change", ["is deleted", "is switched off", "loses its author"])
@@ -81,7 +82,8 @@ def test_a_start_is_run_four_minutes_late_and_missed_eight_hours_late(field, pum
     pump.schedule("start", **AT_ONE)
     field.run(minutes=64)
     field.run(minutes=1440 + 8 * 60)
-    assert (runs(), pump.received) == (["requested", "missed"], ["start"])
+    assert runs() == ["requested", "missed"]
+    assert pump.received == ["start"]
     assert "2026-07-15 13:00" in pump.owner.inbox()[-1]["body"]
 
 
@@ -92,7 +94,9 @@ def test_a_late_stop_is_sent_once_however_long_qapu_was_off(field, pump, cron):
     while Automation.objects.filter(next_time__lte=datetime.now(UTC)).exists():
         run_due()
     field.run()
-    assert (pump.received, runs()[-1], runs().count("requested")) == (["stop"], "requested", 1)
+    assert pump.received == ["stop"]
+    assert runs()[-1] == "requested"
+    assert runs().count("requested") == 1
 
 
 def test_a_late_stop_does_not_undo_a_start_that_was_due_after_it(field, pump):
@@ -129,7 +133,8 @@ def test_a_manual_automation_runs_by_hand_with_the_callers_rights(qapu, field, p
     for wait in (0, 10):
         field.run(minutes=wait)
     assert pump.received == ["start", "stop"]
-    assert (pump.owner.call("post", path)["reason"], len(pump.owner.rows(path))) == ("RESTING", 2)
+    assert pump.owner.call("post", path)["reason"] == "RESTING"
+    assert len(pump.owner.rows(path)) == 2
 
 
 @pytest.mark.parametrize(
@@ -149,13 +154,11 @@ def test_a_manual_automation_runs_by_hand_with_the_callers_rights(qapu, field, p
     ],
 )
 def test_a_schedule_that_contradicts_a_monday_night_run_is_refused(pump, command, fields, contradicts):
-    assert (
-        pump.schedule("start", name="Night", kind="weekly", weekdays=[1], time="22:00", **SIX_HOURS).status_code == 201
-    )
+    night = pump.schedule("start", name="Night", kind="weekly", weekdays=[1], time="22:00", **SIX_HOURS)
+    assert night.status_code == 201
     response = pump.schedule(command, **fields)
-    assert (response.status_code, "contradicts “Night”" in response.text) == (
-        (400, True) if contradicts else (201, False)
-    )
+    assert response.status_code == (400 if contradicts else 201)
+    assert ("contradicts “Night”" in response.text) == contradicts
 
 
 @pytest.mark.parametrize(
@@ -254,17 +257,19 @@ def test_a_late_start_does_not_undo_a_stop_that_was_asked_for_after_it_was_due(q
     qapu.wait(minutes=62)
     pump.ask("stop")
     field.run(minutes=2)
-    assert (pump.received, runs()) == (["stop"], ["refused"])
+    assert pump.received == ["stop"]
+    assert runs() == ["refused"]
 
 
-def test_a_schedule_that_fails_holds_up_no_other_and_the_operator_hears_of_it_once(qapu, field, pump):
+def test_a_schedule_that_fails_holds_up_no_other_and_the_operator_is_notified_of_it_once(qapu, field, pump):
     broken = field.add_pump(OFF)
     for each in (broken, pump):
         each.schedule("start", **AT_ONE)
     with trap(sql.execute, "automation_runs", f"NEW.device_id = '{broken.id}'"):
         field.run(minutes=60)
         field.run(seconds=5)
-    assert (pump.received, len(qapu.events("system.tick.failed"))) == (["start"], 1)
+    assert pump.received == ["start"]
+    assert len(qapu.events("system.tick.failed")) == 1
 
 
 def test_a_schedule_that_fails_does_not_keep_its_own_pumps_stop(field, pump):

@@ -13,10 +13,12 @@ def sims(device):
 
 def test_a_first_packet_registers_its_parts(qapu, device):
     device.send(iot={"IMEI": "356938035643809", "ICCID": A, "Firmware": "25.30"}, info={"Firmware": "04.10"})
-    assert (sims(device), Modem.objects.get().firmware) == ([(A, minutes(0), None)], "25.30")
+    assert sims(device) == [(A, minutes(0), None)]
+    assert Modem.objects.get().firmware == "25.30"
     for name in ("modem.inventory.created", "sim.inventory.created", "device.firmware.recorded"):
         (event,) = qapu.events(name)
-        assert (event["context"]["iccid"], event["context"]["firmware"]) == (A, "04.10")
+        assert event["context"]["iccid"] == A
+        assert event["context"]["firmware"] == "04.10"
     assert not qapu.events("device.sim.changed")
 
 
@@ -41,7 +43,8 @@ def test_a_sim_that_moves_leaves_its_old_device_and_a_late_packet_does_not_bring
     device.send(minutes(-30), iot={"ICCID": A})
     other.send(minutes(-10), iot={"ICCID": A})
     device.send(minutes(-20), iot={"ICCID": A})
-    assert (sims(device), sims(other)) == ([(A, minutes(-30), minutes(-10))], [(A, minutes(-10), None)])
+    assert sims(device) == [(A, minutes(-30), minutes(-10))]
+    assert sims(other) == [(A, minutes(-10), None)]
     assert qapu.events("device.sim.changed")[0]["data"] == {"old": None, "new": A, "taken_from": device.id}
 
 

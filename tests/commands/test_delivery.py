@@ -16,7 +16,8 @@ from tests.support.packets import new_id, packet
 
 def test_a_command_goes_out_in_one_write_and_is_acked(qapu, field, pump):
     response = pump.ask("report")
-    assert (response.status_code, response.json()["status"]) == (201, "queued")
+    assert response.status_code == 201
+    assert response.json()["status"] == "queued"
     field.run()
     (request,) = pump.requests
     assert request.startswith(b"POST / HTTP/1.1\r\n")
@@ -27,7 +28,7 @@ def test_a_command_goes_out_in_one_write_and_is_acked(qapu, field, pump):
 
 
 @pytest.mark.parametrize("answer", [400, 406])
-def test_a_nack_ends_the_command_and_the_requester_is_told(field, pump, answer):
+def test_a_nack_ends_the_command_and_the_requester_is_notified(field, pump, answer):
     pump.answer = answer
     pump.ask("ping")
     field.run()
@@ -41,7 +42,8 @@ def test_a_command_that_is_not_safe_to_repeat_is_unconfirmed_without_an_answer(f
     pump.ask(command)
     for _ in range(3):
         field.run(seconds=30)
-    assert (pump.statuses(), pump.received) == ([(command, "unconfirmed")], [command])
+    assert pump.statuses() == [(command, "unconfirmed")]
+    assert pump.received == [command]
 
 
 @pytest.mark.parametrize("command", ["stop", "ping", "version", "report"])
@@ -51,7 +53,8 @@ def test_a_command_that_is_safe_to_repeat_is_sent_again(field, pump, command):
     field.run()
     pump.answer = 200
     field.run(seconds=2)
-    assert (pump.statuses(), pump.received) == ([(command, "acked")], [command] * 2)
+    assert pump.statuses() == [(command, "acked")]
+    assert pump.received == [command] * 2
 
 
 def test_one_is_in_flight_at_a_time_in_order_with_a_stop_first(field, pump):
@@ -64,7 +67,8 @@ def test_one_is_in_flight_at_a_time_in_order_with_a_stop_first(field, pump):
     assert pump.statuses() == [("restart", "sent"), ("version", "queued"), ("ping", "queued"), ("stop", "queued")]
     pump.answer, field.sender.calls[pump.id].deadline = 200, 0  # its 20 seconds are over
     field.run()
-    assert (pump.received, pump.statuses()[0]) == (["restart", "stop", "version", "ping"], ("restart", "unconfirmed"))
+    assert pump.received == ["restart", "stop", "version", "ping"]
+    assert pump.statuses()[0] == ("restart", "unconfirmed")
 
 
 def test_an_unreachable_device_is_tried_with_backoff_and_at_once_when_it_reports(field, pump):
@@ -74,7 +78,8 @@ def test_an_unreachable_device_is_tried_with_backoff_and_at_once_when_it_reports
     for _ in range(7):
         field.run(seconds=waits[-1] if waits else 0)
         waits.append((Pump.objects.get().call_time - timezone.now()).total_seconds())
-    assert (waits, pump.commands()[0]["reason"]) == ([2, 5, 10, 20, 40, 60, 60], "UNREACHABLE")
+    assert waits == [2, 5, 10, 20, 40, 60, 60]
+    assert pump.commands()[0]["reason"] == "UNREACHABLE"
     pump.listen()
     field.run()
     assert pump.received == []
@@ -96,17 +101,19 @@ def test_a_start_for_a_device_that_is_back_hours_later_has_expired_and_blocks_no
     pump.say(OFF)
     pump.ask("ping")
     field.run()
-    assert (pump.received, pump.statuses()[1]) == (["ping"], ("version", "expired"))
+    assert pump.received == ["ping"]
+    assert pump.statuses()[1] == ("version", "expired")
 
 
 def test_a_sender_that_died_leaves_a_start_unconfirmed_and_a_stop_to_be_repeated(field):
     starting, stopping = field.add_pump(), field.add_pump()
     for each, command in ((starting, "start"), (stopping, "stop")):
         each.ask(command)
-        assert delivery.begin({each.id: each.address}, timezone.now())[each.id]
-    delivery.end_abandoned(timezone.now())
+        assert delivery.begin_calls({each.id: each.address}, timezone.now())[each.id]
+    delivery.end_abandoned_calls(timezone.now())
     field.run(seconds=2)
-    assert (starting.statuses(), starting.received) == ([("start", "unconfirmed")], [])
+    assert starting.statuses() == [("start", "unconfirmed")]
+    assert starting.received == []
     assert stopping.statuses() == [("stop", "acked")]
 
 
@@ -123,19 +130,22 @@ def test_a_stop_does_not_wait_for_a_thousand_calls_that_hang(field, pump):
         for each in controllers.values():
             changes.request_stop(each.state, Origin(SYSTEM_ID, "system", each.cause().trace_id), now)
     with ExitStack() as stack:
-        for sim in sims:  # a listener whose backlog is full lets a call ring without an answer
+        for sim in sims:  # a listener whose backlog is full leaves a connection attempt hanging
             stack.enter_context(socket.create_server((sim.static_ip, field.port), backlog=0))
             stack.enter_context(socket.create_connection((sim.static_ip, field.port)))
         field.run()
         pump.ask("stop")
         field.run()
-        assert (pump.received, len(field.sender.calls)) == (["stop"], 1000)
+        assert pump.received == ["stop"]
+        assert len(field.sender.calls) == 1000
 
 
 def test_an_idempotency_key_gets_the_first_command_back(qapu, field, pump):
     first, again = (pump.ask("restart", key="k").json()["id"] for _ in range(2))
     field.run()
-    assert (first, pump.ask("restart", key="k").json()["status"], pump.received) == (again, "acked", ["restart"])
+    assert first == again
+    assert pump.ask("restart", key="k").json()["status"] == "acked"
+    assert pump.received == ["restart"]
     assert pump.ask("stop", key="k").json()["code"] == "KEY_REUSED"
     assert pump.ask("restart", by=qapu, key="k").json()["id"] != first
 
@@ -146,7 +156,8 @@ def test_bad_commands_are_refused_with_their_cause(qapu, pump):
     assert "takes no parameters" in pump.ask("stop", parameters={"Event": 256}).json()["message"]
     for wrong in (0, 61, 1.5, "5", True):
         assert "from 1 to 60" in pump.ask("set_interval", parameters={"MINUTES": wrong}).json()["message"]
-    assert [pump.ask("burn", by=qapu).status_code, pump.refusal("download_firmware", qapu)] == [403, "SYSTEM_ONLY"]
+    assert pump.ask("burn", by=qapu).status_code == 403
+    assert pump.refusal("download_firmware", qapu) == "SYSTEM_ONLY"
     assert [pump.ask("ping").status_code for _ in range(21)][-2:] == [201, 409]
     assert pump.ask("stop").status_code == 201
 
@@ -156,7 +167,8 @@ def test_the_system_may_send_a_system_only_command_with_its_parameter(field, pum
     system, kind = User.objects.get(pk=SYSTEM_ID), CommandType.objects.get(pk="download_firmware")
     command = queueing.request(Device.objects.get(), kind, system, Source.SYSTEM, {"FW_ID": 7})
     field.run()
-    assert (command.requested_by_id, pump.requests[0].endswith(b'{"Event":901,"FW_ID":7}}')) == (0, True)
+    assert command.requested_by_id == 0
+    assert pump.requests[0].endswith(b'{"Event":901,"FW_ID":7}}') is True
 
 
 def test_the_code_follows_the_devices_firmware(field, pump):
@@ -166,7 +178,8 @@ def test_the_code_follows_the_devices_firmware(field, pump):
     pump.say(info={"Firmware": "03.01"}, AT=1)
     pump.ask("ping")
     field.run()
-    assert (pump.received, pump.refusal("report")) == ([2], "UNSUPPORTED")
+    assert pump.received == [2]
+    assert pump.refusal("report") == "UNSUPPORTED"
 
 
 def test_nothing_goes_to_an_address_that_another_device_has_used_since(qapu, field, pump):
@@ -176,7 +189,8 @@ def test_nothing_goes_to_an_address_that_another_device_has_used_since(qapu, fie
         qapu.accept(packet(other.id), address=address)
     pump.ask("start")
     field.run()
-    assert (pump.received, pump.commands()[0]["reason"]) == ([], "NO_ADDRESS")
+    assert pump.received == []
+    assert pump.commands()[0]["reason"] == "NO_ADDRESS"
 
 
 @pytest.mark.parametrize("why", ["over 65 minutes old", "outside the device networks", "a SIM's own"])
@@ -210,4 +224,4 @@ def test_a_refused_packet_from_the_address_counts_as_another_device_if_it_claims
     assert qapu.post(packet(claimed), address=pump.address).status_code == 401
     pump.ask("start")
     field.run()
-    assert pump.received == ["start"] * arrives
+    assert pump.received == (["start"] if arrives else [])

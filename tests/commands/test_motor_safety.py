@@ -32,10 +32,11 @@ def test_a_later_start_replaces_a_stop_that_waits(field, pump):
     for command in ("stop", "start"):
         pump.ask(command)
     field.run()
-    assert (pump.statuses(), pump.received) == ([("stop", "superseded"), ("start", "acked")], ["start"])
+    assert pump.statuses() == [("stop", "superseded"), ("start", "acked")]
+    assert pump.received == ["start"]
 
 
-def test_a_waiting_stop_ends_when_the_pump_reports_that_it_stands_but_not_on_an_old_report(field, pump):
+def test_a_waiting_stop_ends_when_the_pump_reports_that_it_is_off_but_not_on_an_old_report(field, pump):
     pump.go_dark()
     field.run(minutes=10)
     pump.ask("stop")
@@ -43,10 +44,11 @@ def test_a_waiting_stop_ends_when_the_pump_reports_that_it_stands_but_not_on_an_
     assert pump.statuses() == [("stop", "queued")]
     field.qapu.wait(seconds=2)
     pump.say(OFF)
-    assert (pump.statuses(), pump.commands()[0]["reason"]) == ([("stop", "superseded")], "PUMP_STANDS")
+    assert pump.statuses() == [("stop", "superseded")]
+    assert pump.commands()[0]["reason"] == "PUMP_STANDS"
 
 
-def test_a_stop_still_goes_if_the_pump_stands_only_because_a_start_has_not_acted_yet(field):
+def test_a_stop_still_goes_if_the_pump_is_off_only_because_a_start_has_not_acted_yet(field):
     pump = field.add_pump(OFF)
     pump.ask("start")
     field.run(seconds=1)
@@ -56,18 +58,19 @@ def test_a_stop_still_goes_if_the_pump_stands_only_because_a_start_has_not_acted
     assert pump.received == ["start", "stop"]
 
 
-def test_the_owner_is_told_once_of_a_stop_that_cannot_be_delivered(qapu, field, pump):
+def test_the_owner_is_notified_once_of_a_stop_that_cannot_be_delivered(qapu, field, pump):
     pump.go_dark()
     pump.ask("stop", by=qapu)
     for _ in range(4):
         field.run(minutes=3)
     (message,) = pump.owner.inbox()
-    assert (len(message["notices"]), "could not be reached" in message["body"]) == (1, True)
+    assert len(message["notices"]) == 1
+    assert "could not be reached" in message["body"]
 
 
 @pytest.mark.parametrize(("command", "before", "after"), [("stop", RUNS, OFF), ("start", OFF, RUNS)])
 @pytest.mark.parametrize("follows", [True, False])
-def test_the_owner_is_told_if_the_pump_does_not_follow(qapu, field, command, before, after, follows):
+def test_the_owner_is_notified_if_the_pump_does_not_follow(qapu, field, command, before, after, follows):
     pump = field.add_pump(before)
     pump.ask(command, by=qapu.add_person((pump, "operator")))
     field.run()
@@ -75,25 +78,28 @@ def test_the_owner_is_told_if_the_pump_does_not_follow(qapu, field, command, bef
     pump.say(after if follows else before)
     field.run(minutes=3)
     assert pump.commands()[0]["followed"] is follows
-    assert ["has not reported that it followed" in message["body"] for message in pump.owner.inbox()] == [True] * (
-        not follows
-    )
+    warnings = ["has not reported that it followed" in message["body"] for message in pump.owner.inbox()]
+    assert warnings == ([] if follows else [True])
 
 
-def test_a_stop_to_a_standing_pump_needs_no_report_and_starts_no_rest(field):
+def test_a_stop_to_an_idle_pump_needs_no_report_and_starts_no_rest(field):
     pump = field.add_pump(OFF)
     pump.ask("stop")
     field.run()
     assert pump.row()["may_start_at"] is None
     field.run(minutes=3)
-    assert (pump.commands()[0]["followed"], pump.owner.inbox()) == (True, [])
+    assert pump.commands()[0]["followed"] is True
+    assert pump.owner.inbox() == []
 
 
 @pytest.mark.parametrize("how", ["by a command", "by itself"])
 def test_a_pump_that_has_stopped_rests(field, how):
     pump = field.add_pump(rest_sec=600)
     field.run(seconds=1)
-    pump.ask("stop") if how == "by a command" else pump.say(OFF)
+    if how == "by a command":
+        pump.ask("stop")
+    else:
+        pump.say(OFF)
     field.run()
     field.run(seconds=599)
     assert pump.refusal("start") == "RESTING"
@@ -108,9 +114,12 @@ def test_an_alarms_stop_locks_out_every_start_until_a_person_clears_it(qapu, fie
     field.run(seconds=1)
     pump.say(OFF, IRMS_R=0)
     field.run(minutes=30)
-    assert (pump.alarms()[-1][0], pump.received, pump.refusal("start", qapu)) == ("reset", ["stop"], "LOCKED_OUT")
+    assert pump.alarms()[-1][0] == "reset"
+    assert pump.received == ["stop"]
+    assert pump.refusal("start", qapu) == "LOCKED_OUT"
     assert "The pump is locked out." in pump.owner.inbox()[-1]["body"]
-    assert [clear(pump, qapu.add_person((pump, "viewer"))), clear(pump)] == [403, 200]
+    assert clear(pump, qapu.add_person((pump, "viewer"))) == 403
+    assert clear(pump) == 200
     field.run(minutes=15)
     assert pump.received == ["stop", "start"]
 
@@ -124,7 +133,9 @@ def test_a_six_hour_old_over_current_stops_no_pump_and_a_clock_that_is_behind_do
     for step, amps in enumerate([50, 50, 50, 150]):
         behind.say(time=minutes(400 + 10 * step - 180), IRMS_R=amps)
         field.run(minutes=10)
-    assert (len(late.alarms()), late.commands(), behind.received) == (1, [], ["stop"])
+    assert len(late.alarms()) == 1
+    assert late.commands() == []
+    assert behind.received == ["stop"]
 
 
 @pytest.mark.parametrize("change", ["a maintenance lock", "its author's rights end", "the device is made inactive"])
@@ -137,22 +148,21 @@ def test_a_waiting_start_is_checked_again_when_it_is_sent(field, pump, change):
     else:
         pump.change(is_active=False)
     field.run()
-    assert (pump.statuses(), pump.received) == ([("start", "failed")], [])
+    assert pump.statuses() == [("start", "failed")]
+    assert pump.received == []
 
 
 def test_a_change_of_sim_locks_the_pump_out_until_staff_confirm_it(qapu, field, pump):
     for iccid in ("899001000000000111", "899001000000000222"):
         assert pump.lockouts() == []
         pump.say(iot={"ICCID": iccid}, AT=int(iccid[-1]))
-    assert (pump.refusal("start"), clear(pump), clear(pump, qapu), pump.refusal("start")) == (
-        "LOCKED_OUT",
-        403,
-        200,
-        None,
-    )
+    assert pump.refusal("start") == "LOCKED_OUT"
+    assert clear(pump) == 403
+    assert clear(pump, qapu) == 200
+    assert pump.refusal("start") is None
 
 
-def test_a_burn_needs_a_standing_pump_and_locks_it_out_until_the_new_version_reports(field, pump):
+def test_a_burn_needs_an_idle_pump_and_locks_it_out_until_the_new_version_reports(field, pump):
     def burn():
         system = User.objects.get(pk=SYSTEM_ID)
         queueing.request(Device.objects.get(), CommandType.objects.get(pk="burn"), system, Source.SYSTEM)
@@ -163,7 +173,8 @@ def test_a_burn_needs_a_standing_pump_and_locks_it_out_until_the_new_version_rep
     pump.say(OFF, info={"Firmware": "5"})
     burn()
     field.run(minutes=6)
-    assert (pump.received, pump.refusal("start")) == (["burn"], "LOCKED_OUT")
+    assert pump.received == ["burn"]
+    assert pump.refusal("start") == "LOCKED_OUT"
     pump.say(OFF, info={"Firmware": "6"}, AT=2)
     assert pump.refusal("start") is None
 
@@ -174,7 +185,8 @@ def test_a_rule_starts_a_pump_only_where_staff_allow_it(field, is_allowed):
     pump.watch(("WL", "<", 1), actions=[START])
     pump.say(OFF, WL=0.5)
     field.run()
-    assert (pump.received, len(pump.owner.inbox())) == ((["start"], 0) if is_allowed else ([], 1))
+    assert pump.received == (["start"] if is_allowed else [])
+    assert len(pump.owner.inbox()) == (0 if is_allowed else 1)
 
 
 def test_a_rules_messages_have_their_authors_rights_of_the_moment_but_its_stop_needs_none(field, pump, admin_user):
@@ -193,7 +205,7 @@ def test_an_owner_and_an_operator_may_command_a_viewer_may_not_and_an_outsider_s
     assert [pump.ask("ping", by=person).status_code for person in people] == [201, 201, 403, 404]
 
 
-def test_a_stop_without_an_answer_is_not_repeated_once_the_pump_has_reported_that_it_stands(field, pump):
+def test_a_stop_without_an_answer_is_not_repeated_once_the_pump_has_reported_that_it_is_off(field, pump):
     pump.answer = "hold"
     pump.ask("stop")
     field.run(seconds=1)
@@ -201,7 +213,8 @@ def test_a_stop_without_an_answer_is_not_repeated_once_the_pump_has_reported_tha
     field.sender.calls[pump.id].deadline = 0
     for _ in range(2):
         field.run(seconds=5)
-    assert (pump.received, pump.commands()[0]["reason"]) == (["stop"], "PUMP_STANDS")
+    assert pump.received == ["stop"]
+    assert pump.commands()[0]["reason"] == "PUMP_STANDS"
 
 
 def test_a_pump_that_was_started_by_hand_and_ignores_a_stop_is_reported(field):
@@ -211,11 +224,12 @@ def test_a_pump_that_was_started_by_hand_and_ignores_a_stop_is_reported(field):
     pump.say(RUNS)
     field.run(seconds=1)
     field.run(minutes=3)
-    assert (pump.commands()[0]["followed"], len(pump.owner.inbox())) == (False, 1)
+    assert pump.commands()[0]["followed"] is False
+    assert len(pump.owner.inbox()) == 1
 
 
 @pytest.mark.parametrize("is_reachable", [True, False])
-def test_stop_after_stop_does_not_put_off_telling_the_owner(field, pump, is_reachable):
+def test_stop_after_stop_does_not_put_off_notifying_the_owner(field, pump, is_reachable):
     if not is_reachable:
         pump.go_dark()
     for _ in range(4):

@@ -1,7 +1,7 @@
 """The rules of pump control, stated a second time and without any of Qapu's code.
 
-The oracle is told what people asked for, which packets Qapu has read, and what reached the device. Where late packets
-or wrong clocks leave room for doubt, it allows each answer. The device's row then says which one Qapu took, and Qapu
+The oracle learns what people asked for, which packets Qapu has read, and what reached the device. Where late packets
+or wrong clocks leave several answers possible, it allows each. The device's row then says which one Qapu took, and Qapu
 is held to that from then on.
 """
 
@@ -15,7 +15,7 @@ SECOND, MINUTE = timedelta(seconds=1), timedelta(minutes=1)
 REST, STARTING, START_LIFETIME = 2 * MINUTE, 15 * SECOND, 5 * MINUTE
 LIVE, FRESH = 15 * MINUTE, 65 * MINUTE
 LONGEST_RETRY = 61 * SECOND
-TOLD_WITHIN = 7 * MINUTE  # three minutes to deliver a stop, and three for the pump to follow
+NOTIFIED_WITHIN = 7 * MINUTE  # three minutes to deliver a stop, and three for the pump to follow
 REPEATS, RESUMES = 5, 2
 ACK, NACK, LOST = 200, 400, None
 
@@ -28,7 +28,7 @@ class Packet:
     arrived: datetime
     earliest: datetime
     latest: datetime
-    is_newest: bool  # beyond doubt
+    is_newest: bool  # certainly
     is_outdated: bool  # likewise
 
     def may_follow(self, time):
@@ -84,7 +84,7 @@ class Stop:
     is_certain: bool
     deliveries: int = 0
     is_acked: bool = False
-    is_told: bool = False
+    is_notified: bool = False
 
 
 class Oracle:
@@ -102,7 +102,7 @@ class Oracle:
         self.is_running = self.may_have_run = self.may_be_cut = False
         self.started_by, self.handed_over = None, now
 
-        # What stands against a start
+        # What forbids a start
         self.needs_person = self.has_supply_lockout = self.may_be_locked_out = False
         self.good_since = self.rested_at = None
         self.resumes_after_cut, self.resumes_left = resumes, 0
@@ -162,7 +162,8 @@ class Oracle:
                 if schedule.command == "stop":
                     self.stop_requested("a schedule")
                 elif asked.get(number):
-                    self.start_requested(asked[number], schedule.author, schedule.duration and now + schedule.duration)
+                    end = now + schedule.duration if schedule.duration else None
+                    self.start_requested(asked[number], schedule.author, end)
         if over := {end for end in self.ends if end and end <= now}:
             self._want_stop("the run's end", min(over), is_certain=over == self.ends)
             self.ends = self.ends - over | {None}
@@ -363,7 +364,7 @@ class Oracle:
         assert stop, "A stop is pending that nothing justifies, or that is settled."
         assert stop.deliveries or not row["stop_delivered"], "A stop counts as delivered, and is not."
         stop.is_certain = True
-        if self.now - stop.began > TOLD_WITHIN and not stop.is_told and stop.began > self.handed_over:
-            stop.is_told = True
+        if self.now - stop.began > NOTIFIED_WITHIN and not stop.is_notified and stop.began > self.handed_over:
+            stop.is_notified = True
             if "owner" in self.commanders:
                 self.notices.append(("owner", "command", stop.began, "stop"))

@@ -180,17 +180,17 @@ class Product:
     def call(self, *, is_reachable):
         """As the sender does. Returns the device, the command's name and its id, if one was written."""
         now = timezone.now()
-        for device_id, due_time, _ in delivery.due(now, [], 1, first_tries_only=False):
+        for device_id, due_time, _ in delivery.due_calls(now, [], 1, first_tries_only=False):
             addresses = safe_addresses([device_id], now)
             if not (is_reachable and addresses):
-                delivery.note_failures({device_id: (due_time, Reason.UNREACHABLE)}, now)
-            elif request := delivery.begin(addresses, now)[device_id]:
+                delivery.record_failures({device_id: (due_time, Reason.UNREACHABLE)}, now)
+            elif request := delivery.begin_calls(addresses, now)[device_id]:
                 code = json.loads(request.partition(b"\r\n\r\n")[2])["Request"]["Event"]
                 return device_id, NAMES[code], Command.objects.get(device=device_id, status="sent").pk
         return None
 
     def answer(self, device_id, code):
-        delivery.end({device_id: code}, timezone.now())
+        delivery.record_answers({device_id: code}, timezone.now())
 
     # What people see
 

@@ -57,7 +57,7 @@ events = st.one_of(
     move("release", as_upload=st.booleans()),
 )
 troubles = st.one_of(
-    move("set_line", outages, one_of(ACK, LOST, NACK), fates),
+    move("set_network", outages, one_of(ACK, LOST, NACK), fates),
     move("set_clock", one_of(0, 290, -120, -3 * 3600, UNSET)),
     move("hand_over", handovers, people),
 )
@@ -76,7 +76,9 @@ class PumpControl(RuleBasedStateMachine):
     def __init__(self, farm, tally):
         super().__init__()
         self.farm, self.tally, self.world, self.example = farm, tally, None, ExitStack()
-        self.example.enter_context(transaction.atomic())
+        block = transaction.atomic()
+        block._from_testcase = True  # The check of the lock order then takes each block inside it for a transaction.
+        self.example.enter_context(block)
         self.example.callback(transaction.set_rollback, True)
         farm.qapu.clock.move_to(minutes(1), tick=False)
         tally["examples"] += 1
@@ -111,7 +113,7 @@ class PumpControl(RuleBasedStateMachine):
     def get_ready(self):
         """Put right whatever earlier steps have left, so that a story gets to its point."""
         world = self.world
-        self.do("set_line", gap=1)
+        self.do("set_network", gap=1)
         world.set_clock(0)
         world.pump.repair()
         self.do("panel", "stop")
@@ -156,9 +158,9 @@ class PumpControl(RuleBasedStateMachine):
         self.get_ready()
         world.held.clear()
         self.do("report", "late")
-        self.do("set_line", packets="lost", gap=0)
+        self.do("set_network", packets="lost", gap=0)
         self.switch_on(person, 60 if cause == "end" else None)
-        self.do("set_line", [outage], gap=20)
+        self.do("set_network", [outage], gap=20)
         if cause == "request":
             self.do("stop", world.able(person))
         elif cause == "over-current":
@@ -174,7 +176,7 @@ class PumpControl(RuleBasedStateMachine):
             else:
                 self.do("hand_over", "swap" if event == "swap" else handover, person)
         self.play(between)
-        self.do("set_line", gap=70)
+        self.do("set_network", gap=70)
         self.switch_on("panel")
 
     @rule(

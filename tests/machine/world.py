@@ -1,4 +1,4 @@
-"""Joins the model pump to Qapu by an unreliable line, lets time pass, and tells the oracle all that happens."""
+"""Joins the model pump to Qapu by an unreliable network, lets time pass, and reports all that happens to the oracle."""
 
 from datetime import timedelta
 
@@ -38,7 +38,7 @@ class World:
         while self.oracle.notices:
             person, kind, since, words = self.oracle.notices.pop()
             texts = self.qapu.notices(person, kind, since)
-            assert any(words in text for text in texts), f"The {person} was not told of “{words}”: {texts}"
+            assert any(words in text for text in texts), f"The {person} was not notified of “{words}”: {texts}"
 
     # Time
 
@@ -126,7 +126,7 @@ class World:
         self.qapu.receive(readings)
         in_order = sorted(readings, key=lambda reading: reading.stamp)
         packets = [self.arrivals.judge(reading, self.now) for reading in in_order]
-        if len({reading.clock_error for reading in readings}) > 1:  # nobody can tell their order
+        if len({reading.clock_error for reading in readings}) > 1:  # their order is unknown
             for packet in packets:
                 packet.is_newest = False
         self.unread.append((self.qapu.device_id, packets))
@@ -163,7 +163,7 @@ class World:
         self.log(f"the clock's error becomes {error}")
         self.pump.clock_error = error
 
-    def set_line(self, outages=(), answer=ACK, packets="prompt"):
+    def set_network(self, outages=(), answer=ACK, packets="prompt"):
         self.log(f"outages: {list(outages)}, answers: {answer}, packets: {packets}")
         self.outages, self.answer, self.packets = set(outages), answer, packets
         self._read_packets()
@@ -177,7 +177,7 @@ class World:
         command_id = self.qapu.request("start", person, seconds)
         self.log(f"the {person} asks for a start for {seconds} s: {'accepted' if command_id else 'refused'}")
         if command_id:
-            self.oracle.start_requested(command_id, person, seconds and self.now + seconds * SECOND)
+            self.oracle.start_requested(command_id, person, self.now + seconds * SECOND if seconds else None)
         self.check()
 
     def stop(self, person):
@@ -201,7 +201,7 @@ class World:
         seconds = seconds if command == "start" else None
         if number := self.qapu.schedule(command, person, time, seconds):
             self.log(f"the {person} schedules a {command} at {time:%H:%M} for {seconds} s")
-            self.oracle.schedules[number] = Schedule(command, person, time, seconds and seconds * SECOND)
+            self.oracle.schedules[number] = Schedule(command, person, time, seconds * SECOND if seconds else None)
 
     def lock_out(self):
         self.log("a lock-out for maintenance")

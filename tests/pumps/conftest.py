@@ -1,17 +1,12 @@
-from contextlib import closing
-
 import pytest
 
-from qapu_project.launcher.listeners import free_address
 from tests.pumps.wells import Valley
 from tests.support.field import OFF
 
 
 @pytest.fixture
-def field(qapu, settings):
-    settings.QAPU_DEVICE_PORT = int(free_address().rpartition(":")[2])
-    with closing(Valley(qapu, settings.QAPU_DEVICE_PORT)) as opened:
-        yield opened
+def field_class():
+    return Valley
 
 
 @pytest.fixture

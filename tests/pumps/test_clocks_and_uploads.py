@@ -61,7 +61,7 @@ def test_a_packet_without_a_usable_stamp_settles_a_stop_only_a_minute_after_the_
         assert pump.row()["stop_pending"] is is_pending
 
 
-def test_a_supply_fault_that_the_same_upload_shows_to_be_over_is_told_and_stops_nothing(pump):
+def test_a_supply_fault_that_the_same_upload_shows_to_be_over_is_reported_and_stops_nothing(pump):
     pump.protect_from("over_voltage")
     pump.uploads((14 * 60, {"STATUS": RUNS, "VRMS": [262] * 3}), (0, {"STATUS": RUNS, "VRMS": [230] * 3}))
     assert [event["type"] for event in pump.rule_events()] == ["trigger", "reset"]
@@ -84,7 +84,7 @@ def test_300_amperes_and_then_none_still_locks_the_pump_out(pump):
     assert pump.refusal("start") == "LOCKED_OUT"
 
 
-def test_a_fault_in_an_uploads_newest_packet_stops_the_pump_wherever_that_stands_in_the_file(pump):
+def test_a_fault_in_an_uploads_newest_packet_stops_the_pump_wherever_that_is_in_the_file(pump):
     pump.protect(OVER_VOLTAGE)
     pump.uploads((0, {"STATUS": RUNS, "VRMS_R": 262}), (600, {"STATUS": RUNS, "VRMS_R": 230}))
     assert pump.switched == ["stop"]

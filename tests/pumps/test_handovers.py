@@ -133,7 +133,7 @@ def owner_who_is_transferred_from(pump, admin):
         owner_who_is_transferred_from,
     ],
 )
-def test_a_protection_passes_to_the_owner_who_is_told_and_it_stops_the_pump(qapu, pump, admin_client, make_author):
+def test_a_protection_passes_to_the_owner_who_is_notified_and_it_stops_the_pump(qapu, pump, admin_client, make_author):
     author, end_rights = make_author(pump, admin_client)
     group = pump.protect(OVER_CURRENT, by=author)
     end_rights()
@@ -161,7 +161,7 @@ def test_the_hourly_review_leaves_those_alone_who_have_their_rights(qapu, pump):
     assert qapu.call("get", f"/v1/rule-groups/{group}")["owner"] == author.user.pk
 
 
-def test_without_an_owner_a_protection_passes_to_staff_who_are_told(pump, admin_client):
+def test_without_an_owner_a_protection_passes_to_staff_who_are_notified(pump, admin_client):
     pump.owner.user.authorities.all().delete()
     author, end_rights = staff_deactivated(pump, admin_client)
     pump.protect(OVER_CURRENT, by=author)
@@ -266,7 +266,7 @@ def test_a_transfer_leaves_the_former_owners_other_pump_its_protection(field, pu
         assert each.switched == ["stop"]
 
 
-def test_when_an_owners_account_is_deleted_the_pump_is_stopped_and_operators_and_staff_are_told(
+def test_when_an_owners_account_is_deleted_the_pump_is_stopped_and_operators_and_staff_are_notified(
     field, pump, admin_client
 ):
     operator = pump.add_operator()
@@ -283,3 +283,15 @@ def test_a_start_that_waits_at_a_move_to_another_site_is_not_sent(field, idle):
     idle.put_at_a_site()
     field.run()
     assert idle.switched == []
+
+
+def test_a_device_leaves_a_project_whose_inactive_member_has_another_pump(field, pump):
+    """That member's own pump is reviewed too. The fixture that watches the locks checks that they come in order."""
+    other, project = field.add_pump(), Project.objects.create(name="Cooperative")
+    other.protect(OVER_CURRENT)
+    project.members.create(user=other.owner.user, role="operator")
+    pump.change(project=project.pk)
+    User.objects.filter(pk=other.owner.user.pk).update(is_active=False)
+    pump.change(project=None)
+    other.shows(RUNS, IRMS_R=150)
+    assert other.switched == ["stop"]

@@ -56,6 +56,16 @@ def test_the_row_lists_all_that_blocks_a_start_and_when_the_rest_ends(pump):
     assert pump.row()["may_start_at"] == "2026-07-14T12:05:05+03:00"
 
 
+def test_each_refusal_gives_its_facts_in_details(pump):
+    lockout = pump.owner.call("post", f"{pump.path}/lockouts", {})
+    pump.shows(OFF + THERMAL)
+    locked_out, tripped, resting = (each["details"] for each in pump.row()["blocked_by"])
+    assert locked_out == {"lockouts": [{"id": lockout["id"], "kind": "maintenance", "clears_itself": False}]}
+    assert tripped == {"inputs": ["thermal_relay"]}
+    assert resting == {"may_start_at": "2026-07-14T12:05:05+03:00"}
+    assert pump.ask("start").json()["details"] == locked_out
+
+
 def test_a_report_older_than_65_minutes_makes_the_state_unknown(qapu, pump):
     qapu.clock.shift(65 * 60)
     assert pump.row()["state"] == "running"

@@ -27,7 +27,7 @@ def power_returns(pump, status=OFF, after=600):
     pump.field.run(seconds=REST_AND_SPREAD)
 
 
-def test_by_default_the_owner_is_told_and_the_pump_stays_off(idle):
+def test_by_default_the_owner_is_notified_and_the_pump_stays_off(idle):
     idle.start(duration_sec=6 * HOUR)
     idle.shows(NO_POWER, after=600)
     power_returns(idle)
@@ -141,7 +141,7 @@ def test_two_hours_count_from_the_cut_and_not_from_when_its_packet_arrived(resum
     assert resuming.switched == ["start"]
 
 
-def test_it_resumes_at_most_twice_and_the_owner_is_told_so(cut_off):
+def test_it_resumes_at_most_twice_and_the_owner_is_notified_so(cut_off):
     for _ in range(2):
         power_returns(cut_off)
         cut_off.shows(RUNS)
@@ -178,7 +178,7 @@ def test_switching_the_setting_off_cancels_it(cut_off):
     assert cut_off.switched == ["start"]
 
 
-def test_switching_it_on_does_not_start_a_pump_whose_people_were_told_that_it_stays_off(idle):
+def test_switching_it_on_does_not_start_a_pump_whose_people_were_notified_that_it_stays_off(idle):
     idle.start(duration_sec=6 * HOUR)
     idle.shows(NO_POWER)
     power_returns(idle)

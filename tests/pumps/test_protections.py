@@ -43,7 +43,7 @@ def test_a_pump_that_is_started_at_the_panel_is_stopped_and_locked_out_again(pum
     assert [lockout["kind"] for lockout in pump.lockouts()] == ["alarm"]
 
 
-def test_the_owner_is_told_of_a_stop_that_no_new_trigger_announces(pump):
+def test_the_owner_is_notified_of_a_stop_that_no_new_trigger_announces(pump):
     pump.protect(OVER_CURRENT, cooldown_sec=1800)
     stop_and_release(pump, IRMS_R=150)
     pump.shows(RUNS, IRMS_R=150)
@@ -146,7 +146,7 @@ def test_dry_running_triggers_with_one_dead_current_sensor(pump):
 
 
 @pytest.mark.parametrize(("language", "words"), [("en", "is blind: AT"), ("tr", "kör kaldı: AT")])
-def test_the_owner_is_told_once_that_a_frost_rule_is_blind(idle, language, words):
+def test_the_owner_is_notified_once_that_a_frost_rule_is_blind(idle, language, words):
     idle.owner.call("patch", "/v1/me", {"language": language})
     idle.protect_from("frost", actions=[])
     for seconds in (5, 1800):

@@ -16,7 +16,7 @@ def test_every_pump_is_locked_out_but_no_weather_station(qapu, idle, device, res
     assert idle.refusal("start") == "LOCKED_OUT"
 
 
-def test_staff_are_told_the_backups_time(idle, admin_client, restore):
+def test_staff_are_notified_of_the_backups_time(idle, admin_client, restore):
     assert "2026-07-13 03:00" in restore()
     assert "restored from a backup of 2026-07-13 03:00" in text_of(admin_client)
 

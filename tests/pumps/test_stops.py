@@ -70,7 +70,7 @@ def test_a_packet_from_before_the_request_does_not_settle_it(pump):
     [(ROUNDED, {"IRMS": [110] * 3}), (ROUNDED, {}), (OFF, {"IRMS": [6, 6, 0]}), (NO_POWER, {})],
     ids=["rounded, with current", "rounded", "current on two phases", "without power"],
 )
-def test_a_packet_that_leaves_doubt_does_not_settle_it(unreachable, status, payload):
+def test_a_packet_that_is_inconclusive_does_not_settle_it(unreachable, status, payload):
     unreachable.shows(status, **payload)
     modem_returns(unreachable)
     assert unreachable.switched == ["stop"]
@@ -100,7 +100,7 @@ def test_an_acknowledgement_by_a_pump_that_was_shown_off_settles_it(field, idle)
     assert idle.owner.inbox() == []
 
 
-def test_a_stop_just_after_a_start_is_repeated_and_the_owner_told_when_the_contactor_sticks(field, idle):
+def test_a_stop_just_after_a_start_is_repeated_and_the_owner_notified_when_the_contactor_sticks(field, idle):
     idle.order("start")
     idle.order("stop")
     for _ in range(3):
@@ -166,7 +166,7 @@ def test_a_protections_stop_waits_for_the_modem_although_the_fault_has_ended(pum
 
 
 @pytest.mark.parametrize(("language", "words"), [("en", "could not be reached"), ("tr", "Cihaza ulaşılamadı")])
-def test_the_owner_is_told_of_a_stop_that_does_not_get_through(field, unreachable, language, words):
+def test_the_owner_is_notified_of_a_stop_that_does_not_get_through(field, unreachable, language, words):
     unreachable.owner.call("patch", "/v1/me", {"language": language})
     field.run(minutes=3)
     field.run(minutes=3)

@@ -77,7 +77,7 @@ def test_a_relapse_begins_that_time_again(field, pump):
     assert pump.refusal("start") == "LOCKED_OUT"
 
 
-def test_the_owner_is_told_that_it_will_clear_itself(pump):
+def test_the_owner_is_notified_that_it_will_clear_itself(pump):
     pump.protect(OVER_VOLTAGE)
     pump.shows(RUNS, VRMS_R=260)
     assert "locked out until the supply has been good" in messages(pump.owner)

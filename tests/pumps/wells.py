@@ -34,12 +34,8 @@ def messages(person):
 
 
 class Well(Pump):
-    def post(self, status=RUNS, time=None, **payload):
-        """Hand a packet in, and leave it waiting."""
-        self.qapu.accept(packet(self.id, time or timezone.now(), STATUS=status, **payload), address=self.address)
-
     def shows(self, status=RUNS, *, after=5, age=0, **payload):
-        """So many seconds later a packet arrives, stamped `age` seconds earlier, and Qapu does all that is due."""
+        """`after` seconds later a packet arrives, stamped `age` seconds earlier, and Qapu does all that is due."""
         self.qapu.clock.shift(after)
         self.post(status, ago(age), **payload)
         self.field.run()
@@ -107,21 +103,16 @@ class Well(Pump):
 
 
 class Valley(Field):
-    def add_pump(self, status=RUNS, **fields):
-        pump = Well(self, self.qapu.add_device(**fields), f"127.3.0.{len(self.pumps) + 1}")
-        self.pumps.append(pump)
-        pump.post(status)
-        self._work()
-        return pump
+    pump_class = Well
 
     def run(self, minutes=0, seconds=0):
         self.qapu.clock.shift(timedelta(minutes=minutes, seconds=seconds))
-        self._work()
+        self.work()
         run_due()
         self.call_pumps()
-        self._work()
+        self.work()
 
-    def _work(self):
+    def work(self):
         """Quicker than `Qapu.work`, as it neither closes windows nor sweeps."""
         worker.drain()
         while outbox.services_with_work():

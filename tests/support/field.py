@@ -1,4 +1,4 @@
-"""Pumps that take real calls, each on its own loopback address, and the real sender run a turn at a time."""
+"""Pumps that take real calls, each on its own loopback address, and the real sender polled step by step."""
 
 import json
 import socket
@@ -21,7 +21,7 @@ NAMES = {
     950: "burn",
     999: "restart",
 }
-RUNS, OFF = 15, 14
+RUNS, OFF = 15, 14  # values of STATUS: all three phases are present, with and without the pump running
 
 
 class Pump(Device):
@@ -44,7 +44,8 @@ class Pump(Device):
     def serve(self):
         """`answer` is a code; or None, to hang up without one; or "hold", to keep the caller waiting."""
         with suppress(BlockingIOError):
-            self.held += [self.server.accept()[0]] if self.server else []
+            if self.server:
+                self.held.append(self.server.accept()[0])
         for call in list(self.held):
             with suppress(BlockingIOError):
                 if request := call.recv(512, socket.MSG_DONTWAIT):
@@ -61,8 +62,12 @@ class Pump(Device):
         codes = [json.loads(request.partition(b"\r\n\r\n")[2])["Request"]["Event"] for request in self.requests]
         return [NAMES.get(code, code) for code in codes]
 
-    def say(self, status=RUNS, time=None, **payload):
+    def post(self, status=RUNS, time=None, **payload):
+        """Send a packet, and leave it unprocessed."""
         self.qapu.accept(packet(self.id, time or timezone.now(), STATUS=status, **payload), address=self.address)
+
+    def say(self, status=RUNS, time=None, **payload):
+        self.post(status, time, **payload)
         self.qapu.work()
 
     def ask(self, command, by=None, key=None, **more):
@@ -91,28 +96,35 @@ class Pump(Device):
 
 
 class Field:
+    pump_class = Pump
+
     def __init__(self, qapu, port):
         self.qapu, self.port, self.pumps, self.sender = qapu, port, [], Sender()
 
     def add_pump(self, status=RUNS, **fields):
-        pump = Pump(self, self.qapu.add_device(**fields), f"127.3.0.{len(self.pumps) + 1}")
+        pump = self.pump_class(self, self.qapu.add_device(**fields), f"127.3.0.{len(self.pumps) + 1}")
         self.pumps.append(pump)
-        pump.say(status)
+        pump.post(status)
+        self.work()
         return pump
 
     def run(self, minutes=0, seconds=0):
-        """Let time pass, and then everything happen that is due."""
+        """Let time pass, and then do all that is due."""
         self.qapu.wait(minutes, seconds)
         run_due()
         self.call_pumps()
+        self.work()
+
+    def work(self):
         self.qapu.work()
 
     def call_pumps(self):
         """Run only the sender, until it makes no more progress."""
         quiet = 0
         while quiet < 2:
-            self.sender.next_round, before = 0, self._progress()
-            self.sender.turn(0.002)
+            self.sender.next_reconcile = 0
+            before = self._progress()
+            self.sender.poll(0.002)
             for pump in self.pumps:
                 pump.serve()
             quiet = quiet + 1 if self._progress() == before else 0

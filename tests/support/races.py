@@ -100,26 +100,26 @@ class AdminSite:
 
 
 class Modem:
-    """A device on a loopback address of its own. It refuses calls until it is told to `listen`."""
+    """A device on a loopback address of its own. It refuses calls until `listen` is called."""
 
-    def __init__(self, track):
+    def __init__(self, harness):
         number = next(numbers)
-        self.track, self.id, self.address = track, new_id(), f"127.6.{100 + number // 250}.{1 + number % 250}"
+        self.harness, self.id, self.address = harness, new_id(), f"127.6.{100 + number // 250}.{1 + number % 250}"
         self.path, self.received = f"/v1/devices/{self.id}", []
         self.is_listening, self.is_slow, self.unanswered = False, False, []
-        track.staff.do("POST", "/v1/devices", {"device_id": self.id, "rest_sec": 0})
+        harness.staff.do("POST", "/v1/devices", {"device_id": self.id, "rest_sec": 0})
 
     def listen(self):
         if not self.is_listening:
             self.is_listening = True
-            server = socket.create_server((self.address, self.track.port))
-            self.track.selector.register(server, selectors.EVENT_READ, self._accept)
+            server = socket.create_server((self.address, self.harness.port))
+            self.harness.selector.register(server, selectors.EVENT_READ, self._accept)
 
     def _accept(self, server):
-        self.track.selector.register(server.accept()[0], selectors.EVENT_READ, self._read)
+        self.harness.selector.register(server.accept()[0], selectors.EVENT_READ, self._read)
 
     def _read(self, call):
-        self.track.selector.unregister(call)
+        self.harness.selector.unregister(call)
         self.unanswered.append(call)
         if content := call.recv(512):
             self.received.append(NAMES[json.loads(content.partition(b"\r\n\r\n")[2])["Request"]["Event"]])
@@ -132,13 +132,13 @@ class Modem:
             with self.unanswered.pop() as call, suppress(OSError):
                 call.sendall(b'HTTP/1.1 200 OK\r\n\r\n{"Response":200}')
 
-    def say(self, status=RUNS, amps=50):
+    def report(self, status=RUNS, amps=50):
         body = packet(self.id, ago(0), STATUS=status, IRMS=[amps] * 3, PCB_T=next(numbers) / 1000)
-        return request(f"{self.track.live.url}/", "POST", body, source=self.address)
+        return request(f"{self.harness.live.url}/", "POST", body, source=self.address)
 
 
-class Track:
-    """What the races share. A transaction that logs a marked event waits there, with all its locks, at the gate."""
+class Harness:
+    """What the races share. A transaction that logs an event in `gate_events` waits there, holding all its locks."""
 
     def __init__(self, live, connection):
         self.live, self.connection = live, connection
@@ -164,19 +164,19 @@ class Track:
         for key in list(self.selector.get_map().values()):
             key.fileobj.close()
 
-    def race(self, first, mark, second, *, is_over=lambda: True):
-        """Hold `first` where it logs an event like `mark`, until `second` waits for it or is over."""
+    def race(self, first, event, second, *, is_over=lambda: True):
+        """Hold `first` where it logs an event like `event`, until `second` waits for it or is over."""
         with ThreadPoolExecutor(2) as pool:
             self.sql("SELECT pg_advisory_lock(%s)", GATE)
             try:
-                self.sql("INSERT INTO marks VALUES (%s)", json.dumps(mark))
+                self.sql("INSERT INTO gate_events VALUES (%s)", json.dumps(event))
                 one = pool.submit(first)
                 held = wait_for(lambda: self._waiting_for([self.connection.info.backend_pid]), 30, 0.005)
-                self.sql("DELETE FROM marks")
+                self.sql("DELETE FROM gate_events")
                 other = pool.submit(second)
                 wait_for(lambda: self._waiting_for(held) or (other.done() and is_over()), 30, 0.005)
             finally:
-                self.sql("DELETE FROM marks")
+                self.sql("DELETE FROM gate_events")
                 self.sql("SELECT pg_advisory_unlock(%s)", GATE)
             return one.result(), other.result()
 
@@ -184,7 +184,7 @@ class Track:
         return [pid for (pid,) in self.sql(WAITING_FOR, pids)]
 
     def settle(self):
-        """Until every packet has been through the rules, and every alarm through its steps."""
+        """Wait until every packet has been through the rules, and every alarm through its steps."""
         query = """
             SELECT FROM pipeline_checkpoints
             UNION ALL SELECT FROM outbox WHERE service IN ('action', 'command') AND due_time <= now() LIMIT 1
@@ -193,17 +193,17 @@ class Track:
 
 
 @contextmanager
-def track_of(live):
-    is_marked = "EXISTS (SELECT FROM marks WHERE NEW.envelope @> mark)"
+def open_harness(live):
+    is_gate_event = "EXISTS (SELECT FROM gate_events WHERE NEW.envelope @> pattern)"
     with live.connect() as connection:
-        track = Track(live, connection)
-        track.sql("CREATE TABLE marks (mark jsonb)")
-        thread = threading.Thread(target=track.serve_modems)
+        harness = Harness(live, connection)
+        harness.sql("CREATE TABLE gate_events (pattern jsonb)")
+        thread = threading.Thread(target=harness.serve_modems)
         thread.start()
         try:
-            with trap(track.sql, "event_log", is_marked, WAIT_AT_GATE):
-                yield track
+            with trap(harness.sql, "event_log", is_gate_event, WAIT_AT_GATE):
+                yield harness
         finally:
-            track.is_open = False
+            harness.is_open = False
             thread.join()
-            track.sql("DROP TABLE marks")
+            harness.sql("DROP TABLE gate_events")

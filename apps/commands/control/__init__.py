@@ -1,6 +1,5 @@
-"""Pump control, without Django or a clock.
+"""The rules of pump control, without Django or a clock. docs/operators/pumps.md describes them for users.
 
-`state` is what is wanted of a pump and what it last reported. `changes` records what happens to it: requests, packets,
-answers and handovers. After each of those, `decide` says which commands and notices are due.
-docs/operators/pumps.md describes the same rules for users.
+`state` holds what is wanted of a pump and what it last reported. `changes` records requests, packets, answers and
+handovers in that state. After each change, `Controller.reconcile` asks `decide` which commands and events are due.
 """

@@ -1,32 +1,21 @@
-"""What happens to a pump, written into its state. `decide` draws the consequences."""
+"""Records in a pump's state what happens to it. `decide.decide` then says which commands are due."""
 
 from datetime import datetime, timedelta
 
 import msgspec
 from msgspec.structs import replace
 
-from apps.commands.control.state import (
-    Ending,
-    Fault,
-    Origin,
-    Report,
-    Run,
-    Settings,
-    Start,
-    State,
-    Stop,
-    Supply,
-    Undo,
-)
+from apps.commands.control import state
+from apps.commands.control.state import Ending, Origin, PendingFault, PumpSettings, PumpState, Run, Stop
 from apps.rules.protections import Finding
 from apps.rules.timeliness import TRAVEL_SECONDS
 from apps.telemetry.motor import Motor
 
-REPEATS = 5
+MAX_REPEATS = 5
 REPEAT_AFTER = timedelta(minutes=1)
-REPORT_AFTER_STOP = timedelta(seconds=10)  # a pump that follows reports by itself before then
-SLOW_CLOCK = timedelta(seconds=TRAVEL_SECONDS)  # an error that cannot be told from the network's delay
-LONGEST_UPLOAD = timedelta(seconds=30)  # for which a fault waits for the newer packets that came with it
+REPORT_AFTER_STOP = timedelta(seconds=10)  # A pump that stops sends a packet by itself before then.
+SLOW_CLOCK = timedelta(seconds=TRAVEL_SECONDS)  # A clock this slow looks like the network's delay.
+LONGEST_UPLOAD = timedelta(seconds=30)  # A fault waits this long for the newer packets of its upload.
 
 
 class Packet(msgspec.Struct, gc=False):
@@ -44,13 +33,16 @@ class Packet(msgspec.Struct, gc=False):
 # Requests
 
 
-def request_stop(pump: State, origin: Origin, since: datetime, *, may_resume: bool = False) -> Stop:
-    """A new request begins the repeats anew. It does not put off telling the owner that no stop gets through."""
+def request_stop(pump: PumpState, origin: Origin, since: datetime, *, may_resume: bool = False) -> Stop:
+    """A new request resets the repeats, but does not postpone the warning that no stop gets through."""
     stop = Stop(origin, since, first_since=since)
     if earlier := pump.stop:
-        stop.since, stop.first_since = max(since, earlier.since), earlier.first_since
-        stop.protections, stop.sent_at = earlier.protections, earlier.sent_at
-        stop.told_undelivered, stop.told_not_followed = earlier.told_undelivered, earlier.told_not_followed
+        stop.since = max(since, earlier.since)
+        stop.first_since = earlier.first_since
+        stop.protections = earlier.protections
+        stop.sent_at = earlier.sent_at
+        stop.notified_undelivered = earlier.notified_undelivered
+        stop.notified_not_followed = earlier.notified_not_followed
     pump.stop = stop
     if pump.start:
         pump.start.is_watched, pump.start.is_overtaken = False, True
@@ -59,80 +51,73 @@ def request_stop(pump: State, origin: Origin, since: datetime, *, may_resume: bo
     return stop
 
 
-def request_start(pump: State, settings: Settings, origin: Origin, end: datetime | None) -> None:
-    """A run without an end takes a timed start's at once, as the pump must stop then even if the start is lost."""
+def request_start(pump: PumpState, settings: PumpSettings, origin: Origin, end: datetime | None) -> None:
+    """A run without an end takes the start's end at once, because the pump must stop then even if the start is lost."""
     run = _run_under_way(pump, settings)
     if run and end and not run.ends_at:
         run.ends_at, run.end_origin = end, origin
 
 
-def change_end(pump: State, origin: Origin, end: datetime) -> None:
-    for run in (pump.run, pump.undo and pump.undo.run):
-        if isinstance(run, Run):
+def change_end(pump: PumpState, origin: Origin, end: datetime) -> None:
+    for run in (pump.run, pump.undo.run if pump.undo else None):
+        if run:
             run.ends_at, run.end_origin = end, origin
 
 
-def cancel_resume(pump: State) -> None:
+def cancel_resume(pump: PumpState) -> None:
     if pump.run:
         pump.run.may_resume = False
 
 
-def end_after_start(pump: State, settings: Settings, end: datetime | None) -> datetime | None:
+def end_after_start(pump: PumpState, settings: PumpSettings, end: datetime | None) -> datetime | None:
     """A start never shortens a timed run, and one without a duration leaves its end as it is."""
     run = _run_under_way(pump, settings)
     return max(filter(None, [end, run.ends_at if run else None]), default=None)
 
 
-def _run_under_way(pump: State, settings: Settings) -> Run | None:
-    """The run that a start joins, if it does not begin one."""
+def _run_under_way(pump: PumpState, settings: PumpSettings) -> Run | None:
+    """The run that a start would join, or None if the start would begin a new run."""
     if not pump.run or pump.run.cut_at or (pump.stop and pump.stop.sent_at) or pump.was_last_off(settings):
         return None
     return pump.run
 
 
-# Calls
+# Commands and their answers
 
 
 def start_sent(
-    pump: State,
-    settings: Settings,
-    command_id: int,
-    origin: Origin,
-    end: datetime | None,
-    now: datetime,
-    *,
-    is_protected: bool,
+    pump: PumpState, settings: PumpSettings, start: state.Start, origin: Origin, end: datetime | None
 ) -> None:
-    pump.undo = Undo(pump.run and replace(pump.run), pump.start)
-    run, is_running = _run_under_way(pump, settings), pump.reported(now)
-    if not run and pump.run and pump.run.is_resuming and origin.source == "system":
+    pump.undo = state.BeforeStart(replace(pump.run) if pump.run else None, pump.start)
+    if run := _run_under_way(pump, settings):
+        start.is_followed = bool(pump.reports_running(start.sent_at))
+    elif pump.run and pump.run.is_resuming and origin.source == "system":
         run = pump.run
-        run.cut_at, run.is_resuming, is_running = None, False, False
-    elif not run:
-        run, is_running = Run(started_by=origin.author_id, may_resume=True), False
+        run.cut_at, run.is_resuming = None, False
+    else:
+        run = Run(started_by=origin.author_id, may_resume=True)
     if end and (not run.ends_at or end > run.ends_at):
         run.ends_at, run.end_origin = end, origin
-    pump.run, pump.start = run, Start(command_id, now, is_followed=bool(is_running))
-    if not is_running:
-        pump.starts.commanded = now
-        if is_protected:  # the packet that shows the start may be lost
-            pump.report_at = now + settings.starting_time
-    if pump.stop:  # whatever became of it before, it must come after this start, unless that is delivered
+    pump.run, pump.start = run, start
+    if not start.is_followed:
+        pump.starts.commanded = start.sent_at
+    if pump.stop:  # Unless the device accepts this start, the stop must be sent again after it.
         pump.stop.is_acked, pump.stop.answered_at, pump.stop.protections = False, None, []
 
 
-def start_answered(pump: State, *, is_accepted: bool | None) -> None:
+def start_answered(pump: PumpState, *, is_accepted: bool | None) -> None:
     """`is_accepted` is None if no answer came."""
     if is_accepted and pump.start and not pump.start.is_overtaken:
         pump.stop = None
     if is_accepted is False and pump.undo and not (pump.start and pump.start.is_confirmed):
-        pump.run, pump.start, pump.starts.commanded = pump.undo.run, pump.undo.start, None
+        pump.run, pump.start = pump.undo.run, pump.undo.start
+        pump.starts.commanded = None
         if pump.stop:
             cancel_resume(pump)
     pump.undo = None
 
 
-def stop_sent(pump: State, settings: Settings, now: datetime) -> None:
+def stop_sent(pump: PumpState, settings: PumpSettings, now: datetime) -> None:
     if not (stop := pump.stop):
         return
     stop.sent_at = stop.sent_at or now
@@ -141,12 +126,13 @@ def stop_sent(pump: State, settings: Settings, now: datetime) -> None:
         pump.stopped_at = now
 
 
-def stop_answered(pump: State, settings: Settings, now: datetime, *, is_accepted: bool) -> None:
+def stop_answered(pump: PumpState, settings: PumpSettings, now: datetime, *, is_accepted: bool) -> None:
     if not (stop := pump.stop):
         return
     stop.answered_at, stop.repeat_at = now, None
     if is_accepted:
-        stop.is_acked, stop.is_settled = True, pump.is_off(settings, now)
+        stop.is_acked = True
+        stop.is_settled = pump.is_off(settings, now)
         if stop.wants_report:
             pump.report_at, stop.wants_report = now + REPORT_AFTER_STOP, False
 
@@ -154,46 +140,49 @@ def stop_answered(pump: State, settings: Settings, now: datetime, *, is_accepted
 # Handovers
 
 
-def swap(pump: State, now: datetime) -> None:
-    """Another device is now at the motor. What is wanted stays; what only the old device could say goes."""
+def swap(pump: PumpState, now: datetime) -> None:
+    """Another device is now at the motor. Keep the run and the pending stop, and forget the old device's answers."""
     cancel_resume(pump)
     pump.swapped_at = now
-    pump.phases, pump.supply, pump.heard_at, pump.undo = [], None, None, None
-    if stop := pump.stop:
-        stop.answered_at, stop.is_acked, stop.repeats, stop.wants_report = None, False, 0, True
+    pump.phases = []
+    pump.supply = pump.last_packet_at = pump.undo = None
+    if pump.stop:
+        pump.stop = replace(pump.stop, answered_at=None, is_acked=False, repeats=0, wants_report=True)
 
 
 # Packets
 
 
-def observe(pump: State, packet: Packet, now: datetime) -> None:
-    pump.heard_at = max(packet.received, pump.heard_at or packet.received)
+def observe(pump: PumpState, packet: Packet, now: datetime) -> None:
+    """Record a packet. A protection that it found true goes into `pump.faults`, where `decide._protect` finds it."""
+    pump.last_packet_at = max(packet.received, pump.last_packet_at or packet.received)
     if not packet.is_in_order or (pump.report and packet.received < pump.report.received):
-        pump.is_in_doubt |= bool(packet.motor.is_running)
+        pump.may_be_running |= bool(packet.motor.is_running)
         return
     missing = [name for name in pump.phases if packet.motor.phases.get(name) is False]
     if len(pump.phases) < len(packet.motor.phases):
         pump.phases = sorted({*pump.phases, *(name for name, is_there in packet.motor.phases.items() if is_there)})
     was_off = pump.report is not None and pump.report.is_running is False and not pump.starts.commanded
     if packet.motor.has_state:
-        _note_report(pump, packet, missing)
-    _note_supply(pump, packet, missing)
-    _note_findings(pump, packet, was_off=was_off and not packet.is_start)
+        _record_report(pump, packet, missing)
+    _record_supply(pump, packet, missing)
+    _record_findings(pump, packet, was_off=was_off and not packet.is_start)
     pump.faults_wait_until = now + LONGEST_UPLOAD if pump.faults and not packet.ends_upload else None
-    _plan_report(pump, packet)
+    _schedule_report(pump, packet)
 
 
-def observe_silence(pump: State, findings: list[Finding], trace_id: str, now: datetime) -> None:
-    pump.faults += [Fault(finding, trace_id, now, was_running=False) for finding in findings if finding.is_true]
+def observe_silence(pump: PumpState, findings: list[Finding], trace_id: str, now: datetime) -> None:
+    pump.faults += [PendingFault(each, trace_id, now, was_running=False) for each in findings if each.is_true]
 
 
-def _note_report(pump: State, packet: Packet, missing: list[str]) -> None:
+def _record_report(pump: PumpState, packet: Packet, missing: list[str]) -> None:
     is_running, stop, start = packet.motor.is_running, pump.stop, pump.start
     if is_running is False and pump.report and pump.report.is_running:
         stopped_at = packet.received if packet.is_live else packet.made
         pump.stopped_at = max(stopped_at, pump.stopped_at or stopped_at)
-    pump.report = Report(is_running, packet.made, packet.received, _ending(pump, packet, missing), bool(missing))
-    pump.is_in_doubt = False
+    ending = _ending(pump, packet, missing)
+    pump.report = state.StatusReport(is_running, packet.made, packet.received, ending, has_lost_supply=bool(missing))
+    pump.may_be_running = False
     if stop and packet.received >= stop.since:
         stop.has_new_report = True
     if not is_running:
@@ -205,16 +194,17 @@ def _note_report(pump: State, packet: Packet, missing: list[str]) -> None:
         start.is_followed = True
         start.is_confirmed |= packet.made + SLOW_CLOCK > start.sent_at
     if not stop and packet.is_live and pump.stopped_at and packet.made + SLOW_CLOCK > pump.stopped_at:
-        pump.stopped_at = None  # it was started at the panel, so its rest is over
+        pump.stopped_at = None  # Someone started it at the control panel, so its rest is over.
     if not pump.run and packet.is_live:
         pump.run = Run()
     if pump.run and (not start or start.is_followed):
-        pump.run.has_run, pump.run.cut_at, pump.run.is_resuming = True, None, False
-    if stop and stop.repeats >= REPEATS:
+        pump.run.has_run = True
+        pump.run.cut_at, pump.run.is_resuming = None, False
+    if stop and stop.repeats >= MAX_REPEATS:
         _repeat_stop(stop, packet)
 
 
-def _ending(pump: State, packet: Packet, missing: list[str]) -> Ending:
+def _ending(pump: PumpState, packet: Packet, missing: list[str]) -> Ending:
     if packet.motor.tripped:
         return Ending(packet.motor.tripped[0])
     if missing:
@@ -222,35 +212,35 @@ def _ending(pump: State, packet: Packet, missing: list[str]) -> Ending:
     return Ending.PANEL
 
 
-def _note_supply(pump: State, packet: Packet, missing: list[str]) -> None:
-    of_supply = [finding for finding in packet.findings if finding.is_supply]
-    true = [finding for finding in of_supply if finding.is_true]
-    is_faulty = bool(missing or packet.motor.tripped or true)
-    pump.supply = Supply(packet.made, missing, packet.motor.tripped, true) if is_faulty else None
-    if missing or any(finding.is_unresolved for finding in of_supply):
+def _record_supply(pump: PumpState, packet: Packet, missing: list[str]) -> None:
+    findings = [finding for finding in packet.findings if finding.is_supply]
+    triggered = [finding for finding in findings if finding.is_true]
+    is_faulty = bool(missing or packet.motor.tripped or triggered)
+    pump.supply = state.SupplyFaults(packet.made, missing, packet.motor.tripped, triggered) if is_faulty else None
+    if missing or any(finding.is_unresolved for finding in findings):
         pump.supply_good_since = None
-    elif packet.is_live and not pump.supply_good_since and (packet.motor.phases or any(f.is_clear for f in of_supply)):
+    elif packet.is_live and not pump.supply_good_since and (packet.motor.phases or any(f.is_clear for f in findings)):
         pump.supply_good_since = packet.received
 
 
-def _note_findings(pump: State, packet: Packet, *, was_off: bool) -> None:
+def _record_findings(pump: PumpState, packet: Packet, *, was_off: bool) -> None:
     is_running = packet.motor.is_running
     for finding in packet.findings:
-        # Stopping ends an over-current, so only a pump that runs without its fault shows that to be over.
+        # Stopping ends an over-current, so only a running pump can show that such a fault is over.
         if pump.faults and finding.is_clear and (finding.is_supply or is_running):
             pump.faults = [fault for fault in pump.faults if fault.finding.group_id != finding.group_id]
         if finding.is_true and packet.is_live:
             was_running = is_running or (is_running is None and not was_off)
-            pump.faults.append(Fault(finding, packet.trace_id, packet.received, was_running))
+            pump.faults.append(PendingFault(finding, packet.trace_id, packet.received, was_running))
             if pump.stop and is_running is not False:
                 _repeat_stop(pump.stop, packet)
 
 
-def _plan_report(pump: State, packet: Packet) -> None:
-    """Ask for a packet when a duration or the start's allowance runs out, unless one is no longer needed."""
+def _schedule_report(pump: PumpState, packet: Packet) -> None:
+    """Ask for a packet when a rule's duration or the starting time runs out, unless none is needed any more."""
     is_running = packet.motor.is_running
     waits = [finding.recheck_sec for finding in packet.findings if finding.recheck_sec]
-    is_awaited = pump.stop or pump.starts.commanded  # for a command's sake
+    is_awaited = pump.stop or pump.starts.commanded  # The report will show whether the pump followed a command.
     if waits and packet.is_live and is_running is not False:
         due = packet.received + timedelta(seconds=min(waits))
         pump.report_at = min(due, pump.report_at) if is_awaited and pump.report_at else due
@@ -259,7 +249,7 @@ def _plan_report(pump: State, packet: Packet) -> None:
 
 
 def _repeat_stop(stop: Stop, packet: Packet) -> None:
-    """At once, unless the device answers every stop with such a packet."""
+    """The pump still runs. Repeat the stop at once, but slow down if every stop brings another such packet."""
     if stop.answered_at and packet.is_live and packet.received >= stop.answered_at:
-        is_urgent = packet.is_start or stop.extra_repeats < REPEATS
+        is_urgent = packet.is_start or stop.extra_repeats < MAX_REPEATS
         stop.repeat_at = packet.received if is_urgent else stop.answered_at + REPEAT_AFTER

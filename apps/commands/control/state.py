@@ -1,4 +1,7 @@
-"""What is wanted of a pump, and what it last reported. `State` is stored as JSON, so a new field needs a default."""
+"""What is wanted of a pump, and what it last reported.
+
+`PumpState` is stored as JSON. So a new field needs a default, and a renamed field keeps its key with `field(name=...)`.
+"""
 
 from datetime import datetime, timedelta
 from enum import StrEnum
@@ -8,11 +11,11 @@ import msgspec
 from apps.rules.protections import Finding
 from apps.rules.starts import Starts
 
-FRESH = timedelta(minutes=65)  # two reports of an idle pump, and a little
-STAMP_STEP = timedelta(seconds=1)  # a time stamp is cut to whole seconds
+MAX_REPORT_AGE = timedelta(minutes=65)  # two of an idle pump's reporting intervals, and a margin
+TIMESTAMP_STEP = timedelta(seconds=1)  # Devices cut their time stamps to whole seconds.
 
 
-class Settings(msgspec.Struct, gc=False):
+class PumpSettings(msgspec.Struct, gc=False):
     kind: str
     is_active: bool
     time_zone: str
@@ -22,7 +25,7 @@ class Settings(msgspec.Struct, gc=False):
     rules_may_start: bool
     failed_inputs: list[str]
     rated_amps: float | None
-    spread_sec: int  # its place in the minute over which pumps start again after a power cut
+    spread_sec: int  # After a power cut, pumps resume at different seconds of one minute.
 
     @property
     def rest(self) -> timedelta:
@@ -34,7 +37,7 @@ class Settings(msgspec.Struct, gc=False):
 
 
 class Ending(StrEnum):
-    """What a packet shows of why its pump is off."""
+    """Why a pump is off, as far as its packet shows."""
 
     THERMAL_RELAY = "thermal_relay"
     MOTOR_PROTECTION = "motor_protection"
@@ -51,18 +54,18 @@ class Origin(msgspec.Struct, frozen=True, gc=False):
     trace_id: str
 
 
-class Report(msgspec.Struct, omit_defaults=True, gc=False):
-    """The newest packet that said anything of whether the pump runs."""
+class StatusReport(msgspec.Struct, omit_defaults=True, gc=False):
+    """The newest packet that had information on whether the pump runs."""
 
     is_running: bool | None
-    made: datetime
+    made: datetime  # when the device made the packet
     received: datetime
     ending: Ending = Ending.PANEL
     has_lost_supply: bool = False
 
 
-class Supply(msgspec.Struct, omit_defaults=True, gc=False):
-    """What the newest packet holds against a start."""
+class SupplyFaults(msgspec.Struct, omit_defaults=True, gc=False):
+    """The faults in the newest packet that refuse a start."""
 
     made: datetime
     missing_phases: list[str] = []
@@ -71,57 +74,55 @@ class Supply(msgspec.Struct, omit_defaults=True, gc=False):
 
 
 class Run(msgspec.Struct, omit_defaults=True):
-    started_by: int | None = None  # None for a start at the panel
+    started_by: int | None = None  # None for a start at the control panel
     ends_at: datetime | None = None
     end_origin: Origin | None = None
-    has_run: bool = False  # a packet has shown it running
-    cut_at: datetime | None = None  # since when the supply has interrupted it
+    has_run: bool = False  # A packet has shown the pump running.
+    cut_at: datetime | None = None  # when a loss of supply interrupted the run
     may_resume: bool = False
     is_resuming: bool = False
     resumes: int = 0
 
 
 class Start(msgspec.Struct, omit_defaults=True):
-    """The last start that may have arrived."""
+    """The last start command that may have reached the device."""
 
     command_id: int
     sent_at: datetime
-    is_confirmed: bool = (
-        False  # a packet that was made after it, by a clock that may be a little slow, shows it running
-    )
-    is_followed: bool = False  # one that merely arrived after it does
-    is_watched: bool = True  # whether the pump followed is still to be recorded
-    is_overtaken: bool = False  # a stop has been asked for since
+    is_confirmed: bool = False  # A packet that was made after `sent_at` shows the pump running.
+    is_followed: bool = False  # A packet that arrived after `sent_at`, whenever it was made, shows the pump running.
+    is_watched: bool = True  # `Command.followed` is still to be recorded.
+    is_overtaken: bool = False  # A stop has been requested since.
 
 
-class Undo(msgspec.Struct):
-    """How things stood before the start in flight, in case the device refuses it."""
+class BeforeStart(msgspec.Struct):
+    """What to restore if the device refuses the start that is in flight."""
 
     run: Run | None
     start: Start | None
 
 
 class Stop(msgspec.Struct, omit_defaults=True):
-    """A stop that is not settled."""
+    """A pending stop. Its command is repeated until the stop is settled, that is, until the pump is known to be off."""
 
     origin: Origin
-    since: datetime  # the newest request,
-    first_since: datetime  # and the oldest
-    protections: list[int] = []  # the groups that asked for it
-    has_new_report: bool = False  # a packet has arrived since the request
-    sent_at: datetime | None = None  # when it first may have arrived
+    since: datetime  # the time of the newest request
+    first_since: datetime  # the time of the oldest request
+    protections: list[int] = []  # the ids of the rule groups that requested it
+    has_new_report: bool = False  # A packet has arrived since the request.
+    sent_at: datetime | None = None  # when it may first have reached the device
     answered_at: datetime | None = None
     is_acked: bool = False
-    is_settled: bool = False  # by an answer
-    repeats: int = 0  # by the clock,
-    extra_repeats: int = 0  # and on packets that show the pump running
-    repeat_at: datetime | None = None  # one of the latter is due
+    is_settled: bool = False  # The device acknowledged it while the pump was known to be off.
+    repeats: int = 0  # how often it was repeated because a minute had passed
+    extra_repeats: int = 0  # how often it was repeated because a packet showed the pump running
+    repeat_at: datetime | None = None  # when the next extra repeat is due
     wants_report: bool = True
-    told_undelivered: bool = False
-    told_not_followed: bool = False
+    notified_undelivered: bool = msgspec.field(default=False, name="told_undelivered")
+    notified_not_followed: bool = msgspec.field(default=False, name="told_not_followed")
 
 
-class Fault(msgspec.Struct):
+class PendingFault(msgspec.Struct):
     """A protection that a live packet found true, and that has not been acted on."""
 
     finding: Finding
@@ -130,35 +131,36 @@ class Fault(msgspec.Struct):
     was_running: bool
 
 
-class State(msgspec.Struct, omit_defaults=True):
-    # Wanted
+class PumpState(msgspec.Struct, omit_defaults=True):
+    # What is wanted
     run: Run | None = None
     stop: Stop | None = None
     last_stop_request: datetime | None = None
-    report_at: datetime | None = None  # when to ask for a packet
+    report_at: datetime | None = None  # when to send a `report` command, which asks for a packet
 
-    # Sent
+    # What was sent
     start: Start | None = None
-    undo: Undo | None = None
-    stopped_at: datetime | None = None  # its rest runs from here
+    undo: BeforeStart | None = None
+    stopped_at: datetime | None = None  # The pump's rest time counts from here.
 
-    # Reported
-    report: Report | None = None
-    heard_at: datetime | None = None  # the arrival of the newest packet that was read, of any kind
-    swapped_at: datetime | None = None  # what its device sent before then may have come from a bench
-    is_in_doubt: bool = False  # since the report, a packet that was out of order has said that it runs
+    # What the device reported
+    report: StatusReport | None = None
+    last_packet_at: datetime | None = msgspec.field(default=None, name="heard_at")  # the newest processed arrival
+    swapped_at: datetime | None = None  # Before this time, the device may have been on a test bench.
+    # Since `report`, a packet that came out of order has shown the pump running.
+    may_be_running: bool = msgspec.field(default=False, name="is_in_doubt")
     starts: Starts = msgspec.field(default_factory=Starts)
-    phases: list[str] = []  # those that this device has reported as present
-    supply: Supply | None = None
+    phases: list[str] = []  # the phases that this device has ever reported as present
+    supply: SupplyFaults | None = None
     supply_good_since: datetime | None = None
 
     # Protections
-    faults: list[Fault] = []
-    faults_wait_until: datetime | None = None  # for the rest of their upload
+    faults: list[PendingFault] = []
+    faults_wait_until: datetime | None = None  # A later packet of their upload may show them to be over.
     supply_stops: list[datetime] = []
 
-    def was_last_off(self, settings: Settings) -> bool:
-        """Whether its last report, however old, shows it off, and no start can have taken effect since."""
+    def was_last_off(self, settings: PumpSettings) -> bool:
+        """Whether the last report, however old, shows the pump off, and no start can have taken effect since."""
         if not self.report or self.report.is_running is not False:
             return False
         if not self.start:
@@ -167,17 +169,17 @@ class State(msgspec.Struct, omit_defaults=True):
             return self.report.made >= self.start.sent_at
         return self.report.made > self.start.sent_at + settings.starting_time
 
-    def is_off(self, settings: Settings, now: datetime) -> bool:
-        return self.was_last_off(settings) and not self.is_in_doubt and self.reported(now) is False
+    def is_off(self, settings: PumpSettings, now: datetime) -> bool:
+        return self.was_last_off(settings) and not self.may_be_running and self.reports_running(now) is False
 
-    def reported(self, now: datetime) -> bool | None:
-        """Whether it runs, by its own word."""
-        if self.report and now - self.report.made <= FRESH:
+    def reports_running(self, now: datetime) -> bool | None:
+        """Whether the pump runs according to a recent report, or None if there is none."""
+        if self.report and now - self.report.made <= MAX_REPORT_AGE:
             return self.report.is_running
         return None
 
-    def rested_at(self, settings: Settings, now: datetime) -> datetime | None:
-        """When its rest ends, if it is resting."""
+    def rest_ends_at(self, settings: PumpSettings, now: datetime) -> datetime | None:
+        """Return None unless the pump is resting."""
         if self.stopped_at and now < self.stopped_at + settings.rest:
             return self.stopped_at + settings.rest
         return None

@@ -7,7 +7,7 @@ from django.utils.translation import gettext_lazy as _
 from apps.core.models import Updated
 from apps.devices.models.device import Device, device_reference
 
-EARLIEST = datetime(2019, 1, 1, tzinfo=UTC)  # no reading is older
+EARLIEST = datetime(2019, 1, 1, tzinfo=UTC)  # No reading is older.
 
 
 class DeviceToken(Updated):
@@ -20,12 +20,9 @@ class DeviceToken(Updated):
     class Meta:
         db_table = "device_tokens"
 
-    def __str__(self) -> str:
-        return f"Token of {self.device_id}"
-
 
 class DeviceContact(Updated):
-    """When a device was last heard, duplicates included, and from where."""
+    """When a device last sent a packet, duplicates included, and from which address."""
 
     device = models.OneToOneField(Device, models.CASCADE, primary_key=True, related_name="contact")
     last_seen = models.DateTimeField()
@@ -33,9 +30,6 @@ class DeviceContact(Updated):
 
     class Meta:
         db_table = "device_contacts"
-
-    def __str__(self) -> str:
-        return f"Contact with {self.device_id}"
 
 
 class AddressUse(models.Model):

@@ -23,22 +23,23 @@ def validate_serial(text: str) -> None:
     try:
         serials.checked(text)
     except ValueError as error:
-        raise ValidationError(str(error)) from None
+        raise ValidationError(_(str(error)), code="invalid_device_id") from None
 
 
 def validate_time_zone(name: str) -> None:
     if name not in known_zones() or ("/" not in name and name != "UTC"):  # PostgreSQL takes CET for a fixed offset
-        raise ValidationError(_("This is not a time zone. Use an IANA name, such as Europe/Istanbul."))
+        raise ValidationError(_("This is not a time zone. Use an IANA name, such as Europe/Istanbul."), code="invalid")
 
 
 def validate_ct_ratio(ratio: float) -> None:
     if not 0 < ratio <= 100_000:
-        raise ValidationError(_("A CT ratio is above 0 and at most 100000; a 200/5 transformer has 40."))
+        message = _("A CT ratio is above 0 and at most 100000; a 200/5 transformer has 40.")
+        raise ValidationError(message, code="out_of_range")
 
 
 def validate_max_power(kilowatts: float) -> None:
     if not 0 < kilowatts <= 1_000_000:
-        raise ValidationError(_("The highest power is above 0 and at most 1000000 kW."))
+        raise ValidationError(_("The highest power is above 0 and at most 1000000 kW."), code="out_of_range")
 
 
 def default_time_zone() -> str:
@@ -181,9 +182,8 @@ class Device(Updated):
 
     def clean(self) -> None:
         if self._state.adding and not self.is_simulated and Device.objects.filter(is_simulated=True).exists():
-            raise ValidationError(
-                _("This home holds simulated devices, and real ones never join them; set another QAPU_HOME.")
-            )
+            message = _("This home holds simulated devices, and real ones never join them; set another QAPU_HOME.")
+            raise ValidationError(message, code="simulated_home")
 
     @property
     def zone(self) -> ZoneInfo:
@@ -191,7 +191,7 @@ class Device(Updated):
 
 
 def device_reference() -> "models.ForeignKey[Device, Device]":
-    """A key for tables that every packet writes. Devices are never deleted, so it goes unchecked."""
+    """A foreign key for tables that every packet writes. Devices are never deleted, so it needs no constraint."""
     return models.ForeignKey(
         Device, models.DO_NOTHING, verbose_name=_("device"), db_constraint=False, db_index=False, related_name="+"
     )

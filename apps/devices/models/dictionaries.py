@@ -1,13 +1,11 @@
-from typing import Any
-
 from django.contrib.postgres.fields import ArrayField
-from django.core.exceptions import ValidationError
 from django.core.validators import RegexValidator
 from django.db import models
 from django.utils.translation import gettext_lazy as _
 
 from apps.core.models import Updated
 from apps.devices import versions
+from apps.devices.field_errors import field_error
 
 
 class Named(Updated):
@@ -94,13 +92,13 @@ class EquipmentType(Updated):
     def __str__(self) -> str:
         return str(_(self.name.replace("_", " ")))
 
-    def check_values(self, values: Any, field: str) -> None:
+    def check_values(self, values: object, field: str) -> None:
         if not isinstance(values, dict) or not values.keys() <= set(self.nameplate_fields):
             names = ", ".join(self.nameplate_fields)
-            raise ValidationError({field: _("A {type} has only {names}.").format(type=self, names=names)})
+            raise field_error(field, _("A {type} has only {names}.").format(type=self, names=names), code="unknown_key")
         for name, value in values.items():
             if type(value) not in (int, float) or not 0 < value < 1e9:
-                raise ValidationError({field: _("{} must be a number above 0.").format(name)})
+                raise field_error(field, _("{} must be a number above 0.").format(name), code="out_of_range")
 
 
 class DeviceKind(models.TextChoices):

@@ -6,7 +6,7 @@ from apps.core.models import Created, Updated
 from apps.devices.models.device import Device
 
 
-def one_open(field: str, table: str) -> models.UniqueConstraint:
+def unique_while_open(field: str, table: str) -> models.UniqueConstraint:
     return models.UniqueConstraint(fields=[field], condition=models.Q(end_time=None), name=f"{table}_open_{field}")
 
 
@@ -95,7 +95,10 @@ class ModemAssignment(Assignment):
 
     class Meta:
         db_table = "modem_assignments"
-        constraints = [one_open("device", "modem_assignments"), one_open("modem", "modem_assignments")]
+        constraints = [
+            unique_while_open("device", "modem_assignments"),
+            unique_while_open("modem", "modem_assignments"),
+        ]
 
 
 class SimAssignment(Assignment):
@@ -106,7 +109,7 @@ class SimAssignment(Assignment):
     class Meta:
         db_table = "sim_assignments"
         verbose_name = "SIM assignment"
-        constraints = [one_open("device", "sim_assignments"), one_open("sim", "sim_assignments")]
+        constraints = [unique_while_open("device", "sim_assignments"), unique_while_open("sim", "sim_assignments")]
 
 
 class FirmwareAssignment(Assignment):
@@ -116,7 +119,7 @@ class FirmwareAssignment(Assignment):
 
     class Meta:
         db_table = "firmware_assignments"
-        constraints = [one_open("device", "firmware_assignments")]
+        constraints = [unique_while_open("device", "firmware_assignments")]
 
 
 class InventoryReport(Updated):
@@ -129,6 +132,3 @@ class InventoryReport(Updated):
 
     class Meta:
         db_table = "inventory_reports"
-
-    def __str__(self) -> str:
-        return f"Inventory of {self.device_id}"

@@ -1,21 +1,22 @@
+from collections.abc import Callable
 from typing import Any
 from zoneinfo import ZoneInfo
 
 from django.conf import settings
-from django.core.exceptions import ValidationError
 from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models, transaction
 from django.utils.translation import gettext_lazy as _
 
 from apps.core.models import Updated
 from apps.core.validators import finite
+from apps.devices.field_errors import field_error
 from apps.devices.models.device import Device, validate_ct_ratio
 from apps.devices.models.dictionaries import District, EquipmentType, ManufacturerModel, Province
 
 MOTOR, CURRENT_TRANSFORMER = "motor", "current_transformer"
 
 
-def within(limit: int) -> list[Any]:
+def within(limit: int) -> list[Callable[[float], None]]:
     return [MinValueValidator(-limit), MaxValueValidator(limit), finite]
 
 
@@ -40,7 +41,7 @@ class Site(Updated):
 
     def clean(self) -> None:
         if self.district and self.district.province_id != self.province_id:
-            raise ValidationError({"district": _("This district is not in that province.")})
+            raise field_error("district", _("This district is not in that province."), code="wrong_province")
 
 
 class Placement(Updated):
@@ -66,7 +67,7 @@ class Placement(Updated):
 
     @property
     def zone(self) -> ZoneInfo:
-        """What its energy is priced in, so that no later owner can change a past bill."""
+        """The time zone for pricing its energy. It is fixed when the device leaves, so no past bill can change."""
         return ZoneInfo(self.time_zone or self.device.time_zone)
 
 
@@ -119,12 +120,13 @@ class Equipment(Updated):
             return
         self.type.check_values(self.nameplate, "nameplate")
         if self.model and self.model.equipment_type_id != self.type_id:
-            raise ValidationError({"model": _("This is not a model of a {}.").format(self.type)})
+            raise field_error("model", _("This is not a model of a {}.").format(self.type), code="wrong_type")
         if self.device and not self.site.placements.filter(device=self.device, end_time=None).exists():
-            raise ValidationError({"device": _("This device is not at that site.")})
+            raise field_error("device", _("This device is not at that site."), code="not_at_site")
         if self.device and self.device.equipment.filter(type=self.type).exclude(pk=self.pk).exists():
-            raise ValidationError({"device": _("This device already measures a {}.").format(self.type)})
+            raise field_error("device", _("This device already measures a {}.").format(self.type), code="unique")
         if self.type_id == CURRENT_TRANSFORMER:
             if not {"primary_a", "secondary_a"} <= self.values.keys():
-                raise ValidationError({"nameplate": _("A current transformer needs primary_a and secondary_a.")})
+                message = _("A current transformer needs primary_a and secondary_a.")
+                raise field_error("nameplate", message, code="required")
             validate_ct_ratio(self.ratio)

@@ -1,7 +1,6 @@
 import json
 import secrets
 from argparse import ArgumentParser
-from typing import Any
 
 from django.conf import settings
 from django.core.exceptions import ValidationError
@@ -34,7 +33,7 @@ class Command(BaseCommand):
         parser.add_argument("--energy-mode", choices=EnergyMode.values)
 
     @transaction.atomic
-    def handle(self, *args: Any, device_id: str | None, **options: Any) -> None:
+    def handle(self, *args: str, device_id: str | None, **options: object) -> None:
         fields = {name: options[name] for name in ("name", "time_zone", "ct_ratio", "energy_mode")}
         device = Device(
             device_id=(device_id or serials.from_number(secrets.randbits(48))).strip().upper(),

@@ -1,6 +1,5 @@
 from argparse import ArgumentParser
 from datetime import timedelta
-from typing import Any
 
 from django.core.management import BaseCommand, CommandError
 
@@ -16,7 +15,7 @@ class Command(BaseCommand):
         parser.add_argument("device_id")
         parser.add_argument("--overlap-hours", type=float, default=0, help="how long the old token outlives a rotation")
 
-    def handle(self, *args: Any, action: str, device_id: str, overlap_hours: float, **options: Any) -> None:
+    def handle(self, *args: str, action: str, device_id: str, overlap_hours: float, **options: object) -> None:
         device = find_device(device_id)
         has_token = tokens.valid().filter(device=device).exists()
         if action == "issue" and has_token:
