@@ -25,9 +25,8 @@ def _rules(share: float, device: Device) -> presets.Rules:
 
 
 presets.TEMPLATES["reactive_energy"] = presets.Template(
-    "Reactive energy near its limit",
-    "Reaktif enerji sınıra yakın",
-    "the share of the tariff's limits, in %",
+    _("Reactive energy near its limit"),
+    _("the share of the tariff's limits, in %"),
     90,
     _rules,
 )

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from django.core.exceptions import ValidationError
 from django.db import transaction
+from django.utils import translation
 from django.utils.functional import Promise
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
@@ -19,8 +20,7 @@ Rules = list[dict[str, object]]
 
 @dataclass(frozen=True)
 class Template:
-    english: str
-    turkish: str
+    name: str | Promise
     limit_meaning: str | Promise  # empty if it takes no limit
     default_limit: float | None
     rules: Callable[[float, Device], Rules]
@@ -28,7 +28,8 @@ class Template:
     limit_of: Callable[[Device], float | None] = lambda _device: None  # used if there is no default limit
 
     def title(self, language: str) -> str:
-        return self.turkish if language == "tr" else self.english
+        with translation.override(language):
+            return str(self.name)
 
     def rules_for(self, device: Device, limit: float | None) -> Rules:
         if limit is None:
@@ -70,62 +71,52 @@ CURRENTS = ["IRMS_R", "IRMS_S", "IRMS_T"]
 # The voltage limits are 230 V ± 10%, as in EN 50160.
 TEMPLATES = {
     "over_voltage": Template(
-        "Over-voltage",
-        "Yüksek gerilim",
+        _("Over-voltage"),
         _("the highest phase voltage, in V"),
         253,
         lambda volts, _device: compare(VOLTAGES, ">", volts, volts * 0.98),
     ),
     "under_voltage": Template(
-        "Under-voltage",
-        "Düşük gerilim",
+        _("Under-voltage"),
         _("the lowest phase voltage, in V"),
         207,
         lambda volts, _device: after_start(compare(VOLTAGES, "<", volts, volts * 1.02)),
     ),
-    "lost_phase": Template(
-        "Lost phase", "Faz kaybı", "", None, lambda _limit, _device: [_bit(bit, 0) for bit in (1, 2, 3)]
-    ),
+    "lost_phase": Template(_("Lost phase"), "", None, lambda _limit, _device: [_bit(bit, 0) for bit in (1, 2, 3)]),
     "imbalance": Template(
-        "Voltage imbalance",
-        "Gerilim dengesizliği",
+        _("Voltage imbalance"),
         _("the highest imbalance, in %"),
         4,  # of the phase voltages, which is about 2% of the line voltages by which NEMA rates motors
         lambda percent, _device: compare(["VRMS_IMB"], ">", percent, percent * 0.8),
     ),
     "over_current": Template(
-        "Over-current",
-        "Aşırı akım",
+        _("Over-current"),
         _("the highest phase current, in A, or the motor's nameplate"),
         None,
         lambda amps, _device: after_start(compare(CURRENTS, ">", amps, amps * 0.95)),
         limit_of=_overload,
     ),
     "dry_running": Template(
-        "Dry running",
-        "Kuru çalışma",
+        _("Dry running"),
         _("the current in A below which the running pump lifts no water"),
         None,
         lambda amps, _device: [_bit(0, 1), *after_start(compare(["IRMS_A"], "<", amps, amps * 1.05))],
         match_type="all",
     ),
     "frost": Template(
-        "Frost",
-        "Don tehlikesi",
+        _("Frost"),
         _("the lowest air temperature, in °C"),
         2,
         lambda degrees, _device: compare(["AT"], "<", degrees, degrees + 1),
     ),
     "low_battery": Template(
-        "Low battery",
-        "Düşük pil",
+        _("Low battery"),
         _("the lowest charge, in %"),
         20,
         lambda percent, _device: compare(["B_SOC"], "<", percent, percent + 10),
     ),
     "silence": Template(
-        "Silence",
-        "Cihaz sessiz",
+        _("Silence"),
         _("the longest silence, in seconds"),
         3900,
         lambda seconds, _device: [{"kind": "silence", "operator": ">=", "threshold": seconds}],
