@@ -11,12 +11,14 @@ from apps.core import locks
 class Held(threading.local):
     def __init__(self):
         self.keys = set()  # (lock, number or primary key)
+        self.at_block_start = {}  # by the depth of the atomic block
 
 
 def watch(monkeypatch):
     """Returns a list, to which each violation is added."""
     violations, held = [], Held()
-    hold, hold_rows, leave_block = locks.hold, locks.hold_rows, transaction.Atomic.__exit__
+    hold, hold_rows = locks.hold, locks.hold_rows
+    enter_block, leave_block = transaction.Atomic.__enter__, transaction.Atomic.__exit__
 
     def note(lock, keys):
         new = {(lock, key) for key in keys} - held.keys
@@ -40,12 +42,19 @@ def watch(monkeypatch):
         note(lock, keys)
         return locked
 
-    def watched_exit(block, *arguments):
+    def watched_enter(block):
+        enter_block(block)
+        held.at_block_start[len(connection.atomic_blocks)] = set(held.keys)
+
+    def watched_exit(block, exception_type, *arguments):
         if all(outer._from_testcase for outer in connection.atomic_blocks[:-1]):
             held.keys = set()
-        return leave_block(block, *arguments)
+        elif exception_type and block.savepoint:  # Rolling back to a savepoint frees the locks taken after it.
+            held.keys = held.at_block_start[len(connection.atomic_blocks)]
+        return leave_block(block, exception_type, *arguments)
 
     monkeypatch.setattr(locks, "hold", watched_hold)
     monkeypatch.setattr(locks, "hold_rows", watched_hold_rows)
+    monkeypatch.setattr(transaction.Atomic, "__enter__", watched_enter)
     monkeypatch.setattr(transaction.Atomic, "__exit__", watched_exit)
     return violations
