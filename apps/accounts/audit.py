@@ -63,7 +63,7 @@ def _has_changed_something(request: HttpRequest, response: HttpResponse) -> bool
     return not request.path.endswith("/preview")
 
 
-def concerns(request: object, *device_ids: str) -> None:
+def add_devices(request: object, *device_ids: str) -> None:
     """Record this request's change, if it makes one, in these devices' trails. The request is Django's or DRF's."""
     django_request = getattr(request, "_request", request)
     vars(django_request).setdefault("audited_devices", set()).update(device_ids)
@@ -74,11 +74,11 @@ def _record_change(request: HttpRequest, response: HttpResponse) -> None:
     sent = getattr(request, "parsed_body", {})
     if request.path.startswith("/admin/"):
         sent = dict(request.POST.lists())
-        concerns(request, *request.POST.getlist("device"), *request.POST.getlist("devices"))
+        add_devices(request, *request.POST.getlist("device"), *request.POST.getlist("devices"))
     if request.path.startswith("/admin/devices/device/"):
-        concerns(request, *request.POST.getlist("_selected_action"))
+        add_devices(request, *request.POST.getlist("_selected_action"))
         if "object_id" in url_arguments:
-            concerns(request, url_arguments["object_id"])
+            add_devices(request, url_arguments["object_id"])
     if isinstance(sent, dict):
         is_private = request.path.startswith(PRIVATE_PATHS)
         sent = sent | {name: HIDDEN for name in sent if is_private or name in DEVICE_LISTS}

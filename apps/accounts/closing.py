@@ -10,7 +10,7 @@ from apps.core.publishing import publish
 
 
 @transaction.atomic
-def close(user: User) -> None:
+def close_account(user: User) -> None:
     AuthToken.objects.filter(user=user).delete()
     user.memberships.all().delete()
     user.username = f"(deleted {user.pk})"

@@ -13,7 +13,7 @@ from apps.core.envelope import Conflict
 
 
 def projects_of(user: User, *, to_manage: bool = False) -> QuerySet[Project]:
-    if staff.is_unlimited(user, "accounts.change_project" if to_manage else "accounts.view_project"):
+    if staff.has_unlimited_access(user, "accounts.change_project" if to_manage else "accounts.view_project"):
         return Project.objects.all()
     memberships = Membership.objects.filter(user=user, user__is_active=True)
     if to_manage:

@@ -13,7 +13,7 @@ def is_superuser(user: User) -> bool:
     return user.pk == SYSTEM_ID or (user.is_active and user.is_staff and user.is_superuser)
 
 
-def holds(user: User, *permissions: str) -> bool:
+def has_permissions(user: User, *permissions: str) -> bool:
     """Whether the user is staff with all these permissions. If none is named, only a superuser passes."""
     if is_superuser(user):
         return True
@@ -23,33 +23,33 @@ def holds(user: User, *permissions: str) -> bool:
     return all(user.has_perm(name) or user.has_perm(name.replace(".view_", ".change_")) for name in permissions)
 
 
-def holds_view(user: User, model: type[Model]) -> bool:
-    return holds(user, f"{model._meta.app_label}.view_{model._meta.model_name}")
+def has_view_permission(user: User, model: type[Model]) -> bool:
+    return has_permissions(user, f"{model._meta.app_label}.view_{model._meta.model_name}")
 
 
 def may(user: User, permission: str) -> bool:
     """Like `holds`, but false in an API request whose route the user may not call as staff."""
-    return user.acts_as_staff is not False and holds(user, permission)
+    return user.acts_as_staff is not False and has_permissions(user, permission)
 
 
 def may_view(user: User, model: type[Model]) -> bool:
     """Like `holds_view`, but false in an API request whose route the user may not call as staff."""
-    return user.acts_as_staff is not False and holds_view(user, model)
+    return user.acts_as_staff is not False and has_view_permission(user, model)
 
 
-def is_unlimited(user: User, *permissions: str) -> bool:
+def has_unlimited_access(user: User, *permissions: str) -> bool:
     """Whether the user has access to other people's data.
 
     During an API request, the permissions that its route declares decide that. Elsewhere the given permissions do.
     """
     if user.acts_as_staff is None:
-        return holds(user, *permissions)
+        return has_permissions(user, *permissions)
     return user.acts_as_staff
 
 
 def sees_all(user: User, model: type[Model]) -> bool:
     """Whether the user may read every row of the model, and not only their own."""
-    return is_unlimited(user) or may_view(user, model)
+    return has_unlimited_access(user) or may_view(user, model)
 
 
 def may_give_role(giver: User, receiver: User) -> bool:

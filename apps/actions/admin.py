@@ -13,7 +13,7 @@ from apps.actions.models import MAX_STEPS, Alarm, Step, StepRun
 from apps.commands.models import CommandType
 from apps.core.admin_base import FixedChoicesFilter, RecordAdmin
 from apps.devices import access
-from apps.notifications.channels import CARRIERS
+from apps.notifications.channels import BACKENDS
 from apps.rules.admin.groups import RuleGroupAdmin
 
 
@@ -54,7 +54,7 @@ class StepInline(StackedInline):
 
     def formfield_for_choice_field(self, db_field: Field, request: HttpRequest, **kwargs: object) -> forms.Field | None:
         if db_field.name == "channel":
-            unconfigured = {name for name, carrier in CARRIERS.items() if not carrier.is_configured}
+            unconfigured = {name for name, backend in BACKENDS.items() if not backend.is_configured}
             kwargs["choices"] = [
                 (name, _("%s (not configured)") % label if name in unconfigured else label)
                 for name, label in db_field.get_choices()
@@ -88,7 +88,7 @@ class StateFilter(FixedChoicesFilter):
 
     def queryset(self, request: HttpRequest, queryset: QuerySet[Alarm]) -> QuerySet[Alarm]:
         if self.value() and request.user.is_authenticated:
-            queryset &= alarms.still_open(request.user)
+            queryset &= alarms.open_alarms(request.user)
         return queryset.filter(acknowledge_time=None) if self.value() == "unacknowledged" else queryset
 
 

@@ -44,7 +44,7 @@ def steps_of(alarm: Alarm) -> list[Step]:
 def record_protection(alarm: Alarm, trace_id: str) -> None:
     """Record whether pump control stopped or locked out the pump for the packet or silence that triggered the alarm."""
     stop = Command.objects.filter(device=alarm.device_id, command=STOP, trace_id=trace_id).order_by("id").first()
-    is_locked_out = lockouts.of_device(alarm.device_id).filter(kind=Lockout.Kind.ALARM).exists()
+    is_locked_out = lockouts.open_for_device(alarm.device_id).filter(kind=Lockout.Kind.ALARM).exists()
     alarm.stop_command = stop or alarm.stop_command
     alarm.protected_pump |= bool(stop) or is_locked_out
     alarm.save()
@@ -110,7 +110,7 @@ def close(alarm: Alarm) -> None:
             queueing.request(alarm.device, stop, system, Source.RULE)
 
 
-def still_open(user: User) -> QuerySet[Alarm]:
+def open_alarms(user: User) -> QuerySet[Alarm]:
     """The user's open alarms, except those whose group no longer watches the device, which would never reset."""
     is_bound = Exists(RuleGroup.objects.filter(pk=OuterRef("group"), stations__device=OuterRef("device")))
     is_watched = Q(is_bound) | Q(group__all_devices=True) | Q(group__project=F("device__project"))

@@ -41,7 +41,7 @@ def alarm_fields(alarm: Alarm, event: GroupChanged, *, is_reset: bool) -> dict[s
 def describe_protection(device_id: str, *, is_stopping: bool) -> str:
     """What a protection has done to the pump, as far as that is still true."""
     sentences = [_("The pump is being stopped.")] if is_stopping else []
-    lockout = lockouts.of_device(device_id).filter(kind=Lockout.Kind.ALARM).first()
+    lockout = lockouts.open_for_device(device_id).filter(kind=Lockout.Kind.ALARM).first()
     if lockout and lockout.clears_itself:
         sentences.append(_("The pump is locked out until the supply has been good for its rest time."))
     elif lockout:

@@ -62,7 +62,7 @@ class IdempotentView(APIView):
         if not self.request.user.is_authenticated:
             return
         user = user_of(self.request)
-        if reply.was_for_staff and not staff.is_unlimited(user):
+        if reply.was_for_staff and not staff.has_unlimited_access(user):
             raise PermissionDenied(permissions.IsStaff.message)
         check_devices_visible(user, reply.device_ids, reply.time)
         if "site_id" in self.kwargs:
@@ -105,7 +105,7 @@ class IdempotentView(APIView):
             self.request.LANGUAGE_CODE,
             timezone.now(),
             device_ids,
-            was_for_staff=owner is not None and staff.is_unlimited(owner),
+            was_for_staff=owner is not None and staff.has_unlimited_access(owner),
         )
 
 

@@ -36,7 +36,7 @@ def find_device(request: Request, device_id: str, roles: list[str] = access.EVER
         if roles == access.OWNER:
             raise PermissionDenied(_("Only the device's owner may do this."))
         raise PermissionDenied(_("Only its owner and operators may do this."))
-    audit.concerns(request, device.pk)
+    audit.add_devices(request, device.pk)
     return device
 
 

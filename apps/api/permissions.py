@@ -90,7 +90,7 @@ def apply_staff_permissions(request: Request) -> None:
     if not request.user.is_staff:
         return
     user = copy.copy(user_of(request))  # the decision must not outlive the request
-    user.acts_as_staff = staff.holds(user, *needed_for(request))
+    user.acts_as_staff = staff.has_permissions(user, *needed_for(request))
     request.user = user
 
 
@@ -105,12 +105,12 @@ class IsStaff(BasePermission):
     message = _("Only staff with the permission for it may do this.")
 
     def has_permission(self, request: Request, view: object) -> bool:
-        return request.user.is_authenticated and staff.is_unlimited(user_of(request))
+        return request.user.is_authenticated and staff.has_unlimited_access(user_of(request))
 
 
 def refuse_if_visible(user: User, model: type[Model], *keys: object) -> None:
     """Call this before answering that rows do not exist. Staff who can see them on another route get a 403 instead."""
-    if user.acts_as_staff is not False or not staff.holds_view(user, model):
+    if user.acts_as_staff is not False or not staff.has_view_permission(user, model):
         return
     if model._default_manager.filter(pk__in=keys).count() == len(keys):
         raise PermissionDenied(_("Your staff permissions let you see this, but not do this."))

@@ -10,7 +10,7 @@ from django.db.models import Exists, F, OuterRef, QuerySet, Subquery
 from django.utils import timezone
 
 from apps.accounts.models import User
-from apps.actions.alarms import still_open
+from apps.actions.alarms import open_alarms
 from apps.api import errors
 from apps.commands import overview
 from apps.commands.models import Lockout
@@ -44,17 +44,17 @@ def complete(rows: Sequence[dict[str, Any]], user: User, variables: Collection[s
     device_ids = [row["device_id"] for row in rows]
     now = timezone.now()
     newest = latest.load(device_ids, variables)
-    pumps = overview.of(device_ids, now)
+    pumps = overview.describe_pumps(device_ids, now)
     alarms = defaultdict(list)
-    open_alarms = still_open(user).filter(device__in=device_ids).order_by("-id")
-    for device_id, *alarm in open_alarms.values_list("device_id", "id", "name", "time", "acknowledge_time"):
+    triggered = open_alarms(user).filter(device__in=device_ids).order_by("-id")
+    for device_id, *alarm in triggered.values_list("device_id", "id", "name", "time", "acknowledge_time"):
         alarms[device_id].append(dict(zip(("id", "name", "time", "acknowledge_time"), alarm, strict=True)))
 
     for row in rows:
         device_id = row["device_id"]
         zone = ZoneInfo(row["time_zone"])
         pump = pumps.get(device_id)
-        since = None if access.is_unlimited(user) else row["owned_since"]
+        since = None if access.has_unlimited_access(user) else row["owned_since"]
         row["role"] = access.role_of(user, row.pop("own_role"), row.pop("project_role"))
         row["state"] = _connection_state(row["last_seen"], now)
         for name in ("last_seen", "owned_since"):
@@ -71,7 +71,7 @@ def complete(rows: Sequence[dict[str, Any]], user: User, variables: Collection[s
 def _connection_state(last_seen: datetime | None, now: datetime) -> str:
     if not last_seen:
         return "never_seen"
-    return "online" if now - last_seen <= addresses.FRESH else "silent"
+    return "online" if now - last_seen <= addresses.MAX_ADDRESS_AGE else "silent"
 
 
 def describe_values(entries: latest.Latest, zone: ZoneInfo, since: datetime | None) -> dict[str, dict[str, object]]:

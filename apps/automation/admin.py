@@ -29,7 +29,7 @@ class NewAutomationForm(AutomationForm):
     def clean(self) -> None:
         super().clean()
         if device := self.cleaned_data.get("device"):
-            (self.instance.station,) = stations.of([device.pk])
+            (self.instance.station,) = stations.get_or_create([device.pk])
 
 
 @admin.register(Automation)

@@ -51,7 +51,7 @@ def _run_next(due: QuerySet[Automation], now: datetime, station_id: int) -> bool
 
 def _waits_for_burn(automation: Automation, lateness: timedelta) -> bool:
     """New firmware takes a minute or two, which must not cost a night's irrigation."""
-    burns = lockouts.of_device(automation.device_id).filter(kind=Lockout.Kind.BURN)
+    burns = lockouts.open_for_device(automation.device_id).filter(kind=Lockout.Kind.BURN)
     return automation.command_id == START and lateness < MAX_LATENESS - timedelta(minutes=1) and burns.exists()
 
 

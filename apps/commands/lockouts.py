@@ -19,7 +19,7 @@ from apps.devices.models import Device, DeviceKind
 STAFF_ONLY = (Lockout.Kind.BURN, Lockout.Kind.SIM_CHANGE, Lockout.Kind.RESTORE)
 
 
-def of_device(device_id: str) -> QuerySet[Lockout]:
+def open_for_device(device_id: str) -> QuerySet[Lockout]:
     """Return the device's lock-outs that have not been cleared."""
     return Lockout.objects.filter(station__device=device_id, clear_time=None)
 
@@ -38,7 +38,7 @@ def add(device_id: str, kind: Lockout.Kind, note: str = "", trace_id: str = "") 
 
 def clear(lockout: Lockout, by: User) -> None:
     with pumps.locked_one(lockout.device_id) as pump:
-        if not access.is_unlimited(by, "commands.change_lockout"):
+        if not access.has_unlimited_access(by, "commands.change_lockout"):
             if lockout.kind in STAFF_ONLY:
                 raise Refused(Reason.FORBIDDEN, _("Staff clear this kind of lock-out."))
             if not access.may_command(by, lockout.device_id):
@@ -78,11 +78,11 @@ def after_restore(backup_time: datetime) -> int:
     return len(controllers)
 
 
-def of_restore() -> QuerySet[Lockout]:
+def open_after_restore() -> QuerySet[Lockout]:
     return Lockout.objects.filter(kind=Lockout.Kind.RESTORE, clear_time=None)
 
 
 def release_fleet(by: int = SYSTEM_ID) -> int:
-    device_ids = list(of_restore().values_list("station__device", flat=True))
+    device_ids = list(open_after_restore().values_list("station__device", flat=True))
     clear_kind(device_ids, Lockout.Kind.RESTORE, by)
     return len(device_ids)

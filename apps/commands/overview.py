@@ -31,7 +31,7 @@ class Overview:
         return STATES[self.is_running]
 
 
-def of(device_ids: Collection[str], now: datetime) -> dict[str, Overview]:
+def describe_pumps(device_ids: Collection[str], now: datetime) -> dict[str, Overview]:
     """Weather stations are left out."""
     found = [pump for pump in pumps.read(device_ids).values() if not pump.is_weather_station]
     groups = safety.load_supply_groups(found)

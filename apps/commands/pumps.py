@@ -32,16 +32,7 @@ LOAD = """
     LEFT JOIN device_contacts c USING (device_id)
     WHERE d.device_id = ANY(%s)
 """
-COLUMNS = {
-    "station_id": "int8",
-    "state": "jsonb",
-    "is_running": "bool",
-    "report_time": "timestamptz",
-    "stop_since": "timestamptz",
-    "due_time": "timestamptz",
-    "call_time": "timestamptz",
-    "call_failures": "int4",
-}
+COLUMNS = ["station_id", "state", "is_running", "report_time", "stop_since", "due_time", "call_time", "call_failures"]
 UPDATE_COMMANDS = """
     UPDATE commands c SET status = n.status, reason = n.reason, sends = n.sends, sent_time = n.sent_time,
         duration_sec = n.duration_sec, expire_time = n.expire_time, update_time = %s

@@ -48,7 +48,7 @@ def context(device: Device, query: QueryDict, *, with_alarms: bool) -> dict[str,
     chosen = query.get("variable", "")
     if chosen not in newest:
         chosen = ""
-    pump = overview.of([device.pk], timezone.now()).get(device.pk)
+    pump = overview.describe_pumps([device.pk], timezone.now()).get(device.pk)
     return {
         "device": device,
         "owner": ownership.owner_of(device),
@@ -58,12 +58,12 @@ def context(device: Device, query: QueryDict, *, with_alarms: bool) -> dict[str,
         "pump": pump,
         "obstacles": [each for each in (pump.blocked_by if pump else []) if each.reason not in SHOWN_SEPARATELY],
         "connection": connectivity.of_device(device),
-        "lockouts": lockouts.of_device(device.pk),
+        "lockouts": lockouts.open_for_device(device.pk),
         "has_ledger": Head.objects.filter(device=device).exists(),
         "headlines": [(label, values[name]) for name, label in HEADLINES.items() if name in values],
         "values": values,
         "status": dictionary.set_bits(device, int(newest["STATUS"][1])) if "STATUS" in newest else [],
-        "faults": latest.standing_faults(device.pk, newest),
+        "faults": latest.current_faults(device.pk, newest),
         "day_ranges": DAY_RANGES,
         "days": days,
         "chosen": chosen,

@@ -79,13 +79,13 @@ def _pipeline_tiles(now: datetime) -> list[Tile]:
         Tile(_("Free disk"), f"{free_share:.0%}", archive, is_bad=free_share < health.LEAST_FREE_SHARE),
     ]
     if progress := recutting.progress():
-        tiles.append(Tile(_("Windows cut anew"), f"{progress.percent}%", PipelineRun))
+        tiles.append(Tile(_("Windows rebuilt"), f"{progress.percent}%", PipelineRun))
     return tiles
 
 
 def fill(request: AdminRequest, context: dict[str, object]) -> dict[str, object]:
     now = timezone.now()
-    open_alarms = alarms.still_open(request.user)
+    open_alarms = alarms.open_alarms(request.user)
     stopping = Pump.objects.exclude(stop_since=None).select_related("station__device").order_by("stop_since")
     rows = [_fleet_tiles(open_alarms, stopping), _pipeline_tiles(now)]
     alerts = LoggedEvent.objects.filter(topic=Topic.ALERTS, create_time__gt=now - timedelta(7)).order_by("-create_time")
@@ -97,7 +97,7 @@ def fill(request: AdminRequest, context: dict[str, object]) -> dict[str, object]
         "ticks_stopped": not tick or now - tick > health.LONGEST_LAG,
         "alarms": alarms.with_pump_state(open_alarms).select_related("device").order_by("-id")[:MAX_LISTED],
         "stopping": stopping[:MAX_LISTED],
-        "restored": lockouts.of_restore().first(),
+        "restored": lockouts.open_after_restore().first(),
         "stage_times": {STAGE_LABELS.get(name, name): timing for name, timing in health.stage_times(now).items()},
         "alerts": [
             (alert, CATALOGUE[alert.event].meaning if alert.event in CATALOGUE else alert.event)

@@ -46,14 +46,30 @@ class TableImport:
                 ownership.lock_all(Device.objects.filter(pk__in=device_ids))
             self._import_rows(reader)
             if commit and not self.summary.problems:
-                self.pairing.save()
-                # Saving a stored device may lock its station, which is the last lock in the order.
-                for device_id in sorted(self.changed_devices):
-                    devices.save(self.changed_devices[device_id])
+                self._save_devices_and_pairs()
         except ValidationError as error:
             self.summary.problems += error.messages
         transaction.set_rollback(bool(self.summary.problems) or not commit)
         return self.summary
+
+    def _save_devices_and_pairs(self) -> None:
+        """Packets wait for the locks that pairing takes, so most devices are saved before it.
+
+        A device that leaves a project or changes its time zone locks its station, which comes later in the lock order.
+        """
+        before_pairing, after_pairing = [], []
+        for stored in Device.objects.filter(pk__in=self.changed_devices):
+            changed = self.changed_devices[stored.pk]
+            if stored.project_id in (None, changed.project_id) and stored.time_zone == changed.time_zone:
+                before_pairing.append(changed)
+            else:
+                after_pairing.append(changed)
+        if self.pairing.sim_by_device:
+            devices.save(*before_pairing)
+            self.pairing.save()
+            devices.save(*after_pairing)
+        else:
+            devices.save(*before_pairing, *after_pairing)
 
     def _import_rows(self, reader: TableReader) -> None:
         self.summary.notes = reader.notes

@@ -1,6 +1,7 @@
 """What a packet's page shows, collected from the rows that each stage has written."""
 
 from collections.abc import Iterator, Mapping
+from datetime import timedelta
 
 from django.db.models import Q
 from django.utils.translation import gettext_lazy as _
@@ -73,7 +74,7 @@ def context(packet: RawPacket) -> dict[str, object]:
     }
     if not stream:
         return shown
-    span = [(packet.device_id, packet.device_time, packet.device_time + store.INSTANT)]
+    span = [(packet.device_id, packet.device_time, packet.device_time + timedelta.resolution)]
     derived = store.DERIVED.read(span).get(stream.pk)
     stored = store.by_stream(span).get(stream.pk)
     events = list(RuleEvent.objects.filter(device=packet.device_id, time=packet.device_time, stream_id=stream.pk))

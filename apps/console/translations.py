@@ -8,7 +8,6 @@ import unfold
 from apps.devices.reference import EQUIPMENT
 from apps.notifications.models import Channel
 from apps.observer.health import STEPS
-from apps.rules.presets import TEMPLATES
 from apps.telemetry import catalogue, periods, statistics
 
 
@@ -22,7 +21,6 @@ def get_data_texts() -> list[str]:
         *Channel.values,
         *STEPS,
         *(name.replace("_", " ") for name in EQUIPMENT),
-        *(template.limit_meaning for template in TEMPLATES.values() if template.limit_meaning),
         *("start", "stop", "report", "restart", "ping", "version", "burn", "download_firmware"),
         *("webhook", "percent", "Derived by a formula"),
         "Select value",  # Unfold has this one in its Python code

@@ -76,9 +76,6 @@ class OutboxMessage(Updated):
             models.Index(fields=["due_time"]),
         ]
 
-    def __str__(self) -> str:
-        return self.handler
-
 
 class DeadLetter(Created):
     """Work that failed for good. Replaying it calls its handler with its envelope."""

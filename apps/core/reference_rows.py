@@ -1,22 +1,18 @@
 """Rows that every installation needs, added after each `migrate`."""
 
-from collections.abc import Callable
+from importlib import import_module
 
 from django.apps import AppConfig
 from django.db import connection, transaction
 from django.db.migrations.executor import MigrationExecutor
-from django.db.models.signals import post_migrate
-from django.utils.module_loading import import_string
+from django.utils.module_loading import module_has_submodule
 
 
-def add_after_migrate(app: AppConfig) -> None:
-    """Have `add()` in the app's `reference.py` called. It must leave rows that exist as they are."""
-
-    def add(**_: object) -> None:
-        executor = MigrationExecutor(connection)
-        if not executor.migration_plan(executor.loader.graph.leaf_nodes()):  # else today's models may not fit
-            adder: Callable[[], None] = import_string(f"{app.name}.reference.add")
-            with transaction.atomic():
-                adder()
-
-    post_migrate.connect(add, sender=app, weak=False)
+def add(sender: AppConfig, **_: object) -> None:
+    """Call `add()` in the app's `reference.py`, if it has one. That must leave existing rows as they are."""
+    if not module_has_submodule(sender.module, "reference"):
+        return
+    executor = MigrationExecutor(connection)
+    if not executor.migration_plan(executor.loader.graph.leaf_nodes()):  # or else today's models may not fit
+        with transaction.atomic():
+            import_module(f"{sender.name}.reference").add()

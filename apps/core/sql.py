@@ -1,8 +1,10 @@
 """Plain SQL for the paths that every packet takes, where the ORM costs more than PostgreSQL does."""
 
 import logging
+import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import cache
 from typing import Any
 
 import psycopg
@@ -43,24 +45,35 @@ def columns(rows: Iterable[Sequence[object]]) -> list[list[Any]]:
     return [list(column) for column in zip(*rows, strict=True)]
 
 
-def copy(model: type[Model], types: Mapping[str, str], rows: Iterable[Sequence[object]]) -> None:
-    """Insert rows. `types` maps each column, in the rows' order, to its PostgreSQL type."""
-    names = ", ".join(f'"{name}"' for name in types)
-    with cursor() as opened, opened.copy(f"COPY {model._meta.db_table} ({names}) FROM STDIN (FORMAT BINARY)") as stream:
-        stream.set_types(list(types.values()))
+@cache
+def _column_types(model: type[Model]) -> dict[str | None, str]:
+    """Each column's type without its length, because a cast to `varchar(21)` would cut a longer text silently."""
+    return {
+        field.column: re.sub(r"\(.*\)", "", str(field.db_type(connection))) for field in model._meta.concrete_fields
+    }
+
+
+def copy(model: type[Model], names: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Insert rows, which hold the values of the columns in `names`."""
+    quoted = ", ".join(f'"{name}"' for name in names)
+    with (
+        cursor() as opened,
+        opened.copy(f"COPY {model._meta.db_table} ({quoted}) FROM STDIN (FORMAT BINARY)") as stream,
+    ):
+        stream.set_types([_column_types(model)[name] for name in names])
         for row in rows:
             stream.write_row(row)
 
 
-def upsert(model: type[Model], types: Mapping[str, str], rows: Sequence[Sequence[object]], key: Sequence[str]) -> None:
+def upsert(model: type[Model], names: Sequence[str], rows: Sequence[Sequence[object]], key: Sequence[str]) -> None:
     """Insert rows, or overwrite those that share their `key`."""
     if not rows:
         return
-    names = ", ".join(f'"{name}"' for name in types)
-    arrays = ", ".join(f"%b::{kind}[]" for kind in types.values())
-    changes = ", ".join(f'"{name}" = excluded."{name}"' for name in types if name not in key)
+    quoted = ", ".join(f'"{name}"' for name in names)
+    arrays = ", ".join(f"%b::{_column_types(model)[name]}[]" for name in names)
+    changes = ", ".join(f'"{name}" = excluded."{name}"' for name in names if name not in key)
     execute(
-        f"INSERT INTO {model._meta.db_table} ({names}) SELECT * FROM unnest({arrays})"
+        f"INSERT INTO {model._meta.db_table} ({quoted}) SELECT * FROM unnest({arrays})"
         f" ON CONFLICT ({', '.join(key)}) DO UPDATE SET {changes}, update_time = statement_timestamp()",
         columns(rows),
     )

@@ -11,7 +11,7 @@ from django.db.models import Exists, F, Model, OuterRef, Q, QuerySet, Subquery
 
 from apps.accounts import staff
 from apps.accounts.models import SYSTEM_ID, Membership, User
-from apps.accounts.staff import is_unlimited
+from apps.accounts.staff import has_unlimited_access
 from apps.devices.models import Authority, Device, Site
 
 M = TypeVar("M", bound=Model)
@@ -29,9 +29,9 @@ def devices_of(user: User, roles: list[str] = EVERYONE) -> QuerySet[Device]:
     if roles == EVERYONE:
         reaches_all = staff.sees_all(user, Device)
     elif roles == COMMANDERS:
-        reaches_all = is_unlimited(user, SEND_COMMANDS)
+        reaches_all = has_unlimited_access(user, SEND_COMMANDS)
     else:
-        reaches_all = is_unlimited(user)
+        reaches_all = has_unlimited_access(user)
     return Device.objects.all() if reaches_all else _by_role(user, roles)
 
 
@@ -65,7 +65,7 @@ def may_command(user: User, device_id: str) -> bool:
 
 def may_change(user: User, maker_id: int | None) -> bool:
     """Whether the user may edit a rule group, note or tariff that `maker_id` made."""
-    return user.pk == maker_id or is_unlimited(user)
+    return user.pk == maker_id or has_unlimited_access(user)
 
 
 def with_roles(devices: QuerySet[Device], user: User) -> QuerySet[Device]:
@@ -77,7 +77,7 @@ def with_roles(devices: QuerySet[Device], user: User) -> QuerySet[Device]:
 
 def role_of(user: User, own_role: str | None, project_role: str | None) -> str:
     strongest = next((role for role in EVERYONE if role in (own_role, project_role)), None)
-    if is_unlimited(user) and strongest != "owner":
+    if has_unlimited_access(user) and strongest != "owner":
         return "staff"
     return "operator" if strongest == "admin" else str(strongest)
 

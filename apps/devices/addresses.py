@@ -9,7 +9,7 @@ from django.conf import settings
 from apps.core import sql
 from apps.devices.models import AddressUse, DeviceContact, Sim
 
-FRESH = timedelta(minutes=65)  # After this long, the network may have given a dynamic address to another SIM.
+MAX_ADDRESS_AGE = timedelta(minutes=65)  # After this long, the network may have given a dynamic address to another SIM.
 
 # For each device: its SIM's static address or else its last one, and when it and any other device last used that
 CANDIDATES = """
@@ -35,7 +35,7 @@ def is_device_address(address: IPv4Address | IPv6Address) -> bool:
     return in_device_network(address) or Sim.objects.filter(static_ip=str(address)).exists()
 
 
-def note_refused(claims: Collection[tuple[str, str]], now: datetime) -> None:
+def record_refused(claims: Collection[tuple[str, str]], now: datetime) -> None:
     """Record (address, claimed id) pairs of refused packets, which show that some device is at that address.
 
     The id is stored after a `?`, so that the row never counts as a use by the device that it claims to be.
@@ -46,7 +46,7 @@ def note_refused(claims: Collection[tuple[str, str]], now: datetime) -> None:
     )
 
 
-def note_confirmed(device_id: str, address: str, time: datetime) -> None:
+def record_confirmed(device_id: str, address: str, time: datetime) -> None:
     """Staff have confirmed that a packet refused at `time` was the device's own, so it can be called there."""
     AddressUse.objects.update_or_create(address=address, device_id=device_id, defaults={"last_seen": time})
     DeviceContact.objects.update_or_create(
@@ -60,7 +60,7 @@ def safe_addresses(device_ids: Collection[str], now: datetime) -> dict[str, str]
     for device_id, address, is_static, own_use, others_use, is_reserved in sql.fetch(CANDIDATES, [list(device_ids)]):
         if others_use and (not own_use or others_use >= own_use):
             continue
-        is_recent = own_use and now - own_use <= FRESH and in_device_network(ip_address(address))
+        is_recent = own_use and now - own_use <= MAX_ADDRESS_AGE and in_device_network(ip_address(address))
         if is_static or (is_recent and not is_reserved):
             found[device_id] = address
     return found

@@ -51,7 +51,7 @@ class FirmwareChanged(PartChanged, name="device.firmware.changed.v1", service="s
 
 
 class TimeZoneChanged(Event, name="device.time_zone.changed.v1", service="devices", topic=Topic.AUDIT):
-    """A device's time zone changed; its windows are cut anew."""
+    """A device's time zone changed; its windows are rebuilt."""
 
     old: str
     new: str

@@ -18,7 +18,7 @@ from apps.devices import events, models, versions
 LAST_TO_FLASH_AT_ONCE = "04.00.07"  # Up to this version, the code that now means "download" meant "burn".
 
 
-class Report(msgspec.Struct):
+class ReportedParts(msgspec.Struct):
     """What one packet says of its device. The cause's context names the parts."""
 
     cause: Cause
@@ -39,7 +39,7 @@ class Part:
     changed_event: type[events.PartChanged]
     created_event: type[Event] | None = None  # for a part that no packet has named before
 
-    def named_by(self, report: Report) -> str | None:
+    def named_by(self, report: ReportedParts) -> str | None:
         return getattr(report.cause.context, self.context_field)
 
 
@@ -47,7 +47,7 @@ MODEM = Part("modem", "imei", models.Modem, models.ModemAssignment, events.Modem
 SIM = Part("sim", "iccid", models.Sim, models.SimAssignment, events.SimChanged, events.SimCreated)
 FIRMWARE = Part("firmware", "firmware", models.Firmware, models.FirmwareAssignment, events.FirmwareChanged)
 PARTS = (MODEM, SIM, FIRMWARE)
-REPORT_COLUMNS = {"device_id": "varchar"} | {f"{part.name}_time": "timestamptz" for part in PARTS}
+REPORT_COLUMNS = ["device_id", *(f"{part.name}_time" for part in PARTS)]
 
 
 def firmware_of(device_id: str) -> str | None:
@@ -98,7 +98,7 @@ def firmware_command_problem(device: models.Device) -> str | None:
     return None
 
 
-def record(reports: Sequence[Report]) -> list[Event]:
+def record(reports: Sequence[ReportedParts]) -> list[Event]:
     """Apply reports in their order of arrival, and return the events. The caller holds the devices' locks."""
     device_ids = list({report.device_id for report in reports})
     query = f"SELECT {', '.join(REPORT_COLUMNS)} FROM inventory_reports WHERE device_id = ANY(%s)"
@@ -127,14 +127,14 @@ def record(reports: Sequence[Report]) -> list[Event]:
     return changes
 
 
-def _has_changed(part: Part, reports: list[Report]) -> bool:
+def _has_changed(part: Part, reports: list[ReportedParts]) -> bool:
     table = part.history._meta.db_table
     query = f"SELECT device_id, {part.name}_id FROM {table} WHERE end_time IS NULL AND device_id = ANY(%s)"
     stored: dict[str, str] = dict(sql.fetch(query, [list({report.device_id for report in reports})]))
     return any(stored.get(report.device_id) != part.named_by(report) for report in reports)
 
 
-def _update_assignments(part: Part, reports: list[Report]) -> list[Event]:
+def _update_assignments(part: Part, reports: list[ReportedParts]) -> list[Event]:
     """Close and open assignments until they agree with the reports."""
     changes = _register(part, reports)
     field = f"{part.name}_id"
@@ -203,7 +203,7 @@ def _move_static_address(device_id: str, old_iccid: str, new_iccid: str) -> None
         new.save()
 
 
-def _guarded_sims(reports: list[Report]) -> set[sql.Row]:
+def _guarded_sims(reports: list[ReportedParts]) -> set[sql.Row]:
     """(ICCID, device) pairs where the SIM has a static address that the device has not sent from.
 
     Naming such a SIM does not take it from another device, or anyone with a token could have that motor called.
@@ -216,7 +216,7 @@ def _guarded_sims(reports: list[Report]) -> set[sql.Row]:
     return set(sql.fetch(query, sql.columns({(report.cause.context.iccid, report.device_id) for report in reports})))
 
 
-def _register(part: Part, reports: list[Report]) -> list[Event]:
+def _register(part: Part, reports: list[ReportedParts]) -> list[Event]:
     """Add the parts that no packet has named before."""
     first = {part.named_by(report): report for report in reversed(reports)}
     new = first.keys() - set(part.model._default_manager.filter(pk__in=first).values_list("pk", flat=True))
@@ -224,9 +224,9 @@ def _register(part: Part, reports: list[Report]) -> list[Event]:
     return [part.created_event(first[name].cause) for name in new] if part.created_event else []
 
 
-def _record_modem_firmware(reports: list[Report]) -> None:
+def _record_modem_firmware(reports: list[ReportedParts]) -> None:
     if reported := {report.cause.context.imei: report.modem_firmware for report in reports if report.modem_firmware}:
         stored = sql.fetch("SELECT imei, firmware FROM modems WHERE imei = ANY(%s)", [list(reported)])
         if changed := [(imei, reported[imei]) for imei, firmware in stored if firmware != reported[imei]]:
             locks.hold(locks.Lock.INVENTORY)
-            sql.upsert(models.Modem, {"imei": "varchar", "firmware": "varchar"}, changed, key=["imei"])
+            sql.upsert(models.Modem, ["imei", "firmware"], changed, key=["imei"])

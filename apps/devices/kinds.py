@@ -4,7 +4,7 @@ from apps.core import locks
 from apps.devices.models import Device
 
 
-def learn(kinds: Mapping[str, str]) -> dict[str, str]:
+def store_detected(kinds: Mapping[str, str]) -> dict[str, str]:
     """Store the kinds that devices' packets show, unless a device's model has a kind. Return what was stored."""
     if not kinds:
         return {}

@@ -20,7 +20,7 @@ SUCCESSORS = """
 """
 
 
-def of(device_ids: Collection[str]) -> list[Station]:
+def get_or_create(device_ids: Collection[str]) -> list[Station]:
     sql.execute(ADD, [list(device_ids)])
     return list(Station.objects.filter(device__in=device_ids).select_related("device"))
 

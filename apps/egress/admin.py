@@ -90,7 +90,7 @@ class PolicyAdmin(BaseAdmin):
     @admin.display(description=_("Preview: a sample event, as it would be sent"))
     def preview(self, policy: Policy) -> str:
         stored = Policy.objects.filter(pk=policy.pk).first() or Policy()
-        return preformatted(msgspec.json.format(sending.body_of(stored, samples.made_up(stored)) or "null"))
+        return preformatted(msgspec.json.format(sending.body_of(stored, samples.sample_event(stored)) or "null"))
 
     @action(description=_("Send a test delivery"), url_path="test", permissions=["change"])
     def send_test(self, request: HttpRequest, object_id: str) -> HttpResponse:

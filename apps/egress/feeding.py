@@ -43,7 +43,7 @@ def queue(deliveries: Sequence[tuple[Delivery, dict[str, object]]]) -> None:
 def send_test(policy: Policy) -> Delivery:
     """It has sample values, so that a partner who overlooks `data.test` bills nobody for them."""
     delivery = Delivery(policy=policy, is_test=True)
-    queue([(delivery, samples.made_up(policy))])
+    queue([(delivery, samples.sample_event(policy))])
     return delivery
 
 

@@ -73,7 +73,7 @@ def prepare(policy: Policy, secret: str) -> str | None:
     with _faults_of("headers_template"):
         _check_headers(policy)
     with _faults_of("transform_profile"):
-        transforms.apply(policy.transform_profile, samples.made_up(policy))
+        transforms.apply(policy.transform_profile, samples.sample_event(policy))
     _check_destination_and_name(policy)
     policy.sealed_secret = vault.seal(secret)
     return generated

@@ -23,7 +23,7 @@ VALUES = {
 }
 
 
-def made_up(policy: Policy) -> dict[str, object]:
+def sample_event(policy: Policy) -> dict[str, object]:
     """A sample of the policy's event, as JSON."""
     envelope = _event_for(policy, timezone.now()).envelope
     envelope.data["test"] = True

@@ -9,7 +9,6 @@ from zoneinfo import ZoneInfo
 K = TypeVar("K")
 CENT = Decimal("0.01")
 WATT_HOUR = Decimal("0.001")
-TICK = timedelta(microseconds=1)
 WIDE = Context(prec=400, rounding=ROUND_HALF_UP)  # wide enough for any reading, however large
 
 
@@ -30,7 +29,7 @@ def _until_clocks_change(start: datetime, end: datetime, zone: ZoneInfo) -> date
     offset = start.astimezone(zone).utcoffset()
     if end.astimezone(zone).utcoffset() == offset:
         return end
-    while end - start > TICK:
+    while end - start > timedelta.resolution:
         middle = start + (end - start) // 2
         if middle.astimezone(zone).utcoffset() == offset:
             start = middle

@@ -5,7 +5,7 @@ from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from datetime import date, datetime, time
+from datetime import date, datetime, time, timedelta
 from decimal import Decimal, localcontext
 from functools import cache
 from typing import TypedDict
@@ -14,7 +14,7 @@ from django.db.models import Sum
 
 from apps.devices.models import Site
 from apps.finance import unpriced
-from apps.finance.arithmetic import CENT, TICK, WATT_HOUR, WIDE, by_wall_clock, round_together, rounded
+from apps.finance.arithmetic import CENT, WATT_HOUR, WIDE, by_wall_clock, round_together, rounded
 from apps.finance.models import TariffBand, TariffTax, TariffVersion
 from apps.finance.supplies import Supply, by_owner, clip, of_site
 from apps.finance.terms import Missing
@@ -150,12 +150,14 @@ def _split_by_price(supply: Supply, stretches: Sequence[Stretch]) -> Iterator[tu
 def _partial_times(span: Span, readings: Sequence[shares.Reading]) -> Iterator[datetime]:
     """Yield the packets with `AE_PARTIAL` whose interval overlaps the span, even if they lie just outside it."""
     times = [span.start, span.end, *(reading.time for reading in readings)]
-    if flags := store.series(span.device_id, "AE_PARTIAL", min(times), max(times) + TICK, MAX_PACKETS):
+    if flags := store.series(span.device_id, "AE_PARTIAL", min(times), max(times) + timedelta.resolution, MAX_PACKETS):
         # A reading that booked nothing has no stretch, so each is given one amount of zero.
         stretches = shares.spread([reading._replace(values=[0.0]) for reading in readings])
         intervals = {reading.time: stretch for reading, stretch in zip(readings, stretches, strict=True)}
         for moment, value in flags:
-            if value and intervals.get(moment, Stretch(moment - TICK, moment, 0.0)).overlaps(span.start, span.end):
+            if value and intervals.get(moment, Stretch(moment - timedelta.resolution, moment, 0.0)).overlaps(
+                span.start, span.end
+            ):
                 yield moment
 
 

@@ -6,7 +6,7 @@ from decimal import Decimal
 from typing import Any
 
 from apps.finance import costs
-from apps.finance.arithmetic import CENT, TICK, WATT_HOUR, WIDE, rounded
+from apps.finance.arithmetic import CENT, WATT_HOUR, WIDE, rounded
 from apps.finance.supplies import Supply, by_owner, clip
 from apps.finance.terms import Agreement
 from apps.telemetry import periods
@@ -30,7 +30,9 @@ def of_month(supplies: Sequence[Supply], month: date) -> dict[str, Any]:
 def _last_agreement(supplies: Sequence[Supply]) -> Agreement | None:
     """Return the agreement of the last day that had one."""
     for supply in reversed(supplies):
-        first, last = (periods.local_day(time, supply.zone) for time in (supply.span.start, supply.span.end - TICK))
+        first, last = (
+            periods.local_day(time, supply.zone) for time in (supply.span.start, supply.span.end - timedelta.resolution)
+        )
         for day in reversed(periods.days_between(first, last + timedelta(1))):
             if supply.terms and isinstance(agreement := supply.terms.on(day), Agreement):
                 return agreement

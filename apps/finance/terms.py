@@ -13,7 +13,11 @@ from apps.finance.models import Contract, ReactiveLimit, Tariff, TariffBand, Tar
 
 
 def tariffs_of(user: User) -> QuerySet[Tariff]:
-    return Tariff.objects.all() if access.is_unlimited(user) else Tariff.objects.filter(Q(owner=None) | Q(owner=user))
+    return (
+        Tariff.objects.all()
+        if access.has_unlimited_access(user)
+        else Tariff.objects.filter(Q(owner=None) | Q(owner=user))
+    )
 
 
 class Missing(StrEnum):

@@ -150,6 +150,3 @@ class FirmwareReport(models.Model):
 
     class Meta:
         db_table = "firmware_reports"
-
-    def __str__(self) -> str:
-        return self.type

@@ -121,7 +121,7 @@ def transfer(device: Device, new_owner: User | None) -> None:
     protections.transfer(device, new_owner, project_id)
     others = RuleGroup.objects.filter(stations__device=device).exclude(owner=new_owner or SYSTEM_ID)
     for group in others.exclude(pk__in=protections.all_groups()):
-        group.stations.remove(*stations.of([device.pk]))
+        group.stations.remove(*stations.get_or_create([device.pk]))
     cause = Cause.of_device(device.pk)
     publish(
         events.Transferred(cause, old=old_owner.pk if old_owner else None, new=new_owner.pk if new_owner else None),

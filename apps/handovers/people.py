@@ -90,7 +90,7 @@ def delete_account(user: User) -> None:
 
     shared = list(user.authorities.values_list("device", flat=True))
     user.authorities.all().delete()
-    closing.close(user)
+    closing.close_account(user)
     rights.end([user], shared)
     rights.remove_other_rules(user)
     Invitation.objects.filter(invited_by=user).delete()

@@ -119,7 +119,7 @@ def _neutral_name(group: RuleGroup, reader: User | None) -> str:
 
 def _split_off(group: RuleGroup, devices: Collection[Device]) -> RuleGroup:
     """Return a group that watches only these devices: this one if it does, or else a copy that takes them over."""
-    leaving = stations.of([device.pk for device in devices])
+    leaving = stations.get_or_create([device.pk for device in devices])
     copy = RuleGroup.objects.get(pk=group.pk)
     if not (group.all_devices or group.project_id or group.stations.exclude(device__in=devices).exists()):
         return copy

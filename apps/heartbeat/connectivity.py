@@ -16,14 +16,7 @@ from apps.heartbeat import events
 from apps.heartbeat.models import Connectivity
 
 State = Connectivity.State
-COLUMNS = {
-    "sim_id": "varchar",
-    "state": "varchar",
-    "since": "timestamptz",
-    "failures": "int4",
-    "rtt_ms": "float8",
-    "answer_time": "timestamptz",
-}
+COLUMNS = ["sim_id", "state", "since", "failures", "rtt_ms", "answer_time"]
 
 
 def of_device(device: Device) -> Connectivity | None:

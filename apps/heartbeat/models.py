@@ -17,9 +17,6 @@ class Heartbeat(models.Model):
     class Meta:
         db_table = "heartbeats"
 
-    def __str__(self) -> str:
-        return f"Ping of {self.sim_id}"
-
 
 class Connectivity(Updated):
     """The state of a SIM's connection, by its pings, or of a device's, by its MQTT session."""
@@ -62,9 +59,6 @@ class Availability(Updated):
     class Meta:
         db_table = "sim_availability"
 
-    def __str__(self) -> str:
-        return f"{self.sim_id} on {self.day}"
-
     @property
     def availability_pct(self) -> float:
         return round(100 * self.answered / self.pings, 2)
@@ -78,6 +72,3 @@ class Rounds(Updated):
 
     class Meta:
         db_table = "heartbeat_rounds"
-
-    def __str__(self) -> str:
-        return self.problem or f"Round of {self.start_time}"

@@ -46,7 +46,7 @@ def run(now: datetime) -> None:
 def _record_pings(current: Rounds, round_trips: dict[str, float | None]) -> None:
     now = current.start_time
     partitions.ensure([Heartbeat], [now])
-    columns = {"sim_id": "varchar", "rtt_ms": "float8", "create_time": "timestamptz"}
+    columns = ["sim_id", "rtt_ms", "create_time"]
     sql.copy(Heartbeat, columns, ((iccid, rtt_ms, now) for iccid, rtt_ms in round_trips.items()))
     were_answering = Connectivity.objects.filter(failures=0, answer_time__isnull=False).exclude(sim=None)
     if all(rtt_ms is None for rtt_ms in round_trips.values()) and were_answering.count() > 1:

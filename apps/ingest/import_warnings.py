@@ -1,11 +1,10 @@
 """Warns of the imported readings that the device's owner will not see, or will see without a price."""
 
 from collections.abc import Collection, Mapping
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from apps.devices.models import Device
 from apps.finance import costs, supplies, unpriced
-from apps.finance.arithmetic import TICK
 from apps.telemetry import notices
 
 
@@ -21,7 +20,7 @@ def list_warnings(device: Device, readings: Mapping[datetime, Collection[str]]) 
         cause = notices.before_ownership(device, device.owned_since)["message"]
         warnings.append(f"Hidden from the owner: {early} readings. {cause}")
     if times := [time for time, names in readings.items() if any(name.startswith("AE") for name in names)]:
-        start, end = min(min(times), max(times) - TICK), max(times)
+        start, end = min(min(times), max(times) - timedelta.resolution), max(times)
         for reason in costs.missing_prices(supplies.of_device(device, None), start, end):
             warnings.append(f"Energy of this time will lack a price. {unpriced.CAUSES[reason]}")
     return warnings

@@ -29,7 +29,7 @@ Intervals = Mapping[datetime, Mapping[str, datetime]]
 
 def packets_in_period(device: Device, readings: Readings, intervals: Intervals) -> QuerySet[RawPacket]:
     """Returns the device's packets in the period that a file covers, which may extend past its last row."""
-    ends = [end - shares.MOMENT for own in intervals.values() for end in own.values()]
+    ends = [end - timedelta.resolution for own in intervals.values() for end in own.values()]
     return RawPacket.objects.filter(device=device, device_time__range=(min(readings), max([*readings, *ends])))
 
 
@@ -47,7 +47,7 @@ def find_energy_mode_mismatch(device: Device, readings: Readings) -> str | None:
     return None
 
 
-def intervals(
+def amount_intervals(
     device: Device, readings: Readings, zone: tzinfo, *, whole_days: Collection[datetime] = (), begins: bool = False
 ) -> Intervals:
     """Finds the amounts that belong to the time after their rows. Every other amount ends its interval.
@@ -83,7 +83,7 @@ def _amount_columns(device: Device) -> dict[str, set[str]]:
 def _end_of_last(times: list[datetime], zone: tzinfo) -> datetime:
     """A file's last interval is as long as the one before it: by the calendar, if that was of whole days or a month."""
     if len(times) == 1:
-        return times[0] + shares.MOMENT
+        return times[0] + timedelta.resolution
     before, last = (time.astimezone(zone) for time in times[-2:])
     month = periods.Period.around(periods.MONTH, before.date())
     if month.bounds(zone) == (times[-2], times[-1]):
@@ -93,7 +93,7 @@ def _end_of_last(times: list[datetime], zone: tzinfo) -> datetime:
     return times[-1] + (times[-1] - times[-2])
 
 
-def bring_in(device: Device, readings: Readings, by: str, intervals: Intervals) -> Iterator[int]:
+def store_readings(device: Device, readings: Readings, by: str, intervals: Intervals) -> Iterator[int]:
     """Commits a thousand readings at a time, and yields the size of each batch. A second run stores nothing twice."""
     times = list(readings)
     publish(events.Imported(Cause.of_device(device.pk), by=by, start=times[0], last=times[-1], readings=len(times)))
@@ -114,7 +114,7 @@ def bring_in(device: Device, readings: Readings, by: str, intervals: Intervals) 
 
 def _limit_end(start: datetime, end: datetime, now: datetime) -> datetime:
     """No amount belongs to the future."""
-    return max(min(end, now), start + shares.MOMENT)
+    return max(min(end, now), start + timedelta.resolution)
 
 
 def _arrival(device: Device, time: datetime, values: dict[str, float], now: datetime) -> Arrival:

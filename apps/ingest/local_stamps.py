@@ -8,7 +8,7 @@ from zoneinfo import ZoneInfo
 import msgspec
 
 from apps.ingest.models import LocalStamps
-from apps.rules.timeliness import APART_SECONDS, LATE_SECONDS, SAME_LAG_SECONDS
+from apps.rules.timeliness import LATE_SECONDS, SAME_LAG_SECONDS, SIGHTING_INTERVAL_SECONDS
 from apps.telemetry.decoding import CLOCK_TOLERANCE, device_time
 
 LATE = timedelta(seconds=LATE_SECONDS)
@@ -19,7 +19,7 @@ class Stamp(NamedTuple):
     firmware: str | None
 
 
-class Habit(msgspec.Struct, frozen=True):
+class LocalStampState(msgspec.Struct, frozen=True):
     """A row of `LocalStamps`. The doubt fields record the last stamp that was on time when read as UTC."""
 
     firmware: str | None
@@ -30,13 +30,13 @@ class Habit(msgspec.Struct, frozen=True):
         return stamp.firmware in (None, self.firmware)
 
 
-def learn(
-    state: Habit | None, stamps: Sequence[Stamp], zone: ZoneInfo, now: datetime, *, is_pump: bool
-) -> Habit | None:
+def next_state(
+    state: LocalStampState | None, stamps: Sequence[Stamp], zone: ZoneInfo, now: datetime, *, is_pump: bool
+) -> LocalStampState | None:
     """Returns the device's state after the stamps that it has just sent, or None if they really are UTC."""
     for stamp in stamps:
         if _is_ahead_by_offset(stamp.time, zone, now):
-            return Habit(stamp.firmware)
+            return LocalStampState(stamp.firmware)
     if state is None:
         return None
     newest = max((stamp.time for stamp in stamps if state.covers(stamp)), default=None)
@@ -48,8 +48,8 @@ def learn(
         return None
     lag = (now - newest).total_seconds()
     if state.doubt_time is None or abs(lag - state.doubt_lag) > SAME_LAG_SECONDS:
-        return Habit(state.firmware, now, lag)
-    return None if (now - state.doubt_time).total_seconds() >= APART_SECONDS else state
+        return LocalStampState(state.firmware, now, lag)
+    return None if (now - state.doubt_time).total_seconds() >= SIGHTING_INTERVAL_SECONDS else state
 
 
 def _is_ahead_by_offset(time: datetime, zone: ZoneInfo, now: datetime) -> bool:
@@ -59,7 +59,7 @@ def _is_ahead_by_offset(time: datetime, zone: ZoneInfo, now: datetime) -> bool:
     return local is not None and now - local <= LATE
 
 
-def save(device_id: str, state: Habit | None) -> None:
+def save(device_id: str, state: LocalStampState | None) -> None:
     if state is None:
         LocalStamps.objects.filter(device=device_id).delete()
         return

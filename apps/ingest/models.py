@@ -18,9 +18,6 @@ class PacketKey(models.Model):
     class Meta:
         db_table = "packet_keys"
 
-    def __str__(self) -> str:
-        return f"{self.claimed_time} {self.fingerprint}"
-
 
 class LocalStamps(Created):
     """A device whose firmware prints local time and appends a Z."""
@@ -32,9 +29,6 @@ class LocalStamps(Created):
 
     class Meta:
         db_table = "local_stamps"
-
-    def __str__(self) -> str:
-        return f"Local stamps of {self.device_id}"
 
 
 class RefusedPacket(Created):

@@ -35,7 +35,7 @@ NEVER_EXPIRES = 0xFFFFFFFF
 Delivery = tuple[int, paho.MQTTMessage]  # The number is that of the connection on which the message came.
 
 
-def address(text: str) -> SplitResult:
+def parse_url(text: str) -> SplitResult:
     with suppress(ValueError):
         if (url := urlsplit(text)).scheme in PORTS and url.hostname and url.port != 0:
             return url
@@ -44,7 +44,7 @@ def address(text: str) -> SplitResult:
 
 class Bridge:
     def __init__(self, url: str) -> None:
-        self.url = address(url)
+        self.url = parse_url(url)
         self.stopping = threading.Event()
         self.inbox: queue.SimpleQueue[Delivery] = queue.SimpleQueue()
         self.connection_number = 0

@@ -23,7 +23,7 @@ def record(receipts: list[Receipt], now: datetime) -> None:
         if error.code in ("AUTHENTICATION_ERROR", limits.FLOOD_ERROR.code)
         if receipt.sender.address and receipt.sender.is_in_device_network
     }
-    addresses.note_refused(claims, now)
+    addresses.record_refused(claims, now)
     to_keep = [(receipt, error) for receipt, error in refused if error is not limits.FLOOD_ERROR]
     for source, group in groupby(to_keep, lambda refusal: _quota_holder(refusal[0])):
         from_source = list(group)

@@ -73,12 +73,12 @@ def _decode(receipt: Receipt, variables: decoding.Dictionary) -> DecodedPacket:
 
 def _update_local_time_state(
     device_id: str, record: admission.DeviceRecord, stamps: list[local_stamps.Stamp], now: datetime
-) -> local_stamps.Habit | None:
+) -> local_stamps.LocalStampState | None:
     """If one packet proves that a device prints local time with a Z, that holds for all that came with it."""
     if not stamps:
         return None
-    known = msgspec.json.decode(record.local_stamps, type=local_stamps.Habit) if record.local_stamps else None
-    state = local_stamps.learn(known, stamps, record.zone, now, is_pump=record.kind == DeviceKind.PUMP)
+    known = msgspec.json.decode(record.local_stamps, type=local_stamps.LocalStampState) if record.local_stamps else None
+    state = local_stamps.next_state(known, stamps, record.zone, now, is_pump=record.kind == DeviceKind.PUMP)
     if state != known:
         local_stamps.save(device_id, state)
     return state
@@ -95,7 +95,7 @@ def _make_arrival(decoded: DecodedPacket, device_time: datetime | None, now: dat
         received=now,
         device_time=device_time or now,
         clock_flagged=device_time is None,
-        claim=None if device_time else decoding.claim(decoded.document),
+        claim=None if device_time else decoding.stamp_text(decoded.document),
         # The key uses the time as it is written, so that a resent packet is a duplicate however its time is read.
         key=(storage.key_time(decoded.claimed_time, now), decoding.fingerprint(decoded.document, decoded.claimed_time)),
         address=sender.address,

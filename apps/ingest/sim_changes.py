@@ -52,7 +52,7 @@ def confirm(packet: RefusedPacket, by: User, *, is_static: bool | None) -> Sim:
     if taken_from := inventory.assign_sim(device_id, sim.pk, timezone.now()):
         lockouts.add(taken_from, Lockout.Kind.SIM_CHANGE)
     if has_other_sim:
-        addresses.note_confirmed(device_id, address, newest.create_time)
+        addresses.record_confirmed(device_id, address, newest.create_time)
     lockouts.clear_kind([device_id], Lockout.Kind.SIM_CHANGE, by.pk)
     packets().filter(device_id=device_id).update(new_iccid=None)
     publish(events.SimConfirmed(Cause.of_device(device_id), iccid=sim.pk, address=address, by=by.pk))

@@ -13,17 +13,7 @@ from apps.ledger import events, hashing, heads, keys
 from apps.ledger.heads import Head
 from apps.ledger.models import Entry
 
-COLUMNS = {
-    "device_id": "varchar",
-    "kind": "varchar",
-    "subject": "int8",
-    "device_time": "timestamptz",
-    "digest": "bytea",
-    "replaced": "bytea",
-    "sequence": "int4",
-    "hash": "bytea",
-    "create_time": "timestamptz",
-}
+COLUMNS = ["device_id", "kind", "subject", "device_time", "digest", "replaced", "sequence", "hash", "create_time"]
 LAST_ENTRIES = """
     SELECT e.* FROM unnest(%s::varchar[]) k(id), LATERAL
     (SELECT device_id, sequence, hash FROM ledger_transactions WHERE device_id = k.id ORDER BY sequence DESC LIMIT 1) e

@@ -12,18 +12,6 @@ from apps.core.envelope import Cause
 from apps.core.publishing import publish
 from apps.ledger import events, hashing, keys, models
 
-COLUMNS = {
-    "device_id": "varchar",
-    "sequence": "int4",
-    "hash": "bytea",
-    "start_sequence": "int4",
-    "start_hash": "bytea",
-    "kept_since": "timestamptz",
-    "days_since": "timestamptz",
-    "key": "varchar",
-    "signature": "bytea",
-}
-
 
 class Head(msgspec.Struct):
     device_id: str
@@ -53,7 +41,7 @@ def keyring() -> keys.Keyring:
 
 
 def load(device_ids: Collection[str]) -> dict[str, Head]:
-    query = f"SELECT {', '.join(COLUMNS)} FROM ledger_heads WHERE device_id = ANY(%s)"
+    query = f"SELECT {', '.join(Head.__struct_fields__)} FROM ledger_heads WHERE device_id = ANY(%s)"
     return {row[0]: Head(*row) for row in sql.fetch(query, [list(device_ids)])}
 
 
@@ -63,7 +51,7 @@ def save(heads: Iterable[Head], ring: keys.Keyring) -> None:
         head.key = ring.signer_id
         head.signature = ring.signer.sign(head.statement) if ring.signer else b""
         rows.append(msgspec.structs.astuple(head))
-    sql.upsert(models.Head, COLUMNS, rows, key=["device_id"])
+    sql.upsert(models.Head, Head.__struct_fields__, rows, key=["device_id"])
 
 
 def sign_all_again(change: Callable[[Head], None] = lambda _: None) -> int:

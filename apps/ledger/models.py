@@ -26,9 +26,6 @@ class Entry(models.Model):
     class Meta:
         db_table = "ledger_transactions"
 
-    def __str__(self) -> str:
-        return f"Entry {self.sequence} of {self.device_id}"
-
 
 class PendingRecord(models.Model):
     """What could not be appended to a device's chain yet. `pending.py` explains its seal."""
@@ -39,9 +36,6 @@ class PendingRecord(models.Model):
 
     class Meta:
         db_table = "ledger_pending"
-
-    def __str__(self) -> str:
-        return f"Pending record of {self.device_id}"
 
 
 class Head(Updated):
@@ -81,6 +75,3 @@ class Pair(models.Model):
     class Meta:
         db_table = "evidence_pairs"
         constraints = [models.UniqueConstraint(fields=["user", "device"], name="one_pair_a_user_and_device")]
-
-    def __str__(self) -> str:
-        return f"Evidence of {self.device_id}"

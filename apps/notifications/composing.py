@@ -11,7 +11,7 @@ from apps.accounts.models import User
 from apps.core import locks, outbox
 from apps.core.envelope import Cause, printable
 from apps.notifications import placeholders, sending
-from apps.notifications.channels import CARRIERS
+from apps.notifications.channels import BACKENDS
 from apps.notifications.models import USUAL_CHANNELS, Channel, Kind, Message, MessageTemplate, Notice
 
 INBOX_OPEN = timedelta(minutes=10)  # an unread inbox message can still grow, so it need not wait
@@ -92,7 +92,7 @@ def _new_message(user: User, channel: str, kind: Kind, now: datetime, cause: Cau
     elif channel == Channel.SMS and _sms_of_the_day(user, now) >= settings.QAPU_SMS_A_DAY:
         message.status = Message.Status.OVER_LIMIT
     else:
-        message.status = CARRIERS[channel].obstacle(user) or Message.Status.WAITING
+        message.status = BACKENDS[channel].obstacle(user) or Message.Status.WAITING
     message.save()
     if message.status == Message.Status.WAITING:
         job = sending.MessageToSend(cause, message_id=message.pk)

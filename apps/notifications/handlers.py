@@ -6,7 +6,7 @@ from apps.core.envelope import printable
 from apps.core.publishing import subscribe, subscribe_in_transaction
 from apps.devices import invitations
 from apps.devices.events import Invited
-from apps.notifications.channels import CARRIERS, email
+from apps.notifications.channels import BACKENDS, email
 from apps.notifications.models import Channel, PushToken
 
 
@@ -14,7 +14,7 @@ from apps.notifications.models import Channel, PushToken
 def on_invited(event: Invited) -> None:
     """Without a mail server the inviter, who is shown the code too, passes it on."""
     invitation = invitations.still_open().filter(pk=event.invitation_id).first()
-    if invitation and CARRIERS[Channel.EMAIL].is_configured:
+    if invitation and BACKENDS[Channel.EMAIL].is_configured:
         inviter = invitation.invited_by
         name = printable(inviter.get_full_name() or inviter.username, 100)
         device = printable(str(invitation.device), 130)

@@ -9,7 +9,7 @@ from apps.accounts.models import User
 from apps.core import locks, outbox
 from apps.core.envelope import Error
 from apps.core.payloads import Payload
-from apps.notifications.channels import CARRIERS, email
+from apps.notifications.channels import BACKENDS, email
 from apps.notifications.models import Message
 
 
@@ -33,7 +33,7 @@ def send_password_reset(mail: ResetMail) -> None:
 def send(job: MessageToSend) -> None:
     if not (message := _close(job.message_id)):
         return
-    backend = CARRIERS[message.channel]
+    backend = BACKENDS[message.channel]
     try:
         message.status = backend.obstacle(message.user) or backend.deliver(message)
         message.error = ""

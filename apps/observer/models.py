@@ -60,9 +60,6 @@ class CompletedCount(Updated):
     class Meta:
         db_table = "observer_counts"
 
-    def __str__(self) -> str:
-        return f"Slot {self.slot}"
-
 
 class DailySummary(Updated):
     """The runs of one UTC day. It stays when they are purged."""

@@ -17,7 +17,7 @@ from apps.pipeline.recipe import Values
 from apps.telemetry import catalogue
 from apps.telemetry.store import Sample
 
-KEY = {"device_id": "varchar", "device_time": "timestamptz", "stream_id": "int8", "energy": "varchar"}
+KEY = ["device_id", "device_time", "stream_id", "energy"]
 # The amounts whose interval contains one of these times, or begins at one
 AFFECTED_AMOUNTS = """
     SELECT r.* FROM unnest(%s::varchar[], %s::timestamptz[], %s::timestamptz[]) k(id, first, last), LATERAL (
@@ -71,7 +71,7 @@ def record(batch: PacketBatch, derived: Sequence[Values], large: Collection[Amou
             changed |= {key: since for key, since in found.items() if key not in stored or stored[key] != since}
     if changed:
         rows = [(*key, since) for key, since in changed.items()]
-        sql.upsert(LargeAmount, KEY | {"since": "timestamptz"}, rows, key=list(KEY))
+        sql.upsert(LargeAmount, [*KEY, "since"], rows, key=KEY)
     return [Sample(key.device_id, key.time, key.stream_id, {}) for key in changed]
 
 

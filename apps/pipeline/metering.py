@@ -24,18 +24,18 @@ COUNTED = (*catalogue.ENERGIES, *RAIN_TOTALS)
 MAX_RAIN_PER_HOUR = {"RA": 1000.0, "R": 10_000.0}  # far above any cloudburst, in mm and in tips of 0.1 mm
 INCIDENTS = {"reset": events.CounterReset, "replaced": events.CounterReplaced}
 LOOK_AHEAD = 4
-COLUMNS = {
-    "device_id": "varchar",
-    "energy": "varchar",
-    "device_time": "timestamptz",
-    "stream_id": "int8",
-    "parts": "float8[]",
-    "scales": "float8[]",
-    "max_rate": "float8",
-    "amount": "float8",
-    "is_partial": "bool",
-    "state": "bytea",
-}
+COLUMNS = [
+    "device_id",
+    "energy",
+    "device_time",
+    "stream_id",
+    "parts",
+    "scales",
+    "max_rate",
+    "amount",
+    "is_partial",
+    "state",
+]
 SELECT = f"SELECT {', '.join(COLUMNS)} FROM counter_readings WHERE device_id = k.id"
 # For each counter, the readings within a range of time and those at the nearest times before and after it
 READINGS_AROUND = f"""

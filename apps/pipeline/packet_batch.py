@@ -1,7 +1,7 @@
 """A batch's packets, as a stage sees them: each part comes from the buffer or, failing that, from PostgreSQL."""
 
 from collections.abc import Callable, Sequence
-from datetime import datetime
+from datetime import datetime, timedelta
 from functools import cached_property
 from typing import TypeVar
 from uuid import UUID
@@ -14,7 +14,7 @@ from apps.pipeline import buffer, recipes
 from apps.pipeline.recipe import Recipe, Values
 from apps.telemetry import decoding, dictionary, packing, store
 from apps.telemetry.decoding import Packet
-from apps.telemetry.store import INSTANT, Sample
+from apps.telemetry.store import Sample
 
 T = TypeVar("T")
 _decode_packet = msgspec.msgpack.Decoder(Packet).decode
@@ -128,5 +128,7 @@ def _read_packets(checkpoints: list[CheckpointRow]) -> list[Packet]:
 
 
 def _read_derived(checkpoints: list[CheckpointRow]) -> list[Values]:
-    stored = store.DERIVED.read({(row.device_id, row.device_time, row.device_time + INSTANT) for row in checkpoints})
+    stored = store.DERIVED.read(
+        {(row.device_id, row.device_time, row.device_time + timedelta.resolution) for row in checkpoints}
+    )
     return [stored[row.stream_id].values if row.stream_id in stored else {} for row in checkpoints]

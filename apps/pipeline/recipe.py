@@ -170,7 +170,7 @@ def _run_formulas(steps: Plan, known: Values, skipped: Collection[str]) -> None:
             known[variable] = value
 
 
-def order(expressions: Iterable[tuple[str, str]]) -> dict[str, set[str]]:
+def sort_formulas(expressions: Iterable[tuple[str, str]]) -> dict[str, set[str]]:
     """Return the variables with their inputs, each after those inputs. A cycle raises `graphlib.CycleError`."""
     inputs = {}
     for output, energy in ENERGY_OF_OUTPUT.items():
@@ -187,7 +187,7 @@ def plan_formulas(expressions: tuple[tuple[str, str], ...]) -> tuple[Plan, Plan]
     parsed = {variable: formulas.parse(expression) for variable, expression in expressions}
     late = set(ENERGY_OUTPUTS)
     steps = []
-    for variable, inputs in order(expressions).items():
+    for variable, inputs in sort_formulas(expressions).items():
         if inputs & late:
             late.add(variable)
         if variable in parsed:

@@ -16,7 +16,7 @@ from apps.core.envelope import Cause
 from apps.devices import kinds, stations
 from apps.devices.models import DeviceKind
 from apps.rules import clocks, evaluation, silence
-from apps.rules.engine import Moment, RuleEngine
+from apps.rules.engine import RuleCheck, RuleEngine
 from apps.rules.evaluation import Observation
 from apps.rules.protections import Finding
 from apps.rules.timeliness import LIVE_SECONDS, Timing
@@ -77,7 +77,7 @@ def _learn_kinds(packets: Sequence[Observation], controllers: dict[str, Controll
             learned[packet.device_id] = DeviceKind.PUMP
         elif not settings.kind and packet.values.keys() & catalogue.WEATHER_SENSORS:
             learned.setdefault(packet.device_id, DeviceKind.WEATHER_STATION)
-    for device_id, kind in kinds.learn(learned).items():
+    for device_id, kind in kinds.store_detected(learned).items():
         controllers[device_id].settings.kind = kind
 
 
@@ -120,7 +120,7 @@ def _check_silence(device_ids: Collection[str], now: datetime, listened_sec: flo
         engine = RuleEngine.load(controllers)
         for device_id, pump in controllers.items():
             if pump.last_seen and pump.settings.is_active:
-                moment = Moment(pump.cause(), device_id, now)
-                findings = silence.judge(engine, moment, pump.last_seen, listened_sec)
-                changes.observe_silence(pump.state, _if_pump(pump, findings), moment.cause.trace_id, now)
+                check = RuleCheck(pump.cause(), device_id, now)
+                findings = silence.evaluate_device(engine, check, pump.last_seen, listened_sec)
+                changes.observe_silence(pump.state, _if_pump(pump, findings), check.cause.trace_id, now)
     triggers.queue_steps(engine.save())

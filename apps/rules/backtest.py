@@ -13,7 +13,7 @@ from apps.core import sql
 from apps.core.envelope import Cause
 from apps.devices.models import Device
 from apps.rules import bindings, evaluation, presets, silence, transitions
-from apps.rules.engine import Moment, RuleEngine
+from apps.rules.engine import RuleCheck, RuleEngine
 from apps.rules.evaluation import Observation
 from apps.rules.models import RuleGroup
 from apps.rules.starts import Starts
@@ -40,7 +40,7 @@ class BacktestEvent(TypedDict):
 
 
 @dataclass(frozen=True)
-class Result:
+class BacktestResult:
     start: datetime
     end: datetime
     packets: int
@@ -50,7 +50,7 @@ class Result:
 
 def run(
     stored: RuleGroup, device: Device, start: datetime | None, end: datetime | None, since: datetime | None = None
-) -> Result:
+) -> BacktestResult:
     """Nothing from before `since` is read."""
     present = timezone.now() + timedelta(seconds=1)
     end = min(end or present, present).astimezone(UTC)
@@ -84,11 +84,11 @@ def run(
     else:
         _check_silence(engine, group, cause, last_seen, end)
     events = [
-        BacktestEvent(type=change.transition.value, time=change.moment.time.astimezone(device.zone), rules=change.rules)
+        BacktestEvent(type=change.transition.value, time=change.check.time.astimezone(device.zone), rules=change.rules)
         for change in engine.changes
     ]
     local = start.astimezone(device.zone), end.astimezone(device.zone)
-    return Result(*local, count, events[:MAX_EVENTS], truncated=len(events) > MAX_EVENTS)
+    return BacktestResult(*local, count, events[:MAX_EVENTS], truncated=len(events) > MAX_EVENTS)
 
 
 def _read_packets(
@@ -109,5 +109,5 @@ def _check_silence(engine: RuleEngine, group: Group, cause: Cause, last_seen: da
     """Run the silence checks that would have run between two packets, each a second past a rule's threshold."""
     for threshold in sorted(rule.threshold for rule in group.conditions if rule.kind == transitions.SILENCE):
         if last_seen and (until - last_seen).total_seconds() > threshold + 1:
-            moment = Moment(cause, str(cause.context.device_id), last_seen + timedelta(seconds=threshold + 1))
-            silence.update(engine, moment, group, threshold + 1, watched=threshold)
+            check = RuleCheck(cause, str(cause.context.device_id), last_seen + timedelta(seconds=threshold + 1))
+            silence.update(engine, check, group, threshold + 1, watched=threshold)

@@ -16,11 +16,7 @@ from apps.rules.evaluation import Observation
 from apps.rules.models import DeviceClock
 from apps.rules.timeliness import Clock
 
-COLUMNS = (
-    {"device_id": "varchar"}
-    | dict.fromkeys(Clock.__struct_fields__, "float8")
-    | {"sightings": "int4", "has_stopped": "bool", "recent_lags": "jsonb"}
-)
+COLUMNS = ["device_id", *Clock.__struct_fields__]
 
 
 def read(packets: Sequence[Observation], now: datetime) -> None:

@@ -15,12 +15,12 @@ from apps.rules.models import DeviceRuleState, RuleEvent
 from apps.rules.transitions import Condition, Group, RuleResult, State, Transition, Verdict
 from apps.telemetry import latest
 
-STATE_COLUMNS = {"device_id": "varchar", "group_id": "int8", "is_active": "bool", "memory": "jsonb"}
+STATE_COLUMNS = ["device_id", "group_id", "is_active", "memory"]
 _decode_state = msgspec.json.Decoder(State).decode
 _UNTOUCHED = State()
 
 
-class Moment(msgspec.Struct):
+class RuleCheck(msgspec.Struct):
     """When, and because of what, groups are evaluated."""
 
     cause: Cause
@@ -33,7 +33,7 @@ class Moment(msgspec.Struct):
 class StateChange(msgspec.Struct):
     """A group's transition, which `RuleEngine.save` turns into a rule event."""
 
-    moment: Moment
+    check: RuleCheck
     group: Group
     transition: Transition
     steps_are_due: bool
@@ -59,13 +59,13 @@ class RuleEngine:
         return cls(groups, sql.fetch(query, [list(groups)]) if groups else [])
 
     def advance(
-        self, moment: Moment, group: Group, values: Sequence[float | None], verdicts: Sequence[Verdict]
+        self, check: RuleCheck, group: Group, values: Sequence[float | None], verdicts: Sequence[Verdict]
     ) -> bool:
         """Update a group's state with its rules' verdicts. Returns whether the steps of a trigger are due."""
-        state = self.states[moment.device_id, group.id]
+        state = self.states[check.device_id, group.id]
         verdict = transitions.combine(group.match_type, verdicts)
         had_acted, was_active = state.has_acted, state.is_active
-        taken = transitions.advance(group, state, verdict, moment.time.timestamp(), is_live=moment.is_live)
+        taken = transitions.advance(group, state, verdict, check.time.timestamp(), is_live=check.is_live)
         if not taken:
             return False
         transition, steps_are_due = taken
@@ -73,24 +73,24 @@ class RuleEngine:
             _rule_result(rule, value, verdict)
             for rule, value, verdict in zip(group.conditions, values, verdicts, strict=True)
         ]
-        self.changes.append(StateChange(moment, group, transition, steps_are_due, had_acted, was_active, rules))
+        self.changes.append(StateChange(check, group, transition, steps_are_due, had_acted, was_active, rules))
         return steps_are_due and transition is not Transition.RESET
 
-    def check_blindness(self, moment: Moment, group: Group, variables: list[str]) -> None:
+    def check_blindness(self, check: RuleCheck, group: Group, variables: list[str]) -> None:
         """`variables` are the missing ones that leave the group without a verdict."""
-        state = self.states[moment.device_id, group.id]
-        if moment.is_live and transitions.becomes_blind(state, moment.time.timestamp(), lacks_values=bool(variables)):
-            self.blind.append(events.Blind(moment.cause, group_id=group.id, group_name=group.name, variables=variables))
+        state = self.states[check.device_id, group.id]
+        if check.is_live and transitions.becomes_blind(state, check.time.timestamp(), lacks_values=bool(variables)):
+            self.blind.append(events.Blind(check.cause, group_id=group.id, group_name=group.name, variables=variables))
 
     def save(self) -> list[events.GroupChanged]:
         """Store the groups' states, and record and publish their triggers and resets. Returns those."""
         rows = [None if change.transition is Transition.RELEASE else _to_row(change) for change in self.changes]
         RuleEvent.objects.bulk_create(filter(None, rows))
-        masked = {change.moment.device_id for change in self.changes if change.group.publish_bit is not None}
+        masked = {change.check.device_id for change in self.changes if change.group.publish_bit is not None}
         newest = latest.load(masked) if masked else {}
         published = []
         for change, row in zip(self.changes, rows, strict=True):
-            state = self.states[change.moment.device_id, change.group.id]
+            state = self.states[change.check.device_id, change.group.id]
             if row and not change.was_active:
                 state.alarm_id = row.pk
             published.append(_to_event(change, row.pk if row else state.alarm_id, state.alarm_id, newest))
@@ -112,16 +112,16 @@ def _rule_result(rule: Condition, value: float | None, verdict: Verdict) -> Rule
 
 
 def _to_row(change: StateChange) -> RuleEvent:
-    moment = change.moment
+    check = change.check
     return RuleEvent(
-        device_id=moment.device_id,
+        device_id=check.device_id,
         group_id=change.group.id,
         group_name=change.group.name,
         type=change.transition.value,
-        time=moment.time,
-        historical=not moment.is_live,
-        stream_id=moment.cause.context.stream_id,
-        trace_id=moment.cause.trace_id,
+        time=check.time,
+        historical=not check.is_live,
+        stream_id=check.cause.context.stream_id,
+        trace_id=check.cause.trace_id,
         rules=change.rules,
     )
 
@@ -129,22 +129,22 @@ def _to_row(change: StateChange) -> RuleEvent:
 def _to_event(
     change: StateChange, rule_event_id: int | None, alarm_id: int | None, newest: dict[str, latest.Latest]
 ) -> events.GroupChanged:
-    moment, group = change.moment, change.group
+    check, group = change.check, change.group
     is_masked = False
     if group.publish_bit is not None:
-        mask = moment.publish_mask
-        if mask is None and "PUBLISH" in newest[moment.device_id]:
-            mask = newest[moment.device_id]["PUBLISH"][1]
+        mask = check.publish_mask
+        if mask is None and "PUBLISH" in newest[check.device_id]:
+            mask = newest[check.device_id]["PUBLISH"][1]
         is_masked = mask is not None and not int(mask) >> group.publish_bit & 1
     event_type = events.Reset if change.transition is Transition.RESET else events.Triggered
     return event_type(
-        moment.cause,
+        check.cause,
         rule_event_id=rule_event_id,
         alarm_id=alarm_id,
         group_id=group.id,
         group_name=group.name,
-        time=moment.time,
-        historical=not moment.is_live,
+        time=check.time,
+        historical=not check.is_live,
         released=change.transition is Transition.RELEASE,
         act=change.steps_are_due,
         had_acted=change.had_acted,

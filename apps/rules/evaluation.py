@@ -7,7 +7,7 @@ import msgspec
 
 from apps.core.envelope import Cause
 from apps.rules import protections, silence, transitions, window_statistics
-from apps.rules.engine import Moment, RuleEngine
+from apps.rules.engine import RuleCheck, RuleEngine
 from apps.rules.protections import Finding
 from apps.rules.starts import Starts
 from apps.rules.timeliness import Timing
@@ -62,7 +62,7 @@ def look_up_windows(engine: RuleEngine, observations: Sequence[Observation]) -> 
 def evaluate(engine: RuleEngine, packet: Observation, window_values: WindowValues, now: datetime) -> list[Finding]:
     """Evaluate the device's groups on a packet, and return what the protections among them found."""
     is_live = packet.timing is Timing.LIVE
-    moment = Moment(packet.cause, packet.device_id, packet.rule_time, is_live, packet.values.get("PUBLISH"))
+    check = RuleCheck(packet.cause, packet.device_id, packet.rule_time, is_live, packet.values.get("PUBLISH"))
     silent_for = (now - packet.received).total_seconds()
     findings = []
     for group in engine.groups.get(packet.device_id, ()):
@@ -71,9 +71,9 @@ def evaluate(engine: RuleEngine, packet: Observation, window_values: WindowValue
             state.streaks = {key: each for key, each in state.streaks.items() if each.is_met or each.was_met}
         if group.has_silence_rule and not is_live and silence.is_silent(group, state):
             # However old the packet is, its arrival was a sign of life.
-            silence.update(engine, Moment(packet.cause, packet.device_id, now), group, silent_for)
+            silence.update(engine, RuleCheck(packet.cause, packet.device_id, now), group, silent_for)
         if packet.timing is not Timing.OUT_OF_ORDER:
-            finding = _evaluate_group(engine, group, packet, moment, window_values, silent_for)
+            finding = _evaluate_group(engine, group, packet, check, window_values, silent_for)
             if finding:
                 findings.append(finding)
     return findings
@@ -83,11 +83,11 @@ def _evaluate_group(
     engine: RuleEngine,
     group: Group,
     packet: Observation,
-    moment: Moment,
+    check: RuleCheck,
     window_values: WindowValues,
     silent_for: float,
 ) -> Finding | None:
-    state, time = engine.states[packet.device_id, group.id], moment.time.timestamp()
+    state, time = engine.states[packet.device_id, group.id], check.time.timestamp()
     ends_silence = group.has_silence_rule and silence.is_silent(group, state)
     if packet.is_start and group.is_protection and not group.is_supply:
         state.streaks, state.is_tripped = {}, False
@@ -111,14 +111,14 @@ def _evaluate_group(
     if ends_silence:  # The end of a silence counts even if this packet lacks the other rules' values
         verdicts = transitions.last_verdicts(group, state)
 
-    has_triggered = engine.advance(moment, group, values, verdicts)
+    has_triggered = engine.advance(check, group, values, verdicts)
     if missing or state.blind_packets:
         is_unknown = transitions.combine(group.match_type, verdicts) is None
-        engine.check_blindness(moment, group, _failed_variables(missing, packet) if is_unknown else [])
+        engine.check_blindness(check, group, _failed_variables(missing, packet) if is_unknown else [])
     if not group.is_protection:
         return None
     finding = protections.find(
-        group, state, values, verdicts, time, is_live=moment.is_live, allowance_sec=packet.allowance_sec
+        group, state, values, verdicts, time, is_live=check.is_live, allowance_sec=packet.allowance_sec
     )
     finding.has_triggered = has_triggered
     return finding

@@ -89,7 +89,7 @@ class RuleGroup(Updated):
         return self.devices
 
     def set_devices(self, devices: Collection[Device]) -> None:
-        self.stations.set(stations.of([device.pk for device in devices]))
+        self.stations.set(stations.get_or_create([device.pk for device in devices]))
 
 
 class Rule(Updated):
@@ -206,9 +206,6 @@ class DeviceRuleState(Updated):
     class Meta:
         db_table = "device_rule_state"
 
-    def __str__(self) -> str:
-        return f"Group {self.group_id} on {self.device_id}"
-
 
 class DeviceClock(Updated):
     """A device's last evaluated time, and how far behind its clock has proved to be. All in seconds."""
@@ -227,9 +224,6 @@ class DeviceClock(Updated):
     class Meta:
         db_table = "device_clocks"
 
-    def __str__(self) -> str:
-        return f"Clock of {self.device_id}"
-
 
 class SilenceWatch(Updated):
     """One row: when silence was last checked, and since when it has been checked without a break."""
@@ -242,9 +236,6 @@ class SilenceWatch(Updated):
 
     class Meta:
         db_table = "silence_watch"
-
-    def __str__(self) -> str:
-        return f"Watching since {self.start_time}"
 
 
 class RuleEvent(Created):

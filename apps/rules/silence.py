@@ -8,7 +8,7 @@ from apps.core import locks, sql
 from apps.core.envelope import Cause
 from apps.core.publishing import publish
 from apps.rules import bindings, events, protections, transitions
-from apps.rules.engine import Moment, RuleEngine
+from apps.rules.engine import RuleCheck, RuleEngine
 from apps.rules.models import SilenceWatch
 from apps.rules.protections import Finding
 from apps.rules.transitions import Group, State
@@ -39,18 +39,18 @@ def candidates(now: datetime) -> list[str]:
     return [device_id for (device_id,) in sql.fetch(CANDIDATES, [now])]
 
 
-def judge(engine: RuleEngine, moment: Moment, last_seen: datetime, watched: float) -> list[Finding]:
+def evaluate_device(engine: RuleEngine, check: RuleCheck, last_seen: datetime, watched: float) -> list[Finding]:
     """Evaluate a device's silence rules, and return its protections' findings. Qapu has been up `watched` seconds."""
-    seconds = max((moment.time - last_seen).total_seconds(), 0)
+    seconds = max((check.time - last_seen).total_seconds(), 0)
     findings = []
-    for group in engine.groups.get(moment.device_id, ()):
+    for group in engine.groups.get(check.device_id, ()):
         if not group.has_silence_rule:
             continue
-        has_triggered = update(engine, moment, group, seconds, watched)
-        state = engine.states[moment.device_id, group.id]
+        has_triggered = update(engine, check, group, seconds, watched)
+        state = engine.states[check.device_id, group.id]
         if group.is_protection and is_silent(group, state):
             values, verdicts = [None] * len(group.conditions), transitions.last_verdicts(group, state)
-            findings.append(protections.find(group, state, values, verdicts, moment.time.timestamp(), is_live=True))
+            findings.append(protections.find(group, state, values, verdicts, check.time.timestamp(), is_live=True))
             findings[-1].has_triggered = has_triggered
     return findings
 
@@ -59,21 +59,21 @@ def is_silent(group: Group, state: State) -> bool:
     return any(rule.kind == transitions.SILENCE and state.is_met(rule) for rule in group.conditions)
 
 
-def update(engine: RuleEngine, moment: Moment, group: Group, seconds: float, watched: float = 0) -> bool:
+def update(engine: RuleEngine, check: RuleCheck, group: Group, seconds: float, watched: float = 0) -> bool:
     """Evaluate a group's silence rules, and return whether it triggered. Its other rules keep their last verdict."""
-    state = engine.states[moment.device_id, group.id]
+    state = engine.states[check.device_id, group.id]
     rules = [rule for rule in group.conditions if rule.kind == transitions.SILENCE]
     before = [state.is_met(rule) for rule in rules]
     for rule in rules:
         # While Qapu was not listening, a device had no chance to report.
         if state.is_met(rule) or watched >= min(rule.threshold, LONGEST_GRACE_SECONDS):
-            transitions.evaluate_rule(group, rule, state, seconds, moment.time.timestamp())
+            transitions.evaluate_rule(group, rule, state, seconds, check.time.timestamp())
     after = [state.is_met(rule) for rule in rules]
     may_trigger = any(after) and (not state.has_acted or group.cooldown_sec > 0)
     if after == before and not may_trigger:
         return False
     values = [seconds if rule in rules else None for rule in group.conditions]
-    return engine.advance(moment, group, values, transitions.last_verdicts(group, state))
+    return engine.advance(check, group, values, transitions.last_verdicts(group, state))
 
 
 @transaction.atomic

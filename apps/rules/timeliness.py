@@ -10,7 +10,9 @@ import msgspec
 LIVE_SECONDS = 15 * 60
 LATE_SECONDS = 10 * 60  # on arrival, which leaves five minutes of LIVE_SECONDS for the wait in the chain
 SAME_LAG_SECONDS = 60
-APART_SECONDS = 120  # The least time between sightings, so that a slowly sent backlog does not look like a wrong clock.
+SIGHTING_INTERVAL_SECONDS = (
+    120  # The least time between sightings, so that a slowly sent backlog does not look like a wrong clock.
+)
 SIGHTINGS = 3  # So many separate late packets with the same lag prove that the clock is wrong.
 LAGS_KEPT = 8
 TRAVEL_SECONDS = 10  # a lag of up to this is the network's, and not the clock's
@@ -55,7 +57,7 @@ class Clock(msgspec.Struct, gc=False):
         has_stopped = abs(time - (self.sighted_at - self.lag)) < 0.001
         if not self.sightings or not (has_stopped or abs(lag - self.lag) <= SAME_LAG_SECONDS):
             self.lag, self.sightings, self.sighted_at, self.has_stopped = lag, 1, received, False
-        elif received - self.sighted_at >= APART_SECONDS:
+        elif received - self.sighted_at >= SIGHTING_INTERVAL_SECONDS:
             self.lag, self.sightings, self.sighted_at = lag, min(self.sightings + 1, SIGHTINGS), received
             self.has_stopped = has_stopped and self.sightings == SIGHTINGS
         if self.sightings < SIGHTINGS:

@@ -11,7 +11,7 @@ from django.utils import timezone
 from apps.core import sql
 from apps.telemetry import shares, store
 from apps.telemetry.models import AmountExtents, CatchUp
-from apps.telemetry.shares import MOMENT, Reading, Stretch
+from apps.telemetry.shares import Reading, Stretch
 
 FIRST_REACH = timedelta(hours=2)
 REACH_GROWTH = 8
@@ -105,7 +105,7 @@ def load_extents(device_ids: Collection[str]) -> Extents:
 
 def save_extents(extents: Extents) -> None:
     rows = [(device_id, msgspec.msgpack.encode(own)) for device_id, own in extents.items()]
-    sql.upsert(AmountExtents, {"device_id": "varchar", "content": "bytea"}, rows, key=["device_id"])
+    sql.upsert(AmountExtents, ["device_id", "content"], rows, key=["device_id"])
 
 
 def fit_extents(device_id: str) -> None:
@@ -140,8 +140,8 @@ def readings_around(variable: str, spans: Sequence[store.Span], extents: Extents
                 earlier = max(min(start, extent.end) - reach, extent.start)
                 wanted.append((index, (device_id, earlier, since)))
                 since = earlier
-            if until < max(end, extent.end + MOMENT) and not (readings and readings[-1].time >= end):
-                later = max(end, min(max(end, extent.start) + reach, extent.end + MOMENT))
+            if until < max(end, extent.end + timedelta.resolution) and not (readings and readings[-1].time >= end):
+                later = max(end, min(max(end, extent.start) + reach, extent.end + timedelta.resolution))
                 wanted.append((index, (device_id, until, later)))
                 until = later
             searched[index] = since, until

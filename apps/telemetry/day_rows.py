@@ -16,17 +16,17 @@ from apps.telemetry.statistics import Statistics
 
 DayKey = tuple[str, date]
 Zones = Mapping[str, ZoneInfo]
-COLUMNS = {
-    "device_id": "varchar",
-    "start": "date",
-    "start_time": "timestamptz",
-    "end_time": "timestamptz",
-    "due_time": "timestamptz",
-    "finalized": "bool",
-    "revision": "int4",
-    "newest_time": "float8",
-    "statistics": "bytea",
-}
+COLUMNS = [
+    "device_id",
+    "start",
+    "start_time",
+    "end_time",
+    "due_time",
+    "finalized",
+    "revision",
+    "newest_time",
+    "statistics",
+]
 STOP_WAITING = """
     UPDATE {table} w SET due_time = end_time
     WHERE device_id = ANY(%(devices)s) AND start >= %(since)s AND due_time > end_time AND EXISTS (
@@ -122,8 +122,8 @@ def make_due(length: str, days: Iterable[DayKey], zones: Zones) -> None:
     for device_id, period in {(device_id, Period.around(length, day)) for device_id, day in days}:
         start_time, end_time = period.bounds(zones[device_id])
         rows.append((device_id, period.start, start_time, end_time, end_time + LONGEST_GAP))
-    types = {name: COLUMNS[name] for name in ("device_id", "start", "start_time", "end_time", "due_time")}
-    sql.upsert(WINDOW_MODELS[length], types, rows, key=["device_id", "start"])
+    names = ["device_id", "start", "start_time", "end_time", "due_time"]
+    sql.upsert(WINDOW_MODELS[length], names, rows, key=["device_id", "start"])
 
 
 def _stop_waiting(device_ids: Collection[str], now: datetime) -> None:

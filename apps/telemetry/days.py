@@ -16,7 +16,7 @@ from apps.telemetry import amounts, day_rows, latest, periods, shares, statistic
 from apps.telemetry.amounts import CatchUpRow, Extent, Extents
 from apps.telemetry.day_rows import DayKey, DayRow, Zones, horizon
 from apps.telemetry.models import Horizon
-from apps.telemetry.shares import MOMENT, Stretch
+from apps.telemetry.shares import Stretch
 from apps.telemetry.statistics import Statistics
 from apps.telemetry.store import Sample
 
@@ -135,7 +135,7 @@ def _extend(extents: dict[str, Extent], samples: list[Sample]) -> Iterator[tuple
     """Move a device's extents over its newest samples. A reading that booked nothing gives a stretch of zero."""
     for sample in samples:
         for amount in shares.amounts_read(sample.values):
-            first, before = extents.get(amount) or (sample.time, sample.time - MOMENT)
+            first, before = extents.get(amount) or (sample.time, sample.time - timedelta.resolution)
             extents[amount] = Extent(first, sample.time)
             yield amount, Stretch(before, sample.time, sample.values.get(amount, 0.0))
 
@@ -214,11 +214,11 @@ def _spans_by_amount(keys: Collection[DayKey], extents: Extents, zones: Zones) -
 def _widen(span: store.Span, readings: Sequence[shares.Reading], extent: Extent, zones: Zones) -> store.Span:
     """Return the days whose shares a change within the span can move: those from the reading before to the next."""
     device_id, start, end = span
-    earliest = min([start - MOMENT, *(reading.time for reading in readings[:1])])
+    earliest = min([start - timedelta.resolution, *(reading.time for reading in readings[:1])])
     if readings and readings[-1].time >= end:
         furthest = readings[-1].time
     else:
-        furthest = max([end - MOMENT, extent.end, *(reading.end for reading in readings[-1:])])
+        furthest = max([end - timedelta.resolution, extent.end, *(reading.end for reading in readings[-1:])])
     return _whole_days(device_id, earliest, furthest, zones)
 
 

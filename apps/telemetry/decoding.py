@@ -243,7 +243,7 @@ def _digits(content: object) -> str | None:
     return text if re.fullmatch("[0-9]{10,22}", text) and text.strip("0") else None
 
 
-def claim(document: Document) -> str | None:
+def stamp_text(document: Document) -> str | None:
     """Return the time stamp as the device wrote it."""
     stamp = document["INFO"].get("TIMESTAMP")
     return None if stamp is None else printable(str(stamp), 64).strip()
@@ -256,7 +256,7 @@ def ends_in_z(document: Document) -> bool:
 
 def claimed_time(document: Document) -> datetime | None:
     """Read the time stamp: in UTC if it has an offset, else without a zone. Return None if it is unreadable."""
-    text = (claim(document) or "").upper()
+    text = (stamp_text(document) or "").upper()
     try:
         time = datetime.fromisoformat(text)
         if "T" not in text and " " not in text:  # a date alone
@@ -280,6 +280,6 @@ def device_time(claimed: datetime | None, zone: ZoneInfo, received: datetime) ->
 def fingerprint(document: Document, claimed: datetime | None) -> int:
     """Hash what a packet shares with its resends, which may differ in their Device block, key order and spacing."""
     info = document["INFO"]
-    time = claimed.isoformat() if claimed else claim(document)
+    time = claimed.isoformat() if claimed else stamp_text(document)
     identity = [info["ID"].upper(), time, (_text(info.get("COMMAND")) or "").upper(), _section(document.get("PAYLOAD"))]
     return content_id(json.dumps(identity, sort_keys=True).encode())

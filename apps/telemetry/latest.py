@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
 import msgspec
@@ -43,7 +43,7 @@ def _decode_only(content: bytes, variables: Collection[str] | None) -> Latest:
 
 def _save(devices: dict[str, Latest]) -> None:
     rows = [(device_id, msgspec.msgpack.encode(latest)) for device_id, latest in devices.items()]
-    sql.upsert(LatestValues, {"device_id": "varchar", "content": "bytea"}, rows, key=["device_id"])
+    sql.upsert(LatestValues, ["device_id", "content"], rows, key=["device_id"])
 
 
 def add(samples: Sequence[Sample], flagged: Collection[int]) -> None:
@@ -96,7 +96,7 @@ def _refresh_flagged(device_id: str, variable: str, old: Entry | None, summary: 
     """The day ends with a flagged packet, so the order of arrival chose the entry. Only its value can change."""
     if old:
         time = datetime.fromtimestamp(old[0], UTC)
-        if points := store.series(device_id, variable, time, time + store.INSTANT, limit=100):
+        if points := store.series(device_id, variable, time, time + timedelta.resolution, limit=100):
             return (old[0], points[-1][1], *old[2:])
     return (summary.last_time, summary.last, 0.0)
 
@@ -135,6 +135,6 @@ def withdraw_faults(recomputed: Sequence[Sample]) -> None:
                 fault.delete()
 
 
-def standing_faults(device_id: str, latest: Latest) -> list[SensorFault]:
+def current_faults(device_id: str, latest: Latest) -> list[SensorFault]:
     faults = SensorFault.objects.filter(device_id=device_id).order_by("variable")
     return [fault for fault in faults if fault.device_time.timestamp() >= latest.get(fault.variable, (0,))[0]]

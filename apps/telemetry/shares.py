@@ -20,7 +20,6 @@ AMOUNTS: dict[str, tuple[str, ...]] = {
 AMOUNT_OF = {name: amount for amount, others in AMOUNTS.items() for name in (amount, *others)}
 # A packet with such a flag does not count as a reading, since its counter later books the rise since the one before.
 UNCONFIRMED_FLAGS = {f"{energy}_DELTA": f"{energy}_DOUBTED" for energy in catalogue.ENERGIES}
-MOMENT = timedelta(microseconds=1)
 LONGEST_GAP = timedelta(minutes=65)  # between the readings of a device that reports as it should
 
 
@@ -86,7 +85,7 @@ def spread(readings: Sequence[Reading], catch_ups: Sequence[Stretch] = ()) -> li
         caught_up[catch_up.end] += catch_up.value
     stretches = []
     for index, reading in enumerate(readings):
-        start, end = reading.time - MOMENT, reading.time
+        start, end = reading.time - timedelta.resolution, reading.time
         if reading.until:
             start, end = reading.time, reading.until
             if index + 1 < len(readings):

@@ -15,9 +15,8 @@ from apps.telemetry import events
 from apps.telemetry.models import DERIVED_TABLES, MEASURED_TABLES, Measurement, Synthesis
 from apps.telemetry.models.values import StreamRow
 
-KEY = {"device_id": "varchar", "device_time": "timestamptz", "stream_id": "int8"}
+KEY = ["device_id", "device_time", "stream_id"]
 
-INSTANT = timedelta(microseconds=1)
 Span = tuple[str, datetime, datetime]  # a device, a start and an excluded end
 
 
@@ -35,7 +34,7 @@ class Sample(msgspec.Struct, gc=False):
 
     @property
     def span(self) -> Span:
-        return self.device_id, self.time, self.time + INSTANT
+        return self.device_id, self.time, self.time + timedelta.resolution
 
     @property
     def cause(self) -> Cause:
@@ -66,14 +65,14 @@ class Store:
                 for sample in samples
                 if not sample.values.keys().isdisjoint(variables)
             )
-            sql.copy(table, KEY | {variable.lower(): "float8" for variable in variables}, rows)
+            sql.copy(table, [*KEY, *map(str.lower, variables)], rows)
         if others:
             rows = (
                 (sample.device_id, sample.time, sample.stream_id, variable, sample.values[variable])
                 for sample in samples
                 for variable in sample.values.keys() & others
             )
-            sql.copy(self.generic, KEY | {"variable": "varchar", "value": "float8"}, rows)
+            sql.copy(self.generic, [*KEY, "variable", "value"], rows)
 
     def replace(self, samples: Sequence[Sample]) -> None:
         """Write samples in place of whatever their streams had, and publish an event for each that differs."""

@@ -20,7 +20,7 @@ import psycopg
 from qapu_project.home import Home
 from qapu_project.launcher import programs, servers
 from qapu_project.launcher.messages import LaunchError, say
-from qapu_project.launcher.supervision import sole_use, supervised
+from qapu_project.launcher.supervision import lock_home, supervised
 
 FOLDERS = ("secrets", "archive")
 DUMP = "database.dump"
@@ -67,7 +67,7 @@ def back_up(options: list[str]) -> None:
 
 def restore(options: list[str]) -> None:
     home, file = _parse("restore_backup", "Make a new home from a backup.", options)
-    with sole_use(home), tempfile.TemporaryDirectory(dir=home.folder("run")) as folder:
+    with lock_home(home), tempfile.TemporaryDirectory(dir=home.folder("run")) as folder:
         if home.has_database and not home.restoring.exists():
             raise LaunchError(f"{home.path} has a database already; move it away, or set another QAPU_HOME.")
         made = _unpack(file, folder)
@@ -137,7 +137,7 @@ def _database(home: Home) -> Iterator[None]:
     if servers.database_is_ready(home):
         yield
     else:
-        with sole_use(home), _started(home):
+        with lock_home(home), _started(home):
             yield
 
 

@@ -47,13 +47,13 @@ class Listener:
 
     def check_free(self) -> None:
         deadline = time.monotonic() + 2  # A process that was just killed takes a moment to release its port.
-        while problem := self._bind_problem():
+        while problem := self.bind_problem():
             if time.monotonic() > deadline:
                 advice = f"set {self.setting} to another address"
                 raise LaunchError(f"cannot listen on {self.host}:{self.port} ({problem}); {advice}.")
             time.sleep(0.1)
 
-    def _bind_problem(self) -> str | None:
+    def bind_problem(self) -> str | None:
         with socket.socket(socket.AF_INET6 if ":" in self.host else socket.AF_INET) as probe:
             probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
             try:
@@ -81,7 +81,7 @@ def check_command_source(environment: Mapping[str, str]) -> None:
         ip_address(address)
     except ValueError:
         return  # It is empty, or the settings will say what is wrong.
-    if problem := Listener(setting, address, 0)._bind_problem():
+    if problem := Listener(setting, address, 0).bind_problem():
         raise LaunchError(f"{setting}={address} cannot be used: it is not an address of this machine ({problem}).")
 
 

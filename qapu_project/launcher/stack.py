@@ -13,7 +13,7 @@ from qapu_project.home import ROOT, Home
 from qapu_project.launcher import broker, servers
 from qapu_project.launcher.listeners import Listener, check_command_source
 from qapu_project.launcher.messages import LaunchError
-from qapu_project.launcher.supervision import Process, Supervisor, sole_use, supervised
+from qapu_project.launcher.supervision import Process, Supervisor, lock_home, supervised
 
 CORES = os.cpu_count() or 1
 WEB_WORKERS = 2 if CORES >= 4 else 1  # The fewer there are, the more packets share a commit.
@@ -28,7 +28,7 @@ class Stack:
     supervisor: Supervisor
     environment: dict[str, str]
     web: Listener
-    device_door: Listener
+    device_endpoint: Listener
     flower: Listener
     ftp: Listener
 
@@ -53,7 +53,7 @@ def running(
         check_command_source(environment)
     devices = listeners.get("device-door", listeners["web"])
 
-    with sole_use(home):
+    with lock_home(home):
         for name in listeners.keys() & (only or listeners):
             listeners[name].check_free()
         environment = environment | {

@@ -77,7 +77,7 @@ class Supervisor:
 
 
 @contextmanager
-def sole_use(home: Home) -> Iterator[None]:
+def lock_home(home: Home) -> Iterator[None]:
     """Hold the home's lock, and end any process that a killed launcher left running."""
     with (home.folder("run") / "lock").open("a+") as lock:
         lock.seek(0)

@@ -15,7 +15,7 @@ PROGRAM = "./qapu" if (ROOT / "manage.py").exists() else "qapu"
 BANNER = """
 Qapu is running. Ctrl-C stops it.
 
-  Packets  {qapu.device_door.url}/
+  Packets  {qapu.device_endpoint.url}/
   Admin    {qapu.web.url}/admin/
   API      {qapu.web.url}/v1/schema
   Firmware {qapu.ftp.ftp_url}/  (the password is in {home}/secrets/ftp)

@@ -37,7 +37,7 @@ def register(count: int, time_zone: str = settings.QAPU_TIME_ZONE) -> list[Devic
     CalibrationAssignment.objects.bulk_create(
         CalibrationAssignment(device=device, profile=profile) for device, profile in zip(devices, profiles, strict=True)
     )
-    own_stations = stations.of([device.pk for device in devices])
+    own_stations = stations.get_or_create([device.pk for device in devices])
     for name, rules in ALARMS.items():
         groups = RuleGroup.objects.bulk_create(RuleGroup(name=name, match_type="any") for _ in devices)
         Rule.objects.bulk_create(Rule(group=group, **rule) for group in groups for rule in rules)

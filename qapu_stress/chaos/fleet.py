@@ -30,18 +30,18 @@ def history(number: int, count: int, end: datetime) -> Iterator[bytes]:
     late: list[bytes] = []
     for step in range(count, 0, -1):
         pump.faults = {"over_voltage"} if rng.random() < 0.05 else set()
-        content = pump.content(end - timedelta(minutes=10 * step), "Timed")
+        content = pump.read_content(end - timedelta(minutes=10 * step), "Timed")
         if energy_mode(number) == "counter":
             total += sum(round(pump.amounts[f"AE{phase}"], 5) for phase in range(3))
             content["Payload"]["AE_TOT"] = round(total, 5)
             del content["Payload"]["AE"]
         pump.amounts.clear()
         if rng.random() < 0.02:
-            late.append(pump.print(content))
+            late.append(pump.encode(content))
             continue
-        yield pump.print(content)
+        yield pump.encode(content)
         if rng.random() < 0.03:
-            yield pump.print(content)
+            yield pump.encode(content)
         if late and rng.random() < 0.2:
             yield late.pop()
     yield from late

@@ -25,10 +25,10 @@ def test_each_template_catches_its_simulated_fault_and_says_so(qapu, name):
         f"/v1/rule-templates/{name}",
         {"devices": [device.id]} | ({"limit": LIMITS[name]} if name in LIMITS else {}),
     )
-    model = (physics.Station if name == "frost" else physics.Pump)(device.id, 1)
+    model = (physics.WeatherStat if name == "frost" else physics.Pump)(device.id, 1)
     for minute, faults in [(-3, set()), (-2, {name}), (-1, {name}), (0, set())]:
         model.faults = faults
-        qapu.accept(model.print(model.content(minutes(minute).astimezone(ZoneInfo("Europe/Istanbul")), "Timed")))
+        qapu.accept(model.encode(model.read_content(minutes(minute).astimezone(ZoneInfo("Europe/Istanbul")), "Timed")))
     qapu.work()
     assert device.alarms() == [("trigger", -2), ("reset", 0)]
     assert ["_" in message["body"] for message in owner.inbox()] == [False, False]  # words, and no variable's name

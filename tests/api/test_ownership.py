@@ -168,8 +168,8 @@ def test_a_burnt_device_is_swapped_and_the_site_keeps_its_history_rules_schedule
     owner.call("post", f"{old.path}/lockouts", {})
     old.schedule("start", kind="cron", cron="0 6 * * *")
     qapu.wait(seconds=1)  # a first amount belongs to the moment before it
-    old.say(AE_TOT=1)
-    old.go_dark()
+    old.send_status(AE_TOT=1)
+    old.go_offline()
     old.ask("stop")
     field.run(minutes=10)
 
@@ -179,7 +179,7 @@ def test_a_burnt_device_is_swapped_and_the_site_keeps_its_history_rules_schedule
     assert swapped["rain_mode"] == "counter"
     qapu.work()
     field.run(minutes=10)
-    new.say(AE_TOT=2, VRMS_R=260)
+    new.send_status(AE_TOT=2, VRMS_R=260)
     assert values(owner, f"/v1/sites/{site}") == [40, 80]
     assert sums(owner, f"/v1/sites/{site}") == [[120]] * 3
     assert [(row["device_id"], row["locked_out"], row["open_alarm_count"]) for row in helper.rows("/v1/devices")] == [

@@ -9,5 +9,5 @@ def pump(field):
     """A pump that is off, and that can be called at any time."""
     made = field.add_pump(OFF)
     Sim.objects.create(iccid="899001000000000999", static_ip=made.address)
-    made.say(OFF, iot={"ICCID": "899001000000000999"}, AT=1)
+    made.send_status(OFF, iot={"ICCID": "899001000000000999"}, AT=1)
     return made

@@ -48,7 +48,7 @@ def test_the_stop_goes_out_at_its_time_although_the_start_schedule_has_ended(qap
 
 
 def test_it_goes_out_although_the_last_start_never_left(field, pump, helper):
-    pump.go_dark()
+    pump.go_offline()
     for wait in (120, 10):
         field.run(minutes=wait)
     pump.listen()

@@ -65,14 +65,14 @@ def test_a_run_that_has_started_gets_its_stop_although_its_schedule(field, pump,
     else:
         pump.owner.user.authorities.all().delete()
     field.run(minutes=360)
-    pump.say(OFF)
+    pump.send_status(OFF)
     field.run(minutes=1080)
     assert pump.received == ["start", "stop"]
 
 
 def test_a_start_that_never_left_owes_no_stop(field, pump):
     pump.schedule("start", **AT_ONE, **SIX_HOURS)
-    pump.go_dark()
+    pump.go_offline()
     for wait in (60, 10, 360):
         field.run(minutes=wait)
     assert pump.statuses() == [("start", "expired")]
@@ -187,7 +187,7 @@ def test_a_bad_schedule_is_refused_with_its_cause(pump, command, fields, cause):
 def test_a_later_start_that_comes_to_nothing_does_not_cost_a_run_its_stop(field, pump):
     pump.schedule("start", kind="cron", cron="0 13,15 * * *", duration_sec=3600)
     field.run(minutes=60)
-    pump.go_dark()
+    pump.go_offline()
     for _ in range(3):
         field.run(minutes=60)
     pump.listen()
@@ -198,14 +198,14 @@ def test_a_later_start_that_comes_to_nothing_does_not_cost_a_run_its_stop(field,
 def test_of_two_such_stops_only_one_arrives(field, pump):
     pump.schedule("start", kind="cron", cron="0 13,14 * * *", duration_sec=120)
     field.run(minutes=60)
-    pump.go_dark()
+    pump.go_offline()
     for wait in (2, 58, 2, 28):
         field.run(minutes=wait)
     pump.ask("start")
     field.run(minutes=6)
     pump.listen()
     field.run(minutes=2)
-    pump.say(OFF)
+    pump.send_status(OFF)
     field.run(minutes=2)
     assert pump.received == ["start", "stop"]
 
@@ -213,7 +213,7 @@ def test_of_two_such_stops_only_one_arrives(field, pump):
 def test_a_runs_stop_comes_back_although_the_owners_own_stop_had_replaced_it(field, pump):
     pump.schedule("start", kind="cron", cron="0 13,15 * * *", duration_sec=3600)
     field.run(minutes=60)
-    pump.go_dark()
+    pump.go_offline()
     field.run(minutes=60)
     pump.ask("stop")
     for _ in range(2):

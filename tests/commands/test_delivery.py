@@ -72,7 +72,7 @@ def test_one_is_in_flight_at_a_time_in_order_with_a_stop_first(field, pump):
 
 
 def test_an_unreachable_device_is_tried_with_backoff_and_at_once_when_it_reports(field, pump):
-    pump.go_dark()
+    pump.go_offline()
     pump.ask("ping")
     waits = []
     for _ in range(7):
@@ -83,13 +83,13 @@ def test_an_unreachable_device_is_tried_with_backoff_and_at_once_when_it_reports
     pump.listen()
     field.run()
     assert pump.received == []
-    pump.say()
+    pump.send_status()
     field.run()
     assert pump.statuses() == [("ping", "acked")]
 
 
 def test_a_start_for_a_device_that_is_back_hours_later_has_expired_and_blocks_nothing(field, pump):
-    pump.go_dark()
+    pump.go_offline()
     pump.ask("start")
     pump.ask("version")
     field.run(minutes=4)
@@ -98,7 +98,7 @@ def test_a_start_for_a_device_that_is_back_hours_later_has_expired_and_blocks_no
     assert "“start”. The device could not be reached." in pump.owner.inbox()[0]["body"]
     field.run(minutes=8 * 60)
     pump.listen()
-    pump.say(OFF)
+    pump.send_status(OFF)
     pump.ask("ping")
     field.run()
     assert pump.received == ["ping"]
@@ -163,7 +163,7 @@ def test_bad_commands_are_refused_with_their_cause(qapu, pump):
 
 
 def test_the_system_may_send_a_system_only_command_with_its_parameter(field, pump):
-    pump.say(14, info={"Firmware": "04.10.23"})
+    pump.send_status(14, info={"Firmware": "04.10.23"})
     system, kind = User.objects.get(pk=SYSTEM_ID), CommandType.objects.get(pk="download_firmware")
     command = queueing.request(Device.objects.get(), kind, system, Source.SYSTEM, {"FW_ID": 7})
     field.run()
@@ -175,7 +175,7 @@ def test_the_code_follows_the_devices_firmware(field, pump):
     for prefix, code in (("0", 1), ("03.", 2), ("04.", 3)):
         CommandCode.objects.create(command_id="ping", firmware_prefix=prefix, code=code)
     CommandCode.objects.create(command_id="report", firmware_prefix="03.")
-    pump.say(info={"Firmware": "03.01"}, AT=1)
+    pump.send_status(info={"Firmware": "03.01"}, AT=1)
     pump.ask("ping")
     field.run()
     assert pump.received == [2]
@@ -208,7 +208,7 @@ def test_a_last_address_is_not_called_if_it_is(field, pump, settings, why):
 
 def test_a_static_address_is_called_however_long_the_device_has_been_silent(field, pump, settings):
     Sim.objects.create(iccid="899001000000000999", static_ip=pump.address)
-    pump.say(iot={"ICCID": "899001000000000999"}, AT=1)
+    pump.send_status(iot={"ICCID": "899001000000000999"}, AT=1)
     settings.QAPU_DEVICE_NETWORKS = []
     field.run(minutes=5000)
     pump.ask("stop")

@@ -16,14 +16,14 @@ def clear(pump, by=None):
 
 
 def test_after_start_then_stop_while_unreachable_only_the_stop_arrives(field, pump):
-    pump.go_dark()
+    pump.go_offline()
     for command in ("start", "stop"):
         pump.ask(command)
         field.run()
     field.run(minutes=3 * 1440)
     assert pump.statuses() == [("start", "superseded"), ("stop", "queued")]
     pump.listen()
-    pump.say()
+    pump.send_status()
     field.run()
     assert pump.received == ["stop"]
 
@@ -37,13 +37,13 @@ def test_a_later_start_replaces_a_stop_that_waits(field, pump):
 
 
 def test_a_waiting_stop_ends_when_the_pump_reports_that_it_is_off_but_not_on_an_old_report(field, pump):
-    pump.go_dark()
+    pump.go_offline()
     field.run(minutes=10)
     pump.ask("stop")
-    pump.say(OFF, minutes(5))
+    pump.send_status(OFF, minutes(5))
     assert pump.statuses() == [("stop", "queued")]
     field.qapu.wait(seconds=2)
-    pump.say(OFF)
+    pump.send_status(OFF)
     assert pump.statuses() == [("stop", "superseded")]
     assert pump.commands()[0]["reason"] == "PUMP_STANDS"
 
@@ -53,13 +53,13 @@ def test_a_stop_still_goes_if_the_pump_is_off_only_because_a_start_has_not_acted
     pump.ask("start")
     field.run(seconds=1)
     pump.ask("stop")
-    pump.say(OFF)
+    pump.send_status(OFF)
     field.run()
     assert pump.received == ["start", "stop"]
 
 
 def test_the_owner_is_notified_once_of_a_stop_that_cannot_be_delivered(qapu, field, pump):
-    pump.go_dark()
+    pump.go_offline()
     pump.ask("stop", by=qapu)
     for _ in range(4):
         field.run(minutes=3)
@@ -75,7 +75,7 @@ def test_the_owner_is_notified_if_the_pump_does_not_follow(qapu, field, command,
     pump.ask(command, by=qapu.add_person((pump, "operator")))
     field.run()
     field.run(seconds=5)
-    pump.say(after if follows else before)
+    pump.send_status(after if follows else before)
     field.run(minutes=3)
     assert pump.commands()[0]["followed"] is follows
     warnings = ["has not reported that it followed" in message["body"] for message in pump.owner.inbox()]
@@ -99,7 +99,7 @@ def test_a_pump_that_has_stopped_rests(field, how):
     if how == "by a command":
         pump.ask("stop")
     else:
-        pump.say(OFF)
+        pump.send_status(OFF)
     field.run()
     field.run(seconds=599)
     assert pump.refusal("start") == "RESTING"
@@ -110,9 +110,9 @@ def test_a_pump_that_has_stopped_rests(field, how):
 def test_an_alarms_stop_locks_out_every_start_until_a_person_clears_it(qapu, field, pump):
     pump.watch(("IRMS_R", ">", 100), actions=[STOP])
     pump.schedule("start", kind="cron", cron="30,45 12 * * *")
-    pump.say(IRMS_R=150)
+    pump.send_status(IRMS_R=150)
     field.run(seconds=1)
-    pump.say(OFF, IRMS_R=0)
+    pump.send_status(OFF, IRMS_R=0)
     field.run(minutes=30)
     assert pump.alarms()[-1][0] == "reset"
     assert pump.received == ["stop"]
@@ -129,9 +129,9 @@ def test_a_six_hour_old_over_current_stops_no_pump_and_a_clock_that_is_behind_do
     for each in (late, behind):
         each.watch(("IRMS_R", ">", 100), actions=[STOP])
     field.run(minutes=400)
-    late.say(time=minutes(40), IRMS_R=150)
+    late.send_status(time=minutes(40), IRMS_R=150)
     for step, amps in enumerate([50, 50, 50, 150]):
-        behind.say(time=minutes(400 + 10 * step - 180), IRMS_R=amps)
+        behind.send_status(time=minutes(400 + 10 * step - 180), IRMS_R=amps)
         field.run(minutes=10)
     assert len(late.alarms()) == 1
     assert late.commands() == []
@@ -155,7 +155,7 @@ def test_a_waiting_start_is_checked_again_when_it_is_sent(field, pump, change):
 def test_a_change_of_sim_locks_the_pump_out_until_staff_confirm_it(qapu, field, pump):
     for iccid in ("899001000000000111", "899001000000000222"):
         assert pump.lockouts() == []
-        pump.say(iot={"ICCID": iccid}, AT=int(iccid[-1]))
+        pump.send_status(iot={"ICCID": iccid}, AT=int(iccid[-1]))
     assert pump.refusal("start") == "LOCKED_OUT"
     assert clear(pump) == 403
     assert clear(pump, qapu) == 200
@@ -167,15 +167,15 @@ def test_a_burn_needs_an_idle_pump_and_locks_it_out_until_the_new_version_report
         system = User.objects.get(pk=SYSTEM_ID)
         queueing.request(Device.objects.get(), CommandType.objects.get(pk="burn"), system, Source.SYSTEM)
 
-    pump.say(info={"Firmware": "5"}, AT=1)
+    pump.send_status(info={"Firmware": "5"}, AT=1)
     with pytest.raises(Refused, match="PUMP_RUNNING"):
         burn()
-    pump.say(OFF, info={"Firmware": "5"})
+    pump.send_status(OFF, info={"Firmware": "5"})
     burn()
     field.run(minutes=6)
     assert pump.received == ["burn"]
     assert pump.refusal("start") == "LOCKED_OUT"
-    pump.say(OFF, info={"Firmware": "6"}, AT=2)
+    pump.send_status(OFF, info={"Firmware": "6"}, AT=2)
     assert pump.refusal("start") is None
 
 
@@ -183,7 +183,7 @@ def test_a_burn_needs_an_idle_pump_and_locks_it_out_until_the_new_version_report
 def test_a_rule_starts_a_pump_only_where_staff_allow_it(field, is_allowed):
     pump = field.add_pump(OFF, rules_may_start=is_allowed)
     pump.watch(("WL", "<", 1), actions=[START])
-    pump.say(OFF, WL=0.5)
+    pump.send_status(OFF, WL=0.5)
     field.run()
     assert pump.received == (["start"] if is_allowed else [])
     assert len(pump.owner.inbox()) == (0 if is_allowed else 1)
@@ -192,7 +192,7 @@ def test_a_rule_starts_a_pump_only_where_staff_allow_it(field, is_allowed):
 def test_a_rules_messages_have_their_authors_rights_of_the_moment_but_its_stop_needs_none(field, pump, admin_user):
     pump.watch(("IRMS_R", ">", 100), actions=[STOP, {"channel": "inbox"}])
     User.objects.filter(pk=admin_user.pk).update(is_staff=False)
-    pump.say(IRMS_R=150)
+    pump.send_status(IRMS_R=150)
     field.run()
     (alarm,) = pump.owner.rows("/v1/alarms")
     assert pump.received == ["stop"]
@@ -209,7 +209,7 @@ def test_a_stop_without_an_answer_is_not_repeated_once_the_pump_has_reported_tha
     pump.answer = "hold"
     pump.ask("stop")
     field.run(seconds=1)
-    pump.say(OFF)
+    pump.send_status(OFF)
     field.sender.calls[pump.id].deadline = 0
     for _ in range(2):
         field.run(seconds=5)
@@ -221,7 +221,7 @@ def test_a_pump_that_was_started_by_hand_and_ignores_a_stop_is_reported(field):
     pump = field.add_pump(OFF)
     pump.ask("stop")
     field.qapu.wait(seconds=1)
-    pump.say(RUNS)
+    pump.send_status(RUNS)
     field.run(seconds=1)
     field.run(minutes=3)
     assert pump.commands()[0]["followed"] is False
@@ -231,7 +231,7 @@ def test_a_pump_that_was_started_by_hand_and_ignores_a_stop_is_reported(field):
 @pytest.mark.parametrize("is_reachable", [True, False])
 def test_stop_after_stop_does_not_put_off_notifying_the_owner(field, pump, is_reachable):
     if not is_reachable:
-        pump.go_dark()
+        pump.go_offline()
     for _ in range(4):
         pump.ask("stop")
         field.run(minutes=1)
@@ -263,6 +263,6 @@ def test_sims_that_are_swapped_behind_a_proxy_lock_both_pumps_out(qapu, field, s
 
 
 def test_a_pump_whose_sim_turns_up_elsewhere_is_locked_out(qapu, pump):
-    pump.say(iot={"ICCID": "899001000000000111"}, AT=1)
+    pump.send_status(iot={"ICCID": "899001000000000111"}, AT=1)
     qapu.add_device().send(minutes(1), iot={"ICCID": "899001000000000111"})
     assert pump.refusal("start") == "LOCKED_OUT"

@@ -20,7 +20,7 @@ class Rollout:
         self.field, self.qapu = field, field.qapu
         self.pumps = [field.add_pump(status) for _ in range(count)]
         for pump in self.pumps:
-            self.say(pump, "Update", version)
+            self.send_status(pump, "Update", version)
         self.md5 = upload_image(self.qapu, 7, NEW)["md5"]
         made = self.qapu.call("post", "/v1/rollouts", {"image": 7, "devices": [p.id for p in self.pumps], **options})
         self.path = f"/v1/rollouts/{made['id']}"
@@ -32,20 +32,20 @@ class Rollout:
         advance()
         self.field.run()
 
-    def say(self, pump, command, version=OLD, **payload):
+    def send_status(self, pump, command, version=OLD, **payload):
         info = {"Command": command, "Firmware": version}
         self.qapu.accept(packet(pump.id, timezone.now(), info=info, **payload), address=pump.address)
 
     def download(self, *pumps, **report):
         for pump in pumps:
-            self.say(
+            self.send_status(
                 pump, "FOTA_Download", **{"Firmware_ID": 7, "FOTA_Download_Status": 1, "MD5": self.md5.upper()} | report
             )
         self.tick()
 
     def restart(self, *pumps, version=NEW, command="Online"):
         for pump in pumps:
-            self.say(pump, command, version, STATUS=OFF)
+            self.send_status(pump, command, version, STATUS=OFF)
         self.tick()
 
     def states(self):
@@ -80,10 +80,10 @@ def test_a_running_pump_is_never_burnt_and_is_no_failure(field):
     rollout = Rollout(field, 2)
     stops, runs = rollout.pumps
     for pump in rollout.pumps:
-        pump.say(RUNS)
+        pump.send_status(RUNS)
     rollout.download(stops, runs)
     assert stops.received == ["download"]
-    stops.say(OFF, AT=1)
+    stops.send_status(OFF, AT=1)
     rollout.tick()
     rollout.restart(stops)
     rollout.tick(minutes=120)
@@ -97,7 +97,7 @@ def test_a_download_waits_until_the_pump_is_off_and_is_skipped_at_the_deadline(f
     runs, stops = rollout.pumps
     assert rollout.states() == ["waiting"] * 2
     assert rollout.detail() == "Its pump is not known to be off."
-    stops.say(OFF)
+    stops.send_status(OFF)
     rollout.tick()
     rollout.download(stops)
     rollout.restart(stops)
@@ -113,11 +113,11 @@ def test_a_download_waits_until_the_pump_is_off_and_is_skipped_at_the_deadline(f
 def test_a_download_is_checked_again_when_it_is_sent(field, version, status, state):
     rollout = Rollout(field, 1, RUNS)
     (pump,) = rollout.pumps
-    pump.go_dark()
-    pump.say(OFF)
+    pump.go_offline()
+    pump.send_status(OFF)
     rollout.tick()
     assert rollout.states() == ["downloading"]
-    rollout.say(pump, "Interrupt", version, STATUS=status)
+    rollout.send_status(pump, "Interrupt", version, STATUS=status)
     pump.listen()
     rollout.tick(minutes=1)
     assert rollout.states() == [state]
@@ -142,7 +142,7 @@ def test_only_a_version_that_is_known_to_be_new_enough_gets_a_firmware_command(f
     (pump,) = rollout.pumps
     ManufacturerModel.objects.update(lowest_firmware=lowest)
     Device.objects.update(model=ManufacturerModel.objects.get(name="PowerStat"))
-    rollout.say(pump, "Interrupt", version, STATUS=OFF)
+    rollout.send_status(pump, "Interrupt", version, STATUS=OFF)
     rollout.tick()
     assert rollout.states() == (["skipped"] if cause else ["downloading"])
     assert pump.received == ([] if cause else ["download"])
@@ -154,7 +154,7 @@ def test_a_device_of_unknown_version_waits_until_it_reports_one(field):
     (pump,) = rollout.pumps
     assert pump.received == []
     assert rollout.detail() == "It has not reported its version."
-    rollout.say(pump, "Online", STATUS=OFF)
+    rollout.send_status(pump, "Online", STATUS=OFF)
     rollout.tick()
     assert pump.received == ["download"]
 
@@ -170,9 +170,9 @@ def test_a_new_images_id_fits_a_signed_16_bit_number_and_an_older_one_can_still_
 def test_a_pump_that_starts_while_its_burn_waits_is_not_burnt(field):
     rollout = Rollout(field, 1)
     (pump,) = rollout.pumps
-    pump.go_dark()
+    pump.go_offline()
     rollout.download(pump)
-    pump.say(RUNS)
+    pump.send_status(RUNS)
     pump.listen()
     rollout.tick(minutes=1)
     assert pump.received == ["download"]
@@ -182,7 +182,7 @@ def test_a_pump_that_starts_while_its_burn_waits_is_not_burnt(field):
 
 def test_a_burn_that_cannot_be_delivered_does_not_keep_the_pump_locked_out(field):
     rollout = Rollout(field, 1)
-    rollout.pumps[0].go_dark()
+    rollout.pumps[0].go_offline()
     rollout.download(*rollout.pumps)
     rollout.tick(minutes=2)
     assert rollout.pumps[0].lockouts() == []
@@ -228,7 +228,7 @@ def test_three_of_the_first_ten_stop_a_rollout_with_a_limit_of_20_percent_and_tw
     rollout = Rollout(field, 12)
     rollout.download(*rollout.pumps[:2], MD5="0")
     assert rollout.status() == "running"
-    rollout.say(rollout.pumps[2], "FOTA_Download", Firmware_ID=7, FOTA_Download_Status=0)
+    rollout.send_status(rollout.pumps[2], "FOTA_Download", Firmware_ID=7, FOTA_Download_Status=0)
     rollout.download(*rollout.pumps[3:10])
     assert rollout.status() == "stopped"
     assert rollout.states() == ["failed"] * 3 + ["waiting"] * 9
@@ -302,10 +302,10 @@ def test_an_image_is_stored_byte_for_byte_and_never_replaced(qapu):
 def test_a_pump_that_has_said_that_it_runs_is_not_burnt_although(field, why):
     rollout = Rollout(field, 1)
     (pump,) = rollout.pumps
-    pump.say(OFF, time=timezone.now() + timedelta(minutes=4))
-    rollout.say(pump, "FOTA_Download", Firmware_ID=7, FOTA_Download_Status=1, MD5=rollout.md5)
+    pump.send_status(OFF, time=timezone.now() + timedelta(minutes=4))
+    rollout.send_status(pump, "FOTA_Download", Firmware_ID=7, FOTA_Download_Status=1, MD5=rollout.md5)
     field.run(seconds=1)
-    rollout.say(pump, "Interrupt", STATUS=RUNS)
+    rollout.send_status(pump, "Interrupt", STATUS=RUNS)
     if "clock" in why:
         field.qapu.work()
     advance()
@@ -318,7 +318,7 @@ def test_neither_a_pause_nor_skipped_devices_thin_out_a_waves_failures(field):
     rollout.download(*rollout.pumps[:1], MD5="0")
     rollout.qapu.call("post", f"{rollout.path}/pause")
     for pump in rollout.pumps[5:]:
-        rollout.say(pump, "Timed", NEW)
+        rollout.send_status(pump, "Timed", NEW)
     rollout.qapu.call("post", f"{rollout.path}/resume")
     rollout.tick()
     assert rollout.status() == "running"

@@ -18,7 +18,7 @@ ELSEWHERE = "127.3.7.7"
 def with_sim(field, iccid):
     pump = field.add_pump()
     Sim.objects.create(iccid=iccid, static_ip=pump.address)
-    pump.say(iot={"ICCID": iccid}, AT=1)
+    pump.send_status(iot={"ICCID": iccid}, AT=1)
     field.run(seconds=1)
     return pump
 
@@ -84,7 +84,7 @@ def test_a_token_does_not_get_round_the_static_address(qapu, pump, modem):
 def test_one_confirmation_admits_the_device_and_delivers_its_waiting_stop(qapu, field, pump, modem, new_sim):
     if new_sim == "registered":
         Sim.objects.create(iccid=NEW, static_ip=ELSEWHERE)
-    pump.go_dark()
+    pump.go_offline()
     pump.ask("stop")
     field.run()
     assert send(modem, NEW) == 401
@@ -93,7 +93,7 @@ def test_one_confirmation_admits_the_device_and_delivers_its_waiting_stop(qapu, 
     field.run(minutes=1)
     assert modem.received == ["stop"]
     assert qapu.rows("/v1/sim-changes") == []
-    modem.say(OFF, iot={"ICCID": NEW}, AE_TOT=2)
+    modem.send_status(OFF, iot={"ICCID": NEW}, AE_TOT=2)
     field.run(minutes=6)
     assert pump.used() == 2
     assert holder(NEW) == pump.id

@@ -165,7 +165,7 @@ class TimedStart(Rival):
         return self.status == 201
 
     def may_start(self):
-        """A start that waited is dropped by every handover. After a move, its author may ask anew."""
+        """A start that waited is dropped by every handover. After a move, its author may ask again."""
         return self.well.kind == "move" and self.order != "first"
 
 

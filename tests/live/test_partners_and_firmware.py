@@ -92,7 +92,7 @@ def test_a_fleet_updates_over_ftp_and_a_bad_image_stops_after_the_first_wave(liv
 @pytest.fixture
 def client(live):
     with ftplib.FTP(timeout=30) as opened:
-        wait_for(lambda: live.stack.ftp._bind_problem())
+        wait_for(lambda: live.stack.ftp.bind_problem())
         opened.connect(*server(live)[:2])
         yield opened
 

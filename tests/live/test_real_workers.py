@@ -172,7 +172,7 @@ def test_a_chunked_request_is_read(live):
 
 
 def test_the_device_listener_shows_neither_admin_nor_api(live):
-    url = live.stack.device_door.url
+    url = live.stack.device_endpoint.url
     assert [request(url + path)[0] for path in ("/admin/login/", "/v1/schema", "/healthz")] == [404, 404, 200]
     assert request(f"{url}/", "POST", packet(new_id()))[0] == 200
 
@@ -189,6 +189,7 @@ def test_forwarding_headers_count_only_from_a_named_proxy(live):
 
 
 def test_flower_asks_for_a_password(live):
+    wait_for(lambda: live.stack.flower.answers("/healthcheck"))
     assert request(f"{live.stack.flower.url}/")[0] == 401
 
 

@@ -56,19 +56,19 @@ def test_over_voltage_stops_the_pump_and_tells_its_owner_once_with_a_kill_at(liv
         wait_for(lambda: live.series(scene.id, "STATUS"))
         if isinstance(victim, tuple):
             with held(live, *victim[1:]):
-                set_fault("over_voltage", True)
+                set_fault("over_voltage", is_present=True)
                 wait_for(lambda: at_the_gate(live))
                 kill(live, victim[0])
             live.sql("UPDATE pipeline_batches SET due_time = now()")  # spares the test the sweep's patience
         else:
             kills = [lambda: kill(live, "deliveries")] * bool(victim)
             live.mailbox.on_mail = lambda: kills and kills.pop()()
-            set_fault("over_voltage", True)
+            set_fault("over_voltage", is_present=True)
 
         wait_for(lambda: live.series(scene.id, "STATUS")[-1] == 14 and scene.mails())
         wait_for(lambda: live.api(f"{scene.path}/commands")["results"][0]["status"] in ("acked", "superseded"))
         assert scene.owner.ask(f"{scene.path}/commands", {"command": "start"})[1]["code"] == "LOCKED_OUT"
-        set_fault("over_voltage", False)
+        set_fault("over_voltage", is_present=False)
         wait_for(lambda: scene.mails()[-1]["Subject"].startswith("Ended"))
         assert (scene.inbox(), scene.player.received) == ([("alarm", 1), ("reset", 1)], [257])
         assert len({mail["Message-ID"] for mail in scene.mails()}) == 2

@@ -13,7 +13,7 @@ from tests.machine.pump import UNSET, Reading
 AMPS_LIMIT, VOLTS_LIMIT = 100, 207
 SECOND, MINUTE = timedelta(seconds=1), timedelta(minutes=1)
 REST, STARTING, START_LIFETIME = 2 * MINUTE, 15 * SECOND, 5 * MINUTE
-LIVE, FRESH = 15 * MINUTE, 65 * MINUTE
+LIVE, MAX_ADDRESS_AGE = 15 * MINUTE, 65 * MINUTE
 LONGEST_RETRY = 61 * SECOND
 NOTIFIED_WITHIN = 7 * MINUTE  # three minutes to deliver a stop, and three for the pump to follow
 REPEATS, RESUMES = 5, 2
@@ -314,7 +314,7 @@ class Oracle:
             assert self.now >= self.good_since + REST, "A supply lock-out ended early."
             self.has_supply_lockout = False
         assert not self.rested_at or self.now >= self.rested_at, "A start came within the rest time."
-        if self.newest and self.now - self.newest.earliest < FRESH:
+        if self.newest and self.now - self.newest.earliest < MAX_ADDRESS_AGE:
             reading = self.newest.reading
             assert reading.volts > VOLTS_LIMIT, "A start went into a faulty supply."
             assert not reading.is_tripped or reading.is_rounded, "A start went into a tripped relay."
@@ -347,9 +347,9 @@ class Oracle:
             assert row["stops_at"] in self.ends, f"The run ends at {row['stops_at']}, not at one of {self.ends}."
             self.ends = {row["stops_at"]}
 
-        may_be_stale = not self.newest or self.now - self.newest.earliest > FRESH
+        may_be_stale = not self.newest or self.now - self.newest.earliest > MAX_ADDRESS_AGE
         states = self.states | {"unknown"} if may_be_stale else self.states
-        assert row["state"] in ({"unknown"} if self.now - self.last_arrival > FRESH else states)
+        assert row["state"] in ({"unknown"} if self.now - self.last_arrival > MAX_ADDRESS_AGE else states)
 
         is_locked_out = any(each["code"] == "LOCKED_OUT" for each in row["blocked_by"])
         assert is_locked_out or not self.needs_person, "The pump is not locked out."

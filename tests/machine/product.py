@@ -115,7 +115,7 @@ class Product:
         lockouts.add_for_maintenance(self.device_id, "", self.user("staff"))
 
     def clear_lockouts(self):
-        for lockout in lockouts.of_device(self.device_id):
+        for lockout in lockouts.open_for_device(self.device_id):
             lockouts.clear(lockout, self.user("staff"))
 
     # Handovers
@@ -195,7 +195,7 @@ class Product:
     # What people see
 
     def row(self):
-        return summaries.of_pump(overview.of([self.device_id], timezone.now())[self.device_id])
+        return summaries.of_pump(overview.describe_pumps([self.device_id], timezone.now())[self.device_id])
 
     def notices(self, name, kind, since):
         """The texts in a person's inbox."""

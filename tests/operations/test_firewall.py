@@ -36,7 +36,7 @@ def test_after_a_call_got_through_doctor_wants_three_devices_that_report_and_tak
     for _ in range(3):
         field.run(seconds=1)
         dark = field.add_pump()
-        dark.go_dark()
+        dark.go_offline()
         dark.ask("stop")
         field.run()
         suspicions.append(bool(doctor.check_calls()))

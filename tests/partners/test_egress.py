@@ -184,7 +184,7 @@ def test_a_transform_filters_and_is_previewed_and_tested(company, web):
 
 @pytest.mark.parametrize("source", SOURCES)
 def test_each_sources_sample_is_of_that_source_and_marked_as_a_test(source):
-    sample = samples.made_up(Policy(source_event=source))
+    sample = samples.sample_event(Policy(source_event=source))
     assert sample["event"] == source
     assert sample["data"]["test"] is True
 

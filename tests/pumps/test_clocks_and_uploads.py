@@ -33,7 +33,7 @@ def test_nor_does_a_change_of_time_zone(qapu, field):
 def test_a_clock_that_is_ahead_does_not_make_an_old_packet_settle_a_stop(field, pump):
     for _ in range(3):
         pump.shows(RUNS, after=60, age=-120)
-    pump.go_dark()
+    pump.go_offline()
     pump.qapu.clock.shift(60)
     pump.order("stop")
     pump.shows(OFF, after=1, age=-120 + 10)
@@ -52,12 +52,12 @@ def test_a_clock_that_is_known_to_be_behind_settles_a_stop_at_once(field):
 
 
 def test_a_packet_without_a_usable_stamp_settles_a_stop_only_a_minute_after_the_request(qapu, pump):
-    pump.go_dark()
+    pump.go_offline()
     pump.qapu.clock.shift(120)
     pump.order("stop")
     for seconds, is_pending in [(30, True), (31, False)]:
         qapu.clock.shift(seconds)
-        pump.say(OFF, "2000-01-01 00:00:00", PCB_T=seconds)
+        pump.send_status(OFF, "2000-01-01 00:00:00", PCB_T=seconds)
         assert pump.row()["stop_pending"] is is_pending
 
 

@@ -215,7 +215,7 @@ def test_a_stop_schedule_outlasts_its_deactivated_author(field, idle, admin_clie
 
 def test_a_waiting_start_ends_with_its_authors_rights_but_a_waiting_stop_does_not(field, pump, admin_client):
     author, revoke = operator_revoked_by_the_owner(pump, admin_client)
-    pump.go_dark()
+    pump.go_offline()
     pump.order("stop", by=author)
     pump.order("start", by=author)
     revoke()

@@ -5,7 +5,7 @@ from tests.pumps.wells import OVER_CURRENT, THERMAL, messages
 from tests.support.field import OFF, RUNS
 
 UNDELIVERED = "A stop is due, and has not been delivered."
-NOT_FOLLOWED = "The device has taken a stop, but has not reported that the pump is off."
+NOT_FOLLOWED = "The device has acknowledged a stop, but has not reported that the pump is off."
 
 
 def test_the_row_of_an_idle_pump(idle):
@@ -82,7 +82,7 @@ def test_a_rounded_status_does_not_show_a_running_pump_as_off(qapu, pump):
 
 def test_the_front_page_says_stopped_only_once_the_pump_has_reported_it(field, pump, admin_client):
     pump.protect(OVER_CURRENT)
-    pump.go_dark()
+    pump.go_offline()
     pump.shows(RUNS, IRMS_R=150)
     page = text_of(admin_client)
     assert UNDELIVERED in page
@@ -102,7 +102,7 @@ def test_the_front_page_says_stopped_only_once_the_pump_has_reported_it(field, p
 
 
 def test_the_devices_page_shows_a_persons_undelivered_stop_after_a_day(field, pump, admin_client):
-    pump.go_dark()
+    pump.go_offline()
     pump.order("stop")
     field.run(minutes=24 * 60)
     assert UNDELIVERED in text_of(admin_client, f"/admin/devices/device/{pump.id}/change/")

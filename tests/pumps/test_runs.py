@@ -69,7 +69,7 @@ def test_a_run_from_the_panel_takes_the_end_of_a_schedules_start(field, idle):
 
 
 def test_it_takes_that_end_although_the_start_never_arrives(field, pump):
-    pump.go_dark()
+    pump.go_offline()
     pump.order("start", duration_sec=1800)
     field.run(minutes=10)
     pump.listen()
@@ -236,7 +236,7 @@ def test_a_pump_that_was_started_at_its_panel_during_its_rest_takes_a_timed_star
 
 
 def test_a_start_that_waits_does_not_go_out_after_its_changed_end(field, idle):
-    idle.go_dark()
+    idle.go_offline()
     idle.order("start")
     assert change_end(idle, duration_sec=10).status_code == 200
     idle.listen()

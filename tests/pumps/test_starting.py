@@ -129,7 +129,7 @@ def test_an_unknown_verdict_refuses_nothing(idle):
 
 
 def test_a_waiting_start_is_not_sent_into_a_fault_that_came_meanwhile(idle):
-    idle.go_dark()
+    idle.go_offline()
     idle.order("start")
     idle.listen()
     idle.shows(OFF + THERMAL)

@@ -11,7 +11,7 @@ ROUNDED = 2**31  # 15 with bit 31, as a float32 holds it
 @pytest.fixture
 def unreachable(pump):
     """A running pump for which its owner's stop waits."""
-    pump.go_dark()
+    pump.go_offline()
     pump.order("stop")
     return pump
 
@@ -49,7 +49,7 @@ def test_a_later_start_that_may_not_have_been_taken_does_not(unreachable, answer
 def test_a_packet_from_before_the_last_start_does_not_settle_it(idle):
     idle.qapu.clock.shift(60)
     idle.order("start")
-    idle.go_dark()
+    idle.go_offline()
     idle.order("stop")
     idle.shows(OFF, after=1, age=3)
     modem_returns(idle)
@@ -57,7 +57,7 @@ def test_a_packet_from_before_the_last_start_does_not_settle_it(idle):
 
 
 def test_a_packet_from_before_the_request_does_not_settle_it(pump):
-    pump.go_dark()
+    pump.go_offline()
     pump.qapu.clock.shift(60)
     pump.order("stop")
     pump.shows(OFF, after=1, age=3)
@@ -149,7 +149,7 @@ def test_once_it_is_settled_a_start_at_the_panel_is_left_alone(field, pump):
 
 
 def test_a_stop_takes_back_a_start_that_still_waits(idle):
-    idle.go_dark()
+    idle.go_offline()
     idle.order("start")
     idle.order("stop")
     modem_returns(idle)
@@ -158,7 +158,7 @@ def test_a_stop_takes_back_a_start_that_still_waits(idle):
 
 def test_a_protections_stop_waits_for_the_modem_although_the_fault_has_ended(pump):
     pump.protect(OVER_CURRENT)
-    pump.go_dark()
+    pump.go_offline()
     pump.shows(RUNS, IRMS_R=150)
     pump.shows(RUNS, after=7200, IRMS_R=50)
     modem_returns(pump)

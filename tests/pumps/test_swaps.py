@@ -42,7 +42,7 @@ def test_a_stop_in_flight_goes_to_the_new_device_and_not_again_to_the_old(field,
 
 
 def test_a_waiting_stop_goes_to_the_new_device_after_a_swap_in_the_admin(field, pump, spare, admin_client):
-    pump.go_dark()
+    pump.go_offline()
     pump.order("stop")
     submit(admin_client, "/admin/devices/placement/add/", site=pump.put_at_a_site(), device=spare.id, replaces=pump.id)
     pump.listen()
@@ -100,7 +100,7 @@ def test_a_supply_lock_out_clears_itself_on_the_new_devices_word(field, pump, sp
 
 
 def test_a_packet_from_the_bench_that_is_still_in_the_chain_does_not_settle_the_motors_stop(field, pump, spare):
-    pump.go_dark()
+    pump.go_offline()
     pump.order("stop")
     pump.qapu.clock.shift(5)
     spare.post(OFF)

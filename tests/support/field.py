@@ -36,7 +36,7 @@ class Pump(Device):
         self.server = socket.create_server((self.address, self.field.port))
         self.server.setblocking(False)
 
-    def go_dark(self):
+    def go_offline(self):
         for each in filter(None, [self.server, *self.held]):
             each.close()
         self.server = None
@@ -66,7 +66,7 @@ class Pump(Device):
         """Send a packet, and leave it unprocessed."""
         self.qapu.accept(packet(self.id, time or timezone.now(), STATUS=status, **payload), address=self.address)
 
-    def say(self, status=RUNS, time=None, **payload):
+    def send_status(self, status=RUNS, time=None, **payload):
         self.post(status, time, **payload)
         self.qapu.work()
 
@@ -135,4 +135,4 @@ class Field:
     def close(self):
         self.sender.close()
         for pump in self.pumps:
-            pump.go_dark()
+            pump.go_offline()

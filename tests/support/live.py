@@ -8,6 +8,7 @@ import threading
 import time
 from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
+from functools import partial
 from urllib.parse import urlsplit
 
 import psutil
@@ -141,7 +142,9 @@ def playing(*players):
     thread = threading.Thread(target=loop.run_until_complete, args=[asyncio.wait(tasks)])
     thread.start()
     try:
-        yield lambda *fault: loop.call_soon_threadsafe(players[0].set_fault, *fault)
+        yield lambda name, *, is_present: loop.call_soon_threadsafe(
+            partial(players[0].set_fault, name, is_present=is_present)
+        )
     finally:
         for task in tasks:
             loop.call_soon_threadsafe(task.cancel)

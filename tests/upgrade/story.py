@@ -182,7 +182,7 @@ class Farm:
         self.start_run("timed_run", 6 * 3600)
         self.start_run("replaced_stop", 600)
         for name in ("waiting_stop", "replaced_stop"):
-            pumps[name].go_dark()
+            pumps[name].go_offline()
         self.owner.call("post", f"{pumps['waiting_stop'].path}/commands", {"command": "stop"})
         field.run(minutes=11)
         self.owner.call("post", f"{pumps['replaced_stop'].path}/commands", {"command": "start"})

@@ -19,7 +19,7 @@ def test_no_table_that_remains_loses_a_row(release, released_db):
     device_id = release.pumps["tripped"]["id"]
     released_db.execute("UPDATE devices SET name = 'Renamed' WHERE device_id = %s", [device_id])
     before = count_rows(released_db)
-    del before[PeriodicTask._meta.db_table]  # Qapu's own ticks, which beat writes anew
+    del before[PeriodicTask._meta.db_table]  # Qapu's own ticks, which beat writes again
 
     call_command("migrate", verbosity=0)
 

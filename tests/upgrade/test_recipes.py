@@ -1,5 +1,7 @@
 """A recipe that a release stored gives the values that it gave then."""
 
+from datetime import timedelta
+
 import msgspec
 from django.core.management import call_command
 
@@ -22,7 +24,7 @@ def test_every_stored_stream_replays_to_its_values(release, released_db):
     call_command("migrate", verbosity=0)
     names, compared = dictionary.load(), 0
     for stream in Stream.objects.all():
-        span = [(stream.device_id, stream.device_time, stream.device_time + store.INSTANT)]
+        span = [(stream.device_id, stream.device_time, stream.device_time + timedelta.resolution)]
         measured, derived = (kind.read(span).get(stream.pk) for kind in (store.MEASURED, store.DERIVED))
         if derived:
             recipe = recipes.load([stream.recipe_id])[stream.recipe_id]

@@ -1,4 +1,4 @@
-"""A release's windows are cut anew, a few days at a time."""
+"""A release's windows are rebuilt, a few days at a time."""
 
 import io
 import json
@@ -55,7 +55,7 @@ def problems(device_ids):
     return {verifying.verify(device_id, lambda _: ()).problem for device_id in device_ids} - {None}
 
 
-def test_windows_are_cut_anew_with_valid_ledgers_and_unknown_to_partners(release, released_db, monkeypatch):
+def test_windows_are_rebuilt_with_valid_ledgers_and_unknown_to_partners(release, released_db, monkeypatch):
     importer, counter = (release.pumps[name]["id"] for name in ("tripped", "serviced"))
     take_for_imported(released_db, importer)
     winter, archive = Slice(DayWindow, FEBRUARY, MARCH), io.BytesIO()

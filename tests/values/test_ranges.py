@@ -172,10 +172,10 @@ def test_the_simulator_the_benchmark_and_the_chaos_run_send_only_readings(qapu):
     stand_in = SimpleNamespace(pk=device.id, zone=ZoneInfo("UTC"))
     bodies = [*benchmark.packets([stand_in], NOW), *chaos.history(1, 50, NOW)]
     for fault in ("", "over_voltage", "over_current", "lost_phase", "imbalance", "dry_running", "frost"):
-        for model in (physics.Pump(device.id, 1), physics.Station(device.id, 2)):
+        for model in (physics.Pump(device.id, 1), physics.WeatherStat(device.id, 2)):
             model.faults = {fault}
             for step in range(12):
-                bodies.append(model.print(model.content(NOW + timedelta(minutes=30 * step), "Timed")))
+                bodies.append(model.encode(model.read_content(NOW + timedelta(minutes=30 * step), "Timed")))
                 model.amounts.clear()
     for body in bodies:
         sent = decoding.decode(decoding.parse(body), names).values

@@ -12,7 +12,7 @@ from apps.core import sql
 from apps.devices.models import Device
 from apps.ingest import importing
 from apps.telemetry import amounts, store
-from apps.telemetry.shares import MOMENT, Stretch
+from apps.telemetry.shares import Stretch
 from tests.support.packets import NOW, minutes
 from tests.support.traps import trap
 
@@ -26,7 +26,9 @@ def local(text):
 
 def import_readings(device, readings, **timing):
     row = Device.objects.get(pk=device.id)
-    assert sum(importing.bring_in(row, readings, "test", importing.intervals(row, readings, ISTANBUL, **timing)))
+    assert sum(
+        importing.store_readings(row, readings, "test", importing.amount_intervals(row, readings, ISTANBUL, **timing))
+    )
     device.qapu.settle()
 
 
@@ -48,7 +50,7 @@ def test_the_stretches_of_a_range_are_found_however_far_their_readings_are(qapu)
 
 def test_a_first_amount_belongs_to_the_moment_before_it(device):
     device.send(RA=2)
-    assert amounts.stretches(device.id, "RA", minutes(-1), NOW) == [(NOW - MOMENT, NOW, 2)]
+    assert amounts.stretches(device.id, "RA", minutes(-1), NOW) == [(NOW - timedelta.resolution, NOW, 2)]
     assert amounts.stretches(device.id, "RA", NOW, minutes(1)) == []
 
 

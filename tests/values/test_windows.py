@@ -114,7 +114,7 @@ def test_after_six_months_off_the_next_packet_is_stored(device):
     assert [month["finalized"] for month in device.windows("AT", "1m").values()] == [True, False]
 
 
-def test_a_new_time_zone_cuts_the_windows_anew(qapu, device):
+def test_a_new_time_zone_rebuilds_the_windows(qapu, device):
     there = qapu.add_device(time_zone="America/Denver")
     readings = [(minutes(-hour * 60), {"AE_TOT": hour}) for hour in range(0, 24 * 50, 7)]
     for each in (device, there):

@@ -107,7 +107,7 @@ class AccountViewSet(base.View, viewsets.ViewSet):
         confirm_password(self.user, body["password"])
         set_password(self.user, body["new_password"], "new_password")
         self.user.save()
-        sessions.end_all(self.user, except_token=getattr(request.auth, "pk", None))
+        sessions.sign_out_all(self.user, except_token=getattr(request.auth, "pk", None))
         return Response(status=204)
 
     @extend_schema(summary="Delete my account", request=PasswordSerializer, responses={204: None})
@@ -147,7 +147,7 @@ class SessionViewSet(mixins.ListModelMixin, mixins.DestroyModelMixin, base.ViewS
         return queryset.filter(user=self.user)
 
     def perform_destroy(self, instance: Session) -> None:
-        sessions.end([instance])
+        sessions.sign_out([instance])
 
 
 class LogoutView(base.View):
@@ -157,7 +157,7 @@ class LogoutView(base.View):
     @extend_schema(summary="Log out", request=None, responses={204: None})
     def post(self, request: Request) -> Response:
         """This phone gets no more push messages."""
-        sessions.end(self.user.sessions.filter(token=getattr(request.auth, "pk", None)))
+        sessions.sign_out(self.user.sessions.filter(token=getattr(request.auth, "pk", None)))
         return Response(status=204)
 
 

@@ -40,7 +40,7 @@ class AlarmFilter(FilterSet):
     open = filters.BooleanFilter(method="filter_open", help_text="If true, only those that have not reset.")
 
     def filter_open(self, queryset: QuerySet, name: str, only_open: bool) -> QuerySet:
-        return queryset.filter(pk__in=alarms.still_open(self.request.user)) if only_open else queryset
+        return queryset.filter(pk__in=alarms.open_alarms(self.request.user)) if only_open else queryset
 
 
 @base.summarise("the alarms")

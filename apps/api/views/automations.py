@@ -55,7 +55,7 @@ class AutomationSerializer(serializers.ModelSerializer):
         automation = self.instance or Automation()
         values = dict(self.validated_data)
         if (device_id := values.pop("device_id", None)) and not self.instance:
-            (automation.station,) = stations.of([device_id])
+            (automation.station,) = stations.get_or_create([device_id])
         for name, value in values.items():
             setattr(automation, name, value)
         return automation

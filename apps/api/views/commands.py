@@ -121,7 +121,7 @@ class RunView(base.View):
             body = self.read_body(EndSerializer)
         end = body.get("stops_at") or timezone.now() + timedelta(seconds=body["duration_sec"])
         queueing.change_end(device, end, self.user, Source.API)
-        return Response(summaries.of_pump(overview.of([device.pk], timezone.now())[device.pk]))
+        return Response(summaries.of_pump(overview.describe_pumps([device.pk], timezone.now())[device.pk]))
 
     @extend_schema(summary="End the pump's run now, as a stop does", responses={202: CommandSerializer})
     def delete(self, request: Request, device_id: str) -> Response:
@@ -144,7 +144,7 @@ class LockoutViewSet(DeviceRowsViewSet):
     serializer_class = LockoutSerializer
 
     def restrict(self, queryset: QuerySet) -> QuerySet:
-        return lockouts.of_device(self.get_device().pk)
+        return lockouts.open_for_device(self.get_device().pk)
 
     @extend_schema(summary="Lock a pump out for maintenance", description="It does not stop a running pump.")
     def create(self, request: Request, device_id: str) -> Response:

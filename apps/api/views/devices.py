@@ -10,7 +10,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from apps.accounts import audit
-from apps.actions.alarms import still_open
+from apps.actions.alarms import open_alarms
 from apps.api import base, fields, filters, pagination, permissions, summaries
 from apps.api.authentication import user_of
 from apps.api.lookups import find_device, lock_device
@@ -122,7 +122,7 @@ class DeviceFilter(FilterSet):
         return devices.filter(placements__site=site_id, placements__end_time=None)
 
     def filter_alarm(self, devices: QuerySet, name: str, wanted: bool) -> QuerySet:
-        has_alarm = Exists(still_open(self.request.user).filter(device=OuterRef("pk")))
+        has_alarm = Exists(open_alarms(self.request.user).filter(device=OuterRef("pk")))
         return devices.filter(has_alarm if wanted else ~has_alarm)
 
 
@@ -161,7 +161,7 @@ class DeviceViewSet(base.ViewSet):
     )
     def create(self, request: Request) -> Response:
         """It has no token until one is issued."""
-        if not access.is_unlimited(self.user):
+        if not access.has_unlimited_access(self.user):
             raise PermissionDenied(permissions.IsStaff.message)
         return reply_with_device(request, Device.objects.create(**self.read_body(NewDeviceSerializer)), status=201)
 
@@ -190,13 +190,13 @@ class DeviceViewSet(base.ViewSet):
             raise serializers.ValidationError({"device_id": _("A device's id cannot be changed.")}, "read_only")
         stored = SettingsSerializer(device).data
         is_changed = any(name in body and body[name] != stored[name] for name in summaries.STAFF_SETTINGS)
-        if is_changed and not access.is_unlimited(self.user):
+        if is_changed and not access.has_unlimited_access(self.user):
             raise PermissionDenied(_("Only staff may change {}.").format(STAFF_SETTINGS))
 
 
 def reply_with_device(request: Request, device: Device, status: int = 200) -> Response:
     user = user_of(request)
-    audit.concerns(request, device.pk)
+    audit.add_devices(request, device.pk)
     (row,) = summaries.complete(list(summaries.select_rows(Device.objects.filter(pk=device.pk), user)), user, None)
     row["firmware"] = inventory.firmware_of(device.pk)
     row["operator"] = None

@@ -98,7 +98,7 @@ class PolicyViewSet(base.ViewSet, viewsets.ModelViewSet):
     def preview(self, request: Request, **path: int) -> Response:
         policy = self.get_object()
         policy.transform_profile = self.read_body(DraftSerializer).get("transform_profile", policy.transform_profile)
-        event = samples.made_up(policy)
+        event = samples.sample_event(policy)
         return Response({"event": event, "body": msgspec.json.decode(sending.body_of(policy, event) or "null")})
 
     @extend_schema(summary="Send a sample event, once", request=None, responses={201: DeliverySerializer})

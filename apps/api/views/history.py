@@ -49,7 +49,7 @@ class LatestView(base.View):
         bits = dictionary.set_bits(device, int(entries["STATUS"][1])) if "STATUS" in values else []
         faults = {
             fault.variable: {"value": fault.code, "time": fault.device_time.astimezone(device.zone)}
-            for fault in latest.standing_faults(device.pk, entries)
+            for fault in latest.current_faults(device.pk, entries)
             if fault.device_time >= since
         }
         return Response({"values": values, "status": [_(name) for name in bits], "sensor_faults": faults})

@@ -11,7 +11,7 @@ from rest_framework.response import Response
 from apps.api import base, filters, pagination, permissions
 from apps.api.idempotency import StoredReply
 from apps.notifications import composing
-from apps.notifications.channels import CARRIERS
+from apps.notifications.channels import BACKENDS
 from apps.notifications.models import Channel, Message, Notice, PushToken
 
 MAX_PHONES = 20
@@ -72,7 +72,7 @@ class ChannelsView(base.View):
 
     @extend_schema(summary="Which channels can reach me", responses=pagination.page_of(ChannelSerializer))
     def get(self, request: Request) -> Response:
-        obstacles = {name: carrier.obstacle(self.user) for name, carrier in CARRIERS.items()}
+        obstacles = {name: backend.obstacle(self.user) for name, backend in BACKENDS.items()}
         results = [{"name": name, "state": obstacles.get(name) or "ready"} for name in Channel.values]
         return pagination.page(request, results)
 

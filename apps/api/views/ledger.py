@@ -76,7 +76,7 @@ class LedgerViewSet(base.View, viewsets.ViewSet):
     def _find_device(self) -> Device:
         """Each of these routes reads the device's whole history, so they also share an hourly limit."""
         device = find_device(self.request, self.kwargs["device_id"])
-        if not access.is_unlimited(self.user):
+        if not access.has_unlimited_access(self.user):
             throttles.enforce(f"ledger:{self.user.pk}", CHECKS_PER_HOUR, 3600)
         return device
 

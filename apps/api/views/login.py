@@ -20,8 +20,8 @@ from apps.api.views import account
 from apps.core.envelope import Conflict
 from apps.devices import invitations
 from apps.handovers import devices as handovers
-from apps.notifications import letters
-from apps.notifications.channels import CARRIERS
+from apps.notifications import password_reset
+from apps.notifications.channels import BACKENDS
 
 MAX_SESSIONS = 100
 RESETS_PER_HOUR = 3
@@ -70,7 +70,7 @@ class LoginView(AnonymousView):
         """Five failures from one address lock that name out there for 15 minutes."""
         stored, token = AuthToken.objects.create(self.person)
         self.person.sessions.create(token=stored, name=self.body["name"])
-        sessions.end(self.person.sessions.order_by("-token__expiry")[MAX_SESSIONS:])
+        sessions.sign_out(self.person.sessions.order_by("-token__expiry")[MAX_SESSIONS:])
         user_logged_in.send(User, request=request._request, user=self.person)
         return Response({"token": token, "expiry": stored.expiry})
 
@@ -108,12 +108,12 @@ class ResetView(AnonymousView):
     def post(self, request: Request) -> Response:
         """The answer is the same for an unknown name."""
         name = self.read_body(ResetSerializer)["username"]
-        if not CARRIERS["email"].is_configured:
+        if not BACKENDS["email"].is_configured:
             raise Conflict("NOT_CONFIGURED", _("This Qapu sends no e-mail; ask its operator for a new password."))
         matches = Q(pk__in=User.objects.spelled_like(name)) | Q(email__iexact=name)
         for user in User.objects.filter(matches, is_active=True)[:5]:
             if throttles.allow_if_counted(f"reset:{user.pk}", RESETS_PER_HOUR, 3600):
-                letters.ask_for_reset(user)
+                password_reset.request_reset(user)
         return Response(status=204)
 
 
@@ -127,11 +127,11 @@ class ConfirmResetView(AnonymousView):
     def post(self, request: Request) -> Response:
         """Every phone is signed out."""
         body = self.read_body(ConfirmResetSerializer)
-        if not (user := letters.reset_user(body["code"])):
+        if not (user := password_reset.user_of_code(body["code"])):
             message = _("This code is wrong, has expired or has been used.")
             raise serializers.ValidationError({"code": message}, "wrong_code")
         account.set_password(user, body["new_password"], "new_password")
         user.save(update_fields=["password"])  # the account may have been deactivated meanwhile
-        sessions.end_all(user)
+        sessions.sign_out_all(user)
         request._request.user = user  # the audit trail names this user
         return Response(status=204)

@@ -27,7 +27,7 @@ class ProjectViewSet(mixins.ListModelMixin, mixins.CreateModelMixin, base.ViewSe
     serializer_class = ProjectSerializer
 
     def create(self, request: Request, *args: object, **kwargs: object) -> Response:
-        if not staff.is_unlimited(self.user):
+        if not staff.has_unlimited_access(self.user):
             raise PermissionDenied(permissions.IsStaff.message)
         return super().create(request)
 

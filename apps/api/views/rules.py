@@ -21,7 +21,7 @@ from apps.api.authentication import user_of
 from apps.api.views.commands import CommandField
 from apps.devices import access, ownership
 from apps.devices.models import Device, Station
-from apps.notifications.channels import CARRIERS
+from apps.notifications.channels import BACKENDS
 from apps.rules import validation
 from apps.rules.models import MAX_RULES, Rule, RuleGroup
 
@@ -42,7 +42,7 @@ class DevicesField(serializers.ListField):
             raise serializers.ValidationError(_("There is no device {}.").format(min(unknown)), "does_not_exist")
         if access.devices_of(user, access.COMMANDERS).filter(pk__in=device_ids).count() < len(devices):
             raise PermissionDenied(_("Only a device's owner and operators may set rules on it."))
-        audit.concerns(self.context["request"], *device_ids)
+        audit.add_devices(self.context["request"], *device_ids)
         others = RuleGroup.objects.filter(stations__device__in=devices).exclude(pk=getattr(self.root.instance, "pk", 0))
         if others.values("stations").annotate(count=Count("pk")).filter(count__gte=MAX_GROUPS_PER_DEVICE).exists():
             message = _("A device has at most {} rule groups.").format(MAX_GROUPS_PER_DEVICE)
@@ -102,7 +102,7 @@ class StepSerializer(serializers.ModelSerializer):
         return result
 
     def get_is_configured(self, step: Step) -> bool:
-        return step.channel not in CARRIERS or CARRIERS[step.channel].is_configured
+        return step.channel not in BACKENDS or BACKENDS[step.channel].is_configured
 
     def validate(self, attrs: dict[str, object]) -> dict[str, object]:
         require(attrs, ["channel"])
@@ -146,7 +146,7 @@ class RuleGroupSerializer(serializers.ModelSerializer):
         exclude = ["stations", "create_time", "update_time"]
 
     def validate(self, attrs: dict[str, Any]) -> dict[str, object]:
-        if attrs.get("all_devices") and not access.is_unlimited(self.context["request"].user):
+        if attrs.get("all_devices") and not access.has_unlimited_access(self.context["request"].user):
             raise PermissionDenied(_("Only staff may watch all devices."))
         old = self.instance or RuleGroup()
         devices = attrs.get("devices", list(old.devices.all()) if old.pk else [])
@@ -179,14 +179,14 @@ def groups_of(user: User) -> QuerySet[RuleGroup]:
 
     A group for a whole project or for all devices is left out, since it also holds other people's steps.
     """
-    if access.is_unlimited(user):
+    if access.has_unlimited_access(user):
         return RuleGroup.objects.all()
     on_own_devices = RuleGroup.objects.filter(stations__device__in=access.devices_of(user, access.OWNER))
     return RuleGroup.objects.filter(Q(owner=user) | Q(pk__in=on_own_devices))
 
 
 def check_may_edit(user: User, group: RuleGroup) -> None:
-    if staff.is_unlimited(user):
+    if staff.has_unlimited_access(user):
         return
     if group.owner_id != user.pk:
         raise PermissionDenied(_("Only whoever made a group may change it."))
@@ -230,7 +230,7 @@ class RuleGroupViewSet(base.ViewSet, viewsets.ModelViewSet):
     def check_object_permissions(self, request: Request, group: RuleGroup) -> None:
         if request.method not in SAFE_METHODS:
             check_may_edit(self.user, group)
-        audit.concerns(request, *(station.device_id for station in group.stations.all()))
+        audit.add_devices(request, *(station.device_id for station in group.stations.all()))
 
     def perform_create(self, serializer: serializers.BaseSerializer) -> None:
         serializer.save(owner=self.user)

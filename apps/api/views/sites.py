@@ -20,7 +20,7 @@ class PlacementSerializer(serializers.ModelSerializer):
 
 def possible_owners(caller: User) -> QuerySet[User]:
     people = fields.active_people(caller)
-    return people if access.is_unlimited(caller) else people.filter(pk=caller.pk)
+    return people if access.has_unlimited_access(caller) else people.filter(pk=caller.pk)
 
 
 class SiteSerializer(fields.ModelCleanSerializer):

@@ -120,7 +120,7 @@ class TariffViewSet(base.ViewSet, viewsets.ModelViewSet):
             raise PermissionDenied(_("Only staff may change this tariff."))
 
     def perform_create(self, serializer: serializers.BaseSerializer) -> None:
-        serializer.save(owner=None if access.is_unlimited(self.user) else self.user)
+        serializer.save(owner=None if access.has_unlimited_access(self.user) else self.user)
 
     def perform_destroy(self, instance: models.Tariff) -> None:
         if instance.contracts.exists():

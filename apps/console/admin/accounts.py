@@ -29,7 +29,7 @@ SUPERUSER_FIELDS = ["is_staff", "is_superuser", "groups", "user_permissions", "e
 
 class PasswordForm(AdminPasswordChangeForm):
     def save(self, commit: bool = True) -> User:
-        sessions.end_all(self.user)  # A lost phone is the usual reason for a new password.
+        sessions.sign_out_all(self.user)  # A lost phone is the usual reason for a new password.
         return super().save(commit)
 
 

@@ -32,7 +32,7 @@ class CalibrationProfileAdmin(ImportExportAdmin, AssignedAdmin):
     def render_change_form(
         self, request: AdminRequest, context: dict[str, object], obj: CalibrationProfile | None = None, **kwargs: object
     ) -> HttpResponse:
-        if obj and request.method == "GET" and staff.holds_view(request.user, Device):
+        if obj and request.method == "GET" and staff.has_view_permission(request.user, Device):
             device = _sample_device(obj, request.GET.get("device", ""))
             context |= {"has_effect": True, "device": device}
             if device:

@@ -36,7 +36,7 @@ CONFIRMATIONS = {
 
 
 def filter_by_state(devices: QuerySet[Device], state: str | None) -> QuerySet[Device]:
-    recently = timezone.now() - addresses.FRESH
+    recently = timezone.now() - addresses.MAX_ADDRESS_AGE
     active = devices.filter(is_active=True)
     return {
         "reporting": active.filter(contact__last_seen__gte=recently),

@@ -32,7 +32,7 @@ class StartTimeAdmin(BaseAdmin):
     search_fields = ["=device__device_id"]
 
     def save_model(self, request: HttpRequest, obj: Ownership | Placement, form: ServiceForm, change: bool) -> None:
-        audit.concerns(request, obj.device_id)  # The form has saved the row.
+        audit.add_devices(request, obj.device_id)  # The form has saved the row.
 
 
 @admin.register(Ownership)

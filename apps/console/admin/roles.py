@@ -51,7 +51,7 @@ class AuthorityForm(ServiceForm):
         if not staff.may_give_role(self.current_user, user):
             raise forms.ValidationError({"user": staff.GRANT_TO_SELF})
         if role == "owner" and owner:
-            if not staff.holds(self.current_user, "devices.delete_authority"):
+            if not staff.has_permissions(self.current_user, "devices.delete_authority"):
                 message = _("A transfer ends other people's roles, so it needs the permission to delete them.")
                 raise forms.ValidationError({"role": message})
             if owner != user and not self.cleaned_data["is_transfer"]:

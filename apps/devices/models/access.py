@@ -43,9 +43,6 @@ class AddressUse(models.Model):
     class Meta:
         db_table = "address_uses"
 
-    def __str__(self) -> str:
-        return f"{self.device_id} at {self.address}"
-
 
 class Authority(Updated):
     """A person's role on a device."""

@@ -29,7 +29,7 @@ class Backend:
         return None if self.has_address(user) else Message.Status.NO_ADDRESS
 
 
-CARRIERS: dict[str, Backend] = {
+BACKENDS: dict[str, Backend] = {
     Channel.EMAIL: Backend("QAPU_SMTP_URL", lambda user: user.email, email.deliver, email.backend),
     Channel.PUSH: Backend(
         "QAPU_FCM_CREDENTIALS", lambda user: user.push_tokens.exists(), push.deliver, push.credentials
@@ -41,7 +41,7 @@ CARRIERS: dict[str, Backend] = {
 
 def check_settings() -> None:
     """A channel that is set up wrongly must show at the start, and not at the first alarm."""
-    for backend in CARRIERS.values():
+    for backend in BACKENDS.values():
         try:
             if backend.is_configured:
                 backend.check_setting(getattr(settings, backend.setting))

@@ -31,7 +31,7 @@ EPISODES = [Episode("over_voltage", 1, 25, 55), Episode("frost", PUMPS + 1, 70, 
 PAST_FAULTS = {3: "over_voltage", 9: "frost", 12: "lost_phase", 20: "dry_running"}  # by days ago, for an hour at night
 
 
-def models() -> list[physics.Station]:
+def models() -> list[physics.WeatherStat]:
     """The first pump runs, to be stopped by its alarm; the others wait for their schedules."""
     made = fleet.models(PUMPS, STATIONS)
     for model in made[1:]:
@@ -75,7 +75,7 @@ def run_integrations(port: int, log: Callable[[str], object]) -> list[Coroutine[
     return playing
 
 
-def _mqtt_station() -> physics.Station:
+def _mqtt_station() -> physics.WeatherStat:
     return fleet.models(0, STATIONS + 1)[-1]
 
 
@@ -129,7 +129,7 @@ def _add_schedules(devices: list[Device], owner: User) -> None:
         planning.save(Automation(station=station, name="Night irrigation", command_id="start", **nightly), owner)
 
 
-def _history(device: Device, model: physics.Station) -> Iterator[bytes]:
+def _history(device: Device, model: physics.WeatherStat) -> Iterator[bytes]:
     end = timezone.now().replace(minute=0, second=0, microsecond=0) - timedelta(minutes=20)
     for step in range(DAYS * 144, -1, -1):
         now = (end - timedelta(minutes=10 * step)).astimezone(device.zone)
@@ -140,5 +140,5 @@ def _history(device: Device, model: physics.Station) -> Iterator[bytes]:
         if isinstance(model, physics.Pump):
             model.is_running = bool(step) and (now.hour >= 22 or now.hour < 4)
         if was_running or model.is_running or step % 3 == 0:
-            yield model.print(model.content(now, "Timed"))
+            yield model.encode(model.read_content(now, "Timed"))
             model.amounts.clear()

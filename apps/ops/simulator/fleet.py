@@ -41,20 +41,20 @@ class Episode:
         return cls(found[1], device, begins or 0, ends)
 
 
-def models(pumps: int, stations: int) -> list[physics.Station]:
+def models(pumps: int, stations: int) -> list[physics.WeatherStat]:
     station_numbers = range(FIRST_STATION + 1, FIRST_STATION + stations + 1)
     return [
         *(physics.Pump(serials.from_number(FIRST_SERIAL + number), number) for number in range(1, pumps + 1)),
-        *(physics.Station(serials.from_number(FIRST_SERIAL + number), number) for number in station_numbers),
+        *(physics.WeatherStat(serials.from_number(FIRST_SERIAL + number), number) for number in station_numbers),
     ]
 
 
-def address_of(model: physics.Station) -> str:
+def address_of(model: physics.WeatherStat) -> str:
     return str(FIRST_ADDRESS + model.number)
 
 
 @transaction.atomic
-def register(fleet: Sequence[physics.Station]) -> list[Device]:
+def register(fleet: Sequence[physics.WeatherStat]) -> list[Device]:
     if Device.objects.filter(is_simulated=False).exists():
         raise CommandError("This home holds real devices, and simulated ones never join them; set another QAPU_HOME.")
     kinds = {model.name: model for model in ManufacturerModel.objects.all()}

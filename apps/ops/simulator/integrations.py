@@ -11,7 +11,7 @@ from django.utils import timezone
 from paho.mqtt import client as paho
 from paho.mqtt.enums import CallbackAPIVersion
 
-from apps.ops.simulator.physics import Station
+from apps.ops.simulator.physics import WeatherStat
 
 PARTNER = "127.77.255.1"
 
@@ -27,7 +27,7 @@ async def run_partner(port: int, log: Callable[[str], object]) -> None:
     await (await asyncio.start_server(receive, PARTNER, port)).serve_forever()
 
 
-async def run_mqtt_station(station: Station) -> None:
+async def run_mqtt_station(station: WeatherStat) -> None:
     url = urlsplit(settings.QAPU_MQTT_URL)
     topic = f"qapu/{station.device_id}"
     client = paho.Client(CallbackAPIVersion.VERSION2, station.device_id)
@@ -42,5 +42,5 @@ async def run_mqtt_station(station: Station) -> None:
     client.loop_start()
     while True:
         await asyncio.sleep(15)
-        client.publish(f"{topic}/up", station.print(station.content(timezone.localtime(), "Timed")), qos=1)
+        client.publish(f"{topic}/up", station.encode(station.read_content(timezone.localtime(), "Timed")), qos=1)
         station.amounts.clear()

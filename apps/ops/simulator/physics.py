@@ -45,7 +45,7 @@ class Content(TypedDict):
 
 
 @dataclass
-class Station:
+class WeatherStat:
     """A WeatherStat, and what a PowerStat shares with it."""
 
     device_id: str
@@ -93,14 +93,14 @@ class Station:
             "ST": [self.near(16 + depth * warmth, 0.1) for depth in (4, 2, 1)],
         }
 
-    def content(self, now: datetime, command: str) -> Content:
+    def read_content(self, now: datetime, command: str) -> Content:
         self.advance(now)
         claimed = now - timedelta(hours=3) if "wrong_clock" in self.faults else now
         stamp = "1970-01-01 00:00:00" if "no_clock" in self.faults else f"{claimed:%Y-%m-%d %H:%M:%S}"
         info = {"Command": command, "TimeStamp": stamp, "ID": self.device_id, "Firmware": self.version}
         return {"Info": info, "Payload": self.readings(now)}
 
-    def print(self, content: Content) -> bytes:
+    def encode(self, content: Content) -> bytes:
         """Encode a packet. Each attempt to send it has fresh modem readings."""
         charge = self.near(12 if "low_battery" in self.faults else 92, 0.5)
         modem = {"Firmware": "25.30.226", "IMEI": f"3569380{self.number:08}", "ICCID": self.iccid}
@@ -113,7 +113,7 @@ class Station:
 
 
 @dataclass
-class Pump(Station):
+class Pump(WeatherStat):
     """A PowerStat."""
 
     is_running: bool = True

@@ -13,7 +13,7 @@ from zoneinfo import ZoneInfo
 
 from apps.fota import images
 from apps.ops.simulator import firewall, firmware
-from apps.ops.simulator.physics import OLD_FIRMWARE, Pump, Station
+from apps.ops.simulator.physics import OLD_FIRMWARE, Pump, WeatherStat
 
 TRIES = 5
 READ_BYTES = 512
@@ -31,7 +31,7 @@ def overruns_parser(reply: bytes) -> bool:
 
 @dataclass
 class Player:
-    device: Station
+    device: WeatherStat
     address: str
     token: str
     zone: ZoneInfo
@@ -48,7 +48,7 @@ class Player:
         self._image_id = 0
         self._image = b""
 
-    def set_fault(self, name: str, is_present: bool) -> None:
+    def set_fault(self, name: str, *, is_present: bool) -> None:
         self.device.advance(datetime.now(self.zone))
         self.device.faults = self.device.faults | {name} if is_present else self.device.faults - {name}
         self.log(f"{self.device.device_id} {name} {'begins' if is_present else 'ends'}")
@@ -89,7 +89,7 @@ class Player:
             self._server = None
 
     async def _report(self, command: str) -> None:
-        content = self.device.content(datetime.now(self.zone), command)
+        content = self.device.read_content(datetime.now(self.zone), command)
         reply = b""
         counted = dict(self.device.amounts)
         if command == "FOTA_Download":
@@ -97,7 +97,7 @@ class Player:
             counted.clear()
         for attempt in range(1, TRIES + 1):
             with suppress(OSError):
-                reply = await asyncio.wait_for(self._post(self.device.print(content)), 20)
+                reply = await asyncio.wait_for(self._post(self.device.encode(content)), 20)
             if overruns_parser(reply):
                 self.log(f"{self.device.device_id} crashed on a reply that is too long, and restarts")
                 self._due_reports.put_nowait("Online")

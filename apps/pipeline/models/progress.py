@@ -28,9 +28,6 @@ class Batch(Updated):
     class Meta:
         db_table = "pipeline_batches"
 
-    def __str__(self) -> str:
-        return str(self.pk)
-
 
 class Checkpoint(models.Model):
     """A packet that has been accepted and has not finished. Its batch says which stage is next."""
@@ -68,6 +65,3 @@ class Checkpoint(models.Model):
             ),
             models.Index(fields=["batch"], condition=~models.Q(batch=None), name="checkpoints_taken"),
         ]
-
-    def __str__(self) -> str:
-        return f"Packet {self.raw_id}"

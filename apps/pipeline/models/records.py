@@ -40,9 +40,6 @@ class CounterReading(Updated):
     class Meta:
         db_table = "counter_readings"
 
-    def __str__(self) -> str:
-        return f"{self.energy} of stream {self.stream_id}"
-
 
 class LargeAmount(Updated):
     """An interval amount that is too large for ten minutes, so that its verdict depends on the reading before it."""
@@ -56,6 +53,3 @@ class LargeAmount(Updated):
 
     class Meta:
         db_table = "large_amounts"
-
-    def __str__(self) -> str:
-        return f"{self.energy} of stream {self.stream_id}"

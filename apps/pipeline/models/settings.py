@@ -112,13 +112,13 @@ class SynthesisRule(Updated):
         others = SynthesisRule.objects.exclude(pk=self.pk).values_list("variable", "expression")
         try:
             self.expression = formulas.respell(self.expression, known.name_of)
-            recipe.order([*others, (self.variable, self.expression)])
+            recipe.sort_formulas([*others, (self.variable, self.expression)])
         except CycleError as error:
             raise ValidationError(
                 {"expression": _("This goes in a circle: {}.").format(", ".join(error.args[1]))}
             ) from None
-        except ValueError as error:
-            raise ValidationError({"expression": str(error)}) from None
+        except formulas.FormulaError as error:
+            raise ValidationError({"expression": _(error.message).format(**error.params)}) from None
         inputs = formulas.parse(self.expression).inputs
         if unknown := sorted(inputs - set(known.variables.values())):
             raise ValidationError({"expression": _("Not in the variable dictionary: {}.").format(", ".join(unknown))})

@@ -13,15 +13,7 @@ from apps.telemetry.models import Stream
 
 Packets = list[tuple[CheckpointRow, Packet]]
 
-COLUMNS = {
-    "stream_id": "int8",
-    "raw_id": "int8",
-    "device_id": "varchar",
-    "device_time": "timestamptz",
-    "stream_time": "timestamptz",
-    "recipe_id": "int8",
-    "message_type": "varchar",
-}
+COLUMNS = ["stream_id", "raw_id", "device_id", "device_time", "stream_time", "recipe_id", "message_type"]
 UPDATE_RECIPES = """
     UPDATE streams s SET recipe_id = n.recipe_id
     FROM unnest(%s::int8[], %s::timestamptz[], %s::int8[]) AS n(stream_id, device_time, recipe_id)
@@ -71,7 +63,9 @@ def _insert_streams(packets: Packets) -> None:
 
 def _update_inventory(packets: Packets) -> None:
     reports = [
-        inventory.Report(row.cause(packet), row.device_id, row.device_time, row.clock_flagged, packet.modem_firmware)
+        inventory.ReportedParts(
+            row.cause(packet), row.device_id, row.device_time, row.clock_flagged, packet.modem_firmware
+        )
         for row, packet in packets
     ]
     lockouts.after_sim_changes(inventory.record(reports))

@@ -120,7 +120,7 @@ class RuleGroupAdmin(LockingAdmin):
         ownership.lock_all(row.devices)
 
     def has_backtest_permission(self, request: AdminRequest, object_id: str | None = None) -> bool:
-        return self.has_view_permission(request) and staff.holds_view(request.user, Device)
+        return self.has_view_permission(request) and staff.has_view_permission(request.user, Device)
 
     def save_related(self, request: HttpRequest, form: RuleGroupForm, formsets: object, change: bool) -> None:
         super().save_related(request, form, formsets, change)

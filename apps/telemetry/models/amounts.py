@@ -16,9 +16,6 @@ class ImportedInterval(Created):
     class Meta:
         db_table = "imported_intervals"
 
-    def __str__(self) -> str:
-        return f"{self.variable} of {self.device_id} from {self.device_time}"
-
 
 class CatchUp(Created):
     """The part of a counter's amount that a failed phase used since `start_time`, when it was last read."""
@@ -34,9 +31,6 @@ class CatchUp(Created):
     class Meta:
         db_table = "catch_ups"
 
-    def __str__(self) -> str:
-        return f"{self.variable} of {self.device_id} from {self.start_time}"
-
 
 class AmountExtents(Updated):
     """When a device's readings of each amount begin and end. It spares new packets the search for the one before."""
@@ -46,6 +40,3 @@ class AmountExtents(Updated):
 
     class Meta:
         db_table = "amount_extents"
-
-    def __str__(self) -> str:
-        return f"Amounts of {self.device_id}"

@@ -50,9 +50,6 @@ class Stream(Created):
     class Meta:
         db_table = "streams"
 
-    def __str__(self) -> str:
-        return f"Stream {self.pk}"
-
 
 class SensorFault(Updated):
     """The newest fault code of a device's sensor. It is shown until the sensor gives a newer reading."""
@@ -65,6 +62,3 @@ class SensorFault(Updated):
 
     class Meta:
         db_table = "sensor_faults"
-
-    def __str__(self) -> str:
-        return f"{self.variable} of {self.device_id}"

@@ -78,6 +78,3 @@ class LatestValues(Updated):
 
     class Meta:
         db_table = "latest_values"
-
-    def __str__(self) -> str:
-        return f"Latest values of {self.device_id}"

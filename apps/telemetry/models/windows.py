@@ -65,9 +65,6 @@ class Horizon(Updated):
     class Meta:
         db_table = "window_horizon"
 
-    def __str__(self) -> str:
-        return f"Since {self.time}"
-
 
 class Recut(Updated):
     """A device whose windows an upgrade has outdated. The rows are deleted once all are computed again."""
@@ -79,6 +76,3 @@ class Recut(Updated):
 
     class Meta:
         db_table = "window_recuts"
-
-    def __str__(self) -> str:
-        return f"Re-cut of {self.device_id}"

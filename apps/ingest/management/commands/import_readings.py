@@ -50,7 +50,9 @@ class Command(BaseCommand):
             raise CommandError("The file holds no readings.")
         self.describe(device, found)
         begins = options["rows_begin"]
-        intervals = importing.intervals(device, found, history.zone, whole_days=history.whole_days, begins=begins)
+        intervals = importing.amount_intervals(
+            device, found, history.zone, whole_days=history.whole_days, begins=begins
+        )
         for note in (
             *history.notes,
             *self.timing_notes(device, history, begins=begins),
@@ -62,7 +64,7 @@ class Command(BaseCommand):
         new = self.leave_out_stored(device, found, intervals, among_packets=options["among_packets"])
         if new and not options["dry_run"]:
             with progress("Importing", len(new)) as advance:
-                for count in importing.bring_in(device, new, by=operator(), intervals=intervals):
+                for count in importing.store_readings(device, new, by=operator(), intervals=intervals):
                     advance(count)
         verb = "Would queue" if options["dry_run"] else "Queued"
         self.stdout.write(f"{verb} {len(new)} readings. Left out, as their times are stored: {len(found) - len(new)}.")

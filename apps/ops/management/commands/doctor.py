@@ -81,7 +81,7 @@ def check_calls() -> str | None:
         reason=Reason.UNREACHABLE,
         sends=0,
         create_time__gte=last_sent,
-        device__contact__last_seen__gte=now - addresses.FRESH,
+        device__contact__last_seen__gte=now - addresses.MAX_ADDRESS_AGE,
     )
     devices = missed.values("device").distinct().count()
     if devices < (UNREACHABLE_DEVICES if last_sent > yesterday else 1):

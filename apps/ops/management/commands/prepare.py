@@ -22,7 +22,7 @@ class Command(BaseCommand):
     def handle(self, **options: object) -> None:
         channels.check_settings()
         if settings.QAPU_MQTT_URL:
-            mqtt.address(settings.QAPU_MQTT_URL)
+            mqtt.parse_url(settings.QAPU_MQTT_URL)
         sql.execute("SET lock_timeout = 0")
         sql.execute("SELECT pg_advisory_lock(%s::int, 0)", [int(locks.Lock.MIGRATIONS)])  # Hosts may start together.
         if doctor.check_migrations():

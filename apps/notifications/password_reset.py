@@ -8,11 +8,11 @@ from apps.core.envelope import Cause
 from apps.notifications.sending import ResetMail, send_password_reset
 
 
-def ask_for_reset(user: User) -> None:
+def request_reset(user: User) -> None:
     outbox.add(outbox.Job("email", send_password_reset, ResetMail(Cause(), user=user.pk), key=f"user {user.pk}"))
 
 
-def reset_user(code: str) -> User | None:
+def user_of_code(code: str) -> User | None:
     number, _, token = code.strip().partition("-")
     user = User.objects.filter(pk=number, is_active=True).first() if number.isascii() and number.isdigit() else None
     return user if user and default_token_generator.check_token(user, token) else None
