@@ -14,7 +14,7 @@ from apps.commands.models import CommandType
 from apps.core.admin_base import FixedChoicesFilter, RecordAdmin
 from apps.devices import access
 from apps.notifications.channels import BACKENDS
-from apps.rules.admin.groups import RuleGroupAdmin
+from apps.rules.admin import RuleGroupAdmin
 
 
 class StepForm(forms.ModelForm):
@@ -96,7 +96,7 @@ class StateFilter(FixedChoicesFilter):
 class AlarmAdmin(RecordAdmin):
     list_display = ["time", "device_link", "name", "has_stopped_pump", "reset_time", "acknowledged_by"]
     list_filter = [StateFilter]
-    list_select_related = ["acknowledged_by", "stop_command"]
+    list_select_related = ["stop_command"]
     inlines = [StepRunInline]
     actions = ["acknowledge"]
 

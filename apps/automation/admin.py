@@ -13,7 +13,7 @@ from apps.commands.models import CommandType
 from apps.core.admin_base import BaseAdmin, RecordAdmin, preformatted
 from apps.core.admin_forms import WeekdaysField
 from apps.devices import access, stations
-from apps.devices.admin.fields import device_choice
+from apps.devices.admin_forms import device_choice
 
 
 class AutomationForm(forms.ModelForm):
@@ -39,7 +39,7 @@ class AutomationAdmin(BaseAdmin):
     readonly_once_saved = ["station", "author", "next_runs"]
     list_display = ["name", "station", "command", "kind", "duration_sec", "next_time", "is_active"]
     list_filter = ["is_active", "kind"]
-    list_select_related = ["station__device", "command"]
+    list_select_related = ["station__device"]
     search_fields = ["name", "=station__device__device_id"]
     actions = ["run_now"]
 
@@ -90,4 +90,3 @@ class AutomationAdmin(BaseAdmin):
 class AutomationRunAdmin(RecordAdmin):
     list_display = ["due_time", "device_link", "automation", "status", "reason"]
     list_filter = ["status"]
-    list_select_related = ["automation"]

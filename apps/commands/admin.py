@@ -9,24 +9,11 @@ from unfold.widgets import UnfoldBooleanWidget
 from apps.accounts.admin import AdminRequest
 from apps.accounts.models import User
 from apps.commands import lockouts, queueing
-from apps.commands.models import (
-    BURN,
-    REPORT,
-    START,
-    STOP,
-    Command,
-    CommandCode,
-    CommandType,
-    Lockout,
-    Pump,
-    Reason,
-    Source,
-)
-from apps.commands.safety import Refused
+from apps.commands.models import BURN, REPORT, START, STOP, Command, CommandCode, CommandType, Lockout, Pump, Source
 from apps.core.admin_base import BaseAdmin, FixedChoicesFilter, RecordAdmin, preformatted
 from apps.core.admin_forms import ServiceForm
-from apps.devices.admin.fields import device_choice
-from apps.devices.models import Device, DeviceKind
+from apps.devices.admin_forms import device_choice
+from apps.devices.models import DeviceKind
 
 BUILT_IN = (START, STOP, REPORT, BURN)  # Motor safety depends on what these commands mean.
 
@@ -40,11 +27,8 @@ class CodeInline(TabularInline):
 class CommandTypeAdmin(BaseAdmin):
     list_display = ["name", "code", "parameters", "is_system_only", "is_repeatable"]
     inlines = [CodeInline]
-
-    def get_readonly_fields(self, request: HttpRequest, obj: CommandType | None = None) -> list[str]:
-        if obj and self.is_protected(obj):
-            return ["name", "parameters", "is_system_only", "is_repeatable"]
-        return ["name"] if obj else []
+    readonly_once_saved = ["name"]
+    readonly_if_protected = ["parameters", "is_system_only", "is_repeatable"]
 
     def is_protected(self, row: CommandType) -> bool:
         return row.name in BUILT_IN
@@ -74,20 +58,18 @@ class CommandAdmin(RecordAdmin):
     fields = [field.name for field in Command._meta.fields]
     list_display = ["create_time", "device_link", "command", "status", "reason", "source", "author", "followed"]
     list_filter = ["status", "source"]
-    list_select_related = ["author", "command"]
-    autocomplete_fields = ["device"]
 
     def save_model(self, *args: object) -> None:
         """The form has queued the command."""
 
 
-class LockoutForm(forms.ModelForm):
+class LockoutForm(ServiceForm):
     device = device_choice()
+    current_user: User
 
-    def clean_device(self) -> Device:
-        if self.cleaned_data["device"].kind == DeviceKind.WEATHER_STATION:
-            raise forms.ValidationError(Refused(Reason.NO_PUMP).error.message)
-        return self.cleaned_data["device"]
+    def call_service(self) -> Lockout:
+        device, note = self.cleaned_data["device"], self.cleaned_data["note"]
+        return lockouts.add_for_maintenance(device.pk, note, self.current_user)
 
 
 @admin.register(Lockout)
@@ -98,13 +80,12 @@ class LockoutAdmin(RecordAdmin):
     device_lookup = "station__device"
     list_display = ["create_time", "device_link", "kind", "note", "created_by", "clear_time", "cleared_by"]
     list_filter = [("clear_time", admin.EmptyFieldListFilter), "kind"]
-    list_select_related = ["station", "created_by", "cleared_by"]
+    list_select_related = ["station"]
     fields = [*list_display[1:], "clears_itself"]
     actions = ["clear"]
 
-    def save_model(self, request: AdminRequest, obj: Lockout, form: forms.ModelForm, change: bool) -> None:
-        added = lockouts.add_for_maintenance(form.cleaned_data["device"].pk, obj.note, request.user)
-        obj.pk, obj.station_id = added.pk, added.station_id
+    def save_model(self, *args: object) -> None:
+        """The form has added the lock-out."""
 
     @admin.action(description=_("Clear, so that the pump may start"), permissions=["operate"])
     def clear(self, request: AdminRequest, queryset: QuerySet[Lockout]) -> None:

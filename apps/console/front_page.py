@@ -8,6 +8,7 @@ from django.db.models import Model, QuerySet
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
+from apps.accounts import staff
 from apps.accounts.admin import AdminRequest
 from apps.actions import alarms
 from apps.actions.models import Alarm
@@ -42,10 +43,6 @@ class Tile(NamedTuple):
     @property
     def url(self) -> str:
         return changelist_url(self.model, **self.query)
-
-    @property
-    def permission(self) -> str:
-        return f"{self.model._meta.app_label}.view_{self.model._meta.model_name}"
 
 
 def _problem_tile(label: str, rows: QuerySet, model: type[Model] | None = None, **query: str) -> Tile:
@@ -92,7 +89,7 @@ def fill(request: AdminRequest, context: dict[str, object]) -> dict[str, object]
     tick = health.last_tick()
     return context | {
         "title": _("Overview"),
-        "rows": [[tile for tile in tiles if request.user.has_perm(tile.permission)] for tiles in rows],
+        "rows": [[tile for tile in tiles if staff.has_view_permission(request.user, tile.model)] for tiles in rows],
         "has_devices": Device.objects.exists(),
         "ticks_stopped": not tick or now - tick > health.LONGEST_LAG,
         "alarms": alarms.with_pump_state(open_alarms).select_related("device").order_by("-id")[:MAX_LISTED],

@@ -91,22 +91,19 @@ SECTIONS = {
 
 
 def by_task(request: HttpRequest) -> list[dict[str, object]]:
-    index = reverse("admin:index")
-    overview = {"title": _("Overview"), "icon": "dashboard", "link": index, "active": request.path == index}
+    overview = {"title": _("Overview"), "icon": "dashboard", "link": reverse("admin:index")}
     menu: list[dict[str, object]] = [{"items": [overview]}]
     for position, (title, icons) in enumerate(SECTIONS.items()):
-        items = [_menu_item(request, label, icon) for label, icon in icons.items()]
+        items = [_menu_item(label, icon) for label, icon in icons.items()]
         menu.append({"title": title, "collapsible": position > 0, "items": items})
     return menu
 
 
-def _menu_item(request: HttpRequest, label: str, icon: str) -> dict[str, object]:
+def _menu_item(label: str, icon: str) -> dict[str, object]:
     model = apps.get_model(label)
-    url = changelist_url(model)
     return {
         "title": capfirst(str(model._meta.verbose_name_plural)),
         "icon": icon,
-        "link": url,
-        "active": request.path.startswith(url),
+        "link": changelist_url(model),
         "permission": lambda request: admin.site.get_model_admin(model).has_view_permission(request),
     }

@@ -57,10 +57,7 @@ class TableReader:
         self.names = NameIndex()
         self.notes: list[str] = []  # These say what was left out, or could be read in another way.
         headings = _spellings({name: field.verbose_name for name, field in table.fields.items()}, HEADING_SYNONYMS)
-        try:
-            sheet = sheets.read(content, {*headings, *column_map.headings()})
-        except sheets.UnknownHeadings as error:
-            raise ValidationError(f"{error.message} {self._naming_advice(error.found[0])}") from None
+        sheet = sheets.read(content, {*headings, *column_map.headings()}, self._naming_advice)
         columns = self._match_columns(sheet.header, headings, column_map)
         self._check_columns(sheet.header, columns)
         self.rows = self._read_rows(sheet, columns)

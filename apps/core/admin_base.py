@@ -26,6 +26,8 @@ if TYPE_CHECKING:
 
 TRACE_ID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
 MAX_SEARCH_LENGTH = 200
+# These foreign keys have too many choices for a drop-down list.
+AUTOCOMPLETED = ["author", "device", "owner", "project", "site", "tariff", "user"]
 # A confirmation page lists what is deleted, its counts, the missing permissions and the rows that prevent it.
 DeletedObjects = tuple[list[str], dict[str, int], set[str], list[str]]
 
@@ -36,6 +38,7 @@ class BaseAdmin(ModelAdmin):
     can_add = can_change = can_delete = True  # False denies it even to a superuser.
     add_form: type[forms.ModelForm] | None = None
     readonly_once_saved: Sequence[str] = ()
+    readonly_if_protected: Sequence[str] = ()
 
     def has_add_permission(self, request: HttpRequest) -> bool:
         return self.can_add and super().has_add_permission(request)
@@ -53,7 +56,18 @@ class BaseAdmin(ModelAdmin):
         return False
 
     def get_readonly_fields(self, request: HttpRequest, obj: Any = None) -> Sequence[str]:
-        return [*self.readonly_fields, *self.readonly_once_saved] if obj else self.readonly_fields
+        if not obj:
+            return self.readonly_fields
+        protected = self.readonly_if_protected if self.is_protected(obj) else ()
+        return [*self.readonly_fields, *self.readonly_once_saved, *protected]
+
+    def get_autocomplete_fields(self, request: HttpRequest) -> Sequence[str]:
+        return [*self.autocomplete_fields, *AUTOCOMPLETED]
+
+    def get_list_select_related(self, request: HttpRequest) -> Sequence[str] | bool:
+        """By itself, Django would not join the foreign keys in `list_display` that may be null."""
+        shown = [field.name for field in self.opts.fields if field.is_relation and field.name in self.list_display]
+        return [*shown, *(self.list_select_related or ())]
 
     def get_form(self, request: HttpRequest, obj: Any = None, *args: Any, **kwargs: Any) -> Any:
         if self.add_form and not obj:

@@ -49,7 +49,6 @@ class PolicyAdmin(BaseAdmin):
     form = PolicyForm
     list_display = ["name", "project", "source_event", "target_type", "target_url", "resume_time", "is_active"]
     list_filter = ["is_active", "target_type"]
-    list_select_related = autocomplete_fields = ["project"]
     search_fields = ["name", "project__name"]
     readonly_fields = ["preview"]
     readonly_once_saved = ["project"]
@@ -107,7 +106,6 @@ class PolicyAdmin(BaseAdmin):
 class DeliveryAdmin(RecordAdmin):
     list_display = ["create_time", "policy", "device_link", "status", "last_result"]
     list_filter = ["status", "policy"]
-    list_select_related = ["policy"]
     fields = ["policy", "message_id", "device", "status", "is_test", "content", "attempt_log"]
     actions = ["replay"]
 

@@ -30,7 +30,6 @@ class VersionInline(TabularInline):
 class TariffAdmin(BaseAdmin):
     list_display = ["name", "currency", "owner"]
     search_fields = ["name"]
-    autocomplete_fields = ["owner"]
     inlines = [VersionInline]
     readonly_fields = ["prices"]
 
@@ -86,7 +85,6 @@ class LimitInline(TabularInline):
 @admin.register(models.TariffVersion)
 class TariffVersionAdmin(BaseAdmin):
     list_display = ["tariff", "valid_from", "valid_until"]
-    autocomplete_fields = ["tariff"]
     inlines = [BandInline, TaxInline, LimitInline]
 
     def save_related(self, request: HttpRequest, form: forms.ModelForm, formsets: object, change: bool) -> None:
@@ -102,10 +100,8 @@ class TariffVersionAdmin(BaseAdmin):
 @admin.register(models.Contract)
 class ContractAdmin(BaseAdmin):
     list_display = ["site", "tariff", "start", "power_kva"]
-    autocomplete_fields = ["site", "tariff"]
 
 
 @admin.register(models.Entry)
 class EntryAdmin(BaseAdmin):
     list_display = ["date", "site", "kind", "category", "amount", "currency"]
-    autocomplete_fields = ["site"]

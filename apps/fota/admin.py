@@ -9,7 +9,7 @@ from unfold import widgets
 from apps.accounts.admin import AdminRequest
 from apps.accounts.models import Project
 from apps.core.admin_base import BaseAdmin, RecordAdmin, changelist_url, faults_as_messages
-from apps.devices.admin.fields import devices_choice
+from apps.devices.admin_forms import devices_choice
 from apps.fota import images, rollouts
 from apps.fota.models import Image, Rollout, Target
 
@@ -25,7 +25,6 @@ class UploadForm(forms.ModelForm):
 class ImageAdmin(BaseAdmin):
     add_form = UploadForm
     list_display = ["id", "version", "model", "size", "md5", "is_released"]
-    list_select_related = ["model"]
     readonly_once_saved = ["id", "version", "model", "size", "md5"]
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Image]:
@@ -103,4 +102,3 @@ class RolloutAdmin(BaseAdmin):
 class TargetAdmin(RecordAdmin):
     list_display = ["rollout", "device_link", "wave", "state", "detail", "update_time"]
     list_filter = ["state"]
-    list_select_related = ["rollout"]

@@ -72,10 +72,8 @@ class HistoryReader:
         self.numbers = NumberReader(numbers, self.sheet.separator, mark=options.decimal)
 
     def _open(self, content: bytes) -> sheets.Sheet:
-        try:
-            sheet = sheets.read(content, {*self.headings.names, *self.options.columns.headings()}, self.headings.key)
-        except sheets.UnknownHeadings as error:
-            raise ValidationError(f"{error.message} {mapping_advice(error.found[0])}") from None
+        known = {*self.headings.names, *self.options.columns.headings()}
+        sheet = sheets.read(content, known, mapping_advice, self.headings.key)
         if unknown := [heading for heading in sheet.header if not self.headings.is_known(heading, sheet.header)]:
             listed = ", ".join(map(repr, unknown))
             raise ValidationError(f"Not in the variable dictionary: {listed}. {mapping_advice(unknown[0])}")

@@ -7,4 +7,3 @@ from apps.notes.models import Note
 @admin.register(Note)
 class NoteAdmin(BaseAdmin):
     list_display = ["__str__", "author", "device", "site", "remind_time"]
-    list_select_related = autocomplete_fields = ["author", "device", "site"]

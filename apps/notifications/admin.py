@@ -11,7 +11,6 @@ from apps.notifications.models import Message, MessageTemplate, Mute, PushToken
 class MessageAdmin(RecordAdmin):
     list_display = ["create_time", "user", "channel", "title", "status", "error"]
     list_filter = ["status", "channel", "kind"]
-    list_select_related = ["user"]
     search_fields = ["user__username"]
     search_help_text = _("A whole username")
     exclude = ["reached", "open_until"]
@@ -30,7 +29,6 @@ class MessageTemplateAdmin(BaseAdmin):
 @admin.register(Mute)
 class MuteAdmin(BaseAdmin):
     list_display = ["user", "channel", "kind"]
-    list_select_related = autocomplete_fields = ["user"]
 
 
 @admin.register(PushToken)
@@ -39,5 +37,4 @@ class PushTokenAdmin(BaseAdmin):
 
     can_add = can_change = False
     list_display = fields = ["user", "session", "update_time"]
-    list_select_related = ["user", "session"]
     search_fields = ["user__username"]

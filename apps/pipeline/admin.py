@@ -43,9 +43,7 @@ class SynthesisRuleAdmin(AssignedAdmin):
     list_display = ["variable", "expression", "is_built_in", "applies_to"]
     search_fields = ["variable", "expression"]
     inlines = [SynthesisInline]
-
-    def get_readonly_fields(self, request: HttpRequest, obj: models.SynthesisRule | None = None) -> list[str]:
-        return ["variable", "expression"] if obj and obj.is_built_in else []
+    readonly_if_protected = ["variable", "expression"]
 
     def is_protected(self, row: models.SynthesisRule) -> bool:
         return row.is_built_in

@@ -74,15 +74,6 @@ def why_ignored(heading: str) -> str | None:
     return None
 
 
-class UnknownHeadings(ValidationError):
-    """No row near the top has a known heading. The importer adds how to name the columns."""
-
-    def __init__(self, found: list[str]) -> None:
-        shown = ", ".join(printable(heading, 60) for heading in found[:30])
-        super().__init__(_("No heading is known. The headings found are: {}.").format(shown))
-        self.found = found
-
-
 class ColumnMap:
     """What the user says that columns are, each as `HEADING=MEANING`. An empty meaning leaves a column out."""
 
@@ -158,7 +149,9 @@ def _refuse_damaged_file() -> Iterator[None]:
         raise ValidationError(_("This file cannot be read as CSV or xlsx: {}").format(error)) from None
 
 
-def read(content: bytes, headings: Collection[str], key: Callable[[object], str] = simplify) -> Sheet:
+def read(
+    content: bytes, headings: Collection[str], advice: Callable[[str], str], key: Callable[[object], str] = simplify
+) -> Sheet:
     """The header is the row, near the top, with the most cells whose `key` is among `headings`."""
     with _refuse_damaged_file():
         sources = _open_workbook(content) if content.startswith(ZIP_SIGNATURE) else _open_csv(content)
@@ -173,18 +166,20 @@ def read(content: bytes, headings: Collection[str], key: Callable[[object], str]
 
     sheet = max(candidates, key=lambda each: (count_known(each), -each.header_line), default=None)
     if not sheet or not count_known(sheet):
-        _refuse_unknown([[heading for heading in each.header if heading] for each in candidates])
+        _refuse_unknown([[heading for heading in each.header if heading] for each in candidates], advice)
     return replace(sheet, header=["#", *sheet.header[1:]]) if _has_index_column(sheet) else sheet
 
 
-def _refuse_unknown(rows: list[list[str]]) -> NoReturn:
-    """The row with the most cells that begin with a letter is likely to be the header."""
+def _refuse_unknown(rows: list[list[str]], advice: Callable[[str], str]) -> NoReturn:
+    """The row with the most cells that begin with a letter is likely to be the header. `advice` says how to rename."""
     found = max(rows, key=lambda row: sum(cell[:1].isalpha() for cell in row), default=[])
     if not found:
         raise ValidationError(_("The file is empty."))
     if any("\0" in cell for row in rows for cell in row):
         raise _not_text()
-    raise UnknownHeadings(found)
+    shown = ", ".join(printable(heading, 60) for heading in found[:30])
+    problem = _("No heading is known. The headings found are: {}.").format(shown)
+    raise ValidationError(f"{problem} {advice(found[0])}")
 
 
 def _not_text() -> ValidationError:

@@ -134,7 +134,7 @@ class MembershipForm(forms.ModelForm):
 class MembershipAdmin(LockingAdmin):
     form = MembershipForm
     list_display = ["project", "user", "role"]
-    list_select_related = autocomplete_fields = readonly_once_saved = ["project", "user"]
+    readonly_once_saved = ["project", "user"]
 
     def lock(self, row: Membership) -> None:
         ownership.lock_person(row.user)

@@ -6,7 +6,7 @@ from typing import Any
 from django import forms
 from django.contrib import admin, messages
 from django.core.exceptions import PermissionDenied
-from django.db.models import Exists, Field, Model, OuterRef, QuerySet, Subquery
+from django.db.models import Exists, Model, OuterRef, QuerySet, Subquery
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.urls import URLPattern, path
@@ -79,6 +79,14 @@ class RecomputeForm(PeriodForm):
 
 
 class DeviceForm(forms.ModelForm):
+    failed_inputs = forms.MultipleChoiceField(
+        label=capfirst(Device._meta.get_field("failed_inputs").verbose_name),
+        help_text=Device._meta.get_field("failed_inputs").help_text,
+        choices=Input.choices,
+        required=False,
+        widget=widgets.UnfoldAdminCheckboxSelectMultipleWidget,
+    )
+
     def clean(self) -> None:
         """A stale form would restore settings that a transfer or a swap has cleared, such as the project."""
         super().clean()
@@ -100,9 +108,8 @@ class DeviceAdmin(ImportExportAdmin, LockingAdmin):
     readonly_once_saved = ["device_id", "kind", "last_seen", "has_token", "owned_since"]
     change_form_before_template = "devices/shown_version.html"
     list_display = ["device_id", "name", "project", "time_zone", "ct_ratio", "last_seen", "has_token", "is_active"]
-    list_select_related = ["project", "contact"]
+    list_select_related = ["contact"]
     search_fields = ["device_id", "name"]
-    autocomplete_fields = ["project"]
     actions = ["issue_tokens", "revoke_tokens"]
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Device]:
@@ -160,17 +167,6 @@ class DeviceAdmin(ImportExportAdmin, LockingAdmin):
         device = self.get_object_or_404(request, object_id)
         context = device_page.context(device, request.GET, with_alarms=request.user.has_perm("actions.view_alarm"))
         return render_page(request, device, "console/device.html", **context)
-
-    def formfield_for_dbfield(self, db_field: Field, request: HttpRequest, **kwargs: object) -> forms.Field | None:
-        if db_field.name == "failed_inputs":
-            return forms.MultipleChoiceField(
-                label=capfirst(db_field.verbose_name),
-                help_text=db_field.help_text,
-                choices=Input.choices,
-                required=False,
-                widget=widgets.UnfoldAdminCheckboxSelectMultipleWidget,
-            )
-        return super().formfield_for_dbfield(db_field, request, **kwargs)
 
     def save_model(self, request: HttpRequest, obj: Device, form: forms.ModelForm, change: bool) -> None:
         handovers.save(obj)

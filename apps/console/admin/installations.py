@@ -39,7 +39,6 @@ class StartTimeAdmin(BaseAdmin):
 class OwnershipAdmin(StartTimeAdmin):
     can_add = can_delete = False  # An installation, a transfer or a swap adds a row.
     list_display = fields = ["device", "owner", "start_time", "end_time"]
-    list_select_related = ["device", "owner"]
     readonly_fields = ["device", "owner", "end_time"]
 
 
@@ -68,5 +67,4 @@ class PlacementAdmin(StartTimeAdmin):
     add_form = PlacementForm
     add_fieldsets = [(None, {"fields": ["site", "device", "replaces"]})]
     list_display = fields = ["site", "device", "start_time", "end_time"]
-    list_select_related = autocomplete_fields = ["site", "device"]
     readonly_once_saved = ["site", "device", "end_time"]

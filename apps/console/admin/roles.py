@@ -67,7 +67,6 @@ class AuthorityAdmin(BaseAdmin):
     add_form = AuthorityForm
     add_fieldsets = [(None, {"fields": ["device", "user", "role", "since", "is_transfer"]})]
     list_display = fields = ["device", "user", "role"]
-    list_select_related = autocomplete_fields = ["device", "user"]
     search_fields = ["=device__device_id", "user__username"]
 
     def is_protected(self, row: Authority) -> bool:
@@ -84,4 +83,3 @@ class AuthorityAdmin(BaseAdmin):
 class InvitationAdmin(BaseAdmin):
     can_add = can_change = False
     list_display = ["device", "email", "role", "invited_by", "expire_time"]
-    list_select_related = ["device", "invited_by"]

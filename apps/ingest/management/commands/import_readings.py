@@ -13,11 +13,12 @@ from apps.devices.management.arguments import content_of, find_device, operator
 from apps.devices.management.progress_bars import progress
 from apps.devices.models import Device, EnergyMode
 from apps.devices.models.device import validate_time_zone
-from apps.ingest import import_warnings, importing, readings
+from apps.finance import costs, supplies, unpriced
+from apps.ingest import importing, readings
 from apps.ingest.readings import Readings
 from apps.pipeline.recipe import ENERGY_INPUTS
 from apps.spreadsheets.sheets import ColumnMap
-from apps.telemetry import days, shares
+from apps.telemetry import days, notices, shares
 
 
 class Command(BaseCommand):
@@ -56,7 +57,7 @@ class Command(BaseCommand):
         for note in (
             *history.notes,
             *self.timing_notes(device, history, begins=begins),
-            *import_warnings.list_warnings(device, found),
+            *self.owner_warnings(device, found),
         ):
             self.stdout.write(note)
         if not options["trust_mode"] and (mismatch := importing.find_energy_mode_mismatch(device, found)):
@@ -110,6 +111,21 @@ class Command(BaseCommand):
             yield "A row's time begins its interval."
         elif history.readings.keys() - history.whole_days:
             yield "A row's time ends its interval. If it begins it, add --rows-begin."
+
+    def owner_warnings(self, device: Device, found: Readings) -> Iterator[str]:
+        """Warns of readings that the owner will not see, or will see without a price, and says where to fix that."""
+        until = notices.former_owners_end(device)
+        of_former_owner = sum(time < until for time in found) if until else 0
+        if until and of_former_owner:
+            cause = notices.former_owner(device, until)["message"]
+            yield f"Hidden from the owner: {of_former_owner} readings. {cause}"
+        if device.owned_since and (early := sum(time < device.owned_since for time in found) - of_former_owner):
+            cause = notices.before_ownership(device, device.owned_since)["message"]
+            yield f"Hidden from the owner: {early} readings. {cause}"
+        if times := [time for time, names in found.items() if any(name.startswith("AE") for name in names)]:
+            start, end = min(min(times), max(times) - timedelta.resolution), max(times)
+            for reason in costs.missing_prices(supplies.of_device(device, None), start, end):
+                yield f"Energy of this time will lack a price. {unpriced.CAUSES[reason]}"
 
     def leave_out_stored(
         self, device: Device, found: Readings, intervals: importing.Intervals, *, among_packets: bool

@@ -23,10 +23,9 @@ class PlacementInline(TabularInline):
 @admin.register(models.Site)
 class SiteAdmin(BaseAdmin):
     list_display = ["name", "owner", "province", "district"]
-    list_select_related = ["owner", "province", "district"]
     search_fields = ["name", "owner__username"]
     ordering = ["name"]
-    autocomplete_fields = ["owner", "province", "district"]
+    autocomplete_fields = ["province", "district"]
     inlines = [PlacementInline]
     readonly_once_saved = ["owner"]
 
@@ -41,8 +40,7 @@ class ModemAdmin(BaseAdmin):
 @admin.register(models.Equipment)
 class EquipmentAdmin(BaseAdmin):
     list_display = ["site", "type", "name", "model", "nameplate", "device"]
-    list_select_related = ["site", "type", "model", "device"]
-    autocomplete_fields = ["site", "device", "model"]
+    autocomplete_fields = ["model"]
 
 
 @admin.register(

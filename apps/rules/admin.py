@@ -2,23 +2,27 @@ from collections.abc import Collection
 from typing import Any
 
 from django import forms
-from django.contrib import admin
+from django.contrib import admin, messages
 from django.core.exceptions import ValidationError
 from django.db.models import Field, Model, QuerySet
 from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
+from django.utils.translation import get_language
 from django.utils.translation import gettext_lazy as _
+from unfold import widgets
 from unfold.admin import StackedInline
 from unfold.decorators import action
 
 from apps.accounts import staff
 from apps.accounts.admin import AdminRequest
-from apps.core.admin_base import DeletedObjects, LockingAdmin, RecordAdmin, preformatted
+from apps.core.admin_base import DeletedObjects, LockingAdmin, RecordAdmin, preformatted, render_page
+from apps.core.admin_forms import DayField, errors_on_form
 from apps.devices import access, ownership
-from apps.devices.admin.fields import devices_choice
+from apps.devices.admin_forms import device_choice, devices_choice
 from apps.devices.models import Device
-from apps.rules import sentences, validation
-from apps.rules.admin import backtests, templates
+from apps.rules import backtest, presets, sentences, validation
 from apps.rules.models import MAX_RULES, Rule, RuleEvent, RuleGroup
+from apps.telemetry.admin_forms import PeriodForm
 
 
 class RuleGroupForm(forms.ModelForm):
@@ -85,13 +89,37 @@ class RuleInline(StackedInline):
         return 0 if obj else 1
 
 
+class BacktestForm(PeriodForm):
+    device = device_choice()
+    first_day = DayField(label=_("First day"), required=False, help_text=_("Leave it empty for the last 30 days."))
+    field_order = ["device"]
+
+
+def _describe_template(template: presets.Template) -> str:
+    text = template.title(str(get_language()))
+    if template.limit_meaning:
+        text += f": {template.limit_meaning}"
+        if template.default_limit is not None:
+            text += f" ({template.default_limit:g})"
+    return text
+
+
+class TemplateForm(forms.Form):
+    template = forms.ChoiceField(
+        label=_("Template"),
+        choices=lambda: [(name, _describe_template(template)) for name, template in presets.TEMPLATES.items()],
+        widget=widgets.UnfoldAdminSelectWidget,
+    )
+    device = device_choice()
+    limit = forms.FloatField(label=_("Limit"), required=False, widget=widgets.UnfoldAdminDecimalFieldWidget)
+
+
 @admin.register(RuleGroup)
 class RuleGroupAdmin(LockingAdmin):
     form = RuleGroupForm
     list_display = ["name", "sentence", "is_active"]
     list_filter = ["is_active", "all_devices", "project"]
     search_fields = ["name", "=stations__device__device_id"]
-    autocomplete_fields = ["project"]
     inlines: list[type[StackedInline]] = [RuleInline]
     actions_list = ["add_from_template"]
     change_form_before_template = "rules/summary.html"
@@ -136,8 +164,9 @@ class RuleGroupAdmin(LockingAdmin):
     ) -> HttpResponse:
         if obj and request.method == "GET":
             context["sentence"] = sentences.of_group(obj)
-            if self.has_backtest_permission(request):
-                context |= backtests.recent_backtest(obj)
+            if self.has_backtest_permission(request) and (device := obj.devices.first() or obj.watched.first()):
+                context["backtest"] = backtest.run(obj, device, None, None)  # This covers the last 30 days.
+                context["backtest_device"] = device
         return super().render_change_form(request, context, obj=obj, **kwargs)
 
     def get_deleted_objects(self, objs: Collection[RuleGroup], request: HttpRequest) -> DeletedObjects:
@@ -146,11 +175,29 @@ class RuleGroupAdmin(LockingAdmin):
 
     @action(description=_("Add from a template"), url_path="from-template", permissions=["add"])
     def add_from_template(self, request: HttpRequest) -> HttpResponse:
-        return templates.template_page(request)
+        form = TemplateForm(request.POST or None, initial={"device": request.GET.get("device")})
+        if form.is_valid():
+            name, device, limit = (form.cleaned_data[field] for field in ("template", "device", "limit"))
+            owner = ownership.owner_of(device)  # The group's name appears in the owner's messages.
+            language = owner.language if owner else str(get_language())
+            with errors_on_form(form):
+                group = presets.create(name, [device], limit, language, is_active=False)
+                messages.info(request, _("The group is not active yet. Backtest it, add its steps, and switch it on."))
+                return redirect("admin:rules_rulegroup_change", group.pk)
+        return render_page(request, _("Add from a template"), form=form, buttons=[("create", _("Create"))])
 
     @action(description=_("Backtest"), url_path="backtest", permissions=["backtest"])
     def run_backtest(self, request: HttpRequest, object_id: str) -> HttpResponse:
-        return backtests.backtest_page(request, self.get_object_or_404(request, object_id))
+        group = self.get_object_or_404(request, object_id)
+        form = BacktestForm(request.POST or None, initial={"device": group.devices.first()})
+        result = None
+        if form.is_valid():
+            device = form.cleaned_data["device"]
+            with errors_on_form(form):
+                result = backtest.run(group, device, *form.bounds(device.zone))
+        title = _("Backtest: %s") % group
+        buttons = [("run", _("Run"))]
+        return render_page(request, title, "rules/backtest_page.html", form=form, buttons=buttons, backtest=result)
 
     @admin.display(description=_("Rules"))
     def sentence(self, group: RuleGroup) -> str:

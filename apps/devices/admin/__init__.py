@@ -1,3 +1,0 @@
-from apps.devices.admin import inventory
-
-__all__ = ["inventory"]

@@ -1,3 +1,0 @@
-from apps.rules.admin import groups
-
-__all__ = ["groups"]
