@@ -13,4 +13,4 @@ def get_counted_name(request: HttpRequest, credentials: dict[str, str] | None) -
     try:
         return User.objects.get_by_natural_key(typed).username
     except User.DoesNotExist:
-        return f"({login_key(typed)})"  # no form accepts brackets in a name, so this is nobody's count
+        return f"({login_key(typed)[:250]})"  # no form accepts brackets in a name, so this is nobody's count

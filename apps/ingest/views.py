@@ -83,7 +83,7 @@ def _accept_batch(request: HttpRequest) -> HttpResponse:
 @device_view("GET", "HEAD")
 async def health(request: HttpRequest) -> HttpResponse:
     """Packets can be accepted if PostgreSQL is migrated and writable. Redis is not needed for that."""
-    await threads.UPLOADS.run(sql.execute, "DELETE FROM pipeline_checkpoints WHERE false")
+    await threads.PACKETS.run(sql.execute, "DELETE FROM pipeline_checkpoints WHERE false")
     return replies.reply({"status": "ok"})
 
 

@@ -11,22 +11,20 @@ from django.db import transaction
 from django.utils.crypto import constant_time_compare, salted_hmac
 
 from apps.core import locks, sql, ticks
-from apps.core.envelope import Cause, Error
+from apps.core.envelope import Cause, Error, Fault
 from apps.core.publishing import publish_throttled
 from apps.ledger import events
 from apps.ledger.appending import Record, append
 from apps.ledger.models import PendingRecord
 
 RECORDS_PER_TRANSACTION = 5000
-TAKE = """
-    WITH taken AS (
-        DELETE FROM ledger_pending
-        WHERE id = ANY(ARRAY(SELECT id FROM ledger_pending WHERE device_id = ANY(%s) ORDER BY id LIMIT %s))
-        RETURNING id, content, seal
-    ) SELECT content, seal FROM taken ORDER BY id
-"""
 BEHIND = Error("LEDGER_BEHIND", "Entries could not be appended, and wait. The log names the cause.", retryable=True)
-FORGED = Error("LEDGER_RECORD_INVALID", "A waiting record did not bear our seal, and was dropped.", retryable=False)
+FORGED = Error(
+    "LEDGER_RECORD_INVALID",
+    "A waiting record does not bear our seal. If QAPU_SECRET_KEY was changed, put it back; if not, delete that row of"
+    " ledger_pending.",
+    retryable=False,
+)
 
 
 def append_or_defer(records: Sequence[Record]) -> None:
@@ -51,7 +49,8 @@ def _devices_with_records(device_ids: Collection[str]) -> set[str]:
 
 
 def of_device(device_id: str) -> list[Record]:
-    return _unseal(sql.fetch("SELECT content, seal FROM ledger_pending WHERE device_id = %s ORDER BY id", [device_id]))
+    rows = PendingRecord.objects.filter(device=device_id).order_by("id")
+    return list(filter(None, map(_unseal, rows)))
 
 
 def catch_up() -> None:
@@ -61,20 +60,27 @@ def catch_up() -> None:
 
 @transaction.atomic
 def _append_some(device_ids: list[str]) -> bool:
-    """Returns whether there may be more."""
-    sql.execute("SET LOCAL lock_timeout = '1s'")  # packets wait for the devices' lock, so it is never held for long
-    locks.hold_devices(device_ids)
-    rows = sql.fetch(TAKE, [device_ids, RECORDS_PER_TRANSACTION])
-    records = _unseal(rows)
-    if len(records) < len(rows):
-        publish_throttled(events.Failed(Cause(), FORGED))
-    append(records)
-    return len(rows) == RECORDS_PER_TRANSACTION
+    """Returns whether there may be more. A device's records wait behind one whose seal is wrong."""
+    if not locks.try_devices(device_ids):
+        return False
+    genuine, blocked = {}, set()
+    for row in PendingRecord.objects.filter(device__in=device_ids).order_by("id")[:RECORDS_PER_TRANSACTION]:
+        if row.device_id not in blocked and (record := _unseal(row)):
+            genuine[row.pk] = record
+        else:
+            blocked.add(row.device_id)
+    if blocked:
+        publish_throttled(events.Failed(Cause.of_device(min(blocked)), FORGED))
+    PendingRecord.objects.filter(pk__in=genuine).delete()
+    if genuine and not sql.try_in_savepoint(lambda: append(list(genuine.values()))):
+        raise Fault(BEHIND.code, BEHIND.message)  # without waiting long, because packets need the devices' lock
+    return len(genuine) == RECORDS_PER_TRANSACTION
 
 
-def _unseal(rows: list[sql.Row]) -> list[Record]:
-    genuine = [content for content, seal in rows if constant_time_compare(seal, _seal(content))]
-    return [msgspec.msgpack.decode(content, type=Record) for content in genuine]
+def _unseal(row: PendingRecord) -> Record | None:
+    if not constant_time_compare(row.seal, _seal(bytes(row.content))):
+        return None
+    return msgspec.msgpack.decode(row.content, type=Record)
 
 
 def _seal(content: bytes) -> str:

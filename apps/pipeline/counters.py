@@ -27,13 +27,14 @@ class Reading(msgspec.Struct, frozen=True, array_like=True):
 
 
 class State(msgspec.Struct, frozen=True, array_like=True):
-    """It is stored as an array, so a new field goes last. The last three are kept by `phase_counters`."""
+    """It is stored as an array, so a new field goes last. The last four are kept by `phase_counters`."""
 
     mark: Reading | None = None  # the high-water mark, and when it was last confirmed
     unconfirmed: tuple[Reading, ...] = ()  # jumps away from the mark, which a later reading may confirm
     low: Reading | None = None  # the last reading, if that was under the mark
     phases: tuple["State", ...] = ()
-    is_covered: bool = False  # The total was counted while this phase had failed, so the phase must not catch up.
+    booked_for_total: float = 0.0  # what the phases have booked since the total was last read
+    booked_for_phases: float = 0.0  # what the total has booked for phases that could not be read
 
 
 class Step(msgspec.Struct, frozen=True):

@@ -36,22 +36,23 @@ def step(state: State, time: float, parts: Parts, scales: Sequence[float], max_r
         return Booking(result.state, result.amount, result.since, result.incident)
 
     limit = RateLimit(max_rate, SHORTEST_HOURS * 3600)
-    if len(parts) == 1:
+    has_both = _counts_total(state) and bool(state.phases)
+    if len(parts) == 1 and not has_both:  # A meter's first total continues from the sum of its phases.
         return _step_single(state, reading, tuple(scales), limit)
+    if len(parts) == 1:
+        return _step_total_and_phases(state, time, [None, None, None, *parts], [1, 1, 1, *scales], limit)
     if len(parts) > PHASE_COUNT:
-        return _step_total_and_phases(state, Reading(time, reading.parts[-1:]), parts[:-1], scales, limit)
-    if _counts_total(state) and not state.phases and None not in parts and min(*reading.parts, *scales) >= 0:
-        return _step_single(state, reading, tuple(scales), limit)  # Their sum stands in for the total.
-    phases = _step_phases(state, time, parts, scales, limit)
-    if _counts_total(state) and not phases.amount:  # Nothing was booked, so the total can still catch up.
-        return replace(phases, state=replace(state, phases=phases.state.phases))
-    return phases
+        return _step_total_and_phases(state, time, parts, scales, limit)
+    if not _counts_total(state):
+        return _step_phases(state, time, parts, scales, limit)
+    if not has_both and None not in parts and min(*reading.parts, *scales) >= 0:
+        return _step_single(state, reading, tuple(scales), limit)  # Its first phases continue from its total.
+    return _step_total_and_phases(state, time, [*parts, None], [*scales, 1], limit)
 
 
 def is_accepted(state: State, time: float) -> bool:
-    """Whether the counter, or one of the phases that it counts, continues from its reading at this time."""
-    counted = [state] if _counts_total(state) else [state, *state.phases]
-    return any(own.mark is not None and own.mark.time == time for own in counted)
+    """Whether the counter, or one of its phases, continues from its reading at this time."""
+    return any(own.mark is not None and own.mark.time == time for own in (state, *state.phases))
 
 
 def _counts_total(state: State) -> bool:
@@ -59,48 +60,68 @@ def _counts_total(state: State) -> bool:
 
 
 def _step_total_and_phases(
-    before: State, total: Reading, parts: Parts, scales: Sequence[float], limit: RateLimit
+    before: State, time: float, parts: Parts, scales: Sequence[float], limit: RateLimit
 ) -> Booking:
-    """Count both, and book the total unless the meter has subtracted a falling or reversed phase from it."""
-    *phase_scales, total_scale = scales
-    by_total = _step_single(before, total, (total_scale,), limit)
-    by_phase = _step_phases(before, total.time, parts, phase_scales, limit)
+    """Book the total, unless it is missing or wrong, or the meter has subtracted a reversed phase from it.
+
+    Both are counted all the time. When one of them catches up, what the other has booked meanwhile is subtracted.
+    """
+    total_before = State(before.mark, before.unconfirmed, before.low) if _counts_total(before) else State()
+    by_total = _step_part(total_before, time, parts[-1], scales[-1], limit)
+    by_phase = _step_phases(before, time, parts[:-1], scales[:-1], limit)
     phases = by_phase.state.phases
-    is_healthy = min(phase_scales) > 0 and not any(phase.low or phase.unconfirmed for phase in phases)
-    use_phases = (by_phase.amount or 0) > (by_total.amount or 0)
-    if _counts_total(before):
-        use_phases &= not is_healthy
-    elif None not in parts:  # The total has no high-water mark of its own, and may differ from the sum of the phases.
-        use_phases = True
+    has_fallen, had_fallen = _has_fallen(phases, scales), _has_fallen(before.phases, scales)
+    has_all_phases = not has_fallen and all(is_accepted(phase, time) for phase in phases)
+    has_recovered = has_all_phases and had_fallen  # The total may jump back too.
 
-    if use_phases and is_healthy and total.level >= 0:  # The total is counted again from here on.
-        return replace(by_phase, state=State(total, phases=_cover(phases, total.time)))
-    if use_phases:
-        return by_phase
-    if is_accepted(replace(by_total.state, phases=()), total.time):
-        phases = _cover(phases, total.time)
-    negative = {index: reason for index, reason in by_phase.rejected.items() if reason is RejectReason.NEGATIVE}
-    rejected = by_total.rejected | negative
-    return replace(by_total, state=replace(by_total.state, phases=phases), is_partial=bool(rejected), rejected=rejected)
+    total_rise, phase_rise = by_total.amount or 0.0, by_phase.amount or 0.0
+    caught_up = phase_rise if has_all_phases else sum(by_phase.catch_ups.values())
+    from_total = total_rise - before.booked_for_total
+    from_phases = phase_rise - min(caught_up, before.booked_for_phases)
+    trusts_total = by_total.amount is not None and not (has_fallen or has_recovered or by_total.incident)
+    prefers_phases = by_total.amount is None or has_recovered or (not trusts_total and from_phases > from_total)
+    if by_phase.amount is not None and prefers_phases:
+        total_time = total_before.mark.time if total_before.mark else 0
+        catch_ups = {since: part for since, part in by_phase.catch_ups.items() if since >= total_time}
+        booking = replace(by_phase, amount=from_phases, catch_ups={} if before.booked_for_phases else catch_ups)
+    elif parts[-1] is None:
+        booking = by_phase
+    else:
+        negative = {index: reason for index, reason in by_phase.rejected.items() if reason is RejectReason.NEGATIVE}
+        rejected = by_total.rejected | negative
+        amount = None if by_total.amount is None else max(from_total, 0.0)
+        booking = replace(by_total, amount=amount, is_partial=bool(rejected), rejected=rejected)
+
+    booked = booking.amount or 0.0
+    if trusts_total or not is_accepted(by_total.state, time) or (has_fallen and not had_fallen):
+        for_total = booked - from_total
+    elif has_fallen:  # A total never makes up for a reversed phase, so this must not add up over time.
+        for_total = max(booked - total_rise, 0.0)
+    else:
+        for_total = 0.0
+    for_phases = 0.0 if has_all_phases else max(before.booked_for_phases + booked - phase_rise, 0.0)
+    after = replace(by_total.state, phases=phases, booked_for_total=for_total, booked_for_phases=for_phases)
+    return replace(booking, state=after)
 
 
-def _cover(phases: tuple[State, ...], time: float) -> tuple[State, ...]:
-    return tuple(phase if is_accepted(phase, time) else replace(phase, is_covered=True) for phase in phases)
+def _has_fallen(phases: Sequence[State], scales: Sequence[float]) -> bool:
+    """Whether a phase is reversed, or has left its high-water mark."""
+    return min(scales[:PHASE_COUNT]) < 0 or any(phase.low or phase.unconfirmed for phase in phases)
 
 
 def _step_phases(state: State, time: float, parts: Parts, scales: Sequence[float], limit: RateLimit) -> Booking:
     before = state.phases or _split(state)
     bookings = [
-        _step_phase(own, time, part, scale, limit) for own, part, scale in zip(before, parts, scales, strict=True)
+        _step_part(own, time, part, scale, limit) for own, part, scale in zip(before, parts, scales, strict=True)
     ]
-    marks = [booking.state.mark for booking in bookings if booking.state.mark and not booking.state.is_covered]
+    marks = [booking.state.mark for booking in bookings if booking.state.mark]
     joint_mark = None
     if len(marks) == PHASE_COUNT:  # A total that follows is compared with this.
         joint_mark = Reading(min(mark.time for mark in marks), tuple(mark.level for mark in marks))
     after = State(joint_mark, phases=tuple(booking.state for booking in bookings))
     incident = next((booking.incident for booking in bookings if booking.incident), None)
 
-    previous_time = max((own.mark.time for own in before if own.mark), default=time)
+    previous_time = max((own.mark.time for own in (state, *before) if own.mark), default=time)
     share_of_limit = 0.0
     rejected: dict[int | None, RejectReason] = {}
     catch_ups: dict[float, float] = {}
@@ -118,14 +139,10 @@ def _step_phases(state: State, time: float, parts: Parts, scales: Sequence[float
     return Booking(after, sum(amounts) if amounts else None, None, incident, is_partial, rejected, catch_ups)
 
 
-def _step_phase(state: State, time: float, part: float | None, scale: float, limit: RateLimit) -> Booking:
+def _step_part(state: State, time: float, part: float | None, scale: float, limit: RateLimit) -> Booking:
     if part is None:
         return Booking(state, is_partial=True)
-    booking = _step_single(state, Reading(time, (part,)), (scale,), limit)
-    if not state.is_covered:
-        return booking
-    after = replace(booking.state, is_covered=not is_accepted(booking.state, time))
-    return replace(booking, state=after, amount=None, is_partial=True)
+    return _step_single(state, Reading(time, (part,)), (scale,), limit)
 
 
 def _split(state: State) -> tuple[State, ...]:

@@ -25,9 +25,12 @@ class SiteHandler(ASGIHandler):
 
     async def __call__(self, scope: Scope, receive: ASGIReceiveCallable, send: ASGISendCallable) -> None:
         assert scope["type"] == "http"
-        async with bodies.read(receive, MAX_BODY_BYTES) as body:
+        # A large body is slow to parse and takes one of a few slots, so neither a command nor a read may have one.
+        is_small = scope["method"] in ("GET", "HEAD") or scope["path"].endswith(COMMAND_PATH_ENDINGS)
+        limit = bodies.SMALL_BYTES if is_small else MAX_BODY_BYTES
+        async with bodies.read(receive, limit) as body:
             scope = with_body_headers(scope, len(body or b""))
-            if body is None or len(body) > MAX_BODY_BYTES:
+            if body is None or len(body) > limit:
                 await self.send_response(_refuse_body(scope, is_cut_off=body is None), send)
             else:
                 await self.handle(scope, _replay(body, receive, scope["method"]), send)
@@ -82,5 +85,5 @@ async def _stream(chunks: Iterator[bytes]) -> AsyncIterator[bytes]:
 def _refuse_body(scope: HTTPScope, *, is_cut_off: bool) -> JsonResponse:
     request = ASGIRequest({**scope, "query_string": b""}, BytesIO())
     with translation.override(translation.get_language_from_request(request)):
-        message = _("The request was cut off.") if is_cut_off else _("The body is over 4 MiB.")
+        message = _("The request was cut off.") if is_cut_off else _("The body is too large.")
     return JsonResponse({"code": "PARSE_ERROR", "message": message, "details": {}}, status=400)

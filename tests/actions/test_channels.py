@@ -14,7 +14,7 @@ from apps.notifications.models import Message, PushToken
 
 def alarm(pump, channel, **step):
     pump.watch(("VRMS_R", ">", 250), name="Şanlıurfa", actions=[{"channel": channel, **step}])
-    pump.say(VRMS_R=260)
+    pump.send_status(VRMS_R=260)
 
 
 def status():
@@ -75,7 +75,7 @@ def test_an_sms_about_many_alarms_has_as_many_whole_lines_as_fit_and_counts_the_
     settings.QAPU_GATHER_SECONDS = 10
     for _ in range(20):
         pump.watch(("VRMS_R", ">", 250), actions=[{"channel": "sms"}])
-    pump.say(VRMS_R=260)
+    pump.send_status(VRMS_R=260)
     pump.qapu.wait(seconds=10)
     *lines, rest = sms()[0].splitlines()
     assert len(sms()[0]) < 620
@@ -88,7 +88,7 @@ def test_a_person_gets_only_so_many_sms_a_day(qapu, pump, sms, settings):
     pump.watch(("VRMS_R", ">", 250), multi_trigger=True, actions=[{"channel": "sms"}])
     for wait in (1, 1, 1, 1440):
         qapu.wait(minutes=wait)
-        pump.say(VRMS_R=260)
+        pump.send_status(VRMS_R=260)
     statuses = list(Message.objects.order_by("id").values_list("status", flat=True))
     assert statuses == ["sent", "sent", "over_limit", "sent"]
     assert len(sms()) == 3

@@ -21,7 +21,7 @@ def test_a_message_says_which_device_what_value_which_limit_and_when_in_each_one
     pump = field.add_pump(name="Kuyu 3", time_zone="Europe/Berlin")
     turk = qapu.add_person((pump, "viewer"), language="tr")
     pump.watch(OVER, ("VRMS_S", ">", 250), name="High", match_type="any", actions=[INBOX | {"recipients": "everyone"}])
-    pump.say(VRMS=[256.34, 230])
+    pump.send_status(VRMS=[256.34, 230])
     assert [(message["title"], message["body"]) for person in (pump.owner, turk) for message in person.inbox()] == [
         (
             f"High: Kuyu 3 ({pump.id})",
@@ -36,7 +36,7 @@ def test_a_message_says_which_device_what_value_which_limit_and_when_in_each_one
 
 def test_a_group_without_steps_notifies_the_owner_and_shows_which_channels_are_not_configured(pump):
     pump.watch(OVER)
-    pump.say(VRMS_R=260)
+    pump.send_status(VRMS_R=260)
     steps = pump.owner.rows("/v1/alarms")[0]["steps"]
     assert [(step["channel"], step["status"], step["messages"]) for step in steps] == [
         ("inbox", "done", ["sent"]),
@@ -66,7 +66,7 @@ def test_steps_run_in_order_and_once_although_the_event_comes_twice(qapu, field,
 
 def test_the_owner_is_notified_of_a_stop_although_the_groups_only_message_has_no_mail_server(pump):
     pump.watch(OVER, actions=[STOP, EMAIL])
-    pump.say(VRMS_R=260)
+    pump.send_status(VRMS_R=260)
     assert "is being stopped" in pump.owner.inbox()[0]["body"]
 
 
@@ -83,10 +83,10 @@ def test_a_stop_waits_for_no_alarms_messages(qapu, field, pump):
 def test_a_step_that_fails_holds_up_no_other_and_has_its_own_retries_and_dead_letter(qapu, field, pump):
     pump.watch(OVER, actions=[INBOX, STOP])
     with trap(sql.execute, "notices", "true"):
-        pump.say(VRMS_R=260)
+        pump.send_status(VRMS_R=260)
         field.run()
         assert pump.received == ["stop"]
-        pump.say(OFF)
+        pump.send_status(OFF)
         for _ in range(outbox.RETRIES.max_retries):
             qapu.wait(minutes=30)
     assert DeadLetter.objects.get().queue == "qapu.dlq.action"
@@ -103,7 +103,7 @@ def test_a_reset_runs_its_own_steps_and_is_announced_if_the_group_says_so(field,
         OVER, notify_on_reset=announce, actions=[INBOX, {"channel": "command", "command": "report", "on": "reset"}]
     )
     for volts in (260, 230):
-        pump.say(VRMS_R=volts)
+        pump.send_status(VRMS_R=volts)
         field.run(minutes=1)
     assert kinds(pump.owner) == (["alarm", "reset"] if announce else ["alarm"])
     assert pump.received == ["report"]
@@ -114,16 +114,16 @@ def test_a_reset_runs_its_own_steps_and_is_announced_if_the_group_says_so(field,
 def test_a_historical_trigger_notifies_nobody_until_a_live_packet_confirms_it(qapu, pump):
     pump.watch(OVER)
     qapu.wait(minutes=60)
-    pump.say(time=minutes(10), VRMS_R=260)
+    pump.send_status(time=minutes(10), VRMS_R=260)
     assert pump.owner.inbox() == []
-    pump.say(VRMS_R=261)
+    pump.send_status(VRMS_R=261)
     assert "261 V" in pump.owner.inbox()[0]["body"]
 
 
 @pytest.mark.parametrize(("steps", "is_notified"), [([INBOX], False), ([INBOX, STOP], True)])
 def test_a_clear_publish_bit_silences_an_alarm_unless_it_stopped_the_pump(pump, steps, is_notified):
     pump.watch(OVER, publish_bit=4, actions=steps)
-    pump.say(VRMS_R=260, PUBLISH=0)
+    pump.send_status(VRMS_R=260, PUBLISH=0)
     assert bool(pump.owner.inbox()) == is_notified
 
 
@@ -138,13 +138,13 @@ def test_an_alarm_that_nobody_acknowledges_goes_on_to_a_second_recipient(qapu, p
         steps.append(STOP)
     pump.watch(OVER, actions=steps, multi_trigger=True)
     for volts in (260, 261):
-        pump.say(VRMS_R=volts)
+        pump.send_status(VRMS_R=volts)
     path = f"/v1/alarms/{pump.owner.rows('/v1/alarms')[0]['id']}/acknowledge"
     assert second.api.post(path).status_code == 403
     if meanwhile == "acknowledged":
         assert pump.owner.call("post", path)["acknowledged_by"] == pump.owner.user.pk
     elif "reset" in meanwhile:
-        pump.say(VRMS_R=230)
+        pump.send_status(VRMS_R=230)
     qapu.wait(seconds=119)
     assert second.inbox() == []
     qapu.wait(seconds=1)
@@ -154,7 +154,7 @@ def test_an_alarm_that_nobody_acknowledges_goes_on_to_a_second_recipient(qapu, p
 
 def test_a_step_that_is_deleted_while_it_waits_is_skipped_and_not_taken_for_a_default_one(qapu, pump):
     pump.watch(OVER, actions=[INBOX | {"unacknowledged_sec": 60}])
-    pump.say(VRMS_R=260)
+    pump.send_status(VRMS_R=260)
     Step.objects.all().delete()
     qapu.wait(seconds=60)
     assert StepRun.objects.get().detail == "The step was deleted."
@@ -164,7 +164,7 @@ def test_a_step_that_is_deleted_while_it_waits_is_skipped_and_not_taken_for_a_de
 def test_a_named_recipient_who_may_not_see_the_device_is_not_notified(qapu, pump):
     outsider = qapu.add_person()
     pump.watch(OVER, actions=[INBOX | {"user": outsider.user.pk}])
-    pump.say(VRMS_R=260)
+    pump.send_status(VRMS_R=260)
     assert outsider.inbox() == []
     assert StepRun.objects.get().status == "skipped"
 
@@ -190,23 +190,23 @@ def test_a_steady_trickle_of_alarms_does_not_hold_a_message_back_for_ever(qapu, 
     settings.QAPU_GATHER_SECONDS = 10
     pump.watch(OVER, multi_trigger=True, actions=[EMAIL])
     for _ in range(7):
-        pump.say(VRMS_R=260)
+        pump.send_status(VRMS_R=260)
         qapu.wait(seconds=9)
     assert len(mailbox.mails) == 1
 
 
 def test_an_inbox_message_that_has_been_read_takes_no_more_notices(qapu, pump):
     pump.watch(OVER, multi_trigger=True)
-    pump.say(VRMS_R=260)
+    pump.send_status(VRMS_R=260)
     assert pump.owner.call("post", f"/v1/inbox/{pump.owner.inbox()[0]['id']}/read")["read_time"]
-    pump.say(VRMS_R=261)
+    pump.send_status(VRMS_R=261)
     assert [message["read_time"] is None for message in pump.owner.inbox()] == [False, True]
 
 
 def test_a_step_may_have_its_own_wording_and_users_text_stays_text(field, mailbox):
     pump = field.add_pump(name="{time}\r\nBcc: x@example.com <b>")
     pump.watch(OVER, actions=[EMAIL | {"text": "{{!}} {device}"}])
-    pump.say(VRMS_R=260)
+    pump.send_status(VRMS_R=260)
     (mail,) = mailbox.mails
     assert mail["Bcc"] is None
     assert mail.get_content_type() == "text/plain"
@@ -247,5 +247,5 @@ def test_the_operators_wording_is_used_and_one_that_does_not_render_is_refused(p
     assert "is not a field" in admin_client.post(path, form | {"body": "{valu}"}).text
     admin_client.post(path, form)
     pump.watch(OVER)
-    pump.say(VRMS_R=260)
+    pump.send_status(VRMS_R=260)
     assert Message.objects.get(channel="inbox").title == "Look: alarm"

@@ -106,7 +106,7 @@ def test_a_long_reply_crashes_a_device_before_its_next_try(web, monkeypatch, rep
 def test_a_pumps_energy_agrees_with_its_power():
     pump = physics.Pump(new_id(), 1)
     pump.advance(minutes(0))
-    payload = pump.content(minutes(10), "Timed")["Payload"]
+    payload = pump.read_content(minutes(10), "Timed")["Payload"]
     assert sum(payload["AE"]) == pytest.approx(sum(payload["P"]) / 6000, rel=0.03)
 
 

@@ -45,6 +45,7 @@ def test_devices_reach_the_views_that_the_urls_name():
         ("/v1/ingest/batch", 2**24, 413),
         ("/v1/auth/login", 2**22, 400),
         ("/admin/login/", 2**22, 400),
+        ("/admin/devices/device/1/send/stop/", 2**16, 400),
     ],
 )
 def test_an_endless_body_is_refused_at_its_limit(qapu, route, most_bytes, status):

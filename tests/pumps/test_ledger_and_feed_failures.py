@@ -72,3 +72,16 @@ def test_a_record_that_someone_wrote_into_the_database_is_not_signed(qapu, devic
     assert not Entry.objects.exists()
     assert qapu.events("ledger.failed")[-1]["error"]["code"] == "LEDGER_RECORD_INVALID"
     assert not verdict(device)["valid"]
+
+
+def test_waiting_records_survive_a_wrong_secret_key(qapu, device, settings):
+    with trap(sql.execute, "ledger_transactions", "true"):
+        qapu.accept(packet(device.id, AT=1))
+        worker.drain()
+    right_key, settings.SECRET_KEY = settings.SECRET_KEY, "another"
+    pending.catch_up()
+    assert not Entry.objects.exists()
+
+    settings.SECRET_KEY = right_key
+    pending.catch_up()
+    assert verdict(device) == {"valid": True, "entries": 1, "broken_at": None, "problem": None}

@@ -38,11 +38,23 @@ TOTAL_CASES = {
     "a phase that drops to zero": ([[90, 90, 90, 270], [92, 0, 92, 276], [94, 0, 94, 282]], 12),
     "a stray zero that the total includes": ([[90, 90, 90, 270], [92, 0, 92, 184], [94, 94, 94, 282]], 12),
     "a dip that the total includes": ([[900, 900, 900, 2700], [902, 892, 902, 2696], [904, 904, 904, 2712]], 12),
+    "a dip while the total rises": ([[900, 900, 900, 2700], [902, 898, 902, 2702], [904, 904, 904, 2712]], 12),
+    "a dip, and then only the total": ([[900, 900, 900, 2700], [902, 892, 902, 2696], [2712]], 12),
     "a stray total": ([[90, 90, 90, 270], [92, 92, 92, 0], [94, 94, 94, 282]], 12),
     "a falling phase, also while the pump is off": (
         [[90, 90, 90, 270], *[[92, 88, 92, 272]] * 3, [94, 86, 94, 274]],
         8,
     ),
+    "stray totals, and then no total": (
+        [[90, 90, 90, 270], [92, 92, 92, 0], [94, 94, 94, 0], [96, 96, 96], [98, 98, 98, 294]],
+        24,
+    ),
+    "a stray total, and then a stray phase": (
+        [[900, 900, 900, 2700], [902, 902, 902, 0], [904, 0, 904, 1808], [906, 906, 906, 2718]],
+        18,
+    ),
+    "a total that differs from its phases": ([[90, 90, 90, 370], [92, 92, 92], [382], [96, None, 96, 388]], 18),
+    "a phase that is dead, and then no more totals": ([[90, 90, 90, 270], [92, None, 92, 276], [94, None, 94]], 10),
     "two falling phases": ([[90, 90, 90, 270], [92, 88, 88, 268], [94, 86, 86, 266]], 4),
 }
 
@@ -53,15 +65,18 @@ def test_a_total_is_booked_unless_a_falling_phase_was_subtracted_from_it(reading
 
 
 @given(st.lists(st.tuples(st.tuples(*[st.integers(0, 9)] * 3), st.sets(st.integers(0, 3), max_size=3))))
-def test_no_energy_is_booked_twice_whichever_parts_fail(steps):
+def test_energy_is_booked_exactly_once_whichever_parts_fail(steps):
     levels = [100, 200, 300]
-    readings = [[*levels, sum(levels)]]
+    readings = [[*levels, sum(levels) + 100]]  # The total need not equal the sum of the phases.
     for rises, failed in steps:
         levels = [level + rise for level, rise in zip(levels, rises, strict=True)]
         parts = [None if index in failed else level for index, level in enumerate(levels)]
-        total = [] if 3 in failed else [sum(levels)]
+        total = [] if 3 in failed else [sum(levels) + 100]
         readings.append(parts + total if any(parts) else total)
-    assert booked(readings) <= sum(levels) - 600
+    total_used = sum(levels) - 600
+    assert booked(readings) <= total_used
+    assert booked([*readings, [*levels, sum(levels) + 100]]) == total_used
+    assert booked([*readings, levels]) == total_used
 
 
 @pytest.mark.parametrize("order", [None, (0, 1, 2, 3), (3, 2, 1, 0), (0, 3, 1, 2), (1, 3, 2, 0)])
