@@ -1,6 +1,6 @@
 """An event of each kind, with a device that does not exist, for previews and test deliveries."""
 
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 
 import msgspec
 from django.utils import timezone
@@ -13,6 +13,7 @@ from apps.heartbeat.events import ConnectivityChanged
 from apps.rules.events import Reset, Triggered
 from apps.telemetry import shares, statistics
 from apps.telemetry.events import PacketCounted, PeriodFinalised, ValuesCorrected
+from apps.telemetry.periods import Period
 
 DEVICE = {"id": "0000000000000000", "name": "Test", "time_zone": "UTC"}
 VALUES = {
@@ -36,7 +37,7 @@ def _event_for(policy: Policy, now: datetime) -> Event:
         case PacketCounted.name if policy.period == PACKET:
             return PacketCounted(of_packet, values=VALUES, clock_flagged=False, imported=False)
         case PeriodFinalised.name:
-            return _yesterday(of_device, policy.period, now)
+            return _last_period(of_device, policy.period, now)
         case ValuesCorrected.name:
             return ValuesCorrected(of_packet, values=VALUES, replaced=VALUES)
         case automation.Completed.name:
@@ -52,6 +53,7 @@ def _event_for(policy: Policy, now: datetime) -> Event:
             return ConnectivityChanged(of_device, old="online", new="offline", source="ping", notify=False)
     is_trigger = policy.source_event == Triggered.name
     event_type = Triggered if is_trigger else Reset
+    volts = 260 if is_trigger else 230
     return event_type(
         of_packet,
         rule_event_id=0,
@@ -65,13 +67,13 @@ def _event_for(policy: Policy, now: datetime) -> Event:
         had_acted=not is_trigger,
         announce=True,
         masked=False,
-        rules=[{"variable": "VRMS_R", "operator": ">", "threshold": 253, "value": 260, "verdict": True}],
+        rules=[{"variable": "VRMS_R", "operator": ">", "threshold": 253, "value": volts, "verdict": is_trigger}],
     )
 
 
-def _yesterday(cause: Cause, period: str, now: datetime) -> PeriodFinalised:
-    end = now.replace(hour=0, minute=0, second=0, microsecond=0)
-    start = end - timedelta(days=1)
+def _last_period(cause: Cause, period: str, now: datetime) -> PeriodFinalised:
+    day_before = Period.around(period, now.date()).start - timedelta(days=1)
+    start, end = Period.around(period, day_before).bounds(UTC)
     summaries = statistics.summarise([(start.timestamp(), VALUES)], end.timestamp())
     for amount in shares.AMOUNTS.keys() & VALUES.keys():
         statistics.set_share(summaries, amount, VALUES[amount])

@@ -3,7 +3,7 @@ import json
 import socket
 import ssl
 import subprocess
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 import kombu
 import pytest
@@ -187,6 +187,19 @@ def test_each_sources_sample_is_of_that_source_and_marked_as_a_test(source):
     sample = samples.sample_event(Policy(source_event=source))
     assert sample["event"] == source
     assert sample["data"]["test"] is True
+
+
+@pytest.mark.parametrize(("source", "verdict"), [("rule.triggered.v1", True), ("rule.reset.v1", False)])
+def test_a_samples_rule_is_true_in_a_trigger_and_false_in_a_reset(source, verdict):
+    (rule,) = samples.sample_event(Policy(source_event=source))["data"]["rules"]
+    assert rule["verdict"] is verdict
+    assert (rule["value"] > rule["threshold"]) is verdict
+
+
+@pytest.mark.parametrize(("period", "days"), [("1d", [1]), ("1w", [7]), ("1m", [28, 29, 30, 31])])
+def test_a_periods_sample_is_as_long_as_that_period(period, days):
+    data = samples.sample_event(Policy(period=period))["data"]
+    assert (datetime.fromisoformat(data["end_time"]) - datetime.fromisoformat(data["start_time"])).days in days
 
 
 @pytest.mark.parametrize(
