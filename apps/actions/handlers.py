@@ -8,10 +8,11 @@ from django.utils.text import format_lazy
 from django.utils.translation import gettext_lazy as _
 
 from apps.accounts.models import SYSTEM_ID, User
-from apps.actions import reports, wording
+from apps.actions import vocabulary, wording
 from apps.automation import events as automation
 from apps.commands import events as commands
 from apps.commands.models import START, STOP, Reason, Source
+from apps.core.envelope import Cause
 from apps.core.publishing import Event, subscribe
 from apps.devices import access
 from apps.devices.events import OwnerDeleted, ProtectionsPassed
@@ -24,6 +25,8 @@ from apps.telemetry import latest
 from apps.telemetry.models import SensorFault
 
 BEING_STOPPED = _("The pump is being stopped")
+WILL_RESUME = _("Qapu will start it again if the power is back within two hours. Keep clear of the motor.")
+WILL_NOT_RESUME = _("Qapu will not start it again.")
 RUN_ENDINGS = {
     "thermal_relay": _("The pump has stopped, as its thermal relay tripped."),
     "motor_protection": _("The pump has stopped, as its motor protection relay tripped."),
@@ -54,33 +57,26 @@ def on_job_failed(event: automation.Failed) -> None:
 
 @subscribe(ConnectivityChanged, queue="report", only_if=lambda event: event.notify)
 def on_connectivity_changed(event: ConnectivityChanged) -> None:
-    device = Device.objects.get(pk=event.device_id)
-    composing.notify_all(
-        access.people_of(device.pk, access.OWNER),
-        Kind.OFFLINE if event.new == "offline" else Kind.ONLINE,
-        lambda _language: wording.device_fields(device, event.produced_at),
-        key=f"connectivity:{event.cause.trace_id}",
-        cause=event.cause,
-    )
+    owners = access.people_of(event.device_id, access.OWNER)
+    kind = Kind.OFFLINE if event.new == "offline" else Kind.ONLINE
+    _notify_of_device(event.cause, f"connectivity:{event.cause.trace_id}", owners, kind, event.produced_at)
 
 
 @subscribe(commands.RunEnded, queue="report")
 def on_run_ended(event: commands.RunEnded) -> None:
     starters = User.objects.filter(pk=event.started_by or SYSTEM_ID, is_active=True, is_program=False)
     people = {*_owners(event), *(user for user in starters if access.may_see(user, event.device_id))}
-    sentences = [RUN_ENDINGS[event.ending]]
-    if event.ending == "power_cut" and event.will_resume:
-        sentences.append(_("Qapu will start it again if the power is back within two hours. Keep clear of the motor."))
-    elif event.ending == "power_cut":
-        sentences.append(_("Qapu will not start it again."))
-    _notify(event, people, Kind.PUMP, _("The pump has stopped"), *sentences)
+    details = RUN_ENDINGS[event.ending]
+    if event.ending == "power_cut":
+        details = format_lazy("{} {}", details, WILL_RESUME if event.will_resume else WILL_NOT_RESUME)
+    _notify(event, people, Kind.PUMP, _("The pump has stopped"), details)
 
 
 @subscribe(commands.Protected, queue="report")
 def on_protected(event: commands.Protected) -> None:
     cause = format_lazy(_("The protection {names} has found its fault again."), names=_quote([event.group_name]))
     effect = lazy(wording.describe_protection, str)(event.device_id, is_stopping=True)
-    _notify(event, _owners(event), Kind.PUMP, BEING_STOPPED, cause, effect)
+    _notify(event, _owners(event), Kind.PUMP, BEING_STOPPED, format_lazy("{} {}", cause, effect))
 
 
 @subscribe(Blind, queue="report")
@@ -116,7 +112,19 @@ def _notify_of_command(
     event: commands.CommandEvent | automation.Failed, key: str, time: datetime, *, with_owner: bool
 ) -> None:
     reason = Reason(event.reason)
-    reports.notify(event.cause, key, event.command, reason, event.author_id, time, with_owner=with_owner)
+    report_command(event.cause, key, event.command, reason, event.author_id, time, with_owner=with_owner)
+
+
+def report_command(
+    cause: Cause, key: str, command: str, reason: Reason, author_id: int, time: datetime, *, with_owner: bool
+) -> None:
+    """Notify people that a command did not do what they expect."""
+    device_id = str(cause.context.device_id)
+    people = {user for user in User.objects.filter(pk=author_id, is_active=True) if access.may_see(user, device_id)}
+    if with_owner:
+        people.update(access.people_of(device_id, access.OWNER))
+    name = vocabulary.COMMANDS.get(command, command)
+    _notify_of_device(cause, key, people, Kind.COMMAND, time, command=name, reason=reason.label)
 
 
 def _owners(event: Event) -> list[User]:
@@ -131,13 +139,19 @@ def _quote(names: Collection[str]) -> str:
     return ", ".join(f"“{name}”" for name in names)
 
 
-def _notify(event: Event, people: Collection[User], kind: Kind, summary: Promise, *sentences: Promise | str) -> None:
+def _notify(event: Event, people: Collection[User], kind: Kind, summary: Promise, details: Promise) -> None:
+    group_id = event.group_id if isinstance(event, Blind) else ""  # one packet can find several groups blind
+    key = f"{event.name}:{event.cause.trace_id}:{group_id}"
+    _notify_of_device(event.cause, key, people, kind, event.produced_at, summary=summary, details=details)
+
+
+def _notify_of_device(
+    cause: Cause, key: str, people: Collection[User], kind: Kind, time: datetime, **texts: Promise | str
+) -> None:
     """The texts are lazy, so that each person gets them in their own language."""
-    device = Device.objects.get(pk=event.device_id)
+    device = Device.objects.get(pk=cause.context.device_id)
 
     def fields(_language: str) -> dict[str, str]:
-        details = " ".join(map(str, sentences))
-        return wording.device_fields(device, event.produced_at) | {"summary": str(summary), "details": details}
+        return wording.device_fields(device, time) | {name: str(text) for name, text in texts.items()}
 
-    group_id = event.group_id if isinstance(event, Blind) else ""  # one packet can find several groups blind
-    composing.notify_all(people, kind, fields, key=f"{event.name}:{event.cause.trace_id}:{group_id}", cause=event.cause)
+    composing.notify_all(people, kind, fields, key=key, cause=cause)

@@ -8,6 +8,7 @@ from apps.commands.models import Command, CommandType
 from apps.core import outbound
 from apps.core.envelope import Fault
 from apps.core.models import Updated
+from apps.devices.field_errors import field_error
 from apps.devices.models import Device
 from apps.notifications import placeholders
 from apps.notifications.models import Channel, Message
@@ -74,15 +75,13 @@ class Step(Updated):
             raise ValidationError(dict.fromkeys(unused, ValidationError(message, code="not_applicable")))
         if self.channel == COMMAND:
             if not self.command:
-                raise ValidationError({"command": ValidationError(_("A command step needs this."), code="required")})
+                raise field_error("command", _("A command step needs this."), code="required")
             self.command.check_for_people(self.parameters)
         elif self.channel == WEBHOOK:
             try:
                 outbound.check_url(self.url)
             except Fault as fault:
-                raise ValidationError(
-                    {"url": ValidationError(fault.error.message, code=fault.error.code.lower())}
-                ) from None
+                raise field_error("url", fault.error.message, code=fault.error.code.lower()) from None
         elif error := placeholders.find_error(self.text, placeholders.ALARM_FIELDS):
             raise ValidationError({"text": error})
 

@@ -4,8 +4,9 @@ from django.db import transaction
 from django.utils import timezone, translation
 
 from apps.accounts.models import SYSTEM_ID, User
-from apps.actions import reports, webhooks, wording
+from apps.actions import webhooks, wording
 from apps.actions.events import StepRequested
+from apps.actions.handlers import report_command
 from apps.actions.models import COMMAND, RESET, TRIGGER, WEBHOOK, Step, StepRun
 from apps.commands import lockouts, queueing
 from apps.commands.models import STOP, Lockout, Source
@@ -57,7 +58,7 @@ def _run_step(run: StepRun, request: StepRequested) -> tuple[Status, str]:
     if not access.may_see(step.author, alarm.device_id):
         return Status.REFUSED, "Its author may no longer see this device."
     if step.channel == WEBHOOK:
-        webhooks.queue(step.url, request)
+        webhooks.queue(step, alarm.device, request)
         return Status.WAITING, ""
     if request.masked and not alarm.protected_pump:
         return Status.SKIPPED, "The device's PUBLISH register has this group's bit clear."
@@ -91,7 +92,7 @@ def _run_command(run: StepRun, step: Step, request: StepRequested) -> tuple[Stat
         )
     except Refused as refused:
         key = f"step:{run.pk}"
-        reports.notify(request.cause, key, kind.name, refused.reason, step.author_id, timezone.now(), with_owner=True)
+        report_command(request.cause, key, kind.name, refused.reason, step.author_id, timezone.now(), with_owner=True)
         return Status.REFUSED, refused.error.message
     if kind.name == STOP:
         lockouts.add(command.device_id, Lockout.Kind.ALARM, alarm.name, request.cause.trace_id)

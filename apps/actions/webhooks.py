@@ -6,22 +6,19 @@ import httpx
 import msgspec
 
 from apps.actions.events import StepRequested
-from apps.actions.models import StepRun
+from apps.actions.models import Step, StepRun
 from apps.core import outbound, outbox
 from apps.core.envelope import Fault
 from apps.devices import ownership
+from apps.devices.models import Device
 
 
-def queue(url: str, request: StepRequested) -> None:
+def queue(step: Step, device: Device, request: StepRequested) -> None:
     """A server that hangs holds a thread, so the call counts against the share of each party involved."""
-    run = StepRun.objects.select_related("step", "alarm__device").get(pk=request.run_id)
-    device = run.alarm.device
-    owner = ownership.owner_of(device)
-    parties = {"server": httpx.URL(url).netloc.decode()[:200]}
-    if owner:
+    parties = {"server": httpx.URL(step.url).netloc.decode()[:200]}
+    if owner := ownership.owner_of(device):
         parties["owner"] = str(owner.pk)
-    if run.step:
-        parties["author"] = str(run.step.author_id)
+    parties["author"] = str(step.author_id)
     if device.project_id:
         parties["project"] = str(device.project_id)
     key = " ".join(f"{kind} {name}" for kind, name in parties.items())

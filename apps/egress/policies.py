@@ -16,6 +16,7 @@ from django.utils.translation import gettext_noop
 from apps.accounts.models import User
 from apps.core import outbound
 from apps.core.envelope import Fault
+from apps.devices.field_errors import field_error
 from apps.egress import feeding, samples, transforms, transports, vault
 from apps.egress.models import Policy
 from apps.notifications import placeholders
@@ -55,7 +56,7 @@ def prepare(policy: Policy, secret: str) -> str | None:
         _check_target(policy)
     if policy.security_profile not in allowed:
         message = _("The type {type} takes {profiles}.").format(type=policy.target_type, profiles=", ".join(allowed))
-        raise _invalid("security_profile", message, "not_applicable")
+        raise field_error("security_profile", message, code="not_applicable")
     # A stored secret stays with its server, or whoever may edit the policy could have it sent to their own.
     stored = Policy.objects.filter(pk=policy.pk).first()
     if not secret and stored and _server_and_profile(stored) == _server_and_profile(policy):
@@ -65,7 +66,7 @@ def prepare(policy: Policy, secret: str) -> str | None:
         secret = generated = f"whsec_{base64.b64encode(secrets.token_bytes(24)).decode()}"
     pattern, advice = SECRET_FORMATS[policy.security_profile]
     if not re.fullmatch(pattern, secret):
-        raise _invalid("secret", _(advice), "bad_secret")
+        raise field_error("secret", _(advice), code="bad_secret")
     with _faults_of("ca_certificate"):
         transports.tls_context(policy.ca_certificate, "")
     with _faults_of("secret"):
@@ -79,17 +80,13 @@ def prepare(policy: Policy, secret: str) -> str | None:
     return generated
 
 
-def _invalid(field: str, message: str, code: str) -> ValidationError:
-    return ValidationError({field: ValidationError(message, code=code)})
-
-
 @contextmanager
 def _faults_of(field: str) -> Iterator[None]:
     """Turn a `Fault` into a validation error of the field."""
     try:
         yield
     except Fault as fault:
-        raise _invalid(field, fault.error.message, fault.error.code.lower()) from None
+        raise field_error(field, fault.error.message, code=fault.error.code.lower()) from None
 
 
 def _server_and_profile(policy: Policy) -> tuple[str, bytes, str]:
@@ -133,12 +130,12 @@ def _check_headers(policy: Policy) -> None:
 def _check_destination_and_name(policy: Policy) -> None:
     if (policy.target_type == Policy.Type.MQ) != bool(re.fullmatch(r"[\w.:-]+(/[\w.:-]*)?", policy.destination)):
         message = _("A message queue, and nothing else, needs a queue or an exchange/key.")
-        raise _invalid("destination", message, "bad_destination")
+        raise field_error("destination", message, code="bad_destination")
     if "/" in policy.destination and policy.target_url.lower().startswith("redis"):
-        raise _invalid("destination", _("Redis has no exchanges; name a queue."), "bad_destination")
+        raise field_error("destination", _("Redis has no exchanges; name a queue."), code="bad_destination")
     others = Policy.objects.filter(project=policy.project_id).exclude(pk=policy.pk)
     if others.filter(name=policy.name).exists():
-        raise _invalid("name", _("The project has a policy of this name."), "unique")
+        raise field_error("name", _("The project has a policy of this name."), code="unique")
     if others.count() >= MAX_PER_PROJECT:
         raise ValidationError(_("A project has at most {} policies.").format(MAX_PER_PROJECT), code="too_many")
 

@@ -5,7 +5,6 @@ from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from datetime import datetime
 
-from django.core.exceptions import ValidationError
 from django.db import transaction
 from django.db.models import Count, Q, QuerySet
 from django.utils.translation import gettext as _
@@ -14,6 +13,7 @@ from apps.accounts.models import Project, User
 from apps.core import locks, ticks
 from apps.core.envelope import Cause, Conflict
 from apps.core.publishing import publish
+from apps.devices.field_errors import field_error
 from apps.devices.models import Device
 from apps.fota import events, updating
 from apps.fota.models import FirmwareReport, Rollout, Target
@@ -26,25 +26,24 @@ def choose(rollout: Rollout, listed: Collection[Device], project: Project | None
     """A wrong image can ruin a device, so one whose model is not recorded must be named."""
     image = rollout.image
     if not image.is_released:
-        raise ValidationError({"image": ValidationError(_("Release the image first."), code="not_released")})
+        raise field_error("image", _("Release the image first."), code="not_released")
     for device in listed:
         if device.model_id not in (None, image.model_id):
             text = _("{device} is a {model}, and the image is for a {wanted}.")
-            raise _bad_devices(text.format(device=device.pk, model=device.model, wanted=image.model), "wrong_model")
+            message = text.format(device=device.pk, model=device.model, wanted=image.model)
+            raise field_error("devices", message, code="wrong_model")
     fleet = Device.objects.filter(model=image.model, is_active=True)
     if not everyone:
         fleet = fleet.filter(project=project) if project else fleet.none()
     chosen = list(dict.fromkeys([*listed, *fleet]))
     if not chosen:
-        raise _bad_devices(_("Name some devices, or a project or fleet that has a {}.").format(image.model), "required")
+        message = _("Name some devices, or a project or fleet that has a {}.").format(image.model)
+        raise field_error("devices", message, code="required")
     if busy := Target.objects.filter(device__in=chosen, state__in=Target.OPEN).first():
-        message = _("{device} is in rollout {rollout}; finish or cancel that.")
-        raise _bad_devices(message.format(device=busy.device_id, rollout=busy.rollout_id), "in_other_rollout")
+        text = _("{device} is in rollout {rollout}; finish or cancel that.")
+        message = text.format(device=busy.device_id, rollout=busy.rollout_id)
+        raise field_error("devices", message, code="in_other_rollout")
     return chosen
-
-
-def _bad_devices(message: str, code: str) -> ValidationError:
-    return ValidationError({"devices": ValidationError(message, code=code)})
 
 
 @transaction.atomic

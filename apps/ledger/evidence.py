@@ -5,7 +5,6 @@ from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 
 import msgspec
-from django.core.exceptions import ValidationError
 from django.db.models import Max
 from django.utils import timezone
 from django.utils.translation import gettext
@@ -14,6 +13,7 @@ from apps.accounts.models import User
 from apps.core import sql
 from apps.core.envelope import Conflict
 from apps.devices import access
+from apps.devices.field_errors import field_error
 from apps.devices.models import Device
 from apps.ledger import evidence_file, hashing, heads, pending, places, verifying
 from apps.ledger.evidence_file import Evidence, Header, Sealed, Shown
@@ -39,7 +39,7 @@ def gather(
         start = max(start, head.kept_since, access.since(user, device) or start)
         if not timedelta(0) < end - start <= LONGEST_PERIOD:
             message = gettext("The period must lie in the past that you may see, and be at most a year.")
-            raise ValidationError({"start": ValidationError(message, code="bad_range")})
+            raise field_error("start", message, code="bad_range")
         try:
             first, links, values = _read(head, start, end, unfinished)
         except verifying.Broken as broken:

@@ -2,10 +2,9 @@
 
 from datetime import datetime
 
-from apps.ledger import heads
+from apps.ledger import heads, models
 from apps.ledger.heads import Head
 from apps.ledger.models import Entry
-from apps.ledger.models import Head as StoredHead
 from apps.telemetry.decoding import CLOCK_TOLERANCE
 
 
@@ -13,7 +12,7 @@ def forget_values(before: datetime) -> None:
     def move(head: Head) -> None:
         head.kept_since = max(head.kept_since, before)
 
-    if StoredHead.objects.filter(kept_since__lt=before).exists():
+    if models.Head.objects.filter(kept_since__lt=before).exists():
         heads.sign_all_again(move)
 
 
@@ -21,7 +20,7 @@ def forget_days(before: datetime) -> None:
     def move(head: Head) -> None:
         head.days_since = max(head.days_since, before)
 
-    if StoredHead.objects.filter(days_since__lt=before).exists():
+    if models.Head.objects.filter(days_since__lt=before).exists():
         heads.sign_all_again(move)
 
 

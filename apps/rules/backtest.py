@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from typing import TypedDict
 
-from django.core.exceptions import ValidationError
 from django.utils import timezone
 from django.utils.translation import gettext
 
 from apps.core import sql
 from apps.core.envelope import Cause
+from apps.devices.field_errors import field_error
 from apps.devices.models import Device
 from apps.rules import bindings, evaluation, presets, silence, transitions
 from apps.rules.engine import RuleCheck, RuleEngine
@@ -57,7 +57,7 @@ def run(
     start = start.astimezone(UTC) if start else end - DEFAULT_RANGE
     if not timedelta(0) < end - start <= LONGEST_RANGE:
         message = gettext("The range must lie in the past, and be at most {} days.").format(LONGEST_RANGE.days)
-        raise ValidationError({"start": ValidationError(message, code="bad_range")})
+        raise field_error("start", message, code="bad_range")
     start = min(max(start, since or start), end)
     conditions = [Condition(*row) for row in stored.rules.values_list(*Condition.__struct_fields__)]
     is_protection = stored.actions.filter(command="stop", on="trigger").exists()

@@ -36,7 +36,6 @@ class StateChange(msgspec.Struct):
     check: RuleCheck
     group: Group
     transition: Transition
-    steps_are_due: bool
     had_acted: bool
     was_active: bool
     rules: list[RuleResult]
@@ -65,16 +64,15 @@ class RuleEngine:
         state = self.states[check.device_id, group.id]
         verdict = transitions.combine(group.match_type, verdicts)
         had_acted, was_active = state.has_acted, state.is_active
-        taken = transitions.advance(group, state, verdict, check.time.timestamp(), is_live=check.is_live)
-        if not taken:
+        transition = transitions.advance(group, state, verdict, check.time.timestamp(), is_live=check.is_live)
+        if not transition:
             return False
-        transition, steps_are_due = taken
         rules = [
             _rule_result(rule, value, verdict)
             for rule, value, verdict in zip(group.conditions, values, verdicts, strict=True)
         ]
-        self.changes.append(StateChange(check, group, transition, steps_are_due, had_acted, was_active, rules))
-        return steps_are_due and transition is not Transition.RESET
+        self.changes.append(StateChange(check, group, transition, had_acted, was_active, rules))
+        return check.is_live and transition is not Transition.RESET
 
     def check_blindness(self, check: RuleCheck, group: Group, variables: list[str]) -> None:
         """`variables` are the missing ones that leave the group without a verdict."""
@@ -146,7 +144,7 @@ def _to_event(
         time=check.time,
         historical=not check.is_live,
         released=change.transition is Transition.RELEASE,
-        act=change.steps_are_due,
+        act=check.is_live and (change.had_acted or change.transition is not Transition.RESET),
         had_acted=change.had_acted,
         announce=change.transition is not Transition.RESET or group.notify_on_reset,
         masked=is_masked,

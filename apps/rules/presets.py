@@ -7,10 +7,10 @@ from django.core.exceptions import ValidationError
 from django.db import transaction
 from django.utils import translation
 from django.utils.functional import Promise
-from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
 from apps.devices import ownership, stations
+from apps.devices.field_errors import field_error
 from apps.devices.models import Device
 from apps.devices.models.sites import MOTOR
 from apps.rules.models import Rule, RuleGroup
@@ -35,10 +35,9 @@ class Template:
         if limit is None:
             limit = self.limit_of(device) if self.default_limit is None else self.default_limit
         if limit is None and self.limit_meaning:
-            message = gettext("Give {}.").format(self.limit_meaning)
-            raise ValidationError({"limit": ValidationError(message, code="required")})
+            raise field_error("limit", _("Give {}.").format(self.limit_meaning), code="required")
         if limit is not None and not self.limit_meaning:
-            raise ValidationError({"limit": ValidationError(_("This has no limit."), code="not_applicable")})
+            raise field_error("limit", _("This has no limit."), code="not_applicable")
         return self.rules(limit or 0, device)
 
 
@@ -131,7 +130,7 @@ def create(name: str, devices: Collection[Device], limit: float | None, language
     first, *others = (template.rules_for(device, limit) for device in devices)
     if any(other != first for other in others):
         message = _("These devices need different limits; make a group for each.")
-        raise ValidationError({"devices": ValidationError(message, code="limits_differ")})
+        raise field_error("devices", message, code="limits_differ")
     group = RuleGroup.objects.create(
         name=template.title(language), match_type=template.match_type, notify_on_reset=True, **options
     )
@@ -140,9 +139,7 @@ def create(name: str, devices: Collection[Device], limit: float | None, language
         try:
             rule.full_clean()
         except ValidationError as error:
-            raise ValidationError(
-                {"limit": [each for errors in error.error_dict.values() for each in errors]}
-            ) from None
+            raise ValidationError({"limit": [error]}) from None
         rule.save()
     group.set_devices(devices)
     return group

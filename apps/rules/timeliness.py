@@ -10,9 +10,8 @@ import msgspec
 LIVE_SECONDS = 15 * 60
 LATE_SECONDS = 10 * 60  # on arrival, which leaves five minutes of LIVE_SECONDS for the wait in the chain
 SAME_LAG_SECONDS = 60
-SIGHTING_INTERVAL_SECONDS = (
-    120  # The least time between sightings, so that a slowly sent backlog does not look like a wrong clock.
-)
+# The least time between sightings, so that a slowly sent backlog does not look like a wrong clock.
+SIGHTING_INTERVAL_SECONDS = 120
 SIGHTINGS = 3  # So many separate late packets with the same lag prove that the clock is wrong.
 LAGS_KEPT = 8
 TRAVEL_SECONDS = 10  # a lag of up to this is the network's, and not the clock's

@@ -185,26 +185,21 @@ def combine(match_type: str, verdicts: Sequence[Verdict]) -> Verdict:
     return None if None in verdicts else not result
 
 
-def advance(
-    group: Group, state: State, verdict: Verdict, time: float, *, is_live: bool
-) -> tuple[Transition, bool] | None:
-    """Update the group's state with a verdict. Returns its transition, if any, and whether its steps are due."""
-    if verdict is None:
-        return None
-    if not verdict:
-        if not state.is_active:
-            return None
-        is_due = is_live and state.has_acted
+def advance(group: Group, state: State, verdict: Verdict, time: float, *, is_live: bool) -> Transition | None:
+    """Update the group's state with a verdict. Returns its transition, if any."""
+    if verdict is False and state.is_active:
         state.is_active = state.has_acted = False
-        return Transition.RESET, is_due
+        return Transition.RESET
+    if not verdict:
+        return None
 
     # Time can run backward here, when a flagged packet's time of receipt is followed by a good packet's own.
     is_cooling = state.trigger_time is not None and abs(time - state.trigger_time) < group.cooldown_sec
     if not is_cooling and (group.multi_trigger or not state.is_active):
         state.is_active, state.trigger_time = True, time
         state.has_acted |= is_live
-        return Transition.TRIGGER, is_live
+        return Transition.TRIGGER
     if state.is_active and is_live and not state.has_acted:
         state.has_acted = True
-        return Transition.RELEASE, True
+        return Transition.RELEASE
     return None
