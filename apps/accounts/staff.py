@@ -28,12 +28,12 @@ def has_view_permission(user: User, model: type[Model]) -> bool:
 
 
 def may(user: User, permission: str) -> bool:
-    """Like `holds`, but false in an API request whose route the user may not call as staff."""
+    """Like `has_permissions`, but false in an API request whose route the user may not call as staff."""
     return user.acts_as_staff is not False and has_permissions(user, permission)
 
 
 def may_view(user: User, model: type[Model]) -> bool:
-    """Like `holds_view`, but false in an API request whose route the user may not call as staff."""
+    """Like `has_view_permission`, but false in an API request whose route the user may not call as staff."""
     return user.acts_as_staff is not False and has_view_permission(user, model)
 
 

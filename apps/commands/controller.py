@@ -117,7 +117,7 @@ class Controller:
     def cancel_starts(self, reason: Reason, status: Status = Status.SUPERSEDED) -> None:
         self.finish_all(self.waiting(START), status, reason)
 
-    # NewLockout-outs
+    # Lock-outs
 
     @property
     def open_lockouts(self) -> list[Lockout]:

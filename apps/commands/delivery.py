@@ -109,7 +109,7 @@ def record_answers(answers: Mapping[str, int | None], now: datetime, *, skip_loc
 
 def _record_answer(command: Command, pump: Controller, answer: int | None, codes: CodeBook, now: datetime) -> None:
     name = command.command_id
-    is_accepted = wire.is_accepted(answer)
+    is_accepted = wire.IS_ACCEPTED.get(answer)
     is_replaced = name == STOP and bool(pump.waiting(STOP))
     if is_accepted:
         pump.finish(command, Status.ACKED)

@@ -1,7 +1,6 @@
 """What people are shown of a pump: whether it runs, what is pending, when it stops, and why it may not start."""
 
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
 from datetime import datetime
 from zoneinfo import ZoneInfo
 
@@ -9,33 +8,33 @@ from apps.commands import pumps, safety
 from apps.commands.control import changes
 from apps.commands.controller import Controller
 from apps.commands.models import START
-from apps.commands.safety import Refused
 from apps.rules.transitions import Group
 
 STATES = {True: "running", False: "off", None: "unknown"}
 
 
-@dataclass(frozen=True)
 class Overview:
-    is_running: bool | None
-    report_time: datetime | None
-    start_pending: bool
-    stop_pending: bool
-    stop_delivered: bool
-    stops_at: datetime | None
-    may_start_at: datetime | None
-    blocked_by: list[Refused]
+    def __init__(self, pump: Controller, groups: Mapping[str, list[Group]], now: datetime) -> None:
+        def local(time: datetime | None) -> datetime | None:
+            return time.astimezone(ZoneInfo(pump.settings.time_zone)) if time else None
 
-    @property
-    def state(self) -> str:
-        return STATES[self.is_running]
+        report, stop = pump.state.report, pump.state.stop
+        self.is_running = pump.state.reports_running(now)
+        self.state = STATES[self.is_running]
+        self.report_time = local(report.made) if report else None
+        self.start_pending = any(command.command_id == START for command in pump.commands)
+        self.stop_pending = stop is not None
+        self.stop_delivered = stop is not None and stop.is_acked
+        self.stops_at = local(_stops_at(pump))
+        self.may_start_at = local(_may_start_at(pump, now))
+        self.blocked_by = list(safety.start_blockers(pump, groups, now))
 
 
 def describe_pumps(device_ids: Collection[str], now: datetime) -> dict[str, Overview]:
     """Weather stations are left out."""
     found = [pump for pump in pumps.read(device_ids).values() if not pump.is_weather_station]
     groups = safety.load_supply_groups(found)
-    return {pump.device_id: _describe(pump, groups, now) for pump in found}
+    return {pump.device_id: Overview(pump, groups, now) for pump in found}
 
 
 def planned_ends(device_id: str) -> dict[str, datetime]:
@@ -45,23 +44,6 @@ def planned_ends(device_id: str) -> dict[str, datetime]:
     if (run := pump.state.run) and run.ends_at and run.end_origin:
         ends[run.end_origin.trace_id] = run.ends_at
     return ends
-
-
-def _describe(pump: Controller, groups: Mapping[str, list[Group]], now: datetime) -> Overview:
-    def local(time: datetime | None) -> datetime | None:
-        return time.astimezone(ZoneInfo(pump.settings.time_zone)) if time else None
-
-    state = pump.state
-    return Overview(
-        is_running=state.reports_running(now),
-        report_time=local(state.report.made) if state.report else None,
-        start_pending=any(command.command_id == START for command in pump.commands),
-        stop_pending=state.stop is not None,
-        stop_delivered=state.stop is not None and state.stop.is_acked,
-        stops_at=local(_stops_at(pump)),
-        may_start_at=local(_may_start_at(pump, now)),
-        blocked_by=list(safety.start_blockers(pump, groups, now)),
-    )
 
 
 def _stops_at(pump: Controller) -> datetime | None:

@@ -4,8 +4,7 @@ import json
 import re
 from collections.abc import Mapping
 
-ACK = 200
-NACKS = (400, 406)
+IS_ACCEPTED: dict[int | None, bool] = {200: True, 400: False, 406: False}  # Other codes count as no answer.
 LONGEST_ANSWER = 2048
 
 
@@ -15,13 +14,6 @@ def request(address: str, code: int, parameters: Mapping[str, int]) -> bytes:
     host = f"[{address}]" if ":" in address else address
     head = f"POST / HTTP/1.1\r\nHost: {host}\r\nContent-Type: application/json\r\nContent-Length: {len(body)}\r\n"
     return f"{head}Connection: close\r\n\r\n{body}".encode()
-
-
-def is_accepted(code: int | None) -> bool | None:
-    """None for an answer that is neither an ACK nor a NACK, or for none at all."""
-    if code == ACK or code in NACKS:
-        return code == ACK
-    return None
 
 
 def answer(received: bytes) -> int | None:

@@ -1,6 +1,6 @@
 """Since when an owner or a site has had a device. Staff may correct either, but never into another owner's time."""
 
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 
 from django.core.exceptions import ValidationError
 from django.db import transaction
@@ -13,7 +13,8 @@ from apps.core.publishing import publish
 from apps.devices import events, ownership
 from apps.devices.field_errors import field_error
 from apps.devices.models import Device, Ownership, Placement, Site
-from apps.devices.models.access import EARLIEST
+
+EARLIEST = datetime(2019, 1, 1, tzinfo=UTC)  # No reading is older.
 
 
 def local_time(moment: datetime, device: Device) -> str:

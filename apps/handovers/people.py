@@ -4,7 +4,6 @@ from django.db import transaction
 from django.utils.translation import gettext as _
 from knox.models import AuthToken
 
-from apps.accounts import closing
 from apps.accounts.events import AccountDeleted
 from apps.accounts.models import SYSTEM_ID, Membership, Project, User
 from apps.commands import queueing
@@ -90,7 +89,9 @@ def delete_account(user: User) -> None:
 
     shared = list(user.authorities.values_list("device", flat=True))
     user.authorities.all().delete()
-    closing.close_account(user)
+    user.memberships.all().delete()
+    _anonymize(user)
+    publish(AccountDeleted(Cause(), user=user.pk))
     rights.end([user], shared)
     rights.remove_other_rules(user)
     Invitation.objects.filter(invited_by=user).delete()
@@ -98,6 +99,16 @@ def delete_account(user: User) -> None:
     Note.objects.filter(author=user).delete()
     for model in (Message, Mute, PushToken):
         model.objects.filter(user=user).delete()
+
+
+def _anonymize(user: User) -> None:
+    """Commands and the audit trail refer to the user's row, so it stays, without any personal data."""
+    AuthToken.objects.filter(user=user).delete()
+    user.username = f"(deleted {user.pk})"
+    user.is_active = user.is_staff = user.is_superuser = False
+    user.first_name = user.last_name = user.email = user.phone = user.chat_id = ""
+    user.set_unusable_password()
+    user.save()
 
 
 def finish_deletion(event: AccountDeleted) -> None:

@@ -1,10 +1,9 @@
 """What becomes of a person's protections, schedules, rule groups and starts on devices that they may not command."""
 
-import math
 from collections.abc import Collection
 
 from django.db import transaction
-from django.db.models import Exists, F, OuterRef, Q
+from django.db.models import Exists, F, OuterRef, Q, QuerySet
 
 from apps.accounts.events import AccessEnded
 from apps.accounts.models import SYSTEM_ID, User
@@ -13,7 +12,6 @@ from apps.automation.models import Automation
 from apps.commands import pumps
 from apps.commands.control import changes
 from apps.commands.models import START, STOP, Command, Reason, Status
-from apps.core import ticks
 from apps.core.envelope import Cause
 from apps.core.publishing import publish
 from apps.devices import access, ownership, stations
@@ -96,17 +94,11 @@ def remove_other_rules(user: User) -> None:
             group.save()
 
 
-def review_everyone() -> None:
-    """Rights can also end outside a handover, as when they are changed in the database.
+def authors_to_review() -> QuerySet[User]:
+    """Return the authors who are inactive, or lack a direct role on one of their devices.
 
     Staff are left out: one who has not been given a group yet must not lose their protections for that.
     """
-    authors = User.objects.filter(pk__in=_authors_to_review()).exclude(is_staff=True, is_active=True)
-    ticks.process_due("rights", authors, review, math.inf)
-
-
-def _authors_to_review() -> set[int]:
-    """Return the ids of the authors who are inactive, or lack a direct role on one of their devices."""
 
     def has_role(user: str, device: str) -> Exists:
         roles = Authority.objects.filter(role__in=access.COMMANDERS, user__is_active=True)
@@ -120,4 +112,4 @@ def _authors_to_review() -> set[int]:
         *Step.objects.filter(command=STOP).exclude(author=F("group__owner")).values_list("author", flat=True),
         *Automation.objects.exclude(has_role("author", "station__device")).values_list("author", flat=True),
     }
-    return set(filter(None, authors))  # This also leaves out Qapu itself, which is user 0.
+    return User.objects.filter(pk__in=authors - {None, SYSTEM_ID}).exclude(is_staff=True, is_active=True)

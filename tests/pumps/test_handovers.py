@@ -5,9 +5,11 @@ from django.contrib.auth.models import Group, Permission
 from django.core.files.uploadedfile import SimpleUploadedFile
 
 from apps.accounts.models import Project, User
+from apps.devices.models import Device
+from apps.handovers import devices
 from apps.handovers.tasks import review_rights
 from tests.pumps.pages import edit, submit, text_of
-from tests.pumps.wells import OVER_CURRENT, STOP_STEP, messages
+from tests.pumps.wells import OVER_CURRENT, OVER_VOLTAGE, STOP_STEP, messages
 from tests.support.field import OFF, RUNS
 
 NOW_YOURS = "are now yours"
@@ -186,6 +188,36 @@ def test_a_device_that_leaves_its_project_keeps_the_projects_protection(pump):
     pump.shows(RUNS, IRMS_R=150)
     assert pump.switched == ["stop"]
     assert NOW_YOURS in messages(pump.owner)
+
+
+def test_two_devices_that_leave_a_project_at_once_each_keep_their_protections(qapu, field, pump):
+    """The member's own group watches both, so their loss of the first device already passes it on for the second."""
+    author, membership = add_member(pump, "admin")
+    other, staying = field.add_pump(), field.add_pump()
+    for each in (other, staying):
+        each.change(project=membership.project_id)
+    shared = pump.protect(OVER_CURRENT, by=author, name="Current", devices=[], project=membership.project_id)
+    pump.protect(OVER_VOLTAGE, by=author, name="Voltage", devices=[pump.id, other.id])
+
+    leaving = list(Device.objects.filter(pk__in=[pump.id, other.id]))
+    for device in leaving:
+        device.project = None
+    devices.save(*leaving)
+
+    assert [row["device_id"] for row in author.rows("/v1/devices")] == [staying.id]
+    assert [group["id"] for group in author.rows("/v1/rule-groups")] == [shared]
+    for each in (pump, other):
+        groups = each.owner.rows("/v1/rule-groups")
+        assert sorted(group["name"] for group in groups) == ["Current", "Voltage"]
+        for group in groups:
+            assert group["owner"] == each.owner.user.pk
+            assert group["devices"] == [each.id]
+    for each in (pump, other, staying):
+        each.shows(RUNS, IRMS_R=150)
+        assert each.switched == ["stop"]
+    assert NOW_YOURS in messages(pump.owner)
+    assert NOW_YOURS in messages(other.owner)
+    assert NOW_YOURS not in messages(staying.owner)
 
 
 def test_a_deactivated_owners_protection_goes_on_and_staff_are_alerted(pump, admin_client):

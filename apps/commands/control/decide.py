@@ -45,7 +45,7 @@ class Decision(msgspec.Struct):
     resume: Run | None = None
     report: bool = False
 
-    # NewLockout-outs
+    # Lock-outs
     lockouts: list[NewLockout] = []
     clears_supply_lockout: bool = False
 

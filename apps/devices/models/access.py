@@ -1,13 +1,9 @@
-from datetime import UTC, datetime
-
 from django.conf import settings
 from django.db import models
 from django.utils.translation import gettext_lazy as _
 
 from apps.core.models import Updated
 from apps.devices.models.device import Device, device_reference
-
-EARLIEST = datetime(2019, 1, 1, tzinfo=UTC)  # No reading is older.
 
 
 class DeviceToken(Updated):

@@ -72,9 +72,6 @@ class Firmware(Created):
     class Meta:
         db_table = "firmwares"
 
-    def __str__(self) -> str:
-        return self.version
-
 
 class Assignment(Updated):
     device = models.ForeignKey(Device, models.CASCADE, related_name="%(class)ss")
