@@ -38,7 +38,10 @@ def publish(rejections: Iterable[Rejection]) -> None:
 def _reversal_advice(variable: str) -> str:
     is_phase = variable.endswith(catalogue.PHASES)
     suspect = f"The current transformer of phase {variable[-1]}" if is_phase else "A current transformer"
+    target = variable
+    if variable.endswith("_TOT"):  # A sent AE_DELTA may be stored as AE_TOT, but a profile goes by the name as sent.
+        target += f" (or {variable.removesuffix('_TOT')}_DELTA, if the device sends the amount under that name)"
     return (
-        f"{suspect} may be reversed. Give {variable} a calibration profile with a gain of -1 on this device,"
+        f"{suspect} may be reversed. Give {target} a calibration profile with a gain of -1 on this device,"
         " and remove that if the transformer is ever turned round."
     )

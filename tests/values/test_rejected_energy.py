@@ -92,6 +92,17 @@ def test_a_reversed_transformer_is_named_and_a_gain_corrects_the_history(qapu, m
     assert used_and_flagged(device) == (after, 0)
 
 
+@pytest.mark.parametrize("name", ["AE_TOT", "AE_DELTA"])
+def test_the_advice_for_a_negative_total_names_the_variable_whose_profile_corrects_it(qapu, device, name):
+    device.send(**{name: -5})
+    (alert,) = qapu.events("synth.energy.negative")
+    assert name in alert["data"]["advice"]
+
+    calibrate(name, gain=-1, device=device)
+    recompute(device)
+    assert device.used() == 5
+
+
 @pytest.mark.parametrize(("mode", "totals"), [("interval", [6, 6, 6]), ("counter", [100, 106, 112])])
 def test_an_amount_that_is_sent_beside_a_total_is_held_to_the_highest_power(qapu, mode, totals):
     device = qapu.add_device(energy_mode=mode, max_power_kw=100)
