@@ -1,6 +1,5 @@
 """Works out what energy has cost. Each line is rounded once, and every total is the sum of its lines."""
 
-import math
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -123,9 +122,7 @@ def _bill(supplies: Sequence[Supply]) -> Bill:
 
 
 def amount(span: Span, variable: str) -> Decimal:
-    """Return the span's share of an amount."""
-    stretches = amounts.stretches(span.device_id, variable, span.start, span.end)
-    return _decimal(math.fsum(stretch.share(span.start, span.end) for stretch in stretches))
+    return _decimal(amounts.total_within(variable, span.stored))
 
 
 def _decimal(value: float) -> Decimal:

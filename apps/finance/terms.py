@@ -13,11 +13,9 @@ from apps.finance.models import Contract, ReactiveLimit, Tariff, TariffBand, Tar
 
 
 def tariffs_of(user: User) -> QuerySet[Tariff]:
-    return (
-        Tariff.objects.all()
-        if access.has_unlimited_access(user)
-        else Tariff.objects.filter(Q(owner=None) | Q(owner=user))
-    )
+    if access.has_unlimited_access(user):
+        return Tariff.objects.all()
+    return Tariff.objects.filter(Q(owner=None) | Q(owner=user))
 
 
 class Missing(StrEnum):

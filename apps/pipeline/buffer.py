@@ -26,27 +26,26 @@ _DROP = f"""local dropped = 0 for i, key in ipairs(KEYS) do
 end return dropped"""
 
 
-def key(device_id: str) -> str:
-    return PREFIX + device_id
+def _keys(entries: Sequence[Entry]) -> list[str]:
+    return [PREFIX + device_id for device_id, _ in entries]
 
 
 def put(part: str, entries: Sequence[Entry], contents: Sequence[object]) -> bool:
     arguments: list[str | bytes] = []
     for (_, trace_id), content in zip(entries, contents, strict=True):
         arguments += (f"{trace_id}:{part}", msgspec.msgpack.encode(content))
-    return bool(redis_link.run_script(_PUT, [key(device_id) for device_id, _ in entries], arguments))
+    return bool(redis_link.run_script(_PUT, _keys(entries), arguments))
 
 
 def get(part: str, entries: Sequence[Entry]) -> list[bytes | None]:
     fields = [f"{trace_id}:{part}" for _, trace_id in entries]
-    found = redis_link.run_script(_GET, [key(device_id) for device_id, _ in entries], fields)
+    found = redis_link.run_script(_GET, _keys(entries), fields)
     return [content or None for content in found] if found else [None] * len(entries)
 
 
 def drop(entries: Sequence[Entry]) -> int | None:
     """How many parts there were to drop, or None if Redis is away."""
-    keys = [key(device_id) for device_id, _ in entries]
-    return redis_link.run_script(_DROP, keys, [trace_id for _, trace_id in entries])
+    return redis_link.run_script(_DROP, _keys(entries), [trace_id for _, trace_id in entries])
 
 
 def sample(devices: int) -> Iterator[Entry]:

@@ -24,9 +24,7 @@ class Stage:
     def task_name(self) -> str:
         return f"qapu.{self.name}"
 
-    @property
-    def queue(self) -> str:
-        return f"qapu.{self.name}"
+    queue = task_name  # each stage's queue is named after its task
 
 
 STAGES = (

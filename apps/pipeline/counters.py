@@ -2,6 +2,8 @@
 
 import msgspec
 
+from apps.pipeline.intervals import RejectReason
+
 WOBBLE = 0.01  # A fall of up to this share of the high-water mark is noise.
 RESET_SHARE = 0.1  # A new level under this share of the high-water mark means that the meter started from zero.
 UNCONFIRMED_KEPT = 4
@@ -37,30 +39,35 @@ class State(msgspec.Struct, frozen=True, array_like=True):
     booked_for_phases: float = 0.0  # what the total has booked for phases that could not be read
 
 
-class Step(msgspec.Struct, frozen=True):
+class Booking(msgspec.Struct, frozen=True):
+    """What goes on the bill at one reading of a counter."""
+
     state: State
     amount: float | None = None
-    since: float | None = None  # the time from which the amount was used
+    since: float | None = None  # for a single counter, the time from which the amount was used
     incident: str | None = None  # "reset" or "replaced"
+    is_partial: bool = False
+    rejected: dict[int | None, RejectReason] = {}  # by the phase's index, or None for the total
+    catch_ups: dict[float, float] = {}  # the parts of the amount that failed phases used since earlier times
 
 
-def step(state: State, reading: Reading, scales: tuple[float, ...], limit: RateLimit) -> Step:
+def step(state: State, reading: Reading, scales: tuple[float, ...], limit: RateLimit) -> Booking:
     """Work out what was used up to a reading. `scales` are the factors of the reading's parts."""
     mark = state.mark
     if mark is None:
-        return Step(State(reading))
+        return Booking(State(reading))
 
     base = _find_base(mark, state.unconfirmed, reading, scales, limit)
     if base is None:
-        return Step(State(mark, (*state.unconfirmed, reading)[-UNCONFIRMED_KEPT:]))
+        return Booking(State(mark, (*state.unconfirmed, reading)[-UNCONFIRMED_KEPT:]))
     if reading.level <= base.level:
-        return Step(State(Reading(reading.time, mark.parts)), 0.0) if base is mark else Step(state)
+        return Booking(State(Reading(reading.time, mark.parts)), 0.0) if base is mark else Booking(state)
     if base is mark:
-        return Step(State(reading), _rise(mark, reading, scales), mark.time)
+        return Booking(State(reading), _rise(mark, reading, scales), mark.time)
     zero = Reading(mark.time, (0.0,))
     if 0 <= base.level < RESET_SHARE * mark.level and _can_follow(zero, reading, scales, limit):
-        return Step(State(reading), _rise(zero, reading, scales), mark.time, "reset")
-    return Step(State(reading), _rise(base, reading, scales), base.time, "replaced")
+        return Booking(State(reading), _rise(zero, reading, scales), mark.time, "reset")
+    return Booking(State(reading), _rise(base, reading, scales), base.time, "replaced")
 
 
 def _find_base(

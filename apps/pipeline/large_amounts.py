@@ -69,9 +69,8 @@ def record(batch: PacketBatch, derived: Sequence[Values], large: Collection[Amou
         if keys := [key for key in (*large, *stored) if key.energy == energy]:
             found = _previous_times(energy, keys, batch, derived)
             changed |= {key: since for key, since in found.items() if key not in stored or stored[key] != since}
-    if changed:
-        rows = [(*key, since) for key, since in changed.items()]
-        sql.upsert(LargeAmount, [*KEY, "since"], rows, key=KEY)
+    rows = [(*key, since) for key, since in changed.items()]
+    sql.upsert(LargeAmount, [*KEY, "since"], rows, key=KEY)
     return [Sample(key.device_id, key.time, key.stream_id, {}) for key in changed]
 
 

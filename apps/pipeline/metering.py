@@ -11,9 +11,9 @@ import msgspec
 from apps.core import partitions, sql
 from apps.core.publishing import publish_all
 from apps.pipeline import counters, energy_alerts, events, intervals, phase_counters
+from apps.pipeline.counters import Booking
 from apps.pipeline.models import CounterReading
 from apps.pipeline.packet_batch import PacketBatch
-from apps.pipeline.phase_counters import Booking
 from apps.pipeline.recipe import RAIN_TOTALS, Recipe, Values
 from apps.telemetry import amounts, catalogue, store
 from apps.telemetry.amounts import CatchUpRow
@@ -24,18 +24,53 @@ COUNTED = (*catalogue.ENERGIES, *RAIN_TOTALS)
 MAX_RAIN_PER_HOUR = {"RA": 1000.0, "R": 10_000.0}  # far above any cloudburst, in mm and in tips of 0.1 mm
 INCIDENTS = {"reset": events.CounterReset, "replaced": events.CounterReplaced}
 LOOK_AHEAD = 4
-COLUMNS = [
-    "device_id",
-    "energy",
-    "device_time",
-    "stream_id",
-    "parts",
-    "scales",
-    "max_rate",
-    "amount",
-    "is_partial",
-    "state",
-]
+
+
+class CounterRow(msgspec.Struct):
+    device_id: str
+    energy: str
+    device_time: datetime
+    stream_id: int
+    parts: list[float | None]
+    scales: list[float]
+    max_rate: float | None
+    amount: float | None = None
+    is_partial: bool = False
+    state: bytes | None = None  # None until the row is stored
+
+    @property
+    def key(self) -> tuple[str, str, datetime, int]:
+        return self.device_id, self.energy, self.device_time, self.stream_id
+
+    @property
+    def sample(self) -> Sample:
+        return Sample(self.device_id, self.device_time, self.stream_id, {})
+
+    @property
+    def sort_key(self) -> tuple[object, ...]:
+        """Readings with equal times are ordered by their content, so that their order of arrival does not matter."""
+        parts = [-inf if part is None else part for part in self.parts]
+        return self.device_time, self.level, parts, self.scales, self.stream_id
+
+    @property
+    def level(self) -> float:
+        parts = self.parts[phase_counters.PHASE_COUNT :] or self.parts  # the total, if it came beside the phases
+        return sum(part for part in parts if part is not None)
+
+    def has_booked(self, booking: Booking) -> bool:
+        if self.state is None or (self.amount, self.is_partial) != (booking.amount, booking.is_partial):
+            return False
+        return self.is_unconfirmed(_decode_state(self.state)) == self.is_unconfirmed(booking.state)
+
+    def is_unconfirmed(self, state: counters.State) -> bool:
+        """Recipes of version 1, which have no `max_rate`, flag nothing. Nor does rain, whose total often rests at 0."""
+        if self.amount is not None or self.max_rate is None or self.energy not in catalogue.ENERGIES:
+            return False
+        return not phase_counters.is_accepted(state, self.device_time.timestamp())
+
+
+Bookings = list[tuple[CounterRow, Booking]]
+COLUMNS = CounterRow.__struct_fields__  # Its fields are named after the table's columns.
 SELECT = f"SELECT {', '.join(COLUMNS)} FROM counter_readings WHERE device_id = k.id"
 # For each counter, the readings within a range of time and those at the nearest times before and after it
 READINGS_AROUND = f"""
@@ -61,58 +96,12 @@ DELETE_READINGS = """
 _decode_state = msgspec.msgpack.Decoder(counters.State).decode
 
 
-class CounterRow(msgspec.Struct):
-    device_id: str
-    energy: str
-    time: datetime
-    stream_id: int
-    parts: list[float | None]
-    scales: list[float]
-    max_rate: float | None
-    amount: float | None = None
-    is_partial: bool = False
-    state: bytes | None = None  # None until the row is stored
-
-    @property
-    def key(self) -> tuple[str, str, datetime, int]:
-        return self.device_id, self.energy, self.time, self.stream_id
-
-    @property
-    def sample(self) -> Sample:
-        return Sample(self.device_id, self.time, self.stream_id, {})
-
-    @property
-    def sort_key(self) -> tuple[object, ...]:
-        """Readings with equal times are ordered by their content, so that their order of arrival does not matter."""
-        parts = [-inf if part is None else part for part in self.parts]
-        return self.time, self.level, parts, self.scales, self.stream_id
-
-    @property
-    def level(self) -> float:
-        parts = self.parts[phase_counters.PHASE_COUNT :] or self.parts  # the total, if it came beside the phases
-        return sum(part for part in parts if part is not None)
-
-    def has_booked(self, booking: Booking) -> bool:
-        if self.state is None or (self.amount, self.is_partial) != (booking.amount, booking.is_partial):
-            return False
-        return self.is_unconfirmed(_decode_state(self.state)) == self.is_unconfirmed(booking.state)
-
-    def is_unconfirmed(self, state: counters.State) -> bool:
-        """Recipes of version 1, which have no `max_rate`, flag nothing. Nor does rain, whose total often rests at 0."""
-        if self.amount is not None or self.max_rate is None or self.energy not in catalogue.ENERGIES:
-            return False
-        return not phase_counters.is_accepted(state, self.time.timestamp())
-
-
-Bookings = list[tuple[CounterRow, Booking]]
-
-
 def book(batch: PacketBatch) -> tuple[list[Sample], set[CatchUpRow]]:
     """Book the batch's counter readings. Return the streams whose amounts change, and the catch-ups that do."""
     new: dict[CounterId, list[CounterRow]] = defaultdict(list)
     for row in _new_readings(batch):
         new[row.device_id, row.energy].append(row)
-    touched = {counter: [row.time for row in rows] for counter, rows in new.items()}
+    touched = {counter: [row.device_time for row in rows] for counter, rows in new.items()}
     deleted = _delete_readings(
         [
             (checkpoint.device_id, energy, checkpoint.device_time, checkpoint.stream_id)
@@ -183,15 +172,15 @@ def _rebook(rows: list[CounterRow], since: datetime, until: datetime, look_ahead
     bookings = []
     for row in sorted(rows, key=lambda row: row.sort_key):
         stored_state = _decode_state(row.state) if row.state else None
-        if stored_state and row.time < since:
+        if stored_state and row.device_time < since:
             state = stored_state
             continue
-        booking = phase_counters.step(state, row.time.timestamp(), row.parts, row.scales, row.max_rate)
+        booking = phase_counters.step(state, row.device_time.timestamp(), row.parts, row.scales, row.max_rate)
         bookings.append((row, booking))
         state = booking.state
-        if row.time > until and stored_state == state:
+        if row.device_time > until and stored_state == state:
             return bookings
-    return bookings if sum(row.time > until for row in rows) < look_ahead else None
+    return bookings if sum(row.device_time > until for row in rows) < look_ahead else None
 
 
 def _save(bookings: Bookings) -> None:
@@ -201,7 +190,7 @@ def _save(bookings: Bookings) -> None:
         if (row.amount, row.is_partial, row.state) != (booking.amount, booking.is_partial, state):
             changed.append((row, (row.parts, row.scales, row.max_rate, booking.amount, booking.is_partial, state)))
     _delete_readings([row.key for row, _ in changed if row.state])
-    partitions.ensure([CounterReading], (row.time for row, _ in changed))
+    partitions.ensure([CounterReading], (row.device_time for row, _ in changed))
     sql.copy(CounterReading, COLUMNS, (row.key + columns for row, columns in changed))
 
 
@@ -214,7 +203,7 @@ def _catch_ups(bookings: Bookings) -> Iterator[CatchUpRow]:
         for since, amount in booking.catch_ups.items():
             if row.stream_id not in sent or catalogue.SENT_AMOUNTS[variable] not in sent[row.stream_id].values:
                 start = datetime.fromtimestamp(since, UTC)
-                yield CatchUpRow(row.device_id, variable, row.time, row.stream_id, start, amount)
+                yield CatchUpRow(row.device_id, variable, row.device_time, row.stream_id, start, amount)
 
 
 def _publish_alerts(changed: Bookings, batch: PacketBatch) -> None:

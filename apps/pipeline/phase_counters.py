@@ -2,28 +2,15 @@
 
 from collections.abc import Sequence
 
-import msgspec
 from msgspec.structs import replace
 
 from apps.pipeline import counters
-from apps.pipeline.counters import RateLimit, Reading, State
+from apps.pipeline.counters import Booking, RateLimit, Reading, State
 from apps.pipeline.intervals import SHORTEST_HOURS, RejectReason
 
 VERSION_1_LIMIT = RateLimit(5000, 60)
 PHASE_COUNT = 3
 Parts = Sequence[float | None]  # a total, three phases, or three phases and their total; a failed phase is None
-
-
-class Booking(msgspec.Struct, frozen=True):
-    """What goes on the bill at one reading of a counter."""
-
-    state: State
-    amount: float | None = None
-    since: float | None = None  # for a single counter, the time from which the amount was used
-    incident: str | None = None
-    is_partial: bool = False
-    rejected: dict[int | None, RejectReason] = {}  # by the phase's index, or None for the total
-    catch_ups: dict[float, float] = {}  # the parts of the amount that failed phases used since earlier times
 
 
 def step(state: State, time: float, parts: Parts, scales: Sequence[float], max_rate: float | None) -> Booking:
@@ -32,8 +19,7 @@ def step(state: State, time: float, parts: Parts, scales: Sequence[float], max_r
     if max_rate is None:
         if min(reading.parts) < 0:
             return Booking(state)
-        result = counters.step(state, reading, tuple(scales), VERSION_1_LIMIT)
-        return Booking(result.state, result.amount, result.since, result.incident)
+        return counters.step(state, reading, tuple(scales), VERSION_1_LIMIT)
 
     limit = RateLimit(max_rate, SHORTEST_HOURS * 3600)
     has_both = _counts_total(state) and bool(state.phases)
@@ -171,7 +157,7 @@ def _step_forward(
     state: State, reading: Reading, scales: tuple[float, ...], limit: RateLimit, *, may_be_negative: bool
 ) -> Booking:
     is_negative = reading.level < 0 and not may_be_negative
-    result = counters.Step(state) if is_negative else counters.step(state, reading, scales, limit)
+    result = Booking(state) if is_negative else counters.step(state, reading, scales, limit)
     mark = result.state.mark
     is_low = is_negative or (mark is not None and reading.level < mark.level)
 
@@ -189,7 +175,7 @@ def _step_forward(
     after = replace(result.state, low=reading if is_low else None)
     amount = None if result.amount is None else max(result.amount, 0.0)
     rejected: dict[int | None, RejectReason] = {None: reason} if reason else {}
-    return Booking(after, amount, result.since, result.incident, is_partial=bool(reason), rejected=rejected)
+    return replace(result, state=after, amount=amount, is_partial=bool(reason), rejected=rejected)
 
 
 def _negate(reading: Reading) -> Reading:

@@ -1,5 +1,6 @@
 """Finds a device's stored amounts, each with the stretch of time that it belongs to."""
 
+import math
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from datetime import datetime, timedelta
@@ -60,6 +61,11 @@ _decode = msgspec.msgpack.Decoder(dict[str, Extent]).decode
 def stretches(device_id: str, variable: str, start: datetime, end: datetime) -> list[Stretch]:
     """Return the stretches that overlap a range, uncut. `Stretch.share` gives the part of each within it."""
     return stretches_within(variable, [(device_id, start, end)])[0]
+
+
+def total_within(variable: str, span: store.Span) -> float:
+    device_id, start, end = span
+    return math.fsum(stretch.share(start, end) for stretch in stretches(device_id, variable, start, end))
 
 
 def stretches_within(variable: str, spans: Sequence[store.Span]) -> list[list[Stretch]]:

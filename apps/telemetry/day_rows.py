@@ -8,25 +8,14 @@ import msgspec
 from django.utils import timezone
 
 from apps.core import sql
-from apps.telemetry import periods, statistics
+from apps.telemetry import periods
 from apps.telemetry.models import WINDOW_MODELS, DayWindow, Horizon
 from apps.telemetry.periods import Period
 from apps.telemetry.shares import LONGEST_GAP
-from apps.telemetry.statistics import Statistics
+from apps.telemetry.statistics import Statistics, decode, encode
 
 DayKey = tuple[str, date]
 Zones = Mapping[str, ZoneInfo]
-COLUMNS = [
-    "device_id",
-    "start",
-    "start_time",
-    "end_time",
-    "due_time",
-    "finalized",
-    "revision",
-    "newest_time",
-    "statistics",
-]
 STOP_WAITING = """
     UPDATE {table} w SET due_time = end_time
     WHERE device_id = ANY(%(devices)s) AND start >= %(since)s AND due_time > end_time AND EXISTS (
@@ -45,7 +34,7 @@ class DayRow(msgspec.Struct):
     finalized: bool = False
     revision: int = 1
     newest_time: float = 0
-    content: bytes = statistics.encode({})
+    statistics: bytes = encode({})
 
     @property
     def bounds(self) -> tuple[datetime, datetime]:
@@ -53,7 +42,10 @@ class DayRow(msgspec.Struct):
 
     def fill(self, summaries: Statistics) -> None:
         self.newest_time = max([summary.last_time for summary in summaries.values()], default=0.0)
-        self.content = statistics.encode(summaries)
+        self.statistics = encode(summaries)
+
+
+COLUMNS = DayRow.__struct_fields__  # Its fields are named after the table's columns.
 
 
 def horizon() -> datetime | None:
@@ -94,7 +86,7 @@ def save(new: Mapping[DayKey, Statistics], old: Mapping[DayKey, DayRow], zones: 
             continue
         is_same_time = before is not None and before.bounds == day.bounds
         if before and before.finalized:
-            if is_same_time and statistics.decode(before.content) == summaries:
+            if is_same_time and decode(before.statistics) == summaries:
                 continue
             day.finalized = day.end_time <= now
             day.revision = before.revision + 1

@@ -143,7 +143,7 @@ def _extend(extents: dict[str, Extent], samples: list[Sample]) -> Iterator[tuple
 def _decode(keys: Iterable[DayKey], old: Mapping[DayKey, DayRow], zones: Zones) -> Days:
     """Days that still have the bounds of a former time zone are left out, since they are about to be replayed."""
     return {
-        key: statistics.decode(old[key].content) if key in old else {}
+        key: statistics.decode(old[key].statistics) if key in old else {}
         for key in keys
         if key not in old or old[key].bounds == day_rows.bounds(key, zones)
     }

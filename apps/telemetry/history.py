@@ -1,6 +1,5 @@
 """Reads the past of a device or a site, clipped to the spans of time that the reader may see."""
 
-import math
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime, timedelta
@@ -113,8 +112,7 @@ def _part_of_day(span: Span, only: Collection[str] | None) -> statistics.Statist
     samples = store.by_stream([span.stored], only).values()
     day = statistics.summarise(((sample.time.timestamp(), sample.values) for sample in samples), span.end.timestamp())
     for amount in shares.AMOUNTS.keys() & (only or shares.AMOUNTS):
-        stretches = amounts.stretches(span.device_id, amount, span.start, span.end)
-        statistics.set_share(day, amount, math.fsum(stretch.share(span.start, span.end) for stretch in stretches))
+        statistics.set_share(day, amount, amounts.total_within(amount, span.stored))
     return day
 
 

@@ -107,7 +107,7 @@ def _save_days(new: Mapping[DayKey, Statistics], zones: Zones) -> None:
         day = DayRow(*key, *day_rows.bounds(key, zones), finalized=True)
         before = old.get(key)
         is_final = (not before.due_time and before.bounds == day.bounds) if before else _has_ended(day.end_time)
-        stored = statistics.decode(before.content) if before else {}
+        stored = statistics.decode(before.statistics) if before else {}
         if not is_final:
             unpublished[key] = summaries
         elif summaries != stored:
@@ -118,7 +118,7 @@ def _save_days(new: Mapping[DayKey, Statistics], zones: Zones) -> None:
                 with_new_sums.append(day)
     day_rows.write(changed)
     day_rows.save(unpublished, old, zones)
-    publish_all(windows.finalised_event(periods.DAY, day, day.content, recut=True) for day in with_new_sums)
+    publish_all(windows.finalised_event(periods.DAY, day, recut=True) for day in with_new_sums)
 
 
 def _without_means(summaries: Statistics) -> dict[str, object]:

@@ -19,7 +19,7 @@ PERIODS_PER_READ = 50
 
 def day_contents(keys: Collection[DayKey]) -> dict[DayKey, bytes]:
     """Return the encoded statistics of those days that have a window."""
-    return {key: day.content for key, day in day_rows.load(keys).items()}
+    return {key: day.statistics for key, day in day_rows.load(keys).items()}
 
 
 def summaries(length: str, windows: Sequence[Window], variable: str) -> Iterator[tuple[Window, statistics.Summary]]:
@@ -64,21 +64,15 @@ def _close_some(device_ids: list[str], now: datetime) -> bool:
     for length in (periods.WEEK, periods.MONTH):
         closed[length] = list(_due(length, now).filter(device_id__in=device_ids)[:PERIODS_PER_READ])
         roll_up(length, closed[length])
-    publish_all(
-        finalised_event(length, window, window.statistics or b"")
-        for length, windows in closed.items()
-        for window in windows
-    )
+    publish_all(finalised_event(length, window) for length, windows in closed.items() for window in windows)
     return PERIODS_PER_READ in (len(closed[periods.WEEK]), len(closed[periods.MONTH]))
 
 
-def finalised_event(
-    length: str, window: Window | DayRow, content: bytes | memoryview, *, recut: bool = False
-) -> events.PeriodFinalised:
+def finalised_event(length: str, window: Window | DayRow, *, recut: bool = False) -> events.PeriodFinalised:
     return events.PeriodFinalised(
         Cause.of_device(window.device_id),
         period=length,
-        values=statistics.describe(statistics.decode(content)),
+        values=statistics.describe(statistics.decode(window.statistics or b"")),
         start=window.start,
         start_time=window.start_time,
         end_time=window.end_time,

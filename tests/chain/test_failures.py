@@ -35,7 +35,8 @@ def test_a_stage_that_fails_once_is_the_only_one_to_run_again(qapu, device, stag
         qapu.accept(packet(device.id, AE_TOT=1))
         ran = worker.drain()
     assert [name for name in set(ran) if ran.count(name) > 1] == [f"qapu.{stage}"]
-    assert (counts(PipelineRun.objects.get()), device.used()) == ((1, 2, 1, 50), 1)
+    assert counts(PipelineRun.objects.get()) == (1, 2, 1, 50)
+    assert device.used() == 1
     assert [event["data"]["stage"] for event in qapu.events("observer.retry.requested")] == [stage]
 
 
@@ -44,7 +45,9 @@ def test_a_packet_that_fails_for_good_is_replayed_from_its_stage_under_a_new_tra
     with trap(sql.execute, TABLES[stage], "true"):
         device.send(AE_TOT=1)
     failed, index = PipelineRun.objects.get(), [each.name for each in STAGES].index(stage)
-    assert (counts(failed), failed.terminal_status, failed.failed_stage) == ((3, 4, 4, 100), "permanent_failed", stage)
+    assert counts(failed) == (3, 4, 4, 100)
+    assert failed.terminal_status == "permanent_failed"
+    assert failed.failed_stage == stage
     assert [getattr(failed, f"{s.name}_process_ms") is not None for s in STAGES] == [
         n < index for n in range(len(STAGES))
     ]
@@ -59,7 +62,8 @@ def test_a_packet_that_fails_for_good_is_replayed_from_its_stage_under_a_new_tra
     assert worker.drain() == [each.task_name for each in STAGES[index:]]
     assert counts(PipelineRun.objects.exclude(trace_id=failed.trace_id).get()) == (0, 1, 0, 0)
     assert qapu.status() == {"pending": 0, "completed": 1, "permanent_failed": 0}
-    assert (device.used(), DeadLetter.objects.count()) == (1, 0)
+    assert device.used() == 1
+    assert DeadLetter.objects.count() == 0
     with pytest.raises(CommandError, match="not a failed run"):
         qapu.command("replay", failed.trace_id)
 
@@ -86,7 +90,8 @@ def test_while_a_packet_waits_for_its_retry_only_its_own_device_waits(qapu, devi
         assert retry.headers["eta"]
         qapu.upload([packet(device.id, AE_TOT=1), packet(other.id, AE_TOT=1)])
         worker.drain()
-        assert (device.series("AE_TOT"), other.series("AE_TOT")) == ([], [1])
+        assert device.series("AE_TOT") == []
+        assert other.series("AE_TOT") == [1]
         worker.run(retry)
         worker.drain()
     assert device.series("AE_TOT") == [666, 1]
@@ -138,4 +143,5 @@ def test_an_error_that_is_not_retryable_is_a_dead_letter_at_once(qapu, device):
     qapu.wipe_redis()
     RawPacket.objects.update(body=packing.pack(b"damaged"))
     qapu.settle()
-    assert (counts(PipelineRun.objects.get()), DeadLetter.objects.get().error_code) == ((0, 1, 1, 100), "PARSE_ERROR")
+    assert counts(PipelineRun.objects.get()) == (0, 1, 1, 100)
+    assert DeadLetter.objects.get().error_code == "PARSE_ERROR"

@@ -45,9 +45,16 @@ def test_messages_carry_ids_and_the_buffer_has_an_entry_for_each_packet_in_fligh
 def test_a_clean_run_has_its_row(qapu, device):
     device.send(AT=1)
     run = PipelineRun.objects.get()
-    assert (run.retry_total, run.attempt_total, run.error_total, run.error_rate_pct) == (0, 1, 0, 0)
-    assert (run.terminal_status, run.failed_stage, run.start_event) == ("completed", None, "ingest.accepted.v1")
-    assert (run.buffer_key, run.cleanup_done, UUID(run.trace_id).version) == (f"device_buffer:{device.id}", True, 7)
+    assert run.retry_total == 0
+    assert run.attempt_total == 1
+    assert run.error_total == 0
+    assert run.error_rate_pct == 0
+    assert run.terminal_status == "completed"
+    assert run.failed_stage is None
+    assert run.start_event == "ingest.accepted.v1"
+    assert run.buffer_key == f"device_buffer:{device.id}"
+    assert run.cleanup_done is True
+    assert UUID(run.trace_id).version == 7
     assert None not in [
         run.stream_id,
         *(getattr(run, f"{name}_process_ms") for name in ["ingest", *(s.name for s in STAGES)]),
@@ -59,7 +66,8 @@ def test_every_message_may_come_twice(qapu, device):
     while message := worker.take():
         worker.run(message)
         worker.run(message)
-    assert (device.used(), PipelineRun.objects.count()) == (1, 1)
+    assert device.used() == 1
+    assert PipelineRun.objects.count() == 1
     assert len(qapu.events("observer.buffer.duplicate")) == len(CHAIN) - 1
 
 
@@ -73,7 +81,9 @@ def test_redis_may_be_wiped_before_any_stage(qapu, clock, done):
     clock.move_to(minutes(1), tick=False)
     sweep()
     assert worker.drain() == CHAIN[done:]
-    assert (device.used(), device.alarms(), qapu.status()["completed"]) == (6, [("trigger", 0)], 2)
+    assert device.used() == 6
+    assert device.alarms() == [("trigger", 0)]
+    assert qapu.status()["completed"] == 2
 
 
 def test_the_sweep_records_a_run_whose_signal_was_lost(qapu, device):
@@ -83,7 +93,8 @@ def test_the_sweep_records_a_run_whose_signal_was_lost(qapu, device):
     assert qapu.status()["pending"] == 1
     for _ in range(2):
         sweep()
-    assert (qapu.status()["pending"], PipelineRun.objects.count()) == (0, 1)
+    assert qapu.status()["pending"] == 0
+    assert PipelineRun.objects.count() == 1
 
 
 def test_the_sweep_drops_stale_buffer_entries_and_no_others(qapu, device):

@@ -19,11 +19,15 @@ def test_a_date_range_gets_todays_ct_ratio_and_raises_no_alarm(qapu, device):
     device.upload((day, {"AE_TOT": 1, "IRMS_R": 3}) for day in DAYS)
     device.change(ct_ratio=40)
     assert "recomputing: 1." in recompute(device, "--start", "2026-06-11", "--end", "2026-06-12")
-    assert (device.series("IRMS_R"), device.used(), device.latest()["IRMS_R"]) == ([3, 120, 3], 42, 3)
+    assert device.series("IRMS_R") == [3, 120, 3]
+    assert device.used() == 42
+    assert device.latest()["IRMS_R"] == 3
     assert [day["revision"] for day in device.windows("AE_DELTA").values()] == [2, 2, 1]  # the first has a share
 
     recompute(device)
-    assert (device.used(), device.latest()["IRMS_R"], device.alarms()) == (120, 120, [])
+    assert device.used() == 120
+    assert device.latest()["IRMS_R"] == 120
+    assert device.alarms() == []
     assert qapu.status()["completed"] == 3
 
 
@@ -41,7 +45,9 @@ def test_the_values_of_a_deleted_formula_go(device):
     device.upload((day, {"AT": at}) for day, at in zip(DAYS, (1, 2, 3), strict=True))
     rule.delete()
     recompute(device, "--start", "2026-06-12")
-    assert (device.series("TWICE"), device.latest()["TWICE"], len(device.windows("TWICE"))) == ([2, 4], 4, 2)
+    assert device.series("TWICE") == [2, 4]
+    assert device.latest()["TWICE"] == 4
+    assert len(device.windows("TWICE")) == 2
 
 
 def test_new_packets_do_not_wait_behind_a_recompute(qapu, device, settings):

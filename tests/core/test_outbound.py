@@ -65,7 +65,8 @@ def code_of(url="https://partner.example/hook"):
 @pytest.mark.parametrize("address", FORBIDDEN)
 def test_a_name_with_any_address_that_is_not_public_is_not_called(network, address):
     network.answers = [[PUBLIC, address]]
-    assert (code_of(), network.dialled) == ("FORBIDDEN_ADDRESS", [])
+    assert code_of() == "FORBIDDEN_ADDRESS"
+    assert network.dialled == []
 
 
 @pytest.mark.parametrize("known_as", ["a SIM's", "in a device network"])
@@ -75,24 +76,28 @@ def test_a_devices_public_address_is_not_called(network, settings, known_as):
     else:
         settings.QAPU_DEVICE_NETWORKS = [ip_network(PUBLIC)]
     network.answers = [[f"::ffff:{PUBLIC}"]]
-    assert (code_of(), network.dialled) == ("FORBIDDEN_ADDRESS", [])
+    assert code_of() == "FORBIDDEN_ADDRESS"
+    assert network.dialled == []
 
 
 def test_the_checked_address_is_the_one_that_is_dialled_and_a_proxy_setting_is_ignored(network, monkeypatch):
     monkeypatch.setenv("HTTPS_PROXY", "http://127.0.0.1:1")
     network.answers = [[PUBLIC], ["127.0.0.1"]]
-    assert (code_of(), network.dialled) == ("UNREACHABLE", [PUBLIC])
+    assert code_of() == "UNREACHABLE"
+    assert network.dialled == [PUBLIC]
 
 
 def test_the_operator_can_allow_a_range(network, settings):
     settings.QAPU_OUTBOUND_NETWORKS = [ip_network("127.5.0.0/16")]
     network.answers = [["127.5.0.1"]]
-    assert (code_of(), network.dialled) == ("UNREACHABLE", ["127.5.0.1"])
+    assert code_of() == "UNREACHABLE"
+    assert network.dialled == ["127.5.0.1"]
 
 
 def test_a_redirect_is_not_followed(db, web):
     web.answer = lambda request: (307, b"", {"Location": f"{web.url}/elsewhere"})
-    assert (code_of(web.url), len(web.requests)) == ("REFUSED", 1)
+    assert code_of(web.url) == "REFUSED"
+    assert len(web.requests) == 1
 
 
 def test_a_server_that_dribbles_is_cut_off(db, web, monkeypatch):

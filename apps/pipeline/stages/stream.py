@@ -29,7 +29,6 @@ ASSIGN = """
 
 def run(batch: PacketBatch) -> None:
     _assign_streams_and_recipes(batch)
-    _update_recipes([row for row in batch.checkpoints if row.recompute])
     new = [(row, packet) for row, packet in zip(batch.checkpoints, batch.packets, strict=True) if not row.recompute]
     _insert_streams(new)
     _update_inventory(new)
@@ -45,10 +44,7 @@ def _assign_streams_and_recipes(batch: PacketBatch) -> None:
     for raw_id, stream_id, recipe_id in sql.fetch(ASSIGN, parameters):
         rows[raw_id].stream_id = stream_id
         rows[raw_id].recipe_id = recipe_id
-
-
-def _update_recipes(recomputed: list[CheckpointRow]) -> None:
-    if recomputed:
+    if recomputed := [row for row in batch.checkpoints if row.recompute]:
         sql.execute(UPDATE_RECIPES, sql.columns((row.stream_id, row.device_time, row.recipe_id) for row in recomputed))
 
 
