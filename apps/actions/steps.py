@@ -44,7 +44,7 @@ def _run_step(run: StepRun, request: StepRequested) -> tuple[Status, str]:
     step = Step(channel=run.channel, author_id=SYSTEM_ID) if run.is_default else run.step
     if not step:
         return Status.SKIPPED, "The step was deleted."
-    if step.command_id == STOP:  # A stop runs whoever wrote it, and whoever owns the pump now.
+    if step.command_id == STOP:  # A stop is always sent, even if its author or the pump's owner has changed.
         return _run_stop(run, step, request)
     if alarm.device.owned_since and request.decided < alarm.device.owned_since:
         return Status.SKIPPED, "The device has changed hands."
@@ -119,7 +119,7 @@ def _notify(run: StepRun, step: Step, kind: Kind, request: StepRequested) -> tup
         run.messages.add(message)
         statuses.append(message.status)
     if not statuses:
-        return Status.SKIPPED, "There is nobody to tell."
+        return Status.SKIPPED, "There is nobody to notify."
     if Message.Status.NOT_CONFIGURED in statuses:
         return Status.SKIPPED, "This channel is not configured."
     if set(statuses) <= {Message.Status.NO_ADDRESS, Message.Status.MUTED, Message.Status.OVER_LIMIT}:

@@ -1,1 +1,1 @@
-"""What every app stands on: events and the outbox, ids, locks, and access to PostgreSQL and Redis."""
+"""What nearly every app uses: events and the outbox, ids, locks, and access to PostgreSQL and Redis."""

@@ -1,1 +1,1 @@
-"""Follows each packet through the chain, resumes what stands still, and records every run."""
+"""Follows each packet through the chain, resumes what has stalled, and records every run."""

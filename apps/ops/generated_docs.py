@@ -5,6 +5,7 @@ from typing import Any
 
 from django.apps import apps
 from django.db import connection
+from django.db.models import Field
 from django.utils.module_loading import autodiscover_modules
 
 from apps.core.partitions import partition_key
@@ -39,6 +40,11 @@ def event_catalogue() -> str:
     return f"# Event catalogue\n\n{intro}\n\n{_table(('Event', 'Producer', 'Topic', 'Meaning', 'Data'), rows)}\n"
 
 
+def _column(field: Field) -> str:
+    kind = str(field.db_type(connection)).replace("timestamp with time zone", "timestamptz")
+    return f"`{field.column}` {kind}?" if field.null else f"`{field.column}` {kind}"
+
+
 def data_model() -> str:
     wide: dict[Any, list[str]] = MEASURED_TABLES | DERIVED_TABLES
     parts = [
@@ -50,13 +56,9 @@ def data_model() -> str:
         rows = []
         for model in sorted(models, key=lambda model: model._meta.db_table):
             variables = {name.lower() for name in wide.get(model, ())}
-            columns = [
-                f"`{field.column}` {field.db_type(connection)}{'?' * field.null}".replace(
-                    "timestamp with time zone", "timestamptz"
-                )
-                for field in model._meta.concrete_fields
-                if field.column not in variables
-            ] + [f"and {len(variables)} variables"] * bool(variables)
+            columns = [_column(field) for field in model._meta.concrete_fields if field.column not in variables]
+            if variables:
+                columns.append(f"and {len(variables)} variables")
             key = partition_key(model)
             meaning = " ".join((model.__doc__ or "").split()) + (f" Partitioned by `{key.column}`." if key else "")
             rows.append((f"`{model._meta.db_table}`", meaning, ", ".join(columns)))

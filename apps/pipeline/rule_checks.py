@@ -22,6 +22,8 @@ from apps.rules.protections import Finding
 from apps.rules.timeliness import LIVE_SECONDS, Timing
 from apps.telemetry import catalogue, motor
 
+RUNNING_AND_PHASE_BITS = 0b1111  # of STATUS
+
 Upload = tuple[str, datetime]  # a device, and when its packets arrived
 
 
@@ -73,7 +75,7 @@ def _learn_kinds(packets: Sequence[Observation], controllers: dict[str, Controll
         settings = controllers[packet.device_id].settings
         if settings.kind == DeviceKind.PUMP:
             continue
-        if packet.values.keys() & catalogue.ELECTRICAL or int(packet.values.get("STATUS", 0)) & 0b1111:
+        if packet.values.keys() & catalogue.ELECTRICAL or int(packet.values.get("STATUS", 0)) & RUNNING_AND_PHASE_BITS:
             learned[packet.device_id] = DeviceKind.PUMP
         elif not settings.kind and packet.values.keys() & catalogue.WEATHER_SENSORS:
             learned.setdefault(packet.device_id, DeviceKind.WEATHER_STATION)

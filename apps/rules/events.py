@@ -13,11 +13,11 @@ class GroupChanged(Event):
     group_id: int
     group_name: str
     time: datetime
-    historical: bool
-    released: bool
+    historical: bool  # the packet was too old to cause any step
+    released: bool  # a live packet has confirmed a historical trigger
     act: bool  # whether the group's steps are due
     had_acted: bool  # whether they were done for the trigger before this
-    announce: bool
+    announce: bool  # false for a reset, unless the group has `notify_on_reset`
     masked: bool  # the device's PUBLISH register has the group's bit clear
     is_protection: bool = False
     rules: list[RuleResult]

@@ -70,7 +70,7 @@ def test_a_run_that_has_started_gets_its_stop_although_its_schedule(field, pump,
     assert pump.received == ["start", "stop"]
 
 
-def test_a_start_that_never_left_owes_no_stop(field, pump):
+def test_a_start_that_was_never_sent_needs_no_stop(field, pump):
     pump.schedule("start", **AT_ONE, **SIX_HOURS)
     pump.go_offline()
     for wait in (60, 10, 360):

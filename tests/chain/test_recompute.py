@@ -59,7 +59,7 @@ def test_new_packets_do_not_wait_behind_a_recompute(qapu, device, settings):
     assert device.latest() == {"AT": 9}
 
 
-def test_the_operator_is_told_of_packets_that_could_not_be_included(qapu, device):
+def test_the_operator_is_warned_of_packets_that_could_not_be_included(qapu, device):
     qapu.accept(packet(device.id, AT=1))
     worker.drain(at_most=2)
     with pytest.raises(CommandError, match="1 packets of this range are in the chain"):

@@ -50,7 +50,7 @@ KILLS = {
 @pytest.mark.parametrize(
     "killed", [pytest.param(name, marks=pytest.mark.slow) if KILLS[name] else name for name in KILLS]
 )
-def test_over_voltage_stops_the_pump_and_tells_its_owner_once_with_a_kill_at(live, killed):
+def test_over_voltage_stops_the_pump_and_notifies_its_owner_once_with_a_kill_at(live, killed):
     scene, victim = Scene(live), KILLS[killed]
     with playing(scene.player) as set_fault:
         wait_for(lambda: live.series(scene.id, "STATUS"))
@@ -61,7 +61,7 @@ def test_over_voltage_stops_the_pump_and_tells_its_owner_once_with_a_kill_at(liv
                 kill(live, victim[0])
             live.sql("UPDATE pipeline_batches SET due_time = now()")  # spares the test the sweep's patience
         else:
-            kills = [lambda: kill(live, "deliveries")] * bool(victim)
+            kills = [lambda: kill(live, "deliveries")] if victim else []
             live.mailbox.on_mail = lambda: kills and kills.pop()()
             set_fault("over_voltage", is_present=True)
 

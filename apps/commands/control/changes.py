@@ -14,7 +14,7 @@ from apps.telemetry.motor import Motor
 MAX_REPEATS = 5
 REPEAT_AFTER = timedelta(minutes=1)
 REPORT_AFTER_STOP = timedelta(seconds=10)  # A pump that stops sends a packet by itself before then.
-SLOW_CLOCK = timedelta(seconds=TRAVEL_SECONDS)  # A clock this slow looks like the network's delay.
+SLOW_CLOCK = timedelta(seconds=TRAVEL_SECONDS)  # A clock that is this far behind cannot be told from a slow network.
 LONGEST_UPLOAD = timedelta(seconds=30)  # A fault waits this long for the newer packets of its upload.
 
 
@@ -201,7 +201,7 @@ def _record_report(pump: PumpState, packet: Packet, missing: list[str]) -> None:
         pump.run.has_run = True
         pump.run.cut_at, pump.run.is_resuming = None, False
     if stop and stop.repeats >= MAX_REPEATS:
-        _repeat_stop(stop, packet)
+        _schedule_repeat(stop, packet)
 
 
 def _ending(pump: PumpState, packet: Packet, missing: list[str]) -> Ending:
@@ -233,7 +233,7 @@ def _record_findings(pump: PumpState, packet: Packet, *, was_off: bool) -> None:
             was_running = is_running or (is_running is None and not was_off)
             pump.faults.append(PendingFault(finding, packet.trace_id, packet.received, was_running))
             if pump.stop and is_running is not False:
-                _repeat_stop(pump.stop, packet)
+                _schedule_repeat(pump.stop, packet)
 
 
 def _schedule_report(pump: PumpState, packet: Packet) -> None:
@@ -248,7 +248,7 @@ def _schedule_report(pump: PumpState, packet: Packet) -> None:
         pump.report_at = None
 
 
-def _repeat_stop(stop: Stop, packet: Packet) -> None:
+def _schedule_repeat(stop: Stop, packet: Packet) -> None:
     """The pump still runs. Repeat the stop at once, but slow down if every stop brings another such packet."""
     if stop.answered_at and packet.is_live and packet.received >= stop.answered_at:
         is_urgent = packet.is_start or stop.extra_repeats < MAX_REPEATS

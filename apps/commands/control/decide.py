@@ -152,7 +152,7 @@ def _protect(decision: Decision, pump: PumpState, settings: PumpSettings) -> Non
 
 
 def _needs_stop(pump: PumpState, settings: PumpSettings, fault: PendingFault, now: datetime) -> bool:
-    if pump.is_off(settings, now):  # This may rest on an earlier packet, if the fault's own has no STATUS.
+    if pump.is_off(settings, now):  # An earlier packet may show this, if the fault's own has no STATUS.
         assert pump.report
         is_new_fault = fault.finding.is_new and not fault.finding.is_supply and bool(fault.finding.values)
         return is_new_fault and pump.report.received < fault.received
