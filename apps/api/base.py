@@ -1,4 +1,7 @@
-"""The base views. Whatever holds for every route is applied here, and nowhere else."""
+"""The base views. Whatever holds for every route is applied here, and nowhere else.
+
+A request that writes runs in one transaction, which `AuditMiddleware` rolls back if the reply is an error.
+"""
 
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
@@ -77,11 +80,22 @@ class View(IdempotentView):
         return serializer.validated_data
 
 
+class PersonalView(View):
+    # These routes are about a person's own account, so they are closed to API keys and give staff nothing more.
+    permission_classes = [permissions.IsPerson]
+    staff_permissions = permissions.OWN_ROLES_ONLY
+
+
 class ViewSet(View, viewsets.GenericViewSet[M]):
     lookup_field = "id"
     lookup_value_converter = "int"
     filter_backends = [DjangoFilterBackend]
     swagger_fake_view = False  # true while the schema is made, when there is no request
+
+    def __init_subclass__(cls) -> None:
+        """A view that sets no `queryset` of its own starts from all rows of its serializer's model."""
+        if cls.queryset is None and (meta := getattr(cls.serializer_class, "Meta", None)):
+            cls.queryset = meta.model.objects.all()
 
     def restrict(self, queryset: QuerySet[M]) -> QuerySet[M]:
         """Return the rows that the caller may see. A view that does not override this shows none."""

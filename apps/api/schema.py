@@ -1,6 +1,10 @@
 """Adds to the OpenAPI document what DRF cannot know: the shared headers, the errors and the devices' endpoint."""
 
+from functools import cache
 from typing import Any
+
+from django.utils import translation
+from drf_spectacular.generators import SchemaGenerator
 
 from apps.api import idempotency
 
@@ -109,3 +113,16 @@ def complete(result: dict[str, Any], **kwargs: object) -> Node:
     result["components"]["schemas"] |= SCHEMAS
     result["components"]["securitySchemes"]["deviceToken"] = {"type": "http", "scheme": "bearer"}
     return result
+
+
+class CachedGenerator(SchemaGenerator):
+    """Anyone may ask for the document, so a process builds it only once in each language."""
+
+    def get_schema(self, request: object = None, public: bool = False) -> Node:
+        return _build_document("tr" if translation.get_language() == "tr" else "en")
+
+
+@cache
+def _build_document(language: str) -> Node:
+    with translation.override(language):
+        return SchemaGenerator().get_schema(public=True)

@@ -2,6 +2,7 @@ from django.urls import path
 from drf_spectacular.views import SpectacularAPIView
 from rest_framework.routers import SimpleRouter
 
+from apps.api.schema import CachedGenerator
 from apps.api.views import (
     account,
     alarms,
@@ -15,12 +16,10 @@ from apps.api.views import (
     firmware,
     history,
     inbox,
-    installation_dates,
     ledger,
     login,
     notes,
     projects,
-    rule_events,
     rule_templates,
     rules,
     sharing,
@@ -50,8 +49,8 @@ router.register(DEVICE, history.HistoryViewSet, "device-history")
 router.register(DEVICE, costs.EnergyViewSet, "device-energy")
 router.register(f"{DEVICE}/authorities", sharing.AuthorityViewSet, "authority")
 router.register(f"{DEVICE}/invitations", sharing.InvitationViewSet, "invitation")
-router.register(f"{DEVICE}/ownerships", installation_dates.OwnershipViewSet, "ownership")
-router.register(f"{DEVICE}/placements", installation_dates.PlacementViewSet, "placement")
+router.register(f"{DEVICE}/ownerships", sharing.OwnershipViewSet, "ownership")
+router.register(f"{DEVICE}/placements", sharing.PlacementViewSet, "placement")
 router.register(f"{DEVICE}/audit", sharing.AuditViewSet, "audit")
 
 # Commands and schedules
@@ -93,7 +92,7 @@ for name, viewset in dictionaries.VIEWSETS.items():
 app_name = "api"
 urlpatterns = [
     *router.urls,
-    path("schema", SpectacularAPIView.as_view(), name="schema"),
+    path("schema", SpectacularAPIView.as_view(generator_class=CachedGenerator), name="schema"),
     path("pipeline/status", status.PipelineStatusView.as_view(), name="pipeline-status"),
     path("auth/login", login.LoginView.as_view(), name="login"),
     path("auth/logout", account.LogoutView.as_view(), name="logout"),
@@ -105,10 +104,9 @@ urlpatterns = [
     path("invitations/accept", sharing.AcceptInvitationView.as_view(), name="invitation-accept"),
     path(f"{DEVICE}/latest", history.LatestView.as_view(), name="device-latest"),
     path(f"{DEVICE}/run", commands.RunView.as_view(), name="device-run"),
-    path(f"{DEVICE}/rule-events", rule_events.RuleEventsView.as_view(), name="device-rule-events"),
+    path(f"{DEVICE}/rule-events", alarms.RuleEventsView.as_view(), name="device-rule-events"),
     path(f"{DEVICE}/connectivity", connectivity.ConnectivityView.as_view(), name="device-connectivity"),
     path(f"{SITE}/season", costs.SeasonView.as_view(), name="site-season"),
-    path("rule-groups/<int:id>/backtest", rule_events.BacktestView.as_view(), name="rule-group-backtest"),
     path("rule-templates", rule_templates.TemplatesView.as_view(), name="rule-templates"),
     path("rule-templates/<str:name>", rule_templates.UseTemplateView.as_view(), name="rule-template-use"),
     path("ledger/keys", ledger.PublicKeysView.as_view(), name="ledger-keys"),

@@ -35,3 +35,10 @@ def test_health_and_the_schema_are_open(qapu, client):
 
 def test_the_schema_is_valid_and_has_no_warning(qapu):
     assert "openapi: 3" in qapu.command("spectacular", "--validate", "--fail-on-warn")
+
+
+def test_the_schema_is_built_once_in_each_language(qapu, client, monkeypatch):
+    english = client.get("/v1/schema?format=json").json()
+    assert client.get("/v1/schema?format=json", headers={"Accept-Language": "tr"}).json() != english
+    monkeypatch.delattr("drf_spectacular.generators.SchemaGenerator.parse")
+    assert client.get("/v1/schema?format=json&lang=de").json() == english

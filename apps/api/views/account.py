@@ -76,9 +76,7 @@ class ProfileSerializer(serializers.ModelSerializer):
 
 
 @extend_schema(summary="My profile")
-class ProfileView(base.View, generics.RetrieveUpdateAPIView):
-    staff_permissions = permissions.OWN_ROLES_ONLY
-    permission_classes = [permissions.IsPerson]
+class ProfileView(base.PersonalView, generics.RetrieveUpdateAPIView):
     serializer_class = ProfileSerializer
     locks_caller = True
 
@@ -94,9 +92,7 @@ class NewPasswordSerializer(PasswordSerializer):
     new_password = password_field()
 
 
-class AccountViewSet(base.View, viewsets.ViewSet):
-    staff_permissions = permissions.OWN_ROLES_ONLY
-    permission_classes = [permissions.IsPerson]
+class AccountViewSet(base.PersonalView, viewsets.ViewSet):
     locks_caller = True
 
     @extend_schema(summary="Change my password", request=NewPasswordSerializer, responses={204: None})
@@ -135,11 +131,9 @@ class SessionSerializer(serializers.ModelSerializer):
 
 
 @base.summarise("my signed-in phones")
-class SessionViewSet(mixins.ListModelMixin, mixins.DestroyModelMixin, base.ViewSet):
+class SessionViewSet(mixins.ListModelMixin, mixins.DestroyModelMixin, base.PersonalView, base.ViewSet):
     """Deleting one signs that phone out."""
 
-    staff_permissions = permissions.OWN_ROLES_ONLY
-    permission_classes = [permissions.IsPerson]
     queryset = Session.objects.select_related("token")
     serializer_class = SessionSerializer
 
@@ -150,10 +144,7 @@ class SessionViewSet(mixins.ListModelMixin, mixins.DestroyModelMixin, base.ViewS
         sessions.sign_out([instance])
 
 
-class LogoutView(base.View):
-    staff_permissions = permissions.OWN_ROLES_ONLY
-    permission_classes = [permissions.IsPerson]
-
+class LogoutView(base.PersonalView):
     @extend_schema(summary="Log out", request=None, responses={204: None})
     def post(self, request: Request) -> Response:
         """This phone gets no more push messages."""

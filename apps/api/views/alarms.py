@@ -8,10 +8,10 @@ from rest_framework.response import Response
 
 from apps.actions import alarms
 from apps.actions.models import Alarm, StepRun
-from apps.api import base, filters, permissions
+from apps.api import base, filters, pagination, permissions, ranges
 from apps.api.lookups import find_device
-from apps.api.pagination import NewestFirst
 from apps.devices import access
+from apps.rules.models import RuleEvent
 
 
 class StepRunSerializer(serializers.ModelSerializer):
@@ -46,7 +46,7 @@ class AlarmFilter(FilterSet):
 @base.summarise("the alarms")
 class AlarmViewSet(base.ViewSet, viewsets.ReadOnlyModelViewSet):
     staff_permissions = permissions.for_model("actions.alarm", acknowledge=["actions.change_alarm"])
-    pagination_class = NewestFirst
+    pagination_class = pagination.NewestFirst
     queryset = Alarm.objects.select_related("stop_command").prefetch_related("steps__messages")
     serializer_class = AlarmSerializer
     filterset_class = AlarmFilter
@@ -61,3 +61,29 @@ class AlarmViewSet(base.ViewSet, viewsets.ReadOnlyModelViewSet):
         find_device(request, alarm.device_id, access.COMMANDERS)
         alarms.acknowledge(alarm, self.user)
         return Response(AlarmSerializer(self.get_object()).data)
+
+
+class RuleEventSerializer(serializers.ModelSerializer):
+    class Meta:
+        model = RuleEvent
+        fields = ["id", "type", "time", "group", "group_name", "historical", "rules"]
+
+
+class RuleEventsView(base.View):
+    staff_permissions = {"get": ["rules.view_ruleevent"]}
+
+    @extend_schema(
+        summary="A device's triggers and resets",
+        parameters=[ranges.TimelineQuery],
+        responses=pagination.page_of(RuleEventSerializer),
+    )
+    def get(self, request: Request, device_id: str) -> Response:
+        device = find_device(request, device_id)
+        query = self.read_query(ranges.TimelineQuery, zone=device.zone)
+        events = RuleEvent.objects.filter(ranges.within("time", query["start"], query["end"]), device=device)
+        rows = access.visible(self.user, events, "time").order_by("time", "id").values(*RuleEventSerializer.Meta.fields)
+
+        def fetch(count: int) -> list[dict[str, object]]:
+            return [row | {"time": row["time"].astimezone(device.zone)} for row in rows[:count]]
+
+        return ranges.timeline(request, query, fetch)

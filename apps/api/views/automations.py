@@ -1,6 +1,5 @@
 from datetime import datetime
 
-from django.db import transaction
 from django.db.models import OuterRef, Q, QuerySet, Subquery
 from django.utils.translation import gettext as _
 from django_filters import FilterSet
@@ -91,7 +90,6 @@ class AutomationViewSet(base.ViewSet, viewsets.ModelViewSet):
     def get_object(self) -> Automation:
         return find_automation(self.request, self.kwargs["id"])
 
-    @transaction.atomic
     def perform_destroy(self, instance: Automation) -> None:
         planning.lock(instance)
         self.get_object().delete()  # a handover may have ended the caller's rights during the wait
@@ -126,7 +124,6 @@ class AutomationRunViewSet(mixins.ListModelMixin, base.ViewSet):
         "create": ["automation.change_automation", access.SEND_COMMANDS],
     }
     pagination_class = NewestFirst
-    queryset = AutomationRun.objects.all()
     serializer_class = RunSerializer
 
     def restrict(self, queryset: QuerySet) -> QuerySet:

@@ -140,7 +140,6 @@ class LockoutSerializer(serializers.ModelSerializer):
 @base.summarise("the lock-outs that keep a pump from starting")
 class LockoutViewSet(DeviceRowsViewSet):
     staff_permissions = permissions.for_model("commands.lockout", clear=["commands.change_lockout"])
-    queryset = Lockout.objects.all()
     serializer_class = LockoutSerializer
 
     def restrict(self, queryset: QuerySet) -> QuerySet:

@@ -130,7 +130,6 @@ class SimChangeViewSet(base.StaffViewSet):
     staff_permissions = permissions.for_model(
         "ingest.refusedpacket", confirm=["ingest.view_refusedpacket", "devices.change_sim"]
     )
-    queryset = RefusedPacket.objects.all()
     serializer_class = SimChangeSerializer
     pagination_class = pagination.NewestFirst
 

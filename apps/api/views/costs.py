@@ -139,7 +139,6 @@ class EntryFilter(FilterSet):
 @base.summarise("a site's income and expenses")
 class EntryViewSet(SiteRowsViewSet):
     staff_permissions = permissions.for_model("finance.entry")
-    queryset = Entry.objects.all()
     serializer_class = EntrySerializer
     pagination_class = pagination.NewestFirst
     filterset_class = EntryFilter

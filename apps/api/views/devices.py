@@ -131,7 +131,6 @@ class DeviceViewSet(base.ViewSet):
         "devices.device",
         partial_update=["devices.change_device", permissions.if_given("site", "devices.add_placement")],
     )
-    queryset = Device.objects.all()
     serializer_class = DeviceSerializer
     filterset_class = DeviceFilter
     pagination_class = pagination.ByDeviceId

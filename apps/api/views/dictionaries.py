@@ -20,7 +20,6 @@ def _make_viewset(
     @extend_schema(summary=f"List the {model._meta.db_table.replace('_', ' ')}", tags=["dictionaries"])
     class DictionaryViewSet(mixins.ListModelMixin, base.ViewSet):
         staff_permissions = permissions.OWN_ROLES_ONLY
-        queryset = model._default_manager.all()
         serializer_class = type(f"{model.__name__}Serializer", (serializers.ModelSerializer,), {"Meta": meta, **labels})
         filterset_fields = filter_by
 

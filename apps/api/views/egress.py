@@ -78,7 +78,6 @@ class PolicyViewSet(base.ViewSet, viewsets.ModelViewSet):
         test=["egress.change_policy"],
         replay=["egress.change_delivery"],
     )
-    queryset = Policy.objects.all()
     serializer_class = PolicySerializer
 
     def restrict(self, queryset: QuerySet) -> QuerySet:
@@ -115,7 +114,6 @@ class PolicyViewSet(base.ViewSet, viewsets.ModelViewSet):
 @base.summarise("a feed's deliveries")
 class DeliveryViewSet(mixins.ListModelMixin, base.ViewSet):
     staff_permissions = permissions.for_model("egress.delivery")
-    queryset = Delivery.objects.all()
     serializer_class = DeliverySerializer
     pagination_class = pagination.NewestFirst
     filterset_fields = ["status"]

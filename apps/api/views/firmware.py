@@ -82,7 +82,6 @@ class RolloutSerializer(serializers.ModelSerializer):
 @base.summarise("the rollouts (staff)")
 class RolloutViewSet(mixins.CreateModelMixin, mixins.RetrieveModelMixin, base.StaffViewSet):
     staff_permissions = permissions.for_model("fota.rollout", pause=CHANGE, resume=CHANGE, cancel=CHANGE)
-    queryset = Rollout.objects.all()
     pagination_class = pagination.NewestFirst
     serializer_class = RolloutSerializer
 
@@ -116,7 +115,6 @@ class TargetSerializer(serializers.ModelSerializer):
 @base.summarise("a rollout's devices (staff)")
 class TargetViewSet(base.StaffViewSet):
     staff_permissions = permissions.for_model("fota.target")
-    queryset = Target.objects.all()
     pagination_class = pagination.NewestFirst
     serializer_class = TargetSerializer
 

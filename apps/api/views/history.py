@@ -16,7 +16,7 @@ from rest_framework.response import Response
 from apps.accounts.models import User
 from apps.api import base, exports, pagination, permissions, ranges, summaries
 from apps.api.lookups import find_device
-from apps.api.subjects import SubjectView
+from apps.api.subjects import Subject, SubjectView
 from apps.api.variables import VariableField, VariablesField
 from apps.api.views.devices import PointSerializer
 from apps.devices import access
@@ -135,8 +135,7 @@ class HistoryViewSet(SubjectView, viewsets.ViewSet):
     )
     @action(detail=False)
     def series(self, request: Request, **path: object) -> Response:
-        subject = self.find_subject()
-        query = self.read_query(SeriesQuery, zone=subject.zone, get_spans=lambda: subject.spans)
+        subject, query = self._read_request(SeriesQuery)
         spans = history.clip(subject.spans, query["start"], query["end"])
 
         def fetch(count: int) -> list[dict[str, object]]:
@@ -148,8 +147,7 @@ class HistoryViewSet(SubjectView, viewsets.ViewSet):
     @extend_schema(summary="A variable's values as CSV", parameters=[SeriesExportQuery], responses=CSV)
     @action(detail=False, url_path="series.csv")
     def series_csv(self, request: Request, **path: object) -> StreamingHttpResponse:
-        subject = self.find_subject()
-        query = self.read_query(SeriesExportQuery, zone=subject.zone, get_spans=lambda: subject.spans)
+        subject, query = self._read_request(SeriesExportQuery)
         pages = exports.series(self._recheck_spans, query["variable"], query["start"], query["end"], subject.zone)
         header = ["time", "variable", "value"]
         return exports.stream(f"{subject.name}-series", header, pages, locale=query["locale"], user_id=self.user.pk)
@@ -162,9 +160,8 @@ class HistoryViewSet(SubjectView, viewsets.ViewSet):
     @action(detail=False)
     def windows(self, request: Request, **path: object) -> Response:
         """A `start` or `end` that is a date must be the first day of a period."""
-        subject = self.find_subject()
+        subject, query = self._read_request(WindowsQuery)
         zone = subject.zone
-        query = self.read_query(WindowsQuery, zone=zone, get_spans=lambda: subject.spans)
         limit = min(query["limit"], exports.WINDOWS_PER_PAGE)
         found, next_day = history.periods_of(
             subject.spans, query["period"], query["variable"], query["start"], query["end"], limit
@@ -187,14 +184,17 @@ class HistoryViewSet(SubjectView, viewsets.ViewSet):
     @extend_schema(summary="A variable's days, weeks or months as CSV", parameters=[WindowsExportQuery], responses=CSV)
     @action(detail=False, url_path="windows.csv")
     def windows_csv(self, request: Request, **path: object) -> StreamingHttpResponse:
-        subject = self.find_subject()
-        query = self.read_query(WindowsExportQuery, zone=subject.zone, get_spans=lambda: subject.spans)
+        subject, query = self._read_request(WindowsExportQuery)
         period = query["period"]
         pages = exports.windows(
             self._recheck_spans, period, query["variable"], query["start"], query["end"], subject.zone
         )
         header = ["start", "variable", *statistics.NAMES]
         return exports.stream(f"{subject.name}-{period}", header, pages, locale=query["locale"], user_id=self.user.pk)
+
+    def _read_request(self, query_class: type[ranges.RangeQuery]) -> tuple[Subject, dict[str, Any]]:
+        subject = self.find_subject()
+        return subject, self.read_query(query_class, zone=subject.zone, get_spans=lambda: subject.spans)
 
     def _recheck_spans(self) -> list[history.Span]:
         """Return what the caller may see now, which can be less than when the export began."""
@@ -209,8 +209,7 @@ class HistoryViewSet(SubjectView, viewsets.ViewSet):
     @action(detail=False)
     def chart(self, request: Request, **path: object) -> Response:
         """Each part of the range gives its lowest and highest value. The default is the last day."""
-        subject = self.find_subject()
-        query = self.read_query(ChartQuery, zone=subject.zone, get_spans=lambda: subject.spans)
+        subject, query = self._read_request(ChartQuery)
         end = query["end"] or timezone.now() + timedelta(seconds=1)
         start = query["start"] or end - timedelta(days=1)
         if start.timestamp() >= end.timestamp():

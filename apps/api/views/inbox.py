@@ -1,4 +1,3 @@
-from django.db import transaction
 from django.db.models import QuerySet
 from django.utils import timezone
 from django_filters import FilterSet
@@ -53,7 +52,6 @@ class InboxViewSet(mixins.ListModelMixin, base.ViewSet):
 
     @extend_schema(summary="Mark a message as read", request=None)
     @action(["post"], detail=True)
-    @transaction.atomic
     def read(self, request: Request, id: int) -> Response:
         composing.lock_recipients([self.user.pk])
         message = self.get_object()
@@ -83,9 +81,7 @@ class PushTokenSerializer(serializers.Serializer):
 
 
 @base.summarise("the phones that get my push messages")
-class PushTokenViewSet(mixins.DestroyModelMixin, base.ViewSet):
-    staff_permissions = permissions.OWN_ROLES_ONLY
-    permission_classes = [permissions.IsPerson]
+class PushTokenViewSet(mixins.DestroyModelMixin, base.PersonalView, base.ViewSet):
     queryset = PushToken.objects.all()
     serializer_class = PushTokenSerializer
 

@@ -43,7 +43,6 @@ class NoteFilter(FilterSet):
 @base.summarise("the notes on my devices and sites")
 class NoteViewSet(base.ViewSet, viewsets.ModelViewSet):
     staff_permissions = permissions.for_model("notes.note")
-    queryset = Note.objects.all()
     serializer_class = NoteSerializer
     pagination_class = pagination.NewestFirst
     filterset_class = NoteFilter

@@ -23,7 +23,6 @@ class ProjectViewSet(mixins.ListModelMixin, mixins.CreateModelMixin, base.ViewSe
     """Only staff create a project."""
 
     staff_permissions = permissions.for_model("accounts.project")
-    queryset = Project.objects.all()
     serializer_class = ProjectSerializer
 
     def create(self, request: Request, *args: object, **kwargs: object) -> Response:

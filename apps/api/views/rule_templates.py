@@ -1,4 +1,3 @@
-from django.db import transaction
 from django.utils.translation import gettext as _
 from drf_spectacular.utils import extend_schema
 from rest_framework import serializers
@@ -53,7 +52,6 @@ class UseTemplateView(base.View):
         request=FromTemplateSerializer,
         responses={201: rules.RuleGroupSerializer},
     )
-    @transaction.atomic
     def post(self, request: Request, name: str) -> Response:
         if name not in presets.TEMPLATES:
             raise NotFound(_("There is no such template."))

@@ -1,28 +1,32 @@
 from collections.abc import Callable
+from dataclasses import asdict
 from operator import attrgetter
 from typing import Any, TypeVar
 
 from django.core.exceptions import ValidationError
-from django.db import transaction
 from django.db.models import Count, Prefetch, Q, QuerySet
 from django.utils.translation import gettext as _
 from django_filters import CharFilter, FilterSet
+from drf_spectacular.utils import extend_schema
 from rest_framework import serializers, viewsets
+from rest_framework.decorators import action
 from rest_framework.exceptions import PermissionDenied
 from rest_framework.permissions import SAFE_METHODS
 from rest_framework.request import Request
+from rest_framework.response import Response
 
 from apps.accounts import audit, staff
 from apps.accounts.models import Project, User
 from apps.accounts.projects import projects_of
 from apps.actions.models import MAX_STEPS, Step
-from apps.api import base, fields, permissions
+from apps.api import base, fields, permissions, ranges
 from apps.api.authentication import user_of
+from apps.api.lookups import find_device, find_row
 from apps.api.views.commands import CommandField
 from apps.devices import access, ownership
 from apps.devices.models import Device, Station
 from apps.notifications.channels import BACKENDS
-from apps.rules import validation
+from apps.rules import backtest, validation
 from apps.rules.models import MAX_RULES, Rule, RuleGroup
 
 MAX_DEVICES = 10_000
@@ -159,7 +163,6 @@ class RuleGroupSerializer(serializers.ModelSerializer):
                 raise serializers.ValidationError(errors, "unknown_variable") from None
         return attrs
 
-    @transaction.atomic
     def save(self, **kwargs: object) -> RuleGroup:
         devices, rules, steps = (self.validated_data.pop(name, None) for name in ("devices", "rules", "actions"))
         group = super().save(**kwargs)
@@ -204,6 +207,26 @@ class RuleGroupFilter(FilterSet):
         return groups.filter(stations__device__in=access.devices_of(self.request.user).filter(pk=device_id.upper()))
 
 
+class BacktestQuery(serializers.Serializer):
+    device_id = fields.DeviceIdField()
+    start = ranges.MomentField(required=False)
+    end = ranges.MomentField(required=False)
+
+
+class BacktestEventSerializer(serializers.Serializer):
+    type = serializers.CharField()
+    time = serializers.DateTimeField()
+    rules = serializers.JSONField()
+
+
+class BacktestSerializer(serializers.Serializer):
+    start = serializers.DateTimeField()
+    end = serializers.DateTimeField()
+    packets = serializers.IntegerField()
+    events = BacktestEventSerializer(many=True)
+    truncated = serializers.BooleanField(help_text="There were over 1,000 events.")
+
+
 @base.summarise("the rule groups")
 class RuleGroupViewSet(base.ViewSet, viewsets.ModelViewSet):
     """In a change, `rules` and `actions` replace all that the group has. A deleted group's events stay."""
@@ -212,8 +235,8 @@ class RuleGroupViewSet(base.ViewSet, viewsets.ModelViewSet):
         "rules.rulegroup",
         create=["rules.add_rulegroup", *permissions.RULES_AND_STEPS],
         partial_update=["rules.change_rulegroup", *permissions.RULES_AND_STEPS],
+        backtest=["rules.view_rulegroup", permissions.VIEW_DEVICE],
     )
-    queryset = RuleGroup.objects.all()
     serializer_class = RuleGroupSerializer
     filterset_class = RuleGroupFilter
     locks_caller = True
@@ -234,3 +257,15 @@ class RuleGroupViewSet(base.ViewSet, viewsets.ModelViewSet):
 
     def perform_create(self, serializer: serializers.BaseSerializer) -> None:
         serializer.save(owner=self.user)
+
+    @extend_schema(
+        summary="See when a group would have fired", parameters=[BacktestQuery], responses=BacktestSerializer
+    )
+    @action(detail=True, is_heavy=True)
+    def backtest(self, request: Request, id: int) -> Response:
+        """It covers the last 30 days unless a range is given, and causes no action."""
+        group = find_row(self.user, groups_of(self.user), id)
+        query = self.read_query(BacktestQuery)
+        device = find_device(request, query["device_id"])
+        start, end = (ranges.to_datetime(query.get(name), device.zone) for name in ("start", "end"))
+        return Response(asdict(backtest.run(group, device, start, end, access.since(self.user, device))))

@@ -1,3 +1,5 @@
+"""Who has a device, since when, and with whom they share it."""
+
 from django.db.models import QuerySet
 from drf_spectacular.utils import extend_schema
 from rest_framework import mixins, serializers, viewsets
@@ -10,7 +12,7 @@ from apps.api.lookups import STAFF_ONLY, find_device, lock_device
 from apps.api.views.devices import DeviceDetailSerializer, reply_with_device
 from apps.core.models import LoggedEvent, Topic
 from apps.devices import access, installation_dates, invitations, ownership
-from apps.devices.models import Authority, Invitation, Site
+from apps.devices.models import Authority, Invitation, Ownership, Placement, Site
 from apps.handovers import devices as handovers
 from apps.handovers import people, swaps
 
@@ -36,7 +38,6 @@ class AuthorityViewSet(mixins.ListModelMixin, mixins.DestroyModelMixin, base.Vie
     """Its owner sees all, and others their own. When one ends, its protections and stop schedules pass to the owner."""
 
     staff_permissions = permissions.for_model("devices.authority")
-    queryset = Authority.objects.all()
     serializer_class = AuthoritySerializer
 
     def restrict(self, queryset: QuerySet) -> QuerySet:
@@ -76,7 +77,6 @@ class InvitationViewSet(mixins.ListModelMixin, mixins.DestroyModelMixin, base.Vi
     # Whoever sees a code can accept it, so no permission shows one.
     staff_permissions = permissions.for_model("devices.invitation", list=[], create=[])
     permission_classes = [permissions.IsPerson]
-    queryset = Invitation.objects.all()
     serializer_class = InvitationSerializer
 
     def restrict(self, queryset: QuerySet) -> QuerySet:
@@ -92,10 +92,7 @@ class InvitationViewSet(mixins.ListModelMixin, mixins.DestroyModelMixin, base.Vi
         return Response(InvitationSerializer(invitations.invite(device, by=self.user, **body)).data, 201)
 
 
-class AcceptInvitationView(base.View):
-    staff_permissions = permissions.OWN_ROLES_ONLY
-    permission_classes = [permissions.IsPerson]
-
+class AcceptInvitationView(base.PersonalView):
     @extend_schema(summary="Accept an invitation", request=CodeSerializer, responses={201: AuthoritySerializer})
     def post(self, request: Request) -> Response:
         authority = handovers.accept_invitation(self.read_body(CodeSerializer)["code"], self.user)
@@ -152,6 +149,56 @@ class HandoverViewSet(base.View, viewsets.ViewSet):
         new = find_device(request, self.read_body(ReplacementSerializer)["new_device_id"], STAFF_ONLY)
         swaps.swap(old, new)
         return reply_with_device(request, new)
+
+
+class SinceSerializer(serializers.Serializer):
+    since = ranges.MomentField()
+
+
+class OwnershipSerializer(serializers.ModelSerializer):
+    class Meta:
+        model = Ownership
+        fields = ["id", "owner", "start_time", "end_time"]
+
+
+class DevicePlacementSerializer(serializers.ModelSerializer):
+    class Meta:
+        model = Placement
+        fields = ["id", "site", "start_time", "end_time"]
+
+
+class DatesViewSet(mixins.ListModelMixin, base.ViewSet):
+    def restrict(self, queryset: QuerySet) -> QuerySet:
+        return queryset.filter(device=find_device(self.request, self.kwargs["device_id"], STAFF_ONLY))
+
+    @extend_schema(summary="Correct since when an owner or a site has had the device (staff)", request=SinceSerializer)
+    def partial_update(self, request: Request, device_id: str, id: int) -> Response:
+        row = self.get_object()
+        since = ranges.to_datetime(self.read_body(SinceSerializer)["since"], row.device.zone)
+        assert since
+        if isinstance(row, Ownership):
+            installation_dates.correct_ownership(row, since)
+        else:
+            installation_dates.correct_placement(row, since)
+        return Response(self.get_serializer(row).data)
+
+
+@base.summarise("a device's owners, past and present (staff)")
+class OwnershipViewSet(DatesViewSet):
+    staff_permissions = {
+        "list": [permissions.VIEW_DEVICE, "devices.view_ownership"],
+        "partial_update": [permissions.VIEW_DEVICE, "devices.change_ownership"],
+    }
+    serializer_class = OwnershipSerializer
+
+
+@base.summarise("a device's sites, past and present (staff)")
+class PlacementViewSet(DatesViewSet):
+    staff_permissions = {
+        "list": [permissions.VIEW_DEVICE, "devices.view_placement"],
+        "partial_update": [permissions.VIEW_DEVICE, "devices.change_placement"],
+    }
+    serializer_class = DevicePlacementSerializer
 
 
 class AuditSerializer(serializers.ModelSerializer):

@@ -43,7 +43,6 @@ class SiteSerializer(fields.ModelCleanSerializer):
 class SiteViewSet(base.ViewSet, viewsets.ModelViewSet):
     staff_permissions = permissions.for_model("devices.site")
     permission_classes = [permissions.IsPerson]
-    queryset = Site.objects.all()
     serializer_class = SiteSerializer
 
     def restrict(self, queryset: QuerySet) -> QuerySet:
@@ -94,5 +93,4 @@ class EquipmentSerializer(fields.ModelCleanSerializer):
 @base.summarise("a site's equipment")
 class EquipmentViewSet(SiteRowsViewSet):
     staff_permissions = permissions.for_model("devices.equipment")
-    queryset = Equipment.objects.all()
     serializer_class = EquipmentSerializer

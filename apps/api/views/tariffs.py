@@ -109,7 +109,6 @@ class TariffViewSet(base.ViewSet, viewsets.ModelViewSet):
     )
     permission_classes = [permissions.IsPerson]
     http_method_names = ["get", "head", "post", "put", "delete"]
-    queryset = models.Tariff.objects.all()
     serializer_class = TariffSerializer
 
     def restrict(self, queryset: QuerySet) -> QuerySet:
@@ -146,5 +145,4 @@ class ContractSerializer(serializers.ModelSerializer):
 @base.summarise("a site's contracts")
 class ContractViewSet(SiteRowsViewSet):
     staff_permissions = permissions.for_model("finance.contract")
-    queryset = models.Contract.objects.all()
     serializer_class = ContractSerializer
