@@ -34,7 +34,8 @@ def test_a_stage_fails_once_and_the_run_resumes_at_that_stage(live):
     with trap(live.sql, "synthesis_energy", f"NEW.device_id = '{device}'", times=1):
         live.send(packet(device, ago(0), AE_TOT=2))
         live.settle()
-    assert (runs(live, device), live.series(device, "AE_TOT")) == ([(1, 2, 1, "50.00", None)], [2])
+    assert runs(live, device) == [(1, 2, 1, "50.00", None)]
+    assert live.series(device, "AE_TOT") == [2]
     assert live.series(device, "AE_DELTA") == [2]
 
 
@@ -43,7 +44,8 @@ def test_a_packet_fails_for_good_while_others_finish_and_is_then_replayed(live):
     with trap(live.sql, "windows_1d", f"NEW.device_id = '{bad}'"):
         live.upload([packet(device, ago(0), AE_TOT=2) for device in (*good, bad)])
         live.settle()
-    assert (runs(live, bad), runs(live, *good)) == ([(3, 4, 4, "100.00", "window")], [CLEAN] * 20)
+    assert runs(live, bad) == [(3, 4, 4, "100.00", "window")]
+    assert runs(live, *good) == [CLEAN] * 20
 
     stack.run_python(live.stack.environment, "qapu_project.launcher", "replay", "--device", bad)
     live.settle()
@@ -61,7 +63,8 @@ def test_a_worker_is_killed_and_redis_wiped_in_mid_batch_and_every_packet_finish
     assert runs(live, *devices) == [CLEAN] * 300
     for device in devices:
         days = live.api(f"/v1/devices/{device}/windows?variable=AE_DELTA")["results"]
-        assert (sum(day["sum"] for day in days), live.series(device, "AE_DELTA")) == (15, [1] * 15)
+        assert sum(day["sum"] for day in days) == 15
+        assert live.series(device, "AE_DELTA") == [1] * 15
 
 
 @pytest.mark.slow
@@ -88,18 +91,25 @@ def test_a_crash_of_postgresql_in_mid_stage_uses_up_no_attempt(live):
         kill(live, "postgres")
         wait_for(lambda: request(f"{live.url}/healthz")[0] == 200)
         live.settle()
-    assert (runs(live, device), live.series(device, "AE_DELTA")) == ([CLEAN], [1])
+    assert runs(live, device) == [CLEAN]
+    assert live.series(device, "AE_DELTA") == [1]
 
 
 @pytest.mark.parametrize("fault", ["stopped", "frozen"])
 def test_without_redis_a_packet_gets_its_200_and_finishes_later(live, fault):
     device, supervisor = new_id(), live.stack.supervisor
     pid = supervisor.pid("redis")
-    supervisor.stop("redis") if fault == "stopped" else os.kill(pid, signal.SIGSTOP)
+    if fault == "stopped":
+        supervisor.stop("redis")
+    else:
+        os.kill(pid, signal.SIGSTOP)
     try:
         live.send(packet(device, ago(0), AE_TOT=1))
     finally:
-        supervisor.start("redis") if fault == "stopped" else os.kill(pid, signal.SIGCONT)
+        if fault == "stopped":
+            supervisor.start("redis")
+        else:
+            os.kill(pid, signal.SIGCONT)
     live.settle()
     assert runs(live, device) == [CLEAN]
     assert live.sql(
@@ -217,7 +227,8 @@ def test_an_export_is_streamed(live):
     live.send(packet(device, "2026-01-05T10:00:00Z", AT=1.5))
     live.settle()
     status, content = live.ask(f"/v1/devices/{device}/series.csv?variable=AT")
-    assert (status, content) == (200, b"time,variable,value\r\n2026-01-05T13:00:00+03:00,AT,1.5\r\n")
+    assert status == 200
+    assert content == b"time,variable,value\r\n2026-01-05T13:00:00+03:00,AT,1.5\r\n"
 
 
 def test_a_killed_web_server_is_restarted_and_leaves_no_worker_behind(live):
@@ -254,4 +265,5 @@ def test_another_machines_web_server_uses_the_servers_in_its_urls_and_its_own_ti
         assert request(f"{other.web.url}/", "POST", packet(device, ago(1), AT=7))[0] == 200
         assert not home.has_database
     live.settle()
-    assert (live.series(device, "AT"), live.api(f"/v1/devices/{device}")["time_zone"]) == ([7], "Asia/Tokyo")
+    assert live.series(device, "AT") == [7]
+    assert live.api(f"/v1/devices/{device}")["time_zone"] == "Asia/Tokyo"

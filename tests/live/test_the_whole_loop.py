@@ -70,7 +70,8 @@ def test_over_voltage_stops_the_pump_and_notifies_its_owner_once_with_a_kill_at(
         assert scene.owner.ask(f"{scene.path}/commands", {"command": "start"})[1]["code"] == "LOCKED_OUT"
         set_fault("over_voltage", is_present=False)
         wait_for(lambda: scene.mails()[-1]["Subject"].startswith("Ended"))
-        assert (scene.inbox(), scene.player.received) == ([("alarm", 1), ("reset", 1)], [257])
+        assert scene.inbox() == [("alarm", 1), ("reset", 1)]
+        assert scene.player.received == [257]
         assert len({mail["Message-ID"] for mail in scene.mails()}) == 2
         assert len(scene.mails()) == (3 if victim == "mail" else 2)
 

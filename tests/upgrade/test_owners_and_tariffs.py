@@ -44,7 +44,8 @@ def test_past_owners_come_from_events_and_placements_and_their_time_stays_closed
     assert Ownership.objects.exclude(end_time=None).count() == 3
     for device_id, people, last_change in ((twice, [2, 3, 4], RESOLD), (unlogged, [2, 3], SOLD)):
         owned = list(Ownership.objects.filter(device=device_id))
-        assert ([each.owner_id for each in owned], owned[-2].end_time) == (people, last_change)
+        assert [each.owner_id for each in owned] == people
+        assert owned[-2].end_time == last_change
         with pytest.raises(ValidationError, match="former owner's time"):
             installation_dates.correct_ownership(owned[-1], last_change - timedelta(seconds=1))
         installation_dates.correct_ownership(owned[0], datetime(2025, 1, 1, tzinfo=UTC))

@@ -39,7 +39,8 @@ def test_every_stored_stream_replays_to_its_values(release, released_db):
     for row in CounterReading.objects.order_by("device_time"):
         state = states.get((row.device_id, row.energy), State())
         booking = phase_counters.step(state, row.device_time.timestamp(), row.parts, row.scales, row.max_rate)
-        assert (booking.amount, booking.state) == (row.amount, msgspec.msgpack.decode(row.state, type=State))
+        assert booking.amount == row.amount
+        assert booking.state == msgspec.msgpack.decode(row.state, type=State)
         states[row.device_id, row.energy] = booking.state
 
 
@@ -55,4 +56,5 @@ def test_a_counter_goes_on_from_a_released_reading():
     first = phase_counters.step(State(), 0, [10, 10, 10], [1, 1, 1], None)
     second = phase_counters.step(first.state, 600, [210, 210, 210], [1, 1, 1], None)
     third = phase_counters.step(second.state, 1200, [211, 212, 213], [1, 1, 1], 1000)
-    assert (second.amount, third.amount) == (600, 6)
+    assert second.amount == 600
+    assert third.amount == 6

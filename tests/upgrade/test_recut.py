@@ -67,7 +67,8 @@ def test_windows_are_rebuilt_with_valid_ledgers_and_unknown_to_partners(release,
     Device.objects.update(project=Policy.objects.get().project)
     everyone, deliveries = list(Device.objects.values_list("pk", flat=True)), Delivery.objects.count()
     before = {device_id: sums(device_id, "1d") for device_id in (importer, counter)}
-    assert (problems(everyone), recutting.progress().days_done) == (set(), 0)
+    assert problems(everyone) == set()
+    assert recutting.progress().days_done == 0
 
     # Each tick takes one step for each device.
     monkeypatch.setattr(ticks, "process_due", lambda _, due, step, seconds: [step(each) for each in due])
@@ -77,8 +78,12 @@ def test_windows_are_rebuilt_with_valid_ledgers_and_unknown_to_partners(release,
         recutting.advance()
         assert problems([counter]) == set()
     recutting.advance()
-    assert (percents == sorted(percents), len(set(percents)) > 5, Recut.objects.count()) == (True, True, 0)
-    assert (problems(everyone), windows.count_due(timezone.now()), Delivery.objects.count()) == (set(), 0, deliveries)
+    assert percents == sorted(percents)
+    assert len(set(percents)) > 5
+    assert Recut.objects.count() == 0
+    assert problems(everyone) == set()
+    assert windows.count_due(timezone.now()) == 0
+    assert Delivery.objects.count() == deliveries
 
     # The counter rose by 6 kWh an hour, also through its silence from February to June.
     after = sums(counter, "1d")

@@ -95,7 +95,8 @@ def test_a_devices_token_and_a_projects_key_still_work(release, upgraded):
 def test_an_old_lock_out_still_refuses_a_start(release, upgraded, name):
     path = f"/v1/devices/{release.pumps[name]['id']}/commands"
     status, reply = upgraded.people["owner"].ask(path, {"command": "start"})
-    assert (status, reply["code"]) == (409, "LOCKED_OUT")
+    assert status == 409
+    assert reply["code"] == "LOCKED_OUT"
 
 
 @pytest.mark.parametrize("name", ["waiting_stop", "timed_run", "replaced_stop", "stop_schedule"])
