@@ -3,6 +3,7 @@
 import os
 import secrets
 import tempfile
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import quote
@@ -37,10 +38,8 @@ class Home:
                 draft.write(secrets.token_urlsafe(40))
                 draft.flush()
                 os.fsync(draft.fileno())
-                try:
+                with suppress(FileExistsError):  # Another process may have created it first.
                     os.link(draft.name, file)
-                except FileExistsError:
-                    return file.read_text().strip()  # Another process created it first.
         return file.read_text().strip()
 
     @property

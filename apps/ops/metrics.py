@@ -29,10 +29,6 @@ def scrape(request: HttpRequest) -> HttpResponse:
     return HttpResponse(generate_latest(Collector()), CONTENT_TYPE_LATEST)
 
 
-def _gauge(name: str, meaning: str, value: float) -> Metric:
-    return Gauge(f"qapu_{name}", meaning, value)
-
-
 def _family(kind: type[Counter | Gauge], name: str, meaning: str, values: Mapping[str, float], *labels: str) -> Metric:
     """Each key of `values` holds the labels' values with spaces between them, as Redis stores a tally."""
     family = kind(f"qapu_{name}", meaning, labels=labels)
@@ -45,9 +41,9 @@ class Collector:
     def collect(self) -> Iterator[Metric]:
         now = timezone.now()
         lag = health.lag(now).total_seconds()
-        yield _gauge("pipeline_lag_seconds", "The age of the oldest unfinished packet.", lag)
-        yield _gauge("pipeline_pending", "Accepted work that is unfinished.", backlog.pending(now))
-        yield _gauge("packets_failed", "Packets that await a replay.", backlog.parked().count())
+        yield Gauge("qapu_pipeline_lag_seconds", "The age of the oldest unfinished packet.", lag)
+        yield Gauge("qapu_pipeline_pending", "Accepted work that is unfinished.", backlog.pending(now))
+        yield Gauge("qapu_packets_failed", "Packets that await a replay.", backlog.parked().count())
         yield Counter("qapu_packets_completed", "Packets that passed every stage.", runs.completed_count())
         times = Gauge("qapu_stage_seconds", "A stage's time, over recent runs.", labels=["stage", "quantile"])
         for stage, timing in health.stage_times(now).items():
@@ -57,14 +53,14 @@ class Collector:
         yield _family(Counter, "refusals", "Refused packets.", redis_link.tallies("refusals"), "code")
         yield _family(Counter, "deliveries", "The outbox's attempts.", redis_link.tallies("jobs"), "service", "result")
         depths = redis_link.attempt(lambda redis: {name: redis.llen(name) for name in settings.CELERY_TASK_QUEUES})
-        yield _gauge("redis_up", "Whether Redis answers.", depths is not None)
+        yield Gauge("qapu_redis_up", "Whether Redis answers.", depths is not None)
         yield _family(Gauge, "queue_depth", "Messages in a Celery queue.", depths or {}, "queue")
         waiting = dict(OutboxMessage.objects.values_list("service").annotate(Count("id")))
         yield _family(Gauge, "outbox_waiting", "Jobs in the outbox.", waiting, "service")
         yield _family(Gauge, "dead_letters", "Work that failed for good.", health.dead_letters(), "queue")
-        yield _gauge("commands_queued", "Commands that wait.", Command.objects.filter(status=Status.QUEUED).count())
+        yield Gauge("qapu_commands_queued", "Commands that wait.", Command.objects.filter(status=Status.QUEUED).count())
         states = dict(Connectivity.objects.values_list("state").annotate(Count("id")))
         yield _family(Gauge, "connections", "SIMs and MQTT sessions.", states, "state")
-        yield _gauge("disk_free_ratio", "The free share of the home's disk.", health.free_share())
+        yield Gauge("qapu_disk_free_ratio", "The free share of the home's disk.", health.free_share())
         tick = health.last_tick()
-        yield _gauge("last_tick_timestamp_seconds", "When a tick last ran.", tick.timestamp() if tick else 0)
+        yield Gauge("qapu_last_tick_timestamp_seconds", "When a tick last ran.", tick.timestamp() if tick else 0)

@@ -10,7 +10,7 @@ import tarfile
 import tempfile
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
@@ -47,7 +47,10 @@ def back_up(options: list[str]) -> None:
     with tempfile.TemporaryDirectory(dir=file.parent) as folder:
         dump = Path(folder, DUMP)
         draft = Path(folder, "draft")
-        with _database(home):
+        with ExitStack() as cleanup:
+            if not servers.database_is_ready(home):
+                cleanup.enter_context(lock_home(home))
+                cleanup.enter_context(_started(home))
             _run(home, "pg_dump", "--format=custom", f"--file={dump}")
         version = servers.postgres_version(home)
         Path(folder, VERSION).write_text(f"{version}\n")
@@ -130,15 +133,6 @@ def _version_that_reads(made_by: int, home: Home) -> int:
         return programs.major_version(software, programs.find(software, home))
     except LaunchError as error:
         raise LaunchError(f"PostgreSQL {made_by} made this backup; {error}") from None
-
-
-@contextmanager
-def _database(home: Home) -> Iterator[None]:
-    if servers.database_is_ready(home):
-        yield
-    else:
-        with lock_home(home), _started(home):
-            yield
 
 
 @contextmanager

@@ -40,11 +40,6 @@ usage: qapu COMMAND [options]
 PARALLEL = ["-n", "auto", "--dist", "loadgroup", "--no-loadscope-reorder"]
 
 
-def main() -> None:
-    with errors_in_one_line():
-        run(sys.argv[1:])
-
-
 @contextmanager
 def errors_in_one_line() -> Iterator[None]:
     try:
@@ -57,8 +52,9 @@ def errors_in_one_line() -> Iterator[None]:
         sys.exit(130)
 
 
-def run(arguments: list[str]) -> None:
-    match arguments:
+@errors_in_one_line()
+def main() -> None:
+    match sys.argv[1:]:
         case [] | ["-h" | "--help"]:
             print(USAGE)
         case ["up", *options]:
@@ -78,7 +74,7 @@ def run(arguments: list[str]) -> None:
                 raise LaunchError("the tests are not installed; run `./qapu test` in a clone.")
             os.chdir(ROOT)
             os.execv(sys.executable, [sys.executable, "-m", "pytest", *PARALLEL, *options])
-        case _:
+        case arguments:
             manage(arguments)
 
 

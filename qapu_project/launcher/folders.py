@@ -18,9 +18,7 @@ LONGEST_SOCKET_FOLDER = 70  # A socket's whole path must fit in about 100 bytes.
 
 
 def postgres_account() -> pwd.struct_passwd:
-    """PostgreSQL runs as this user, unless that is root, whom PostgreSQL refuses."""
-    if os.geteuid() != 0:
-        return pwd.getpwuid(os.geteuid())
+    """PostgreSQL refuses to run as root, so under root it runs as this user."""
     with suppress(KeyError):
         return pwd.getpwnam("postgres")
     return pwd.getpwnam("nobody")

@@ -5,7 +5,7 @@ import secrets
 import socket
 import time
 from collections.abc import Mapping
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from ipaddress import ip_address
 from urllib.parse import urlsplit
@@ -22,13 +22,11 @@ class Listener:
     @classmethod
     def configured(cls, environment: Mapping[str, str], setting: str, default: str = "") -> "Listener":
         text = environment.get(setting) or default
-        try:
+        with suppress(ValueError):
             parts = urlsplit(f"//{text}")
             if parts.port:
                 host = parts.hostname or "localhost"
                 return cls(setting, "127.0.0.1" if host == "localhost" else host, parts.port)
-        except ValueError:
-            pass
         raise LaunchError(f"{setting}={text} is not an address and a port, such as 127.0.0.1:8000.")
 
     @property
@@ -64,13 +62,10 @@ class Listener:
 
     def answers(self, path: str) -> bool:
         connection = http.client.HTTPConnection(self.local_host, self.port, timeout=5)
-        try:
+        with suppress(OSError, http.client.HTTPException), closing(connection):
             connection.request("GET", path)
             return connection.getresponse().status == 200
-        except (OSError, http.client.HTTPException):
-            return False
-        finally:
-            connection.close()
+        return False
 
 
 def check_command_source(environment: Mapping[str, str]) -> None:

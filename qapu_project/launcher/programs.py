@@ -2,13 +2,14 @@
 
 import asyncio
 import fcntl
+import itertools
 import os
 import re
 import shlex
 import shutil
 import subprocess
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -148,23 +149,18 @@ def _on_the_machine(software: Software) -> list[Path]:
 
 
 def _first_suitable(software: Software, folders: list[Path], version: int | None) -> Path | None:
-    for executable in _executables(software, folders):
-        major = major_version(software, executable)
-        if major == version or (version is None and major >= software.oldest_version):
-            return executable
+    for folder, name in itertools.product(folders, software.executables):
+        executable = folder.absolute() / name
+        if shutil.which(executable) and (software.title != POSTGRES.title or postgres_can_reach(executable)):
+            major = major_version(software, executable)
+            if major == version or (version is None and major >= software.oldest_version):
+                return executable
     return None
 
 
 def major_version(software: Software, executable: Path) -> int:
     printed = subprocess.run([executable, software.version_option], capture_output=True, text=True).stdout
     return int(number[0]) if (number := re.search(r"\d+", printed)) else 0
-
-
-def _executables(software: Software, folders: list[Path]) -> Iterator[Path]:
-    for folder in folders:
-        for name in software.executables:
-            if shutil.which(folder / name) and (software.title != POSTGRES.title or postgres_can_reach(folder / name)):
-                yield folder.absolute() / name
 
 
 async def _install_from_conda(spec: str, prefix: Path) -> None:

@@ -82,7 +82,13 @@ def _processes(listeners: dict[str, Listener], environment: dict[str, str], *, d
     yield _web("web", "application", listeners["web"])
     if "device-door" in listeners:
         yield _web("device-door", "devices", listeners["device-door"])
-    yield from _workers()
+    # With at least three processes, two backlogs leave one free. When the cores are short, the lower priority lets
+    # packets come in first, so that they reach the pipeline in larger and cheaper batches.
+    yield _worker("pipeline", queues.PIPELINE, "prefork", size=min(max(CORES, 3), 4), niceness=5)
+    yield _worker("ticks", queues.TICKS, "prefork", size=2)
+    # An alarm's messages cost far more than its stop, and must leave the cores to the stops of other pumps.
+    yield _worker("decisions", queues.DECISIONS, "threads", size=sum(queues.DECISIONS.values()), niceness=15)
+    yield _worker("deliveries", queues.DELIVERIES, "threads", size=sum(queues.DELIVERIES.values()))
     yield Process("sender", [*QAPU, "send_commands"])
     yield Process("beat", [*CELERY, "beat"])
     yield _flower(listeners["flower"])
@@ -104,16 +110,6 @@ def run_python(environment: dict[str, str], module: str, *arguments: str) -> Non
     """Run a module in a process of its own, since Django's settings are fixed once it has read them."""
     if status := subprocess.run([sys.executable, "-m", module, *arguments], env=environment, cwd=ROOT).returncode:
         sys.exit(status)  # The process has printed the reason.
-
-
-def _workers() -> Iterator[Process]:
-    # With at least three processes, two backlogs leave one free. When the cores are short, the lower priority lets
-    # packets come in first, so that they reach the pipeline in larger and cheaper batches.
-    yield _worker("pipeline", queues.PIPELINE, "prefork", size=min(max(CORES, 3), 4), niceness=5)
-    yield _worker("ticks", queues.TICKS, "prefork", size=2)
-    # An alarm's messages cost far more than its stop, and must leave the cores to the stops of other pumps.
-    yield _worker("decisions", queues.DECISIONS, "threads", size=sum(queues.DECISIONS.values()), niceness=15)
-    yield _worker("deliveries", queues.DELIVERIES, "threads", size=sum(queues.DELIVERIES.values()))
 
 
 def _worker(name: str, served: Iterable[str], pool: str, *, size: int, niceness: int = 0) -> Process:

@@ -1,11 +1,17 @@
 """The demo: a small farm with a month of history, rules, schedules, a partner and a firmware rollout."""
 
+import asyncio
+import re
 from collections.abc import Callable, Coroutine, Iterator
+from contextlib import closing, suppress
 from datetime import date, time, timedelta
+from urllib.parse import urlsplit
 
 from django.conf import settings
 from django.db import transaction
 from django.utils import timezone
+from paho.mqtt import client as paho
+from paho.mqtt.enums import CallbackAPIVersion
 
 from apps.accounts.models import Project, User
 from apps.actions.models import Step
@@ -21,12 +27,13 @@ from apps.fota.models import Image, Rollout
 from apps.ingest import intake
 from apps.ingest.admission import Sender
 from apps.ingest.receipt import Receipt
-from apps.ops.simulator import firmware, fleet, integrations, physics
+from apps.ops.simulator import firmware, fleet, physics
 from apps.ops.simulator.fleet import Episode
 from apps.rules import presets
 
 PUMPS, STATIONS, DAYS = 4, 2, 30
 PROJECT = "Demo farm"
+PARTNER = "127.77.255.1"  # It receives the demo's webhooks.
 EPISODES = [Episode("over_voltage", 1, 25, 55), Episode("frost", PUMPS + 1, 70, 300)]
 PAST_FAULTS = {3: "over_voltage", 9: "frost", 12: "lost_phase", 20: "dry_running"}  # by days ago, for an hour at night
 
@@ -43,9 +50,9 @@ def models() -> list[physics.WeatherStat]:
 def prepare(log: Callable[[str], object]) -> None:
     simulated = models()
     devices = fleet.register(simulated)
-    partner_url = f"http://{integrations.PARTNER}:{settings.QAPU_DEVICE_PORT}/qapu"  # The port is new at each start.
+    partner_url = f"http://{PARTNER}:{settings.QAPU_DEVICE_PORT}/qapu"  # The port is new at each start.
     if Project.objects.filter(name=PROJECT).exists():
-        feeds = Policy.objects.filter(target_url__contains=integrations.PARTNER)
+        feeds = Policy.objects.filter(target_url__contains=PARTNER)
         feeds.update(target_url=partner_url, resume_time=None)
         return
     log("Making the demo's fleet, with a month of history ...")
@@ -69,10 +76,40 @@ def prepare(log: Callable[[str], object]) -> None:
 
 def run_integrations(port: int, log: Callable[[str], object]) -> list[Coroutine[None, None, None]]:
     """Return coroutines for the partner and, if there is a broker, for a weather station that sends by MQTT."""
-    playing = [integrations.run_partner(port, log)]
+    playing = [_run_partner(port, log)]
     if settings.QAPU_MQTT_URL and Device.objects.filter(pk=(station := _mqtt_station()).device_id).exists():
-        playing.append(integrations.run_mqtt_station(station))
+        playing.append(_run_mqtt_station(station))
     return playing
+
+
+async def _run_partner(port: int, log: Callable[[str], object]) -> None:
+    async def receive(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        with suppress(OSError, EOFError, asyncio.LimitOverrunError), closing(writer):
+            length = re.search(rb"(?i)content-length: (\d{1,6})", await reader.readuntil(b"\r\n\r\n"))
+            body = await reader.readexactly(int(length[1]) if length else 0)
+            log(f"the partner received {body[:200]!r}")
+            writer.write(b"HTTP/1.1 204 No Content\r\n\r\n")
+
+    await (await asyncio.start_server(receive, PARTNER, port)).serve_forever()
+
+
+async def _run_mqtt_station(station: physics.WeatherStat) -> None:
+    url = urlsplit(settings.QAPU_MQTT_URL)
+    topic = f"qapu/{station.device_id}"
+    client = paho.Client(CallbackAPIVersion.VERSION2, station.device_id)
+    client.username_pw_set(url.username, url.password)
+    client.will_set(f"{topic}/status", "offline", qos=1, retain=True)
+
+    @client.connect_callback()
+    def publish_online(*_: object) -> None:
+        client.publish(f"{topic}/status", "online", qos=1, retain=True)
+
+    client.connect_async("127.0.0.1", url.port or 1883)
+    client.loop_start()
+    while True:
+        await asyncio.sleep(15)
+        client.publish(f"{topic}/up", station.encode(station.read_content(timezone.localtime(), "Timed")), qos=1)
+        station.amounts.clear()
 
 
 def _mqtt_station() -> physics.WeatherStat:

@@ -88,11 +88,7 @@ async def play(
             if episode.ends:
                 loop.call_later(episode.ends, partial(player.set_fault, episode.fault, is_present=False))
 
-    async def start(player: Player, delay: float) -> None:
-        await asyncio.sleep(delay)
-        await player.play()
-
-    tasks = [asyncio.create_task(start(player, index / 100)) for index, player in enumerate(players)]
+    tasks = [asyncio.create_task(player.play(delay=index / 100)) for index, player in enumerate(players)]
     tasks += map(asyncio.create_task, others)
     ended, _ = await asyncio.wait(tasks, timeout=seconds, return_when=asyncio.FIRST_EXCEPTION)
     for task in ended:

@@ -6,7 +6,7 @@ import re
 import socket
 import time
 from collections.abc import Callable
-from contextlib import closing, suppress
+from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass, field
 from datetime import datetime
 from zoneinfo import ZoneInfo
@@ -54,26 +54,24 @@ class Player:
         self.log(f"{self.device.device_id} {name} {'begins' if is_present else 'ends'}")
         self._due_reports.put_nowait("Interrupt")
 
-    async def play(self) -> None:
+    async def play(self, delay: float = 0) -> None:
+        await asyncio.sleep(delay)
         command = "Online"
-        reported = 0.0
-        try:
-            while True:
-                # A modem needs over a second for a packet, so no two have the same time.
-                await asyncio.sleep(reported + 1 - time.monotonic())
-                reported = time.monotonic()
-                self._stop_listening()  # A modem cannot send and listen at once.
-                if "silent" not in self.device.faults:
-                    await self._report(command)
+        while True:
+            reported = time.monotonic()
+            if "silent" not in self.device.faults:
+                await self._report(command)
+            with ExitStack() as listening:  # A modem cannot send and listen at once.
                 if isinstance(self.device, Pump) and not self.device.faults & {"silent", "unreachable"}:
                     self._server = await asyncio.start_server(self._answer, sock=self._listener())
+                    listening.callback(self._server.close)
                 pause = self.interval if self.device.is_running else 3 * self.interval
                 try:
                     command = await asyncio.wait_for(self._due_reports.get(), pause)
                 except TimeoutError:
                     command = "Timed"
-        finally:
-            self._stop_listening()
+                # A modem needs over a second for a packet, so no two have the same time.
+                await asyncio.sleep(reported + 1 - time.monotonic())
 
     def _listener(self) -> socket.socket:
         listener = socket.socket()
@@ -82,11 +80,6 @@ class Player:
             firewall.guard(listener)
         listener.bind((self.address, self.port))
         return listener
-
-    def _stop_listening(self) -> None:
-        if self._server:
-            self._server.close()
-            self._server = None
 
     async def _report(self, command: str) -> None:
         content = self.device.read_content(datetime.now(self.zone), command)
