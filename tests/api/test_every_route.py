@@ -3,6 +3,7 @@
 import os
 import re
 
+import pytest
 import schemathesis
 from django.apps import apps
 from django.core import signals
@@ -151,6 +152,7 @@ def test_every_route_as_owner_operator_viewer_outsider_and_anonymous(farm):
     assert wrong == []
 
 
+@pytest.mark.slow
 def test_schemathesis_finds_no_500_and_no_reply_that_departs_from_the_schema(qapu, farm, admin_user, monkeypatch):
     for signal in (signals.request_started, signals.request_finished):  # they would close the test's connection
         monkeypatch.setattr(signal, "receivers", [r for r in signal.receivers if r[1]() is not close_old_connections])

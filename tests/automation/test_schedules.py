@@ -87,7 +87,7 @@ def test_a_start_is_run_four_minutes_late_and_missed_eight_hours_late(field, pum
     assert "2026-07-15 13:00" in pump.owner.inbox()[-1]["body"]
 
 
-@pytest.mark.parametrize("cron", ["0 13 * * *", "0 13 * * 2", "*/5 * * * *"])
+@pytest.mark.parametrize("cron", ["0 13 * * *", "0 13 * * 2", pytest.param("*/5 * * * *", marks=pytest.mark.slow)])
 def test_a_late_stop_is_sent_once_however_long_qapu_was_off(field, pump, cron):
     pump.schedule("stop", kind="cron", cron=cron)
     field.qapu.wait(minutes=183 * 1440 + 8 * 60 + 2)

@@ -15,7 +15,7 @@ def count_rows(cursor):
     return {table: cursor.execute(f'SELECT count(*) FROM "{table}"').fetchone()[0] for table in tables}
 
 
-def test_no_table_that_remains_loses_a_row(release, released_db):
+def test_no_table_loses_a_row_but_the_ticks_whose_task_is_gone(release, released_db):
     device_id = release.pumps["tripped"]["id"]
     released_db.execute("UPDATE devices SET name = 'Renamed' WHERE device_id = %s", [device_id])
     before = count_rows(released_db)
@@ -26,6 +26,7 @@ def test_no_table_that_remains_loses_a_row(release, released_db):
     after = count_rows(released_db)
     assert [table for table in before if table in after and after[table] < before[table]] == []
     assert Device.objects.get(pk=device_id).name == "Renamed"
+    assert set(PeriodicTask.objects.values_list("name", flat=True)) <= settings.CELERY_BEAT_SCHEDULE.keys()
 
 
 def test_the_dictionary_gets_its_units_and_keeps_the_operators_own(release, released_db):
@@ -37,11 +38,6 @@ def test_the_dictionary_gets_its_units_and_keeps_the_operators_own(release, rele
     units = dict(released_db.execute("SELECT name, unit FROM variables WHERE name = ANY(%s)", [names]).fetchall())
     assert [units[name] for name in names] == ["-dBm", "mAh", "Ah", "s", "W"]
     assert "66 is -66 dBm" in released_db.execute("SELECT meaning FROM variables WHERE name = 'RSSI'").fetchone()[0]
-
-
-def test_no_tick_is_left_whose_task_is_gone(release, released_db):
-    call_command("migrate", verbosity=0)
-    assert set(PeriodicTask.objects.values_list("name", flat=True)) <= settings.CELERY_BEAT_SCHEDULE.keys()
 
 
 # Every name that release 0.1.0 could store. Those of handovers are done or renamed by `handovers/0001`.

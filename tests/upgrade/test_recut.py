@@ -55,6 +55,7 @@ def problems(device_ids):
     return {verifying.verify(device_id, lambda _: ()).problem for device_id in device_ids} - {None}
 
 
+@pytest.mark.slow
 def test_windows_are_rebuilt_with_valid_ledgers_and_unknown_to_partners(release, released_db, monkeypatch):
     importer, counter = (release.pumps[name]["id"] for name in ("tripped", "serviced"))
     take_for_imported(released_db, importer)

@@ -190,6 +190,7 @@ def test_a_counter_never_books_less_than_nothing_or_more_than_is_possible(readin
         assert 0 <= (booking.amount or 0) <= 20 * number + 1e-9
 
 
+@pytest.mark.slow
 def test_any_order_batching_and_repetition_give_the_same_amounts(qapu):
     times = st.sampled_from([-3000, -730, -720, -300, -60, -20, -10, 0]).map(minutes)
     payloads = st.fixed_dictionaries(
