@@ -1,0 +1,39 @@
+"""The names by which people appear to each other. Only those who share a device or a project see them."""
+
+import re
+from collections.abc import Iterable
+
+from django.db.models import Q
+from django.utils.translation import gettext as _
+
+from apps.accounts import staff
+from apps.accounts.models import SYSTEM_ID, Membership, User
+from apps.devices.models import Authority
+
+ADDRESS = re.compile(r"@|^\+?[\d.-]{7,}$")  # a username that is an e-mail address or a phone number
+
+
+def names_for(viewer: User, user_ids: Iterable[int | None]) -> dict[int, str]:
+    """The names that the viewer may see, by user id, in at most one query."""
+    wanted = {user_id for user_id in user_ids if user_id is not None}
+    names = {SYSTEM_ID: "Qapu", viewer.pk: name_of(viewer)}
+    if others := wanted - names.keys():
+        people = User.objects.filter(pk__in=others).only("first_name", "last_name", "username")
+        if not staff.has_view_permission(viewer, User):
+            people = people.filter(_shares_with(viewer))
+        names |= {person.pk: name_of(person) for person in people}
+    return {user_id: name for user_id, name in names.items() if user_id in wanted}
+
+
+def name_of(person: User) -> str:
+    if name := person.get_full_name():
+        return name
+    return _("User {}").format(person.pk) if ADDRESS.search(person.username) else person.username
+
+
+def _shares_with(viewer: User) -> Q:
+    own = Authority.objects.filter(user=viewer)
+    projects = Membership.objects.filter(user=viewer).values("project")
+    holders = Authority.objects.filter(Q(device__in=own.values("device")) | Q(device__project__in=projects))
+    members = Membership.objects.filter(Q(project__in=projects) | Q(project__in=own.values("device__project")))
+    return Q(pk__in=holders.values("user")) | Q(pk__in=members.values("user"))
