@@ -22,6 +22,7 @@ from tests.support.driver import Qapu
 from tests.support.field import Field
 from tests.support.packets import NOW
 from tests.support.parties import Mailbox, Web
+from tests.support.providers import Netgsm
 
 REDIS_PORT = (urlsplit(django_settings.REDIS_URL).port or 6379) if os.environ.get("REDIS_URL") else None
 
@@ -135,6 +136,15 @@ def web(settings):
     """A web server that records what it is sent."""
     settings.QAPU_OUTBOUND_NETWORKS = [ip_network("127.0.0.1/32")]
     with Web() as opened:
+        yield opened
+
+
+@pytest.fixture
+def netgsm(settings):
+    """The SMS provider. Its `texts` are the numbers and texts that it has accepted."""
+    settings.QAPU_OUTBOUND_NETWORKS = [ip_network("127.0.0.1/32")]
+    with Netgsm() as opened:
+        settings.QAPU_SMS_URL = opened.setting
         yield opened
 
 

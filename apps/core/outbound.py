@@ -11,6 +11,7 @@ import threading
 import time
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, closing, suppress
+from dataclasses import dataclass
 from datetime import timedelta
 from functools import cache
 from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
@@ -24,7 +25,8 @@ from django.utils.module_loading import import_string
 from apps.core.envelope import Fault, printable
 
 TIMEOUT_SECONDS = 10
-REPLY_BYTES = 500
+EXCERPT_BYTES = 500
+REPLY_BYTES = 65_536
 LONGEST_WAIT_SECONDS = 86400
 HOST = re.compile(rb"([\w-]{1,63}\.)*[\w-]{1,63}\.?|[0-9a-fA-F:.]*:[0-9a-fA-F:.]*")
 NAT64 = ip_network("64:ff9b::/96")
@@ -39,6 +41,31 @@ class Unavailable(Fault):
     def __init__(self, code: str, message: str, wait: timedelta = timedelta(0)) -> None:
         super().__init__(code, message, retryable=True)
         self.wait = wait  # as long as it asked for
+
+
+@dataclass(frozen=True)
+class Reply:
+    host: str
+    status: int
+    content: bytes
+    retry_after: str
+
+    @property
+    def is_success(self) -> bool:
+        return 200 <= self.status < 300
+
+    @property
+    def excerpt(self) -> str:
+        return printable(self.content[:EXCERPT_BYTES].decode(errors="replace"), EXCERPT_BYTES)
+
+    def as_fault(self, reason: str) -> Fault:
+        """The status says whether, and when, to try again."""
+        message = f"{self.host} answered {self.status} {reason}".strip()
+        if 300 <= self.status < 400:
+            message += " (redirects are not followed)"
+        if self.status in (429, 502, 503, 504):
+            return Unavailable("REFUSED", message, _retry_after(self.retry_after))
+        return Fault("REFUSED", message, retryable=self.status >= 500 or self.status == 408)
 
 
 def is_allowed(address: Address) -> bool:
@@ -93,13 +120,29 @@ def post(
     text: str, body: bytes, headers: Mapping[str, str], method: str = "POST", context: ssl.SSLContext | None = None
 ) -> str:
     """The status and the start of the reply. Raises a `Fault` unless it is a 2xx."""
+    reply = call(text, body, headers, method, context, longest=EXCERPT_BYTES)
+    if not reply.is_success:
+        raise reply.as_fault(reply.excerpt)
+    return f"{reply.status} {reply.excerpt}".strip()
+
+
+def call(
+    text: str,
+    body: bytes,
+    headers: Mapping[str, str],
+    method: str = "POST",
+    context: ssl.SSLContext | None = None,
+    longest: int = REPLY_BYTES,
+) -> Reply:
+    """The reply, whatever its status, cut to `longest` bytes. Raises a `Fault` if none comes."""
     url = check_url(text)
     host = url.raw_host.decode()
     headers = {**headers, "Host": url.netloc.decode(), "User-Agent": "Qapu", "Accept-Encoding": "identity"}
     for address in resolve(url)[:3]:
         request = httpx.Request(method, url.copy_with(host=str(address)), content=body, headers=headers)
         try:
-            return _check_status(url.host, *_exchange(request, host, context or tls()))
+            response, content = _exchange(request, host, context or tls(), longest)
+            return Reply(url.host, response.status_code, content, response.headers.get("Retry-After", ""))
         except (httpx.ConnectError, httpx.ConnectTimeout) as error:
             problem: Exception = error
         except (httpx.HTTPError, ssl.SSLError) as error:
@@ -108,7 +151,7 @@ def post(
     raise Unavailable("UNREACHABLE", f"{url.host} did not answer: {problem!r}")
 
 
-def _exchange(request: httpx.Request, host: str, context: ssl.SSLContext) -> tuple[httpx.Response, bytes]:
+def _exchange(request: httpx.Request, host: str, context: ssl.SSLContext, longest: int) -> tuple[httpx.Response, bytes]:
     # httpx times each read, so a server that sends a byte at a time could hold a worker for hours.
     def watch(event: str, info: dict[str, Any]) -> None:
         if event == "connection.connect_tcp.complete":
@@ -121,26 +164,13 @@ def _exchange(request: httpx.Request, host: str, context: ssl.SSLContext) -> tup
     with ExitStack() as stack, httpx.Client(verify=context, trust_env=False) as client:
         response = stack.enter_context(closing(client.send(request, stream=True)))
         with suppress(httpx.HTTPError, ssl.SSLError):  # the status has come, and it decides
-            return response, next(response.iter_raw(REPLY_BYTES), b"")
+            return response, next(response.iter_raw(longest), b"")
         return response, b""
 
 
 def _cut(connection: socket.socket) -> None:
     with suppress(OSError):
         connection.shutdown(socket.SHUT_RDWR)
-
-
-def _check_status(host: str, response: httpx.Response, content: bytes) -> str:
-    status = response.status_code
-    reply = f"{status} {printable(content.decode(errors='replace'), REPLY_BYTES)}".strip()
-    if response.is_success:
-        return reply
-    message = f"{host} answered {reply}"
-    if 300 <= status < 400:
-        message += " (redirects are not followed)"
-    if status in (429, 502, 503, 504):
-        raise Unavailable("REFUSED", message, _retry_after(response.headers.get("Retry-After", "")))
-    raise Fault("REFUSED", message, retryable=status >= 500 or status == 408)
 
 
 def _retry_after(text: str) -> timedelta:

@@ -11,7 +11,7 @@ from apps.accounts.models import User
 from apps.core import locks, outbox
 from apps.core.envelope import Cause, printable
 from apps.notifications import placeholders, sending
-from apps.notifications.channels import BACKENDS
+from apps.notifications.channels import BACKENDS, sms
 from apps.notifications.models import USUAL_CHANNELS, Channel, Kind, Message, MessageTemplate, Notice
 
 INBOX_OPEN = timedelta(minutes=10)  # an unread inbox message can still grow, so it need not wait
@@ -89,7 +89,7 @@ def _new_message(user: User, channel: str, kind: Kind, now: datetime, cause: Cau
         message.status, message.sent_time, message.open_until = Message.Status.SENT, now, now + INBOX_OPEN
     elif user.mutes.filter(channel=channel, kind=kind).exists():
         message.status = Message.Status.MUTED
-    elif channel == Channel.SMS and _sms_of_the_day(user, now) >= settings.QAPU_SMS_A_DAY:
+    elif channel == Channel.SMS and sms.is_at_limit(user):
         message.status = Message.Status.OVER_LIMIT
     else:
         message.status = BACKENDS[channel].obstacle(user) or Message.Status.WAITING
@@ -99,9 +99,3 @@ def _new_message(user: User, channel: str, kind: Kind, now: datetime, cause: Cau
         due_time = now + timedelta(seconds=settings.QAPU_GATHER_SECONDS)
         outbox.add(outbox.Job(channel, sending.send, job, f"user {user.pk}", due_time))
     return message
-
-
-def _sms_of_the_day(user: User, now: datetime) -> int:
-    """Anyone may write a rule, and the operator pays for each message."""
-    paid = [Message.Status.WAITING, Message.Status.SENT, Message.Status.FAILED]
-    return user.messages.filter(channel=Channel.SMS, status__in=paid, create_time__gt=now - timedelta(1)).count()

@@ -57,6 +57,7 @@ class Message(Updated):
     error = models.CharField(_("error"), max_length=1000, blank=True)
     open_until = models.DateTimeField(null=True, help_text="Until then more notices may join it.")
     reached = models.JSONField(default=list, help_text="The push tokens that have it already, by id.")
+    segments = models.PositiveSmallIntegerField(_("segments"), null=True, help_text=_("What an SMS is charged by."))
     sent_time = models.DateTimeField(_("sent time"), null=True)
     read_time = models.DateTimeField(_("read time"), null=True)
 
@@ -71,6 +72,10 @@ class Message(Updated):
 
     def __str__(self) -> str:
         return self.title
+
+    def heading(self) -> str:
+        """The title for a channel that has no place for one. A single notice needs none, as its body says it all."""
+        return self.title if self.notices.count() > 1 else ""
 
     def body_within(self, longest: int) -> str:
         """Whole notices, as many as fit into about so many characters, and the count of the rest."""

@@ -7,7 +7,7 @@ from django.conf import settings
 from django.core.exceptions import ImproperlyConfigured
 
 from apps.accounts.models import User
-from apps.notifications.channels import email, providers, push
+from apps.notifications.channels import apprise_urls, email, push, sms
 from apps.notifications.models import Channel, Message
 
 
@@ -34,8 +34,8 @@ BACKENDS: dict[str, Backend] = {
     Channel.PUSH: Backend(
         "QAPU_FCM_CREDENTIALS", lambda user: user.push_tokens.exists(), push.deliver, push.credentials
     ),
-    Channel.SMS: Backend("QAPU_SMS_URL", lambda user: user.phone, providers.deliver_sms, providers.check),
-    Channel.CHAT: Backend("QAPU_CHAT_URL", lambda user: user.chat_id, providers.deliver_chat, providers.check),
+    Channel.SMS: Backend("QAPU_SMS_URL", lambda user: user.phone, sms.deliver, sms.check),
+    Channel.CHAT: Backend("QAPU_CHAT_URL", lambda user: user.chat_id, apprise_urls.deliver_chat, apprise_urls.check),
 }
 
 

@@ -41,6 +41,14 @@ def send(address: str, title: str, body: str, headers: dict[str, str] | None = N
         backend(settings.QAPU_SMTP_URL).send_messages([mail])
     except smtplib.SMTPRecipientsRefused as error:
         ((code, text),) = error.recipients.values()
-        raise Fault("EMAIL_REFUSED", f"{code} {text.decode(errors='replace')}", retryable=code < 500) from None
+        raise _refusal(code, text) from None
+    except smtplib.SMTPResponseException as error:
+        raise _refusal(error.smtp_code, error.smtp_error) from None
     except OSError as error:
         raise Fault("EMAIL_ERROR", repr(error), retryable=True) from None
+
+
+def _refusal(code: int, text: bytes | str) -> Fault:
+    """In SMTP, a 4xx may pass and a 5xx is final."""
+    reason = text.decode(errors="replace") if isinstance(text, bytes) else text
+    return Fault("EMAIL_REFUSED", f"{code} {reason}", retryable=code < 500)

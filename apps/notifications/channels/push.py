@@ -16,7 +16,42 @@ if TYPE_CHECKING:
 
 SCOPE = "https://www.googleapis.com/auth/firebase.messaging"
 LONGEST_BODY = 600  # characters; a whole payload may have 4,096 bytes
-DEAD_TOKEN = ("UNREGISTERED", "not a valid FCM registration token")
+
+
+class Violation(msgspec.Struct):
+    field: str = ""
+
+
+class Detail(msgspec.Struct, rename="camel"):
+    error_code: str = ""
+    field_violations: list[Violation] = []
+
+
+class Refusal(msgspec.Struct):
+    """The `error` in a reply of FCM. Its code comes last, after a message of any length."""
+
+    message: str = ""
+    status: str = ""
+    details: list[Detail] = []
+
+    @property
+    def code(self) -> str:
+        return next((detail.error_code for detail in self.details if detail.error_code), self.status)
+
+    @property
+    def is_about_the_token(self) -> bool:
+        if self.code != "INVALID_ARGUMENT":
+            return self.code in ("UNREGISTERED", "SENDER_ID_MISMATCH")
+        fields = [violation.field for detail in self.details for violation in detail.field_violations]
+        return "message.token" in fields or "not a valid FCM registration token" in self.message
+
+
+class ErrorReply(msgspec.Struct):
+    error: Refusal
+
+
+class DeadToken(Exception):
+    """No push will ever reach this token."""
 
 
 @cache
@@ -52,11 +87,10 @@ def deliver(message: Message) -> Message.Status:
     for phone in message.user.push_tokens.exclude(pk__in=message.reached):
         try:
             _post(payload(message, phone.token))
+        except DeadToken:
+            phone.delete()
         except Fault as fault:
-            if any(sign in fault.error.message for sign in DEAD_TOKEN):
-                phone.delete()
-            else:
-                faults.append(fault)
+            faults.append(fault)
         else:
             message.reached.append(phone.pk)
             message.save()
@@ -75,12 +109,18 @@ def _post(content: dict[str, object]) -> None:
         account.refresh(partial(Request(), timeout=outbound.TIMEOUT_SECONDS))
     url = f"{settings.QAPU_FCM_URL}/v1/projects/{account.project_id}/messages:send"
     headers = {"Authorization": f"Bearer {account.token}", "Content-Type": "application/json"}
+    reply = outbound.call(url, msgspec.json.encode(content), headers)
+    if reply.is_success:
+        return
     try:
-        outbound.post(url, msgspec.json.encode(content), headers)
-    except Fault as fault:
-        reply = fault.error.message
-        if "UNAUTHENTICATED" in reply and "THIRD_PARTY_AUTH_ERROR" not in reply:  # which is about the APNs key
-            account.token, fault.error.retryable = None, True
-        elif isinstance(fault, outbound.Unavailable) and "QUOTA_EXCEEDED" in reply:
-            fault.wait = max(fault.wait, timedelta(minutes=1))  # as FCM asks
-        raise
+        refusal = msgspec.json.decode(reply.content, type=ErrorReply).error
+    except (msgspec.DecodeError, UnicodeError):
+        raise reply.as_fault(reply.excerpt) from None
+    if refusal.is_about_the_token:
+        raise DeadToken
+    fault = reply.as_fault(f"{refusal.code}: {refusal.message}")
+    if refusal.code == "UNAUTHENTICATED":  # A missing APNs key has a code of its own.
+        account.token, fault.error.retryable = None, True
+    elif isinstance(fault, outbound.Unavailable) and reply.status == 429:
+        fault.wait = max(fault.wait, timedelta(minutes=1))  # as FCM asks
+    raise fault

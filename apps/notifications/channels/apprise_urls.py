@@ -1,4 +1,4 @@
-"""SMS and chat, through apprise. The operator's URL has `{to}` where the person's number or chat id goes."""
+"""Chat, and SMS by a provider that Qapu does not call itself. The operator's URL has `{to}` for the address."""
 
 from typing import TYPE_CHECKING
 from urllib.parse import quote
@@ -11,9 +11,7 @@ from apps.notifications.models import Message
 if TYPE_CHECKING:
     from apprise import Apprise
 
-# In characters. apprise sends a text uncut, and Twilio refuses over 1,600, Telegram over 4,096 with its markup.
-LONGEST_SMS = 600
-LONGEST_CHAT = 3000
+LONGEST_CHAT = 3000  # characters; apprise sends a text uncut, and Telegram refuses over 4,096 with its markup
 
 
 def _service(url: str, to: str) -> "Apprise":
@@ -29,18 +27,14 @@ def check(url: str) -> None:
         raise ValueError("apprise does not know this URL")
 
 
-def _deliver(service: "Apprise", message: Message, longest: int) -> Message.Status:
-    title = message.title if message.notices.count() > 1 else ""  # a single notice's body says it all
+def send(url: str, to: str, text: str, title: str = "") -> None:
+    service = _service(url, to)
     if not len(service):
         raise Fault("PROVIDER_ERROR", "The provider does not take this address.")
-    if not service.notify(message.body_within(longest), title, body_format="text"):
+    if not service.notify(text, title, body_format="text"):
         raise Fault("PROVIDER_ERROR", "The provider did not take the message; the log says why.", retryable=True)
-    return Message.Status.SENT
-
-
-def deliver_sms(message: Message) -> Message.Status:
-    return _deliver(_service(settings.QAPU_SMS_URL, message.user.phone), message, LONGEST_SMS)
 
 
 def deliver_chat(message: Message) -> Message.Status:
-    return _deliver(_service(settings.QAPU_CHAT_URL, message.user.chat_id), message, LONGEST_CHAT)
+    send(settings.QAPU_CHAT_URL, message.user.chat_id, message.body_within(LONGEST_CHAT), message.heading())
+    return Message.Status.SENT
