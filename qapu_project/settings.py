@@ -166,6 +166,7 @@ INSTALLED_APPS = [
     "apps.automation",
     "apps.finance",
     "apps.notes",
+    "apps.irrigation",
     "apps.ledger",
     "apps.egress",
     "apps.heartbeat",
@@ -317,6 +318,7 @@ CELERY_BEAT_SCHEDULE = {
     task: {"task": task, "schedule": seconds, "options": {"expire_seconds": max(2 * seconds, 10)}}
     for task, seconds in {
         "apps.observer.tasks.sweep": 2,
+        "apps.pipeline.tasks.update_irrigations": 2,
         "apps.core.tasks.wake_outbox": 5,
         "apps.pipeline.tasks.close_windows": 5,
         "apps.pipeline.tasks.recut_windows": 5,

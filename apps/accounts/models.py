@@ -129,6 +129,7 @@ class Membership(Updated):
         ADMIN = "admin", _("Admin: an operator who also manages members and keys")
         OPERATOR = "operator", _("Operator")
         VIEWER = "viewer", _("Viewer")
+        MEMBER = "member", _("Member: uses only the pumps that are assigned to them")
 
     project = models.ForeignKey(Project, models.CASCADE, verbose_name=_("project"), related_name="members")
     user = models.ForeignKey(User, models.CASCADE, verbose_name=_("user"), related_name="memberships")

@@ -18,6 +18,7 @@ from apps.devices.models import Device, Station
 START, STOP, REPORT, DOWNLOAD, BURN = "start", "stop", "report", "download_firmware", "burn"
 LONGEST_RUN = timedelta(days=14)
 MAX_PARAMETERS = 8
+FIELD_LENGTH = 100
 
 
 def validate_parameters(ranges: object) -> None:
@@ -190,9 +191,28 @@ class Command(Updated):
         validators=[MinValueValidator(1), MaxValueValidator(LONGEST_RUN // timedelta(seconds=1))],
         help_text=_("For a start: stop the pump this long after the request."),
     )
+    for_user = models.ForeignKey(
+        User,
+        models.SET_NULL,
+        verbose_name=_("for user"),
+        null=True,
+        blank=True,
+        related_name="+",
+        help_text=_("For a start: whose irrigation it is."),
+    )
+    field = models.CharField(
+        _("field"),
+        max_length=FIELD_LENGTH,
+        blank=True,
+        db_default="",
+        help_text=_("For a start: which field it waters."),
+    )
     expire_time = models.DateTimeField(_("expire time"), null=True)
     sends = models.PositiveIntegerField(_("sends"), default=0, help_text=_("How often it may have arrived."))
     sent_time = models.DateTimeField(_("sent time"), null=True)
+    clock_lag_sec = models.IntegerField(
+        default=0, db_default=0, editable=False, help_text="How far behind the device's clock was when it was sent."
+    )
     followed = models.BooleanField(
         _("followed"), null=True, help_text=_("Whether the pump reported that it followed a start or stop.")
     )
@@ -209,6 +229,9 @@ class Command(Updated):
             models.Index(fields=["device", "id"]),
             models.Index(fields=["status", "id"], condition=~models.Q(status="acked"), name="commands_unusual"),
             models.Index(fields=["device"], condition=models.Q(status__in=["queued", "sent"]), name="commands_open"),
+            models.Index(
+                fields=["device", "sent_time"], condition=models.Q(command__in=[START, STOP]), name="commands_switching"
+            ),
         ]
 
     def __str__(self) -> str:

@@ -31,6 +31,7 @@ class Lock(IntEnum):
     ROLLOUTS = auto()
     RETENTION = auto()
     HEAVY_READ = auto()
+    IRRIGATION_TICK = auto()
 
     # Until the transaction ends, in this order. Each is held by whoever:
     ALERTS = auto()  # raises the alerts about Qapu itself
@@ -39,6 +40,7 @@ class Lock(IntEnum):
     USER = auto()  # ends a person's rights, or builds something lasting on them
     DEVICE = auto()  # changes a device's settings, owner or roles, or relies on them
     DEVICE_SLOT = auto()  # changes a device's values, windows or ledger
+    IRRIGATIONS = auto()  # changes irrigations, outages or what is worked out from them
     PARTITIONS = auto()  # makes a partition
     INVENTORY = auto()  # moves a modem or a SIM
     SCHEDULES = auto()  # checks a station's schedules against each other

@@ -83,6 +83,13 @@ class Transferred(Event, name="device.transferred.v1", service="devices", topic=
     new: int | None
 
 
+class Placed(Event, name="device.placed.v1", service="devices"):
+    """A device was put at a site, as of `data.since`."""
+
+    site: int
+    since: datetime
+
+
 class OwnershipCorrected(Event, name="device.ownership.corrected.v1", service="devices", topic=Topic.AUDIT):
     """The date since which an owner has had a device was set."""
 

@@ -92,4 +92,5 @@ def place(device: Device, site: Site | None) -> None:
     if site:
         owned_since = device.owned_since or now
         had_site = device.placements.filter(end_time__gt=owned_since).exists()
-        Placement.objects.create(site=site, device=device, start_time=now if had_site else owned_since)
+        placement = Placement.objects.create(site=site, device=device, start_time=now if had_site else owned_since)
+        publish(events.Placed(Cause.of_device(device.pk), site=site.pk, since=placement.start_time))

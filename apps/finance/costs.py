@@ -3,7 +3,7 @@
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal, localcontext
 from functools import cache
@@ -89,19 +89,33 @@ def energy(supplies: Sequence[Supply], start: datetime | None, end: datetime | N
         return {**_describe(whole), "owners": owners, "notices": notices}
 
 
+def of_stretches(parts: Iterable[tuple[Supply, Sequence[Stretch]]]) -> Cost:
+    """Price energy that the caller has found already, such as an irrigation's."""
+    with localcontext(WIDE):
+        return _describe(_price(parts))
+
+
 def _bill(supplies: Sequence[Supply]) -> Bill:
-    bill = Bill()
-    used: dict[Price, Decimal] = defaultdict(Decimal)
+    parts = []
+    partial_packets = set()
     for supply in supplies:
         span = supply.span
         (readings,) = amounts.readings_around("AE_DELTA", [span.stored], amounts.load_extents([span.device_id]))
         (catch_ups,) = amounts.load_catch_ups("AE_DELTA", [span.stored])
-        stretches = [each for each in shares.spread(readings, catch_ups) if each.overlaps(span.start, span.end)]
-        for price, kwh, is_estimated in _split_by_price(supply, stretches):
+        parts.append((supply, shares.spread(readings, catch_ups)))
+        partial_packets |= {(span.device_id, moment) for moment in _partial_times(span, readings)}
+    return replace(_price(parts), partial_packets=partial_packets)
+
+
+def _price(parts: Iterable[tuple[Supply, Sequence[Stretch]]]) -> Bill:
+    bill = Bill()
+    used: dict[Price, Decimal] = defaultdict(Decimal)
+    for supply, stretches in parts:
+        inside = [each for each in stretches if each.overlaps(supply.span.start, supply.span.end)]
+        for price, kwh, is_estimated in _split_by_price(supply, inside):
             used[price] += kwh
             if is_estimated:
                 bill.estimated_kwh += kwh
-        bill.partial_packets |= {(span.device_id, moment) for moment in _partial_times(span, readings)}
     bill.estimated_kwh = rounded(bill.estimated_kwh, WATT_HOUR)
 
     subtotals: dict[TariffVersion, Decimal] = defaultdict(Decimal)
@@ -134,7 +148,7 @@ def _split_by_price(supply: Supply, stretches: Sequence[Stretch]) -> Iterator[tu
     if not stretches:
         return
     start = max(supply.span.start, min(stretch.start for stretch in stretches))
-    end = min(supply.span.end, stretches[-1].end)
+    end = min(supply.span.end, max(stretch.end for stretch in stretches))
     ends, prices = zip(*_prices(supply, start, end), strict=True)
     bounds = [start, *ends]
     for stretch in stretches:

@@ -12,7 +12,7 @@ from apps.commands.models import Lockout, Reason, Status
 from apps.core.envelope import Cause, Conflict
 from apps.core.publishing import publish
 from apps.devices import events, ownership, stations
-from apps.devices.models import Authority, Device, Placement, Station
+from apps.devices.models import Authority, Device, Placement, Station, Swap
 from apps.notes.models import Note
 from apps.pipeline.models import SynthesisAssignment
 from apps.rules.models import DeviceRuleState
@@ -109,5 +109,6 @@ def _move_people_and_settings(old: Device, new: Device, placement: Placement) ->
     new.kind = new.kind or old.kind
     old.save()
     new.save()
+    Swap.objects.create(old=old, new=new, time=new.owned_since)
     ownership.record_owner(new, placement.site.owner)
     ownership.place(new, placement.site)

@@ -5,6 +5,7 @@ from datetime import datetime
 from django.db.models import QuerySet
 
 from apps.core.models import OutboxMessage
+from apps.irrigation.models import Outdated
 from apps.ledger.models import PendingRecord
 from apps.pipeline.chain import STAGES
 from apps.pipeline.models import Batch, Checkpoint
@@ -25,7 +26,7 @@ def pending(now: datetime) -> int:
     replays = OutboxMessage.objects.filter(service__in=[stage.name for stage in STAGES])
     decisions = OutboxMessage.objects.filter(service__in=["command", "action"], due_time__lte=now)
     packets_and_periods = replays.count() + unfinished().count() + windows.count_due(now)
-    return packets_and_periods + PendingRecord.objects.count() + decisions.count()
+    return packets_and_periods + PendingRecord.objects.count() + Outdated.objects.count() + decisions.count()
 
 
 def unfinished_streams(device_id: str) -> set[int]:

@@ -1,4 +1,4 @@
-"""The chain's six Celery tasks, and the ticks that check for silence, end days and compute them again."""
+"""The chain's six Celery tasks, and the ticks that check for silence and keep days and irrigations up to date."""
 
 import logging
 from typing import Any
@@ -10,6 +10,7 @@ from django.utils import timezone
 
 from apps.core import sql
 from apps.core.envelope import Fault
+from apps.irrigation import updating
 from apps.pipeline import backlog, lanes, rule_checks, runner
 from apps.pipeline.chain import STAGES
 from apps.pipeline.runner import StageResult
@@ -66,3 +67,8 @@ def close_windows() -> None:
 @shared_task
 def recut_windows() -> None:
     recutting.advance()
+
+
+@shared_task
+def update_irrigations() -> None:
+    updating.advance(busy=backlog.unfinished().values("device_id"))

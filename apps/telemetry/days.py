@@ -12,7 +12,9 @@ from itertools import pairwise
 from zoneinfo import ZoneInfo
 
 from apps.core import sql
-from apps.telemetry import amounts, day_rows, latest, periods, shares, statistics, store
+from apps.core.envelope import Cause
+from apps.core.publishing import publish
+from apps.telemetry import amounts, day_rows, events, latest, periods, shares, statistics, store
 from apps.telemetry.amounts import CatchUpRow, Extent, Extents
 from apps.telemetry.day_rows import DayKey, DayRow, Zones, horizon
 from apps.telemetry.models import Horizon
@@ -42,6 +44,7 @@ def add(samples: Sequence[Sample], imported: Collection[int] = ()) -> None:
     if not arrivals:
         return
     zones = zones_of(arrivals)
+    _publish_changes((sample.device_id, sample.time) for sample in samples if sample.values)
     extents = amounts.load_extents(arrivals)
     keys = {device_id: [_key(device_id, each.time, zones) for each in own] for device_id, own in arrivals.items()}
     old = day_rows.load({key for own in keys.values() for key in own})
@@ -81,6 +84,7 @@ def replay(rewritten: Collection[tuple[str, datetime]]) -> None:
     if not rewritten:
         return
     zones = zones_of({device_id for device_id, _ in rewritten})
+    _publish_changes(rewritten)
     corrected = []
     for key, day in _replay({_key(device_id, time, zones) for device_id, time in rewritten}, zones).items():
         corrected.append(latest.CorrectedDay(key[0], *day_rows.bounds(key, zones), statistics.with_readings(day)))
@@ -95,6 +99,11 @@ def share_catch_ups(changed: Collection[CatchUpRow]) -> None:
     if changed:
         zones = zones_of({row.device_id for row in changed})
         _replay({_key(row.device_id, row.device_time, zones) for row in changed}, zones, changed)
+        publish(
+            events.ReadingsChanged(
+                Cause(), ranges=[(row.device_id, row.start_time, row.device_time) for row in changed]
+            )
+        )
 
 
 def compute(keys: Collection[DayKey], zones: Zones) -> Days:
@@ -110,6 +119,15 @@ def freeze(before: datetime) -> None:
     stored = Horizon.objects.first() or Horizon(time=before)
     stored.time = max(stored.time, before)
     stored.save()
+
+
+def _publish_changes(changed: Iterable[tuple[str, datetime]]) -> None:
+    """Give a range for each device and date, so that one old packet does not outdate all that came after it."""
+    times = defaultdict(list)
+    for device_id, time in changed:
+        times[device_id, time.date()].append(time)
+    ranges = [(device_id, min(own), max(own)) for (device_id, _), own in times.items()]
+    publish(events.ReadingsChanged(Cause(), ranges=ranges))
 
 
 def _key(device_id: str, time: datetime, zones: Zones) -> DayKey:

@@ -34,6 +34,12 @@ class ValuesCorrected(Event, name="values.corrected.v1", service="synthesis"):
     replaced: dict[str, float]
 
 
+class ReadingsChanged(Event, name="window.readings_changed.v1", service="window"):
+    """Readings were added or rewritten. Each of `data.ranges` is a device with its first and last such time."""
+
+    ranges: list[tuple[str, datetime, datetime]]
+
+
 class SensorFault(Event, name="device.sensor.fault.v1", service="stream", topic=Topic.EVENT):
     """A sensor sent a fault code or an impossible value."""
 

@@ -1,17 +1,22 @@
 """Drives Qapu as its users do: packets in at the device endpoint, answers out of the API."""
 
+import math
 from datetime import datetime, timedelta
 from io import StringIO
 
 from django.core.management import call_command
+from django.utils import timezone
 from rest_framework.test import APIClient
 
 from apps.accounts.models import User
 from apps.core import outbox, redis_link
 from apps.core.models import LoggedEvent
 from apps.core.tasks import wake_outbox
+from apps.irrigation import updating
+from apps.irrigation.models import Outdated
 from apps.ledger.tasks import catch_up
 from apps.observer.tasks import sweep
+from apps.pipeline import backlog
 from apps.pipeline.tasks import close_windows
 from tests.support import asgi, worker
 from tests.support.packets import NOW, new_id, packet
@@ -63,15 +68,26 @@ class Qapu:
         return response.json()
 
     def settle(self):
-        """Let the workers and the ticks finish everything."""
+        """Let the workers and the ticks finish everything but the irrigations, which few tests look at."""
         worker.drain()
         for _ in range(3):
-            if not self.status()["pending"]:
+            if backlog.pending(timezone.now()) == Outdated.objects.count():
                 return
             for tick in (sweep, wake_outbox, close_windows, catch_up):
                 tick()
                 worker.drain()
         raise AssertionError("Work is still pending.")
+
+    def update_irrigations(self):
+        """Let their tick finish, and do all that follows from it."""
+        self.work()
+        self._tick_irrigations()
+        assert not Outdated.objects.exists()
+        self.work()
+
+    def _tick_irrigations(self):
+        with self.committing(execute=True):
+            updating.advance(busy=backlog.unfinished().values("device_id"), seconds=math.inf)
 
     def work(self):
         """Also let everything happen that is due in the outbox, and whatever that leads to."""
@@ -101,6 +117,7 @@ class Qapu:
         redis_link.client().flushdb()
 
     def status(self):
+        self._tick_irrigations()
         return self.call("get", "/v1/pipeline/status")
 
     def events(self, name):

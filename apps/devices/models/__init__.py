@@ -22,4 +22,4 @@ from apps.devices.models.parts import (
     SimAssignment,
 )
 from apps.devices.models.sites import Equipment, Placement, Site
-from apps.devices.models.stations import Station
+from apps.devices.models.stations import Station, Swap

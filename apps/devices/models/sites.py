@@ -7,6 +7,7 @@ from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models, transaction
 from django.utils.translation import gettext_lazy as _
 
+from apps.accounts.models import Project
 from apps.core.models import Updated
 from apps.core.validators import finite
 from apps.devices.field_errors import field_error
@@ -25,6 +26,15 @@ class Site(Updated):
 
     owner = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, verbose_name=_("owner"), related_name="sites")
     name = models.CharField(_("name"), max_length=100)
+    project = models.ForeignKey(
+        Project,
+        models.SET_NULL,
+        verbose_name=_("project"),
+        null=True,
+        blank=True,
+        related_name="sites",
+        help_text=_("Its admins see and manage the site and its costs."),
+    )
     province = models.ForeignKey(Province, models.PROTECT, verbose_name=_("province"), null=True, blank=True)
     district = models.ForeignKey(District, models.PROTECT, verbose_name=_("district"), null=True, blank=True)
     address = models.CharField(_("address"), max_length=300, blank=True)

@@ -1,6 +1,6 @@
 from django.db import models
 
-from apps.core.models import Updated
+from apps.core.models import Created, Updated
 from apps.devices.models.device import Device
 
 
@@ -21,3 +21,15 @@ class Station(Updated):
 
     def __str__(self) -> str:
         return str(self.device)
+
+
+class Swap(Created):
+    """One device took another's place at a pump. From `time` on, the pump's history is the new device's."""
+
+    old = models.ForeignKey(Device, models.CASCADE, related_name="+")
+    new = models.ForeignKey(Device, models.CASCADE, related_name="+")
+    time = models.DateTimeField()
+
+    class Meta:
+        db_table = "swaps"
+        default_permissions = ()

@@ -1,0 +1,76 @@
+"""Keeps the ranges of time whose irrigations are out of date, and hands them out in portions."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable
+from datetime import datetime, timedelta
+
+from django.db.models import Count, Min, Q, QuerySet
+
+from apps.core import sql
+from apps.irrigation.models import Outdated
+from apps.telemetry.history import BEGINNING, END
+from apps.telemetry.store import Span
+
+LONGEST_STEP = timedelta(days=7)  # of one device in one transaction
+DAYS_PER_STEP = 100  # of all devices together, which bounds the memory
+DEVICES_PER_STEP = 100
+ADD = """
+    INSERT INTO irrigation_backlog (device_id, since, until, is_history)
+    SELECT device_id, since, until, false
+    FROM unnest(%s::varchar[], %s::timestamptz[], %s::timestamptz[]) k(device_id, since, until)
+    JOIN devices USING (device_id) WHERE kind <> 'weather_station'
+"""
+ADD_HISTORY = """
+    INSERT INTO irrigation_backlog (device_id, since, until, is_history)
+    SELECT device_id, greatest(min(start_time), %(since)s), least(max(end_time), %(until)s), true
+    FROM windows_1d JOIN devices USING (device_id)
+    WHERE device_id = ANY(%(devices)s) AND kind <> 'weather_station'
+    AND end_time > %(since)s AND start_time <= %(until)s
+    GROUP BY device_id
+"""
+
+
+def add(ranges: Collection[tuple[str, datetime, datetime]]) -> None:
+    """Each range is a device, with the first and the last time at which something has changed."""
+    if ranges:
+        sql.execute(ADD, sql.columns(ranges))
+
+
+def add_history(device_ids: Iterable[str], since: datetime = BEGINNING, until: datetime = END) -> None:
+    """Have these devices' past worked out again, behind their new packets."""
+    sql.execute(ADD_HISTORY, {"devices": list(device_ids), "since": since, "until": until})
+
+
+def next_devices(busy: QuerySet, skipped: Collection[str]) -> list[str]:
+    """Return some devices with outdated ranges. Those with new packets come first."""
+    waiting = Outdated.objects.exclude(device_id__in=busy).exclude(device_id__in=skipped).values("device_id")
+    ranked = waiting.annotate(new=Count("id", filter=Q(is_history=False)), oldest=Min("id"))
+    with_new = ranked.filter(new__gt=0).order_by("oldest").values_list("device_id", flat=True)
+    others = ranked.order_by("oldest").values_list("device_id", flat=True)
+    return list(with_new[:DEVICES_PER_STEP]) or list(others[:DEVICES_PER_STEP])
+
+
+def take(device_ids: Collection[str]) -> list[Span]:
+    """Remove one span from the backlog of each device, or of as many as a step can take. Hold `Lock.IRRIGATIONS`."""
+    by_device = defaultdict(list)
+    for row in Outdated.objects.filter(device_id__in=device_ids).order_by("is_history", "since"):
+        by_device[row.device_id].append(row)
+    spans: list[Span] = []
+    finished, shortened = [], []
+    days = 0
+    for device_id in filter(by_device.get, device_ids):
+        first = by_device[device_id][0]
+        limit = first.since + LONGEST_STEP
+        rows = [row for row in by_device[device_id] if first.since <= row.since < limit]
+        rows = [row for row in rows if row.is_history == first.is_history]
+        end = min(max(row.until for row in rows) + timedelta.resolution, limit)
+        days += (end - first.since).days + 1
+        if spans and days > DAYS_PER_STEP:
+            break
+        spans.append((device_id, first.since, end))
+        for row in rows:
+            row.since = end
+            (shortened if row.until >= end else finished).append(row)
+    Outdated.objects.filter(pk__in=[row.pk for row in finished]).delete()
+    Outdated.objects.bulk_update(shortened, ["since"])
+    return spans

@@ -1,0 +1,106 @@
+"""Works through the backlog. This runs in a tick, so that no packet and no stop ever waits for it."""
+
+import time
+from collections.abc import Mapping, Sequence
+from datetime import datetime, timedelta
+
+from django.db import transaction
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from apps.core import locks, ticks
+from apps.core.envelope import Cause
+from apps.core.locks import Lock
+from apps.core.publishing import publish_all
+from apps.devices.models import Device
+from apps.devices.nameplates import Nameplates
+from apps.irrigation import backlog, causes, events, lineage, records, spells, usage
+from apps.irrigation.lineage import Lineages, Range
+from apps.irrigation.models import Assignment, Irrigation
+from apps.irrigation.sightings import Reader
+from apps.telemetry import amounts, days, periods
+from apps.telemetry.history import BEGINNING
+from apps.telemetry.store import Span
+
+
+def advance(busy: QuerySet, seconds: float = ticks.SECONDS) -> None:
+    """Update all devices but the `busy` ones, whose packets wait. A device that fails holds up no other."""
+    deadline = time.monotonic() + seconds
+    failed: set[str] = set()
+
+    def step(device_ids: list[str]) -> None:
+        failed.update(device_ids)
+        with transaction.atomic():
+            locks.hold(Lock.IRRIGATIONS)
+            update(backlog.take(device_ids))
+        failed.difference_update(device_ids)
+
+    with locks.for_session(Lock.IRRIGATION_TICK) as is_ours:
+        while is_ours and time.monotonic() < deadline and (device_ids := backlog.next_devices(busy, failed)):
+            ticks.process_in_groups("irrigations", device_ids, step)
+
+
+def update(spans: Sequence[Span]) -> None:
+    """Bring up to date whatever depends on the readings in these spans. The caller holds `Lock.IRRIGATIONS`."""
+    if not spans:
+        return
+    lineages = Lineages({device_id for device_id, _, _ in spans})
+    devices = Device.objects.only("time_zone", "failed_inputs").in_bulk(lineages.device_ids)
+    nameplates = Nameplates(lineages.device_ids)
+    reader = Reader(devices, nameplates, floor=days.horizon() or BEGINNING, now=timezone.now())
+
+    waiting = [each for span in spans for each in lineages.ranges(span)]
+    while waiting:  # Two devices of one pump take turns, since both would change the same records.
+        ranges = list({each.lineage: each for each in waiting}.values())
+        waiting = list(set(waiting) - set(ranges))
+        changed = _with_amounts(_with_assignments(records.update(ranges, reader)))
+        updated = spells.update([_whole_days(each, devices) for each in changed], devices, lineages, nameplates)
+        publish_all(
+            events.Updated(Cause.of_device(device_id), start=start, end=end) for device_id, start, end in updated
+        )
+
+
+def _with_assignments(ranges: list[Range]) -> list[Range]:
+    """An irrigation that has reached an assignment, or left one, may now be someone else's from its start."""
+    assigned = [index for index, rows in enumerate(lineage.overlapping(Assignment, ranges)) if rows]
+    widened = list(ranges)
+    for index, rows in zip(assigned, lineage.overlapping(Irrigation, [ranges[i] for i in assigned]), strict=True):
+        widened[index] = _covering(ranges[index], [time for row in rows for time in (row.start_time, row.end_time)])
+    return widened
+
+
+def _with_amounts(ranges: list[Range]) -> list[Range]:
+    """Widen each range to the readings around it, since the amounts between those are shared anew."""
+    owners = [
+        (index, span)
+        for index, each in enumerate(ranges)
+        for span in each.lineage.within(each.start - timedelta.resolution, each.end + timedelta.resolution)
+    ]
+    spans = [span for _, span in owners]
+    # A command that has just been matched with one irrigation no longer is with the next.
+    times = [[each.end + causes.LONGEST_DELAY] for each in ranges]
+    extents = amounts.load_extents({device_id for device_id, _, _ in spans})
+    for variable in (usage.ENERGY, usage.WATER):
+        if any(variable in own for own in extents.values()):
+            found = zip(
+                amounts.readings_around(variable, spans, extents), amounts.load_catch_ups(variable, spans), strict=True
+            )
+            for (index, _), (readings, catch_ups) in zip(owners, found, strict=True):
+                times[index] += [
+                    time for reading in (*readings[:1], *readings[-1:]) for time in (reading.time, reading.end)
+                ]
+                times[index] += [time for catch_up in catch_ups for time in (catch_up.start, catch_up.end)]
+    return [_covering(each, own) for each, own in zip(ranges, times, strict=True)]
+
+
+def _covering(each: Range, times: Sequence[datetime]) -> Range:
+    return Range(each.lineage, min([each.start, *times]), max([each.end, *times]))
+
+
+def _whole_days(each: Range, devices: Mapping[str, Device]) -> Range:
+    start = each.start - timedelta.resolution  # A first amount belongs to the moment before its reading.
+    first_zone, last_zone = (devices[each.lineage.device_at(time)].zone for time in (start, each.end))
+    first_day, last_day = periods.local_day(start, first_zone), periods.local_day(each.end, last_zone)
+    return Range(
+        each.lineage, periods.midnight(first_day, first_zone), periods.midnight(last_day + timedelta(1), last_zone)
+    )
