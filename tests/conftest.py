@@ -17,7 +17,7 @@ from qapu_project.home import Home
 from qapu_project.launcher import servers
 from qapu_project.launcher.listeners import free_address
 from qapu_project.launcher.supervision import supervised
-from tests.support import lock_order
+from tests.support import databases, lock_order
 from tests.support.driver import Qapu
 from tests.support.field import Field
 from tests.support.packets import NOW
@@ -33,7 +33,7 @@ hypothesis.settings.load_profile("qapu")
 
 
 @pytest.fixture(scope="session")
-def django_db_modify_db_settings():
+def django_db_modify_db_settings(django_db_blocker):
     """Before the test database is made, start the servers that no URL names."""
     home, environment = Home.configured(), dict(os.environ)
     private = servers.private_servers(home, environment, django_settings.PROGRAMS_HOME)
@@ -41,6 +41,9 @@ def django_db_modify_db_settings():
         servers.wait_for_servers(supervisor, environment)
         if redis_link.client().dbsize():
             pytest.exit("The tests wipe database 15 of the Redis in REDIS_URL, and it is not empty.", returncode=2)
+        if not os.environ.get("DATABASE_URL"):
+            with django_db_blocker.unblock():
+                databases.make_template()
         yield
 
 

@@ -1,8 +1,7 @@
 import pytest
-from django.contrib.contenttypes.models import ContentType
 from django.db import connection
 
-from apps.core import partitions
+from tests.support import databases
 from tests.upgrade.releases import RELEASES
 
 
@@ -18,23 +17,12 @@ def released_db(release, django_db_modify_db_settings, django_db_blocker):
     A test changes rows by SQL, runs `call_command("migrate")`, and can then use today's models. It must not also use
     the `db` or `qapu` fixture.
     """
-    usual = connection.settings_dict["NAME"]
-    scratch = f"{usual}_released"
-
-    def switch_to(name):
-        connection.close()
-        connection.settings_dict["NAME"] = name
-        ContentType.objects.clear_cache()  # these caches describe the other database
-        partitions._known.clear()
-
+    scratch = f"{connection.settings_dict['NAME']}_released"
     with django_db_blocker.unblock():
-        connection.cursor().execute(f'CREATE DATABASE "{scratch}"')
         try:
-            switch_to(scratch)
-            with connection.cursor() as cursor:
-                release.load_database(connection.connection)
+            with databases.using_new(scratch), connection.cursor() as cursor:
+                databases.restore(release.dump())
                 yield cursor
         finally:
-            switch_to(usual)
             connection.cursor().execute(f'DROP DATABASE "{scratch}" WITH (FORCE)')
             connection.close()

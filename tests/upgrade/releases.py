@@ -2,15 +2,14 @@
 
 import json
 import os
-import subprocess
 import tarfile
 from pathlib import Path
 
 import psycopg
 
-from qapu_project.launcher import programs, servers
+from qapu_project.launcher import servers
 from qapu_project.launcher.supervision import supervised
-from tests.support.live import program
+from tests.support import databases
 
 DUMP = "database.dump"
 
@@ -25,15 +24,9 @@ class Release:
         # Each is [who asked, the path, the answer].
         self.answers = [json.loads(line) for line in (folder / "answers.jsonl").read_text().splitlines()]
 
-    def load_database(self, connection):
-        """Fill the empty database that this psycopg connection is to."""
+    def dump(self):
         with tarfile.open(self.backup) as backup:
-            dump = backup.extractfile(DUMP).read()
-        pg_restore = program(programs.POSTGRES).resolve().with_name("pg_restore")
-        info = connection.info
-        target = [f"--host={info.host}", f"--port={info.port}", f"--username={info.user}", f"--dbname={info.dbname}"]
-        command = [pg_restore, "--no-owner", "--single-transaction", *target]
-        subprocess.run(command, input=dump, env=os.environ | {"PGPASSWORD": info.password}, check=True)
+            return backup.extractfile(DUMP).read()
 
     def make_home(self, home, programs_home):
         """The home as the release left it. `qapu restore_backup` would not do, since it holds back commands."""
@@ -46,7 +39,7 @@ class Release:
         with supervised(home, [servers.postgres(home, programs_home)], dict(os.environ)) as supervisor:
             supervisor.wait_for("postgres", lambda: servers.database_is_ready(home))
             with psycopg.connect(home.database_url) as connection:
-                self.load_database(connection)
+                databases.restore(self.dump(), connection)
 
 
 RELEASES = {folder.name: Release(folder) for folder in sorted(Path(__file__).with_name("recorded").iterdir())}

@@ -1,0 +1,75 @@
+"""Scratch databases. Migrating takes long, so the tests' schema is kept as a dump until a migration changes."""
+
+import fcntl
+import hashlib
+import os
+import subprocess
+import sys
+from contextlib import contextmanager
+from pathlib import Path
+
+from django.conf import settings
+from django.contrib.contenttypes.models import ContentType
+from django.db import connection
+from django.db.migrations.executor import MigrationExecutor
+from django.db.migrations.loader import MigrationLoader
+
+from apps.core import partitions
+from qapu_project.launcher import programs
+from tests.support.live import program
+
+TEMPLATE = "migrated"
+
+
+def run_client(name, *options, content=None, to=None):
+    """Run one of PostgreSQL's programs on Django's database, or on that of the connection `to`. Return its output."""
+    info = (to or connection.cursor().connection).info
+    target = [f"--host={info.host}", f"--port={info.port}", f"--username={info.user}", f"--dbname={info.dbname}"]
+    command = [program(programs.POSTGRES).resolve().with_name(name), *options, *target]
+    environment = os.environ | {"PGPASSWORD": info.password}
+    return subprocess.run(command, input=content, stdout=subprocess.PIPE, env=environment, check=True).stdout
+
+
+def restore(dump, to=None):
+    run_client("pg_restore", "--no-owner", "--single-transaction", content=dump, to=to)
+
+
+@contextmanager
+def using_new(name):
+    """Point Django at a new, empty database for a while."""
+    usual = connection.settings_dict["NAME"]
+    connection.cursor().execute(f'CREATE DATABASE "{name}"')
+    _switch_to(name)
+    try:
+        yield
+    finally:
+        _switch_to(usual)
+
+
+def _switch_to(name):
+    connection.close()
+    connection.settings_dict["NAME"] = name
+    ContentType.objects.clear_cache()  # these caches describe the other database
+    partitions._known.clear()
+
+
+def make_template():
+    """Have the test database copied from one that is migrated already. Django still adds the reference rows."""
+    dump = settings.PROGRAMS_HOME.folder("test-schemas") / f"{_digest_of_migrations()}.dump"
+    with using_new(TEMPLATE), dump.open("a+b") as file:
+        fcntl.flock(file, fcntl.LOCK_EX)  # One process migrates, and the others wait for its dump.
+        if content := dump.read_bytes():
+            fcntl.flock(file, fcntl.LOCK_UN)
+            restore(content)
+        else:
+            executor = MigrationExecutor(connection)
+            executor.migrate(executor.loader.graph.leaf_nodes())
+            file.write(run_client("pg_dump", "--format=custom"))
+    connection.settings_dict["TEST"]["TEMPLATE"] = TEMPLATE
+
+
+def _digest_of_migrations():
+    digest = hashlib.sha256(str(program(programs.POSTGRES).resolve()).encode())
+    for key, migration in sorted(MigrationLoader(None).disk_migrations.items()):
+        digest.update(str(key).encode() + Path(sys.modules[migration.__module__].__file__).read_bytes())
+    return digest.hexdigest()[:16]
