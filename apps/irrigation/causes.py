@@ -101,7 +101,8 @@ def turns(
     for command in commands:
         time = begin if command == start else command.time
         is_turn = command.name == START and (command.for_user_id or command.field)
-        is_overruled = any(each.start_time <= time <= each.end_time for each in assigned)
+        reach = LONGEST_DELAY if command == start else timedelta(0)
+        is_overruled = any(each.start_time - reach <= time <= each.end_time for each in assigned)
         if is_turn and not is_overruled and (command == start or begin < time < end):
             found.append(Turn(time, command.for_user_id, command.field))
     found.sort(key=lambda turn: turn.start)

@@ -13,12 +13,16 @@ from apps.telemetry.history import BEGINNING, END
 from apps.telemetry.store import Span
 
 M = TypeVar("M", bound=Model)
-# A row belongs to the pump that its device served when the row began.
+# A row belongs to the pump that its device served when the row began. A device's rows never overlap, so the first
+# that lies after the range ends the search.
 OVERLAPPING = """
     SELECT k.n, r.* FROM unnest(%s::int4[], %s::varchar[], %s::timestamptz[], %s::timestamptz[], %s::timestamptz[],
         %s::timestamptz[]) k(n, id, fitted, removed, since, until), LATERAL (
         SELECT * FROM {table} WHERE device_id = k.id AND end_time >= k.since AND start_time <= k.until
-        AND start_time >= k.fitted AND start_time < k.removed OFFSET 0
+        AND start_time >= k.fitted AND start_time < k.removed AND end_time <= coalesce(
+            (SELECT min(end_time) FROM {table} WHERE device_id = k.id AND end_time > k.until AND start_time > k.until),
+            'infinity'
+        ) OFFSET 0
     ) r ORDER BY r.start_time, r.end_time
 """
 

@@ -90,6 +90,7 @@ class Spell(models.Model):
     estimated_kwh = amount_field(_("estimated part (kWh)"))
     m3 = amount_field(_("water (m³)"), null=True)
     estimated_m3 = amount_field(_("estimated part (m³)"))
+    nameplate_m3 = amount_field(_("from the nameplate (m³)"), default=0)  # It is in `estimated_m3`, and in no window.
 
     class Meta:
         db_table = "irrigation_spells"

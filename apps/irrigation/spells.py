@@ -134,6 +134,7 @@ def _cut(span: Span, all_turns: Turns, cuts: Collection[datetime], used: Usage) 
                 estimated_kwh=_decimal(usage.total(own.energy.estimated)),
                 m3=_whole(own.water),
                 estimated_m3=_decimal(usage.total(own.water.estimated)),
+                nameplate_m3=_decimal(usage.total(own.water.from_nameplate)),
             )
 
 

@@ -24,17 +24,22 @@ HOUR = timedelta(hours=1)
 
 @dataclass
 class Used:
-    """An amount, as stretches of running time. Each stretch is in one of the two lists."""
+    """An amount, as stretches of running time. Each stretch is in one of the three lists."""
 
     measured: list[Stretch] = field(default_factory=list)
-    estimated: list[Stretch] = field(default_factory=list)
+    spread: list[Stretch] = field(default_factory=list)  # from readings that were over 65 minutes apart
+    from_nameplate: list[Stretch] = field(default_factory=list)
+
+    @property
+    def estimated(self) -> list[Stretch]:
+        return [*self.spread, *self.from_nameplate]
 
     @property
     def stretches(self) -> list[Stretch]:
         return sorted([*self.measured, *self.estimated])
 
     def within(self, start: datetime, end: datetime) -> "Used":
-        return Used(_clip(self.measured, start, end), _clip(self.estimated, start, end))
+        return Used(*(_clip(each, start, end) for each in (self.measured, self.spread, self.from_nameplate)))
 
 
 @dataclass
@@ -75,7 +80,7 @@ def read(spans: Sequence[Span], lineages: Lineages, nameplates: Nameplates | Non
         usage = Usage(_confine(_clip(energy, fitted, removed), runs), _confine(_clip(water, fitted, removed), runs))
         for since, until in _unmeasured(runs, water, start, end):
             if flow := nameplates.value(device_id, "rated_flow_m3h", since):
-                usage.water.estimated.append(Stretch(since, until, flow * ((until - since) / HOUR)))
+                usage.water.from_nameplate.append(Stretch(since, until, flow * ((until - since) / HOUR)))
         found.append(usage.within(start, end))
     return found
 
@@ -111,7 +116,7 @@ def _confine(stretches: Sequence[Stretch], runs: Sequence[Irrigation]) -> Used:
         if has_unseen_runs and stretch.is_estimated:  # The pump may have used much of it in a gap.
             running_time = stretch.end - stretch.start
         confined = (Stretch(start, end, stretch.value * ((end - start) / running_time)) for start, end in parts)
-        (used.estimated if stretch.is_estimated else used.measured).extend(confined)
+        (used.spread if stretch.is_estimated else used.measured).extend(confined)
     return used
 
 

@@ -232,6 +232,12 @@ class Migration(migrations.Migration):
                     models.DecimalField(decimal_places=6, max_digits=24, verbose_name="estimated part (m³)"),
                 ),
                 (
+                    "nameplate_m3",
+                    models.DecimalField(
+                        decimal_places=6, default=0, max_digits=24, verbose_name="from the nameplate (m³)"
+                    ),
+                ),
+                (
                     "device",
                     models.ForeignKey(
                         db_constraint=False,
