@@ -167,6 +167,7 @@ INSTALLED_APPS = [
     "apps.finance",
     "apps.notes",
     "apps.irrigation",
+    "apps.billing",
     "apps.ledger",
     "apps.egress",
     "apps.heartbeat",
