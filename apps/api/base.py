@@ -42,6 +42,7 @@ class View(IdempotentView):
     staff_permissions: permissions.Declaration  # every view that needs a login declares these
     locks_caller = False  # true for a view that saves the caller, or something that must end with their rights
     sends_commands = False  # true for a view whose writes have a rate limit of their own
+    shows_secrets = False  # true for a view whose replies to a GET must not be compressed
     is_heavy = False  # true for a view whose work grows with a device's history
 
     @property

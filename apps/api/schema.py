@@ -31,6 +31,12 @@ IDEMPOTENCY_KEY = {
     "schema": TEXT | {"maxLength": idempotency.MAX_KEY_LENGTH},
     "description": "A random text. The same request with the same key gets the first reply, and has no second effect.",
 }
+IF_NONE_MATCH = {
+    "name": "If-None-Match",
+    "in": "header",
+    "schema": TEXT,
+    "description": "The `ETag` of the reply that I have. If the reply would be the same, I get a 304 without a body.",
+}
 SCHEMAS = {
     "Error": _object(
         ["code", "message", "details"],
@@ -93,6 +99,11 @@ def complete(result: dict[str, Any], **kwargs: object) -> Node:
             operation["responses"]["default"] = _json("An error.", _ref("Error"))
             if method == "post":
                 operation.setdefault("parameters", []).append(IDEMPOTENCY_KEY)
+
+    home_screen = result["paths"]["/v1/devices"]["get"]
+    home_screen["parameters"].append(IF_NONE_MATCH)
+    home_screen["responses"]["200"]["headers"] = {"ETag": {"schema": TEXT}}
+    home_screen["responses"]["304"] = {"description": "Nothing has changed."}
 
     one = {"application/json": _ref("Packet")}
     committed = _json("Committed, now or before.", _ref("DeviceReply"))

@@ -25,6 +25,7 @@ from apps.api.views import (
     sharing,
     sites,
     status,
+    subscriptions,
     tariffs,
 )
 
@@ -104,6 +105,7 @@ urlpatterns = [
     path("invitations/accept", sharing.AcceptInvitationView.as_view(), name="invitation-accept"),
     path(f"{DEVICE}/latest", history.LatestView.as_view(), name="device-latest"),
     path(f"{DEVICE}/run", commands.RunView.as_view(), name="device-run"),
+    path(f"{DEVICE}/subscription", subscriptions.SubscriptionView.as_view(), name="device-subscription"),
     path(f"{DEVICE}/rule-events", alarms.RuleEventsView.as_view(), name="device-rule-events"),
     path(f"{DEVICE}/connectivity", connectivity.ConnectivityView.as_view(), name="device-connectivity"),
     path(f"{SITE}/season", costs.SeasonView.as_view(), name="site-season"),

@@ -60,6 +60,7 @@ SECTIONS = {
         "auth.group": "shield_person",
         "notifications.mute": "notifications_off",
         "notifications.pushtoken": "smartphone",
+        "notifications.pumpsubscription": "notification_add",
     },
     _("Partners and records"): {
         "egress.policy": "share",

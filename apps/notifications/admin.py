@@ -4,7 +4,7 @@ from django.utils.translation import gettext_lazy as _
 
 from apps.accounts.models import User
 from apps.core.admin_base import BaseAdmin, RecordAdmin
-from apps.notifications.models import Message, MessageTemplate, Mute, PushToken
+from apps.notifications.models import Message, MessageTemplate, Mute, PumpSubscription, PushToken
 
 
 @admin.register(Message)
@@ -37,4 +37,14 @@ class PushTokenAdmin(BaseAdmin):
 
     can_add = can_change = False
     list_display = fields = ["user", "session", "update_time"]
+    search_fields = ["user__username"]
+
+
+@admin.register(PumpSubscription)
+class PumpSubscriptionAdmin(BaseAdmin):
+    """People choose these in the app."""
+
+    can_add = can_change = False
+    list_display = fields = ["user", "station", "on_start", "on_stop"]
+    list_select_related = ["user", "station__device"]
     search_fields = ["user__username"]

@@ -46,6 +46,7 @@ def notify(
     message = _open_message(user, channel, kind, now) or _new_message(user, channel, kind, now, cause)
     notice = Notice.objects.create(
         message=message,
+        create_time=now,
         key=key,
         device_id=cause.context.device_id,
         alarm_id=alarm_id,

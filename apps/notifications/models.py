@@ -6,7 +6,7 @@ from django.utils.translation import gettext_lazy as _
 
 from apps.accounts.models import Language, Session, User
 from apps.core.models import Created, Updated
-from apps.devices.models import Device
+from apps.devices.models import Device, Station
 from apps.notifications import placeholders
 
 
@@ -28,6 +28,8 @@ class Kind(models.TextChoices):
     RESET = "reset", _("Reset")
     COMMAND = "command", _("Command")
     PUMP = "pump", _("Pump")
+    STARTED = "started", _("Pump started")
+    STOPPED = "stopped", _("Pump stopped")
     RULE = "rule", _("Rule")
     REMINDER = "reminder", _("Reminder")
     OFFLINE = "offline", _("Offline")
@@ -168,3 +170,21 @@ class Mute(Created):
 
     def __str__(self) -> str:
         return f"{self.user}: {self.get_kind_display()}, {self.get_channel_display()}"
+
+
+class PumpSubscription(Updated):
+    """A person's wish for a push when a pump starts or stops. It stays with the pump when its device is swapped."""
+
+    user = models.ForeignKey(User, models.CASCADE, verbose_name=_("user"), related_name="pump_subscriptions")
+    station = models.ForeignKey(Station, models.CASCADE, verbose_name=_("device"), related_name="+", db_index=False)
+    on_start = models.BooleanField(_("on start"), default=False)
+    on_stop = models.BooleanField(_("on stop"), default=False)
+
+    class Meta:
+        db_table = "pump_subscriptions"
+        verbose_name = _("pump subscription")
+        verbose_name_plural = _("pump subscriptions")
+        constraints = [models.UniqueConstraint(fields=["station", "user"], name="one_subscription_a_pump_and_user")]
+
+    def __str__(self) -> str:
+        return f"{self.user}: {self.station}"

@@ -14,6 +14,8 @@ OTHER_FIELDS: dict[str, Collection[str]] = {
     "reminder": ("subject", "note"),
     "offline": ("device", "time"),
     "online": ("device", "time"),
+    "started": ("device", "time"),
+    "stopped": ("device", "time"),
     "operator": ("alert", "details", "count"),
     "egress": ("policy", "reason"),
 }

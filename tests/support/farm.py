@@ -76,6 +76,7 @@ def build(qapu):
         f"{device.site_path}/entries": {"date": "2026-07-01", "kind": "income", "category": MARK, "amount": "1"},
     }.items():
         owner.call("post", path, body)
+    owner.call("patch", f"{device.path}/subscription", {"on_start": True})
     qapu.call("post", "/v1/sims", {"iccid": ICCID})
     upload_image(qapu, ID)
     qapu.call("post", "/v1/rollouts", {"image": ID, "devices": [device.id]})

@@ -1,5 +1,7 @@
 """Compares what the API answers today with what a release answered."""
 
+from datetime import datetime
+
 # These must still be there, but their values move with the clock, or with the work that Qapu takes up when it starts.
 MOVING_FIELDS = {"pump_running", "next_runs", "next_time", "connectivity", "finalized", "stop_time", "stop_command"}
 UNFINISHED_STATUSES = ("queued", "superseded")
@@ -45,5 +47,7 @@ def _compare(where, old, new):
         else:
             for index, rows in enumerate(zip(old, new, strict=True)):
                 yield from _compare(f"{where}[{index}]", *rows)
+    elif ".open_alarms[" in where and where.endswith("time") and old and new:  # these were in UTC, and are now local
+        yield from _compare(f"{where} as a moment", datetime.fromisoformat(old), datetime.fromisoformat(new))
     elif old != new:
         yield f"{where} was {old!r}, and is {new!r}"

@@ -10,6 +10,7 @@ from apps.actions import alarms
 from apps.actions.models import Alarm, StepRun
 from apps.api import base, filters, pagination, permissions, ranges
 from apps.api.lookups import find_device
+from apps.api.people import NameField
 from apps.devices import access
 from apps.rules.models import RuleEvent
 
@@ -27,6 +28,7 @@ class StepRunSerializer(serializers.ModelSerializer):
 
 class AlarmSerializer(serializers.ModelSerializer):
     device_id = serializers.CharField()
+    acknowledged_by_name = NameField("acknowledged_by_id")
     steps = StepRunSerializer(many=True)
     stopped_pump = serializers.BooleanField(help_text="The pump has reported that it followed this alarm's stop.")
 
@@ -60,7 +62,7 @@ class AlarmViewSet(base.ViewSet, viewsets.ReadOnlyModelViewSet):
         alarm = self.get_object()
         find_device(request, alarm.device_id, access.COMMANDERS)
         alarms.acknowledge(alarm, self.user)
-        return Response(AlarmSerializer(self.get_object()).data)
+        return Response(self.get_serializer(self.get_object()).data)
 
 
 class RuleEventSerializer(serializers.ModelSerializer):

@@ -1,8 +1,7 @@
 from collections.abc import Sequence
 
-from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.db.models import QuerySet
 from django.utils.translation import gettext as _
-from django_filters import CharFilter, FilterSet
 from drf_spectacular.utils import extend_schema
 from rest_framework import serializers
 from rest_framework.exceptions import PermissionDenied
@@ -10,8 +9,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from apps.accounts import audit
-from apps.actions.alarms import open_alarms
-from apps.api import base, fields, filters, pagination, permissions, summaries
+from apps.api import base, device_filters, fields, pagination, permissions, summaries
 from apps.api.authentication import user_of
 from apps.api.lookups import find_device, lock_device
 from apps.api.variables import VariablesField
@@ -51,6 +49,10 @@ class PointSerializer(serializers.Serializer):
     value = serializers.FloatField()
 
 
+class LatestValueSerializer(PointSerializer):
+    stale = serializers.BooleanField(help_text="It is over 65 minutes old, or the pump has since started or stopped.")
+
+
 class OpenAlarmSerializer(serializers.Serializer):
     id = serializers.IntegerField()
     name = serializers.CharField()
@@ -83,18 +85,20 @@ class DeviceSerializer(serializers.ModelSerializer):
     state = serializers.CharField(help_text="online; silent, after 65 minutes; or never_seen.")
     last_seen = serializers.DateTimeField(allow_null=True)
     site = serializers.IntegerField(allow_null=True)
+    latitude = serializers.FloatField(allow_null=True, help_text="Its site's, or else the last that it reported.")
+    longitude = serializers.FloatField(allow_null=True)
     kind = serializers.ChoiceField(DeviceKind.choices, allow_null=True, help_text="Null until a packet shows it.")
     pump = PumpSerializer(allow_null=True, help_text="Null for a weather station.")
     pump_running = serializers.BooleanField(allow_null=True)
     locked_out = serializers.BooleanField()
-    values = serializers.DictField(child=PointSerializer())
+    values = serializers.DictField(child=LatestValueSerializer())
     open_alarm_count = serializers.IntegerField()
     open_alarms = OpenAlarmSerializer(many=True, help_text="The newest five.")
 
     class Meta:
         model = Device
         fields = [*summaries.DEVICE_FIELDS, "owned_since", "role", "state", "last_seen", "site", "kind", "pump"]
-        fields += ["pump_running", "locked_out", "values", "open_alarm_count", "open_alarms"]
+        fields += ["latitude", "longitude", "pump_running", "locked_out", "values", "open_alarm_count", "open_alarms"]
 
 
 class DeviceDetailSerializer(DeviceSerializer):
@@ -107,23 +111,7 @@ class DeviceDetailSerializer(DeviceSerializer):
 
 class DevicesQuery(serializers.Serializer):
     variables = VariablesField(required=False)
-
-
-class DeviceFilter(FilterSet):
-    search = CharFilter(method="search_names", max_length=100, help_text="Part of the name or id, in any letter case.")
-    project = filters.IdFilter()
-    site = filters.IdFilter(method="filter_site")
-    has_alarm = filters.BooleanFilter(method="filter_alarm")
-
-    def search_names(self, devices: QuerySet, name: str, text: str) -> QuerySet:
-        return devices.filter(Q(name__folded__contains=text) | Q(device_id__folded__contains=text))
-
-    def filter_site(self, devices: QuerySet, name: str, site_id: int) -> QuerySet:
-        return devices.filter(placements__site=site_id, placements__end_time=None)
-
-    def filter_alarm(self, devices: QuerySet, name: str, wanted: bool) -> QuerySet:
-        has_alarm = Exists(open_alarms(self.request.user).filter(device=OuterRef("pk")))
-        return devices.filter(has_alarm if wanted else ~has_alarm)
+    ordering = serializers.ChoiceField(list(device_filters.ORDERINGS), default="device_id")
 
 
 class DeviceViewSet(base.ViewSet):
@@ -132,7 +120,7 @@ class DeviceViewSet(base.ViewSet):
         partial_update=["devices.change_device", permissions.if_given("site", "devices.add_placement")],
     )
     serializer_class = DeviceSerializer
-    filterset_class = DeviceFilter
+    filterset_class = device_filters.DeviceFilter
     pagination_class = pagination.ByDeviceId
     lookup_field = "device_id"
     lookup_value_converter = "str"
@@ -143,10 +131,17 @@ class DeviceViewSet(base.ViewSet):
     @extend_schema(summary="My devices, with state, last values and open alarms", parameters=[DevicesQuery])
     def list(self, request: Request) -> Response:
         query = self.read_query(DevicesQuery, get_spans=self._get_spans)
-        devices = self.filter_queryset(self.get_queryset())
-        rows = self.paginate_queryset(summaries.select_rows(devices, self.user)) or []
+        rows = summaries.select_rows(self.filter_queryset(self.get_queryset()), self.user)
+        if query["ordering"] != "device_id":
+            rows = device_filters.with_name_key(rows)
+        paginator = self.pagination_class()
+        paginator.ordering = device_filters.ORDERINGS[query["ordering"]]
+        page = paginator.paginate_queryset(rows, request) or []
         variables = query.get("variables", summaries.DEFAULT_VARIABLES)
-        return self.get_paginated_response(summaries.complete(rows, self.user, variables))
+        response = paginator.get_paginated_response(summaries.complete(page, self.user, variables))
+        for row in page:
+            row.pop("name_key", None)  # Only the link to the next page needed it.
+        return response
 
     def _get_spans(self) -> Sequence[history.Span]:
         return [history.Span(device.pk, device.zone) for device in self.get_queryset().only("time_zone")]

@@ -10,6 +10,7 @@ from rest_framework.response import Response
 
 from apps.api import base, pagination, permissions
 from apps.api.lookups import find_managed_project
+from apps.api.people import NameField
 from apps.egress import feeding, policies, samples, sending
 from apps.egress.models import Delivery, Policy
 
@@ -22,6 +23,8 @@ class PolicySerializer(serializers.ModelSerializer):
         help_text="A token, user:password, or a PEM certificate and key. It is never shown, except that a webhook's,"
         " if Qapu makes it, is in that one reply.",
     )
+    created_by_name = NameField("created_by_id")
+    updated_by_name = NameField("updated_by_id")
 
     class Meta:
         model = Policy
@@ -79,6 +82,7 @@ class PolicyViewSet(base.ViewSet, viewsets.ModelViewSet):
         replay=["egress.change_delivery"],
     )
     serializer_class = PolicySerializer
+    shows_secrets = True  # A partner's URL or headers may hold its key.
 
     def restrict(self, queryset: QuerySet) -> QuerySet:
         return queryset.filter(project=find_managed_project(self.user, self.kwargs["project_id"]))

@@ -10,6 +10,7 @@ from rest_framework.response import Response
 
 from apps.accounts.models import Project
 from apps.api import base, fields, pagination, permissions
+from apps.api.people import NameField
 from apps.devices.models import Device, ManufacturerModel
 from apps.fota import rollouts
 from apps.fota.models import Image, Rollout, Target
@@ -62,6 +63,7 @@ class RolloutSerializer(serializers.ModelSerializer):
     )
     all_devices = serializers.BooleanField(default=False, write_only=True, help_text="All of the image's model.")
     counts = serializers.SerializerMethodField(help_text="How many devices are in each state.")
+    created_by_name = NameField("created_by_id")
 
     class Meta:
         model = Rollout
@@ -103,7 +105,7 @@ class RolloutViewSet(mixins.CreateModelMixin, mixins.RetrieveModelMixin, base.St
     def _change(self, verb: str) -> Response:
         rollout = self.get_object()
         rollouts.change(rollout, verb)
-        return Response(RolloutSerializer(rollout).data)
+        return Response(self.get_serializer(rollout).data)
 
 
 class TargetSerializer(serializers.ModelSerializer):

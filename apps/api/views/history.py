@@ -18,7 +18,8 @@ from apps.api import base, exports, pagination, permissions, ranges, summaries
 from apps.api.lookups import find_device
 from apps.api.subjects import Subject, SubjectView
 from apps.api.variables import VariableField, VariablesField
-from apps.api.views.devices import PointSerializer
+from apps.api.views.devices import LatestValueSerializer, PointSerializer
+from apps.commands import overview
 from apps.devices import access
 from apps.telemetry import dictionary, history, latest, notices, periods, statistics
 from apps.telemetry.models import Variable
@@ -32,7 +33,7 @@ class ExplanationSerializer(serializers.Serializer):
 
 
 class LatestSerializer(serializers.Serializer):
-    values = serializers.DictField(child=PointSerializer())
+    values = serializers.DictField(child=LatestValueSerializer())
     status = serializers.ListField(child=serializers.CharField(), help_text="The names of the set bits of `STATUS`.")
     sensor_faults = serializers.DictField(child=PointSerializer(), help_text="Each broken sensor's fault code.")
 
@@ -45,7 +46,9 @@ class LatestView(base.View):
         device = find_device(request, device_id)
         since = access.since(self.user, device) or history.BEGINNING
         entries = latest.load([device.pk])[device.pk]
-        values = summaries.describe_values(entries, device.zone, since)
+        now = timezone.now()
+        pump = overview.describe_pumps([device.pk], now).get(device.pk)
+        values = summaries.describe_values(summaries.entries_since(entries, since), None, device.zone, pump, now)
         bits = dictionary.set_bits(device, int(entries["STATUS"][1])) if "STATUS" in values else []
         faults = {
             fault.variable: {"value": fault.code, "time": fault.device_time.astimezone(device.zone)}

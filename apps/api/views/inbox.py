@@ -1,3 +1,6 @@
+from collections.abc import Mapping
+from typing import Any
+
 from django.db.models import QuerySet
 from django.utils import timezone
 from django_filters import FilterSet
@@ -36,10 +39,28 @@ class InboxFilter(FilterSet):
     unread = filters.BooleanFilter("read_time", "isnull")
 
 
+class UnreadCountSerializer(serializers.Serializer):
+    unread_count = serializers.IntegerField(help_text="In my whole inbox.")
+
+
+class ReadAllSerializer(serializers.Serializer):
+    up_to = serializers.IntegerField(
+        required=False, min_value=0, help_text="The id of the newest message on my screen. Later ones stay unread."
+    )
+
+
+class InboxPagination(pagination.NewestFirst):
+    def get_paginated_response_schema(self, schema: Mapping[str, object]) -> dict[str, Any]:
+        page: dict[str, Any] = super().get_paginated_response_schema(schema)
+        page["required"].append("unread_count")
+        page["properties"]["unread_count"] = {"type": "integer", "description": "In my whole inbox."}
+        return page
+
+
 @base.summarise("the messages in my inbox")
 class InboxViewSet(mixins.ListModelMixin, base.ViewSet):
     staff_permissions = permissions.OWN_ROLES_ONLY
-    pagination_class = pagination.NewestFirst
+    pagination_class = InboxPagination
     queryset = Message.objects.filter(channel=Channel.INBOX).prefetch_related("notices")
     serializer_class = MessageSerializer
     filterset_class = InboxFilter
@@ -48,7 +69,26 @@ class InboxViewSet(mixins.ListModelMixin, base.ViewSet):
         return queryset.filter(user=self.user)
 
     def check_replay(self, reply: StoredReply) -> None:
-        self.get_object()
+        if self.detail:
+            self.get_object()
+
+    def get_paginated_response(self, data: object) -> Response:
+        response = super().get_paginated_response(data)
+        response.data["unread_count"] = self._unread().count()
+        return response
+
+    def _unread(self) -> QuerySet[Message]:
+        return self.get_queryset().filter(read_time=None)
+
+    @extend_schema(summary="Mark all my messages as read", request=ReadAllSerializer, responses=UnreadCountSerializer)
+    @action(["post"], detail=False, url_path="read-all")
+    def read_all(self, request: Request) -> Response:
+        up_to = self.read_body(ReadAllSerializer).get("up_to")
+        composing.lock_recipients([self.user.pk])
+        messages = self._unread() if up_to is None else self._unread().filter(pk__lte=up_to)
+        now = timezone.now()
+        messages.update(read_time=now, update_time=now)
+        return Response({"unread_count": self._unread().count()})
 
     @extend_schema(summary="Mark a message as read", request=None)
     @action(["post"], detail=True)

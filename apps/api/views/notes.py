@@ -11,6 +11,7 @@ from rest_framework.request import Request
 
 from apps.api import base, fields, filters, pagination, permissions
 from apps.api.lookups import find_device
+from apps.api.people import NameField
 from apps.devices import access
 from apps.devices.models import Site
 from apps.notes.models import Note, notes_of
@@ -19,11 +20,12 @@ from apps.notes.models import Note, notes_of
 class NoteSerializer(fields.ModelCleanSerializer):
     device_id = fields.DeviceIdField(required=False, allow_null=True)
     site = fields.ReferenceField(Site, access.sites_of, required=False, allow_null=True)
+    author_name = NameField("author_id")
 
     class Meta:
         model = Note
         read_only_fields = ["author"]
-        fields = ["id", "device_id", "site", "text", "remind_time", "author", "create_time"]
+        fields = ["id", "device_id", "site", "text", "remind_time", "author", "author_name", "create_time"]
 
     def validate_device_id(self, device_id: str | None) -> str | None:
         return find_device(self.context["request"], device_id, access.COMMANDERS).pk if device_id else None

@@ -22,6 +22,7 @@ from apps.actions.models import MAX_STEPS, Step
 from apps.api import base, fields, permissions, ranges
 from apps.api.authentication import user_of
 from apps.api.lookups import find_device, find_row
+from apps.api.people import NameField
 from apps.api.views.commands import CommandField
 from apps.devices import access, ownership
 from apps.devices.models import Device, Station
@@ -90,6 +91,8 @@ class StepSerializer(serializers.ModelSerializer):
     user = fields.ReferenceField(
         User, fields.active_people, required=False, allow_null=True, help_text="Notify only this person."
     )
+    user_name = NameField("user_id")
+    author_name = NameField("author_id")
     parameters = serializers.DictField(required=False)
     is_configured = serializers.SerializerMethodField(help_text="False if the operator has not set this channel up.")
 
@@ -141,6 +144,7 @@ class RuleGroupSerializer(serializers.ModelSerializer):
     devices = DevicesField(required=False, max_length=MAX_DEVICES)
     rules = fields.list_of(RuleSerializer(), min_length=1, max_length=MAX_RULES)
     actions = steps_field()
+    owner_name = NameField("owner_id")
     project = fields.ReferenceField(
         Project, lambda user: projects_of(user, to_manage=True), required=False, allow_null=True
     )
@@ -238,6 +242,7 @@ class RuleGroupViewSet(base.ViewSet, viewsets.ModelViewSet):
         backtest=["rules.view_rulegroup", permissions.VIEW_DEVICE],
     )
     serializer_class = RuleGroupSerializer
+    shows_secrets = True  # A webhook's URL often holds its key.
     filterset_class = RuleGroupFilter
     locks_caller = True
 
