@@ -10,6 +10,8 @@ from django.utils.translation import gettext_lazy as _
 from apps.accounts.models import SYSTEM_ID, User
 from apps.actions import vocabulary, wording
 from apps.automation import events as automation
+from apps.automation import wording as schedule_wording
+from apps.automation.models import AutomationRun, Skip
 from apps.commands import events as commands
 from apps.commands.models import START, STOP, Reason, Source
 from apps.core.envelope import Cause
@@ -53,6 +55,16 @@ def on_command_overdue(event: commands.Overdue) -> None:
 @subscribe(automation.Failed, queue="report")
 def on_job_failed(event: automation.Failed) -> None:
     _notify_of_command(event, f"job:{event.run_id}", event.due_time, with_owner=event.reason == Reason.FORBIDDEN)
+
+
+@subscribe(automation.Skipped, queue="report")
+def on_job_skipped(event: automation.Skipped) -> None:
+    _notify_of_schedule(event, _("A start was skipped"))
+
+
+@subscribe(automation.Completed, queue="report", only_if=lambda event: event.lacks_weather)
+def on_job_without_weather(event: automation.Completed) -> None:
+    _notify_of_schedule(event, _("The weather is not known"))
 
 
 @subscribe(ConnectivityChanged, queue="report", only_if=lambda event: event.notify)
@@ -106,6 +118,17 @@ def on_owner_deleted(event: OwnerDeleted) -> None:
     operators = list(User.objects.filter(pk__in=event.operators, is_active=True))
     details = _("Its owner has deleted their account. The pump is being stopped, and your role on it has ended.")
     _notify(event, operators, Kind.PUMP, BEING_STOPPED, details)
+
+
+def _notify_of_schedule(event: automation.RunEvent, summary: Promise) -> None:
+    run = AutomationRun.objects.filter(pk=event.run_id).first()
+    if not run or not (schedule := run.automation):
+        return
+    people = {*_owners(event), *(user for user in [schedule.author] if access.may_command(user, event.device_id))}
+    is_paused = run.reason == Skip.PAUSED  # A pause is told once, however many runs it skips.
+    key = f"paused:{schedule.pk}:{schedule.paused_until}" if is_paused else f"job:{run.pk}"
+    details = lazy(schedule_wording.of_run, str)(schedule, run)
+    _notify_of_device(event.cause, key, people, Kind.PUMP, run.due_time, summary=summary, details=details)
 
 
 def _notify_of_command(

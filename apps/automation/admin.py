@@ -1,15 +1,18 @@
+from typing import Any
+
 from django import forms
 from django.contrib import admin, messages
 from django.db.models import Field, Model, QuerySet
 from django.http import HttpRequest
 from django.utils import dateformat
 from django.utils.translation import gettext_lazy as _
+from unfold.admin import TabularInline
 from unfold.widgets import UnfoldAdminTextInputWidget
 
 from apps.accounts.admin import AdminRequest
-from apps.automation import planning, running
-from apps.automation.models import Automation, AutomationRun
-from apps.commands.models import CommandType
+from apps.automation import planning, running, wording
+from apps.automation.models import MAX_CONDITIONS, Automation, AutomationRun, SkipCondition
+from apps.commands.models import START, CommandType
 from apps.core.admin_base import BaseAdmin, RecordAdmin, preformatted
 from apps.core.admin_forms import WeekdaysField
 from apps.devices import access, stations
@@ -30,6 +33,43 @@ class NewAutomationForm(AutomationForm):
         super().clean()
         if device := self.cleaned_data.get("device"):
             (self.instance.station,) = stations.get_or_create([device.pk])
+
+
+class ConditionForm(forms.ModelForm):
+    device = device_choice()
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.initial["device"] = self.instance.device_id
+
+    def clean(self) -> None:
+        super().clean()
+        if device := self.cleaned_data.get("device"):
+            (self.instance.station,) = stations.get_or_create([device.pk])
+
+
+class ConditionInline(TabularInline):
+    """Whoever may see or change the automation may see or change its conditions."""
+
+    model = SkipCondition
+    form = ConditionForm
+    fields = ["device", "variable", "statistic", "hours", "operator", "threshold"]
+    verbose_name_plural = _("Skip a start if")
+    extra = 0
+    max_num = MAX_CONDITIONS
+
+    def has_view_permission(self, request: HttpRequest, obj: Model | None = None) -> bool:
+        return self.admin_site.get_model_admin(Automation).has_view_permission(request)
+
+    def has_change_permission(self, request: HttpRequest, obj: Model | None = None) -> bool:
+        return self.admin_site.get_model_admin(Automation).has_change_permission(request)
+
+    has_add_permission = has_delete_permission = has_change_permission
+
+    @admin.display(description=_("Device"))
+    def device(self, condition: SkipCondition) -> str | None:
+        """Those who may only read get this in place of the form's field."""
+        return condition.device_id
 
 
 @admin.register(Automation)
@@ -57,6 +97,16 @@ class AutomationAdmin(BaseAdmin):
     def get_fields(self, request: HttpRequest, obj: Model | None = None) -> list[str]:
         editable = [field.name for field in self.opts.fields if field.editable and field.name not in ("id", "station")]
         return ["station", *editable, "author", "next_runs"] if obj else ["device", *editable]
+
+    def get_inlines(self, request: HttpRequest, obj: Automation | None) -> list[type[TabularInline]]:
+        return [ConditionInline] if obj and obj.command_id == START and obj.kind != Automation.Kind.MANUAL else []
+
+    def save_formset(
+        self, request: AdminRequest, form: AutomationForm, formset: forms.BaseInlineFormSet, change: bool
+    ) -> None:
+        for each in formset.forms:
+            each.instance.author = request.user  # Only the rows that have changed are saved.
+        formset.save()
 
     def save_model(self, request: AdminRequest, obj: Automation, form: AutomationForm, change: bool) -> None:
         planning.save(obj, request.user)
@@ -90,3 +140,9 @@ class AutomationAdmin(BaseAdmin):
 class AutomationRunAdmin(RecordAdmin):
     list_display = ["due_time", "device_link", "automation", "status", "reason"]
     list_filter = ["status"]
+    exclude = ["weather"]
+    readonly_fields = ["findings"]
+
+    @admin.display(description=_("Weather"))
+    def findings(self, run: AutomationRun) -> str:
+        return " ".join(map(wording.of_finding, run.weather))

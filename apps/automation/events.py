@@ -15,6 +15,7 @@ class Completed(RunEvent, name="automation.job.completed.v1", service="automatio
     """A run has queued its command."""
 
     command_id: int | None
+    lacks_weather: bool = False  # A weather condition could not be judged.
 
 
 class Failed(RunEvent, name="automation.job.failed.v1", service="automation", topic=Topic.ERROR):
@@ -22,3 +23,9 @@ class Failed(RunEvent, name="automation.job.failed.v1", service="automation", to
 
     reason: str
     author_id: int
+
+
+class Skipped(RunEvent, name="automation.job.skipped.v1", service="automation", topic=Topic.EVENT):
+    """A start was left out: its schedule was paused or told to skip it, or a weather condition was met."""
+
+    reason: str

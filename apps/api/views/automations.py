@@ -1,4 +1,5 @@
 from datetime import datetime
+from typing import Any
 
 from django.db.models import OuterRef, Q, QuerySet, Subquery
 from django.utils.translation import gettext as _
@@ -14,9 +15,11 @@ from apps.api import base, fields, filters, permissions
 from apps.api.authentication import user_of
 from apps.api.lookups import find_device, find_row
 from apps.api.pagination import NewestFirst
+from apps.api.people import NameField
 from apps.api.views.commands import CommandField
-from apps.automation import planning, running
-from apps.automation.models import Automation, AutomationRun
+from apps.api.views.rules import require
+from apps.automation import planning, running, weather, wording
+from apps.automation.models import MAX_CONDITIONS, Automation, AutomationRun, SkipCondition
 from apps.commands import overview
 from apps.commands.models import STOP, Command
 from apps.devices import access, stations
@@ -29,17 +32,47 @@ def find_automation(request: Request, automation_id: int) -> Automation:
     return automation
 
 
+class SkipConditionSerializer(serializers.ModelSerializer):
+    device_id = fields.DeviceIdField(help_text="The weather station, or any other device that I may see.")
+
+    class Meta:
+        model = SkipCondition
+        fields = ["device_id", "variable", "statistic", "hours", "operator", "threshold"]
+
+    def validate(self, attrs: dict[str, Any]) -> SkipCondition:
+        require(attrs, self.Meta.fields)
+        device_id = attrs.pop("device_id")
+        if not access.may_see(self.context["request"].user, device_id):
+            raise serializers.ValidationError({"device_id": _("There is no such device.")}, "does_not_exist")
+        condition = SkipCondition(station=stations.get_or_create([device_id])[0], **attrs)
+        condition.clean()
+        return condition
+
+
 class AutomationSerializer(serializers.ModelSerializer):
     device_id = fields.DeviceIdField()
     command = CommandField()
     id = serializers.IntegerField(read_only=True, allow_null=True, help_text="Null in a preview.")
     author = serializers.IntegerField(source="author_id", read_only=True, allow_null=True)
+    author_name = NameField("author_id")
     parameters = serializers.DictField(required=False)
-    next_runs = serializers.SerializerMethodField(help_text="The next five due times, in the device's zone.")
+    skip_if = fields.list_of(
+        SkipConditionSerializer(),
+        required=False,
+        max_length=MAX_CONDITIONS,
+        help_text="A start is skipped if any of these is true. A change replaces them all.",
+    )
+    next_runs = serializers.SerializerMethodField(
+        help_text="The next five due times, in the device's zone, but for those that are paused or to be skipped."
+    )
 
     class Meta:
         model = Automation
         exclude = ["station", "create_time", "update_time"]
+
+    @property
+    def conditions(self) -> list[SkipCondition] | None:
+        return self.validated_data.get("skip_if")
 
     def get_next_runs(self, automation: Automation) -> list[datetime]:
         return planning.preview(automation)
@@ -52,7 +85,7 @@ class AutomationSerializer(serializers.ModelSerializer):
     def build_draft(self) -> Automation:
         self.is_valid(raise_exception=True)
         automation = self.instance or Automation()
-        values = dict(self.validated_data)
+        values = {name: value for name, value in self.validated_data.items() if name != "skip_if"}
         if (device_id := values.pop("device_id", None)) and not self.instance:
             (automation.station,) = stations.get_or_create([device_id])
         for name, value in values.items():
@@ -61,7 +94,7 @@ class AutomationSerializer(serializers.ModelSerializer):
 
     def save(self, **kwargs: object) -> Automation:
         self.instance = automation = self.build_draft()
-        planning.save(automation, self.context["request"].user)
+        planning.save(automation, self.context["request"].user, self.conditions)
         return automation
 
 
@@ -79,7 +112,7 @@ class AutomationViewSet(base.ViewSet, viewsets.ModelViewSet):
         partial_update=["automation.change_automation", access.SEND_COMMANDS],
         preview=["automation.add_automation"],
     )
-    queryset = Automation.objects.select_related("station__device", "command")
+    queryset = Automation.objects.select_related("station__device", "command").prefetch_related("skip_if__station")
     serializer_class = AutomationSerializer
     filterset_class = AutomationFilter
     locks_caller = True
@@ -97,12 +130,31 @@ class AutomationViewSet(base.ViewSet, viewsets.ModelViewSet):
     @extend_schema(summary="Check an automation and see its next runs, without saving it")
     @action(["post"], detail=False)
     def preview(self, request: Request) -> Response:
-        draft = AutomationSerializer(data=request.data, context={"request": request}).build_draft()
-        draft.clean()
-        return Response(AutomationSerializer(draft).data)
+        given = self.get_serializer(data=request.data)
+        draft = given.build_draft()
+        draft.clean(has_conditions=bool(given.conditions))
+        reply = self.get_serializer(draft)
+        del reply.fields["skip_if"]  # Django reads no related rows of what is not saved.
+        return Response(reply.data | {"skip_if": SkipConditionSerializer(given.conditions or [], many=True).data})
+
+
+class FindingSerializer(serializers.Serializer):
+    device_id = serializers.CharField(allow_null=True)
+    variable = serializers.CharField()
+    statistic = serializers.CharField()
+    hours = serializers.IntegerField()
+    operator = serializers.CharField()
+    threshold = serializers.FloatField()
+    value = serializers.FloatField(allow_null=True, help_text="Null if it is not known, which skips nothing.")
+    outcome = serializers.ChoiceField(weather.Outcome.choices)
+    message = serializers.SerializerMethodField()
+
+    def get_message(self, finding: weather.Finding) -> str:
+        return wording.of_finding(finding)
 
 
 class RunSerializer(serializers.ModelSerializer):
+    weather = FindingSerializer(many=True, read_only=True, help_text="What each of `skip_if` found.")
     stop_time = serializers.SerializerMethodField(help_text="The pump's planned end, while that is this run's.")
     stop_command = serializers.IntegerField(
         read_only=True, allow_null=True, default=None, help_text="The stop at its planned end, once that has come."
@@ -111,7 +163,7 @@ class RunSerializer(serializers.ModelSerializer):
     class Meta:
         model = AutomationRun
         read_only_fields = ["id", "due_time", "status", "reason", "command"]
-        fields = [*read_only_fields, "stop_time", "stop_command"]
+        fields = [*read_only_fields, "weather", "stop_time", "stop_command"]
 
     def get_stop_time(self, run: AutomationRun) -> datetime | None:
         return self.context["ends"].get(str(run.command.trace_id)) if run.command else None

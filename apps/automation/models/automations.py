@@ -12,11 +12,12 @@ from django.utils.translation import gettext_lazy as _
 from apps.accounts.models import User
 from apps.automation import schedules
 from apps.automation.schedules import PumpSchedule, Schedule
-from apps.commands.models import START, STOP, Command, CommandType, Reason
+from apps.commands.models import START, STOP, CommandType, Reason
 from apps.core.models import Updated
 from apps.devices import stations
 from apps.devices.field_errors import field_error
 from apps.devices.models import Device, DeviceKind, Station
+from apps.telemetry import periods
 
 MAX_PER_DEVICE = 50
 
@@ -67,6 +68,12 @@ class Automation(Updated):
     )
     cron = models.CharField(_("cron"), max_length=100, blank=True, help_text=_("Such as 0 22 * 6-9 *"))
     is_active = models.BooleanField(_("is active"), default=True)
+    paused_until = models.DateField(
+        _("paused until"), null=True, blank=True, help_text=_("For a start: skip its runs before this local date.")
+    )
+    skip_next = models.BooleanField(
+        _("skip the next run"), default=False, db_default=False, help_text=_("For a start. That run clears it.")
+    )
     next_time = models.DateTimeField(_("next time"), null=True, editable=False, db_index=True)
     author = models.ForeignKey(User, models.PROTECT, verbose_name=_("author"), related_name="+", editable=False)
 
@@ -102,7 +109,12 @@ class Automation(Updated):
     def pump_schedule(self) -> PumpSchedule:
         return PumpSchedule(self.schedule, is_start=self.command_id == START, duration=self.duration)
 
-    def clean(self) -> None:
+    @property
+    def pause_end(self) -> datetime | None:
+        return periods.midnight(self.paused_until, self.device.zone) if self.paused_until else None
+
+    def clean(self, *, has_conditions: bool | None = None) -> None:
+        """`has_conditions` is for a caller that is about to replace the stored weather conditions."""
         self.parameters, self.weekdays = self.parameters or {}, self.weekdays or []
         if not (self.station_id and self.command_id and self.kind in self.REQUIRED_FIELDS):
             return  # Those fields have their own errors.
@@ -111,6 +123,7 @@ class Automation(Updated):
         if self.command_id in (START, STOP) and self.device.kind == DeviceKind.WEATHER_STATION:
             raise field_error("command", Reason.NO_PUMP.label, code="no_pump")
         self._check_kind()
+        self._check_skips(bool(self.pk and self.skip_if.exists()) if has_conditions is None else has_conditions)
         if self.is_active:
             self._check_times(timezone.now())
             self._check_conflicts(timezone.now())
@@ -133,6 +146,16 @@ class Automation(Updated):
             errors["cron"] = problem, "invalid_cron"
         if errors:
             raise ValidationError({name: ValidationError(text, code=code) for name, (text, code) in errors.items()})
+
+    def _check_skips(self, has_conditions: bool) -> None:
+        if self.paused_until and not 2020 <= self.paused_until.year <= 2100:
+            raise field_error("paused_until", gettext("The year must be from 2020 to 2100."), code="out_of_range")
+        if not (self.paused_until or self.skip_next or has_conditions):
+            return
+        if self.command_id != START:
+            raise field_error("command", gettext("Only a start can be paused or skipped."), code="not_a_start")
+        if self.kind == self.Kind.MANUAL:
+            raise field_error("kind", gettext("A run on request is never paused or skipped."), code="unused")
 
     def _check_times(self, now: datetime) -> None:
         field = {"cron": "cron", "interval": "interval_sec"}.get(self.kind, "time")
@@ -171,30 +194,3 @@ def _cron_problem(line: str) -> str | None:
     except CronSimError as error:
         return gettext("{}: this line is malformed, or would never fire.").format(error)
     return None
-
-
-class AutomationRun(Updated):
-    """One due time of an automation. It outlives its automation."""
-
-    class Status(models.TextChoices):
-        REQUESTED = "requested", _("Requested")
-        REFUSED = "refused", _("Refused")
-        MISSED = "missed", _("Missed")
-
-    automation = models.ForeignKey(
-        Automation, models.SET_NULL, verbose_name=_("automation"), null=True, related_name="runs"
-    )
-    device = models.ForeignKey(Device, models.CASCADE, verbose_name=_("device"), related_name="+")
-    due_time = models.DateTimeField(_("due time"))
-    status = models.CharField(_("status"), max_length=9, choices=Status)
-    reason = models.CharField(_("reason"), max_length=20, choices=Reason, blank=True)
-    command = models.ForeignKey(Command, models.PROTECT, verbose_name=_("command"), null=True, related_name="+")
-
-    class Meta:
-        db_table = "automation_runs"
-        verbose_name = _("automation run")
-        verbose_name_plural = _("automation runs")
-        constraints = [models.UniqueConstraint(fields=["automation", "due_time"], name="one_run_a_due_time")]
-
-    def __str__(self) -> str:
-        return _("Run of {} UTC").format(f"{self.due_time:%Y-%m-%d %H:%M}")
