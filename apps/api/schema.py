@@ -6,7 +6,7 @@ from typing import Any
 from django.utils import translation
 from drf_spectacular.generators import SchemaGenerator
 
-from apps.api import idempotency
+from apps.api import examples, idempotency
 
 Node = dict[str, object]
 
@@ -118,6 +118,7 @@ def complete(result: dict[str, Any], **kwargs: object) -> Node:
         "/v1/ingest/batch": _ingest("ingest_batch", "Send up to 1,000 packets", many, _json("", _ref("BatchReply"))),
         "/healthz": {"get": {"operationId": "health", "summary": "Health", "tags": ["ingest"], "responses": healthy}},
     }
+    examples.add_to(result["paths"])
     for name, shape in result["components"]["schemas"].items():
         for field, description in shape.get("properties", {}).items():
             _loosen(field, description, is_reply=not name.endswith("Request"))

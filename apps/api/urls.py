@@ -12,6 +12,7 @@ from apps.api.views import (
     costs,
     devices,
     dictionaries,
+    docs,
     egress,
     firmware,
     history,
@@ -94,6 +95,7 @@ app_name = "api"
 urlpatterns = [
     *router.urls,
     path("schema", SpectacularAPIView.as_view(generator_class=CachedGenerator), name="schema"),
+    path("docs", docs.DocsView.as_view(), name="docs"),
     path("pipeline/status", status.PipelineStatusView.as_view(), name="pipeline-status"),
     path("auth/login", login.LoginView.as_view(), name="login"),
     path("auth/logout", account.LogoutView.as_view(), name="logout"),

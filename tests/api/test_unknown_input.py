@@ -67,7 +67,7 @@ def test_an_action_does_not_ignore_a_field_of_its_reply(qapu, device):
 @pytest.mark.parametrize(
     ("query", "codes"),
     [
-        ("state=silent", {"state": "UNKNOWN_PARAMETER"}),
+        ("online=true", {"online": "UNKNOWN_PARAMETER"}),
         ("site=1&site=2", {"site": "REPEATED_PARAMETER"}),
         ("has_alarm=maybe", {"has_alarm": "INVALID"}),
         ("project=1.5", {"project": "INVALID"}),
