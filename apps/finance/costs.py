@@ -25,6 +25,7 @@ from apps.telemetry.shares import Stretch
 Price = TariffBand | Missing
 MAX_PACKETS = 10_000_000
 NO_ENERGY = Decimal("0.000")
+MILLIWATT_HOUR = Decimal("0.000001")
 
 
 class Money(TypedDict):
@@ -55,6 +56,21 @@ class Season(TypedDict):
     energy: TotalCost
     categories: Sequence[Mapping[str, object]]
     balances: list[dict[str, object]]
+
+
+@dataclass
+class Consumption:
+    """Energy by its price, before any rounding."""
+
+    kwh: dict[Price, Decimal] = field(default_factory=lambda: defaultdict(Decimal))
+    estimated_kwh: Decimal = NO_ENERGY
+
+    def add(self, supply: Supply, stretches: Sequence[Stretch]) -> None:
+        inside = [each for each in stretches if each.overlaps(supply.span.start, supply.span.end)]
+        for price, kwh, is_estimated in _split_by_price(supply, inside):
+            self.kwh[price] += kwh
+            if is_estimated:
+                self.estimated_kwh += kwh
 
 
 @dataclass
@@ -108,18 +124,18 @@ def _bill(supplies: Sequence[Supply]) -> Bill:
 
 
 def _price(parts: Iterable[tuple[Supply, Sequence[Stretch]]]) -> Bill:
-    bill = Bill()
-    used: dict[Price, Decimal] = defaultdict(Decimal)
+    used = Consumption()
     for supply, stretches in parts:
-        inside = [each for each in stretches if each.overlaps(supply.span.start, supply.span.end)]
-        for price, kwh, is_estimated in _split_by_price(supply, inside):
-            used[price] += kwh
-            if is_estimated:
-                bill.estimated_kwh += kwh
-    bill.estimated_kwh = rounded(bill.estimated_kwh, WATT_HOUR)
+        used.add(supply, stretches)
+    return bill_for(used)
 
+
+def bill_for(used: Consumption) -> Bill:
+    """The result depends neither on the order in which the energy was added up, nor on the last bits of a float."""
+    bill = Bill(estimated_kwh=rounded(rounded(used.estimated_kwh, MILLIWATT_HOUR), WATT_HOUR))
+    exact = {price: rounded(used.kwh[price], MILLIWATT_HOUR) for price in sorted(used.kwh, key=_order_of_price)}
     subtotals: dict[TariffVersion, Decimal] = defaultdict(Decimal)
-    for price, kwh in round_together(used, WATT_HOUR).items():
+    for price, kwh in round_together(exact, WATT_HOUR).items():
         if kwh:
             bill.kwh[price] = kwh
         if kwh and isinstance(price, TariffBand):
@@ -133,6 +149,10 @@ def _price(parts: Iterable[tuple[Supply, Sequence[Stretch]]]) -> Bill:
             if not tax.is_compound:
                 with_simple_taxes += bill.costs[tax]
     return bill
+
+
+def _order_of_price(price: Price) -> tuple[int, str]:
+    return (0, price.value) if isinstance(price, Missing) else (price.pk, "")
 
 
 def amount(span: Span, variable: str) -> Decimal:

@@ -1,6 +1,6 @@
 """Cuts a device's or a site's time wherever its owner or its terms change."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from itertools import pairwise
@@ -31,14 +31,22 @@ def of_site(site: Site) -> list[Supply]:
 def of_device(device: Device, since: datetime | None) -> list[Supply]:
     (whole,) = history.of_device(device, since)
     placements = list(device.placements.select_related("site"))
-    ownerships = list(device.ownerships.all())
+    terms = Terms.of_sites({each.site_id for each in placements})
+    return cut(whole, placements, list(device.ownerships.all()), terms)
+
+
+def cut(
+    whole: Span, placements: Sequence[Placement], ownerships: Sequence[Ownership], terms: Mapping[int, Terms]
+) -> list[Supply]:
+    """Cut a span of one device by its placements and ownerships. A site that is not in `terms` has no prices."""
     rows: list[Placement | Ownership] = [*placements, *ownerships]
-    changes = {time for row in rows for time in (row.start_time, row.end_time) if time and time > whole.start}
+    changes = {time for row in rows for time in (row.start_time, row.end_time) if time}
+    changes = {time for time in changes if whole.start < time < whole.end}
     supplies = []
     for start, end in pairwise(sorted({whole.start, *changes, whole.end})):
         span = replace(whole, start=start, end=end)
         if placement := next((each for each in placements if _covers(each, start)), None):
-            supplies.append(Supply(span, placement.site.owner_id, Terms.of(placement.site), placement.zone))
+            supplies.append(Supply(span, placement.site.owner_id, terms.get(placement.site_id), placement.zone))
         else:
             owner_id = next((each.owner_id for each in ownerships if _covers(each, start)), None)
             supplies.append(Supply(span, owner_id, None, span.zone))

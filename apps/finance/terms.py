@@ -1,5 +1,6 @@
 """Finds the prices and limits that apply to a site on a day."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import date
 from enum import StrEnum
@@ -54,9 +55,16 @@ class Terms:
     contracts: list[Contract]
 
     @classmethod
-    def of(cls, site: Site | None) -> "Terms":
+    def of(cls, site: Site) -> "Terms":
+        return cls.of_sites([site.pk])[site.pk]
+
+    @classmethod
+    def of_sites(cls, site_ids: Collection[int]) -> dict[int, "Terms"]:
         related = [f"tariff__versions__{name}" for name in ("bands", "taxes", "reactive_limits")]
-        return cls(list(site.contracts.prefetch_related(*related)) if site else [])
+        found = {site_id: cls([]) for site_id in site_ids}
+        for contract in Contract.objects.filter(site__in=site_ids).prefetch_related(*related):
+            found[contract.site_id].contracts.append(contract)
+        return found
 
     def on(self, day: date) -> Agreement | Missing:
         """The newest contract that has begun wins, and so does the newest version."""

@@ -25,15 +25,19 @@ class Template:
     default_limit: float | None
     rules: Callable[[float, Device], Rules]
     match_type: str = "any"
-    limit_of: Callable[[Device], float | None] = lambda _device: None  # used if there is no default limit
+    limit_of: Callable[[Device], float | None] | None = None  # from the nameplate, in place of a default limit
 
     def title(self, language: str) -> str:
         with translation.override(language):
             return str(self.name)
 
-    def rules_for(self, device: Device, limit: float | None) -> Rules:
-        if limit is None:
-            limit = self.limit_of(device) if self.default_limit is None else self.default_limit
+    def limit_for(self, device: Device, given: float | None) -> float | None:
+        if given is not None:
+            return given
+        return self.limit_of(device) if self.limit_of else self.default_limit
+
+    def rules_for(self, device: Device, given: float | None) -> Rules:
+        limit = self.limit_for(device, given)
         if limit is None and self.limit_meaning:
             raise field_error("limit", _("Give {}.").format(self.limit_meaning), code="required")
         if limit is not None and not self.limit_meaning:
@@ -49,6 +53,11 @@ def rated_amps(device: Device) -> float | None:
 def _overload(device: Device) -> float | None:
     """A tenth over the nameplate current of the device's motor."""
     return round(1.1 * rated, 6) if (rated := rated_amps(device)) else None
+
+
+def _underload(device: Device) -> float | None:
+    """Three fifths of the nameplate current of the device's motor."""
+    return round(0.6 * rated, 6) if (rated := rated_amps(device)) else None
 
 
 def compare(variables: Collection[str], operator: str, limit: float, reset: float) -> Rules:
@@ -101,6 +110,7 @@ TEMPLATES = {
         None,
         lambda amps, _device: [_bit(0, 1), *after_start(compare(["IRMS_A"], "<", amps, amps * 1.05))],
         match_type="all",
+        limit_of=_underload,
     ),
     "frost": Template(
         _("Frost"),
