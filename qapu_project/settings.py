@@ -168,6 +168,7 @@ INSTALLED_APPS = [
     "apps.finance",
     "apps.notes",
     "apps.irrigation",
+    "apps.reports",
     "apps.ledger",
     "apps.egress",
     "apps.heartbeat",

@@ -21,6 +21,7 @@ from apps.api.views import (
     login,
     notes,
     projects,
+    reports,
     rule_templates,
     rules,
     sharing,
@@ -75,6 +76,7 @@ router.register(SITE, costs.EnergyViewSet, "site-energy")
 router.register(f"{SITE}/equipment", sites.EquipmentViewSet, "equipment")
 router.register(f"{SITE}/contracts", tariffs.ContractViewSet, "contract")
 router.register(f"{SITE}/entries", costs.EntryViewSet, "entry")
+router.register(PROJECT, reports.ReportViewSet, "report")
 router.register("tariffs", tariffs.TariffViewSet, "tariff")
 router.register("notes", notes.NoteViewSet, "note")
 

@@ -13,6 +13,7 @@ from apps.core.admin_base import changelist_url
 SECTIONS = {
     _("Fleet"): {
         "devices.device": "water_pump",
+        "reports.projectreport": "summarize",
         "actions.alarm": "notifications_active",
         "heartbeat.connectivity": "sensors",
         "notifications.message": "mail",

@@ -16,6 +16,7 @@ from apps.devices.models import Device, Station, device_reference
 from apps.rules import transitions
 from apps.telemetry import catalogue, dictionary, periods, statistics
 
+MAX_GROUPS_PER_DEVICE = 100
 MAX_RULES = 50
 ORDER_HELP = _("The lowest goes first.")
 

@@ -9,6 +9,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from datetime import date, datetime, time
+from decimal import Decimal
 from functools import partial
 from itertools import islice, zip_longest
 from typing import NoReturn
@@ -249,8 +250,8 @@ def _csv_cell(value: object) -> object:
 
 
 def _turkish_cell(value: object) -> object:
-    if isinstance(value, float):
-        return repr(value).replace(".", ",")
+    if isinstance(value, float | Decimal):
+        return str(value).replace(".", ",")
     if isinstance(value, date):
         return value.strftime("%d.%m.%Y %H:%M:%S" if isinstance(value, datetime) else "%d.%m.%Y")
     if isinstance(value, str) and re.fullmatch(r"\d[-\d.,:/ ]*", value):

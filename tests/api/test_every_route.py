@@ -37,7 +37,9 @@ OPERATORS_CHANGE = re.compile(
 # Routes on which anyone changes only their own things
 OWN = re.compile(r"\w+ /v1/(me|auth/logout|push-tokens$|sites$|tariffs$)")
 # What only the owner may read
-OWNERS_READ = re.compile(r"get .*/(sites/|costs|reactive|invitations|audit|tariffs/|members|keys|egress|rule-groups/)")
+OWNERS_READ = re.compile(
+    r"get .*/(sites/|costs|reactive|shares|invitations|audit|tariffs/|members|keys|egress|rule-groups/)"
+)
 # A valid value for each required field
 SAMPLES = {
     **dict.fromkeys(("name", "text", "category", "username", "token", "code"), "x"),
@@ -75,7 +77,7 @@ def request_for(method, template, farm):
     if template.endswith("/run"):
         ids = {"duration_sec": 60}
         samples |= ids
-    if "rule-groups" in template:
+    if "rule-groups" in template or "rule-templates" in template:
         ids.pop("project")
     operation = SCHEMA["paths"][template][method]
     wanted = {p["name"]: p.get("required") for p in operation.get("parameters", []) if p["in"] == "query"}

@@ -28,10 +28,9 @@ from apps.devices import access, ownership
 from apps.devices.models import Device, Station
 from apps.notifications.channels import BACKENDS
 from apps.rules import backtest, validation
-from apps.rules.models import MAX_RULES, Rule, RuleGroup
+from apps.rules.models import MAX_GROUPS_PER_DEVICE, MAX_RULES, Rule, RuleGroup
 
 MAX_DEVICES = 10_000
-MAX_GROUPS_PER_DEVICE = 100
 Row = TypeVar("Row", Rule, Step)
 
 
