@@ -169,6 +169,7 @@ INSTALLED_APPS = [
     "apps.notes",
     "apps.irrigation",
     "apps.reports",
+    "apps.billing",
     "apps.ledger",
     "apps.egress",
     "apps.heartbeat",

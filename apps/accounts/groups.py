@@ -16,7 +16,7 @@ OPERATORS = "Fleet operators"
 # No group may view a model with such a field. A webhook's URL often holds its key, and no page shows a password.
 SECRET = re.compile("secret|token|url")
 # Technicians do not need to see customers' money and messages, partners' deliveries or the audit trail.
-OFFICE_APPS = ("finance", "notifications", "egress", "core")
+OFFICE_APPS = ("billing", "finance", "notifications", "egress", "core")
 
 ALL = "view add change delete"
 TECHNICIAN_ACTIONS = {
