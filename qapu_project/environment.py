@@ -8,6 +8,7 @@ from urllib.parse import quote, urlsplit
 from zoneinfo import ZoneInfo
 
 from django.core.exceptions import ImproperlyConfigured
+from phonenumbers import SUPPORTED_REGIONS
 from redis.connection import parse_url
 
 T = TypeVar("T")
@@ -48,6 +49,20 @@ def language(text: str) -> str:
     if text not in ("tr", "en"):
         raise ValueError("it must be tr or en")
     return text
+
+
+def countries(text: str) -> list[str]:
+    codes = items(text.upper())
+    if not codes or not SUPPORTED_REGIONS.issuperset(codes):
+        raise ValueError("give two-letter country codes, such as TR,DE")
+    return codes
+
+
+def app_url(text: str) -> str:
+    parts = urlsplit(text)
+    if text and not (parts.scheme and parts.netloc and set(text).isdisjoint("?# ")):
+        raise ValueError("give an address without ? or #, such as https://app.example.com")
+    return text.rstrip("/")
 
 
 def between(low: int, high: int) -> Callable[[str], int]:

@@ -9,8 +9,10 @@ from celery.schedules import crontab
 
 from qapu_project import queues
 from qapu_project.environment import (
+    app_url,
     between,
     broker,
+    countries,
     days,
     items,
     language,
@@ -88,6 +90,13 @@ QAPU_FCM_CREDENTIALS = env.str("QAPU_FCM_CREDENTIALS", "")
 QAPU_FCM_URL = read("QAPU_FCM_URL", "https://fcm.googleapis.com", str)
 QAPU_SMTP_URL = env.str("QAPU_SMTP_URL", "")
 DEFAULT_FROM_EMAIL = read("QAPU_EMAIL_FROM", "qapu@localhost", str)
+
+# Accounts
+
+QAPU_APP_URL = read("QAPU_APP_URL", "", app_url)
+QAPU_OPEN_REGISTRATION = read("QAPU_OPEN_REGISTRATION", "false", switch)
+QAPU_PHONE_COUNTRIES = read("QAPU_PHONE_COUNTRIES", "TR", countries)
+QAPU_ACCOUNT_SMS_A_DAY = read("QAPU_ACCOUNT_SMS_A_DAY", "500", between(1, 1_000_000))
 
 # Servers
 
@@ -174,7 +183,10 @@ INSTALLED_APPS = [
     "apps.egress",
     "apps.heartbeat",
     "apps.fota",
+    "apps.codes",
     "apps.handovers",
+    "apps.claims",
+    "apps.privacy",
     "apps.ingest",
     "apps.observer",
     "apps.api",

@@ -35,7 +35,8 @@ class AuditMiddleware:
         try:
             with transaction.atomic():
                 response = self.get_response(request)
-                if response.status_code >= 400 and request.path not in LOGIN_PATHS:
+                counts_failures = request.path in LOGIN_PATHS or hasattr(request, "commits_despite_error")
+                if response.status_code >= 400 and not counts_failures:
                     transaction.set_rollback(True)
                 elif _has_changed_something(request, response):
                     _record_change(request, response)
@@ -67,6 +68,11 @@ def add_devices(request: object, *device_ids: str) -> None:
     """Record this request's change, if it makes one, in these devices' trails. The request is Django's or DRF's."""
     django_request = getattr(request, "_request", request)
     vars(django_request).setdefault("audited_devices", set()).update(device_ids)
+
+
+def commit_despite_error(request: object) -> None:
+    """For a request that has changed nothing but a count of failures. The request is Django's or DRF's."""
+    vars(getattr(request, "_request", request))["commits_despite_error"] = True
 
 
 def _record_change(request: HttpRequest, response: HttpResponse) -> None:

@@ -1,5 +1,6 @@
 from django.http import HttpRequest
 
+from apps.accounts import phones
 from apps.accounts.login_names import login_key
 from apps.accounts.models import User
 
@@ -13,4 +14,6 @@ def get_counted_name(request: HttpRequest, credentials: dict[str, str] | None) -
     try:
         return User.objects.get_by_natural_key(typed).username
     except User.DoesNotExist:
-        return f"({login_key(typed)[:250]})"  # no form accepts brackets in a name, so this is nobody's count
+        # All spellings of an unknown number share a count too, or the lock-out would show which numbers are known.
+        key = phones.parse(typed) or login_key(typed)
+        return f"({key[:250]})"  # no form accepts brackets in a name, so this is nobody's count

@@ -16,13 +16,14 @@ OPERATORS = "Fleet operators"
 # No group may view a model with such a field. A webhook's URL often holds its key, and no page shows a password.
 SECRET = re.compile("secret|token|url")
 # Technicians do not need to see customers' money and messages, partners' deliveries or the audit trail.
-OFFICE_APPS = ("billing", "finance", "notifications", "egress", "core")
+OFFICE_APPS = ("billing", "finance", "notifications", "egress", "core", "privacy")
 
 ALL = "view add change delete"
 TECHNICIAN_ACTIONS = {
     "devices.device": "add change",
     "devices.sim": "add change",
     "devices.authority": "add",
+    "claims.label": "add delete",
     "devices.site": "add change",
     "devices.ownership": "change",
     "devices.placement": "add change",

@@ -8,10 +8,12 @@ from django.core.validators import RegexValidator
 from django.db import models
 from django.utils.translation import gettext_lazy as _
 
+from apps.accounts import phones
 from apps.accounts.login_names import LoginKey
 from apps.core.models import Updated
 
 SYSTEM_ID = 0
+INTERNATIONAL_NUMBER = r"^\+[1-9][0-9]{9,13}\Z"
 
 
 def default_language() -> str:
@@ -29,11 +31,19 @@ class UserManager(auth.UserManager["User"]):
     def spelled_like(self, username: str) -> models.QuerySet["User"]:
         return self.alias(key=LoginKey("username")).filter(key=LoginKey(models.Value(username)))
 
+    def with_phone(self, phone: str) -> models.QuerySet["User"]:
+        """Anyone can type any number into a profile, so only a verified one finds its user."""
+        return self.filter(phone=phone, phone_status=User.PhoneStatus.VERIFIED)
+
     def get_by_natural_key(self, username: str | None) -> "User":
-        """Find a user by any spelling of their name. Namesakes are found only by their exact spelling."""
+        """Find a user by any spelling of their name, or else of their number. Namesakes need their exact spelling."""
         users = self.spelled_like(username or "")
         try:
             return users.get()
+        except self.model.DoesNotExist:
+            if phone := phones.parse(username or ""):
+                return self.with_phone(phone).get()
+            raise
         except self.model.MultipleObjectsReturned:
             return users.get(username=username)
 
@@ -41,16 +51,27 @@ class UserManager(auth.UserManager["User"]):
 class User(auth.AbstractUser, Updated):
     """A person: a farmer or, as staff, an operator. User 0 is Qapu itself, and cannot log in."""
 
+    class PhoneStatus(models.TextChoices):
+        UNVERIFIED = "unverified", _("Not verified: it gets no SMS")
+        ON_RECORD = "on_record", _("On record: it gets messages, but cannot log in")
+        VERIFIED = "verified", _("Verified")
+
     is_program = models.BooleanField(default=False, db_default=False, editable=False, help_text="A project's API key.")
     language = models.CharField(_("language"), max_length=2, choices=Language, default=default_language)
     phone = models.CharField(
         _("phone"),
         max_length=16,
         blank=True,
-        validators=[
-            RegexValidator(r"^\+[1-9][0-9]{9,13}\Z", _("Write it with + and the country code, without spaces."))
-        ],
+        validators=[RegexValidator(INTERNATIONAL_NUMBER, _("Write it with + and the country code, without spaces."))],
         help_text=_("For SMS."),
+    )
+    phone_status = models.CharField(
+        _("phone status"),
+        max_length=10,
+        choices=PhoneStatus,
+        default=PhoneStatus.ON_RECORD,
+        db_default=PhoneStatus.ON_RECORD,
+        editable=False,
     )
     chat_id = models.CharField(
         _("chat id"),
@@ -76,11 +97,25 @@ class User(auth.AbstractUser, Updated):
                 condition=~models.Q(id=SYSTEM_ID) | models.Q(is_active=False), name="the_system_cannot_log_in"
             ),
             models.UniqueConstraint(LoginKey("username"), "namesake_number", name="one_user_a_login_name"),
+            models.UniqueConstraint(
+                fields=["phone"], condition=models.Q(phone_status="verified"), name="one_user_a_verified_phone"
+            ),
         ]
 
     def save(self, *args: Any, **kwargs: Any) -> None:
         self._check_new_username()
+        is_verified = self.phone_status == self.PhoneStatus.VERIFIED
+        if is_verified and not User.objects.with_phone(self.phone).filter(pk=self.pk).exists():
+            self.phone_status = self.PhoneStatus.UNVERIFIED  # The number is not the one that was verified.
         super().save(*args, **kwargs)
+
+    @property
+    def verified_phone(self) -> str:
+        return self.phone if self.phone_status == self.PhoneStatus.VERIFIED else ""
+
+    @property
+    def gets_sms(self) -> bool:
+        return bool(self.phone) and self.phone_status != self.PhoneStatus.UNVERIFIED
 
     def clean(self) -> None:
         super().clean()

@@ -11,6 +11,7 @@ from rest_framework import exceptions, serializers
 from rest_framework.response import Response
 from rest_framework.views import exception_handler
 
+from apps.codes.limits import LimitReached
 from apps.commands.models import Reason
 from apps.commands.safety import Refused
 from apps.core import sql
@@ -26,6 +27,8 @@ def fault_body(fault: Fault) -> dict[str, object]:
 
 
 def handle(exception: Exception, context: dict[str, object]) -> Response | None:
+    if isinstance(exception, LimitReached):
+        return Response(fault_body(exception), 429, headers={"Retry-After": str(exception.seconds)})
     if isinstance(exception, Fault):
         return Response(fault_body(exception), _status_of(exception))
     if sql.is_outage(exception):

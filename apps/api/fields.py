@@ -62,8 +62,8 @@ def active_people(caller: User) -> QuerySet[User]:
 class GranteeField(ReferenceField):
     """The person who is to get a role."""
 
-    def __init__(self) -> None:
-        super().__init__(User, active_people)
+    def __init__(self, *, required: bool = True) -> None:
+        super().__init__(User, active_people, required=required)
 
     def to_internal_value(self, data: object) -> User:
         person = super().to_internal_value(data)

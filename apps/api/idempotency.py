@@ -83,6 +83,9 @@ class IdempotentView(APIView):
         )
         if is_new:
             response = post(request, **kwargs)
+            if response.status_code >= 400:  # A wrong guess commits its count, but must leave the key free.
+                row.delete()
+                return response
             encrypted = cipher.encrypt(renderers.encode(self._describe_reply(response)))
             # If the request has deleted the caller's account, the row is gone and stays gone.
             IdempotencyKey.objects.filter(pk=row.pk).update(user=self.get_key_owner(), encrypted_reply=encrypted)

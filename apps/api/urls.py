@@ -7,6 +7,7 @@ from apps.api.views import (
     account,
     alarms,
     automations,
+    claims,
     commands,
     connectivity,
     costs,
@@ -17,10 +18,14 @@ from apps.api.views import (
     firmware,
     history,
     inbox,
+    invitations,
     ledger,
     login,
     notes,
+    own_phone,
+    privacy,
     projects,
+    registration,
     reports,
     rule_templates,
     rules,
@@ -40,9 +45,12 @@ router = SimpleRouter(trailing_slash=False, use_regex_path=False)
 # People
 router.register("me", account.AccountViewSet, "account")
 router.register("me/sessions", account.SessionViewSet, "session")
+router.register("me/invitations", invitations.ReceivedInvitationViewSet, "received-invitation")
+router.register("me/terms", privacy.AcceptanceViewSet, "acceptance")
 router.register("users", account.UserViewSet, "user")
 router.register("projects", projects.ProjectViewSet, "project")
 router.register(f"{PROJECT}/members", projects.MemberViewSet, "member")
+router.register(f"{PROJECT}/invitations", invitations.ProjectInvitationViewSet, "project-invitation")
 router.register(f"{PROJECT}/keys", projects.KeyViewSet, "api-key")
 
 # Devices, and who may use them
@@ -51,7 +59,7 @@ router.register(DEVICE, sharing.HandoverViewSet, "handover")
 router.register(DEVICE, history.HistoryViewSet, "device-history")
 router.register(DEVICE, costs.EnergyViewSet, "device-energy")
 router.register(f"{DEVICE}/authorities", sharing.AuthorityViewSet, "authority")
-router.register(f"{DEVICE}/invitations", sharing.InvitationViewSet, "invitation")
+router.register(f"{DEVICE}/invitations", invitations.InvitationViewSet, "invitation")
 router.register(f"{DEVICE}/ownerships", sharing.OwnershipViewSet, "ownership")
 router.register(f"{DEVICE}/placements", sharing.PlacementViewSet, "placement")
 router.register(f"{DEVICE}/audit", sharing.AuditViewSet, "audit")
@@ -100,13 +108,21 @@ urlpatterns = [
     path("docs", docs.DocsView.as_view(), name="docs"),
     path("pipeline/status", status.PipelineStatusView.as_view(), name="pipeline-status"),
     path("auth/login", login.LoginView.as_view(), name="login"),
+    path("auth/login/code", login.CodeLoginView.as_view(), name="code-login"),
+    path("auth/code", registration.SendCodeView.as_view(), name="send-code"),
     path("auth/logout", account.LogoutView.as_view(), name="logout"),
-    path("auth/register", login.RegisterView.as_view(), name="register"),
+    path("auth/register", registration.RegisterView.as_view(), name="register"),
     path("auth/reset", login.ResetView.as_view(), name="reset"),
     path("auth/reset/confirm", login.ConfirmResetView.as_view(), name="reset-confirm"),
     path("me", account.ProfileView.as_view(), name="profile"),
+    path("me/phone", own_phone.OwnPhoneView.as_view(), name="own-phone"),
+    path("me/phone/confirm", own_phone.ConfirmPhoneView.as_view(), name="own-phone-confirm"),
+    path("me/export", privacy.ExportView.as_view(), name="export"),
+    path("terms", privacy.TermsView.as_view(), name="terms"),
+    path("claims", claims.ClaimView.as_view(), name="claims"),
+    path(f"{DEVICE}/claim-code", claims.ClaimCodeView.as_view(), name="device-claim-code"),
     path("channels", inbox.ChannelsView.as_view(), name="channels"),
-    path("invitations/accept", sharing.AcceptInvitationView.as_view(), name="invitation-accept"),
+    path("invitations/accept", invitations.AcceptInvitationView.as_view(), name="invitation-accept"),
     path(f"{DEVICE}/latest", history.LatestView.as_view(), name="device-latest"),
     path(f"{DEVICE}/run", commands.RunView.as_view(), name="device-run"),
     path(f"{DEVICE}/subscription", subscriptions.SubscriptionView.as_view(), name="device-subscription"),

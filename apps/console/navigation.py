@@ -42,6 +42,7 @@ SECTIONS = {
         "pipeline.storedrecipe": "receipt_long",
     },
     _("Installation and firmware"): {
+        "claims.label": "qr_code",
         "devices.sim": "sim_card",
         "devices.modem": "router",
         "devices.site": "location_on",
@@ -59,6 +60,8 @@ SECTIONS = {
         "accounts.project": "domain",
         "accounts.membership": "group",
         "auth.group": "shield_person",
+        "privacy.terms": "gavel",
+        "privacy.acceptance": "fact_check",
         "notifications.mute": "notifications_off",
         "notifications.pushtoken": "smartphone",
         "notifications.pumpsubscription": "notification_add",

@@ -115,7 +115,7 @@ class Replaced(Event, name="device.replaced.v1", service="devices", topic=Topic.
 
 
 class Invited(Event, name="device.invitation.created.v1", service="devices", topic=Topic.AUDIT):
-    """Someone was invited to share or take over a device."""
+    """Someone was invited to share or take over a device, or to join a project."""
 
     invitation_id: int
     role: str

@@ -38,10 +38,7 @@ def correct_ownership(owned: Ownership, since: datetime) -> None:
     ownership.lock(device)
     owned.refresh_from_db()
     _check_range(since, owned.end_time, device)
-    former = device.ownerships.filter(id__lt=owned.pk).last()
-    if former and former.end_time and since < former.end_time:
-        message = _("That reaches into a former owner's time, which lasted until {}.")
-        raise _limit_error(message, former.end_time, device)
+    _check_after(device.ownerships.filter(id__lt=owned.pk).last(), since, device)
 
     placements = device.placements.filter(site__owner=owned.owner_id, start_time__gte=owned.start_time)
     if owned.end_time:
@@ -86,6 +83,18 @@ def correct_placement(placement: Placement, since: datetime) -> None:
     publish(events.PlacementCorrected(cause, placement=placement.pk, old=placement.start_time, new=since))
     placement.start_time = since
     placement.save()
+
+
+def check_new_ownership(device: Device, since: datetime) -> None:
+    """Raise if the device's next owner could not have had it since then."""
+    _check_range(since, None, device)
+    _check_after(device.ownerships.last(), since, device)
+
+
+def _check_after(former: Ownership | None, since: datetime, device: Device) -> None:
+    if former and former.end_time and since < former.end_time:
+        message = _("That reaches into a former owner's time, which lasted until {}.")
+        raise _limit_error(message, former.end_time, device)
 
 
 def _check_range(since: datetime, end: datetime | None, device: Device) -> None:

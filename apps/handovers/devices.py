@@ -4,6 +4,7 @@ from django.db import transaction
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
+from apps.accounts import projects, staff
 from apps.accounts.events import AccessEnded
 from apps.accounts.models import SYSTEM_ID, Membership, User
 from apps.actions import alarms
@@ -15,7 +16,7 @@ from apps.commands.controller import Controller
 from apps.commands.models import STOP, Lockout, Reason, Source, Status
 from apps.core.envelope import Cause, Conflict
 from apps.core.publishing import publish
-from apps.devices import events, invitations, ownership, stations
+from apps.devices import events, installation_dates, invitations, ownership, stations
 from apps.devices.models import Authority, Device, Site
 from apps.handovers import protections, rights
 from apps.rules.models import DeviceRuleState, RuleGroup
@@ -69,15 +70,25 @@ def move(device: Device, site: Site | None) -> None:
 
 
 @transaction.atomic
-def accept_invitation(code: str, user: User) -> Authority:
+def accept_invitation(code: str, user: User) -> Authority | Membership:
     ownership.lock_new_owner(user)
-    ownership.lock(invitations.find(code).device)
-    invitation = invitations.find(code)  # A handover, or someone else with the code, may have come first.
-    invitation.delete()
+    if device := invitations.find(code).device:
+        ownership.lock(device)
+    invitation = invitations.find(code)  # A handover may have come first.
+    if not invitation.delete()[0]:
+        invitations.find(code)  # Someone else with the code has come first, so this raises.
+    if invitation.project:
+        return projects.add_member(invitation.project, user, invitation.role)
+    assert device
     if invitation.role != Authority.Role.OWNER:
-        return ownership.grant(invitation.device, user, invitation.role, invitation.email)
-    give(invitation.device, user)
-    return invitation.device.authorities.get(user=user)
+        return ownership.grant(device, user, invitation.role, invitation.email)
+    if not invitation.installed_since:
+        give(device, user)
+    elif staff.may_give_role(invitation.invited_by, user):
+        installation_dates.install_since(device, user, None, invitation.installed_since)
+    else:
+        raise Conflict("GRANT_TO_SELF", str(staff.GRANT_TO_SELF))
+    return device.authorities.get(user=user)
 
 
 @transaction.atomic

@@ -1,11 +1,13 @@
 """A person loses a role, their place among the staff, or their account."""
 
+from axes.models import AccessAttempt
 from django.db import transaction
 from django.utils.translation import gettext as _
 from knox.models import AuthToken
 
 from apps.accounts.events import AccountDeleted
 from apps.accounts.models import SYSTEM_ID, Membership, Project, User
+from apps.codes import phone_codes
 from apps.commands import queueing
 from apps.commands.models import STOP, CommandType, Source
 from apps.commands.safety import Refused
@@ -16,7 +18,7 @@ from apps.devices.events import OwnerDeleted
 from apps.devices.models import Authority, Device, Invitation, Site
 from apps.handovers import devices, events, rights
 from apps.notes.models import Note
-from apps.notifications.models import Message, Mute, PushToken
+from apps.notifications.models import Message, Mute, PumpSubscription, PushToken
 
 
 @transaction.atomic
@@ -90,15 +92,24 @@ def delete_account(user: User) -> None:
     shared = list(user.authorities.values_list("device", flat=True))
     user.authorities.all().delete()
     user.memberships.all().delete()
+    _forget_addresses(user)
     _anonymize(user)
     publish(AccountDeleted(Cause(), user=user.pk))
     rights.end([user], shared)
     rights.remove_other_rules(user)
-    Invitation.objects.filter(invited_by=user).delete()
+    Invitation.objects.filter(invited_by=user, installed_since=None).delete()
     Site.objects.filter(owner=user).delete()
     Note.objects.filter(author=user).delete()
-    for model in (Message, Mute, PushToken):
+    for model in (Message, Mute, PumpSubscription, PushToken):
         model.objects.filter(user=user).delete()
+
+
+def _forget_addresses(user: User) -> None:
+    """Delete the user's number and network addresses from the tables that have no foreign key to the user."""
+    AccessAttempt.objects.filter(username=user.username).delete()
+    if user.verified_phone:
+        phone_codes.forget(user.verified_phone)
+        Invitation.objects.filter(phone=user.verified_phone).delete()
 
 
 def _anonymize(user: User) -> None:

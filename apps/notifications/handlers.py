@@ -1,6 +1,7 @@
 from django.utils import translation
 from django.utils.translation import gettext as _
 
+from apps.accounts import app_links
 from apps.accounts.events import SessionsEnded
 from apps.core.envelope import printable
 from apps.core.publishing import subscribe, subscribe_in_transaction
@@ -14,13 +15,14 @@ from apps.notifications.models import Channel, PushToken
 def on_invited(event: Invited) -> None:
     """Without a mail server the inviter, who is shown the code too, passes it on."""
     invitation = invitations.still_open().filter(pk=event.invitation_id).first()
-    if invitation and BACKENDS[Channel.EMAIL].is_configured:
+    if invitation and invitation.email and BACKENDS[Channel.EMAIL].is_configured:
         inviter = invitation.invited_by
         name = printable(inviter.get_full_name() or inviter.username, 100)
-        device = printable(str(invitation.device), 130)
+        device = printable(invitation.subject, 130)
         with translation.override(inviter.language):
             text = _("{name} invites you to {device}. Enter this code in the app within 14 days:\n\n{code}")
-            body = text.format(name=name, device=device, code=invitations.code_of(invitation))
+            code = invitations.code_of(invitation)
+            body = app_links.add_to_mail(text.format(name=name, device=device, code=code), "invitations", code)
             email.send(invitation.email, _("An invitation to Qapu"), body)
 
 

@@ -5,6 +5,7 @@ from django.db import transaction
 from django.utils import timezone, translation
 from django.utils.translation import gettext as _
 
+from apps.accounts import app_links
 from apps.accounts.models import User
 from apps.core import locks, outbox
 from apps.core.envelope import Error
@@ -27,7 +28,8 @@ def send_password_reset(mail: ResetMail) -> None:
         code = f"{user.pk}-{default_token_generator.make_token(user)}"
         with translation.override(user.language):
             body = _("Enter this code in the app within an hour to set a new password for {name}:\n\n{code}")
-            email.send(user.email, _("Your Qapu password"), body.format(name=user.username, code=code))
+            body = app_links.add_to_mail(body.format(name=user.username, code=code), "reset", code)
+            email.send(user.email, _("Your Qapu password"), body)
 
 
 def send(job: MessageToSend) -> None:

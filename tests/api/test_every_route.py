@@ -23,10 +23,10 @@ SCHEMA = SchemaGenerator().get_schema(public=True)
 OPERATIONS = [(method, path) for path, item in SCHEMA["paths"].items() for method in item if path.startswith("/v1/")]
 OPERATIONS = [(method, path) for method, path in OPERATIONS if not path.startswith(("/v1/ingest", "/v1/schema"))]
 EXAMPLES = int(os.environ.get("FUZZ_EXAMPLES", 6))  # for each operation
-OPEN = re.compile("/v1/auth/(login|register|reset)|/v1/ledger/keys")
+OPEN = re.compile("/v1/auth/(login|register|reset|code)|/v1/terms|/v1/ledger/keys")
 STAFF = re.compile(
     r"\w+ /v1/(pipeline|users|sims|sim-changes|firmware-images|rollouts)"
-    r"|post /v1/(devices|projects)$|post .*/(install|transfer|replace)$|\w+ .*/(ownerships|placements)"
+    r"|post /v1/(devices|projects)$|post .*/(install|transfer|replace|claim-code)$|\w+ .*/(ownerships|placements)"
 )
 
 # What else a role may change of the farm. Whatever is not here, it must leave exactly as it was.
@@ -35,21 +35,23 @@ OPERATORS_CHANGE = re.compile(
     r"|\w+ .*/run$"
 )
 # Routes on which anyone changes only their own things
-OWN = re.compile(r"\w+ /v1/(me|auth/logout|push-tokens$|sites$|tariffs$)")
+OWN = re.compile(r"\w+ /v1/(me|auth/logout|claims|push-tokens$|sites$|tariffs$)")
+NEED_A_CODE = ("/invitations/accept", "/phone/confirm", "/claims")
 # What only the owner may read
 OWNERS_READ = re.compile(
-    r"get .*/(sites/|costs|reactive|shares|invitations|audit|tariffs/|members|keys|egress|rule-groups/)"
+    r"get .*/(sites/|costs|reactive|shares|(?<!me/)invitations|audit|tariffs/|members|keys|egress|rule-groups/)"
 )
 # A valid value for each required field
 SAMPLES = {
-    **dict.fromkeys(("name", "text", "category", "username", "token", "code"), "x"),
+    **dict.fromkeys(("name", "text", "category", "username", "token", "code", "sms_code"), "x"),
     **dict.fromkeys(("variable", "variables"), "VRMS_R"),
     **dict.fromkeys(("start", "date", "since"), "2026-07-01"),
-    **dict.fromkeys(("amount", "power_kva", "version"), "1"),
+    **dict.fromkeys(("amount", "power_kva", "version", "terms_version"), "1"),
     "end": "2026-08-01",
     "command": "ping",
     "role": "viewer",
     "email": "x@example.com",
+    "phone": "+905320000001",
     "type": "pump",
     "password": PASSWORD,
     "new_password": PASSWORD * 2,
@@ -77,6 +79,10 @@ def request_for(method, template, farm):
     if template.endswith("/run"):
         ids = {"duration_sec": 60}
         samples |= ids
+    if template.endswith(("/invitations", "/install")):  # each needs one of two optional fields
+        ids |= {name: samples[name] for name in ("email", "user")}
+    if template.endswith("/register"):
+        ids |= {name: samples[name] for name in ("code", "username", "terms_version")}
     if "rule-groups" in template or "rule-templates" in template:
         ids.pop("project")
     operation = SCHEMA["paths"][template][method]
@@ -87,7 +93,8 @@ def request_for(method, template, farm):
         ]
         wanted = {name: name in shape.get("required", []) for name in shape["properties"]}
     data = {name: samples[name] for name, is_required in wanted.items() if is_required or name in ids}
-    row = ID + 1 if "keys" in template else ID  # a key is the project's second member
+    # A key is the project's second member, and the invitation to the project, for the owner, is the second one.
+    row = ID + 1 if re.search("keys|(me|project_id})/invitations", template) else ID
     names = {"device_id": device, "name": "frost", "id": row, "site_id": ID, "project_id": ID, "iccid": ICCID}
     return template.format(**names), data
 
@@ -100,7 +107,7 @@ def attempt(person, method, path, data=None):
     """Send a request, and roll its effects back."""
     with transaction.atomic():
         response = getattr(person.api, method)(path, data)
-        response.body = response.getvalue().decode()
+        response.body = response.getvalue().decode(errors="replace")
         transaction.set_rollback(True)
     return response
 
@@ -132,7 +139,7 @@ def test_every_route_as_owner_operator_viewer_outsider_and_anonymous(farm):
         for role, person in people.items():
             with transaction.atomic():
                 response = getattr(person.api, method)(path, data)
-                text = response.getvalue().decode()
+                text = response.getvalue().decode(errors="replace")
                 is_changed = method != "get" and snapshot() != untouched
                 transaction.set_rollback(True)
             person.user.refresh_from_db()
@@ -140,7 +147,7 @@ def test_every_route_as_owner_operator_viewer_outsider_and_anonymous(farm):
             if STAFF.match(route):
                 is_right = status in (403, 404) and not is_changed
             elif role == "owner":  # which also proves that the request was one that works
-                is_right = status < 300 or status == 409 or template.endswith("/accept")
+                is_right = status < 300 or status == 409 or template.endswith(NEED_A_CODE)
             else:
                 may_change = OWN.match(route) or (role == "operator" and OPERATORS_CHANGE.match(route))
                 is_right = status < 500 and (may_change or not is_changed)

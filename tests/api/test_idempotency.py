@@ -49,7 +49,8 @@ def test_every_post_gives_its_first_reply_again_and_has_no_second_effect(qapu, f
             before = snapshot()
             events = LoggedEvent.objects.count()
             second = post(caller, path, data)
-            assert snapshot() == before, template
+            changed = {table for table, _ in snapshot() - before}
+            assert changed <= ({"limit_counters"} if first.status_code == 400 else set()), template  # a wrong guess
             assert LoggedEvent.objects.count() == events, template
             if first.status_code >= 400:
                 assert not IdempotencyKey.objects.exists(), template
@@ -59,7 +60,9 @@ def test_every_post_gives_its_first_reply_again_and_has_no_second_effect(qapu, f
                 assert second.content == first.content, template
                 assert second["Idempotent-Replayed"] == "true", template
             transaction.set_rollback(True)
-    assert refused == {"devices", "install", "sims", "confirm", "rollouts", "resume"}  # these clash with the farm
+    clash_with_the_farm = {"devices", "install", "claim-code", "sims", "confirm", "rollouts", "resume"}
+    need_an_sms_or_a_label = {"code", "phone", "claims"}
+    assert refused == clash_with_the_farm | need_an_sms_or_a_label
 
 
 def test_a_key_belongs_to_one_user_and_one_request(qapu):

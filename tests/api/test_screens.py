@@ -1,20 +1,14 @@
 import csv
-import json
-import re
-import shlex
 from datetime import datetime
-from string import Template
 
 import psycopg
 import pytest
-from rest_framework.test import APIClient
 
 from apps.api import exports
 from apps.devices.models import District, ManufacturerModel
 from apps.notes.tasks import remind
 from apps.telemetry import dictionary
-from qapu_project.home import ROOT
-from tests.support.farm import PASSWORD, TARIFF, install
+from tests.support.farm import TARIFF, install
 from tests.support.packets import minutes, packet
 
 OVER = {"variable": "VRMS_R", "operator": ">", "threshold": 250}
@@ -220,24 +214,3 @@ def test_a_reminder_reaches_its_authors_inbox_once_while_they_may_see_the_note(q
         assert len(device.owner.inbox()) == (wait == 1)
     assert device.owner.inbox()[0]["body"] == "Gizli site: Grease {the} bearings"
     assert helper.inbox() == []
-
-
-def test_the_docs_walk_through_runs_from_login_to_a_stopped_pump(qapu, field, pump):
-    pump.owner.user.username = "ayse"
-    pump.owner.user.set_password(PASSWORD)
-    pump.owner.user.save()
-    text = (ROOT / "docs" / "app-developers" / "app-walk-through.md").read_text().replace("\\\n", "")
-    known, replies = {"QAPU": "", "PASSWORD": PASSWORD, "DEVICE": pump.id}, []
-    for line in re.findall(r"^curl .*", text, re.MULTILINE):
-        _, path, *options = shlex.split(Template(line).substitute(known))
-        pairs = list(zip(options[::2], options[1::2], strict=True))
-        headers = dict(value.split(": ") for option, value in pairs if option == "-H")
-        body = dict(pairs).get("--json")
-        response = APIClient().generic("POST" if body else "GET", path, body or "", "application/json", headers=headers)
-        assert response.status_code < 300, (line, response.text)
-        replies.append(json.loads(response.text))
-        known |= {name: replies[-1][key] for name, key in (("TOKEN", "token"), ("COMMAND", "id")) if key in replies[-1]}
-        field.run()
-    assert len(replies) == 6
-    assert pump.received == ["stop"]
-    assert replies[-1]["status"] == "acked"

@@ -36,6 +36,11 @@ def permit(person, *names):
     person.api.force_authenticate(person.user)
 
 
+def has_farm_rows(response):
+    """People's names are left out, because they need a permission of their own."""
+    return MARK in response.body.replace(f'_name":"{MARK}"', "")
+
+
 def test_every_route_declares_what_staff_need():
     undeclared = []
     for route in urls.urlpatterns:
@@ -87,7 +92,7 @@ def test_every_route_without_permissions_with_too_few_and_with_the_exact_ones(qa
             permit(clerk, *needed)
             exact = attempt(clerk, *request)
             checks["exact"] = exact.status_code == best.status_code and best.status_code not in (403, 404)
-            checks["exact, same rows"] = method != "get" or (MARK in exact.body) == (MARK in best.body)
+            checks["exact, same rows"] = method != "get" or has_farm_rows(exact) == has_farm_rows(best)
             for missing in needed:
                 permit(clerk, *(needed - {missing}))
                 is_implied = missing.replace(".view_", ".change_") in needed - {missing}

@@ -9,12 +9,14 @@ from apps.accounts.models import Project, User
 from apps.core import sql
 from apps.devices.models import ManufacturerModel
 from apps.ops.simulator import firmware
+from apps.privacy.models import Terms
 from tests.support.packets import packet
 
 ID = 777
 ICCID = "899001000000000777"
 MARK = "Gizli"  # it is in every text of the farm
 PASSWORD = "a long enough password"
+PHONE = "+905320000777"
 TARIFF = {
     "name": f"{MARK} tariff",
     "versions": [
@@ -52,6 +54,9 @@ def build(qapu):
             table = model._meta.db_table
             sql.execute(f"SELECT setval(pg_get_serial_sequence('{table}', '{model._meta.pk.column}'), {ID}, false)")
     owner = qapu.add_person(password=PASSWORD, first_name=MARK)
+    User.objects.filter(pk=owner.user.pk).update(phone=PHONE, phone_status="verified")
+    owner.user.refresh_from_db()
+    Terms.objects.create(version="1", text="Terms")
     operator, viewer, outsider = (qapu.add_person(password=PASSWORD) for _ in range(3))
     project = Project.objects.create(name=f"{MARK} project")
     project.members.create(user=owner.user, role="admin")
@@ -71,6 +76,8 @@ def build(qapu):
         f"/v1/projects/{ID}/egress-policies": {"name": MARK, "target_url": "https://partner.example", "period": "1m"},
         f"/v1/projects/{ID}/keys": {"name": MARK, "role": "viewer"},
         f"{device.path}/invitations": {"email": f"{MARK}@example.com", "role": "viewer"},
+        f"/v1/projects/{ID}/invitations": {"phone": PHONE, "role": "viewer"},
+        "/v1/me/terms": {"version": "1"},
         f"{device.site_path}/contracts": {"tariff": ID, "power_kva": "100", "start": "2026-01-01"},
         f"{device.site_path}/equipment": {"type": "motor", "name": MARK, "nameplate": {"rated_current_a": 120}},
         f"{device.site_path}/entries": {"date": "2026-07-01", "kind": "income", "category": MARK, "amount": "1"},

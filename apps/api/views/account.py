@@ -14,8 +14,10 @@ from rest_framework.response import Response
 from apps.accounts import sessions
 from apps.accounts.models import Session, User
 from apps.api import base, fields, permissions, throttles
+from apps.api.phone_fields import ProfilePhoneField
 from apps.handovers import people
 from apps.notifications.models import Mute
+from apps.privacy import terms
 
 PASSWORD_TRIES = 10
 PASSWORD_TRIES_SECONDS = 15 * 60
@@ -56,19 +58,27 @@ class MuteSerializer(serializers.ModelSerializer):
 
 class ProfileSerializer(serializers.ModelSerializer):
     mutes = fields.list_of(MuteSerializer(), max_length=50, help_text="The messages that I do not want, by channel.")
-    password = password_field(required=False, help_text="Needed to change `email`.")
+    password = password_field(required=False, help_text="Needed to change `email` or a verified `phone`.")
+    phone = ProfilePhoneField(help_text="A new one gets no SMS until it is verified at /v1/me/phone.")
+    terms_to_accept = serializers.SerializerMethodField(help_text="The version in force, unless I have accepted it.")
 
     class Meta:
         model = User
-        read_only_fields = ["id", "username", "is_staff"]
+        read_only_fields = ["id", "username", "is_staff", "phone_status", "terms_to_accept"]
         fields = [*read_only_fields, "first_name", "last_name", "email", "phone", "chat_id"]
         fields += ["language", "mutes", "password"]
+
+    def get_terms_to_accept(self, user: User) -> str | None:
+        return terms.version_to_accept(user)
 
     def update(self, instance: User, validated_data: dict[str, Any]) -> User:
         password = validated_data.pop("password", "")
         mutes = validated_data.pop("mutes", None)
-        if validated_data.get("email", instance.email) != instance.email:
+        changed = {name for name, value in validated_data.items() if value != getattr(instance, name)}
+        if "email" in changed or ("phone" in changed and instance.verified_phone):
             confirm_password(instance, password)
+        if "phone" in changed:
+            instance.phone_status = User.PhoneStatus.UNVERIFIED
         if mutes is not None:
             instance.mutes.all().delete()
             Mute.objects.bulk_create([Mute(user=instance, **mute) for mute in mutes], ignore_conflicts=True)
@@ -154,6 +164,7 @@ class LogoutView(base.PersonalView):
 
 class UserSerializer(serializers.ModelSerializer):
     password = password_field()
+    phone = ProfilePhoneField()
 
     class Meta:
         model = User

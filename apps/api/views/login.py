@@ -1,7 +1,6 @@
-"""The routes that need no login."""
+"""Logging in, and resetting a forgotten password."""
 
 from django.contrib.auth import authenticate, user_logged_in
-from django.db.models import Q
 from django.utils.translation import gettext as _
 from drf_spectacular.utils import extend_schema
 from knox.crypto import hash_token
@@ -12,19 +11,19 @@ from rest_framework.permissions import AllowAny
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from apps.accounts import sessions
+from apps.accounts import phones, sessions
 from apps.accounts.models import User
-from apps.api import base, throttles
+from apps.api import base
+from apps.api.guessing import address_of, counts_wrong_guesses
 from apps.api.idempotency import StoredReply
+from apps.api.phone_fields import PhoneField, sms_code_field
 from apps.api.views import account
+from apps.codes import phone_codes, resets, sms_budget
 from apps.core.envelope import Conflict
-from apps.devices import invitations
-from apps.handovers import devices as handovers
 from apps.notifications import password_reset
 from apps.notifications.channels import BACKENDS
 
 MAX_SESSIONS = 100
-RESETS_PER_HOUR = 3
 
 
 class AnonymousView(base.View):
@@ -35,10 +34,13 @@ class AnonymousView(base.View):
         return "Bearer"
 
 
-class LoginSerializer(serializers.Serializer):
-    username = serializers.CharField(max_length=150)
-    password = account.password_field()
+class SessionNameSerializer(serializers.Serializer):
     name = serializers.CharField(max_length=100, default="", allow_blank=True, help_text="What to call this phone.")
+
+
+class LoginSerializer(SessionNameSerializer):
+    username = serializers.CharField(max_length=150, help_text="Or the account's verified phone number.")
+    password = account.password_field()
 
 
 class TokenSerializer(serializers.Serializer):
@@ -46,7 +48,20 @@ class TokenSerializer(serializers.Serializer):
     expiry = serializers.DateTimeField(help_text="It is extended while the token is in use.")
 
 
-class LoginView(AnonymousView):
+class NewSessionView(AnonymousView):
+    def check_replay(self, reply: StoredReply) -> None:
+        if not (reply.data and AuthToken.objects.filter(digest=hash_token(reply.data["token"])).exists()):
+            raise Conflict("KEY_REUSED", _("The session that this idempotency key began has ended. Use a new key."))
+
+    def log_in(self, user: User, name: str) -> Response:
+        stored, token = AuthToken.objects.create(user)
+        user.sessions.create(token=stored, name=name)
+        sessions.sign_out(user.sessions.order_by("-token__expiry")[MAX_SESSIONS:])
+        user_logged_in.send(User, request=self.request._request, user=user)
+        return Response({"token": token, "expiry": stored.expiry})
+
+
+class LoginView(NewSessionView):
     def initial(self, request: Request, *args: object, **kwargs: object) -> None:
         """The password is checked here, so that a replayed reply is subject to it and to the lock-out too."""
         super().initial(request, *args, **kwargs)
@@ -61,73 +76,73 @@ class LoginView(AnonymousView):
     def get_key_owner(self) -> User:
         return self.person
 
-    def check_replay(self, reply: StoredReply) -> None:
-        if not (reply.data and AuthToken.objects.filter(digest=hash_token(reply.data["token"])).exists()):
-            raise Conflict("KEY_REUSED", _("The session that this idempotency key began has ended. Use a new key."))
-
     @extend_schema(summary="Log in", request=LoginSerializer, responses=TokenSerializer)
     def post(self, request: Request) -> Response:
         """Five failures from one address lock that name out there for 15 minutes."""
-        stored, token = AuthToken.objects.create(self.person)
-        self.person.sessions.create(token=stored, name=self.body["name"])
-        sessions.sign_out(self.person.sessions.order_by("-token__expiry")[MAX_SESSIONS:])
-        user_logged_in.send(User, request=request._request, user=self.person)
-        return Response({"token": token, "expiry": stored.expiry})
+        return self.log_in(self.person, self.body["name"])
 
 
-class RegisterSerializer(serializers.Serializer):
-    code = serializers.CharField(max_length=60, help_text="From an invitation.")
-    username = serializers.CharField(max_length=150)
-    password = account.password_field()
+class CodeLoginSerializer(SessionNameSerializer):
+    phone = PhoneField()
+    sms_code = sms_code_field()
 
 
-class RegisterView(AnonymousView):
-    @extend_schema(
-        summary="Make an account from an invitation, and accept it",
-        request=RegisterSerializer,
-        responses={201: account.UserSerializer},
-    )
+class CodeLoginView(NewSessionView):
+    @extend_schema(summary="Log in with an SMS code", request=CodeLoginSerializer, responses=TokenSerializer)
+    @counts_wrong_guesses
     def post(self, request: Request) -> Response:
-        body = self.read_body(RegisterSerializer)
-        invitation = invitations.find(body["code"])
-        profile = {"email": invitation.email, "language": invitation.invited_by.language}
-        serializer = account.UserSerializer(data=body | profile)
-        serializer.is_valid(raise_exception=True)
-        user = serializer.save()
-        request._request.user = user  # the audit trail names this user
-        handovers.accept_invitation(body["code"], user)
-        return Response(serializer.data, 201)
+        """After a 409 `NO_ACCOUNT`, the same code still works for registering."""
+        body = self.read_body(CodeLoginSerializer)
+        phone_codes.use(body["phone"], body["sms_code"], address_of(request))
+        return self.log_in(_require_account(body["phone"]), body["name"])
+
+
+def _require_account(proved_phone: str) -> User:
+    if user := phone_codes.account_of(proved_phone):
+        return user
+    raise Conflict("NO_ACCOUNT", _("This number has no account that a code can open."))
 
 
 class ResetSerializer(serializers.Serializer):
-    username = serializers.CharField(max_length=254, help_text="Or the account's e-mail address.")
+    username = serializers.CharField(max_length=254, help_text="Or the account's e-mail address or verified number.")
 
 
 class ResetView(AnonymousView):
-    @extend_schema(summary="Ask for a password reset code by e-mail", request=ResetSerializer, responses={204: None})
+    @extend_schema(summary="Ask for a password reset code", request=ResetSerializer, responses={204: None})
     def post(self, request: Request) -> Response:
-        """The answer is the same for an unknown name."""
+        """A number gets it by SMS, and a name or address by e-mail. The answer is the same for an unknown one."""
         name = self.read_body(ResetSerializer)["username"]
-        if not BACKENDS["email"].is_configured:
-            raise Conflict("NOT_CONFIGURED", _("This Qapu sends no e-mail; ask its operator for a new password."))
-        matches = Q(pk__in=User.objects.spelled_like(name)) | Q(email__iexact=name)
-        for user in User.objects.filter(matches, is_active=True)[:5]:
-            if throttles.allow_if_counted(f"reset:{user.pk}", RESETS_PER_HOUR, 3600):
-                password_reset.request_reset(user)
+        sends_mail = BACKENDS["email"].is_configured
+        phone_codes.BY_ADDRESS.spend(address_of(request))
+        if phone := phones.parse(name):
+            sms_budget.require_provider()
+            sms_budget.require_served(phone, "username")
+            user = phone_codes.account_of(phone)
+            phone_codes.issue(phone, user.language if user else "", is_sent=user is not None)
+        elif not sends_mail:
+            message = _("This Qapu sends no e-mail. Give your verified phone number, or ask its operator for help.")
+            raise Conflict("NOT_CONFIGURED", message)
+        if sends_mail:  # A number may be someone's login name too.
+            resets.request(name)
         return Response(status=204)
 
 
 class ConfirmResetSerializer(serializers.Serializer):
-    code = serializers.CharField(max_length=100)
+    code = serializers.CharField(max_length=100, help_text="From the e-mail or the SMS.")
+    phone = PhoneField(required=False, help_text="Needed with a code from an SMS.")
     new_password = account.password_field()
 
 
 class ConfirmResetView(AnonymousView):
     @extend_schema(summary="Set a new password with the code", request=ConfirmResetSerializer, responses={204: None})
+    @counts_wrong_guesses
     def post(self, request: Request) -> Response:
         """Every phone is signed out."""
         body = self.read_body(ConfirmResetSerializer)
-        if not (user := password_reset.user_of_code(body["code"])):
+        if "phone" in body:
+            phone_codes.use(body["phone"], body["code"], address_of(request), "code")
+        user = _require_account(body["phone"]) if "phone" in body else password_reset.user_of_code(body["code"])
+        if not user:
             message = _("This code is wrong, has expired or has been used.")
             raise serializers.ValidationError({"code": message}, "wrong_code")
         account.set_password(user, body["new_password"], "new_password")

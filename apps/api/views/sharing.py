@@ -1,22 +1,28 @@
 """Who has a device, since when, and with whom they share it."""
 
-from django.db.models import QuerySet
+from django.db.models import BigIntegerField, Case, QuerySet, When
+from django.db.models.fields.json import KT
+from django.db.models.functions import Cast
+from django.utils.translation import gettext as _
 from drf_spectacular.utils import extend_schema
 from rest_framework import mixins, serializers, viewsets
 from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from apps.api import base, fields, pagination, permissions, ranges, throttles
+from apps.accounts.events import Changed
+from apps.api import base, fields, pagination, permissions, ranges
 from apps.api.lookups import STAFF_ONLY, find_device, lock_device
+from apps.api.people import NameField
+from apps.api.phone_fields import PhoneField
 from apps.api.views.devices import DeviceDetailSerializer, reply_with_device
+from apps.claims import installing
 from apps.core.models import LoggedEvent, Topic
-from apps.devices import access, installation_dates, invitations, ownership
-from apps.devices.models import Authority, Invitation, Ownership, Placement, Site
+from apps.devices import access, installation_dates, ownership
+from apps.devices.models import Authority, Ownership, Placement, Site
 from apps.handovers import devices as handovers
 from apps.handovers import people, swaps
 
-INVITATIONS_PER_DAY = 100
 HANDOVER_EVENTS = ("device.transferred.v1", "access.ended.v1")
 
 
@@ -27,10 +33,11 @@ class GrantSerializer(serializers.Serializer):
 
 class AuthoritySerializer(serializers.ModelSerializer):
     device_id = serializers.CharField()
+    user_name = NameField("user_id")
 
     class Meta:
         model = Authority
-        fields = ["id", "device_id", "user", "role", "email", "create_time"]
+        fields = ["id", "device_id", "user", "user_name", "role", "email", "create_time"]
 
 
 @base.summarise("the roles on a device")
@@ -50,62 +57,27 @@ class AuthorityViewSet(mixins.ListModelMixin, mixins.DestroyModelMixin, base.Vie
     def create(self, request: Request, device_id: str) -> Response:
         device = lock_device(request, device_id, access.OWNER)
         authority = ownership.grant(device, **self.read_body(GrantSerializer))
-        return Response(AuthoritySerializer(authority).data, 201)
+        return Response(self.get_serializer(authority).data, 201)
 
     def perform_destroy(self, instance: Authority) -> None:
         people.revoke(instance)
-
-
-class InvitationSerializer(serializers.ModelSerializer):
-    code = serializers.SerializerMethodField(help_text="Mailed to the address; you can also pass it on yourself.")
-
-    class Meta:
-        model = Invitation
-        read_only_fields = ["expire_time"]
-        fields = ["id", "email", "role", "code", "expire_time"]
-
-    def get_code(self, invitation: Invitation) -> str:
-        return invitations.code_of(invitation)
-
-
-class CodeSerializer(serializers.Serializer):
-    code = serializers.CharField(max_length=60)
-
-
-@base.summarise("a device's open invitations")
-class InvitationViewSet(mixins.ListModelMixin, mixins.DestroyModelMixin, base.ViewSet):
-    # Whoever sees a code can accept it, so no permission shows one.
-    staff_permissions = permissions.for_model("devices.invitation", list=[], create=[])
-    permission_classes = [permissions.IsPerson]
-    serializer_class = InvitationSerializer
-
-    def restrict(self, queryset: QuerySet) -> QuerySet:
-        return invitations.still_open().filter(device=find_device(self.request, self.kwargs["device_id"], access.OWNER))
-
-    @extend_schema(
-        summary="Invite an e-mail address", description="If the role is owner, accepting transfers the device."
-    )
-    def create(self, request: Request, device_id: str) -> Response:
-        device = find_device(request, device_id, access.OWNER)
-        body = self.read_body(InvitationSerializer)
-        throttles.enforce(f"invitations:{self.user.pk}", INVITATIONS_PER_DAY, 86400)
-        return Response(InvitationSerializer(invitations.invite(device, by=self.user, **body)).data, 201)
-
-
-class AcceptInvitationView(base.PersonalView):
-    @extend_schema(summary="Accept an invitation", request=CodeSerializer, responses={201: AuthoritySerializer})
-    def post(self, request: Request) -> Response:
-        authority = handovers.accept_invitation(self.read_body(CodeSerializer)["code"], self.user)
-        return Response(AuthoritySerializer(authority).data, 201)
 
 
 class TransferSerializer(serializers.Serializer):
     user = fields.GranteeField()
 
 
-class InstallationSerializer(TransferSerializer):
+class InstallationSerializer(serializers.Serializer):
+    user = fields.GranteeField(required=False)
+    phone = PhoneField(required=False, help_text="Give this or `user`.")
     site = fields.ReferenceField(Site, required=False, allow_null=True)
     since = ranges.MomentField(required=False, allow_null=True)
+
+    def validate(self, attrs: dict[str, object]) -> dict[str, object]:
+        if ("user" in attrs) == ("phone" in attrs):
+            message = _("Give either a user or a phone number.")
+            raise serializers.ValidationError({"user": message, "phone": message}, "required")
+        return attrs
 
 
 class ReplacementSerializer(serializers.Serializer):
@@ -124,13 +96,23 @@ class HandoverViewSet(base.View, viewsets.ViewSet):
     }
     serializer_class = DeviceDetailSerializer
 
-    @extend_schema(summary="Install a device for its first owner (staff)", request=InstallationSerializer)
+    @extend_schema(
+        summary="Install a device for its first owner (staff)",
+        request=InstallationSerializer,
+        responses={200: DeviceDetailSerializer, 202: DeviceDetailSerializer},
+    )
     @action(["post"], detail=False)
     def install(self, request: Request, device_id: str) -> Response:
-        """The owner and the site get its history from `since` on, or from now if that is left out."""
+        """The owner and the site get its history from `since` on, or from now if that is left out.
+
+        A 202 means that the number has no account yet. It gets an SMS, and the device when it registers.
+        """
         device = find_device(request, device_id, STAFF_ONLY)
         body = self.read_body(InstallationSerializer)
         since = ranges.to_datetime(body.get("since"), device.zone)
+        if "phone" in body:
+            is_owned = installing.install(device, body["phone"], self.user, body.get("site"), since)
+            return reply_with_device(request, device, status=200 if is_owned else 202)
         installation_dates.install_since(device, body["user"], body.get("site"), since)
         return reply_with_device(request, device)
 
@@ -156,9 +138,11 @@ class SinceSerializer(serializers.Serializer):
 
 
 class OwnershipSerializer(serializers.ModelSerializer):
+    owner_name = NameField("owner_id")
+
     class Meta:
         model = Ownership
-        fields = ["id", "owner", "start_time", "end_time"]
+        fields = ["id", "owner", "owner_name", "start_time", "end_time"]
 
 
 class DevicePlacementSerializer(serializers.ModelSerializer):
@@ -203,10 +187,11 @@ class PlacementViewSet(DatesViewSet):
 
 class AuditSerializer(serializers.ModelSerializer):
     facts = serializers.JSONField(source="envelope.data")
+    by_name = NameField("by_id")
 
     class Meta:
         model = LoggedEvent
-        fields = ["id", "create_time", "event", "facts"]
+        fields = ["id", "create_time", "event", "facts", "by_name"]
 
 
 @base.summarise("who changed or commanded what on a device, for its owner")
@@ -218,7 +203,8 @@ class AuditViewSet(mixins.ListModelMixin, base.ViewSet):
 
     def restrict(self, queryset: QuerySet) -> QuerySet:
         device = find_device(self.request, self.kwargs["device_id"], access.OWNER)
-        rows = queryset.filter(device_id=device.pk)
+        by_id = Case(When(event=Changed.name, then=Cast(KT("envelope__data__by"), BigIntegerField())))
+        rows = queryset.filter(device_id=device.pk).annotate(by_id=by_id)
         since = access.since(self.user, device)
         # The events of the handover itself name the former owner's people.
         return rows.filter(create_time__gte=since).exclude(event__in=HANDOVER_EVENTS) if since else rows

@@ -39,13 +39,17 @@ class UserAdmin(auth_admin.UserAdmin, LockingAdmin):
     add_form = UserCreationForm
     change_password_form = PasswordForm
     add_fieldsets = [(None, {"fields": ["username", "email", "language", "password1", "password2"]})]
-    fieldsets = [*(auth_admin.UserAdmin.fieldsets or ()), (_("Messages"), {"fields": ["language", "phone", "chat_id"]})]
+    fieldsets = [
+        *(auth_admin.UserAdmin.fieldsets or ()),
+        (_("Messages"), {"fields": ["language", "phone", "phone_status", "chat_id"]}),
+    ]
+    search_fields = [*auth_admin.UserAdmin.search_fields, "phone"]
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[User]:
         return super().get_queryset(request).exclude(pk=SYSTEM_ID).filter(is_program=False)
 
     def get_readonly_fields(self, request: HttpRequest, obj: User | None = None) -> list[str]:
-        return SUPERUSER_FIELDS if obj and not request.user.is_superuser else []
+        return ["phone_status", *(SUPERUSER_FIELDS if obj and not request.user.is_superuser else [])]
 
     def get_fieldsets(self, request: HttpRequest, obj: User | None = None) -> Any:
         fieldsets = super().get_fieldsets(request, obj)
@@ -74,6 +78,8 @@ class UserAdmin(auth_admin.UserAdmin, LockingAdmin):
     def save_model(self, request: HttpRequest, obj: User, form: forms.ModelForm, change: bool) -> None:
         if change and RIGHTS.intersection(form.changed_data):
             rights.lock(obj)
+        if "phone" in form.changed_data:
+            obj.phone_status = User.PhoneStatus.ON_RECORD
         super().save_model(request, obj, form, change)
 
     def save_related(self, request: HttpRequest, form: forms.ModelForm, formsets: object, change: bool) -> None:

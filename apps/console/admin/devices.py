@@ -16,6 +16,7 @@ from django.utils.translation import gettext_lazy as _
 from unfold import widgets
 
 from apps.accounts.admin import AdminRequest
+from apps.claims import admin as claims_admin
 from apps.commands import lockouts, queueing
 from apps.commands.models import LONGEST_RUN, REPORT, START, STOP, CommandType, Source
 from apps.console import cost_page, device_page, tables
@@ -110,7 +111,7 @@ class DeviceAdmin(ImportExportAdmin, LockingAdmin):
     list_display = ["device_id", "name", "project", "time_zone", "ct_ratio", "last_seen", "has_token", "is_active"]
     list_select_related = ["contact"]
     search_fields = ["device_id", "name"]
-    actions = ["issue_tokens", "revoke_tokens"]
+    actions = ["issue_tokens", "revoke_tokens", "print_labels"]
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Device]:
         return Device.objects.annotate(has_token=Exists(tokens.valid().filter(device=OuterRef("pk"))))
@@ -140,6 +141,13 @@ class DeviceAdmin(ImportExportAdmin, LockingAdmin):
         revoked = sum(tokens.revoke(device, by=request.user.get_username()) for device in devices)
         messages.success(request, _("Devices whose token was revoked: {}.").format(revoked))
 
+    def has_label_permission(self, request: HttpRequest) -> bool:
+        return request.user.has_perm("claims.add_label")
+
+    @admin.action(description=_("Print claim labels"), permissions=["label"])
+    def print_labels(self, request: AdminRequest, devices: QuerySet[Device]) -> HttpResponse | None:
+        return claims_admin.print_labels(request, devices)
+
     def get_urls(self) -> list[URLPattern]:
         view = self.admin_site.admin_view
         return [
@@ -148,6 +156,7 @@ class DeviceAdmin(ImportExportAdmin, LockingAdmin):
             path("<slug:object_id>/send/<slug:name>/", view(self.send_command), name="devices_device_send"),
             path("<slug:object_id>/end/", view(self.change_run_end), name="devices_device_end"),
             path("<slug:object_id>/token/", view(self.issue_token), name="devices_device_token"),
+            path("<slug:object_id>/install/", view(self.install), name="devices_device_install"),
             path("<slug:object_id>/recompute/", view(self.recompute), name="devices_device_recompute"),
             path("<slug:object_id>/costs/", view(self.show_costs), name="devices_device_costs"),
             *super().get_urls(),
@@ -218,6 +227,9 @@ class DeviceAdmin(ImportExportAdmin, LockingAdmin):
             text = _("%s must then send the new token. If it has a token now, that one stops working.") % device
             return ask_to_confirm(request, _("Issue a token"), text)
         return self.issue_tokens(request, Device.objects.filter(pk=device.pk))
+
+    def install(self, request: AdminRequest, object_id: str) -> HttpResponse:
+        return claims_admin.install_for_phone(request, self._get_device(request, object_id, "devices.add_authority"))
 
     def show_costs(self, request: HttpRequest, object_id: str) -> HttpResponse:
         device = self._get_device(request, object_id, "finance.view_contract")

@@ -82,4 +82,5 @@ class AuthorityAdmin(BaseAdmin):
 @admin.register(Invitation)
 class InvitationAdmin(BaseAdmin):
     can_add = can_change = False
-    list_display = ["device", "email", "role", "invited_by", "expire_time"]
+    list_display = ["device", "project", "email", "phone", "role", "invited_by", "expire_time"]
+    search_fields = ["=device__device_id", "email", "phone"]

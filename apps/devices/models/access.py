@@ -2,6 +2,7 @@ from django.conf import settings
 from django.db import models
 from django.utils.translation import gettext_lazy as _
 
+from apps.accounts.models import Membership, Project
 from apps.core.models import Updated
 from apps.devices.models.device import Device, device_reference
 
@@ -74,13 +75,23 @@ class Authority(Updated):
 
 
 class Invitation(Updated):
-    """An offer of a role on a device. Accepting the role of owner is a transfer."""
+    """An offer of a role on a device or in a project. Accepting the role of owner is a transfer or an installation."""
 
-    device = models.ForeignKey(Device, models.CASCADE, verbose_name=_("device"), related_name="invitations")
-    email = models.EmailField(_("email"))
-    role = models.CharField(_("role"), max_length=8, choices=Authority.Role)
+    device = models.ForeignKey(Device, models.CASCADE, verbose_name=_("device"), null=True, related_name="invitations")
+    project = models.ForeignKey(
+        Project, models.CASCADE, verbose_name=_("project"), null=True, related_name="invitations"
+    )
+    email = models.EmailField(_("email"), blank=True)
+    phone = models.CharField(_("phone"), max_length=16, blank=True, db_index=True)
+    role = models.CharField(_("role"), max_length=8, choices=dict(Membership.Role.choices + Authority.Role.choices))
     invited_by = models.ForeignKey(
         settings.AUTH_USER_MODEL, models.CASCADE, verbose_name=_("invited by"), related_name="+"
+    )
+    is_sent = models.BooleanField(
+        _("sent by Qapu"), db_default=True, help_text=_("If not, its sender has to pass the code on.")
+    )
+    installed_since = models.DateTimeField(
+        _("installed since"), null=True, help_text=_("Set if staff have installed the device for this number.")
     )
     expire_time = models.DateTimeField(_("expire time"))
 
@@ -88,9 +99,18 @@ class Invitation(Updated):
         db_table = "invitations"
         verbose_name = _("invitation")
         verbose_name_plural = _("invitations")
+        constraints = [
+            models.CheckConstraint(
+                condition=models.Q(device=None) ^ models.Q(project=None), name="invitation_to_device_or_project"
+            )
+        ]
 
     def __str__(self) -> str:
-        return f"{self.email}, {self.device_id}: {self.get_role_display()}"
+        return f"{self.email or self.phone}, {self.device_id or self.project}: {self.get_role_display()}"
+
+    @property
+    def subject(self) -> str:
+        return str(self.device or self.project)
 
 
 class Ownership(Updated):

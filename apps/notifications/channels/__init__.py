@@ -34,7 +34,7 @@ BACKENDS: dict[str, Backend] = {
     Channel.PUSH: Backend(
         "QAPU_FCM_CREDENTIALS", lambda user: user.push_tokens.exists(), push.deliver, push.credentials
     ),
-    Channel.SMS: Backend("QAPU_SMS_URL", lambda user: user.phone, sms.deliver, sms.check),
+    Channel.SMS: Backend("QAPU_SMS_URL", lambda user: user.gets_sms, sms.deliver, sms.check),
     Channel.CHAT: Backend("QAPU_CHAT_URL", lambda user: user.chat_id, apprise_urls.deliver_chat, apprise_urls.check),
 }
 

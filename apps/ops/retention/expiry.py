@@ -9,6 +9,7 @@ from django.db.models import QuerySet
 from knox.models import AuthToken
 
 from apps.api.models import IdempotencyKey
+from apps.codes.models import Counter, PhoneCode
 from apps.core import partitions, ticks
 from apps.core.models import DeadLetter, LoggedEvent, Topic
 from apps.devices.models import AddressUse, Invitation
@@ -47,6 +48,8 @@ EXPIRIES = [
     Expiry(IdempotencyKey.objects.all(), "create_time", IdempotencyKey.KEPT),
     Expiry(Pair.objects.all(), "issued", pairs.KEPT),
     Expiry(Invitation.objects.all(), "expire_time", timedelta(0)),
+    Expiry(PhoneCode.objects.all(), "expire_time", timedelta(0)),
+    Expiry(Counter.objects.all(), "expire_time", timedelta(0)),
     Expiry(AuthToken.objects.all(), "expiry", timedelta(0)),
     Expiry(Session.objects.all(), "expire_date", timedelta(0)),
 ]

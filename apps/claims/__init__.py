@@ -1,0 +1,1 @@
+"""How a farmer comes by a device and an account: labels, installation by phone number, and registration."""

@@ -1,0 +1,1 @@
+"""SMS codes that prove a phone number, and the limits on sending and guessing codes."""

@@ -1,0 +1,110 @@
+"""Making an account, and invitations by phone number."""
+
+import pytest
+
+from apps.accounts.models import Project, User
+from apps.devices import ownership
+from apps.devices.models import Device
+from tests.signup.conftest import NUMBER
+from tests.support.farm import PASSWORD, install
+
+
+@pytest.fixture
+def cooperative(qapu):
+    """A project's admin, with the path of its invitations."""
+    admin, project = qapu.add_person(), Project.objects.create(name="Cooperative")
+    project.members.create(user=admin.user, role="admin")
+    admin.path = f"/v1/projects/{project.pk}/invitations"
+    return admin
+
+
+def invite(device, role="operator"):
+    return device.owner.call("post", f"{device.path}/invitations", {"phone": "0532 000 00 00", "role": role})
+
+
+def test_a_stranger_registers_only_if_the_operator_has_opened_registration(handset, settings):
+    handset.post("code", {"phone": NUMBER})
+    assert handset.texts() == []
+    settings.QAPU_OPEN_REGISTRATION = True
+    body = {"phone": "0532 000 00 00", "sms_code": handset.get_code(), "password": PASSWORD, "first_name": "Ayşe"}
+    settings.QAPU_OPEN_REGISTRATION = False
+    assert handset.post("register", body).json()["field_codes"] == {"code": "REQUIRED"}
+    settings.QAPU_OPEN_REGISTRATION = True
+    assert handset.log_in(body["sms_code"]).json()["code"] == "NO_ACCOUNT"
+    user = handset.post("register", body).json()
+    assert (user["phone"], user["first_name"]) == (NUMBER, "Ayşe")
+    assert "5320000000" not in user["username"]
+    assert handset.post("login", {"username": "05320000000", "password": PASSWORD}).status_code == 200
+
+
+def test_open_registration_needs_a_proved_number(handset, settings):
+    settings.QAPU_OPEN_REGISTRATION = True
+    bodies = [{"username": "ayse"}, {"phone": NUMBER}, {"phone": NUMBER, "sms_code": "000000"}]
+    errors = [handset.post("register", body | {"password": PASSWORD}).json()["field_codes"] for body in bodies]
+    assert errors == [{"code": "REQUIRED"}, {"sms_code": "REQUIRED"}, {"sms_code": "WRONG_CODE"}]
+
+
+def test_nobody_takes_another_persons_number_as_their_login_name(qapu, handset):
+    body = {"code": invite(install(qapu))["code"], "username": "05330000000", "password": PASSWORD}
+    assert handset.post("register", body).json()["field_codes"] == {"username": "PHONE_NUMBER"}
+
+
+def test_an_invited_number_registers_with_its_roles_and_decides_on_a_sale_itself(qapu, handset, cooperative):
+    shared, for_sale = install(qapu), install(qapu)
+    invite(shared, "viewer")
+    invite(shared)
+    invite(for_sale, "owner")
+    cooperative.call("post", cooperative.path, {"phone": NUMBER, "role": "member"})
+    assert handset.texts() == ["You have an invitation. Open the Qapu app with this number."] * 2
+    assert handset.register().status_code == 201
+    user = handset.account()
+    assert list(user.authorities.values_list("device", "role")) == [(shared.id, "operator")]
+    assert user.memberships.get().role == "member"
+    assert ownership.owner_of(Device(pk=for_sale.id)) == for_sale.owner.user
+
+
+def test_a_number_gets_three_invitation_sms_a_day_and_the_sender_is_told_of_the_rest(qapu, handset):
+    device = install(qapu)
+    assert [invite(device)["is_sent"] for _ in range(4)] == [True] * 3 + [False]
+
+
+def test_without_a_channel_an_invitation_says_that_it_was_not_sent(qapu):
+    device = install(qapu)
+    mailed = device.owner.call("post", f"{device.path}/invitations", {"email": "a@example.com", "role": "viewer"})
+    assert not mailed["is_sent"]
+    assert not invite(device)["is_sent"]
+
+
+def test_an_account_sees_accepts_and_declines_the_invitations_to_its_number(qapu, farmer, cooperative):
+    invite(install(qapu))
+    cooperative.call("post", cooperative.path, {"phone": NUMBER, "role": "viewer"})
+    to_device, to_project = farmer.rows("/v1/me/invitations")
+    assert to_project["name"] == "Cooperative"
+    farmer.call("delete", f"/v1/me/invitations/{to_device['id']}")
+    accepted = farmer.call("post", "/v1/invitations/accept", {"code": to_project["code"]})
+    assert (accepted["project"], accepted["role"]) == (to_project["project"], "viewer")
+    assert farmer.rows("/v1/me/invitations") == []
+    assert farmer.rows("/v1/devices") == []
+
+
+def test_an_invitation_to_a_project_ends_with_its_senders_rights(farmer, cooperative):
+    code = cooperative.call("post", cooperative.path, {"phone": NUMBER, "role": "admin"})["code"]
+    cooperative.user.memberships.update(role="operator")
+    assert farmer.rows("/v1/me/invitations") == []
+    assert farmer.api.post("/v1/invitations/accept", {"code": code}).status_code == 400
+    assert cooperative.api.post(cooperative.path, {"phone": NUMBER, "role": "admin"}).status_code == 403
+
+
+def test_a_mailed_invitation_to_a_project_has_a_link_and_makes_an_account(handset, cooperative, mailbox, settings):
+    settings.QAPU_APP_URL = "https://app.example"
+    cooperative.call("post", cooperative.path, {"email": "uye@example.com", "role": "viewer"})
+    assert handset.texts() == []
+    code = mailbox.mails[0].get_content().partition("https://app.example/invitations#code=")[2].strip()
+    handset.post("register", {"code": code, "username": "uye", "password": PASSWORD})
+    assert User.objects.get(email="uye@example.com").memberships.get().role == "viewer"
+
+
+@pytest.mark.parametrize("address", [{}, {"email": "a@example.com", "phone": NUMBER}])
+def test_an_invitation_has_exactly_one_address(cooperative, address):
+    reply = cooperative.api.post(cooperative.path, address | {"role": "viewer"})
+    assert reply.json()["field_codes"] == {"email": "REQUIRED", "phone": "REQUIRED"}
