@@ -2,6 +2,7 @@
 
 from django.contrib import admin
 from django.db.models import Model
+from django.forms import ModelForm
 from django.http import HttpRequest
 from unfold.admin import TabularInline
 
@@ -39,7 +40,7 @@ class ModemAdmin(BaseAdmin):
 
 @admin.register(models.Equipment)
 class EquipmentAdmin(BaseAdmin):
-    list_display = ["site", "type", "name", "model", "nameplate", "device"]
+    list_display = ["site", "type", "name", "model", "nameplate", "device", "since"]
     autocomplete_fields = ["model"]
 
 
@@ -54,3 +55,9 @@ class EquipmentAdmin(BaseAdmin):
 )
 class DictionaryAdmin(BaseAdmin):
     search_fields = ordering = ["name"]
+
+    def save_model(self, request: HttpRequest, obj: Model, form: ModelForm, change: bool) -> None:
+        super().save_model(request, obj, form, change)
+        if isinstance(obj, models.ManufacturerModel) and "specs" in form.changed_data:
+            for equipment in obj.equipment_set.all():
+                equipment.announce_change()

@@ -106,6 +106,12 @@ class PlacementCorrected(Event, name="device.placement.corrected.v1", service="d
     new: datetime
 
 
+class NameplateChanged(Event, name="device.nameplate.changed.v1", service="devices", topic=Topic.AUDIT):
+    """A motor or pump was entered, corrected, replaced or deleted at a site that has had this device."""
+
+    equipment: int
+
+
 class Replaced(Event, name="device.replaced.v1", service="devices", topic=Topic.AUDIT):
     """A device was swapped for `data.new`."""
 

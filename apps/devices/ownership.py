@@ -13,6 +13,7 @@ from apps.core.publishing import publish
 from apps.devices import events
 from apps.devices.field_errors import field_error
 from apps.devices.models import Authority, Device, Placement, Site
+from apps.devices.models.equipment import detach
 
 
 def lock(device: Device) -> None:
@@ -88,7 +89,7 @@ def place(device: Device, site: Site | None) -> None:
     if current:
         current.end_time, current.time_zone = now, device.time_zone
         current.save()
-        device.equipment.update(device=None)
+        detach(device.equipment.all())
     if site:
         owned_since = device.owned_since or now
         had_site = device.placements.filter(end_time__gt=owned_since).exists()

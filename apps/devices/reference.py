@@ -4,6 +4,7 @@ DEVICE_MODELS = {"PowerStat": models.DeviceKind.PUMP, "WeatherStat": models.Devi
 EQUIPMENT = {
     "motor": ["rated_current_a", "rated_power_kw", "rated_voltage_v"],
     "pump": ["rated_flow_m3h", "rated_head_m"],
+    "well": ["total_head_m", "lift_m", "sensor_depth_m", "gauge_height_m"],
     "transformer": ["rated_power_kva"],
     "current_transformer": ["primary_a", "secondary_a"],
 }

@@ -26,6 +26,11 @@ def on_time_zone_changed(events: list[devices.TimeZoneChanged]) -> None:
     backlog.add_history(event.device_id for event in events)
 
 
+@subscribe_in_transaction(devices.NameplateChanged)
+def on_nameplate_changed(events: list[devices.NameplateChanged]) -> None:
+    backlog.add_history(event.device_id for event in events)
+
+
 @subscribe_in_transaction(devices.OwnershipCorrected)
 def on_ownership_corrected(events: list[devices.OwnershipCorrected]) -> None:
     for event in events:

@@ -9,6 +9,7 @@ from django.db.models import Q
 from apps.accounts.models import User
 from apps.devices.models import Device, Placement, Site
 from apps.ledger.evidence_file import Nameplate, Place
+from apps.telemetry.periods import midnight
 
 
 def during(device: Device, start: datetime, end: datetime, reading_times: Sequence[datetime]) -> list[Place]:
@@ -47,9 +48,10 @@ def _equipment(site: Site, device_id: str, start: datetime, end: datetime) -> li
     """The site's equipment, except that of other devices there, and replacements that were added after the period."""
     neighbours = site.placements.filter(_overlapping(start, end)).exclude(device=device_id).values("device")
     rows = list(site.equipment.exclude(device__in=neighbours).select_related("model").order_by("type", "id"))
-    types_then = {row.type_id for row in rows if row.create_time < end}
+    there = [row for row in rows if (midnight(row.since, site.zone) if row.since else row.create_time) < end]
+    types_then = {row.type_id for row in there}
     return [
         Nameplate(row.type_id, row.name, str(row.model or ""), row.values, row.update_time.astimezone(UTC))
         for row in rows
-        if row.create_time < end or row.type_id not in types_then
+        if row in there or row.type_id not in types_then
     ]

@@ -12,7 +12,7 @@ from django.utils.translation import gettext_lazy as _
 from apps.devices import ownership, stations
 from apps.devices.field_errors import field_error
 from apps.devices.models import Device
-from apps.devices.models.sites import MOTOR
+from apps.devices.models.equipment import MOTOR
 from apps.rules.models import Rule, RuleGroup
 
 Rules = list[dict[str, object]]

@@ -11,6 +11,7 @@ from apps.devices.models.dictionaries import (
     MobileOperator,
     Province,
 )
+from apps.devices.models.equipment import Equipment
 from apps.devices.models.parts import (
     Assignment,
     Firmware,
@@ -21,5 +22,5 @@ from apps.devices.models.parts import (
     Sim,
     SimAssignment,
 )
-from apps.devices.models.sites import Equipment, Placement, Site
+from apps.devices.models.sites import Placement, Site
 from apps.devices.models.stations import Station, Swap
