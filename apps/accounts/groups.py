@@ -43,6 +43,7 @@ OPERATOR_ACTIONS = {
     "accounts.user": "add change",
     "accounts.project": "add change",
     "accounts.membership": ALL,
+    "devices.pumpassignment": "add delete",
     "devices.authority": "delete",
     "devices.invitation": "delete",
     "devices.site": "delete",

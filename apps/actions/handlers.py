@@ -7,7 +7,7 @@ from django.utils.functional import Promise, lazy
 from django.utils.text import format_lazy
 from django.utils.translation import gettext_lazy as _
 
-from apps.accounts.models import SYSTEM_ID, User
+from apps.accounts.models import User
 from apps.actions import vocabulary, wording
 from apps.automation import events as automation
 from apps.automation import wording as schedule_wording
@@ -16,7 +16,7 @@ from apps.commands import events as commands
 from apps.commands.models import START, STOP, Reason, Source
 from apps.core.envelope import Cause
 from apps.core.publishing import Event, subscribe
-from apps.devices import access
+from apps.devices import access, names
 from apps.devices.events import OwnerDeleted, ProtectionsPassed
 from apps.devices.models import Device
 from apps.heartbeat.events import ConnectivityChanged
@@ -76,12 +76,25 @@ def on_connectivity_changed(event: ConnectivityChanged) -> None:
 
 @subscribe(commands.RunEnded, queue="report")
 def on_run_ended(event: commands.RunEnded) -> None:
-    starters = User.objects.filter(pk=event.started_by or SYSTEM_ID, is_active=True, is_program=False)
-    people = {*_owners(event), *(user for user in starters if access.may_see(user, event.device_id))}
+    starters = _still_allowed(event.device_id, event.started_by, event.for_user)
+    people = {*_owners(event), *(user for user in starters if not user.is_program)}
     details = RUN_ENDINGS[event.ending]
     if event.ending == "power_cut":
         details = format_lazy("{} {}", details, WILL_RESUME if event.will_resume else WILL_NOT_RESUME)
     _notify(event, people, Kind.PUMP, _("The pump has stopped"), details)
+
+
+@subscribe(commands.TurnStopped, queue="report")
+def on_turn_stopped(event: commands.TurnStopped) -> None:
+    """A turn can be for someone who has no right to the pump itself. They are told too."""
+    if not (holder := access.irrigators_of(event.device_id).filter(pk=event.user).first()):
+        return
+    if event.reason:
+        details = format_lazy("{} {}", _("Qapu has ended your turn."), Reason(event.reason).label)
+    else:
+        name = lazy(names.name_of, str)(User.objects.get(pk=event.by))
+        details = format_lazy(_("{name} has stopped the pump during your turn."), name=name)
+    _notify(event, [holder], Kind.PUMP, BEING_STOPPED, details)
 
 
 @subscribe(commands.Protected, queue="report")
@@ -143,11 +156,16 @@ def report_command(
 ) -> None:
     """Notify people that a command did not do what they expect."""
     device_id = str(cause.context.device_id)
-    people = {user for user in User.objects.filter(pk=author_id, is_active=True) if access.may_see(user, device_id)}
+    people = _still_allowed(device_id, author_id)
     if with_owner:
         people.update(access.people_of(device_id, access.OWNER))
     name = vocabulary.COMMANDS.get(command, command)
     _notify_of_device(cause, key, people, Kind.COMMAND, time, command=name, reason=reason.label)
+
+
+def _still_allowed(device_id: str, *user_ids: int | None) -> set[User]:
+    people = User.objects.filter(pk__in=list(filter(None, user_ids)), is_active=True)
+    return {user for user in people if access.may(user, device_id, access.WITH_MEMBERS)}
 
 
 def _owners(event: Event) -> list[User]:
@@ -158,8 +176,8 @@ def _owners(event: Event) -> list[User]:
     return access.people_of(device.pk, access.OWNER)
 
 
-def _quote(names: Collection[str]) -> str:
-    return ", ".join(f"“{name}”" for name in names)
+def _quote(texts: Collection[str]) -> str:
+    return ", ".join(f"“{text}”" for text in texts)
 
 
 def _notify(event: Event, people: Collection[User], kind: Kind, summary: Promise, details: Promise) -> None:

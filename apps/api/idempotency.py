@@ -121,7 +121,7 @@ def read_key(request: Request) -> str | None:
 
 def check_devices_visible(user: User, device_ids: Collection[str], time: datetime) -> None:
     """Raise unless the user may still see what happened on these devices at that time."""
-    devices = access.devices_of(user).filter(pk__in=device_ids)
+    devices = access.devices_of(user, access.WITH_MEMBERS).filter(pk__in=device_ids)
     if not staff.sees_all(user, Device):
         devices = devices.exclude(owned_since__gt=time)
     if devices.count() < len(device_ids):

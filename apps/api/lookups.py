@@ -26,18 +26,30 @@ def find_device(request: Request, device_id: str, roles: list[str] = access.EVER
     user = user_of(request)
     if not device_id.isalnum():
         raise NotFound(_("There is no such device."))
-    device = access.devices_of(user).filter(pk=device_id.upper()).first()
-    if not device:
+    if device := access.devices_of(user, roles).filter(pk=device_id.upper()).first():
+        audit.add_devices(request, device.pk)
+        return device
+    if not access.may(user, device_id.upper(), access.WITH_MEMBERS):
         permissions.refuse_if_visible(user, Device, device_id.upper())
         raise NotFound(_("There is no such device."))
-    if roles != access.EVERYONE and not access.may(user, device.pk, roles):
-        if roles == STAFF_ONLY:
-            raise PermissionDenied(permissions.IsStaff.message)
-        if roles == access.OWNER:
-            raise PermissionDenied(_("Only the device's owner may do this."))
-        raise PermissionDenied(_("Only its owner and operators may do this."))
+    if roles == STAFF_ONLY:
+        raise PermissionDenied(permissions.IsStaff.message)
+    if roles == access.OWNER:
+        raise PermissionDenied(_("Only the device's owner may do this."))
+    if roles == access.EVERYONE:
+        raise PermissionDenied(_("A member sees only the pump's present state and their own turns."))
+    raise PermissionDenied(_("Only its owner and operators may do this."))
+
+
+def find_managed_device(request: Request, device_id: str) -> tuple[Device, list[access.Period]]:
+    """Return the device and the times for which the caller manages it, as its owner or through a project's site."""
+    device = Device.objects.filter(pk=device_id.upper()).first() if device_id.isalnum() else None
+    periods = access.managed_periods(user_of(request), device) if device else []
+    if not device or not periods:
+        find_device(request, device_id, access.WITH_MEMBERS)
+        raise PermissionDenied(_("Only the device's owner, and the admins of its site's project, may do this."))
     audit.add_devices(request, device.pk)
-    return device
+    return device, periods
 
 
 def lock_device(request: Request, device_id: str, roles: list[str]) -> Device:

@@ -119,4 +119,8 @@ def describe_values(
 def of_pump(pump: overview.Overview) -> dict[str, object]:
     names = ("state", "report_time", "start_pending", "stop_pending", "stop_delivered", "stops_at", "may_start_at")
     obstacles = [errors.fault_body(refusal) for refusal in pump.blocked_by]
-    return {name: getattr(pump, name) for name in names} | {"blocked_by": obstacles}
+    return {name: getattr(pump, name) for name in names} | {
+        "for_user": pump.for_user,
+        "field": pump.field,
+        "blocked_by": obstacles,
+    }

@@ -6,6 +6,7 @@ from apps.api.schema import CachedGenerator
 from apps.api.views import (
     account,
     alarms,
+    assignments,
     automations,
     claims,
     commands,
@@ -51,6 +52,7 @@ router.register("users", account.UserViewSet, "user")
 router.register("projects", projects.ProjectViewSet, "project")
 router.register(f"{PROJECT}/members", projects.MemberViewSet, "member")
 router.register(f"{PROJECT}/invitations", invitations.ProjectInvitationViewSet, "project-invitation")
+router.register(f"{PROJECT}/assignments", assignments.AssignmentViewSet, "assignment")
 router.register(f"{PROJECT}/keys", projects.KeyViewSet, "api-key")
 
 # Devices, and who may use them

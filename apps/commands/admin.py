@@ -47,6 +47,8 @@ class CommandForm(ServiceForm):
             Source.ADMIN,
             data["parameters"],
             duration_sec=data["duration_sec"],
+            for_user=data["for_user"],
+            field=data["field"],
         )
 
 
@@ -54,8 +56,11 @@ class CommandForm(ServiceForm):
 class CommandAdmin(RecordAdmin):
     can_add = True
     add_form = CommandForm
-    add_fieldsets = [(None, {"fields": ["device", "command", "parameters", "duration_sec", "confirmed"]})]
-    fields = [field.name for field in Command._meta.fields]
+    add_fieldsets = [
+        (None, {"fields": ["device", "command", "parameters", "duration_sec", "for_user", "field", "confirmed"]})
+    ]
+    autocomplete_fields = ["for_user"]
+    fields = [field.name for field in Command._meta.fields if field.name != "clock_lag_sec"]
     list_display = ["create_time", "device_link", "command", "status", "reason", "source", "author", "followed"]
     list_filter = ["status", "source"]
 

@@ -8,7 +8,7 @@ from django.db.models import Q
 from apps.accounts.models import SYSTEM_ID
 from apps.commands import events
 from apps.commands.control.decide import RESUME_WITHIN, Decision, OpenItems, decide
-from apps.commands.control.state import Origin, PumpSettings, PumpState
+from apps.commands.control.state import Origin, PumpSettings, PumpState, Turn
 from apps.commands.models import BURN, BY_PERSON, REPORT, START, STOP, Command, Lockout, Reason, Source, Status
 from apps.core.envelope import Cause, Context, Error
 from apps.core.publishing import Event
@@ -35,6 +35,7 @@ class Controller:
     due_time: datetime | None
     call_time: datetime | None
     call_failures: int
+    clock_lag_sec: int = 0  # how far behind the device's clock is. It is loaded only while a command waits.
     # These two lists are oldest first, and keep the rows that have ended since they were loaded.
     commands: list[Command] = field(default_factory=list)
     lockouts: list[Lockout] = field(default_factory=list)
@@ -48,6 +49,10 @@ class Controller:
     starts_followed: list[tuple[int, bool]] = field(default_factory=list)  # by command id
     wakes_sender: bool = False
     is_detached: bool = False  # During a swap, nothing may be queued for the device.
+    limit_reason: Reason = Reason.NO_CREDIT  # what a turn's holder is told if its limit stops the pump
+
+    def __post_init__(self) -> None:
+        self._announced_turn = self._turn_and_plan()
 
     @property
     def is_weather_station(self) -> bool:
@@ -163,6 +168,7 @@ class Controller:
         self._apply_lockouts(decision)
         self._apply_commands(decision, now)
         self._apply_events(decision)
+        self._apply_turn_events(decision)
         if not (waiting := self.waiting()):
             self.call_time, self.call_failures = None, 0
         deadlines = [decision.due_time, *(command.expire_time for command in waiting)]
@@ -212,13 +218,16 @@ class Controller:
         if run := decision.resume:
             assert run.cut_at
             assert run.ends_at
-            self._queue_new(START, now, expire_time=min(now + START_LIFETIME, run.ends_at, run.cut_at + RESUME_WITHIN))
+            expire_time = min(now + START_LIFETIME, run.ends_at, run.cut_at + RESUME_WITHIN)
+            resume = self._queue_new(START, now, expire_time=expire_time)
+            if run.turn:
+                resume.for_user_id, resume.field = run.turn.user_id, run.turn.field
         if decision.report and self.settings.is_active and not self.waiting(REPORT):
             self._queue_new(REPORT, now, expire_time=now + REPORT_LIFETIME)
 
     def _queue_new(
         self, name: str, now: datetime, *, origin: Origin | None = None, expire_time: datetime | None = None
-    ) -> None:
+    ) -> Command:
         origin = origin or Origin(SYSTEM_ID, Source.SYSTEM, self.cause().trace_id)
         command = Command(
             device_id=self.device_id,
@@ -232,6 +241,7 @@ class Controller:
             expire_time=expire_time,
         )
         self.queue(command, now)
+        return command
 
     def _apply_events(self, decision: Decision) -> None:
         if decision.settled:
@@ -251,9 +261,34 @@ class Controller:
         if decision.ended:
             run, ending = decision.ended
             will_resume = bool(run.cut_at and run.may_resume and self.settings.resume_after_power_cut)
-            self.other_events.append(
-                events.RunEnded(self.cause(), ending=ending.value, started_by=run.started_by, will_resume=will_resume)
+            ended = events.RunEnded(
+                self.cause(), ending=ending.value, started_by=run.started_by, will_resume=will_resume
             )
+            ended.for_user = run.for_user
+            self.other_events.append(ended)
+        if (switched := decision.switched) and (report := self.state.report):
+            self.other_events.append(
+                events.Switched(
+                    self.cause(),
+                    is_running=bool(report.is_running),
+                    time=report.made,
+                    started_by=switched.started_by,
+                    for_user=switched.for_user,
+                )
+            )
+
+    def _apply_turn_events(self, decision: Decision) -> None:
+        if decision.limited and (holder := decision.limited.holder):
+            reason = self.limit_reason.value
+            self.other_events.append(events.TurnStopped(self.cause(), user=holder, by=SYSTEM_ID, reason=reason))
+        before, self._announced_turn = self._announced_turn, self._turn_and_plan()
+        if before != self._announced_turn:
+            users = {each[0].user_id for each in (before, self._announced_turn) if each}
+            self.other_events += [events.TurnChanged(self.cause(), user=user) for user in users if user]
+
+    def _turn_and_plan(self) -> tuple[Turn, datetime | None, datetime | None] | None:
+        run, turn = self.state.run, self.state.turn
+        return (turn, run.ends_at, run.cut_at) if run and turn else None
 
     def _add_overdue_event(self, name: str, reason: Reason, condition: Q) -> None:
         """The event is about the first stored command that meets the condition, or else the first that is queued."""

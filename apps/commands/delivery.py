@@ -7,9 +7,9 @@ that pump out of its result, so that one pump keeps no other waiting.
 from collections.abc import Collection, Mapping
 from datetime import datetime
 
-from apps.commands import events, pumps, safety, wire
+from apps.commands import events, limits, pumps, safety, wire
 from apps.commands.control import changes
-from apps.commands.control.state import Start
+from apps.commands.control.state import Start, Turn
 from apps.commands.controller import Controller
 from apps.commands.models import REPORT, START, STOP, Command, Reason, Source, Status
 from apps.commands.safety import CodeBook, Refused
@@ -57,6 +57,7 @@ def _next_request(pump: Controller, address: str, codes: CodeBook, now: datetime
             if command.command_id != STOP:  # A stop that was once accepted is sent, whatever has changed since.
                 safety.check_rights(command, codes.kinds[command.command_id])
                 safety.check(command, pump, now)
+                limits.check(command, pump, now)
             code = codes.code_of(command)
         except Refused as refused:
             pump.finish(command, Status.FAILED, refused.reason)
@@ -85,6 +86,7 @@ def _is_own_report(command: Command) -> bool:
 def _record_sent(command: Command, pump: Controller, now: datetime) -> None:
     command.status, command.reason, command.sent_time = Status.SENT, "", now
     command.sends += 1
+    command.clock_lag_sec = pump.clock_lag_sec
     pump.changed_commands.append(command)
     pump.add_event(events.Sent, command)
     if command.command_id == STOP:
@@ -92,6 +94,9 @@ def _record_sent(command: Command, pump: Controller, now: datetime) -> None:
     elif command.command_id == START:
         start = Start(command.pk, sent_at=now)
         changes.start_sent(pump.state, pump.settings, start, command.origin, command.end_time)
+        turn = Turn(command.pk, str(command.trace_id), command.for_user_id, command.field, since=now)
+        is_new_turn = command.names_turn and command.source != Source.SYSTEM  # A resume goes on with its turn.
+        changes.begin_turn(pump.state, turn if is_new_turn else None, command.latest_end)
         is_protected = any(group.is_protection for group in bindings.groups_of([pump.device_id])[pump.device_id])
         if is_protected and not start.is_followed:  # The packet that shows the start may be lost, so ask for one.
             pump.state.report_at = now + pump.settings.starting_time

@@ -74,6 +74,30 @@ class RunEnded(Event, name="pump.run.ended.v1", service="communication", topic=T
     ending: str
     started_by: int | None
     will_resume: bool
+    for_user: int | None = None
+
+
+class Switched(Event, name="pump.switched.v1", service="communication"):
+    """A live packet shows that a pump has started or stopped."""
+
+    is_running: bool
+    time: datetime
+    started_by: int | None
+    for_user: int | None
+
+
+class TurnChanged(Event, name="pump.turn.changed.v1", service="communication"):
+    """Someone's turn began, ended, was cut or resumed, or got another end."""
+
+    user: int
+
+
+class TurnStopped(Event, name="pump.turn.stopped.v1", service="communication", topic=Topic.AUDIT):
+    """Another person, or Qapu with a `reason`, stopped the pump during someone's turn."""
+
+    user: int
+    by: int
+    reason: str
 
 
 class Protected(Event, name="pump.protected.v1", service="communication", topic=Topic.EVENT):

@@ -132,6 +132,11 @@ class Reason(models.TextChoices):
     SUPPLY_FAULT = "SUPPLY_FAULT", _("The supply is faulty.")
     PHASE_MISSING = "PHASE_MISSING", _("A phase of the supply is missing.")
     RELAY_TRIPPED = "RELAY_TRIPPED", _("A relay that protects the motor has tripped.")
+    NO_CREDIT = "NO_CREDIT", _("The member has no credit.")
+    QUOTA_USED = "QUOTA_USED", _("The well's quota is used up.")
+    CHECK_FAILED = "CHECK_FAILED", _("Qapu could not check the credit and the quota.")
+    OTHERS_TURN = "OTHERS_TURN", _("It is someone else's turn.")
+    NOT_A_MEMBER = "NOT_A_MEMBER", _("It is for someone who has no role on this pump or in its project.")
     NO_PUMP = "NO_PUMP", _("This is a weather station, and has no pump.")
     NO_RUN = "NO_RUN", _("The pump is not running, or is being stopped.")
     PUMP_RUNNING = "PUMP_RUNNING", _("The pump is running.")
@@ -207,6 +212,9 @@ class Command(Updated):
         db_default="",
         help_text=_("For a start: which field it waters."),
     )
+    latest_end = models.DateTimeField(
+        _("latest end"), null=True, help_text=_("For a start: how long the member's credit was to last.")
+    )
     expire_time = models.DateTimeField(_("expire time"), null=True)
     sends = models.PositiveIntegerField(_("sends"), default=0, help_text=_("How often it may have arrived."))
     sent_time = models.DateTimeField(_("sent time"), null=True)
@@ -244,6 +252,11 @@ class Command(Updated):
     @property
     def origin(self) -> Origin:
         return Origin(self.author_id, str(self.source), str(self.trace_id))
+
+    @property
+    def names_turn(self) -> bool:
+        """Whether this start begins a turn. Any other leaves a running pump to whoever has it."""
+        return bool(self.for_user_id or self.field)
 
     @property
     def end_time(self) -> datetime | None:

@@ -4,17 +4,20 @@ from collections.abc import Collection, Mapping
 from datetime import datetime
 from zoneinfo import ZoneInfo
 
-from apps.commands import pumps, safety
+from apps.commands import limits, pumps, safety
 from apps.commands.control import changes
 from apps.commands.controller import Controller
 from apps.commands.models import START
+from apps.commands.safety import Refused
 from apps.rules.transitions import Group
 
 STATES = {True: "running", False: "off", None: "unknown"}
 
 
 class Overview:
-    def __init__(self, pump: Controller, groups: Mapping[str, list[Group]], now: datetime) -> None:
+    def __init__(
+        self, pump: Controller, groups: Mapping[str, list[Group]], limited: list[Refused], now: datetime
+    ) -> None:
         def local(time: datetime | None) -> datetime | None:
             return time.astimezone(ZoneInfo(pump.settings.time_zone)) if time else None
 
@@ -27,14 +30,17 @@ class Overview:
         self.stop_delivered = stop is not None and stop.is_acked
         self.stops_at = local(_stops_at(pump))
         self.may_start_at = local(_may_start_at(pump, now))
-        self.blocked_by = list(safety.start_blockers(pump, groups, now))
+        self.blocked_by = [*safety.start_blockers(pump, groups, now), *limited]
+        turn = pump.state.turn
+        self.for_user, self.field = (turn.user_id, turn.field) if turn else (None, "")
 
 
 def describe_pumps(device_ids: Collection[str], now: datetime) -> dict[str, Overview]:
     """Weather stations are left out."""
     found = [pump for pump in pumps.read(device_ids).values() if not pump.is_weather_station]
     groups = safety.load_supply_groups(found)
-    return {pump.device_id: Overview(pump, groups, now) for pump in found}
+    limited = limits.blockers([pump.device_id for pump in found], now)
+    return {pump.device_id: Overview(pump, groups, limited[pump.device_id], now) for pump in found}
 
 
 def planned_ends(device_id: str) -> dict[str, datetime]:
@@ -50,8 +56,9 @@ def _stops_at(pump: Controller) -> datetime | None:
     run = pump.state.run
     if (starts := pump.waiting(START)) and not (run and run.is_resuming):
         latest = max(filter(None, (start.end_time for start in starts)), default=None)
-        return changes.end_after_start(pump.state, pump.settings, latest)
-    return run.ends_at if run and not pump.state.stop else None
+        end = changes.end_after_start(pump.state, pump.settings, latest)
+        return min(filter(None, [end, starts[-1].latest_end]), default=None)
+    return run.stops_at if run and not pump.state.stop else None
 
 
 def _may_start_at(pump: Controller, now: datetime) -> datetime | None:

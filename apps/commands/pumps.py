@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import datetime
 from functools import partial
+from operator import attrgetter
 
 import msgspec
 from django.db import transaction
@@ -16,10 +17,13 @@ from apps.commands.models import STOP, Command, Lockout, Pump, Status
 from apps.core import sql, ticks
 from apps.core.publishing import Event, publish_all
 from apps.devices import stations
+from apps.rules.timeliness import Clock
 
 CHANNEL = "qapu_commands"
 LOAD = """
     SELECT d.device_id, s.id, p.state::text, c.last_seen, p.due_time, p.call_time, coalesce(p.call_failures, 0),
+        (SELECT jsonb_build_object('offset', k."offset", 'recent_lags', k.recent_lags)::text FROM device_clocks k
+         WHERE p.call_time IS NOT NULL AND k.device_id = d.device_id AND NOT k.has_stopped),
         EXISTS (SELECT FROM commands WHERE device_id = d.device_id AND status IN ('queued', 'sent')),
         EXISTS (SELECT FROM lockouts WHERE station_id = s.id AND clear_time IS NULL),
         d.kind, d.is_active, d.time_zone, d.rest_sec, d.start_sec, d.resume_after_power_cut, d.rules_may_start,
@@ -35,9 +39,11 @@ LOAD = """
 COLUMNS = ["station_id", "state", "is_running", "report_time", "stop_since", "due_time", "call_time", "call_failures"]
 UPDATE_COMMANDS = """
     UPDATE commands c SET status = n.status, reason = n.reason, sends = n.sends, sent_time = n.sent_time,
-        duration_sec = n.duration_sec, expire_time = n.expire_time, update_time = %s
+        duration_sec = n.duration_sec, expire_time = n.expire_time, latest_end = n.latest_end,
+        clock_lag_sec = n.clock_lag_sec, update_time = %s
     FROM unnest(%s::int8[], %s::varchar[], %s::varchar[], %s::int4[], %s::timestamptz[], %s::int4[],
-        %s::timestamptz[]) n(id, status, reason, sends, sent_time, duration_sec, expire_time)
+        %s::timestamptz[], %s::timestamptz[], %s::int4[]
+    ) n(id, status, reason, sends, sent_time, duration_sec, expire_time, latest_end, clock_lag_sec)
     WHERE c.id = n.id
 """
 FOLLOW_STOPS = f"""
@@ -88,9 +94,11 @@ def read(device_ids: Collection[str]) -> dict[str, Controller]:
         return {}
     controllers, with_commands, with_lockouts = {}, [], {}
     for row in sql.fetch(LOAD, [list(device_ids)]):
-        device_id, station_id, stored, *times, has_commands, has_lockouts = row[:9]
+        device_id, station_id, stored, *times, clock, has_commands, has_lockouts = row[:10]
         state = _decode(stored) if stored else PumpState()
-        controllers[device_id] = Controller(station_id, device_id, PumpSettings(*row[9:]), state, *times)
+        controllers[device_id] = Controller(station_id, device_id, PumpSettings(*row[10:]), state, *times)
+        if clock:
+            controllers[device_id].clock_lag_sec = round(msgspec.json.decode(clock, type=Clock).seconds_behind())
         if has_commands:
             with_commands.append(device_id)
         if has_lockouts:
@@ -137,9 +145,8 @@ def _row(controller: Controller) -> Sequence[object]:
 
 def _save_commands(controllers: Collection[Controller], now: datetime) -> None:
     if changed := {command for each in controllers for command in each.changed_commands if command.pk}:
-        rows = [
-            (c.pk, str(c.status), str(c.reason), c.sends, c.sent_time, c.duration_sec, c.expire_time) for c in changed
-        ]
+        others = attrgetter("sends", "sent_time", "duration_sec", "expire_time", "latest_end", "clock_lag_sec")
+        rows = [(command.pk, str(command.status), str(command.reason), *others(command)) for command in changed]
         sql.execute(UPDATE_COMMANDS, [now, *sql.columns(rows)])
     if new := [command for each in controllers for command in each.commands if not command.pk]:
         for command in new:

@@ -8,7 +8,7 @@ from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from apps.accounts.models import SYSTEM_ID, User
-from apps.commands import events, models, pumps, safety
+from apps.commands import events, limits, models, pumps, safety
 from apps.commands.control import changes
 from apps.commands.control.state import Origin
 from apps.commands.controller import START_LIFETIME, Controller
@@ -32,6 +32,8 @@ def request(
     parameters: dict[str, int] | None = None,
     *,
     duration_sec: int | None = None,
+    for_user: User | None = None,
+    field: str = "",
     key: str | None = None,
     trace_id: str | None = None,
     wanted_time: datetime | None = None,
@@ -39,11 +41,16 @@ def request(
     """Queue a command, or raise `Refused`. `wanted_time` is for a request that was itself delayed."""
     _station_ids, successors = stations.lock_and_follow_swaps([device.pk])
     now = timezone.now()
+    is_by_member = source in models.BY_PERSON and access.is_mere_member(author, device.pk)
+    if is_by_member and kind.name == START:
+        for_user = for_user or author
     command = Command(
         device_id=successors.get(device.pk, device.pk) if kind.name == STOP else device.pk,  # A stop follows a swap.
         command=kind,
         parameters=parameters or {},
         duration_sec=duration_sec,
+        for_user=for_user,
+        field=field,
         source=source,
         author=author,
         requested_by_id=author.pk if source in models.BY_PERSON else SYSTEM_ID,
@@ -53,6 +60,9 @@ def request(
         wanted_time=wanted_time or now,
     )
     command.expire_time = _expire_time(command)
+    if command.names_turn and kind.name != START:
+        name = "for_user" if for_user else "field"
+        raise field_error(name, _("Only a start is for a person or a field."), code="not_a_start")
     if kind.name != STOP or source in models.BY_PERSON:  # A rule or schedule was checked when it was saved.
         safety.check_rights(command, kind)
     kind.check_parameters(command.parameters)
@@ -62,12 +72,13 @@ def request(
         return earlier
     with pumps.locked_one(command.device_id) as pump:
         safety.check(command, pump, now)
+        limits.check(command, pump, now)
         safety.CodeBook().code_of(command)
         if kind.name != STOP and len(pump.waiting()) >= MAX_WAITING:
             raise Refused(Reason.QUEUE_FULL, limit=MAX_WAITING)
         if command.expire_time and command.expire_time <= now:
             raise Refused(Reason.MISSED)
-        _accept(command, pump, now)
+        accept(command, pump, now, is_by_member=is_by_member)
     return command
 
 
@@ -84,14 +95,17 @@ def _expire_time(command: Command) -> datetime | None:
 def _find_by_key(command: Command) -> Command | None:
     same_key = {"device": command.device_id, "author": command.author, "idempotency_key": command.idempotency_key}
     earlier = Command.objects.filter(**same_key).first()
-    compared = ("command_id", "parameters", "duration_sec")
+    compared = ("command_id", "parameters", "duration_sec", "for_user_id", "field")
     if earlier and any(getattr(earlier, name) != getattr(command, name) for name in compared):
         raise Refused(Reason.KEY_REUSED)
     return earlier
 
 
-def _accept(command: Command, pump: Controller, now: datetime) -> None:
+def accept(command: Command, pump: Controller, now: datetime, *, is_by_member: bool = False) -> None:
+    """Queue a command that has passed its checks."""
     if command.command_id == STOP:
+        if command.source in models.BY_PERSON:
+            _tell_holders(command, pump, now, is_by_member=is_by_member)
         changes.request_stop(pump.state, command.origin, now)
         pump.state.last_stop_request = max(command.wanted_time, pump.state.last_stop_request or command.wanted_time)
         pump.cancel_starts(Reason.REPLACED)
@@ -104,6 +118,17 @@ def _accept(command: Command, pump: Controller, now: datetime) -> None:
     pump.queue(command, now)
 
 
+def _tell_holders(stop: Command, pump: Controller, now: datetime, *, is_by_member: bool) -> None:
+    """Tell those whose turns this stop ends. Who started a run for nobody is told only of a member's stop."""
+    holders = {start.for_user_id for start in pump.waiting(START)}
+    if turn := pump.state.turn:
+        holders.add(turn.user_id)
+    if is_by_member and not pump.state.stop:
+        holders |= safety.holders(pump, now)
+    others = [user for user in holders if user and user != stop.author_id]
+    pump.other_events += [events.TurnStopped(stop.cause, user=user, by=stop.author_id, reason="") for user in others]
+
+
 def withdraw(command: Command) -> None:
     """Cancel a command if it is still queued."""
     with pumps.locked_one(command.device_id) as pump:
@@ -113,16 +138,19 @@ def withdraw(command: Command) -> None:
 
 
 def change_end(device: Device, end: datetime, author: User, source: Source) -> None:
-    """Give the run that is under way, or whose start waits, an earlier or a later end."""
+    """Give the run that is under way, or whose start waits, an earlier or a later end. A limit still holds."""
     with pumps.locked_one(device.pk) as pump:
         now = timezone.now()
         starts = pump.waiting(START)
-        if not access.may_command(author, device.pk):
+        is_member = access.is_mere_member(author, device.pk)
+        if not is_member and not access.may_command(author, device.pk):
             raise Refused(Reason.FORBIDDEN)
         if not now < end <= now + LONGEST_RUN:
             raise field_error("stops_at", _("The end must lie within the next 14 days."), code="out_of_range")
         if not starts and (not pump.state.run or pump.state.stop):
             raise Refused(Reason.NO_RUN)
+        if is_member and safety.holders(pump, now) != {author.pk}:
+            raise Refused(Reason.FORBIDDEN, _("A member may change only their own turn."))
         cause = pump.cause()
         changes.change_end(pump.state, Origin(author.pk, source, cause.trace_id), end)
         for start in starts:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime
+from itertools import takewhile
 from zoneinfo import ZoneInfo
 
 from django.utils.translation import gettext as _
@@ -45,10 +46,33 @@ class CodeBook:
 
 def check_rights(command: Command, kind: CommandType) -> None:
     is_system = command.author_id == SYSTEM_ID
-    if not is_system and not access.may_command(command.author, command.device_id):
+    if not is_system and not (access.may_command(command.author, command.device_id) or _is_members_right(command)):
         raise Refused(Reason.FORBIDDEN)
     if kind.is_system_only and not (is_system and command.source == Source.SYSTEM):
         raise Refused(Reason.SYSTEM_ONLY)
+    if command.for_user_id and not access.irrigators_of(command.device_id).filter(pk=command.for_user_id).exists():
+        raise Refused(Reason.NOT_A_MEMBER)
+
+
+def _is_members_right(command: Command) -> bool:
+    """A member may start an assigned pump for themself, and stop it whoever has it."""
+    is_own_start = command.command_id == START and command.for_user_id == command.author_id
+    return (is_own_start or command.command_id == STOP) and access.is_assigned(command.author, command.device_id)
+
+
+def holders(pump: Controller, now: datetime, before: Command | None = None) -> set[int]:
+    """Who has the pump, or waits for it with a start that is older than `before`."""
+    starts = takewhile(lambda start: start is not before, pump.waiting(START))
+    found: set[int | None] = {start.for_user_id or start.author_id for start in starts}
+    run, stop = pump.state.run, pump.state.stop
+    if run and not (run.stops_at and run.stops_at <= now and not run.cut_at):
+        will_resume = run.cut_at and run.may_resume and pump.settings.resume_after_power_cut
+        has_ended_as_planned = stop and stop.origin.author_id == SYSTEM_ID and not run.stops_at
+        if will_resume or (pump.state.run_under_way(pump.settings) and not has_ended_as_planned):
+            found.add(run.holder)
+    if (calling := pump.in_flight) and calling.command_id == START:
+        found.add(calling.for_user_id or calling.author_id)
+    return {user_id for user_id in found if user_id is not None}
 
 
 def check(command: Command, pump: Controller, now: datetime) -> None:
@@ -69,6 +93,9 @@ def check(command: Command, pump: Controller, now: datetime) -> None:
         raise Refused(Reason.RULES_MAY_NOT_START)
     if pump.state.last_stop_request and pump.state.last_stop_request > command.wanted_time:
         raise Refused(Reason.OVERTAKEN)
+    is_taken = command.for_user_id == command.author_id and holders(pump, now, command) - {command.author_id}
+    if is_taken and not access.may_command(command.author, command.device_id):
+        raise Refused(Reason.OTHERS_TURN)
     for refusal in start_blockers(pump, load_supply_groups([pump]), now):
         raise refusal
 

@@ -59,6 +59,7 @@ SECTIONS = {
         "devices.invitation": "forward_to_inbox",
         "accounts.project": "domain",
         "accounts.membership": "group",
+        "devices.pumpassignment": "assignment_ind",
         "auth.group": "shield_person",
         "privacy.terms": "gavel",
         "privacy.acceptance": "fact_check",

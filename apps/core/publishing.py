@@ -78,12 +78,12 @@ def subscribe_in_transaction(*event_types: type[E]) -> Callable[[Callable[[list[
 
 
 @cache
-def _import_handlers() -> None:
+def import_handlers() -> None:
     autodiscover_modules("handlers")
 
 
 def subscriptions_to(event_type: type[Event]) -> list[Subscription]:
-    _import_handlers()
+    import_handlers()
     return SUBSCRIPTIONS[event_type]
 
 

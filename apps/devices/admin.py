@@ -6,8 +6,8 @@ from django.forms import ModelForm
 from django.http import HttpRequest
 from unfold.admin import TabularInline
 
-from apps.core.admin_base import BaseAdmin
-from apps.devices import models
+from apps.core.admin_base import BaseAdmin, LockingAdmin
+from apps.devices import models, sites
 
 
 class PlacementInline(TabularInline):
@@ -22,13 +22,19 @@ class PlacementInline(TabularInline):
 
 
 @admin.register(models.Site)
-class SiteAdmin(BaseAdmin):
-    list_display = ["name", "owner", "province", "district"]
+class SiteAdmin(LockingAdmin):
+    list_display = ["name", "owner", "project", "province", "district"]
     search_fields = ["name", "owner__username"]
     ordering = ["name"]
     autocomplete_fields = ["province", "district"]
     inlines = [PlacementInline]
     readonly_once_saved = ["owner"]
+
+    def lock(self, row: models.Site) -> None:
+        models.Site.objects.select_for_update(no_key=True).get(pk=row.pk)
+
+    def save_model(self, request: HttpRequest, obj: models.Site, *args: object) -> None:
+        sites.save(obj)
 
 
 @admin.register(models.Modem)

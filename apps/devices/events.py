@@ -83,6 +83,14 @@ class Transferred(Event, name="device.transferred.v1", service="devices", topic=
     new: int | None
 
 
+class SiteProjectChanged(Event, name="site.project.changed.v1", service="devices", topic=Topic.AUDIT):
+    """A site was put into a project, or taken out of one."""
+
+    site: int
+    old: int | None
+    new: int | None
+
+
 class Placed(Event, name="device.placed.v1", service="devices"):
     """A device was put at a site, as of `data.since`."""
 

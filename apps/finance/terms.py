@@ -5,18 +5,8 @@ from dataclasses import dataclass
 from datetime import date
 from enum import StrEnum
 
-from django.db.models import Q, QuerySet
-
-from apps.accounts.models import User
-from apps.devices import access
 from apps.devices.models import Site
-from apps.finance.models import Contract, ReactiveLimit, Tariff, TariffBand, TariffVersion
-
-
-def tariffs_of(user: User) -> QuerySet[Tariff]:
-    if access.has_unlimited_access(user):
-        return Tariff.objects.all()
-    return Tariff.objects.filter(Q(owner=None) | Q(owner=user))
+from apps.finance.models import Contract, ReactiveLimit, TariffBand, TariffVersion
 
 
 class Missing(StrEnum):

@@ -17,7 +17,7 @@ from apps.commands.models import STOP, Lockout, Reason, Source, Status
 from apps.core.envelope import Cause, Conflict
 from apps.core.publishing import publish
 from apps.devices import events, installation_dates, invitations, ownership, stations
-from apps.devices.models import Authority, Device, Site
+from apps.devices.models import Authority, Device, PumpAssignment, Site
 from apps.handovers import protections, rights
 from apps.rules.models import DeviceRuleState, RuleGroup
 
@@ -43,6 +43,7 @@ def save(*devices: Device) -> None:
     rights.lock_for_end(set().union(*members.values()), [*waiting, *(device.pk for device in left_projects)])
     for device, project_id in left_projects.items():
         protections.copy_from_project(device, project_id)
+        PumpAssignment.objects.filter(station__device=device).delete()
     for device, project_id in left_projects.items():
         rights.end(members[project_id], [device.pk])
     pumps.reconcile(waiting)
@@ -121,6 +122,7 @@ def transfer(device: Device, new_owner: User | None) -> None:
     ownership.place(device, None)
     device.authorities.all().delete()
     device.invitations.all().delete()
+    PumpAssignment.objects.filter(station__device=device).delete()
     device.name, device.project = "", None
     device.owned_since = timezone.now()
     device.rules_may_start = device.resume_after_power_cut = False
@@ -148,10 +150,12 @@ def _end_commands_and_schedules(device: Device) -> None:
         changes.cancel_resume(pump.state)
         others = [command for command in pump.waiting() if command.command_id != STOP]
         pump.finish_all(others, Status.FAILED, Reason.FORBIDDEN)
+        origin = Origin(SYSTEM_ID, Source.AUTOMATION, pump.cause().trace_id)
+        changes.forget_turn(pump.state, origin)
         run = pump.state.run
         next_stop = min(filter(None, stop_times), default=None)
         if run and next_stop and (not run.ends_at or next_stop < run.ends_at):
-            changes.change_end(pump.state, Origin(SYSTEM_ID, Source.AUTOMATION, pump.cause().trace_id), next_stop)
+            changes.change_end(pump.state, origin, next_stop)
     schedules.delete()
     # Lock-outs stay, but their notes were the former owner's.
     Lockout.objects.filter(station__device=device, clear_time=None).exclude(kind=Lockout.Kind.RESTORE).update(note="")

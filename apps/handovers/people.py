@@ -36,11 +36,15 @@ def revoke(authority: Authority) -> None:
 @transaction.atomic
 def change_role(membership: Membership, role: str) -> None:
     user = ownership.lock_person(membership.user)
-    was_stronger = Membership.objects.get(pk=membership.pk).role not in (role, Membership.Role.VIEWER)
+    old = Membership.objects.get(pk=membership.pk).role
     membership.role = role
     membership.save()
-    if was_stronger and role != Membership.Role.ADMIN:
-        rights.end([user], _lock_devices(membership.project_id) if role == Membership.Role.VIEWER else [])
+    if role != Membership.Role.MEMBER:
+        membership.assignments.all().delete()
+    if old in access.COMMANDERS and role not in access.COMMANDERS:
+        rights.end([user], _lock_devices(membership.project_id))
+    elif old != role and (old == Membership.Role.ADMIN or role not in access.COMMANDERS):
+        rights.end([user], [])
 
 
 @transaction.atomic

@@ -1,6 +1,6 @@
 """What becomes of a person's protections, schedules, rule groups and starts on devices that they may not command."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 
 from django.db import transaction
 from django.db.models import Exists, F, OuterRef, Q, QuerySet
@@ -11,6 +11,7 @@ from apps.actions.models import Step
 from apps.automation.models import Automation
 from apps.commands import pumps
 from apps.commands.control import changes
+from apps.commands.controller import Controller
 from apps.commands.models import START, STOP, Command, Reason, Status
 from apps.core.envelope import Cause
 from apps.core.publishing import publish
@@ -54,7 +55,11 @@ def end(users: Collection[User], device_ids: Collection[str]) -> None:
     lock_for_end(users, device_ids)
     with pumps.locked(device_ids) as controllers:
         for pump in controllers.values():
-            changes.cancel_resume(pump.state)
+            run = pump.state.run
+            if run and (not run.turn or {run.holder, run.started_by} & {user.pk for user in users}):
+                changes.cancel_resume(pump.state)  # Another member's turn has nothing to do with this handover.
+        for user in users:
+            _end_turns(user, controllers)
     for user in users:
         review(user)
         if user.is_active:  # An inactive account keeps its other rules, which cannot act without its rights.
@@ -63,13 +68,25 @@ def end(users: Collection[User], device_ids: Collection[str]) -> None:
     publish(AccessEnded(cause, users=[user.pk for user in users]))
 
 
+def _end_turns(user: User, controllers: Mapping[str, Controller]) -> None:
+    """On those of these pumps that the user has lost altogether, end the starts that others made for them."""
+    kept = access.devices_of(user, access.WITH_MEMBERS).filter(pk__in=list(controllers)).values_list("pk", flat=True)
+    for device_id in controllers.keys() - set(kept):
+        pump = controllers[device_id]
+        starts = [start for start in pump.waiting(START) if start.for_user_id == user.pk]
+        pump.finish_all(starts, Status.FAILED, Reason.FORBIDDEN)
+
+
 @transaction.atomic
 def review(user: User) -> None:
     """On devices that the user may no longer command, fail their queued starts and reassign what stops the pump."""
     with pumps.locked(_lock_lost_devices(user)) as controllers:
-        for pump in controllers.values():
-            changes.cancel_resume(pump.state)
+        for device_id, pump in controllers.items():
             starts = [start for start in pump.waiting(START) if start.author_id == user.pk]
+            if access.is_assigned(user, device_id):  # A member keeps their own turns.
+                starts = [start for start in starts if start.for_user_id != user.pk]
+            else:
+                changes.cancel_resume(pump.state)
             pump.finish_all(starts, Status.FAILED, Reason.FORBIDDEN)
     reassigned = protections.reassign(user)
     stop_schedules = Automation.objects.filter(

@@ -86,9 +86,9 @@ class Clock(msgspec.Struct, gc=False):
         """When a packet was made, by Qapu's clock. If unsure it errs early, so that a stop stays due."""
         if is_flagged or self.has_stopped:
             return received - RESEND_SECONDS
-        return min(time + self._seconds_behind(), received)
+        return min(time + self.seconds_behind(), received)
 
-    def _seconds_behind(self) -> float:
+    def seconds_behind(self) -> float:
         """How far behind the clock is. The least lag shows that best, as the network only ever adds to it."""
         lags = sorted(self.recent_lags)
         if not lags:

@@ -41,6 +41,12 @@ NEED_A_CODE = ("/invitations/accept", "/phone/confirm", "/claims")
 OWNERS_READ = re.compile(
     r"get .*/(sites/|costs|reactive|shares|(?<!me/)invitations|audit|tariffs/|members|keys|egress|rule-groups/)"
 )
+# What a project's admin must be able to do, and what else they may change, beyond what an operator may
+MANAGERS_USE = re.compile(r"(?!delete /v1/sites/{id}$)\w+ /v1/(projects/|sites/|tariffs/)|get .*/(costs|reactive)$")
+MANAGERS_CHANGE = re.compile(r"\w+ .*/irrigations")
+# The only routes that may show a project's member something of the farm, or let them change it
+MEMBERS_READ = re.compile(r"get /v1/(projects|devices|devices/{device_id}(/latest|/commands)?)$")
+MEMBERS_CHANGE = re.compile(r"delete .*/run$")
 # A valid value for each required field
 SAMPLES = {
     **dict.fromkeys(("name", "text", "category", "username", "token", "code", "sms_code"), "x"),
@@ -71,7 +77,7 @@ def request_for(method, template, farm):
     device = farm.device.id
     ids = {"device_id": device, "devices": [device], "device": device, "site": ID, "project": ID, "tariff": ID}
     samples = ids | SAMPLES
-    samples["user"] = farm.outsider.user.pk
+    samples["user"] = (farm.member if "/assignments" in template else farm.outsider).user.pk
     samples["new_device_id"] = new_id()
     samples["kind"] = "income" if "entries" in template else "manual"
     if "notes" in template or template == "/v1/devices/{device_id}":
@@ -126,9 +132,9 @@ def snapshot():
     return set(sql.fetch(" UNION ALL ".join(parts)))
 
 
-def test_every_route_as_owner_operator_viewer_outsider_and_anonymous(farm):
+def test_every_route_in_every_role(farm):
     untouched, wrong = snapshot(), []
-    people = {role: getattr(farm, role) for role in ("owner", "operator", "viewer", "outsider")}
+    people = {role: getattr(farm, role) for role in ("owner", "manager", "operator", "viewer", "member", "outsider")}
     for method, template in OPERATIONS:
         route, (path, data) = f"{method} {template}", request_for(method, template, farm)
         assert farm.owner.api.options(path).status_code < 500
@@ -140,21 +146,29 @@ def test_every_route_as_owner_operator_viewer_outsider_and_anonymous(farm):
             with transaction.atomic():
                 response = getattr(person.api, method)(path, data)
                 text = response.getvalue().decode(errors="replace")
-                is_changed = method != "get" and snapshot() != untouched
+                # A request that fails is rolled back, and the owner may change anything.
+                is_done = method != "get" and response.status_code < 400
+                is_changed = is_done and role != "owner" and snapshot() != untouched
                 transaction.set_rollback(True)
             person.user.refresh_from_db()
             status = response.status_code
             if STAFF.match(route):
                 is_right = status in (403, 404) and not is_changed
-            elif role == "owner":  # which also proves that the request was one that works
+            elif role == "owner" or (role == "manager" and MANAGERS_USE.match(route)):
+                # This also proves that the request was one that works.
                 is_right = status < 300 or status == 409 or template.endswith(NEED_A_CODE)
+            elif role == "member" and (MEMBERS_READ.match(route) or MEMBERS_CHANGE.match(route)):
+                is_right = status < 300
             else:
-                may_change = OWN.match(route) or (role == "operator" and OPERATORS_CHANGE.match(route))
+                may_change = OWN.match(route) or (role in ("operator", "manager") and OPERATORS_CHANGE.match(route))
+                may_change = may_change or (role == "manager" and MANAGERS_CHANGE.match(route))
                 is_right = status < 500 and (may_change or not is_changed)
                 is_right = is_right and not (OWNERS_READ.match(route) and status < 400)
                 if role == "outsider":
                     is_shown = MARK in text or "260.777" in text or (status < 400 and farm.device.id in text)
                     is_right = is_right and not is_shown and (status == 404 or not re.search("{.*id}", template))
+                if role == "member":
+                    is_right = is_right and MARK not in text and (status >= 400 or not re.search("{.*id}", template))
             if not is_right:
                 wrong.append((role, route, status, text[:150]))
     assert len(OPERATIONS) > 100

@@ -58,6 +58,7 @@ def build(qapu):
     owner.user.refresh_from_db()
     Terms.objects.create(version="1", text="Terms")
     operator, viewer, outsider = (qapu.add_person(password=PASSWORD) for _ in range(3))
+    manager, member = qapu.add_person(), qapu.add_person()
     project = Project.objects.create(name=f"{MARK} project")
     project.members.create(user=owner.user, role="admin")
     sql.execute(f"SELECT setval('authorities_id_seq', {ID - 2})")  # so that the grant to revoke is not the owner's
@@ -84,6 +85,10 @@ def build(qapu):
     }.items():
         owner.call("post", path, body)
     owner.call("patch", f"{device.path}/subscription", {"on_start": True})
+    for person, role in ((manager, "admin"), (member, "member")):
+        project.members.create(user=person.user, role=role)
+    owner.call("patch", device.site_path, {"project": ID})
+    owner.call("post", f"/v1/projects/{ID}/assignments", {"user": member.user.pk, "device_id": device.id})
     qapu.call("post", "/v1/sims", {"iccid": ICCID})
     upload_image(qapu, ID)
     qapu.call("post", "/v1/rollouts", {"image": ID, "devices": [device.id]})
@@ -92,4 +97,5 @@ def build(qapu):
     assert User.objects.get(pk=ID) == owner.user
     # A sequence is not rolled back, and the next test's first user must not get an id that its farm needs.
     sql.execute("SELECT setval('users_id_seq', (SELECT max(id) FROM users) + 1000)")
-    return SimpleNamespace(device=device, owner=owner, operator=operator, viewer=viewer, outsider=outsider)
+    people = {"owner": owner, "operator": operator, "viewer": viewer, "outsider": outsider}
+    return SimpleNamespace(device=device, manager=manager, member=member, **people)

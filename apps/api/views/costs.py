@@ -10,8 +10,8 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from apps.api import base, pagination, permissions, ranges
-from apps.api.lookups import find_device, find_site
-from apps.api.subjects import SubjectView
+from apps.api.lookups import find_managed_device, find_site
+from apps.api.subjects import Subject, SubjectView
 from apps.api.views.history import ExplanationSerializer
 from apps.api.views.sites import SiteRowsViewSet
 from apps.devices import access
@@ -99,8 +99,7 @@ class EnergyViewSet(SubjectView, viewsets.ViewSet):
     @extend_schema(summary="What energy has cost, by band", parameters=[ranges.RangeQuery], responses=CostSerializer)
     @action(detail=False)
     def costs(self, request: Request, **path: object) -> Response:
-        found = self._find_supplies()
-        subject = self.find_subject()
+        subject, found = self._find_supplies()
         query = self.read_query(ranges.RangeQuery, zone=subject.zone)
         cost = costs.energy(found, query["start"], query["end"])
         cost["notices"] += subject.explain_hidden(query["start"])
@@ -109,19 +108,22 @@ class EnergyViewSet(SubjectView, viewsets.ViewSet):
     @extend_schema(summary="A month's reactive energy", parameters=[MonthQuery], responses=ReactiveSerializer)
     @action(detail=False)
     def reactive(self, request: Request, **path: object) -> Response:
-        found = self._find_supplies()
-        subject = self.find_subject()
+        subject, found = self._find_supplies()
         month = self.read_query(MonthQuery).get("month") or timezone.localdate(timezone=subject.zone)
         first_day = month.replace(day=1)
         notices = subject.explain_hidden(midnight(first_day, subject.zone))
         return Response(reactive.of_month(found, first_day) | {"notices": notices})
 
-    def _find_supplies(self) -> list[supplies.Supply]:
-        """Only the owner may see prices."""
+    def _find_supplies(self) -> tuple[Subject, list[supplies.Supply]]:
+        """The owner sees prices, and so do a project's admins for the time that the device stood at its sites."""
         if "site_id" in self.kwargs:
-            return supplies.of_site(find_site(self.request, self.kwargs["site_id"]))
-        device = find_device(self.request, self.kwargs["device_id"], access.OWNER)
-        return supplies.of_device(device, access.since(self.user, device))
+            return self.find_subject(), supplies.of_site(find_site(self.request, self.kwargs["site_id"]))
+        device, periods = find_managed_device(self.request, self.kwargs["device_id"])
+        if access.may(self.user, device.pk, access.OWNER):
+            return self.find_subject(), supplies.of_device(device, access.since(self.user, device))
+        # A supply ends wherever a placement does, so it lies wholly inside or outside each period.
+        found = [each for each in supplies.of_device(device, None) if any(p.covers(each.span.start) for p in periods)]
+        return Subject(device.pk, device.zone, [each.span for each in found], lambda start: []), found
 
 
 class EntrySerializer(serializers.ModelSerializer):

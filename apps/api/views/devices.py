@@ -76,12 +76,14 @@ class PumpSerializer(serializers.Serializer):
     may_start_at = serializers.DateTimeField(
         allow_null=True, help_text="When its rest ends; null unless it is resting."
     )
+    for_user = serializers.IntegerField(allow_null=True, help_text="Whose turn is under way.")
+    field = serializers.CharField(allow_blank=True, help_text="Which field that turn waters.")
     blocked_by = ObstacleSerializer(many=True, help_text="Why it may not start; empty if it may.")
 
 
 class DeviceSerializer(serializers.ModelSerializer):
     # This only describes the rows of `summaries.complete` for the schema.
-    role = serializers.CharField(help_text="My role: owner, operator, viewer or staff.")
+    role = serializers.CharField(help_text="My role: owner, operator, viewer, member or staff.")
     state = serializers.CharField(help_text="online; silent, after 65 minutes; or never_seen.")
     last_seen = serializers.DateTimeField(allow_null=True)
     site = serializers.IntegerField(allow_null=True)
@@ -126,7 +128,7 @@ class DeviceViewSet(base.ViewSet):
     lookup_value_converter = "str"
 
     def restrict(self, queryset: QuerySet) -> QuerySet:
-        return access.devices_of(self.user)
+        return access.devices_of(self.user, access.WITH_MEMBERS)
 
     @extend_schema(summary="My devices, with state, last values and open alarms", parameters=[DevicesQuery])
     def list(self, request: Request) -> Response:
@@ -148,7 +150,7 @@ class DeviceViewSet(base.ViewSet):
 
     @extend_schema(summary="A device, with all its last values", responses=DeviceDetailSerializer)
     def retrieve(self, request: Request, device_id: str) -> Response:
-        return reply_with_device(request, find_device(request, device_id))
+        return reply_with_device(request, find_device(request, device_id, access.WITH_MEMBERS))
 
     @extend_schema(
         summary="Register a device (staff)", request=NewDeviceSerializer, responses={201: DeviceDetailSerializer}

@@ -43,7 +43,7 @@ class LatestView(base.View):
 
     @extend_schema(summary="A device's newest values", responses=LatestSerializer)
     def get(self, request: Request, device_id: str) -> Response:
-        device = find_device(request, device_id)
+        device = find_device(request, device_id, access.WITH_MEMBERS)
         since = access.since(self.user, device) or history.BEGINNING
         entries = latest.load([device.pk])[device.pk]
         now = timezone.now()

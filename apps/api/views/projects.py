@@ -9,6 +9,7 @@ from apps.accounts import projects, staff
 from apps.accounts.models import Membership, Project
 from apps.api import base, fields, permissions
 from apps.api.lookups import find_managed_project
+from apps.api.people import NameField
 from apps.handovers import people
 
 
@@ -36,10 +37,11 @@ class ProjectViewSet(mixins.ListModelMixin, mixins.CreateModelMixin, base.ViewSe
 
 class MemberSerializer(serializers.ModelSerializer):
     user = fields.GranteeField()
+    user_name = NameField("user_id")
 
     class Meta:
         model = Membership
-        fields = ["id", "user", "role"]
+        fields = ["id", "user", "user_name", "role"]
         validators = ()
 
 
@@ -69,7 +71,7 @@ class MemberViewSet(MembershipViewSet):
     @extend_schema(summary="Add a member")
     def create(self, request: Request, project_id: int) -> Response:
         membership = projects.add_member(self.get_project(), **self.read_body(MemberSerializer))
-        return Response(MemberSerializer(membership).data, 201)
+        return Response(self.get_serializer(membership).data, 201)
 
     @extend_schema(summary="Change a member's role", request=RoleSerializer)
     def partial_update(self, request: Request, project_id: int, id: int) -> Response:
@@ -77,7 +79,7 @@ class MemberViewSet(MembershipViewSet):
         if not staff.may_give_role(self.user, membership.user) and self.user.acts_as_staff:
             raise PermissionDenied(staff.GRANT_TO_SELF)
         people.change_role(membership, self.read_body(RoleSerializer).get("role", membership.role))
-        return Response(MemberSerializer(membership).data)
+        return Response(self.get_serializer(membership).data)
 
 
 class KeySerializer(serializers.Serializer):

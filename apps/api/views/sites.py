@@ -1,12 +1,14 @@
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 from django.utils.translation import gettext as _
 from rest_framework import serializers, viewsets
+from rest_framework.exceptions import PermissionDenied
+from rest_framework.permissions import SAFE_METHODS
 
-from apps.accounts.models import User
+from apps.accounts.models import Project, User
 from apps.api import base, fields, permissions
 from apps.api.lookups import find_site
 from apps.core.envelope import Conflict
-from apps.devices import access
+from apps.devices import access, sites
 from apps.devices.models import Device, District, Equipment, EquipmentType, ManufacturerModel, Placement, Province, Site
 
 
@@ -25,6 +27,13 @@ def possible_owners(caller: User) -> QuerySet[User]:
 
 class SiteSerializer(fields.ModelCleanSerializer):
     owner = fields.ReferenceField(User, possible_owners, required=False, help_text="Only staff may name another.")
+    project = fields.ReferenceField(
+        Project,
+        sites.possible_projects,
+        required=False,
+        allow_null=True,
+        help_text="Its admins see and manage the site. The owner may set it, and those admins may also clear it.",
+    )
     province = fields.ReferenceField(Province, required=False, allow_null=True)
     district = fields.ReferenceField(District, required=False, allow_null=True)
     placements = PlacementSerializer(many=True, read_only=True, help_text="Its devices, past and present.")
@@ -38,20 +47,39 @@ class SiteSerializer(fields.ModelCleanSerializer):
             raise serializers.ValidationError(_("A site's owner cannot be changed."), "read_only")
         return owner
 
+    def validate_project(self, project: Project | None) -> Project | None:
+        is_given_away = self.instance and project and project != self.instance.project
+        if is_given_away and not access.may_change(self.context["request"].user, self.instance.owner_id):
+            raise PermissionDenied(_("Only the site's owner may put it into another project."))
+        return project
 
-@base.summarise("my sites")
+    def create(self, validated_data: dict[str, object]) -> Site:
+        return self.update(Site(), validated_data)
+
+    def update(self, site: Site, validated_data: dict[str, object]) -> Site:
+        for name, value in validated_data.items():
+            setattr(site, name, value)
+        sites.save(site)
+        return site
+
+
+@base.summarise("my sites, and those of the projects whose admin I am")
 class SiteViewSet(base.ViewSet, viewsets.ModelViewSet):
     staff_permissions = permissions.for_model("devices.site")
     permission_classes = [permissions.IsPerson]
     serializer_class = SiteSerializer
 
     def restrict(self, queryset: QuerySet) -> QuerySet:
-        return access.sites_of(self.user).prefetch_related("placements")
+        visible = access.sites_of(self.user).prefetch_related("placements")
+        # A change saves every column, and must not put back a project that the site has just left.
+        return visible if self.request.method in SAFE_METHODS else visible.select_for_update(no_key=True, of=["self"])
 
     def perform_create(self, serializer: serializers.BaseSerializer) -> None:
         serializer.save(owner=serializer.validated_data.get("owner", self.user))
 
     def perform_destroy(self, instance: Site) -> None:
+        if not access.may_change(self.user, instance.owner_id):
+            raise PermissionDenied(_("Only the site's owner may delete it."))
         if instance.placements.filter(end_time=None).exists():
             raise Conflict("HAS_DEVICES", _("Take its devices away from it first."))
         instance.delete()
@@ -72,13 +100,18 @@ class SiteRowsViewSet(base.ViewSet, viewsets.ModelViewSet):
         serializer.save(site=self.get_site())
 
 
+def possible_devices(caller: User) -> QuerySet[Device]:
+    placed = Placement.objects.filter(site__in=access.sites_managed_by(caller), end_time=None).values("device")
+    return Device.objects.filter(Q(pk__in=access.devices_of(caller, access.OWNER)) | Q(pk__in=placed))
+
+
 class EquipmentSerializer(fields.ModelCleanSerializer):
     type = fields.ReferenceField(EquipmentType)
     model = fields.ReferenceField(ManufacturerModel, required=False, allow_null=True)
     nameplate = serializers.DictField(child=serializers.FloatField(), required=False)
     device = fields.ReferenceField(
         Device,
-        lambda user: access.devices_of(user, access.OWNER),
+        possible_devices,
         required=False,
         allow_null=True,
         help_text="The device that measures it. A current transformer sets that device's `ct_ratio`.",
@@ -86,7 +119,7 @@ class EquipmentSerializer(fields.ModelCleanSerializer):
 
     class Meta:
         model = Equipment
-        fields = ["id", "type", "model", "name", "nameplate", "device"]
+        fields = ["id", "type", "model", "name", "nameplate", "device", "since"]
         validators = ()
 
 

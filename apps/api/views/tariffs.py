@@ -1,23 +1,41 @@
 from functools import partial
 from typing import Any
 
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 from django.utils.translation import gettext as _
 from rest_framework import serializers, viewsets
 from rest_framework.exceptions import PermissionDenied
 from rest_framework.permissions import SAFE_METHODS
 from rest_framework.request import Request
 
+from apps.accounts.models import User
 from apps.api import base, fields, permissions
 from apps.api.views.sites import SiteRowsViewSet
 from apps.core.envelope import Conflict
 from apps.devices import access
 from apps.finance import models
-from apps.finance.terms import tariffs_of
 
 PARTS = ("tariffversion", "tariffband", "tarifftax", "reactivelimit")
 READ_PRICES = [f"finance.view_{name}" for name in ("tariff", *PARTS)]
 WRITE_PRICES = permissions.to_write(*(f"finance.{name}" for name in PARTS))
+
+
+def tariffs_of(user: User) -> QuerySet[models.Tariff]:
+    """The shared tariffs, the user's own, and those with which a site of theirs has a contract."""
+    if access.has_unlimited_access(user):
+        return models.Tariff.objects.all()
+    contracted = models.Contract.objects.filter(site__in=access.sites_managed_by(user)).values("tariff")
+    return models.Tariff.objects.filter(Q(owner=None) | Q(owner=user) | Q(pk__in=contracted))
+
+
+def check_may_change(user: User, tariff: models.Tariff) -> None:
+    """A tariff sets the costs of every site that uses it, so whoever changes it must manage them all."""
+    if access.has_unlimited_access(user):
+        return
+    if not tariff.owner_id:
+        raise PermissionDenied(_("Only staff may change this tariff."))
+    if tariff.contracts.exclude(site__in=access.sites_managed_by(user)).exists():
+        raise PermissionDenied(_("A site that you do not manage has a contract with this tariff."))
 
 
 def check_distinct(name: str, items: list[dict[str, object]]) -> None:
@@ -97,7 +115,7 @@ class TariffSerializer(serializers.ModelSerializer):
         return tariff
 
 
-@base.summarise("the tariffs: my own, and the shared ones that staff have made")
+@base.summarise("the tariffs: my own, those of my sites, and the shared ones that staff have made")
 class TariffViewSet(base.ViewSet, viewsets.ModelViewSet):
     staff_permissions = permissions.for_model(
         "finance.tariff",
@@ -115,8 +133,8 @@ class TariffViewSet(base.ViewSet, viewsets.ModelViewSet):
         return tariffs_of(self.user).prefetch_related("versions__bands", "versions__taxes", "versions__reactive_limits")
 
     def check_object_permissions(self, request: Request, tariff: models.Tariff) -> None:
-        if request.method not in SAFE_METHODS and not access.may_change(self.user, tariff.owner_id):
-            raise PermissionDenied(_("Only staff may change this tariff."))
+        if request.method not in SAFE_METHODS:
+            check_may_change(self.user, tariff)
 
     def perform_create(self, serializer: serializers.BaseSerializer) -> None:
         serializer.save(owner=None if access.has_unlimited_access(self.user) else self.user)
@@ -133,6 +151,18 @@ class ContractSerializer(serializers.ModelSerializer):
     class Meta:
         model = models.Contract
         fields = ["id", "tariff", "start", "power_kva", "installed_kva", "connection_kw"]
+
+    def validate_tariff(self, tariff: models.Tariff) -> models.Tariff:
+        """A farmer's tariff at a stranger's site would show their prices there, and keep them from changing it."""
+        site = self.context["from_path"]["site"]
+        is_known = not tariff.owner or site.contracts.filter(tariff=tariff).exists()
+        if is_known or access.has_unlimited_access(self.context["request"].user):
+            return tariff
+        if tariff.owner and access.sites_managed_by(tariff.owner).filter(pk=site.pk).exists():
+            return tariff
+        raise serializers.ValidationError(
+            _("This tariff belongs to someone who does not manage the site."), "other_owner"
+        )
 
     def validate(self, attrs: dict[str, object]) -> dict[str, object]:
         contract = self.instance or models.Contract()

@@ -12,7 +12,7 @@ from django.utils.translation import gettext_lazy as _
 from apps.accounts.models import User
 from apps.automation import schedules
 from apps.automation.schedules import PumpSchedule, Schedule
-from apps.commands.models import START, STOP, CommandType, Reason
+from apps.commands.models import FIELD_LENGTH, START, STOP, CommandType, Reason
 from apps.core.models import Updated
 from apps.devices import stations
 from apps.devices.field_errors import field_error
@@ -50,6 +50,22 @@ class Automation(Updated):
         blank=True,
         validators=[MinValueValidator(60), MaxValueValidator(14 * 86400)],
         help_text=_("For a start: stop the pump this long after the start was due."),
+    )
+    for_user = models.ForeignKey(
+        User,
+        models.CASCADE,
+        verbose_name=_("for user"),
+        null=True,
+        blank=True,
+        related_name="+",
+        help_text=_("For a start: whose irrigation it is."),
+    )
+    field = models.CharField(
+        _("field"),
+        max_length=FIELD_LENGTH,
+        blank=True,
+        db_default="",
+        help_text=_("For a start: which field it waters."),
     )
     kind = models.CharField(_("kind"), max_length=8, choices=Kind)
     date = models.DateField(

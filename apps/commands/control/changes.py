@@ -53,7 +53,7 @@ def request_stop(pump: PumpState, origin: Origin, since: datetime, *, may_resume
 
 def request_start(pump: PumpState, settings: PumpSettings, origin: Origin, end: datetime | None) -> None:
     """A run without an end takes the start's end at once, because the pump must stop then even if the start is lost."""
-    run = _run_under_way(pump, settings)
+    run = pump.run_under_way(settings)
     if run and end and not run.ends_at:
         run.ends_at, run.end_origin = end, origin
 
@@ -71,15 +71,8 @@ def cancel_resume(pump: PumpState) -> None:
 
 def end_after_start(pump: PumpState, settings: PumpSettings, end: datetime | None) -> datetime | None:
     """A start never shortens a timed run, and one without a duration leaves its end as it is."""
-    run = _run_under_way(pump, settings)
+    run = pump.run_under_way(settings)
     return max(filter(None, [end, run.ends_at if run else None]), default=None)
-
-
-def _run_under_way(pump: PumpState, settings: PumpSettings) -> Run | None:
-    """The run that a start would join, or None if the start would begin a new run."""
-    if not pump.run or pump.run.cut_at or (pump.stop and pump.stop.sent_at) or pump.was_last_off(settings):
-        return None
-    return pump.run
 
 
 # Commands and their answers
@@ -89,7 +82,7 @@ def start_sent(
     pump: PumpState, settings: PumpSettings, start: state.Start, origin: Origin, end: datetime | None
 ) -> None:
     pump.undo = state.BeforeStart(replace(pump.run) if pump.run else None, pump.start)
-    if run := _run_under_way(pump, settings):
+    if run := pump.run_under_way(settings):
         start.is_followed = bool(pump.reports_running(start.sent_at))
     elif pump.run and pump.run.is_resuming and origin.source == "system":
         run = pump.run
@@ -103,6 +96,12 @@ def start_sent(
         pump.starts.commanded = start.sent_at
     if pump.stop:  # Unless the device accepts this start, the stop must be sent again after it.
         pump.stop.is_acked, pump.stop.answered_at, pump.stop.protections = False, None, []
+
+
+def begin_turn(pump: PumpState, turn: state.Turn | None, limit_at: datetime | None) -> None:
+    """Call this after `start_sent`. Without a new turn, the present one goes on."""
+    assert pump.run
+    pump.run.turn, pump.run.limit_at = turn or pump.run.turn, limit_at
 
 
 def start_answered(pump: PumpState, *, is_accepted: bool | None) -> None:
@@ -150,6 +149,14 @@ def swap(pump: PumpState, now: datetime) -> None:
         pump.stop = replace(pump.stop, answered_at=None, is_acked=False, repeats=0, wants_report=True)
 
 
+def forget_turn(pump: PumpState, origin: Origin) -> None:
+    """The pump has changed hands. Its run is nobody's turn any more, but still ends when it would have."""
+    if run := pump.run:
+        if run.stops_at and run.stops_at != run.ends_at:
+            change_end(pump, origin, run.stops_at)
+        run.turn = run.limit_at = None
+
+
 # Packets
 
 
@@ -181,7 +188,9 @@ def _record_report(pump: PumpState, packet: Packet, missing: list[str]) -> None:
         stopped_at = packet.received if packet.is_live else packet.made
         pump.stopped_at = max(stopped_at, pump.stopped_at or stopped_at)
     ending = _ending(pump, packet, missing)
+    was_running = pump.report.is_running if pump.report else None
     pump.report = state.StatusReport(is_running, packet.made, packet.received, ending, has_lost_supply=bool(missing))
+    pump.report.is_switch = packet.is_live and {was_running, is_running} == {True, False}
     pump.may_be_running = False
     if stop and packet.received >= stop.since:
         stop.has_new_report = True

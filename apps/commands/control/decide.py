@@ -56,6 +56,8 @@ class Decision(msgspec.Struct):
     start_followed: bool | None = None
     unannounced: PendingFault | None = None  # A protection stops the pump without a new trigger of its alarm.
     ended: tuple[Run, Ending] | None = None
+    limited: Run | None = None  # Its turn's limit stops the pump.
+    switched: Run | None = None  # The pump has reported that this run began or ended.
 
     def is_due(self, time: datetime) -> bool:
         """Whether the time has come. If it has not, `due_time` makes sure of another decision then."""
@@ -66,10 +68,13 @@ class Decision(msgspec.Struct):
 
 def decide(pump: PumpState, settings: PumpSettings, items: OpenItems, now: datetime) -> Decision:
     decision = Decision(now)
+    if pump.report and pump.report.is_switch:
+        decision.switched, pump.report.is_switch = pump.run or Run(), False
     _detect_unrequested_end(decision, pump, settings)
     _settle_stop(decision, pump, settings)
     _protect(decision, pump, settings)
     _end_timed_run(decision, pump, items)
+    _end_limited_turn(decision, pump, settings)
     _repeat_stop(decision, pump, items)
     _watch_stop(decision, pump, items)
     _watch_start(decision, pump, settings, items)
@@ -93,9 +98,9 @@ def _detect_unrequested_end(decision: Decision, pump: PumpState, settings: PumpS
     if (not pump.stop and was_under_way) or (is_power_cut and run.may_resume):
         decision.ended = run, report.ending
     # When the supply is back, the control panel may restart the pump by itself, so the run keeps its end.
-    if run.ends_at and (is_power_cut or (report.has_lost_supply and not pump.stop)):
+    if run.stops_at and (is_power_cut or (report.has_lost_supply and not pump.stop)):
         run.cut_at, run.has_run = report.made, False
-        run.may_resume &= is_power_cut
+        run.may_resume &= is_power_cut and run.ends_at is not None
     else:
         pump.run = None
 
@@ -105,7 +110,7 @@ def _settle_stop(decision: Decision, pump: PumpState, settings: PumpSettings) ->
         decision.settled = pump.stop
         pump.stop = pump.report_at = None
         pump.start = pump.starts.commanded = None  # No earlier start can take effect any more.
-        if pump.run and not (pump.run.cut_at and pump.run.ends_at):
+        if pump.run and not (pump.run.cut_at and pump.run.stops_at):
             pump.run = None
 
 
@@ -170,7 +175,23 @@ def _end_timed_run(decision: Decision, pump: PumpState, items: OpenItems) -> Non
     origin = Origin(SYSTEM_ID, run.end_origin.source, run.end_origin.trace_id)
     changes.request_stop(pump, origin, run.ends_at)
     decision.stop = decision.stop or origin
-    run.ends_at = run.end_origin = None
+    run.ends_at = run.end_origin = run.limit_at = None
+
+
+def _end_limited_turn(decision: Decision, pump: PumpState, settings: PumpSettings) -> None:
+    """Starts that wait are left alone, as each is checked against the limits when it is sent."""
+    run = pump.run
+    if not (run and run.turn and run.limit_at):
+        return
+    is_awaiting_resume = run.cut_at and run.may_resume and settings.resume_after_power_cut
+    if is_awaiting_resume or not decision.is_due(run.limit_at):  # A resume gets a new limit.
+        return
+    if not pump.stop and not pump.was_last_off(settings):
+        decision.limited = run
+    origin = Origin(SYSTEM_ID, "system", run.turn.trace_id)
+    changes.request_stop(pump, origin, decision.now)
+    decision.stop = decision.stop or origin
+    run.ends_at = run.end_origin = run.limit_at = None
 
 
 def _repeat_stop(decision: Decision, pump: PumpState, items: OpenItems) -> None:
@@ -206,7 +227,7 @@ def _watch_start(decision: Decision, pump: PumpState, settings: PumpSettings, it
         return
     if start.is_followed or _is_overdue(decision, items, start.sent_at):
         decision.start_followed, start.is_watched = start.is_followed, False
-        if pump.run and not (pump.run.has_run or pump.run.ends_at) and pump.was_last_off(settings):
+        if pump.run and not (pump.run.has_run or pump.run.stops_at) and pump.was_last_off(settings):
             pump.run = None
 
 

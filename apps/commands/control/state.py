@@ -62,6 +62,7 @@ class StatusReport(msgspec.Struct, omit_defaults=True, gc=False):
     received: datetime
     ending: Ending = Ending.PANEL
     has_lost_supply: bool = False
+    is_switch: bool = False  # It shows that the pump has just started or stopped, which is still to be announced.
 
 
 class SupplyFaults(msgspec.Struct, omit_defaults=True, gc=False):
@@ -73,6 +74,16 @@ class SupplyFaults(msgspec.Struct, omit_defaults=True, gc=False):
     protections: list[Finding] = []
 
 
+class Turn(msgspec.Struct, frozen=True, gc=False):
+    """Whom a run is for, from a start that named a person or a field until the next such start."""
+
+    id: int  # of that start
+    trace_id: str
+    user_id: int | None
+    field: str
+    since: datetime
+
+
 class Run(msgspec.Struct, omit_defaults=True):
     started_by: int | None = None  # None for a start at the control panel
     ends_at: datetime | None = None
@@ -82,6 +93,25 @@ class Run(msgspec.Struct, omit_defaults=True):
     may_resume: bool = False
     is_resuming: bool = False
     resumes: int = 0
+    turn: Turn | None = None
+    limit_at: datetime | None = None  # when the turn's credit runs out. Unlike `ends_at`, a payment can put it off.
+
+    @property
+    def stops_at(self) -> datetime | None:
+        return min(filter(None, [self.ends_at, self.limit_at]), default=None)
+
+    @property
+    def for_user(self) -> int | None:
+        return self.turn.user_id if self.turn else None
+
+    @property
+    def holder(self) -> int | None:
+        """Whom the run is for, or else who started it or gave it its end."""
+        if self.for_user:
+            return self.for_user
+        if self.started_by is None and self.end_origin:
+            return self.end_origin.author_id
+        return self.started_by
 
 
 class Start(msgspec.Struct, omit_defaults=True):
@@ -158,6 +188,18 @@ class PumpState(msgspec.Struct, omit_defaults=True):
     faults: list[PendingFault] = []
     faults_wait_until: datetime | None = None  # A later packet of their upload may show them to be over.
     supply_stops: list[datetime] = []
+
+    @property
+    def turn(self) -> Turn | None:
+        """The turn that is under way. It is over once a stop is requested, unless a later start has been sent."""
+        is_stopping = self.stop and (not self.start or self.start.is_overtaken)
+        return self.run.turn if self.run and not is_stopping else None
+
+    def run_under_way(self, settings: PumpSettings) -> Run | None:
+        """The run that a start would join, or None if the start would begin a new run."""
+        if not self.run or self.run.cut_at or (self.stop and self.stop.sent_at) or self.was_last_off(settings):
+            return None
+        return self.run
 
     def was_last_off(self, settings: PumpSettings) -> bool:
         """Whether the last report, however old, shows the pump off, and no start can have taken effect since."""

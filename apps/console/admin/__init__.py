@@ -1,3 +1,3 @@
-from apps.console.admin import accounts, calibration, devices, installations, ledgers, packets, roles
+from apps.console.admin import accounts, assignments, calibration, devices, installations, ledgers, packets, roles
 
-__all__ = ["accounts", "calibration", "devices", "installations", "ledgers", "packets", "roles"]
+__all__ = ["accounts", "assignments", "calibration", "devices", "installations", "ledgers", "packets", "roles"]

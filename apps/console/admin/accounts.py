@@ -134,6 +134,8 @@ class MembershipForm(forms.ModelForm):
         member = self.instance.user if self.instance.pk else self.cleaned_data.get("user")
         if member and not staff.may_give_role(self.current_user, member):
             raise forms.ValidationError(staff.GRANT_TO_SELF)
+        if member and member.is_program and self.cleaned_data.get("role") in ("admin", "member"):
+            raise forms.ValidationError({"role": _("An API key is an operator or a viewer.")})
 
 
 @admin.register(Membership)
@@ -141,6 +143,8 @@ class MembershipAdmin(LockingAdmin):
     form = MembershipForm
     list_display = ["project", "user", "role"]
     readonly_once_saved = ["project", "user"]
+    search_fields = ["user__username", "user__first_name", "user__last_name", "project__name"]
+    ordering = ["project", "id"]
 
     def lock(self, row: Membership) -> None:
         ownership.lock_person(row.user)

@@ -23,4 +23,4 @@ from apps.devices.models.parts import (
     SimAssignment,
 )
 from apps.devices.models.sites import Placement, Site
-from apps.devices.models.stations import Station, Swap
+from apps.devices.models.stations import PumpAssignment, Station, Swap

@@ -1,5 +1,7 @@
 from django.db import models
+from django.utils.translation import gettext_lazy as _
 
+from apps.accounts.models import Membership
 from apps.core.models import Created, Updated
 from apps.devices.models.device import Device
 
@@ -21,6 +23,26 @@ class Station(Updated):
 
     def __str__(self) -> str:
         return str(self.device)
+
+
+class PumpAssignment(Updated):
+    """A project's member may use this pump. It hangs on the station, so a swap keeps it."""
+
+    membership = models.ForeignKey(Membership, models.CASCADE, verbose_name=_("member"), related_name="assignments")
+    station = models.ForeignKey(Station, models.CASCADE, verbose_name=_("device"), related_name="assignments")
+
+    class Meta:
+        db_table = "pump_assignments"
+        verbose_name = _("assigned pump")
+        verbose_name_plural = _("assigned pumps")
+        constraints = [models.UniqueConstraint(fields=["membership", "station"], name="one_assignment_a_pump")]
+
+    def __str__(self) -> str:
+        return f"{self.membership.user}, {self.station}"
+
+    @property
+    def device_id(self) -> str:
+        return self.station.device_id
 
 
 class Swap(Created):

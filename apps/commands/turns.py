@@ -1,0 +1,69 @@
+"""Whose turn a pump is running, and how a higher app ends or limits that turn and no other."""
+
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from datetime import datetime
+from typing import NamedTuple
+
+from django.db import transaction
+from django.utils import timezone
+
+from apps.commands import pumps
+from apps.commands.controller import Controller
+from apps.commands.models import Pump, Reason
+from apps.devices import stations
+
+
+class Turn(NamedTuple):
+    id: int  # of the start that began it. A resume and a swap keep it.
+    user_id: int | None
+    field: str
+    since: datetime
+    ends_at: datetime | None  # the end that was asked for
+    limit_at: datetime | None
+    is_cut: bool  # A power cut has interrupted it.
+
+
+def under_way(device_ids: Collection[str]) -> dict[str, Turn]:
+    """Return the turns by device. One whose stop has been requested is over."""
+    return {device_id: turn for device_id, pump in pumps.read(device_ids).items() if (turn := _turn_of(pump))}
+
+
+def of_users(user_ids: Collection[int]) -> dict[str, Turn]:
+    rows = Pump.objects.filter(state__run__turn__user_id__in=list(user_ids))
+    found = under_way(list(rows.values_list("station__device", flat=True)))
+    return {device_id: turn for device_id, turn in found.items() if turn.user_id in user_ids}
+
+
+def stop(device_id: str, turn_id: int, reason: Reason) -> bool:
+    """Stop the pump and tell the turn's holder why, unless that turn is over. Return whether it was under way."""
+    with _locked(device_id, turn_id) as pump:
+        if pump and pump.state.run:
+            pump.state.run.limit_at, pump.limit_reason = timezone.now(), reason
+            pump.state.run.may_resume = False
+        return pump is not None
+
+
+def limit(device_id: str, turn_id: int, until: datetime | None) -> bool:
+    """Have the turn end by `until`, unless it is over. A later limit, or None, gives back time that was asked for."""
+    with _locked(device_id, turn_id) as pump:
+        if pump and pump.state.run:
+            pump.state.run.limit_at = until
+        return pump is not None
+
+
+@contextmanager
+def _locked(device_id: str, turn_id: int) -> Iterator[Controller | None]:
+    """Yield the pump, if this turn is still under way on it."""
+    with transaction.atomic():
+        _station_ids, successors = stations.lock_and_follow_swaps([device_id])
+        with pumps.locked_one(successors.get(device_id, device_id)) as pump:
+            turn = _turn_of(pump)
+            yield pump if turn and turn.id == turn_id else None
+
+
+def _turn_of(pump: Controller) -> Turn | None:
+    run, turn = pump.state.run, pump.state.turn
+    if not run or not turn:
+        return None
+    return Turn(turn.id, turn.user_id, turn.field, turn.since, run.ends_at, run.limit_at, is_cut=bool(run.cut_at))
