@@ -54,10 +54,10 @@ def match_later(candidate: EventToMatch) -> None:
 
 
 def _is_for_partners(event: Event) -> bool:
-    """Imported readings are sent only as periods. Periods that an upgrade recomputes are not sent at all."""
+    """Imported readings are sent only as periods. What an upgrade recomputes is not sent at all."""
     if isinstance(event, PacketCounted):
         return not event.imported
-    return not (isinstance(event, PeriodFinalised) and event.recut)
+    return not (isinstance(event, PeriodFinalised | ValuesCorrected) and event.recut)
 
 
 def _to_match(event: Event) -> EventToMatch:

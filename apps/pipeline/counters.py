@@ -61,7 +61,7 @@ def step(state: State, reading: Reading, scales: tuple[float, ...], limit: RateL
     if base is None:
         return Booking(State(mark, (*state.unconfirmed, reading)[-UNCONFIRMED_KEPT:]))
     if reading.level <= base.level:
-        return Booking(State(Reading(reading.time, mark.parts)), 0.0) if base is mark else Booking(state)
+        return Booking(State(Reading(reading.time, mark.parts)), 0.0, mark.time) if base is mark else Booking(state)
     if base is mark:
         return Booking(State(reading), _rise(mark, reading, scales), mark.time)
     zero = Reading(mark.time, (0.0,))

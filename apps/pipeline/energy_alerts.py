@@ -1,4 +1,4 @@
-"""Alerts the operator to energy that was not booked, with its likely cause and the remedy."""
+"""Alerts the operator to energy or water that was not booked, with its likely cause and the remedy."""
 
 from collections.abc import Iterable
 from datetime import timedelta
@@ -24,6 +24,10 @@ def publish(rejections: Iterable[Rejection]) -> None:
     distinct = {(cause.context.device_id, variable, reason): cause for cause, variable, reason in rejections}
     event: type[events.EnergyNotBooked]
     for (device_id, variable, reason), cause in distinct.items():
+        if variable in (catalogue.WATER_TOTAL, catalogue.WATER_DELTA):
+            water = events.WaterNotBooked(cause, device=device_id, variable=variable)
+            publish_throttled(water, ALERT_INTERVAL, device=device_id, variable=variable)
+            continue
         if reason is RejectReason.NEGATIVE:
             event = events.EnergyNegative
             advice = _reversal_advice(variable)

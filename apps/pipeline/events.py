@@ -77,3 +77,12 @@ class EnergyNegative(EnergyNotBooked, name="synth.energy.negative.v1", service="
 
 class EnergyExcessive(EnergyNotBooked, name="synth.energy.excessive.v1", service="synthesis", topic=Topic.ALERTS):
     meaning = gettext_noop("Energy beyond the device's highest power was not booked.")
+
+
+class WaterNotBooked(Event, name="synth.water.rejected.v1", service="synthesis", topic=Topic.ALERTS):
+    meaning = gettext_noop(
+        "An amount of water that is negative, or more than the pump can lift, was not booked. Check that it is sent "
+        "in m³ and that the pump's nameplate is right, and then recompute."
+    )
+    device: str | None
+    variable: str

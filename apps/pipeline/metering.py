@@ -1,16 +1,17 @@
 """Keeps `counter_readings`: for meters that send running totals, what each reading books in device-time order."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from datetime import UTC, datetime
 from itertools import starmap
 from math import inf
+from typing import NamedTuple
 
 import msgspec
 
 from apps.core import partitions, sql
 from apps.core.publishing import publish_all
-from apps.pipeline import counters, energy_alerts, events, intervals, phase_counters
+from apps.pipeline import counters, energy_alerts, events, intervals, phase_counters, water
 from apps.pipeline.counters import Booking
 from apps.pipeline.models import CounterReading
 from apps.pipeline.packet_batch import PacketBatch
@@ -19,8 +20,9 @@ from apps.telemetry import amounts, catalogue, store
 from apps.telemetry.amounts import CatchUpRow
 from apps.telemetry.store import Sample
 
-CounterId = tuple[str, str]  # a device, and an energy or rain
-COUNTED = (*catalogue.ENERGIES, *RAIN_TOTALS)
+CounterId = tuple[str, str]  # a device, and an energy, water or rain
+WATER = "WATER"
+COUNTED = (*catalogue.ENERGIES, *RAIN_TOTALS)  # Water is counted too, but `water.py` decides what it books.
 MAX_RAIN_PER_HOUR = {"RA": 1000.0, "R": 10_000.0}  # far above any cloudburst, in mm and in tips of 0.1 mm
 INCIDENTS = {"reset": events.CounterReset, "replaced": events.CounterReplaced}
 LOOK_AHEAD = 4
@@ -36,6 +38,7 @@ class CounterRow(msgspec.Struct):
     max_rate: float | None
     amount: float | None = None
     is_partial: bool = False
+    since: datetime | None = None
     state: bytes | None = None  # None until the row is stored
 
     @property
@@ -69,6 +72,12 @@ class CounterRow(msgspec.Struct):
         return not phase_counters.is_accepted(state, self.device_time.timestamp())
 
 
+class Changes(NamedTuple):
+    streams: list[Sample]  # whose energy or rain is now different
+    catch_ups: set[CatchUpRow]
+    water: list[tuple[str, datetime, datetime]]  # Each is a device, with the first and last time that a total affects.
+
+
 Bookings = list[tuple[CounterRow, Booking]]
 COLUMNS = CounterRow.__struct_fields__  # Its fields are named after the table's columns.
 SELECT = f"SELECT {', '.join(COLUMNS)} FROM counter_readings WHERE device_id = k.id"
@@ -87,17 +96,28 @@ READINGS_OF_STREAMS = f"""
     SELECT r.* FROM unnest(%s::varchar[], %s::timestamptz[], %s::int8[]) k(id, time, stream),
     LATERAL ({SELECT} AND energy = ANY(%s) AND device_time = k.time AND stream_id = k.stream OFFSET 0) r
 """
+# The readings of a water meter within a range, and the next that has an amount, which may be counted from within it
+WATER_TOTALS = f"""
+    SELECT k.number, r.*
+    FROM unnest(%s::varchar[], %s::timestamptz[], %s::timestamptz[]) WITH ORDINALITY k(id, first, last, number),
+    LATERAL (
+        ({SELECT} AND energy = '{WATER}' AND device_time BETWEEN k.first AND k.last)
+        UNION ALL
+        ({SELECT} AND energy = '{WATER}' AND device_time > k.last AND since IS NOT NULL
+            ORDER BY device_time, since LIMIT 1)
+    ) r
+"""
 DELETE_READINGS = """
     DELETE FROM counter_readings c
     USING unnest(%s::varchar[], %s::varchar[], %s::timestamptz[], %s::int8[]) k(id, kind, time, stream)
     WHERE (c.device_id, c.energy, c.device_time, c.stream_id) = (k.id, k.kind, k.time, k.stream)
-    RETURNING c.device_id, c.energy, c.device_time, c.stream_id
+    RETURNING c.device_id, c.energy, c.device_time, c.stream_id, c.since
 """
 _decode_state = msgspec.msgpack.Decoder(counters.State).decode
 
 
-def book(batch: PacketBatch) -> tuple[list[Sample], set[CatchUpRow]]:
-    """Book the batch's counter readings. Return the streams whose amounts change, and the catch-ups that do."""
+def book(batch: PacketBatch) -> Changes:
+    """Book the batch's counter readings."""
     new: dict[CounterId, list[CounterRow]] = defaultdict(list)
     for row in _new_readings(batch):
         new[row.device_id, row.energy].append(row)
@@ -107,13 +127,13 @@ def book(batch: PacketBatch) -> tuple[list[Sample], set[CatchUpRow]]:
             (checkpoint.device_id, energy, checkpoint.device_time, checkpoint.stream_id)
             for checkpoint in batch.checkpoints
             if checkpoint.recompute
-            for energy in COUNTED
+            for energy in (*COUNTED, WATER)
         ]
     )
-    for device_id, energy, time, _ in deleted:
+    for device_id, energy, time, _, _ in deleted:
         touched.setdefault((device_id, energy), []).append(time)
     if not touched:
-        return [], set()
+        return Changes([], set(), [])
 
     bookings: Bookings = []
     spans = {counter: (min(times), max(times)) for counter, times in touched.items()}
@@ -132,9 +152,19 @@ def book(batch: PacketBatch) -> tuple[list[Sample], set[CatchUpRow]]:
     _save(bookings)
     changed = [(row, booking) for row, booking in bookings if not row.has_booked(booking)]
     _publish_alerts(changed, batch)
-    rebooked = [*deleted, *(row.key for row, _ in bookings if row.state)]
+    rebooked = [*(row[:4] for row in deleted), *(row.key for row, _ in bookings if row.state)]
     old_keys = [(device_id, f"{energy}_DELTA", time, stream_id) for device_id, energy, time, stream_id in rebooked]
-    return [row.sample for row, _ in changed], amounts.replace_catch_ups(old_keys, _catch_ups(bookings))
+    metered = [(device_id, since or time, time) for device_id, energy, time, _, since in deleted if energy == WATER]
+    for row, booking in bookings:
+        if row.energy == WATER:
+            first = min(filter(None, (row.since, _since(row, booking), row.device_time)))
+            metered.append((row.device_id, first, row.device_time))
+    streams = [row.sample for row, _ in changed if row.energy != WATER]
+    return Changes(streams, amounts.replace_catch_ups(old_keys, _catch_ups(bookings)), metered)
+
+
+def _since(row: CounterRow, booking: Booking) -> datetime | None:
+    return datetime.fromtimestamp(booking.since, UTC) if row.energy == WATER and booking.since is not None else None
 
 
 def _delete_readings(keys: list[tuple[str, str, datetime, int]]) -> list[sql.Row]:
@@ -142,8 +172,6 @@ def _delete_readings(keys: list[tuple[str, str, datetime, int]]) -> list[sql.Row
 
 
 def _new_readings(batch: PacketBatch) -> Iterator[CounterRow]:
-    if not any(recipe.is_counter or recipe.is_rain_counter for recipe in batch.recipes):
-        return
     streams = zip(batch.checkpoints, batch.recipes, batch.packets, batch.measurements, strict=True)
     for checkpoint, recipe, packet, measured in streams:
         for counted, names, max_rate in _counters_in(recipe, packet.values, measured):
@@ -164,6 +192,8 @@ def _counters_in(recipe: Recipe, sent: Values, measured: Values) -> Iterator[tup
         for rain, total in RAIN_TOTALS.items():
             if total in measured:
                 yield rain, [total if total in sent else rain], MAX_RAIN_PER_HOUR[rain]
+    if catalogue.WATER_TOTAL in measured and recipe.version > 1:
+        yield WATER, [catalogue.WATER_TOTAL], recipe.max_flow
 
 
 def _rebook(rows: list[CounterRow], since: datetime, until: datetime, look_ahead: int) -> Bookings | None:
@@ -176,6 +206,8 @@ def _rebook(rows: list[CounterRow], since: datetime, until: datetime, look_ahead
             state = stored_state
             continue
         booking = phase_counters.step(state, row.device_time.timestamp(), row.parts, row.scales, row.max_rate)
+        if row.energy == WATER:
+            booking = water.without_long_absence(state, booking)
         bookings.append((row, booking))
         state = booking.state
         if row.device_time > until and stored_state == state:
@@ -186,9 +218,9 @@ def _rebook(rows: list[CounterRow], since: datetime, until: datetime, look_ahead
 def _save(bookings: Bookings) -> None:
     changed = []
     for row, booking in bookings:
-        state = msgspec.msgpack.encode(booking.state)
-        if (row.amount, row.is_partial, row.state) != (booking.amount, booking.is_partial, state):
-            changed.append((row, (row.parts, row.scales, row.max_rate, booking.amount, booking.is_partial, state)))
+        booked = booking.amount, booking.is_partial, _since(row, booking), msgspec.msgpack.encode(booking.state)
+        if (row.amount, row.is_partial, row.since, row.state) != booked:
+            changed.append((row, (row.parts, row.scales, row.max_rate, *booked)))
     _delete_readings([row.key for row, _ in changed if row.state])
     partitions.ensure([CounterReading], (row.device_time for row, _ in changed))
     sql.copy(CounterReading, COLUMNS, (row.key + columns for row, columns in changed))
@@ -220,6 +252,8 @@ def _publish_alerts(changed: Bookings, batch: PacketBatch) -> None:
             for phase, reason in booking.rejected.items():
                 variable = row.energy if phase is None else intervals.PHASES[row.energy][phase]
                 rejections.append(energy_alerts.Rejection(cause, variable, reason))
+        elif row.energy == WATER and booking.rejected:
+            rejections.append(energy_alerts.Rejection(cause, catalogue.WATER_TOTAL, booking.rejected[None]))
     publish_all(incidents)
     energy_alerts.publish(rejections)
 
@@ -239,3 +273,13 @@ def amounts_of(streams: Collection[Sample]) -> dict[int, Values]:
         if row.is_partial and row.energy in catalogue.ENERGIES:
             values[f"{row.energy}_PARTIAL"] = 1.0
     return booked
+
+
+def water_totals(ranges: Sequence[tuple[str, datetime, datetime]]) -> list[list[water.Total]]:
+    """Return the meter's readings that bear on each (device, first time, last time)."""
+    found: list[list[water.Total]] = [[] for _ in ranges]
+    for number, *columns in sql.fetch(WATER_TOTALS, sql.columns(ranges)) if ranges else []:
+        row = CounterRow(*columns)
+        is_accepted = phase_counters.is_accepted(_decode_state(row.state or b""), row.device_time.timestamp())
+        found[number - 1].append(water.Total(row.device_time, row.stream_id, is_accepted, row.amount, row.since))
+    return found

@@ -102,7 +102,8 @@ class CounterReading(Updated):
     stream_id = models.BigIntegerField()
     amount = models.FloatField(null=True)
     device = device_reference()
-    energy = models.CharField(max_length=4, db_collation="C")
+    energy = models.CharField(max_length=5, db_collation="C")
+    since = models.DateTimeField(null=True, help_text="For water: the reading from which the amount was counted.")
     parts = ArrayField(models.FloatField(null=True), help_text="Before scaling: a total, or three phases.")
     scales = ArrayField(models.FloatField())
     max_rate = models.FloatField(null=True, help_text="The highest rise an hour. Empty under a recipe of version 1.")
@@ -125,6 +126,17 @@ class LargeAmount(Updated):
 
     class Meta:
         db_table = "large_amounts"
+
+
+class WaterState(Updated):
+    """A device that has reported water. Its state spares a new packet the search for those before it."""
+
+    device = models.OneToOneField(Device, models.CASCADE, primary_key=True, related_name="+")
+    sends_amounts = models.BooleanField(help_text="It has sent a WATER_DELTA of its own.")
+    content = models.BinaryField(null=True, help_text="MessagePack. Null if it must be worked out again.")
+
+    class Meta:
+        db_table = "water_states"
 
 
 class Assignment(Updated):
@@ -220,7 +232,7 @@ class SynthesisRule(Updated):
             return
         known = dictionary.load()
         self.variable = known.name_of(self.variable)
-        if self.variable in recipe.ENERGY_OUTPUTS | catalogue.REGISTERS:
+        if self.variable in recipe.ENERGY_OUTPUTS | recipe.WATER_OUTPUTS | catalogue.REGISTERS:
             raise ValidationError({"variable": _("{} cannot be given a formula.").format(self.variable)})
         others = SynthesisRule.objects.exclude(pk=self.pk).values_list("variable", "expression")
         try:

@@ -119,6 +119,15 @@ class PacketBatch:
         return [next(rebuilt) if content is None else decode(content) for content in found]
 
 
+def drop_buffered(rewritten: Sequence[Sample]) -> None:
+    """A stream whose values were rewritten may be on its way to the rules, with its old values in the buffer."""
+    query = (
+        "SELECT device_id, trace_id::text FROM pipeline_checkpoints WHERE batch_id IS NOT NULL AND stream_id = ANY(%s)"
+    )
+    if in_flight := sql.fetch(query, [[sample.stream_id for sample in rewritten]]):
+        buffer.drop(in_flight)
+
+
 def _read_packets(checkpoints: list[CheckpointRow]) -> list[Packet]:
     times = [row.device_time for row in checkpoints]
     query = "SELECT id, body FROM raw_data WHERE id = ANY(%s) AND device_time BETWEEN %s AND %s"

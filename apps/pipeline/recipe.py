@@ -19,6 +19,10 @@ ENERGY_OF_OUTPUT = {
 }
 ENERGY_OUTPUTS = frozenset(ENERGY_OF_OUTPUT)
 ENERGY_INPUTS = frozenset(energy + part for energy in catalogue.ENERGIES for part in ("", "_TOT", *catalogue.PHASES))
+WATER_OUTPUTS = frozenset({catalogue.WATER_DELTA, catalogue.WATER_UNKNOWN})
+TIMES_RATED_FLOW = 3
+# In m³/h. The lower one lets a small pump's meter move in steps of 100 m³, and the higher is for an unknown pump.
+MAX_FLOWS = 600.0, 10_000.0
 RAIN_TOTALS = {"R": "R_TOT", "RA": "RA_TOT"}
 SENT_AMOUNT_OF = {energy: catalogue.SENT_AMOUNTS[f"{energy}_DELTA"] for energy in catalogue.ENERGIES}
 NEVER_NEGATIVE = frozenset(name for name in catalogue.SCALED if catalogue.ALL[name].segment in ("current", "energy"))
@@ -49,6 +53,25 @@ class Recipe(msgspec.Struct, frozen=True, dict=True):
     max_power_kw: float | None = None
     rated_amps: float | None = None
     is_rain_counter: bool = False
+    rated_kw: float | None = None
+    rated_flow: float | None = None  # in m³/h
+    failed_inputs: tuple[str, ...] = ()
+
+    @cached_property
+    def max_flow(self) -> float:
+        """The most water that can be lifted in an hour."""
+        lowest, highest = MAX_FLOWS
+        return max(TIMES_RATED_FLOW * self.rated_flow, lowest) if self.rated_flow else highest
+
+    @cached_property
+    def books_water(self) -> bool:
+        """A formula that had the name of the water's amount before Qapu knew it still supplies that amount."""
+        return WATER_OUTPUTS.isdisjoint(variable for variable, _ in self.formulas)
+
+    @cached_property
+    def has_water_formula(self) -> bool:
+        """Whether a formula uses the water that is booked."""
+        return any(not WATER_OUTPUTS.isdisjoint(formulas.parse(text).inputs) for _, text in self.formulas)
 
     @cached_property
     def range_of(self) -> Mapping[str, ranges.Range]:
@@ -98,6 +121,8 @@ class Recipe(msgspec.Struct, frozen=True, dict=True):
             return name
         if name in RAIN_TOTALS:
             return name if RAIN_TOTALS[name] in sent else RAIN_TOTALS[name]
+        if name == catalogue.WATER_DELTA:
+            return catalogue.WATER_SENT
         total = f"{ENERGY_OF_OUTPUT[name]}_TOT"
         return catalogue.SENT_AMOUNTS[name] if self.is_counter or total in sent else total
 
@@ -114,8 +139,8 @@ class Recipe(msgspec.Struct, frozen=True, dict=True):
     def derive(self, measured: Values, counted: Mapping[str, float], hours: Mapping[str, float]) -> DerivedValues:
         """Run the formulas, and work out the energy used.
 
-        `counted` is what counters book at the packet. `hours` is the time since each energy's previous reading; an
-        amount that has none is checked against the shortest interval.
+        `counted` is what counters book at the packet, and its water. `hours` is the time since each energy's previous
+        reading; an amount that has none is checked against the shortest interval.
         """
         before_energy, after_energy = plan_formulas(self.formulas)
         skipped = ratios.without_base(measured, self.rated_amps) if self.version > 1 else ()

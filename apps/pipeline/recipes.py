@@ -9,6 +9,7 @@ from apps.core import ids, sql
 from apps.devices.models import EnergyMode, RainMode
 from apps.pipeline.recipe import VERSION, Profile, Recipe
 from apps.telemetry import catalogue, ranges
+from apps.telemetry.store import Sample
 
 # The weakest assignment comes first, so that each row overrides those before it.
 ASSIGNED = """
@@ -24,10 +25,13 @@ RANGES = "SELECT name, lowest, highest FROM variables WHERE coalesce(lowest, hig
 DEVICES = """
     SELECT d.device_id, coalesce(d.ct_ratio, 1), d.energy_mode, d.rain_mode, d.max_power_kw,
         coalesce(e.nameplate ->> 'rated_power_kw', m.specs ->> 'rated_power_kw')::float8,
-        coalesce(e.nameplate ->> 'rated_current_a', m.specs ->> 'rated_current_a')::float8
+        coalesce(e.nameplate ->> 'rated_current_a', m.specs ->> 'rated_current_a')::float8,
+        coalesce(p.nameplate ->> 'rated_flow_m3h', pm.specs ->> 'rated_flow_m3h')::float8, d.failed_inputs::text[]
     FROM devices d
     LEFT JOIN equipment e ON e.device_id = d.device_id AND e.type_id = 'motor'
     LEFT JOIN manufacturer_models m ON m.id = e.model_id
+    LEFT JOIN equipment p ON p.device_id = d.device_id AND p.type_id = 'pump'
+    LEFT JOIN manufacturer_models pm ON pm.id = p.model_id
     WHERE d.device_id = ANY(%s)
 """
 TIMES_RATED_POWER = 3
@@ -61,8 +65,11 @@ def current(device_ids: Collection[str]) -> dict[str, Recipe]:
             max_power_kw=max_power_kw or (TIMES_RATED_POWER * rated_kw if rated_kw else MAX_POWER_KW),
             rated_amps=rated_amps,
             is_rain_counter=rain_mode == RainMode.COUNTER,
+            rated_kw=rated_kw,
+            rated_flow=rated_flow,
+            failed_inputs=tuple(sorted(failed)),
         )
-        for device_id, ct_ratio, energy_mode, rain_mode, max_power_kw, rated_kw, rated_amps in rows
+        for device_id, ct_ratio, energy_mode, rain_mode, max_power_kw, rated_kw, rated_amps, rated_flow, failed in rows
     }
 
 
@@ -95,3 +102,12 @@ def load(recipe_ids: Collection[int]) -> dict[int, Recipe]:
             range_table = first_with.setdefault(recipe.range_table, recipe).range_table
             _cache[recipe_id] = msgspec.structs.replace(recipe, formulas=formulas, range_table=range_table)
     return {recipe_id: _cache[recipe_id] for recipe_id in recipe_ids}
+
+
+def of_streams(streams: Collection[Sample]) -> dict[int, Recipe]:
+    """Return the recipe of each of these streams that is still stored."""
+    times = [sample.time for sample in streams]
+    query = "SELECT stream_id, recipe_id FROM streams WHERE stream_id = ANY(%s) AND device_time BETWEEN %s AND %s"
+    found = sql.fetch(query, [[sample.stream_id for sample in streams], min(times), max(times)])
+    by_id = load({recipe_id for _, recipe_id in found})
+    return {stream_id: by_id[recipe_id] for stream_id, recipe_id in found}

@@ -11,7 +11,7 @@ from django.utils import timezone
 from apps.core import sql
 from apps.core.envelope import Fault
 from apps.irrigation import updating
-from apps.pipeline import backlog, lanes, rule_checks, runner
+from apps.pipeline import backlog, lanes, rule_checks, runner, water_history
 from apps.pipeline.chain import STAGES
 from apps.pipeline.runner import StageResult
 from apps.telemetry import recutting, windows
@@ -66,7 +66,7 @@ def close_windows() -> None:
 
 @shared_task
 def recut_windows() -> None:
-    recutting.advance()
+    recutting.advance(add_values=water_history.book)
 
 
 @shared_task

@@ -114,6 +114,13 @@ def save_extents(extents: Extents) -> None:
     sql.upsert(AmountExtents, ["device_id", "content"], rows, key=["device_id"])
 
 
+def widen_extent(device_id: str, amount: str, first: datetime, last: datetime) -> None:
+    own = load_extents([device_id])[device_id]
+    start, end = own.get(amount) or (first, last)
+    own[amount] = Extent(min(start, first), max(end, last))
+    save_extents({device_id: own})
+
+
 def fit_extents(device_id: str) -> None:
     """Fit a device's extents, which may be rough, to its first and last stored readings."""
     own = load_extents([device_id])[device_id]

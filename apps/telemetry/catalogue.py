@@ -18,8 +18,9 @@ SUFFIX_MEANINGS = {
 }
 GENERIC = "generic"
 ENERGIES = ("AE", "RE_G", "RE_L")
+WATER_DELTA, WATER_UNKNOWN, WATER_TOTAL, WATER_SENT = "WATER_DELTA", "WATER_UNKNOWN", "WATER_TOT", "WATER_DELTA_SENT"
 # An amount that a device sends itself is stored under the second name, and booked under the first once it is checked.
-SENT_AMOUNTS = {f"{energy}_DELTA": f"{energy}_DELTA_SENT" for energy in ENERGIES}
+SENT_AMOUNTS = {f"{energy}_DELTA": f"{energy}_DELTA_SENT" for energy in ENERGIES} | {WATER_DELTA: WATER_SENT}
 REGISTERS = frozenset({"STATUS", "PUBLISH", "STOP"})
 DIRECTIONS = frozenset({"WD"})
 
@@ -131,6 +132,7 @@ _MEASURED = [
     *_per_phase(GENERIC, "FUNVA", "VA", "Fundamental apparent power", scaled=True),
     *_plain(
         GENERIC,
+        WATER_TOT=("m³", "Water meter, running total"),
         WP_DEV=("bar", "Water pressure, deviation"),
         WP_SLOPE=("", "Water pressure, slope"),
         Firmware_ID=("", "Firmware image that was downloaded"),
@@ -163,6 +165,10 @@ _DERIVED = [
         Entry(f"{name}_DELTA_SENT", GENERIC, MEASURED[name].unit, f"{name}_DELTA as the device sent it")
         for name in ENERGIES
     ),
+    # These two share the energy's table, since that is never purged.
+    Entry(WATER_DELTA, "energy", "m³", "Water lifted"),
+    Entry(WATER_UNKNOWN, "energy", "", "1 where the water since the previous reading is not known"),
+    Entry(WATER_SENT, GENERIC, "m³", "WATER_DELTA as the device sent it"),
     Entry("AT_Dew", "environment", "°C", "Dew point"),
     Entry("R_TOT", "environment", "tips", "Rain gauge tips, running total"),
     Entry("RA_TOT", "environment", "mm", "Rain, running total"),

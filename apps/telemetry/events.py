@@ -32,6 +32,7 @@ class ValuesCorrected(Event, name="values.corrected.v1", service="synthesis"):
 
     values: dict[str, float]
     replaced: dict[str, float]
+    recut: bool = False  # an upgrade has only added values
 
 
 class ReadingsChanged(Event, name="window.readings_changed.v1", service="window"):

@@ -43,6 +43,7 @@ BUILT_IN = {
     **_each("WP_DEV", 0, 600),
     **_each("WP_SLOPE", -1e6, 1e6),
     **_each("WFIN WFOUT", -900, 50_000),
+    **_each("WATER_TOT", 0, 1e12),
     **_each("WL", -900, 5000),
     **_each("Latitude", -90, 90),
     **_each("Longitude", -180, 360),

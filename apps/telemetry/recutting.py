@@ -1,6 +1,6 @@
 """Computes stored windows again: one device's after its time zone has changed, and everyone's after an upgrade."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from datetime import date, datetime, timedelta
 from typing import NamedTuple
 
@@ -10,7 +10,7 @@ from django.utils import timezone
 
 from apps.core import locks, sql, ticks
 from apps.core.publishing import publish_all
-from apps.telemetry import amounts, day_rows, days, periods, statistics, windows
+from apps.telemetry import amounts, day_rows, days, periods, statistics, store, windows
 from apps.telemetry.day_rows import DayKey, DayRow, Zones
 from apps.telemetry.models import WINDOW_MODELS, DayWindow, Recut
 from apps.telemetry.periods import Period
@@ -20,6 +20,8 @@ from apps.telemetry.statistics import Statistics
 DAYS_PER_STEP = 10  # in one transaction, so that the lane is not held up
 SECONDS_PER_TICK = 2  # of every five, so that the other ticks still get workers
 DEVICES_PER_TICK = 200
+# It adds the values that an upgrade brings to a span, and returns the earliest time whose amounts that has changed.
+AddValues = Callable[[store.Span], datetime | None]
 
 
 class RecutProgress(NamedTuple):
@@ -57,16 +59,16 @@ def first_outdated_day(device_id: str) -> date:
     return Recut.objects.filter(device=device_id).values_list("next_day", flat=True).first() or date.max
 
 
-def advance() -> None:
+def advance(add_values: AddValues) -> None:
     """Recut some days. The device that was tried longest ago goes first, so that a failing one blocks no other."""
     waiting = Recut.objects.exclude(next_day=None).order_by("update_time", "pk")
     if device_ids := list(waiting.values_list("pk", flat=True)[:DEVICES_PER_TICK]):
-        ticks.process_due("recut", device_ids, _step, SECONDS_PER_TICK)
+        ticks.process_due("recut", device_ids, lambda device_id: _step(device_id, add_values), SECONDS_PER_TICK)
     else:
         Recut.objects.filter(next_day=None).delete()
 
 
-def _step(device_id: str) -> bool:
+def _step(device_id: str, add_values: AddValues) -> bool:
     Recut.objects.filter(device=device_id).update(update_time=timezone.now())
     with transaction.atomic():
         if not locks.try_devices([device_id]):
@@ -77,10 +79,13 @@ def _step(device_id: str) -> bool:
         zones = days.zones_of([device_id])
         if recut.next_day == recut.first_day:
             amounts.fit_extents(device_id)
-        first = recut.next_day
-        if horizon := days.horizon():  # The days before it stay as they are.
-            first = max(first, periods.first_whole_day(horizon, zones[device_id]))
-        chunk = periods.days_between(first, first + timedelta(DAYS_PER_STEP))
+        zone, horizon = zones[device_id], days.horizon()
+        earliest = periods.first_whole_day(horizon, zone) if horizon else date.min  # The days before stay as they are.
+        first = max(recut.next_day, earliest)
+        end = first + timedelta(DAYS_PER_STEP)
+        if since := add_values((device_id, periods.midnight(first, zone), periods.midnight(end, zone))):
+            first = max(min(first, periods.local_day(since - timedelta.resolution, zone)), earliest)
+        chunk = periods.days_between(first, end)
         _save_days(days.compute([(device_id, day) for day in chunk], zones), zones)
 
         newest = DayWindow.objects.filter(device=device_id).aggregate(day=Max("start"))["day"]

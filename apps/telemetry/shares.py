@@ -13,6 +13,7 @@ from apps.telemetry import catalogue, periods
 # Each amount, with the variables that show a reading of it even where that booked nothing
 AMOUNTS: dict[str, tuple[str, ...]] = {
     **{f"{energy}_DELTA": (energy, f"{energy}_TOT", f"{energy}_PARTIAL") for energy in catalogue.ENERGIES},
+    catalogue.WATER_DELTA: (catalogue.WATER_UNKNOWN,),
     "T_Pump": (),
     "R": ("R_TOT",),
     "RA": ("RA_TOT",),

@@ -17,6 +17,7 @@ from apps.egress.models import Delivery, Policy
 from apps.ledger import verifying
 from apps.ops.retention import parquet
 from apps.ops.retention.slices import Slice
+from apps.pipeline.tasks import recut_windows
 from apps.telemetry import history, recutting, statistics, windows
 from apps.telemetry.models import DayWindow, Recut
 
@@ -76,9 +77,9 @@ def test_windows_are_rebuilt_with_valid_ledgers_and_unknown_to_partners(release,
     percents = []
     for progress in islice(iter(recutting.progress, None), 50):
         percents.append(progress.percent)
-        recutting.advance()
+        recut_windows()
         assert problems([counter]) == set()
-    recutting.advance()
+    recut_windows()
     assert percents == sorted(percents)
     assert len(set(percents)) > 5
     assert Recut.objects.count() == 0

@@ -1,21 +1,21 @@
-"""Stage 4. Runs the formulas, books the energy used, and stores the results in the `synthesis` tables."""
+"""Stage 4. Runs the formulas, books the energy and the water, and stores the results in the `synthesis` tables."""
 
 from collections.abc import Iterator
 
-from apps.core import sql
 from apps.core.envelope import Cause
-from apps.pipeline import buffer, energy_alerts, large_amounts, metering, recipes
+from apps.pipeline import buffer, energy_alerts, large_amounts, metering, recipes, water_booking
 from apps.pipeline.energy_alerts import Rejection
 from apps.pipeline.intervals import RejectReason
-from apps.pipeline.packet_batch import PacketBatch
-from apps.pipeline.recipe import DerivedValues
+from apps.pipeline.packet_batch import PacketBatch, drop_buffered
+from apps.pipeline.recipe import WATER_OUTPUTS, DerivedValues, Values
 from apps.telemetry import days, store
+from apps.telemetry.catalogue import WATER_DELTA, WATER_SENT, WATER_TOTAL, WATER_UNKNOWN
 from apps.telemetry.store import Sample
 
 
 def run(batch: PacketBatch) -> None:
-    booked, changed_catch_ups = metering.book(batch)
-    counted = metering.amounts_of(booked)
+    changes = metering.book(batch)
+    counted = metering.amounts_of(changes.streams)
     streams = list(zip(batch.checkpoints, batch.recipes, batch.measurements, strict=True))
     results = [recipe.derive(measured, counted[checkpoint.stream_id], {}) for checkpoint, recipe, measured in streams]
 
@@ -35,16 +35,28 @@ def run(batch: PacketBatch) -> None:
         if results[index].rejected:
             rejections += _rejections(checkpoint.cause(), results[index])
 
+    # The water comes last, since a formula may supply the flow or show that the pump runs.
+    water, other_water = water_booking.book(batch, [result.values for result in results], changes.water)
+    for (checkpoint, recipe, measured), result in zip(streams, results, strict=True):
+        if (own := water.get(checkpoint.stream_id)) and WATER_DELTA not in measured:
+            result.values |= own
+            if recipe.has_water_formula:
+                known = counted[checkpoint.stream_id] | own
+                result.values = recipe.derive(measured, known, hours[checkpoint.stream_id]).values
+            if WATER_UNKNOWN in own and WATER_SENT in measured and WATER_TOTAL not in measured:
+                rejections.append(Rejection(checkpoint.cause(), WATER_DELTA, RejectReason.EXCESSIVE))
+
     derived = [result.values for result in results]
     new, recomputed = batch.samples(derived)
     store.DERIVED.write(new)
     store.DERIVED.replace(recomputed)
     batch.keep(buffer.SYNTHESIS, derived)
     energy_alerts.publish(rejections)
-    days.share_catch_ups(changed_catch_ups)
+    days.share_catch_ups(changes.catch_ups)
     in_batch = {checkpoint.stream_id for checkpoint in batch.checkpoints}
-    if others := {sample.stream_id: sample for sample in (*booked, *timed) if sample.stream_id not in in_batch}:
-        _derive_again(list(others.values()))
+    changed = (*changes.streams, *timed, *other_water)
+    if others := {sample.stream_id: sample for sample in changed if sample.stream_id not in in_batch}:
+        _derive_again(list(others.values()), {sample.stream_id: sample.values for sample in other_water})
 
 
 def _rejections(cause: Cause, result: DerivedValues) -> Iterator[Rejection]:
@@ -53,20 +65,21 @@ def _rejections(cause: Cause, result: DerivedValues) -> Iterator[Rejection]:
             yield Rejection(cause, variable, reason)
 
 
-def _derive_again(rebooked: list[Sample]) -> None:
-    """A late reading has changed what later streams book. Each is derived again by its own recipe."""
-    stream_ids = [sample.stream_id for sample in rebooked]
-    times = [sample.time for sample in rebooked]
-    query = "SELECT stream_id, recipe_id FROM streams WHERE stream_id = ANY(%s) AND device_time BETWEEN %s AND %s"
-    recipe_ids: dict[int, int] = dict(sql.fetch(query, [stream_ids, min(times), max(times)]))
-    rebooked = [sample for sample in rebooked if sample.stream_id in recipe_ids]  # Retention may have removed some.
-    recipe_by_id = recipes.load(set(recipe_ids.values()))
-    measured = store.MEASURED.read({sample.span for sample in rebooked})
+def _derive_again(rebooked: list[Sample], new_water: dict[int, Values]) -> None:
+    """A reading has changed what other streams book. Each is derived again by its own recipe."""
+    recipe_of = recipes.of_streams(rebooked)
+    rebooked = [sample for sample in rebooked if sample.stream_id in recipe_of]  # Retention may have removed some.
+    spans = {sample.span for sample in rebooked}
+    measured = store.MEASURED.read(spans)
+    stored_water = store.DERIVED.read(spans, only=WATER_OUTPUTS)
+    water = {stream_id: sample.values for stream_id, sample in stored_water.items()} | new_water
     counted = metering.amounts_of(rebooked)
     hours = large_amounts.hours_of(rebooked)
     rejections: list[Rejection] = []
     for sample in rebooked:
-        recipe = recipe_by_id[recipe_ids[sample.stream_id]]
+        recipe = recipe_of[sample.stream_id]
+        if recipe.books_water:
+            counted[sample.stream_id] |= water.get(sample.stream_id, {})
         stored = measured[sample.stream_id].values if sample.stream_id in measured else {}
         result = recipe.derive(stored, counted[sample.stream_id], hours[sample.stream_id])
         sample.values = result.values
@@ -74,10 +87,4 @@ def _derive_again(rebooked: list[Sample]) -> None:
     energy_alerts.publish(rejections)
     store.DERIVED.replace(rebooked)
     days.replay({(sample.device_id, sample.time) for sample in rebooked})
-
-    # One of them may be between this stage and the rules, with its old values in the buffer.
-    query = (
-        "SELECT device_id, trace_id::text FROM pipeline_checkpoints WHERE batch_id IS NOT NULL AND stream_id = ANY(%s)"
-    )
-    if in_flight := sql.fetch(query, [stream_ids]):
-        buffer.drop(in_flight)
+    drop_buffered(rebooked)

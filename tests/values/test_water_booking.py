@@ -1,0 +1,160 @@
+"""Water through the chain: meters, any order of packets, formulas, imports and a purge."""
+
+import os
+import random
+
+import pytest
+from django.core.exceptions import ValidationError
+
+from apps.devices.models import Equipment, Site
+from apps.irrigation.models import Spell
+from apps.pipeline.models import SynthesisRule
+from apps.telemetry import dictionary
+from apps.telemetry.models import Variable
+from qapu_project.settings import storage
+from tests.support import worker
+from tests.support.packets import NAN, minutes, packet
+from tests.values.test_rejected_energy import recompute
+from tests.values.test_shares import DAY, import_readings, is_verified, local
+from tests.values.test_water import OFF, ON
+
+START = -3 * DAY
+
+
+def at(*readings):
+    return [(minutes(START + minute), payload) for minute, payload in readings]
+
+
+def lifted(device):
+    total = sum(device.series("WATER_DELTA"))
+    assert sum(month["sum"] for month in device.windows("WATER_DELTA", "1m").values()) == pytest.approx(total)
+    return round(total, 6)
+
+
+def send_each(device, readings):
+    for time, payload in readings:
+        device.send(time, **payload)
+
+
+def test_a_meter_is_read_as_a_counter_and_is_not_scaled(qapu):
+    Variable.objects.filter(name="WATER_TOT").update(aliases=["LITRES*0.001"])
+    dictionary._load_once.cache_clear()
+    meter = qapu.add_device(ct_ratio=40)
+    litres = [500_000, 503_000, 0, 506_000, 90_000_000, 510_000, 2000, 7000]
+    meter.upload(at(*((10 * index, {"LITRES": level}) for index, level in enumerate(litres))))
+    assert meter.series("WATER_DELTA") == pytest.approx([3, 3, 4, 7])
+    assert [event["data"]["variable"] for event in qapu.events("synth.water.rejected")] == ["WATER_TOT"]
+    assert [event["data"]["energy"] for event in qapu.events("synth.counter.reset")] == ["WATER"]
+
+
+def test_a_flow_stands_in_for_a_missing_meter_until_that_is_back(qapu, device):
+    flow = {"STATUS": ON, "WFOUT": 60}
+    send_each(device, at((0, flow | {"WATER_TOT": 100}), (30, flow), (60, flow | {"WATER_TOT": 150})))
+    assert lifted(device) == 50
+    send_each(device, at((120, flow), (150, flow), (180, flow)))
+    assert lifted(device) == 110
+    send_each(device, at((210, flow | {"WATER_TOT": 275})))
+    assert device.series("WATER_DELTA") == [50, 125]
+    assert lifted(device) == 175
+    assert is_verified(device)
+
+
+@pytest.mark.parametrize("level", [9000, 0])
+def test_a_new_meter_leaves_the_flow_of_the_days_without_one(device, level):
+    flow = {"STATUS": ON, "WFOUT": 60}
+    old = [(0, {"STATUS": OFF, "WATER_TOT": 50_000}), (DAY, flow), (DAY + 50, {"STATUS": OFF})]
+    device.upload(at(*old, (2 * DAY, {"WATER_TOT": level}), (2 * DAY + 10, {"WATER_TOT": level + 5})))
+    assert lifted(device) == 55
+
+
+def test_the_nameplate_stands_in_only_while_the_sensor_has_failed(qapu, device):
+    site = Site.objects.create(name="Well", owner=qapu.add_person((device, "owner")).user)
+    device.change(site=site.pk)
+    Equipment.objects.create(site=site, device_id=device.id, type_id="pump", nameplate={"rated_flow_m3h": 100})
+    flows = [120, 120, NAN, NAN, NAN, NAN, 120, 120]
+    running = [(30 * index, {"STATUS": ON, "WFOUT": flow}) for index, flow in enumerate(flows)]
+    device.send(minutes(START + 240), STATUS=OFF)
+    device.upload(at(*running))
+    qapu.update_irrigations()
+    spell = Spell.objects.get()
+    assert lifted(device) == 300
+    assert spell.nameplate_m3 == 150
+    assert spell.m3 == 450
+
+
+def test_formulas_can_supply_the_flow_and_use_the_water(device):
+    Variable.objects.create(name="AIN")
+    for variable, expression in (("WFOUT", "AIN * 30"), ("FEE", "WATER_DELTA * 2")):
+        SynthesisRule.objects.create(variable=variable, expression=expression).assignments.create()
+    send_each(device, at((0, {"AIN": 2}), (20, {"AIN": 4}), (10, {"AIN": 6})))
+    assert device.series("FEE") == [20, 60]
+    with pytest.raises(ValidationError, match="cannot be given a formula"):
+        SynthesisRule.objects.create(variable="WATER_DELTA", expression="WFOUT / 6")
+
+
+def test_imported_days_keep_their_amounts(device):
+    days = {local("06-29"): {"WATER_DELTA": 400}, local("06-30"): {"WATER_DELTA": 500}}
+    import_readings(device, days, whole_days=list(days))
+    sums = {start[5:]: day["sum"] for start, day in device.windows("WATER_DELTA").items()}
+    assert sums == {"06-29": 400, "06-30": 500}
+
+
+def test_water_outlasts_a_purge_and_a_packet_from_before_it(qapu, device, settings, tmp_path):
+    settings.STORAGES = settings.STORAGES | {"archive": storage(str(tmp_path))}
+    settings.QAPU_KEEP_VALUES_DAYS = 31
+    times = ["06-01 02:40", "06-01 02:50", "06-01 03:00", "06-01 03:10"]  # The purge ends at 03:00.
+    device.upload([(local(time), {"STATUS": ON, "WFOUT": 60}) for time in times])
+    qapu.command("archive")
+    qapu.command("purge")
+    assert len(device.series("WFOUT")) == 2
+    device.send(local("06-01 02:45"), STATUS=ON, WFOUT=60)
+    recompute(device)
+    assert device.series("WATER_DELTA") == [10, 10, 10]
+    assert device.series("WATER_UNKNOWN") == [1]
+
+
+def any_history(chance):
+    """A pump with starts, stops and silences, whose packets lack some of their values."""
+    sources = chance.sample(["WATER_TOT", "WATER_DELTA", None, None], 2)
+    minute, level, status, readings = -12 * DAY, 5000, OFF, []
+    for _ in range(16):
+        minute += chance.choice([0, 1, 10, 10, 30, 30, 60, 60, 70, 500, 1400])
+        level = chance.choice([level + 7] * 9 + [0])
+        status = chance.choice([status] * 3 + [ON, OFF])
+        payload = {"STATUS": status, "WFOUT": chance.choice([0, 20, 170.3, 181]), "T_Pump": chance.choice([0, 8, 30])}
+        payload = {name: value for name, value in payload.items() if chance.random() < 0.7}
+        for name, value in (("WATER_TOT", level), ("WATER_DELTA", chance.choice([4, 2000]))):
+            if name in sources and chance.random() < 0.3:
+                payload[name] = value
+        readings.append((minutes(minute), payload | {"AT": len(readings)}))
+    return readings
+
+
+def stored(device):
+    series = [device.qapu.rows(f"{device.path}/series", variable=name) for name in ("WATER_DELTA", "WATER_UNKNOWN")]
+    return series, [day | {"revision": None} for day in device.windows("WATER_DELTA").values()]
+
+
+@pytest.mark.parametrize("seed", range(int(os.environ.get("FUZZ_EXAMPLES", 2))))
+def test_any_order_batching_repetition_and_a_recompute_book_the_same(qapu, seed):
+    chance = random.Random(seed)
+    readings = any_history(chance)
+    whole, single, jumbled = (qapu.add_device() for _ in range(3))
+    whole.upload(readings)
+    expected = stored(whole)
+    send_each(single, readings)
+    assert stored(single) == expected
+
+    waiting = [packet(jumbled.id, time, **payload) for time, payload in [*readings, *chance.sample(readings, 2)]]
+    chance.shuffle(waiting)
+    while waiting:
+        size = chance.randint(1, 4)
+        qapu.upload(waiting[:size])
+        del waiting[:size]
+        chance.choice([qapu.settle, worker.drain, lambda: worker.drain(at_most=3)])()
+    qapu.settle()
+    assert stored(jumbled) == expected
+    assert is_verified(jumbled)
+    recompute(jumbled)
+    assert stored(jumbled) == expected
+    assert qapu.status()["permanent_failed"] == 0
