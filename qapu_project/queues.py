@@ -4,7 +4,7 @@ PIPELINE = [f"qapu.{name}" for name in ("stream", "calibration", "raw_writer", "
 TICKS = ["qapu.observer", "qapu.tick"]
 
 # These take no more than so many of their worker's threads, so that partners that hang keep no alarm's mail waiting.
-DECISIONS = {"qapu.command": 2, "qapu.action": 2, "qapu.automation": 1}  # they touch only the database
+DECISIONS = {"qapu.command": 2, "qapu.action": 2, "qapu.automation": 1, "qapu.irrigation": 1}  # only the database
 DELIVERIES = {
     "qapu.egress": 12,
     "qapu.webhook": 16,

@@ -52,6 +52,7 @@ OPERATOR_ACTIONS = {
     "pipeline.synthesisrule": ALL,
     "pipeline.synthesisassignment": ALL,
     "notes.note": ALL,
+    "irrigation.irrigation": "change",
     "finance.tariff": ALL,
     "finance.tariffversion": ALL,
     "finance.tariffband": ALL,

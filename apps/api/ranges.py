@@ -3,7 +3,8 @@
 import re
 from collections.abc import Callable, Mapping, Sequence
 from datetime import date, datetime
-from typing import Any
+from operator import itemgetter
+from typing import Any, TypeVar
 from zoneinfo import ZoneInfo
 
 from django.db.models import Q
@@ -16,6 +17,7 @@ from rest_framework.response import Response
 from apps.api import pagination
 from apps.telemetry import periods
 
+T = TypeVar("T")
 MOMENT_HELP = "A date or an ISO 8601 time. Without an offset it is the device's local time."
 
 
@@ -81,12 +83,19 @@ def timeline(
     request: Request, query: Mapping[str, int], fetch: Callable[[int], Sequence[Mapping[str, Any]]]
 ) -> Response:
     """Reply with a page of rows in order of `time`, which several may share. `fetch(n)` returns the first n rows."""
+    rows = fetch(query["skip"] + query["limit"] + 1)
+    return pagination.page(request, *cut_page(rows, query, itemgetter("time")))
+
+
+def cut_page(
+    rows: Sequence[T], query: Mapping[str, int], time_of: Callable[[T], datetime]
+) -> tuple[Sequence[T], dict[str, object] | None]:
+    """Return a page of rows that are in order of time, and the query for the next page if there are more rows."""
     end = query["skip"] + query["limit"]
-    rows = fetch(end + 1)
     next_query = None
     if len(rows) > end:
-        next_time = rows[end]["time"]
+        next_time = time_of(rows[end])
         # Times in one zone would compare by the wall clock, which repeats an hour when summer time ends.
-        sent = sum(row["time"].timestamp() == next_time.timestamp() for row in rows[:end])
+        sent = sum(time_of(row).timestamp() == next_time.timestamp() for row in rows[:end])
         next_query = {"start": next_time.isoformat(), "skip": sent}
-    return pagination.page(request, rows[query["skip"] : end], next_query)
+    return rows[query["skip"] : end], next_query

@@ -20,6 +20,7 @@ from apps.api.views import (
     history,
     inbox,
     invitations,
+    irrigations,
     ledger,
     login,
     notes,
@@ -90,6 +91,10 @@ router.register(PROJECT, reports.ReportViewSet, "report")
 router.register("tariffs", tariffs.TariffViewSet, "tariff")
 router.register("notes", notes.NoteViewSet, "note")
 
+# Irrigations
+router.register(f"{DEVICE}/irrigations", irrigations.IrrigationViewSet, "device-irrigation")
+router.register(f"{SITE}/irrigations", irrigations.IrrigationViewSet, "site-irrigation")
+
 # The ledger, partners, connections and firmware
 router.register(DEVICE, ledger.LedgerViewSet, "ledger")
 router.register(f"{PROJECT}/egress-policies", egress.PolicyViewSet, "egress-policy")
@@ -130,6 +135,8 @@ urlpatterns = [
     path(f"{DEVICE}/subscription", subscriptions.SubscriptionView.as_view(), name="device-subscription"),
     path(f"{DEVICE}/rule-events", alarms.RuleEventsView.as_view(), name="device-rule-events"),
     path(f"{DEVICE}/connectivity", connectivity.ConnectivityView.as_view(), name="device-connectivity"),
+    path(f"{DEVICE}/outages", irrigations.OutagesView.as_view(), name="device-outages"),
+    path(f"{SITE}/outages", irrigations.OutagesView.as_view(), name="site-outages"),
     path(f"{SITE}/season", costs.SeasonView.as_view(), name="site-season"),
     path("rule-templates", rule_templates.TemplatesView.as_view(), name="rule-templates"),
     path("rule-templates/<str:name>", rule_templates.UseTemplateView.as_view(), name="rule-template-use"),

@@ -26,6 +26,10 @@ SECTIONS = {
         "commands.lockout": "lock",
         "commands.pump": "mode_fan",
     },
+    _("Water"): {
+        "irrigation.irrigation": "water_drop",
+        "irrigation.outage": "power_off",
+    },
     _("Rules and calibration"): {
         "rules.rulegroup": "rule",
         "rules.ruleevent": "timeline",

@@ -13,6 +13,7 @@ from apps.core.models import Created, Updated
 from apps.devices.models import Device, Input, device_reference
 from apps.telemetry.shares import LONGEST_GAP
 
+AT_PANEL = "panel"
 PLACES = Decimal("0.000001")  # of a spell's amounts, so that rounding adds up to nothing in a season
 
 
@@ -67,6 +68,11 @@ class Irrigation(Episode):
     def __str__(self) -> str:
         start = timezone.localtime(self.start_time, self.device.zone)
         return f"{self.device}, {start:%Y-%m-%d %H:%M}"
+
+    @property
+    def started_from(self) -> str:
+        """Empty if no command began it and its start was not seen."""
+        return self.source or ("" if self.start_is_uncertain else AT_PANEL)
 
     def is_running(self, now: datetime) -> bool:
         """An open irrigation is stored as if contact had been lost, which is true once the device has been silent."""

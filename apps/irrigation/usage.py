@@ -9,6 +9,7 @@ from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
+from itertools import pairwise
 
 from apps.devices.nameplates import Nameplates
 from apps.irrigation import lineage
@@ -79,10 +80,16 @@ def read(spans: Sequence[Span], lineages: Lineages, nameplates: Nameplates | Non
         _, fitted, removed = next(span for span in each.lineage.spans if start < span[2])
         usage = Usage(_confine(_clip(energy, fitted, removed), runs), _confine(_clip(water, fitted, removed), runs))
         for since, until in _unmeasured(runs, water, start, end):
-            if flow := nameplates.value(device_id, "rated_flow_m3h", since):
-                usage.water.from_nameplate.append(Stretch(since, until, flow * ((until - since) / HOUR)))
+            usage.water.from_nameplate += _by_nameplate(nameplates, device_id, since, until)
         found.append(usage.within(start, end))
     return found
+
+
+def _by_nameplate(nameplates: Nameplates, device_id: str, start: datetime, end: datetime) -> Iterator[Stretch]:
+    changes = [time for time in nameplates.changes(device_id) if start < time < end]
+    for since, until in pairwise([start, *changes, end]):
+        if flow := nameplates.value(device_id, "rated_flow_m3h", since):
+            yield Stretch(since, until, flow * ((until - since) / HOUR))
 
 
 def _stretches(variable: str, spans: Sequence[Span]) -> list[list[Stretch]]:

@@ -69,6 +69,6 @@ def recut_windows() -> None:
     recutting.advance(add_values=water_history.book)
 
 
-@shared_task
+@shared_task(queue="qapu.irrigation")  # After an upgrade it is busy for long, and must not delay a schedule.
 def update_irrigations() -> None:
     updating.advance(busy=backlog.unfinished().values("device_id"))

@@ -6,19 +6,18 @@ from collections.abc import Iterator, Sequence
 
 from qapu_stress.chaos.history import History, Request, Run, Span
 
-RECOVERY_SECONDS = 30
 IN_FLIGHT_SECONDS = 2  # from Qapu's last check of a command to its arrival
 START_LIFETIME_SECONDS = 5 * 60
 SCHEDULE_LATENESS_SECONDS = 10 * 60
 
 
-def deadline(due: float, bursts: Sequence[Span]) -> float:
+def deadline(due: float, bursts: Sequence[Span], limit_seconds: float) -> float:
     """Return the time from which something is overdue. A burst lasts from its first fault until work has resumed."""
 
     def after_burst(time: float) -> float:
         return next((burst.end for burst in bursts if time in burst), time)
 
-    return after_burst(after_burst(due) + RECOVERY_SECONDS)
+    return after_burst(after_burst(due) + limit_seconds)
 
 
 class HistoryChecker:
@@ -52,6 +51,9 @@ class HistoryChecker:
                     counts["waiting start cancelled by a stop"] += 1
         return counts
 
+    def _deadline(self, due: float) -> float:
+        return deadline(due, self.bursts, self.history.limit_seconds)
+
     def _events_of(self, run: Run) -> Iterator[str]:
         if run.started_at_panel:
             yield "start at the panel"
@@ -69,7 +71,7 @@ class HistoryChecker:
 
     def _received_by(self, request: Request) -> float:
         """Return when Qapu had a request at the latest. An unanswered one may still be on its way."""
-        return deadline(request.answered, self.bursts) if request.answer == "unknown" else request.answered
+        return self._deadline(request.answered) if request.answer == "unknown" else request.answered
 
     def _overtaken_at(self, start: Request) -> float:
         """A scheduled stop overtakes nothing, because nobody outside knows when Qapu processed it."""
@@ -78,7 +80,7 @@ class HistoryChecker:
 
     def _expired_at(self, start: Request) -> float:
         lifetime = START_LIFETIME_SECONDS + (SCHEDULE_LATENESS_SECONDS if start.is_scheduled else 0)
-        return deadline(self._received_by(start) + min(lifetime, start.duration or lifetime), self.bursts)
+        return self._deadline(self._received_by(start) + min(lifetime, start.duration or lifetime))
 
     def _lifetime(self, start: Request) -> Span:
         """Return the time within which its command may rightly arrive."""
@@ -131,7 +133,7 @@ class HistoryChecker:
     def _missing_stops(self) -> Iterator[tuple[float, str]]:
         for run in self.history.runs:
             for due, reason in self._reasons_to_stop(run):
-                if min(run.end, self.history.end) > deadline(due, self.bursts):
+                if min(run.end, self.history.end) > self._deadline(due):
                     yield due, f"a missing {reason}"
 
     def _reasons_to_stop(self, run: Run) -> Iterator[tuple[float, str]]:
@@ -150,7 +152,7 @@ class HistoryChecker:
         last_start = stop.sent if run.started_at_panel else stop.answered + IN_FLIGHT_SECONDS
         if run.start > last_start or run.end < stop.sent:
             return False
-        waiting = Span(stop.sent, min(run.end, deadline(stop.answered, self.bursts)))
+        waiting = Span(stop.sent, min(run.end, self._deadline(stop.answered)))
         causes = (cause for time in self.history.starts if time in waiting for cause in self._possible_causes(time))
         return not any(self._received_by(cause) >= stop.sent for cause in causes)
 

@@ -7,6 +7,7 @@ from typing import Literal
 Command = Literal["start", "stop"]
 Answer = Literal["accepted", "refused", "unknown"]
 Protection = Literal["over-current", "supply"]
+LIMIT_SECONDS = 30
 
 
 @dataclass
@@ -48,6 +49,7 @@ class Trip:
 @dataclass
 class History:
     rest_seconds: float
+    limit_seconds: float = LIMIT_SECONDS  # Something is overdue this long after it was due.
     requests: list[Request] = field(default_factory=list)
     starts: list[float] = field(default_factory=list)  # when a start command arrived
     runs: list[Run] = field(default_factory=list)

@@ -26,13 +26,15 @@ SCHEDULE_AHEAD_SECONDS = 3
 
 
 class ModelPump(FakePump):
-    def __init__(self, number: int, cluster: Cluster, bursts: Sequence[Span], rng: random.Random) -> None:
+    def __init__(
+        self, number: int, cluster: Cluster, bursts: Sequence[Span], rng: random.Random, limit_seconds: float
+    ) -> None:
         address = f"{cluster.network}.{20 + number}"
         super().__init__(serials.from_number(2**35 + number), address, cluster.device_port, cluster.servers)
         self.cluster = cluster
         self.bursts = bursts
         self.rng = rng
-        self.history = History(REST_SECONDS)
+        self.history = History(REST_SECONDS, limit_seconds)
 
     # The pump
 
@@ -82,7 +84,7 @@ class ModelPump(FakePump):
     # Waiting
 
     def is_overdue(self, due: float) -> bool:
-        return time.time() > checks.deadline(due, self.bursts)
+        return time.time() > checks.deadline(due, self.bursts, self.history.limit_seconds)
 
     async def wait_until_off(self, due: float) -> None:
         await wait_until(lambda: not self.is_running or self.is_overdue(due))

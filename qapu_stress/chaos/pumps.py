@@ -10,7 +10,7 @@ from qapu_project.launcher.messages import say
 from qapu_stress.chaos import scenarios
 from qapu_stress.chaos.checks import HistoryChecker
 from qapu_stress.chaos.cluster import Cluster
-from qapu_stress.chaos.history import Span
+from qapu_stress.chaos.history import LIMIT_SECONDS, Span
 from qapu_stress.chaos.model_pump import REST_SECONDS, ModelPump
 from qapu_stress.chaos.scenarios import Scenario
 
@@ -22,13 +22,13 @@ STEPS = [{"channel": "inbox"}, {"channel": "command", "command": "stop"}]
 
 
 class ModelPumps:
-    def __init__(self, cluster: Cluster, fault_count: int, seed: int) -> None:
+    def __init__(self, cluster: Cluster, fault_count: int, seed: int, limit_seconds: float = LIMIT_SECONDS) -> None:
         self.cluster = cluster
         self.bursts: list[Span] = []
         self.least_events = 1 + fault_count // FAULTS_AN_EVENT
         self.scenarios = [*scenarios.SHORT, *(scenarios.LONG if fault_count >= FAULTS_AN_EVENT else [])]
         self.pumps = [
-            ModelPump(number, cluster, self.bursts, random.Random(f"{seed} {number}"))
+            ModelPump(number, cluster, self.bursts, random.Random(f"{seed} {number}"), limit_seconds)
             for number in range(len(self.scenarios))
         ]
         self.began = time.time()

@@ -19,11 +19,10 @@ import psycopg
 
 from qapu_project.launcher.messages import LaunchError, say
 from qapu_stress.chaos import snapshot
-from qapu_stress.chaos.checks import RECOVERY_SECONDS
 from qapu_stress.chaos.cluster import Cluster, isolate_network, one_machine, two_hosts
 from qapu_stress.chaos.faults import Faults
 from qapu_stress.chaos.fleet import Fleet
-from qapu_stress.chaos.history import Span
+from qapu_stress.chaos.history import LIMIT_SECONDS, Span
 from qapu_stress.chaos.pumps import ModelPumps
 from qapu_stress.fake_devices import TIMEOUT_SECONDS
 from qapu_stress.waiting import poll
@@ -43,6 +42,7 @@ def main(arguments: list[str]) -> None:
     parser.add_argument("--packets", type=int, default=20_000)
     parser.add_argument("--faults", type=int, default=28)
     parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--limit", type=int, default=LIMIT_SECONDS, help="seconds in which work must resume")
     where = parser.add_mutually_exclusive_group()
     where.add_argument("--fill-disk", action="store_true", help="on a small disk that is also filled up (as root)")
     where.add_argument("--hosts", action="store_true", help="on two hosts, of which one is also cut off (as root)")
@@ -78,7 +78,7 @@ def _compare(options: argparse.Namespace, devices: asyncio.AbstractEventLoop) ->
     with two_hosts() if options.hosts else one_machine(small_disk=options.fill_disk) as cluster:
         fleet = Fleet(cluster, options.packets, end)
         fleet.register()
-        pumps = ModelPumps(cluster, options.faults, options.seed)
+        pumps = ModelPumps(cluster, options.faults, options.seed, options.limit)
         pumps.register()
         fleet.extra |= {pump.device_id: pump for pump in pumps.pumps}
         sending = asyncio.run_coroutine_threadsafe(fleet.send_individually(), devices)
@@ -100,7 +100,7 @@ def _compare(options: argparse.Namespace, devices: asyncio.AbstractEventLoop) ->
     modems = [*fleet.senders, *fleet.live.values(), *fleet.extra.values()]
     refusals = sum((modem.refusals for modem in modems), Counter[str]())
     problems += [f"devices were answered {status}" for status in refusals.keys() - {"no answer", "503"}]
-    if slowest > RECOVERY_SECONDS:
+    if slowest > options.limit:
         problems.append(f"work resumed only after {slowest:.0f} s")
     commands = sum(map(fleet.commands_received, fleet.live))
     figures = {"packets": fleet.packets, "faults": injected, "refusals": refusals, "commands": commands}

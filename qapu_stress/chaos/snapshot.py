@@ -16,6 +16,8 @@ EMPTY = "'\\x80'"  # the statistics of a window that a late reading has left wit
 # Ids, times of writing, revisions and the ledger's order depend on arrival, and are left out.
 OF_METERS = {
     "rule events": "SELECT device_id, (group_name, type, time, rules)::text FROM rule_events",
+    "irrigations": "SELECT i.device_id, (i.start_time, i.end_time, end_reason, s.start_time, kwh, m3)::text"
+    " FROM irrigations i JOIN irrigation_spells s ON s.irrigation_id = i.id",
     "the ledger's content": "SELECT DISTINCT ON (device_id, kind = 'day', subject) device_id,"
     " (device_time, digest)::text FROM ledger_transactions ORDER BY device_id, kind = 'day', subject, sequence DESC",
 }

@@ -45,7 +45,7 @@ OWNERS_READ = re.compile(
 MANAGERS_USE = re.compile(r"(?!delete /v1/sites/{id}$)\w+ /v1/(projects/|sites/|tariffs/)|get .*/(costs|reactive)$")
 MANAGERS_CHANGE = re.compile(r"\w+ .*/irrigations")
 # The only routes that may show a project's member something of the farm, or let them change it
-MEMBERS_READ = re.compile(r"get /v1/(projects|devices|devices/{device_id}(/latest|/commands)?)$")
+MEMBERS_READ = re.compile(r"get /v1/(projects|devices|devices/{device_id}(/latest|/irrigations|/commands)?)$")
 MEMBERS_CHANGE = re.compile(r"delete .*/run$")
 # A valid value for each required field
 SAMPLES = {
@@ -54,6 +54,8 @@ SAMPLES = {
     **dict.fromkeys(("start", "date", "since"), "2026-07-01"),
     **dict.fromkeys(("amount", "power_kva", "version", "terms_version"), "1"),
     "end": "2026-08-01",
+    "for_user": None,
+    "shares": [{"for_user": ID}],
     "command": "ping",
     "role": "viewer",
     "email": "x@example.com",

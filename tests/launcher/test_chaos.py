@@ -10,7 +10,8 @@ from tests.support.live import environment
 
 @pytest.mark.slow
 def test_each_kind_of_fault_leaves_what_a_run_without_faults_leaves():
-    command = [*QAPU, "chaos", "--packets=1000", "--faults=14", "--seed=3"]
+    # Other tests share the cores, so the limit only has to tell late from never.
+    command = [*QAPU, "chaos", "--packets=1000", "--faults=14", "--seed=3", "--limit=150"]
     done = subprocess.run(command, env=environment(), cwd=ROOT, capture_output=True, text=True)
     assert done.stdout.endswith("}\n"), done.stderr
     figures = json.loads(done.stdout.splitlines()[-1])

@@ -93,7 +93,7 @@ def build(qapu):
     upload_image(qapu, ID)
     qapu.call("post", "/v1/rollouts", {"image": ID, "devices": [device.id]})
     qapu.accept(packet(device.id, timezone.now(), STATUS=15, VRMS_R=260.777, AE_TOT=1))
-    qapu.work()
+    qapu.update_irrigations()
     assert User.objects.get(pk=ID) == owner.user
     # A sequence is not rolled back, and the next test's first user must not get an id that its farm needs.
     sql.execute("SELECT setval('users_id_seq', (SELECT max(id) FROM users) + 1000)")
