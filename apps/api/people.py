@@ -1,9 +1,11 @@
 """Puts a person's name beside their id in a reply."""
 
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 
 from django.db.models import Manager
 from rest_framework import serializers
+from rest_framework.fields import SkipField
 
 from apps.devices import names
 
@@ -23,23 +25,22 @@ class NameField(serializers.CharField):
         return known[value]
 
 
-def _user_ids(field: serializers.Field, value: object) -> Iterator[object]:
-    if value is None:
-        return
-    if isinstance(field, NameField):
+def _user_ids(field: serializers.Field | None, value: object) -> Iterator[int]:
+    """Walk the reply as its serializer will, and yield the id behind each `NameField`."""
+    if isinstance(field, NameField) and isinstance(value, int):
         yield value
     elif isinstance(field, serializers.ListSerializer):
         rows = value.all() if isinstance(value, Manager) else value
         if isinstance(rows, Iterable) and not isinstance(rows, Iterator):  # Reading an iterator would use it up.
             for row in rows:
                 yield from _user_ids(field.child, row)
-    elif isinstance(field, serializers.Serializer):
-        for child in field.fields.values():
-            if _has_names(child):
+    elif isinstance(field, serializers.Serializer) and value is not None:
+        for child in filter(_has_names, field.fields.values()):
+            with suppress(SkipField):
                 yield from _user_ids(child, child.get_attribute(value))
 
 
-def _has_names(field: serializers.Field) -> bool:
+def _has_names(field: serializers.Field | None) -> bool:
     if isinstance(field, serializers.ListSerializer):
         return _has_names(field.child)
     if isinstance(field, serializers.Serializer):

@@ -6,6 +6,7 @@ from string import ascii_letters, digits
 GSM = frozenset(ascii_letters + digits + " \n\r!\"#$%&'()*+,-./:;<=>?@_£¥¤§¡¿ÄÅÆÇÉÑÖØÜßàäåæèéìñòöøùüΓΔΘΛΞΠΣΦΨΩ")
 GSM_ESCAPED = frozenset("\f^{}\\[~]|€")  # Each takes the room of two.
 TURKISH_ESCAPED = frozenset("çğışĞİŞ")
+TURKISH = TURKISH_ESCAPED | frozenset("öüÇÖÜ")
 SENDER_NAME_ROOM = 5  # Netgsm counts these for a sender that is a name.
 
 # One such sign would more than halve what a segment holds.
@@ -21,7 +22,7 @@ def is_gsm(text: str) -> bool:
 
 
 def has_turkish(text: str) -> bool:
-    return not TURKISH_ESCAPED.isdisjoint(text)
+    return not TURKISH.isdisjoint(text)
 
 
 def count(text: str) -> int:

@@ -30,7 +30,9 @@ def use(settings):
 
 
 @pytest.mark.parametrize("provider", [Netgsm, Twilio, Vonage])
-@pytest.mark.parametrize(("number", "text"), [(NUMBER, "Şanlıurfa: güç & ışık +1"), ("+4915112345678", "Well 3")])
+@pytest.mark.parametrize(
+    ("number", "text"), [(NUMBER, "Şanlıurfa: güç & ışık +1"), ("+4915112345678", "Well 3"), (NUMBER, "Göl")]
+)
 def test_a_text_reaches_the_provider_as_it_was_written(use, provider, number, text):
     server = use(provider)
     sms.send(number, text)

@@ -47,7 +47,7 @@ class Netgsm(Provider):
         if not re.fullmatch(r"5\d{9}|00\d{9,17}", number):
             return self.error("70")
         if content.get("encoding") != "TR":
-            text = text.translate(str.maketrans("çğışĞİŞ", "cgisGIS"))
+            text = text.translate(str.maketrans("çğıöşüÇĞİÖŞÜ", "cgiosuCGIOSU"))
         if len(text) + len(re.findall("[çğışĞİŞ]", text)) > 883:
             return self.error("20")
         self.texts.append((f"+{number[2:]}" if number.startswith("00") else f"+90{number}", text))
@@ -67,7 +67,7 @@ class Vonage(Provider):
         if request.path != "/sms/json":
             return 404, b""
         form = dict(parse_qsl(request.body.decode()))
-        if (form["api_key"], form["api_secret"]) != ("abcd1234", "abcdef0123456789"):
+        if request.headers["Authorization"] != basic("abcd1234:abcdef0123456789"):
             return self.error("4", "Bad Credentials")
         if not re.fullmatch(r"\d{7,15}", form["to"]) or not form["from"].isalnum():
             return self.error("3", "Invalid to or from")

@@ -86,8 +86,8 @@ class VonageAnswer(msgspec.Struct):
 
 def send_by_vonage(account: Account, number: str, text: str) -> None:
     """Vonage answers 200 even when it refuses, with a status for each segment."""
-    form = {"api_key": account.user, "api_secret": account.password, "from": account.sender}
-    form |= {"to": number.removeprefix("+"), "text": text, "type": "text" if segments.is_gsm(text) else "unicode"}
+    alphabet = "text" if segments.is_gsm(text) else "unicode"
+    form = {"from": account.sender, "to": number.removeprefix("+"), "text": text, "type": alphabet}
     if "ttl" in account.options:
         form["ttl"] = account.options["ttl"]
     reply = account.post("https://rest.nexmo.com", "/sms/json", urlencode(form).encode(), FORM)
