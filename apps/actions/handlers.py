@@ -8,14 +8,14 @@ from django.utils.text import format_lazy
 from django.utils.translation import gettext_lazy as _
 
 from apps.accounts.models import User
-from apps.actions import vocabulary, wording
+from apps.actions import switches, vocabulary, wording
 from apps.automation import events as automation
 from apps.automation import wording as schedule_wording
 from apps.automation.models import AutomationRun, Skip
 from apps.commands import events as commands
 from apps.commands.models import START, STOP, Reason, Source
 from apps.core.envelope import Cause
-from apps.core.publishing import Event, subscribe
+from apps.core.publishing import Event, subscribe, subscribe_in_transaction
 from apps.devices import access, names
 from apps.devices.events import OwnerDeleted, ProtectionsPassed
 from apps.devices.models import Device
@@ -95,6 +95,11 @@ def on_turn_stopped(event: commands.TurnStopped) -> None:
         name = lazy(names.name_of, str)(User.objects.get(pk=event.by))
         details = format_lazy(_("{name} has stopped the pump during your turn."), name=name)
     _notify(event, [holder], Kind.PUMP, BEING_STOPPED, details)
+
+
+@subscribe_in_transaction(commands.Switched)
+def on_switched(events: list[commands.Switched]) -> None:
+    switches.queue_pushes(events)
 
 
 @subscribe(commands.Protected, queue="report")

@@ -14,7 +14,7 @@ from apps.actions.alarms import open_alarms
 from apps.api import errors
 from apps.commands import overview
 from apps.commands.models import Lockout
-from apps.devices import access, addresses
+from apps.devices import access, addresses, names
 from apps.devices.models import Device, Placement
 from apps.telemetry import latest, staleness
 
@@ -52,6 +52,7 @@ def complete(rows: Sequence[dict[str, Any]], user: User, variables: Collection[s
         device_ids, None if variables is None else {*variables, *COORDINATES, *staleness.STATE_VARIABLES}
     )
     pumps = overview.describe_pumps(device_ids, now)
+    irrigators = names.names_for(user, [pump.for_user for pump in pumps.values()])
     alarms = defaultdict(list)
     triggered = open_alarms(user).filter(device__in=device_ids).order_by("-id")
     for device_id, *alarm in triggered.values_list("device_id", "id", "name", "time", "acknowledge_time"):
@@ -71,6 +72,8 @@ def complete(rows: Sequence[dict[str, Any]], user: User, variables: Collection[s
             row["latitude"], row["longitude"] = _reported_position(entries)
         row["kind"] = row["kind"] or None
         row["pump"] = of_pump(pump) if pump else None
+        if pump:
+            row["pump"]["for_user_name"] = None if pump.for_user is None else irrigators.get(pump.for_user)
         row["pump_running"] = pump.is_running if pump else None
         row["open_alarm_count"] = len(alarms[device_id])
         row["open_alarms"] = alarms[device_id][:MAX_ALARMS]
@@ -79,8 +82,8 @@ def complete(rows: Sequence[dict[str, Any]], user: User, variables: Collection[s
     return list(rows)
 
 
-def _localize(row: dict[str, Any], names: Collection[str], zone: ZoneInfo) -> None:
-    for name in names:
+def _localize(row: dict[str, Any], fields: Collection[str], zone: ZoneInfo) -> None:
+    for name in fields:
         row[name] = row[name].astimezone(zone) if row[name] else None
 
 
@@ -117,10 +120,7 @@ def describe_values(
 
 
 def of_pump(pump: overview.Overview) -> dict[str, object]:
-    names = ("state", "report_time", "start_pending", "stop_pending", "stop_delivered", "stops_at", "may_start_at")
+    fields = ["state", "report_time", "start_pending", "stop_pending", "stop_delivered", "stops_at", "may_start_at"]
+    fields += ["for_user", "field"]
     obstacles = [errors.fault_body(refusal) for refusal in pump.blocked_by]
-    return {name: getattr(pump, name) for name in names} | {
-        "for_user": pump.for_user,
-        "field": pump.field,
-        "blocked_by": obstacles,
-    }
+    return {name: getattr(pump, name) for name in fields} | {"blocked_by": obstacles}

@@ -129,7 +129,10 @@ def test_reads_are_compressed_unless_they_hold_a_secret(farm):
     device, api = farm.device, farm.owner.api
     for path in ("/v1/devices", f"{device.path}/series.csv?variable=VRMS_R"):
         assert gzip.decompress(api.get(path, headers=GZIP).getvalue()) == api.get(path).getvalue()
+    for number in range(3):
+        api.post(f"{device.path}/invitations", {"email": f"guest{number}@example.com", "role": "viewer"})
     replies = [
+        api.get(f"{device.path}/invitations", headers=GZIP),
         api.get("/v1/rule-groups", headers=GZIP),
         api.get(f"/v1/projects/{ID}/egress-policies", headers=GZIP),
         api.post(f"/v1/projects/{ID}/keys", {"name": "x" * 100, "role": "viewer"}, headers=GZIP),

@@ -9,7 +9,7 @@ from apps.api import base
 from apps.api.lookups import find_device
 from apps.commands.models import Reason
 from apps.core.envelope import Conflict
-from apps.devices import stations
+from apps.devices import access, stations
 from apps.devices.models import Device, DeviceKind
 from apps.notifications.models import PumpSubscription
 
@@ -24,7 +24,8 @@ class SubscriptionView(base.PersonalView):
 
     @extend_schema(summary="Whether I get a push when this pump starts or stops", responses=SubscriptionSerializer)
     def get(self, request: Request, device_id: str) -> Response:
-        return Response(SubscriptionSerializer(self._find(find_device(request, device_id))).data)
+        device = find_device(request, device_id, access.WITH_MEMBERS)
+        return Response(SubscriptionSerializer(self._find(device)).data)
 
     @extend_schema(
         summary="Choose a push for this pump's start or stop",
@@ -33,7 +34,7 @@ class SubscriptionView(base.PersonalView):
     )
     def patch(self, request: Request, device_id: str) -> Response:
         """Anyone who may see the pump may choose, for themself."""
-        device = find_device(request, device_id)
+        device = find_device(request, device_id, access.WITH_MEMBERS)
         subscription = self._find(device)
         serializer = SubscriptionSerializer(data=request.data, partial=True)
         serializer.is_valid(raise_exception=True)
