@@ -30,6 +30,20 @@ def networks(text: str) -> list[IPv4Network | IPv6Network]:
     return [ip_network(item) for item in items(text)]
 
 
+def origins(text: str) -> list[str]:
+    return [_origin(item) for item in items(text)]
+
+
+def _origin(text: str) -> str:
+    """Spell an origin as browsers do, since no other spelling would ever match."""
+    url = urlsplit(text.lower().removesuffix("/"))
+    if not (url.scheme and url.hostname) or url.path or url.query or url.fragment or set(url.netloc) & set("*@"):
+        raise ValueError("give each origin as a scheme and a host, such as https://app.example.com")
+    has_usual_port = (url.scheme, url.port) in (("http", 80), ("https", 443))
+    host = url.netloc.rpartition(":")[0] if has_usual_port else url.netloc
+    return f"{url.scheme}://{host.encode('idna').decode()}"
+
+
 def own_address(text: str) -> str:
     if not text:
         return ""

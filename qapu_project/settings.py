@@ -17,6 +17,7 @@ from qapu_project.environment import (
     items,
     language,
     networks,
+    origins,
     own_address,
     port_range,
     read,
@@ -164,6 +165,7 @@ INSTALLED_APPS = [
     "drf_spectacular_sidecar",
     "knox",
     "axes",
+    "corsheaders",
     "apps.core",
     "apps.accounts",
     "apps.devices",
@@ -190,9 +192,11 @@ INSTALLED_APPS = [
     "apps.ingest",
     "apps.observer",
     "apps.api",
+    "apps.live",
     "apps.ops",
 ]
 MIDDLEWARE = [
+    "corsheaders.middleware.CorsMiddleware",
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
@@ -273,6 +277,13 @@ REST_FRAMEWORK = {
     "TIME_INPUT_FORMATS": ["%H:%M", "%H:%M:%S"],  # a local time; the default would drop an offset without a word
     "TEST_REQUEST_DEFAULT_FORMAT": "json",
 }
+CORS_ALLOWED_ORIGINS = read("QAPU_CORS_ORIGINS", "", origins)
+CORS_URLS_REGEX = "^/v1/"  # The admin has cookies, and stays closed to other sites' pages.
+CORS_ALLOW_HEADERS = [
+    *("Accept", "Accept-Language", "Authorization", "Cache-Control", "Content-Type"),
+    *("Idempotency-Key", "If-None-Match", "Last-Event-ID"),
+]
+CORS_EXPOSE_HEADERS = ["Content-Disposition", "ETag", "Idempotent-Replayed", "Retry-After"]
 KNOX_TOKEN_MODEL = "knox.AuthToken"
 REST_KNOX = {
     "AUTH_HEADER_PREFIX": "Bearer",

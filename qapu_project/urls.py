@@ -11,6 +11,7 @@ admin.autodiscover()
 urlpatterns = [
     path("", include("apps.ingest.urls")),
     path("v1/", include("apps.api.urls")),
+    path("v1/", include("apps.live.urls")),
     path("metrics", metrics.scrape),
     path("admin/i18n/", include("django.conf.urls.i18n")),
     path("admin", RedirectView.as_view(pattern_name="admin:index")),

@@ -61,7 +61,7 @@ def _has_changed_something(request: HttpRequest, response: HttpResponse) -> bool
     if request.path.startswith("/admin/"):
         # The admin answers a saved form with a redirect, and an invalid one with a 200.
         return response.status_code in (201, 302) or "action" in request.POST or "yes" in request.POST
-    return not request.path.endswith("/preview")
+    return not request.path.endswith(("/preview", "/stream/tickets"))
 
 
 def add_devices(request: object, *device_ids: str) -> None:

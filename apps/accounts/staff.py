@@ -1,5 +1,6 @@
 """Beyond their own roles, staff may do only what their Django permissions allow."""
 
+from django.contrib.auth.backends import ModelBackend
 from django.db.models import Model
 from django.utils.translation import gettext_lazy as _
 
@@ -25,6 +26,13 @@ def has_permissions(user: User, *permissions: str) -> bool:
 
 def has_view_permission(user: User, model: type[Model]) -> bool:
     return has_permissions(user, f"{model._meta.app_label}.view_{model._meta.model_name}")
+
+
+def all_with_view_permission(model: type[Model]) -> set[int]:
+    """The ids of all users for whom `has_view_permission` is true, in one query."""
+    view, change = (f"{model._meta.app_label}.{verb}_{model._meta.model_name}" for verb in ("view", "change"))
+    permitted = ModelBackend().with_perm(view) | ModelBackend().with_perm(change)
+    return set(permitted.filter(is_staff=True).values_list("pk", flat=True))
 
 
 def may(user: User, permission: str) -> bool:

@@ -5,12 +5,13 @@ from collections.abc import AsyncIterator, Iterator
 from io import BytesIO
 
 from asgiref.typing import ASGIReceiveCallable, ASGIReceiveEvent, ASGISendCallable, HTTPScope, Scope
+from corsheaders.middleware import CorsMiddleware
 from django.core.handlers.asgi import ASGIHandler, ASGIRequest
 from django.http import HttpRequest, HttpResponseBase, JsonResponse, StreamingHttpResponse
 from django.utils import translation
 from django.utils.translation import gettext as _
 
-from apps.web import bodies, threads
+from apps.web import bodies, stalls, threads
 
 MAX_BODY_BYTES = 4 * 1024 * 1024
 COMMAND_PATH_ENDINGS = ("/commands", "/run", "/send/stop/")
@@ -33,7 +34,7 @@ class SiteHandler(ASGIHandler):
             if body is None or len(body) > limit:
                 await self.send_response(_refuse_body(scope, is_cut_off=body is None), send)
             else:
-                await self.handle(scope, _replay(body, receive, scope["method"]), send)
+                await self.handle(scope, _replay(body, receive, scope["method"]), stalls.guard(scope, send))
 
     async def get_response_async(self, request: HttpRequest) -> HttpResponseBase:
         is_command = request.method != "GET" and request.path.endswith(COMMAND_PATH_ENDINGS)
@@ -86,4 +87,6 @@ def _refuse_body(scope: HTTPScope, *, is_cut_off: bool) -> JsonResponse:
     request = ASGIRequest({**scope, "query_string": b""}, BytesIO())
     with translation.override(translation.get_language_from_request(request)):
         message = _("The request was cut off.") if is_cut_off else _("The body is too large.")
-    return JsonResponse({"code": "PARSE_ERROR", "message": message, "details": {}}, status=400)
+    response = JsonResponse({"code": "PARSE_ERROR", "message": message, "details": {}}, status=400)
+    CorsMiddleware(lambda _request: response).add_response_headers(request, response)  # so that a page can read it
+    return response

@@ -127,7 +127,7 @@ def _web(name: str, application: str, listener: Listener) -> Process:
         "workers": WEB_WORKERS,
         "http1-header-read-timeout": 60_000,
         "backlog": 4096,
-        "backpressure": 4096,  # This counts connections, most of which wait for a slow modem.
+        "backpressure": 8192,  # This counts connections: up to 4,000 streams, and the slow modems.
         "workers-kill-timeout": 5,
         "log-level": "warning",
     }

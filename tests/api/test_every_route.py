@@ -111,11 +111,16 @@ def caller_for(method, template, qapu, farm):
     return qapu if STAFF.match(f"{method} {template}") else farm.owner
 
 
+def text_of(response):
+    """The stream has no end. tests/stream checks who is sent what on it."""
+    return "" if response.get("Content-Type") == "text/event-stream" else response.getvalue().decode(errors="replace")
+
+
 def attempt(person, method, path, data=None):
     """Send a request, and roll its effects back."""
     with transaction.atomic():
         response = getattr(person.api, method)(path, data)
-        response.body = response.getvalue().decode(errors="replace")
+        response.body = text_of(response)
         transaction.set_rollback(True)
     return response
 
@@ -147,7 +152,7 @@ def test_every_route_in_every_role(farm):
         for role, person in people.items():
             with transaction.atomic():
                 response = getattr(person.api, method)(path, data)
-                text = response.getvalue().decode(errors="replace")
+                text = text_of(response)
                 # A request that fails is rolled back, and the owner may change anything.
                 is_done = method != "get" and response.status_code < 400
                 is_changed = is_done and role != "owner" and snapshot() != untouched
@@ -195,6 +200,8 @@ def test_schemathesis_finds_no_500_and_no_reply_that_departs_from_the_schema(qap
     failures = {}
     for operation in (result.ok() for result in schema.get_all_operations()):
         method, template = operation.method.lower(), operation.path
+        if template == "/v1/stream":  # schemathesis would wait for its end
+            continue
 
         def check(case):
             with transaction.atomic():

@@ -19,6 +19,7 @@ from apps.ingest import storage
 from apps.ingest.models import PacketKey
 from apps.ledger import pairs
 from apps.ledger.models import Pair
+from apps.live.models import Change, SpentTicket
 from apps.notifications.models import Message
 
 ROWS_A_STATEMENT = 5000
@@ -46,6 +47,8 @@ EXPIRIES = [
     Expiry(AddressUse.objects.all(), "last_seen", timedelta(7)),
     Expiry(PacketKey.objects.filter(claimed_time=storage.NO_TIME), "create_time", timedelta(30)),
     Expiry(IdempotencyKey.objects.all(), "create_time", IdempotencyKey.KEPT),
+    Expiry(Change.objects.all(), "create_time", Change.KEPT),
+    Expiry(SpentTicket.objects.all(), "create_time", timedelta(hours=1)),
     Expiry(Pair.objects.all(), "issued", pairs.KEPT),
     Expiry(Invitation.objects.all(), "expire_time", timedelta(0)),
     Expiry(PhoneCode.objects.all(), "expire_time", timedelta(0)),
