@@ -5,7 +5,7 @@ import argparse
 from qapu_project.launcher import stack
 from qapu_stress import scratch
 
-SCENARIOS = ["networks", "storm", "upload", "frozen", "reads"]
+SCENARIOS = ["networks", "storm", "upload", "frozen", "reads", "streams"]
 
 
 def main(arguments: list[str]) -> None:
@@ -19,7 +19,7 @@ def parse(arguments: list[str]) -> argparse.Namespace:
     parser.add_argument("--json", action="store_true", help="print the figures as one line of JSON")
     parser.add_argument("--devices", type=int, default=1000, help="each sends a full day, 144 packets (default 1000)")
     instead = parser.add_mutually_exclusive_group()
-    instead.add_argument("--field", action="store_true", help="instead: bad networks, and stops under stress")
+    instead.add_argument("--field", action="store_true", help="instead: bad networks, stops under stress, streams")
     instead.add_argument("--growth", choices=["devices", "history"], help="instead: the cost of ten times as much")
     instead.add_argument("--soak", type=int, metavar="MINUTES", help="instead: memory under a steady load")
     parser.add_argument("--only", nargs="+", choices=SCENARIOS, help="with --field: just these of its scenarios")

@@ -102,6 +102,19 @@ def memory_mb() -> float:
     return round(total / 1e6)
 
 
+def web_memory_mb() -> float:
+    """The resident memory of the web server, with its workers."""
+    servers = [process for process in _processes() if _is_granian(process)]
+    workers = [worker for server in servers for worker in server.children()]
+    return sum(process.memory_info().rss for process in {*servers, *workers}) / 1e6
+
+
+def _is_granian(process: psutil.Process) -> bool:
+    with suppress(psutil.Error):
+        return "granian" in process.cmdline()
+    return False
+
+
 def vacuumed_size() -> int:
     sql.execute("VACUUM")
     return sql.fetch("SELECT pg_database_size(current_database())")[0][0]
