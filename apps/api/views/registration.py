@@ -3,7 +3,6 @@
 import secrets
 from typing import Any
 
-from django.utils import translation
 from django.utils.translation import gettext as _
 from drf_spectacular.utils import extend_schema
 from rest_framework import serializers
@@ -53,7 +52,7 @@ class SendCodeView(AnonymousView):
 
 
 def _language_of_newcomer(request: Request) -> str:
-    return translation.get_language() if "Accept-Language" in request.headers else default_language()
+    return request.LANGUAGE_CODE if "Accept-Language" in request.headers else default_language()
 
 
 class RegisterSerializer(serializers.Serializer):
