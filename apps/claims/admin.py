@@ -2,6 +2,7 @@
 
 import segno
 from django import forms
+from django.conf import settings
 from django.contrib import admin, messages
 from django.db.models import QuerySet
 from django.http import HttpResponse
@@ -36,7 +37,8 @@ def print_labels(request: AdminRequest, devices: QuerySet[Device]) -> HttpRespon
         return None
     issued = labels.issue_missing(devices, request.user)
     sheet = [(device, code, _qr_code(code)) for device, code in issued]
-    return render_page(request, _("Claim labels"), "claims/labels.html", sheet=sheet, left_out=chosen - len(issued))
+    context = {"sheet": sheet, "left_out": chosen - len(issued), "farmers_language": settings.QAPU_LANGUAGE}
+    return render_page(request, _("Claim labels"), "claims/labels.html", **context)
 
 
 def _qr_code(code: str) -> str:
