@@ -15,6 +15,7 @@ from unfold.widgets import UnfoldAdminSelectWidget, UnfoldAdminTextInputWidget
 
 from apps.accounts import audit
 from apps.accounts.admin import AdminRequest
+from apps.accounts.models import User
 from apps.commands.models import FIELD_LENGTH
 from apps.core import locks
 from apps.core.admin_base import FixedChoicesFilter, RecordAdmin, render_page
@@ -57,7 +58,7 @@ class AssignedFilter(FixedChoicesFilter):
 
 
 class AssignForm(forms.Form):
-    user = forms.ModelChoiceField(
+    user: "forms.ModelChoiceField[User]" = forms.ModelChoiceField(
         None, label=_("For whom"), required=False, empty_label=_("Unassigned"), widget=UnfoldAdminSelectWidget
     )
     field = forms.CharField(

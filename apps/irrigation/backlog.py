@@ -56,7 +56,8 @@ def take(device_ids: Collection[str]) -> list[Span]:
     for row in Outdated.objects.filter(device_id__in=device_ids).order_by("is_history", "since"):
         by_device[row.device_id].append(row)
     spans: list[Span] = []
-    finished, shortened = [], []
+    finished: list[Outdated] = []
+    shortened: list[Outdated] = []
     days = 0
     for device_id in filter(by_device.get, device_ids):
         first = by_device[device_id][0]

@@ -16,7 +16,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from apps.accounts import audit, staff
-from apps.api import pagination, ranges
+from apps.api import fields, pagination, ranges
 from apps.api.lookups import find_device
 from apps.api.people import NameField
 from apps.api.subjects import SubjectView
@@ -73,7 +73,7 @@ class NewShareSerializer(AssignSerializer):
 
 
 class SplitSerializer(serializers.Serializer):
-    shares = serializers.ListSerializer(child=NewShareSerializer(), min_length=1, max_length=assigning.MAX_SHARES)
+    shares = fields.list_of(NewShareSerializer(), min_length=1, max_length=assigning.MAX_SHARES)
 
 
 class OutageSerializer(serializers.Serializer):
@@ -215,7 +215,7 @@ class IrrigationViewSet(SubjectView, viewsets.ViewSet):
         now = timezone.now()
         rows = [_describe(each, now) for each in irrigations]
         with timezone.override(self.zone):
-            return IrrigationSerializer(rows, many=True, context={"request": self.request}).data
+            return list(IrrigationSerializer(rows, many=True, context={"request": self.request}).data)
 
 
 class OutagesView(SubjectView):
