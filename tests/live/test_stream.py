@@ -1,5 +1,6 @@
 """The stream under granian and nginx."""
 
+import re
 import socket
 import subprocess
 from contextlib import ExitStack, contextmanager
@@ -7,14 +8,15 @@ from functools import partial
 
 import psutil
 import pytest
+from playwright.sync_api import sync_playwright
 
 from apps.web import threads
 from qapu_project.home import ROOT
 from qapu_project.launcher import stack
 from qapu_project.launcher.listeners import Listener, free_address
-from tests.support import nginx
+from tests.support import browser, nginx
 from tests.support.events import listening
-from tests.support.live import ago, request, wait_for
+from tests.support.live import ago, program, request, wait_for
 from tests.support.packets import new_id, packet
 
 
@@ -29,11 +31,16 @@ def owner(live):
 
 
 @contextmanager
-def second_server(live):
+def second_server(live, **settings):
     """Another granian on the same database, with short time-outs."""
     listener = Listener.configured({}, "QAPU_BIND", free_address())
     command = [*stack._web("web", "application", listener).command[:-1], "tests.support.impatient:application"]
-    options = {"env": live.stack.environment, "cwd": ROOT, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+    options = {
+        "env": live.stack.environment | settings,
+        "cwd": ROOT,
+        "stdout": subprocess.PIPE,
+        "stderr": subprocess.STDOUT,
+    }
     with subprocess.Popen([*command, "--workers=1"], text=True, **options) as server:
         try:
             wait_for(partial(listener.answers, "/healthz"))
@@ -107,3 +114,26 @@ def test_a_client_that_stops_reading_is_dropped_and_holds_up_no_other(live, owne
         wait_for(lambda: stalled.getsockname() not in [each.raddr for each in server.worker.net_connections()])
         owner.pump_runs()
         assert reading.next("values")
+
+
+@pytest.mark.slow
+def test_the_docs_example_follows_a_pump_in_a_browser_from_another_origin(live, owner):
+    example = re.search(r"```js\n(.*?)```", (ROOT / "docs/app-developers/live.md").read_text(), re.DOTALL)[1]
+    with (
+        second_server(live, QAPU_CORS_ORIGINS=live.url) as server,
+        sync_playwright() as playwright,
+        playwright.chromium.launch(executable_path=program(browser.CHROMIUM), args=browser.OPTIONS) as chromium,
+    ):
+        page = chromium.new_page()
+        page.goto(f"{live.url}/healthz")  # Any page will do. Its port makes it another origin.
+        page.evaluate(
+            "([qapu, token]) => Object.assign(window, {qapu, token, fetchScreen: () => window.isOpen = true,"
+            " showPump: data => window.pump = data.pump, showLogin: () => window.isOut = true}) && null",
+            [server.url, owner.login["Authorization"].split()[1]],
+        )
+        page.evaluate(f"() => {{ {example}; follow(); }}")
+        page.wait_for_function("window.isOpen")
+        owner.pump_runs()
+        assert page.wait_for_function("window.pump").json_value()["state"] == "running"
+        request(f"{live.url}/v1/auth/logout", "POST", headers=owner.login)
+        assert page.wait_for_function("window.isOut").json_value()
