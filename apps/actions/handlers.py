@@ -7,7 +7,7 @@ from django.utils.functional import Promise, lazy
 from django.utils.text import format_lazy
 from django.utils.translation import gettext_lazy as _
 
-from apps.accounts.models import User
+from apps.accounts.models import SYSTEM_ID, User
 from apps.actions import switches, vocabulary, wording
 from apps.automation import events as automation
 from apps.automation import wording as schedule_wording
@@ -143,6 +143,7 @@ def _notify_of_schedule(event: automation.RunEvent, summary: Promise) -> None:
     if not run or not (schedule := run.automation):
         return
     people = {*_owners(event), *(user for user in [schedule.author] if access.may_command(user, event.device_id))}
+    people.update(access.irrigators_of(event.device_id).filter(pk=schedule.for_user_id or SYSTEM_ID))
     is_paused = run.reason == Skip.PAUSED  # A pause is told once, however many runs it skips.
     key = f"paused:{schedule.pk}:{schedule.paused_until}" if is_paused else f"job:{run.pk}"
     details = lazy(schedule_wording.of_run, str)(schedule, run)

@@ -26,6 +26,7 @@ from apps.api.views import (
     notes,
     own_phone,
     privacy,
+    project_pumps,
     projects,
     registration,
     reports,
@@ -70,6 +71,7 @@ router.register(f"{DEVICE}/audit", sharing.AuditViewSet, "audit")
 # Commands and schedules
 router.register(f"{DEVICE}/commands", commands.CommandViewSet, "command")
 router.register(f"{DEVICE}/lockouts", commands.LockoutViewSet, "lockout")
+router.register(PROJECT, project_pumps.ProjectPumpsViewSet, "project-pumps")
 router.register("command-types", commands.CommandTypeViewSet, "command-type")
 router.register("automations", automations.AutomationViewSet, "automation")
 router.register("automations/<int:id>/runs", automations.AutomationRunViewSet, "automation-run")

@@ -81,6 +81,7 @@ class AutomationAdmin(BaseAdmin):
     list_filter = ["is_active", "kind"]
     list_select_related = ["station__device"]
     search_fields = ["name", "=station__device__device_id"]
+    autocomplete_fields = ["for_user"]
     actions = ["run_now"]
 
     def formfield_for_dbfield(self, db_field: Field, request: HttpRequest, **kwargs: object) -> forms.Field | None:

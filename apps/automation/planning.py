@@ -5,15 +5,18 @@ from datetime import datetime
 from itertools import islice
 
 from django.db import transaction
+from django.db.models import Q, QuerySet
 from django.utils import timezone
+from django.utils.translation import gettext as _
 
 from apps.accounts.models import User
 from apps.automation.models import Automation, Skip, SkipCondition
 from apps.automation.schedules import INSTANT
-from apps.commands.models import Reason
+from apps.commands.models import START, Reason
 from apps.commands.safety import Refused
 from apps.core import locks
 from apps.devices import access
+from apps.devices.field_errors import field_error
 from apps.devices.models import Station
 
 
@@ -23,6 +26,30 @@ def lock(automation: Automation) -> None:
     if not locked or (automation.pk and not Automation.objects.filter(pk=automation.pk).exists()):
         raise Automation.DoesNotExist
     automation.station = locked[0]
+
+
+def automations_of(user: User) -> QuerySet[Automation]:
+    """The automations that the user may see. A member sees only their own turns."""
+    own_turns = Q(for_user=user, station__device__in=access.devices_of(user, access.WITH_MEMBERS))
+    return Automation.objects.filter(Q(station__device__in=access.devices_of(user)) | own_turns)
+
+
+def check_rights(automation: Automation, user: User) -> None:
+    """Raise unless the user may save, run or delete it. A member may do so with their own turns."""
+    is_own_turn = automation.for_user_id == user.pk and access.is_assigned(user, automation.device_id)
+    if not is_own_turn and not access.may_command(user, automation.device_id):
+        raise Refused(Reason.FORBIDDEN)
+
+
+def complete_for_member(automation: Automation, user: User) -> None:
+    """A member's schedule is a start for themself. It needs a duration, as they may not schedule a stop."""
+    if not access.is_mere_member(user, automation.device_id):
+        return
+    if automation.command_id != START or automation.for_user_id not in (None, user.pk):
+        raise Refused(Reason.FORBIDDEN, _("A member may schedule only their own starts."))
+    if not automation.duration_sec:
+        raise field_error("duration_sec", _("A member's schedule needs a duration."), code="required")
+    automation.for_user = user
 
 
 @transaction.atomic
@@ -35,9 +62,9 @@ def save(automation: Automation, author: User, conditions: Sequence[SkipConditio
     locks.hold(locks.Lock.SCHEDULES, [automation.station_id % locks.SLOTS])
     automation.clean(has_conditions=None if conditions is None else bool(conditions))
     lock(automation)
-    if not access.may_command(author, automation.device_id):  # A handover may have come first.
-        raise Refused(Reason.FORBIDDEN)
-    stored = Automation.objects.filter(pk=automation.pk).first()
+    check_rights(automation, author)  # A handover may have come first.
+    if stored := Automation.objects.filter(pk=automation.pk).first():
+        check_rights(stored, author)
     if stored and stored.next_time != automation.next_time:  # A run came after the caller had read the automation.
         automation.skip_next &= not stored.runs.filter(due_time=automation.next_time, reason=Skip.SKIP_NEXT).exists()
     if not automation.is_active:

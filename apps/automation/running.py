@@ -19,7 +19,6 @@ from apps.commands.safety import Refused
 from apps.core import locks, ticks
 from apps.core.envelope import Cause
 from apps.core.publishing import publish
-from apps.devices import access
 from apps.devices.models import Station
 
 MAX_LATENESS = timedelta(minutes=10)
@@ -124,8 +123,7 @@ def _is_missed(automation: Automation, due: datetime, following: datetime | None
 def run_now(automation: Automation, by: User) -> AutomationRun:
     """No pause or skip applies. Raises `Automation.DoesNotExist` if it was deleted meanwhile."""
     planning.lock(automation)
-    if not access.may_command(by, automation.device_id):
-        raise Refused(Reason.FORBIDDEN)
+    planning.check_rights(automation, by)
     run = AutomationRun(automation=automation, device=automation.device, due_time=timezone.now())
     _run(automation, run, by, is_missed=False)
     return run
@@ -145,6 +143,8 @@ def _run(automation: Automation, run: AutomationRun, author: User, *, is_missed:
                 Source.AUTOMATION,
                 automation.parameters,
                 duration_sec=automation.duration_sec,
+                for_user=automation.for_user,
+                field=automation.field,
                 trace_id=cause.trace_id,
                 wanted_time=due,
             )

@@ -55,6 +55,7 @@ class PumpSchedule:
     schedule: Schedule
     is_start: bool
     duration: timedelta | None = None
+    for_user: int | None = None
 
     def first_stop_from(self, instant: datetime) -> datetime | None:
         if self.is_start and not self.duration:
@@ -67,6 +68,17 @@ class PumpSchedule:
 def find_conflict(one: PumpSchedule, other: PumpSchedule, rest: timedelta, now: datetime) -> datetime | None:
     """Return a time at which one stops the pump during the other's run, or within the rest time before that."""
     return _find_interruption(one, other, rest, now) or _find_interruption(other, one, rest, now)
+
+
+def find_overlap(one: PumpSchedule, other: PumpSchedule, now: datetime) -> datetime | None:
+    """Return a time at which one starts the pump for someone during the other's run for someone else."""
+    if not (one.is_start and other.is_start) or one.for_user == other.for_user:
+        return None
+    for running, starting in ((one, other), (other, one)):
+        takeovers = PumpSchedule(starting.schedule, is_start=False)  # Each of its starts ends the other's turn.
+        if time := _find_interruption(running, takeovers, timedelta(0), now):
+            return time
+    return None
 
 
 def _find_interruption(

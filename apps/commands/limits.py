@@ -1,15 +1,18 @@
 """Lets higher apps refuse a start, or limit how long it runs. No limit ever touches a stop.
 
-An app registers a function in its `handlers.py`: a well's quota with `for_pumps`, and prepaid credit with `for_turns`.
-They run when a start is requested and again when it is sent, under the station's lock, so they must only read.
+An app registers a function in its `handlers.py`: a well's quota with `for_pumps`, prepaid credit with `for_turns`, and
+other people's schedules with `for_members`. All run when a start is requested, and the first two again when it is
+sent. The station is locked meanwhile, so they must only read.
 """
 
 import logging
 from collections import defaultdict
 from collections.abc import Callable, Collection, Mapping
 from datetime import datetime
+from zoneinfo import ZoneInfo
 
 from django.db import transaction
+from django.utils.translation import gettext as _
 
 from apps.commands.controller import Controller
 from apps.commands.models import START, Command, Reason
@@ -23,6 +26,7 @@ PumpLimit = Callable[[Collection[str], datetime], Mapping[str, Refused]]
 TurnLimit = Callable[[str, int, datetime], datetime | None]
 PUMP_LIMITS: list[PumpLimit] = []
 TURN_LIMITS: list[TurnLimit] = []
+MEMBER_LIMITS: list[TurnLimit] = []
 
 
 def for_pumps(limit: PumpLimit) -> PumpLimit:
@@ -35,6 +39,22 @@ def for_turns(limit: TurnLimit) -> TurnLimit:
     """`limit(device_id, user_id, now)` returns the latest end of this person's turn, if any, or raises `Refused`."""
     TURN_LIMITS.append(limit)
     return limit
+
+
+def for_members(limit: TurnLimit) -> TurnLimit:
+    """`limit(device_id, user_id, now)` returns when the pump is next needed for someone else, if it is."""
+    MEMBER_LIMITS.append(limit)
+    return limit
+
+
+def check_free_until(end: datetime | None, member_id: int, pump: Controller, now: datetime) -> None:
+    """Refuse a member's run that would still go on, or rest, when another's turn is due."""
+    import_handlers()
+    needed = min(filter(None, (limit(pump.device_id, member_id, now) for limit in MEMBER_LIMITS)), default=None)
+    if needed and (not end or end > needed - pump.settings.rest):
+        free_until = (needed - pump.settings.rest).astimezone(ZoneInfo(pump.settings.time_zone))
+        detail = _("A member's run must end by {}.").format(f"{free_until:%Y-%m-%d %H:%M}")
+        raise Refused(Reason.OTHERS_TURN, detail, free_until=free_until)
 
 
 def blockers(device_ids: Collection[str], now: datetime) -> Mapping[str, list[Refused]]:

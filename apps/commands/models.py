@@ -209,6 +209,7 @@ class Command(Updated):
         _("field"),
         max_length=FIELD_LENGTH,
         blank=True,
+        default="",
         db_default="",
         help_text=_("For a start: which field it waters."),
     )

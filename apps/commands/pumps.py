@@ -77,6 +77,15 @@ def locked_one(device_id: str) -> Iterator[Controller]:
         yield controllers[device_id]
 
 
+@contextmanager
+def locked_at_motor(device_id: str) -> Iterator[Controller]:
+    """Like `locked_one`, but if the device was swapped out, yield the pump of the one that took its place."""
+    with transaction.atomic():
+        _station_ids, successors = stations.lock_and_follow_swaps([device_id])
+        with locked_one(successors.get(device_id, device_id)) as pump:
+            yield pump
+
+
 def reconcile(device_ids: Collection[str], *, skip_locked: bool = False) -> None:
     with locked(device_ids, skip_locked=skip_locked):
         pass

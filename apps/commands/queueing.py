@@ -41,7 +41,8 @@ def request(
     """Queue a command, or raise `Refused`. `wanted_time` is for a request that was itself delayed."""
     _station_ids, successors = stations.lock_and_follow_swaps([device.pk])
     now = timezone.now()
-    is_by_member = source in models.BY_PERSON and access.is_mere_member(author, device.pk)
+    may_be_members = source in models.BY_PERSON or for_user == author
+    is_by_member = may_be_members and access.is_mere_member(author, device.pk)
     if is_by_member and kind.name == START:
         for_user = for_user or author
     command = Command(
@@ -73,6 +74,9 @@ def request(
     with pumps.locked_one(command.device_id) as pump:
         safety.check(command, pump, now)
         limits.check(command, pump, now)
+        if is_by_member and kind.name == START:
+            end = changes.end_after_start(pump.state, pump.settings, command.end_time)
+            limits.check_free_until(end, author.pk, pump, now)
         safety.CodeBook().code_of(command)
         if kind.name != STOP and len(pump.waiting()) >= MAX_WAITING:
             raise Refused(Reason.QUEUE_FULL, limit=MAX_WAITING)
@@ -149,8 +153,10 @@ def change_end(device: Device, end: datetime, author: User, source: Source) -> N
             raise field_error("stops_at", _("The end must lie within the next 14 days."), code="out_of_range")
         if not starts and (not pump.state.run or pump.state.stop):
             raise Refused(Reason.NO_RUN)
-        if is_member and safety.holders(pump, now) != {author.pk}:
-            raise Refused(Reason.FORBIDDEN, _("A member may change only their own turn."))
+        if is_member:
+            if safety.holders(pump, now) != {author.pk}:
+                raise Refused(Reason.FORBIDDEN, _("A member may change only their own turn."))
+            limits.check_free_until(end, author.pk, pump, now)
         cause = pump.cause()
         changes.change_end(pump.state, Origin(author.pk, source, cause.trace_id), end)
         for start in starts:

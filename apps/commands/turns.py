@@ -1,17 +1,15 @@
 """Whose turn a pump is running, and how a higher app ends or limits that turn and no other."""
 
-from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from collections.abc import Collection
 from datetime import datetime
 from typing import NamedTuple
 
-from django.db import transaction
 from django.utils import timezone
 
 from apps.commands import pumps
+from apps.commands.control.state import Run
 from apps.commands.controller import Controller
 from apps.commands.models import Pump, Reason
-from apps.devices import stations
 
 
 class Turn(NamedTuple):
@@ -37,29 +35,24 @@ def of_users(user_ids: Collection[int]) -> dict[str, Turn]:
 
 def stop(device_id: str, turn_id: int, reason: Reason) -> bool:
     """Stop the pump and tell the turn's holder why, unless that turn is over. Return whether it was under way."""
-    with _locked(device_id, turn_id) as pump:
-        if pump and pump.state.run:
-            pump.state.run.limit_at, pump.limit_reason = timezone.now(), reason
-            pump.state.run.may_resume = False
-        return pump is not None
+    with pumps.locked_at_motor(device_id) as pump:
+        if run := _run_of(pump, turn_id):
+            run.limit_at, run.may_resume = timezone.now(), False
+            pump.limit_reason = reason
+        return run is not None
 
 
 def limit(device_id: str, turn_id: int, until: datetime | None) -> bool:
     """Have the turn end by `until`, unless it is over. A later limit, or None, gives back time that was asked for."""
-    with _locked(device_id, turn_id) as pump:
-        if pump and pump.state.run:
-            pump.state.run.limit_at = until
-        return pump is not None
+    with pumps.locked_at_motor(device_id) as pump:
+        if run := _run_of(pump, turn_id):
+            run.limit_at = until
+        return run is not None
 
 
-@contextmanager
-def _locked(device_id: str, turn_id: int) -> Iterator[Controller | None]:
-    """Yield the pump, if this turn is still under way on it."""
-    with transaction.atomic():
-        _station_ids, successors = stations.lock_and_follow_swaps([device_id])
-        with pumps.locked_one(successors.get(device_id, device_id)) as pump:
-            turn = _turn_of(pump)
-            yield pump if turn and turn.id == turn_id else None
+def _run_of(pump: Controller, turn_id: int) -> Run | None:
+    turn = pump.state.turn
+    return pump.state.run if turn and turn.id == turn_id else None
 
 
 def _turn_of(pump: Controller) -> Turn | None:

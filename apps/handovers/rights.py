@@ -24,8 +24,11 @@ from apps.rules.models import RuleGroup
 def lock(user: User) -> None:
     """Lock all that depends on a person. Call it before changing their row, which a pump's commands refer to."""
     ownership.lock_person(user)
-    by_role = Q(pk__in=user.authorities.values("device")) | Q(project__in=user.memberships.values("project"))
-    stations.lock(ownership.lock_all(Device.objects.filter(by_role | _devices_affected_by(user))))
+    stations.lock(ownership.lock_all(Device.objects.filter(_by_role(user) | _devices_affected_by(user))))
+
+
+def _by_role(user: User) -> Q:
+    return Q(pk__in=user.authorities.values("device")) | Q(project__in=user.memberships.values("project"))
 
 
 def lock_for_end(users: Collection[User], device_ids: Collection[str]) -> None:
@@ -42,7 +45,7 @@ def _devices_affected_by(user: User) -> Q:
     """Match the devices that have a schedule, protection, queued start or run of the user's."""
     starts = Command.objects.filter(author=user, command=START, status=Status.QUEUED)
     return (
-        Q(pk__in=Automation.objects.filter(author=user).values("station__device"))
+        Q(pk__in=Automation.objects.filter(Q(author=user) | Q(for_user=user)).values("station__device"))
         | Q(pk__in=Station.objects.filter(rule_groups__in=protections.of_author(user)).values("device"))
         | Q(pk__in=starts.values("device"))
         | Q(pk__in=Station.objects.filter(pump__state__run__started_by=user.pk).values("device"))
@@ -55,9 +58,7 @@ def end(users: Collection[User], device_ids: Collection[str]) -> None:
     lock_for_end(users, device_ids)
     with pumps.locked(device_ids) as controllers:
         for pump in controllers.values():
-            run = pump.state.run
-            if run and (not run.turn or {run.holder, run.started_by} & {user.pk for user in users}):
-                changes.cancel_resume(pump.state)  # Another member's turn has nothing to do with this handover.
+            _cancel_resume(pump, users)
         for user in users:
             _end_turns(user, controllers)
     for user in users:
@@ -68,10 +69,20 @@ def end(users: Collection[User], device_ids: Collection[str]) -> None:
     publish(AccessEnded(cause, users=[user.pk for user in users]))
 
 
+def _cancel_resume(pump: Controller, users: Collection[User]) -> None:
+    """Another member's turn has nothing to do with these users' handover."""
+    run = pump.state.run
+    if run and (not run.for_user or any(user.pk in (run.for_user, run.started_by) for user in users)):
+        changes.cancel_resume(pump.state)
+
+
 def _end_turns(user: User, controllers: Mapping[str, Controller]) -> None:
-    """On those of these pumps that the user has lost altogether, end the starts that others made for them."""
+    """On those of these pumps that the user has lost altogether, end the turns that others made for them."""
     kept = access.devices_of(user, access.WITH_MEMBERS).filter(pk__in=list(controllers)).values_list("pk", flat=True)
-    for device_id in controllers.keys() - set(kept):
+    lost = controllers.keys() - set(kept)
+    if user.is_active:
+        Automation.objects.filter(for_user=user, station__device__in=lost).delete()
+    for device_id in lost:
         pump = controllers[device_id]
         starts = [start for start in pump.waiting(START) if start.for_user_id == user.pk]
         pump.finish_all(starts, Status.FAILED, Reason.FORBIDDEN)
@@ -86,7 +97,7 @@ def review(user: User) -> None:
             if access.is_assigned(user, device_id):  # A member keeps their own turns.
                 starts = [start for start in starts if start.for_user_id != user.pk]
             else:
-                changes.cancel_resume(pump.state)
+                _cancel_resume(pump, [user])
             pump.finish_all(starts, Status.FAILED, Reason.FORBIDDEN)
     reassigned = protections.reassign(user)
     stop_schedules = Automation.objects.filter(
@@ -103,7 +114,10 @@ def review(user: User) -> None:
 def remove_other_rules(user: User) -> None:
     """Take the user's schedules and rule groups that stop no pump off the devices that they may not command."""
     allowed = access.devices_of(user, access.COMMANDERS)
-    Automation.objects.filter(author=user).exclude(command=STOP).exclude(station__device__in=allowed).delete()
+    own_turns = Q(for_user=user, station__device__in=access.devices_of(user, access.STARTERS))
+    written = Automation.objects.filter(author=user).exclude(command=STOP).exclude(own_turns)
+    written.exclude(station__device__in=allowed).delete()
+    Automation.objects.filter(for_user=user).exclude(station__device__in=Device.objects.filter(_by_role(user))).delete()
     for group in RuleGroup.objects.filter(owner=user).exclude(pk__in=protections.all_groups()):
         group.stations.remove(*group.stations.exclude(device__in=allowed))
         if not protections.may_watch_all(user, group):

@@ -16,7 +16,7 @@ from apps.api.authentication import user_of
 from apps.api.lookups import find_device, find_row
 from apps.api.pagination import NewestFirst
 from apps.api.people import NameField
-from apps.api.views.commands import CommandField
+from apps.api.views.commands import CommandField, ForUserField
 from apps.api.views.rules import require
 from apps.automation import planning, running, weather, wording
 from apps.automation.models import MAX_CONDITIONS, Automation, AutomationRun, SkipCondition
@@ -26,9 +26,9 @@ from apps.devices import access, stations
 
 
 def find_automation(request: Request, automation_id: int) -> Automation:
-    visible = Automation.objects.filter(station__device__in=access.devices_of(user_of(request)))
-    automation = find_row(user_of(request), visible, automation_id)
-    find_device(request, automation.device_id, access.EVERYONE if request.method in SAFE_METHODS else access.COMMANDERS)
+    automation = find_row(user_of(request), planning.automations_of(user_of(request)), automation_id)
+    writers = access.STARTERS if automation.for_user_id == request.user.pk else access.COMMANDERS
+    find_device(request, automation.device_id, access.WITH_MEMBERS if request.method in SAFE_METHODS else writers)
     return automation
 
 
@@ -54,7 +54,8 @@ class AutomationSerializer(serializers.ModelSerializer):
     command = CommandField()
     id = serializers.IntegerField(read_only=True, allow_null=True, help_text="Null in a preview.")
     author = serializers.IntegerField(source="author_id", read_only=True, allow_null=True)
-    author_name = NameField("author_id")
+    for_user = ForUserField()
+    author_name, for_user_name = NameField("author_id"), NameField("for_user_id")
     parameters = serializers.DictField(required=False)
     skip_if = fields.list_of(
         SkipConditionSerializer(),
@@ -80,7 +81,7 @@ class AutomationSerializer(serializers.ModelSerializer):
     def validate_device_id(self, device_id: str) -> str:
         if self.instance and device_id != self.instance.device_id:
             raise serializers.ValidationError(_("An automation cannot move to another device."), "read_only")
-        return find_device(self.context["request"], device_id, access.COMMANDERS).pk
+        return find_device(self.context["request"], device_id, access.STARTERS).pk
 
     def build_draft(self) -> Automation:
         self.is_valid(raise_exception=True)
@@ -90,6 +91,7 @@ class AutomationSerializer(serializers.ModelSerializer):
             (automation.station,) = stations.get_or_create([device_id])
         for name, value in values.items():
             setattr(automation, name, value)
+        planning.complete_for_member(automation, self.context["request"].user)
         return automation
 
     def save(self, **kwargs: object) -> Automation:
@@ -118,7 +120,7 @@ class AutomationViewSet(base.ViewSet, viewsets.ModelViewSet):
     locks_caller = True
 
     def restrict(self, queryset: QuerySet) -> QuerySet:
-        return queryset.filter(station__device__in=access.devices_of(self.user))
+        return queryset & planning.automations_of(self.user)
 
     def get_object(self) -> Automation:
         return find_automation(self.request, self.kwargs["id"])

@@ -14,7 +14,7 @@ from apps.automation import schedules
 from apps.automation.schedules import PumpSchedule, Schedule
 from apps.commands.models import FIELD_LENGTH, START, STOP, CommandType, Reason
 from apps.core.models import Updated
-from apps.devices import stations
+from apps.devices import access, stations
 from apps.devices.field_errors import field_error
 from apps.devices.models import Device, DeviceKind, Station
 from apps.telemetry import periods
@@ -64,6 +64,7 @@ class Automation(Updated):
         _("field"),
         max_length=FIELD_LENGTH,
         blank=True,
+        default="",
         db_default="",
         help_text=_("For a start: which field it waters."),
     )
@@ -123,7 +124,7 @@ class Automation(Updated):
 
     @property
     def pump_schedule(self) -> PumpSchedule:
-        return PumpSchedule(self.schedule, is_start=self.command_id == START, duration=self.duration)
+        return PumpSchedule(self.schedule, self.command_id == START, self.duration, self.for_user_id)
 
     @property
     def pause_end(self) -> datetime | None:
@@ -139,6 +140,7 @@ class Automation(Updated):
         if self.command_id in (START, STOP) and self.device.kind == DeviceKind.WEATHER_STATION:
             raise field_error("command", Reason.NO_PUMP.label, code="no_pump")
         self._check_kind()
+        self._check_turn()
         self._check_skips(bool(self.pk and self.skip_if.exists()) if has_conditions is None else has_conditions)
         if self.is_active:
             self._check_times(timezone.now())
@@ -162,6 +164,13 @@ class Automation(Updated):
             errors["cron"] = problem, "invalid_cron"
         if errors:
             raise ValidationError({name: ValidationError(text, code=code) for name, (text, code) in errors.items()})
+
+    def _check_turn(self) -> None:
+        if (self.for_user_id or self.field) and self.command_id != START:
+            name = "for_user" if self.for_user_id else "field"
+            raise field_error(name, gettext("Only a start is for a person or a field."), code="not_a_start")
+        if self.for_user_id and not access.irrigators_of(self.device_id).filter(pk=self.for_user_id).exists():
+            raise field_error("for_user", Reason.NOT_A_MEMBER.label, code="does_not_exist")
 
     def _check_skips(self, has_conditions: bool) -> None:
         if self.paused_until and not 2020 <= self.paused_until.year <= 2100:
@@ -200,6 +209,10 @@ class Automation(Updated):
                     " running, or too shortly before it starts it."
                 ).format(other=other, time=f"{time.astimezone(self.device.zone):%Y-%m-%d %H:%M}")
                 raise ValidationError(message, code="conflict")
+            if time := schedules.find_overlap(self.pump_schedule, other.pump_schedule, now):
+                message = gettext("This overlaps “{other}”: at {time} the pump would run for two people.")
+                local = f"{time.astimezone(self.device.zone):%Y-%m-%d %H:%M}"
+                raise ValidationError(message.format(other=other, time=local), code="conflict")
 
 
 def _cron_problem(line: str) -> str | None:

@@ -27,6 +27,7 @@ class Migration(migrations.Migration):
             field=models.CharField(
                 blank=True,
                 db_default="",
+                default="",
                 help_text="For a start: which field it waters.",
                 max_length=100,
                 verbose_name="field",

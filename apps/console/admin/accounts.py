@@ -1,4 +1,4 @@
-"""Users, groups, projects and their members. Whatever takes a right away here is a handover."""
+"""Users, groups and projects' members. Whatever takes a right away here is a handover."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -15,7 +15,7 @@ from knox import admin as knox_admin
 from unfold.forms import AdminPasswordChangeForm, UserChangeForm, UserCreationForm
 
 from apps.accounts import sessions, staff
-from apps.accounts.models import SYSTEM_ID, Membership, Project, User
+from apps.accounts.models import SYSTEM_ID, Membership, User
 from apps.core.admin_base import BaseAdmin, DeletedObjects, LockingAdmin
 from apps.devices import ownership
 from apps.handovers import people, rights
@@ -116,14 +116,6 @@ class GroupAdmin(auth_admin.GroupAdmin, BaseAdmin):
         obj.delete()
         for user in members:
             people.after_change(user)
-
-
-@admin.register(Project)
-class ProjectAdmin(BaseAdmin):
-    search_fields = ["name"]
-
-    def delete_model(self, request: HttpRequest, obj: Project) -> None:
-        people.delete_project(obj)
 
 
 class MembershipForm(forms.ModelForm):

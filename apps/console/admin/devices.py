@@ -18,9 +18,10 @@ from unfold import widgets
 from apps.accounts.admin import AdminRequest
 from apps.claims import admin as claims_admin
 from apps.commands import lockouts, queueing
-from apps.commands.models import LONGEST_RUN, REPORT, START, STOP, CommandType, Source
+from apps.commands.models import REPORT, START, STOP, CommandType, Source
 from apps.console import cost_page, device_page, tables
 from apps.console.admin.import_export import ImportExportAdmin
+from apps.console.admin.run_forms import DurationForm, StartForm
 from apps.core.admin_base import FixedChoicesFilter, LockingAdmin, ask_to_confirm, faults_as_messages, render_page
 from apps.core.admin_forms import DayField
 from apps.devices import addresses, ownership, tokens
@@ -59,16 +60,6 @@ class StateFilter(FixedChoicesFilter):
 
     def queryset(self, request: HttpRequest, queryset: QuerySet[Device]) -> QuerySet[Device]:
         return filter_by_state(queryset, self.value())
-
-
-class DurationForm(forms.Form):
-    minutes = forms.IntegerField(
-        label=_("Stop it after (minutes)"),
-        required=False,
-        min_value=1,
-        max_value=LONGEST_RUN // timedelta(minutes=1),
-        widget=widgets.UnfoldAdminIntegerFieldWidget,
-    )
 
 
 class MonthForm(forms.Form):
@@ -190,13 +181,11 @@ class DeviceAdmin(ImportExportAdmin, LockingAdmin):
         if name not in CONFIRMATIONS or not (kind := CommandType.objects.filter(pk=name).first()):
             raise Http404
         title, question = CONFIRMATIONS[name]
-        form = DurationForm(request.POST if request.method == "POST" else None)
+        form = StartForm(request.POST if request.method == "POST" else None, device)
         if not form.is_valid():
             return ask_to_confirm(request, title, question % device, form if name == START else None)
-        minutes = form.cleaned_data["minutes"]
-        duration_sec = minutes * 60 if minutes and name == START else None
         with faults_as_messages(request):
-            queueing.request(device, kind, request.user, Source.ADMIN, duration_sec=duration_sec)
+            queueing.request(device, kind, request.user, Source.ADMIN, **(form.options() if name == START else {}))
             messages.success(request, _("The command is queued."))
         return redirect("admin:devices_device_change", device.pk)
 
