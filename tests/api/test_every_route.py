@@ -45,8 +45,10 @@ OWNERS_READ = re.compile(
 MANAGERS_USE = re.compile(r"(?!delete /v1/sites/{id}$)\w+ /v1/(projects/|sites/|tariffs/)|get .*/(costs|reactive)$")
 MANAGERS_CHANGE = re.compile(r"\w+ .*/irrigations")
 # The only routes that may show a project's member something of the farm, or let them change it
-MEMBERS_READ = re.compile(r"get /v1/(projects|devices|devices/{device_id}(/latest|/irrigations|/commands)?)$")
-MEMBERS_CHANGE = re.compile(r"delete .*/run$")
+MEMBERS_READ = re.compile(
+    r"get /v1/(projects|devices|devices/{device_id}(/latest|/irrigations|/commands|/subscription)?)$"
+)
+MEMBERS_CHANGE = re.compile(r"delete .*/run$|patch .*/subscription$")
 # A valid value for each required field
 SAMPLES = {
     **dict.fromkeys(("name", "text", "category", "username", "token", "code", "sms_code"), "x"),

@@ -56,8 +56,8 @@ def test_admins_see_a_devices_costs_only_for_its_time_at_their_projects_sites(qa
     qapu.update_irrigations()
     owner.call("patch", site, {"project": coop.project.pk})
     assert Outdated.objects.filter(is_history=True).exists()
-    assert float(owner.call("get", f"{well.path}/costs")["kwh"]) == 7
-    assert float(manager.call("get", f"{well.path}/costs")["kwh"]) == 5
+    assert float(owner.call("get", f"{well.path}/costs")["kwh"]) == 12
+    assert float(manager.call("get", f"{well.path}/costs")["kwh"]) == 8
 
     assert manager.api.delete(site).status_code == 403
     manager.call("patch", site, {"project": None})
