@@ -60,6 +60,7 @@ OPERATOR_ACTIONS = {
     "finance.reactivelimit": ALL,
     "finance.contract": ALL,
     "finance.entry": ALL,
+    "wells.permit": ALL,
     "egress.policy": ALL,
     "egress.delivery": "change",
     "fota.image": "add change",

@@ -14,6 +14,7 @@ from apps.commands.models import CommandType
 from apps.core.admin_base import FixedChoicesFilter, RecordAdmin
 from apps.devices import access
 from apps.notifications.channels import BACKENDS
+from apps.rules import validation
 from apps.rules.admin import RuleGroupAdmin
 
 
@@ -28,8 +29,17 @@ class StepForm(forms.ModelForm):
         return super().save(commit)
 
 
+class StepFormSet(forms.BaseInlineFormSet):
+    def clean(self) -> None:
+        super().clean()
+        kept = [form.instance for form in self.forms if not form.cleaned_data.get("DELETE")]
+        kinds = getattr(self.instance, "chosen_kinds", ())
+        validation.check_decline(kinds, self.instance.match_type, has_commands=any(step.command_id for step in kept))
+
+
 class StepInline(StackedInline):
     model = Step
+    formset = StepFormSet
     form = StepForm
     extra = 0
     classes = ["q-steps"]

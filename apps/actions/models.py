@@ -1,3 +1,5 @@
+from typing import Any
+
 from django.core.exceptions import ValidationError
 from django.core.validators import MaxValueValidator
 from django.db import models
@@ -12,6 +14,7 @@ from apps.devices.field_errors import field_error
 from apps.devices.models import Device
 from apps.notifications import placeholders
 from apps.notifications.models import Channel, Message
+from apps.rules import validation
 from apps.rules.models import RuleGroup
 
 WEBHOOK, COMMAND = "webhook", "command"
@@ -63,6 +66,12 @@ class Step(Updated):
 
     def __str__(self) -> str:
         return f"{self.get_on_display()}: {_(self.command_id or self.channel)}"
+
+    def save(self, *args: Any, **kwargs: Any) -> None:
+        if self.command_id:
+            kinds = self.group.rules.values_list("kind", flat=True)
+            validation.check_decline(list(kinds), self.group.match_type, has_commands=True)
+        super().save(*args, **kwargs)
 
     def clean(self) -> None:
         self.parameters = self.parameters or {}

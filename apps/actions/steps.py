@@ -16,6 +16,7 @@ from apps.core.envelope import Error
 from apps.devices import access
 from apps.notifications import composing
 from apps.notifications.models import Kind, Message
+from apps.rules import transitions
 
 Status = StepRun.Status
 ROLES = {
@@ -113,6 +114,8 @@ def _notify(run: StepRun, step: Step, kind: Kind, request: StepRequested) -> tup
     for user in _recipients(step, run.alarm.device_id):
         with translation.override(user.language):
             fields = wording.alarm_fields(run.alarm, request, is_reset=kind == Kind.RESET)
+            if kind != Kind.RESET and any(rule["kind"] == transitions.DECLINE for rule in request.rules):
+                fields["outcome"] = wording.describe_waste(run.alarm.device, user)
         message = composing.notify(
             user, step.channel, kind, fields, key=key, cause=request.cause, alarm_id=run.alarm_id, body=body
         )

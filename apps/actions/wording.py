@@ -6,15 +6,18 @@ from django.utils.formats import number_format
 from django.utils.translation import get_language
 from django.utils.translation import gettext as _
 
+from apps.accounts.models import User
 from apps.actions import vocabulary
 from apps.actions.models import Alarm
 from apps.commands import lockouts
 from apps.commands.models import Lockout
+from apps.devices import access
 from apps.devices.models import Device
 from apps.rules import transitions
 from apps.rules.events import GroupChanged
 from apps.rules.transitions import RuleResult
 from apps.telemetry.models import Variable
+from apps.wells.models import Trend
 
 SIGNS = {">=": "≥", "<=": "≤", "==": "=", "!=": "≠"}
 
@@ -38,6 +41,19 @@ def alarm_fields(alarm: Alarm, event: GroupChanged, *, is_reset: bool) -> dict[s
     }
 
 
+def describe_waste(device: Device, user: User) -> str:
+    """What a pump's falling efficiency wastes. Only those who may see its costs are told the money."""
+    trend = Trend.objects.filter(station__device=device).first()
+    if not trend or not trend.decline:
+        return ""
+    kwh = number_format(round(trend.decline.monthly_kwh), force_grouping=True)
+    if trend.monthly_cost is None or not access.may_manage(user, device):
+        return _("That wastes about {kwh} kWh a month.").format(kwh=kwh)
+    cost = number_format(round(trend.monthly_cost), force_grouping=True)
+    text = _("That wastes about {kwh} kWh a month, which cost {cost} {currency}.")
+    return text.format(kwh=kwh, cost=cost, currency=trend.currency)
+
+
 def describe_protection(device_id: str, *, is_stopping: bool) -> str:
     """What a protection has done to the pump, as far as that is still true."""
     sentences = [_("The pump is being stopped.")] if is_stopping else []
@@ -57,6 +73,10 @@ def _describe_reading(rule: RuleResult, unit: str) -> str:
             return _("the device is reporting")
         text = _("silent for {minutes} min, limit {limit}")
         return text.format(minutes=round(value / 60), limit=round(rule["threshold"] / 60))
+    if rule["kind"] == transitions.DECLINE:
+        if not rule["verdict"]:
+            return _("the energy for a m³ is no longer clearly above that of the weeks before")
+        return _("a m³ takes {percent}% more energy than before").format(percent=round(value))
     if rule["kind"] == transitions.BIT:
         if rule["variable"] == "STATUS" and rule["bit"] in vocabulary.BIT_STATES:
             return str(vocabulary.BIT_STATES[rule["bit"]][int(value)])

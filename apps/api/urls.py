@@ -15,6 +15,7 @@ from apps.api.views import (
     devices,
     dictionaries,
     docs,
+    efficiency,
     egress,
     firmware,
     history,
@@ -25,6 +26,7 @@ from apps.api.views import (
     login,
     notes,
     own_phone,
+    permits,
     privacy,
     project_pumps,
     projects,
@@ -87,6 +89,9 @@ router.register("sites", sites.SiteViewSet, "site")
 router.register(SITE, history.HistoryViewSet, "site-history")
 router.register(SITE, costs.EnergyViewSet, "site-energy")
 router.register(f"{SITE}/equipment", sites.EquipmentViewSet, "equipment")
+router.register(f"{SITE}/permits", permits.PermitViewSet, "permit")
+router.register(DEVICE, efficiency.EfficiencyViewSet, "device-efficiency")
+router.register(SITE, efficiency.EfficiencyViewSet, "site-efficiency")
 router.register(f"{SITE}/contracts", tariffs.ContractViewSet, "contract")
 router.register(f"{SITE}/entries", costs.EntryViewSet, "entry")
 router.register(PROJECT, reports.ReportViewSet, "report")

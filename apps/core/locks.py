@@ -42,6 +42,7 @@ class Lock(IntEnum):
     DEVICE_SLOT = auto()  # changes a device's values, windows or ledger
     IRRIGATIONS = auto()  # changes irrigations, outages or what is worked out from them
     BILLING = auto()  # changes a project's prices, currency or payments, or issues a statement
+    PERMITS = auto()  # changes a site's permits, or checks their use
     PARTITIONS = auto()  # makes a partition
     INVENTORY = auto()  # moves a modem or a SIM
     SCHEDULES = auto()  # checks a station's schedules against each other

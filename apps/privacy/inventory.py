@@ -23,6 +23,7 @@ WHOLE_ROWS = {
     "sites": ("devices.Site", ["owner"]),
     "placements": ("devices.Placement", ["site__owner"]),
     "equipment": ("devices.Equipment", ["site__owner"]),
+    "permits": ("wells.Permit", ["site__owner"]),
     "contracts": ("finance.Contract", ["site__owner"]),
     "income_and_expenses": ("finance.Entry", ["site__owner"]),
     "tariffs": ("finance.Tariff", ["owner"]),

@@ -49,6 +49,8 @@ class RuleFormSet(forms.BaseInlineFormSet):
         kept = [form for form in kept if not form.cleaned_data.get("DELETE")]
         if not 1 <= len(kept) <= MAX_RULES:
             raise ValidationError(_("A group has 1 to {} rules.").format(MAX_RULES))
+        self.instance.chosen_kinds = [form.instance.kind for form in kept]  # The steps are checked against these.
+        validation.check_decline(self.instance.chosen_kinds, self.instance.match_type, has_commands=False)
         for form in kept:
             try:
                 validation.check_variable(form.instance.variable, self.instance.chosen_devices)

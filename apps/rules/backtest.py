@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from typing import TypedDict
 
+from django.core.exceptions import ValidationError
 from django.utils import timezone
 from django.utils.translation import gettext
 
@@ -63,6 +64,8 @@ def run(
     is_protection = stored.actions.filter(command="stop", on="trigger").exists()
     fields = {name: getattr(stored, name) for name in bindings.GROUP_COLUMNS}
     group = Group(**fields, is_protection=is_protection, conditions=conditions)
+    if group.is_decline:
+        raise ValidationError(gettext("A warning of falling efficiency has no backtest."), code="not_applicable")
     engine = RuleEngine({device.pk: [group]})
     cause = Cause.of_device(device.pk)
 

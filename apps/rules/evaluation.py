@@ -66,6 +66,8 @@ def evaluate(engine: RuleEngine, packet: Observation, window_values: WindowValue
     silent_for = (now - packet.received).total_seconds()
     findings = []
     for group in engine.groups.get(packet.device_id, ()):
+        if group.is_decline:
+            continue
         state = engine.states[packet.device_id, group.id]
         if packet.clock_switched:  # a duration that began on one clock cannot go on by the other
             state.streaks = {key: each for key, each in state.streaks.items() if each.is_met or each.was_met}

@@ -101,6 +101,7 @@ class Rule(Updated):
         BIT = transitions.BIT, _("A register bit (0 or 1)")
         STATISTIC = transitions.STATISTIC, _("A statistic of the running window")
         SILENCE = transitions.SILENCE, _("Seconds of silence")
+        DECLINE = transitions.DECLINE, _("Percent more energy for a m³ than before")
 
     group = models.ForeignKey(RuleGroup, models.CASCADE, verbose_name=_("group"), related_name="rules")
     kind = models.CharField(_("kind"), max_length=9, choices=Kind, default=Kind.VALUE)
@@ -151,6 +152,7 @@ class Rule(Updated):
             transitions.BIT: _("bit {bit} of {variable}"),
             transitions.STATISTIC: _("{period} {statistic} of {variable}"),
             transitions.SILENCE: _("seconds of silence"),
+            transitions.DECLINE: _("percent more energy for a m³"),
         }.get(self.kind, "{variable}")
         return text.format(bit=self.bit, variable=self.variable, period=self.period, statistic=self.statistic)
 
@@ -164,6 +166,7 @@ class Rule(Updated):
             transitions.BIT: {"variable", "bit"},
             transitions.STATISTIC: {"variable", "period", "statistic"},
             transitions.SILENCE: set(),
+            transitions.DECLINE: set(),
         }.get(self.kind, {"variable"})
         given = {name for name in ("variable", "bit", "period", "statistic") if getattr(self, name) not in (None, "")}
         missing = ValidationError(_("A {} rule needs this.").format(self.kind), code="required")
@@ -178,6 +181,14 @@ class Rule(Updated):
                 problems["threshold"] = gettext("A silence rule is > or >= a number of seconds, at least 60.")
             if self.duration_sec:
                 problems["duration_sec"] = gettext("A silence rule's threshold is its duration.")
+        if self.kind == transitions.DECLINE:
+            if self.operator != ">=" or self.threshold < transitions.LEAST_DECLINE:
+                message = gettext("A decline rule is >= a percentage, at least {}.")
+                problems["threshold"] = message.format(transitions.LEAST_DECLINE)
+            if self.duration_sec:
+                problems["duration_sec"] = gettext("A decline rule looks at a week, and has no duration.")
+            if self.reset_threshold is not None and self.reset_threshold <= 0:
+                problems["reset_threshold"] = gettext("It must be above 0.")
         if self.kind == transitions.BIT:
             if self.variable not in catalogue.REGISTERS:
                 problems["variable"] = gettext("Only STATUS, PUBLISH and STOP have bits.")

@@ -13,6 +13,7 @@ from apps.devices import ownership, stations
 from apps.devices.field_errors import field_error
 from apps.devices.models import Device
 from apps.devices.models.equipment import MOTOR
+from apps.rules import transitions
 from apps.rules.models import Rule, RuleGroup
 
 Rules = list[dict[str, object]]
@@ -123,6 +124,14 @@ TEMPLATES = {
         _("the lowest charge, in %"),
         20,
         lambda percent, _device: compare(["B_SOC"], "<", percent, percent + 10),
+    ),
+    "falling_efficiency": Template(
+        _("Falling efficiency"),
+        _("the rise in energy for a m³, in %"),
+        transitions.LEAST_DECLINE,
+        lambda percent, _device: [
+            {"kind": transitions.DECLINE, "operator": ">=", "threshold": percent, "reset_threshold": percent / 2}
+        ],
     ),
     "silence": Template(
         _("Silence"),

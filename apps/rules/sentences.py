@@ -18,6 +18,7 @@ def of_rule(rule: Rule) -> str:
         transitions.BIT: gettext("bit {bit} of {variable}"),
         transitions.STATISTIC: gettext("the {period} {statistic} of {variable}"),
         transitions.SILENCE: gettext("the silence, in seconds,"),
+        transitions.DECLINE: gettext("the rise in energy for a m³, in percent,"),
     }.get(rule.kind, "{variable}")
     named = subject.format(bit=rule.bit, variable=rule.variable, period=rule.period, statistic=gettext(rule.statistic))
     comparison = {

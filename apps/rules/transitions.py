@@ -17,7 +17,8 @@ OPERATORS = {
     "==": operator.eq,
     "!=": operator.ne,
 }
-VALUE, BIT, STATISTIC, SILENCE = "value", "bit", "statistic", "silence"
+VALUE, BIT, STATISTIC, SILENCE, DECLINE = "value", "bit", "statistic", "silence", "decline"
+LEAST_DECLINE = 15  # in percent. A smaller rise in the energy for a m³ cannot be told from scatter.
 PERCENT = "percent"  # a statistic: the variable's sum, as a percentage of the same window's active energy
 
 BLIND_PACKETS = 3
@@ -84,10 +85,12 @@ class Group(msgspec.Struct):
     conditions: list[Condition] = []
     is_supply: bool = False  # it reads only voltages, the frequency and the phase bits
     has_silence_rule: bool = False
+    is_decline: bool = False  # its only rule watches the pump's efficiency, which no packet decides
 
     def __post_init__(self) -> None:
         self.is_supply = all(rule.reads_supply for rule in self.conditions)
         self.has_silence_rule = any(rule.kind == SILENCE for rule in self.conditions)
+        self.is_decline = [rule.kind for rule in self.conditions] == [DECLINE]
 
 
 class Streak(msgspec.Struct, omit_defaults=True):

@@ -7,6 +7,7 @@ from django.utils.translation import gettext
 
 from apps.devices import stations
 from apps.devices.models import Device
+from apps.rules import transitions
 from apps.telemetry import catalogue, latest
 from apps.telemetry.models import Variable
 
@@ -16,6 +17,18 @@ def check_binding(devices: Collection[Device], project: object, all_devices: boo
         message = gettext("Give the group some devices, a project, or all devices.")
         raise ValidationError({"devices": ValidationError(message, code="required")})
     stations.check_not_swapped([device.pk for device in devices])
+
+
+def check_decline(kinds: Collection[str], match_type: str, *, has_commands: bool) -> None:
+    """A pump's efficiency is judged hours after its packets, which is too late and too rough to switch it by."""
+    if transitions.DECLINE not in kinds:
+        return
+    if len(kinds) > 1 or match_type == "not":
+        message = gettext("A decline rule must be its group's only rule, and cannot be negated.")
+        raise ValidationError(message, code="impossible_rule")
+    if has_commands:
+        message = gettext("A warning of falling efficiency cannot stop the pump or send another command.")
+        raise ValidationError(message, code="not_applicable")
 
 
 def check_variable(variable: str, devices: Collection[Device]) -> None:

@@ -54,7 +54,7 @@ def test_a_templates_limit_is_checked(qapu, device, name, limit, cause):
     )
     assert cause in response.json()["details"]["limit"]
     assert qapu.rows("/v1/rule-groups") == []
-    assert len(qapu.rows("/v1/rule-templates")) == 10
+    assert len(qapu.rows("/v1/rule-templates")) == 11
 
 
 def test_a_backtest_finds_what_the_live_rules_found_and_changes_nothing(device):

@@ -54,7 +54,7 @@ SAMPLES = {
     **dict.fromkeys(("name", "text", "category", "username", "token", "code", "sms_code"), "x"),
     **dict.fromkeys(("variable", "variables"), "VRMS_R"),
     **dict.fromkeys(("start", "date", "since"), "2026-07-01"),
-    **dict.fromkeys(("amount", "power_kva", "version", "terms_version"), "1"),
+    **dict.fromkeys(("amount", "m3", "power_kva", "version", "terms_version"), "1"),
     "end": "2026-08-01",
     "for_user": None,
     "shares": [{"for_user": ID}],

@@ -81,6 +81,7 @@ def build(qapu):
         "/v1/me/terms": {"version": "1"},
         f"{device.site_path}/contracts": {"tariff": ID, "power_kva": "100", "start": "2026-01-01"},
         f"{device.site_path}/equipment": {"type": "motor", "name": MARK, "nameplate": {"rated_current_a": 120}},
+        f"{device.site_path}/permits": {"name": MARK, "start": "2025-01-01", "end": "2026-01-01", "m3": "1000"},
         f"{device.site_path}/entries": {"date": "2026-07-01", "kind": "income", "category": MARK, "amount": "1"},
     }.items():
         owner.call("post", path, body)

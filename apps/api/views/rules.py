@@ -177,6 +177,8 @@ class RuleGroupSerializer(serializers.ModelSerializer):
             replace_rows(list(group.rules.all()), new, attrgetter("subject", "operator"))
         if steps is not None:
             replace_steps(group, steps, self.context["request"].user)
+        kinds = list(group.rules.values_list("kind", flat=True))
+        validation.check_decline(kinds, group.match_type, has_commands=group.actions.exclude(command=None).exists())
         return group
 
 

@@ -1,0 +1,1 @@
+"""A well's permit, and how efficiently its pump lifts water."""
