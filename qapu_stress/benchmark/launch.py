@@ -5,7 +5,7 @@ import argparse
 from qapu_project.launcher import stack
 from qapu_stress import scratch
 
-SCENARIOS = ["networks", "storm", "upload", "frozen", "reads", "streams"]
+SCENARIOS = ["networks", "storm", "upload", "frozen", "reads", "season", "streams"]
 
 
 def main(arguments: list[str]) -> None:

@@ -14,7 +14,7 @@ from apps.devices.models import Device
 from apps.observer import runs
 from apps.pipeline.chain import STAGES
 from qapu_project.launcher.messages import say
-from qapu_stress.benchmark import fleet, growth, launch, networks, probes, reads, screens, stops, streams, tasks
+from qapu_stress.benchmark import fleet, growth, launch, networks, probes, reads, screens, season, stops, streams, tasks
 from qapu_stress.benchmark.figures import Figures
 from qapu_stress.waiting import poll
 
@@ -60,6 +60,8 @@ def _measure_field(scenarios: list[str], device_count: int, figures: Figures) ->
         asyncio.run(stops.measure_frozen_redis(figures))
     if "reads" in scenarios:
         asyncio.run(reads.measure(figures))
+    if "season" in scenarios:
+        season.measure(device_count, figures)
     if "streams" in scenarios:
         asyncio.run(streams.measure(device_count, figures))
 

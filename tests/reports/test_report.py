@@ -100,6 +100,36 @@ def test_a_row_has_hours_starts_water_and_outages(qapu, coop):
     assert [part[name] for name in ("hours", "starts", "kwh", "m3", "outage_hours")] == [1.5, 1, 90, 150, 0.25]
 
 
+def test_measured_water_is_counted_once(qapu, coop):
+    """The meter's second amount is spread over three hours, and its last hour of running has only the nameplate."""
+    device = coop.add_well()
+    add_nameplate(device)
+    totals = {-360: 1000, -300: 1090, -120: 1390}
+    device.upload(
+        (
+            minutes(minute),
+            {"STATUS": ON if minute < -60 else OFF} | ({"WATER_TOT": totals[minute]} if minute in totals else {}),
+        )
+        for minute in range(-360, 0, 60)
+    )
+    qapu.update_irrigations()
+    whole, part = (report(coop, **query)["totals"] for query in ({}, {"start": minutes(-180).isoformat()}))
+    assert (whole["m3"], whole["estimated_m3"]) == (490, 400)
+    assert (part["m3"], part["estimated_m3"]) == (200, 200)
+
+
+def test_an_amount_that_reaches_back_across_a_swap_counts_for_the_former_pump(qapu, coop):
+    old = coop.add_well()
+    old.send(minutes(-3 * 24 * 60), AE_TOT=0)
+    qapu.call("post", f"{old.path}/replace", {"new_device_id": qapu.add_device().id})
+    qapu.update_irrigations()
+    old.change(is_active=True)
+    old.report(minutes(24 * 60), AE_TOT=400)
+    qapu.update_irrigations()
+    (row,) = (each for each in report(coop)["results"] if each["site"] == old.site)
+    assert row["kwh"] == float(coop.manager.call("get", f"{old.site_path}/costs")["kwh"]) == 300
+
+
 def test_a_swap_keeps_one_row_and_a_sale_hides_the_past(qapu, coop):
     old = coop.add_well()
     run(old, -120, 2)

@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Coroutine, Iterator
 from contextlib import closing, suppress
 from datetime import date, time, timedelta
+from decimal import Decimal
 from urllib.parse import urlsplit
 
 from django.conf import settings
@@ -35,6 +36,7 @@ PUMPS, STATIONS, DAYS = 4, 2, 30
 PROJECT = "Demo farm"
 PARTNER = "127.77.255.1"  # It receives the demo's webhooks.
 EPISODES = [Episode("over_voltage", 1, 25, 55), Episode("frost", PUMPS + 1, 70, 300)]
+BANDS = [("day", time(6), Decimal("3.10")), ("peak", time(17), Decimal("5.25")), ("night", time(22), Decimal("1.70"))]
 PAST_FAULTS = {3: "over_voltage", 9: "frost", 12: "lost_phase", 20: "dry_running"}  # by days ago, for an hour at night
 
 
@@ -122,8 +124,8 @@ def add_tariff(pumps: list[Device], owner: User) -> None:
     version = tariff.versions.create(valid_from=start, reactive_exempt_kw=TURKISH_EXEMPT_KW, reactive_price="1.50")
     for limit in TURKISH_LIMITS:
         version.reactive_limits.create(**limit)
-    for name, hour, price in (("day", 6, "3.10"), ("peak", 17, "5.25"), ("night", 22, "1.70")):
-        version.bands.create(name=name, start=time(hour), price=price)
+    for name, hour, price in BANDS:
+        version.bands.create(name=name, start=hour, price=price)
     for device in pumps:
         site = Site.objects.create(name=device.name, owner=owner)
         site.contracts.create(tariff=tariff, start=start, power_kva=100)

@@ -16,6 +16,11 @@ FAULTS = {
     "imbalance": "phase T sags by 9%",
     "over_current": "the motor draws 40% more",
     "dry_running": "no water, and half the current",
+    "power_cut": "all phases are gone, and the pump stops",
+    "worn_pump": "a fifth less water at the same power",
+    "reversed_ct": "the current transformer of phase S is the wrong way round",
+    "rain": "it rains 4 mm an hour",
+    "weak_signal": "the signal is near -105 dBm",
     "frost": "the air is below freezing",
     "low_battery": "the charge is near 12%",
     "nan": "one reading is a bare NAN",
@@ -35,6 +40,7 @@ FAULTS = {
 }
 CT_RATIO = 40
 RATED_AMPS = 120  # a motor of about 70 kW
+RATED_FLOW = 180  # m³/h
 FIRMWARE = "04.10.23"
 OLD_FIRMWARE = "04.00.07"
 
@@ -78,6 +84,8 @@ class WeatherStat:
             self.amounts[name] += rate * hours
 
     def rates(self, now: datetime) -> dict[str, float]:
+        if "rain" in self.faults:
+            return {"RA": 4}
         return {"RA": 1.5 if math.sin(now.timestamp() / 86400) > 0.97 else 0}
 
     def readings(self, now: datetime) -> dict[str, object]:
@@ -104,9 +112,10 @@ class WeatherStat:
         """Encode a packet. Each attempt to send it has fresh modem readings."""
         charge = self.near(12 if "low_battery" in self.faults else 92, 0.5)
         modem = {"Firmware": "25.30.226", "IMEI": f"3569380{self.number:08}", "ICCID": self.iccid}
+        rssi = self.rng.randint(65, 77) + (35 if "weak_signal" in self.faults else 0)
         device = {
             "Power": {"B_IV": round(3.4 + charge * 0.008, 2), "B_SOC": charge},
-            "IoT": modem | {"RSSI": self.rng.randint(65, 77)},
+            "IoT": modem | {"RSSI": rssi},
         }
         packet = {"Info": content["Info"], "Device": device, "Payload": content["Payload"]}
         return json.dumps(packet, separators=(",", ":")).replace("NaN", "NAN").encode()
@@ -121,6 +130,11 @@ class Pump(WeatherStat):
     def _by_fault(self, normal: float, **in_fault: float) -> float:
         return next((value for fault, value in in_fault.items() if fault in self.faults), normal)
 
+    def advance(self, now: datetime) -> None:
+        """The contactor drops out in a power cut, and stays out afterwards."""
+        super().advance(now)
+        self.is_running = self.is_running and "power_cut" not in self.faults
+
     def phases(self, now: datetime) -> list[tuple[float, float, float]]:
         """Return each phase's volts, amps on the transformer's secondary side, and power factor."""
         volts = 231 + 4 * math.cos((now.hour - 3) / 24 * math.tau)  # A rural grid is highest at night.
@@ -128,6 +142,8 @@ class Pump(WeatherStat):
         load = self._by_fault(0.95, over_current=1.4, dry_running=0.5)
         amps = RATED_AMPS / CT_RATIO * load * 231 / volts if self.is_running else 0.0
         shares = [1, self._by_fault(1, lost_phase=0), self._by_fault(1, imbalance=0.91)]
+        if "power_cut" in self.faults:
+            shares = [0, 0, 0]
         strain = self._by_fault(1, lost_phase=math.sqrt(3))
         return [(volts * share, amps * strain * share**3, 0.6 if load < 0.6 else 0.86) for share in shares]
 
@@ -136,11 +152,13 @@ class Pump(WeatherStat):
         for index, (volts, amps, factor) in enumerate(self.phases(now)):
             rates[f"AE{index}"] = volts * amps * factor / 1000
             rates[f"RE_G{index}"] = volts * amps * math.sqrt(1 - factor**2) / 1000
+        rates["AE1"] *= self._by_fault(1, reversed_ct=-1)
         return rates
 
     def readings(self, now: datetime) -> dict[str, object]:
         phases = [(self.near(v, v * 0.003), self.near(a, a * 0.01, 2), factor) for v, a, factor in self.phases(now)]
-        flow = self.is_running and "dry_running" not in self.faults
+        flow = self._by_fault(RATED_FLOW, dry_running=0, worn_pump=0.8 * RATED_FLOW) if self.is_running else 0
+        signs = [1, self._by_fault(1, reversed_ct=-1), 1]
         status = int(self.is_running) + sum(2 << index for index, phase in enumerate(phases) if phase[0])
         if "rounded_status" in self.faults:
             status |= 1 << 31
@@ -150,12 +168,12 @@ class Pump(WeatherStat):
             "FQ": math.nan if "nan" in self.faults else self.near(50, 0.02, 2),
             "VRMS": [volts for volts, _, _ in phases],
             "IRMS": [amps for _, amps, _ in phases],
-            "P": [round(volts * amps * factor) for volts, amps, factor in phases],
+            "P": [round(sign * math.prod(phase)) for sign, phase in zip(signs, phases, strict=True)],
             "Q": [round(volts * amps * math.sqrt(1 - factor**2)) for volts, amps, factor in phases],
             "S": [round(volts * amps) for volts, amps, _ in phases],
             **{name: [round(self.amounts[f"{name}{index}"], 5) for index in range(3)] for name in ("AE", "RE_G")},
             "T_Pump": round(self.amounts["T_Pump"], 2),
             "WPOUT": self.near(5.6, 0.1) if flow else 0,
-            "WFOUT": self.near(180, 3) if flow else 0,
+            "WFOUT": self.near(flow, 3) if flow else 0,
             "PCB_T": self.near(38 if self.is_running else 30, 0.5),
         }
