@@ -24,6 +24,7 @@ from apps.api.views import (
     irrigations,
     ledger,
     login,
+    member_accounts,
     notes,
     own_phone,
     permits,
@@ -36,9 +37,11 @@ from apps.api.views import (
     rules,
     sharing,
     sites,
+    statements,
     status,
     subscriptions,
     tariffs,
+    water_prices,
 )
 
 DEVICE = "devices/<str:device_id>"
@@ -102,6 +105,15 @@ router.register("notes", notes.NoteViewSet, "note")
 router.register(f"{DEVICE}/irrigations", irrigations.IrrigationViewSet, "device-irrigation")
 router.register(f"{SITE}/irrigations", irrigations.IrrigationViewSet, "site-irrigation")
 
+# A cooperative's money
+router.register(f"{PROJECT}/prices", water_prices.WaterPriceViewSet, "water-price")
+router.register(f"{PROJECT}/accounts", member_accounts.MemberAccountViewSet, "member-account")
+router.register("me/accounts", member_accounts.OwnAccountViewSet, "own-account")
+router.register(f"{PROJECT}/charges", member_accounts.ChargeViewSet, "charge")
+router.register(f"{PROJECT}/payments", member_accounts.PaymentViewSet, "payment")
+router.register(f"{PROJECT}/statements", statements.ProjectStatementViewSet, "project-statement")
+router.register(f"{SITE}/statements", statements.SiteStatementViewSet, "site-statement")
+
 # The ledger, partners, connections and firmware
 router.register(DEVICE, ledger.LedgerViewSet, "ledger")
 router.register(f"{PROJECT}/egress-policies", egress.PolicyViewSet, "egress-policy")
@@ -145,6 +157,7 @@ urlpatterns = [
     path(f"{DEVICE}/outages", irrigations.OutagesView.as_view(), name="device-outages"),
     path(f"{SITE}/outages", irrigations.OutagesView.as_view(), name="site-outages"),
     path(f"{SITE}/season", costs.SeasonView.as_view(), name="site-season"),
+    path(f"{PROJECT}/billing", water_prices.BillingSettingsView.as_view(), name="billing-settings"),
     path("rule-templates", rule_templates.TemplatesView.as_view(), name="rule-templates"),
     path("rule-templates/<str:name>", rule_templates.UseTemplateView.as_view(), name="rule-template-use"),
     path("ledger/keys", ledger.PublicKeysView.as_view(), name="ledger-keys"),

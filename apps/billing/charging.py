@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from django.db.models import Q
 
-from apps.billing import accounts, prices
+from apps.billing import accounts, prepaid, prices
 from apps.billing.models import Charge, Price, Unit, sites_billed_by
 from apps.billing.prices import Piece, PriceList
 from apps.core import sql
@@ -181,9 +181,10 @@ def _set_price(charge: Charge, piece: Piece) -> None:
 
 
 def redo(price: Price) -> None:
-    """Have the days of a price charged again, in the background. The margin covers every time zone."""
+    """Have a price's days charged again, in the background. Call it with a price both before and after a change."""
     sites = sites_billed_by(price.project_id)
     placements = Placement.objects.filter(site__in=sites.filter(pk=price.site_id) if price.site_id else sites)
-    since = periods.midnight(price.valid_from - timedelta(1), UTC)
+    since = periods.midnight(price.valid_from - timedelta(1), UTC)  # The margin covers every time zone.
     until = periods.midnight(price.valid_until + timedelta(1), UTC) if price.valid_until else END
     backlog.add_history(placements.values_list("device", flat=True), since, until)
+    prepaid.review_project(price.project_id)

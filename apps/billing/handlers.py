@@ -1,8 +1,38 @@
-from apps.billing import charging
-from apps.core.publishing import subscribe_in_transaction
+from apps.accounts.events import AccountDeleted
+from apps.billing import charging, prepaid
+from apps.billing.models import Account, SiteMove
+from apps.billing.statements import erasing
+from apps.commands import limits
+from apps.commands.events import TurnChanged
+from apps.core.publishing import subscribe, subscribe_in_transaction
+from apps.devices.events import SiteProjectChanged
 from apps.irrigation.events import Updated
+
+limits.for_turns(prepaid.latest_end)
 
 
 @subscribe_in_transaction(Updated)
 def on_irrigations_updated(events: list[Updated]) -> None:
-    charging.update([(event.device_id, event.start, event.end) for event in events])
+    account_ids = charging.update([(event.device_id, event.start, event.end) for event in events])
+    prepaid.review_accounts(Account.objects.filter(pk__in=account_ids))
+
+
+@subscribe_in_transaction(TurnChanged)
+def on_turn_changed(events: list[TurnChanged]) -> None:
+    """A person's pumps share their credit, so each one's end depends on the others."""
+    prepaying = Account.objects.filter(user__in=[event.user for event in events], project__billing__is_prepaid=True)
+    prepaid.review_later(prepaying.values_list("user", flat=True))
+
+
+@subscribe_in_transaction(SiteProjectChanged)
+def on_site_project_changed(events: list[SiteProjectChanged]) -> None:
+    for event in events:
+        if event.old or SiteMove.objects.filter(site=event.site).exists():
+            SiteMove.objects.create(site_id=event.site, old_project_id=event.old, create_time=event.produced_at)
+        for project_id in filter(None, [event.old, event.new]):
+            prepaid.review_project(project_id)
+
+
+@subscribe(AccountDeleted, queue="retention")
+def on_account_deleted(event: AccountDeleted) -> None:
+    erasing.erase(event.user)

@@ -135,9 +135,9 @@ def sites_billed_by(project_id: int) -> models.QuerySet[Site]:
 class PriceBand(models.Model):
     """The price of one unit from a time of day until the next band's, round the clock."""
 
-    water_price = models.ForeignKey(Price, models.CASCADE, related_name="bands")
+    water_price = models.ForeignKey(Price, models.CASCADE, verbose_name=_("water price"), related_name="bands")
     name = models.CharField(_("name"), max_length=40, blank=True)
-    start = models.TimeField(_("start"), default=time())
+    start = models.TimeField(_("start time"), default=time())
     price = amount_field(12, 4, verbose_name=_("price"), help_text=_("For one unit, with any taxes."))
 
     class Meta:
@@ -270,8 +270,8 @@ class Statement(Created):
     )
     site = models.ForeignKey(Site, models.SET_NULL, verbose_name=_("site"), null=True, blank=True, related_name="+")
     number = models.PositiveIntegerField(_("number"), help_text=_("Counted in its project, or else in its site."))
-    start = models.DateField(_("start"))
-    end = models.DateField(_("end"), help_text=_("Not included."))
+    start = models.DateField(_("period start"))
+    end = models.DateField(_("period end"), help_text=_("Not included."))
     language = models.CharField(_("language"), max_length=2, choices=Language)
     content = models.JSONField()
     stated = models.JSONField(help_text="All that this and earlier statements have shown. The next one compares it.")

@@ -85,6 +85,13 @@ SECTIONS = {
         "finance.contract": "contract",
         "finance.entry": "account_balance_wallet",
     },
+    _("Water billing"): {
+        "billing.account": "account_balance",
+        "billing.payment": "paid",
+        "billing.statement": "request_quote",
+        "billing.price": "sell",
+        "billing.billingsettings": "settings",
+    },
     _("Dictionaries"): {
         "telemetry.variable": "abc",
         "telemetry.registerbit": "toggle_on",

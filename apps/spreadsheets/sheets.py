@@ -12,7 +12,7 @@ from datetime import date, datetime, time
 from decimal import Decimal
 from functools import partial
 from itertools import islice, zip_longest
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from django.core.exceptions import ValidationError
 from django.utils.translation import gettext as _
@@ -273,17 +273,19 @@ def write_xlsx(rows: Iterable[Sequence[object]]) -> bytes:
 
     book = openpyxl.Workbook(write_only=True)
     sheet = book.create_sheet()
-
-    def cell(value: object) -> object:
-        if not isinstance(value, str):
-            return value
-        text_cell = openpyxl.cell.WriteOnlyCell(sheet, openpyxl.cell.cell.ILLEGAL_CHARACTERS_RE.sub(" ", value))
-        text_cell.data_type = "s"  # Otherwise a text that begins with = would be a formula.
-        text_cell.number_format = "@"
-        return text_cell
-
     for row in rows:
-        sheet.append([cell(value) for value in row])
+        sheet.append([xlsx_cell(sheet, value) for value in row])
     file = io.BytesIO()
     book.save(file)
     return file.getvalue()
+
+
+def xlsx_cell(sheet: object, value: object) -> Any:
+    from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE, WriteOnlyCell
+
+    if not isinstance(value, str):
+        return WriteOnlyCell(sheet, value)
+    cell = WriteOnlyCell(sheet, ILLEGAL_CHARACTERS_RE.sub(" ", value))
+    cell.data_type = "s"  # Otherwise a text that begins with = would be a formula.
+    cell.number_format = "@"
+    return cell

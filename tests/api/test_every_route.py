@@ -16,7 +16,7 @@ from rest_framework.test import APIClient
 from schemathesis.specs.openapi import checks
 
 from apps.core import sql
-from tests.support.farm import ICCID, ID, MARK, PASSWORD, TARIFF
+from tests.support.farm import ICCID, ID, MARK, PASSWORD, STATEMENT, TARIFF
 from tests.support.packets import new_id
 
 SCHEMA = SchemaGenerator().get_schema(public=True)
@@ -47,6 +47,7 @@ MANAGERS_CHANGE = re.compile(r"\w+ .*/irrigations")
 # The only routes that may show a project's member something of the farm, or let them change it
 MEMBERS_READ = re.compile(
     r"get /v1/(projects|devices|devices/{device_id}(/latest|/irrigations|/commands|/subscription)?)$"
+    r"|get /v1/(me|projects/{project_id})/(billing|prices|prices/{id}|accounts|charges|payments|statements)$"
 )
 MEMBERS_CHANGE = re.compile(r"delete .*/run$|patch .*/subscription$")
 # A valid value for each required field
@@ -66,6 +67,10 @@ SAMPLES = {
     "password": PASSWORD,
     "new_password": PASSWORD * 2,
     "versions": TARIFF["versions"],
+    "unit": "hour",
+    "valid_from": "2026-07-01",
+    "bands": [{"price": "1"}],
+    "currency": "TRY",
     "target_url": "https://partner.example",
     "iccid": ICCID,
     "image": ID,
@@ -86,6 +91,9 @@ def request_for(method, template, farm):
     samples["kind"] = "income" if "entries" in template else "manual"
     if "notes" in template or template == "/v1/devices/{device_id}":
         ids = {"device_id": device} if "notes" in template else {"site": ID}
+    if re.search("/payments|/statements", template):
+        ids = {"user": ID}
+        samples |= ids | STATEMENT
     if template.endswith("/run"):
         ids = {"duration_sec": 60}
         samples |= ids
@@ -105,6 +113,8 @@ def request_for(method, template, farm):
     data = {name: samples[name] for name, is_required in wanted.items() if is_required or name in ids}
     # A key is the project's second member, and the invitation to the project, for the owner, is the second one.
     row = ID + 1 if re.search("keys|(me|project_id})/invitations", template) else ID
+    if "{site_id}/statements" in template:  # the first is the project's
+        row = ID + 1
     names = {"device_id": device, "name": "frost", "id": row, "site_id": ID, "project_id": ID, "iccid": ICCID}
     return template.format(**names), data
 

@@ -4,11 +4,15 @@ from datetime import datetime, timedelta
 from zoneinfo import ZoneInfo
 
 from apps.accounts.models import Project
+from apps.irrigation import backlog
+from apps.irrigation.models import Assignment
 from tests.support import farm
 from tests.support.field import OFF, RUNS
 
 ISTANBUL = ZoneInfo("Europe/Istanbul")
 DAY_AND_NIGHT = [{"name": "day", "start": "06:00", "price": "300"}, {"name": "night", "start": "22:00", "price": "120"}]
+
+MAY, JUNE = {"start": "2026-05-01", "end": "2026-06-01"}, {"start": "2026-06-01", "end": "2026-07-01"}
 
 
 def at(text):
@@ -48,3 +52,43 @@ class Cooperative:
         well = farm.install(self.qapu, owner or self.admin, since="2026-01-01", project=self.project.pk)
         self.qapu.call("patch", well.site_path, {"project": self.project.pk})
         return well
+
+    def price(self, price="300", unit="hour", valid_from="2026-01-01", **fields):
+        bands = [{"price": price}] if isinstance(price, str) else price
+        body = {"unit": unit, "valid_from": valid_from, "bands": bands, **fields}
+        return self.admin.api.post(f"{self.path}/prices", body)
+
+    def change_price(self, price, **fields):
+        self.admin.call("patch", f"{self.path}/prices/{price.json()['id']}", fields)
+        self.qapu.update_irrigations()
+
+    def assign(self, person, start, minutes, field="", well=None):
+        """Like a manager's assignment, but it may come before the packets do."""
+        device_id, start = (well or self.well).id, at(start)
+        end = start + timedelta(minutes=minutes)
+        Assignment.objects.filter(device=device_id, start_time=start).delete()
+        Assignment.objects.create(device_id=device_id, start_time=start, end_time=end, user=person.user, field=field)
+        backlog.add([(device_id, start, end)])
+
+    def irrigate(self, person, start, minutes, field="", well=None):
+        (well or self.well).upload(readings(start, minutes))
+        if person:
+            self.assign(person, start, minutes, field, well)
+        self.qapu.update_irrigations()
+
+    def pay(self, person, amount, **fields):
+        body = {"user": person.user.pk, "amount": amount, "currency": "TRY", **fields}
+        return self.admin.api.post(f"{self.path}/payments", body)
+
+    def account(self, person):
+        (account,) = self.admin.rows(f"{self.path}/accounts", user=person.user.pk)
+        return account
+
+    def balance(self, person):
+        return self.account(person)["balance"]
+
+    def charges(self, *names, **query):
+        return [tuple(row[name] for name in names) for row in self.admin.rows(f"{self.path}/charges", **query)]
+
+    def issue(self, person, period, **fields):
+        return self.admin.call("post", f"{self.path}/statements", {"user": person.user.pk, **period, **fields})

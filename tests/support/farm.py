@@ -17,6 +17,7 @@ ICCID = "899001000000000777"
 MARK = "Gizli"  # it is in every text of the farm
 PASSWORD = "a long enough password"
 PHONE = "+905320000777"
+STATEMENT = {"start": "2026-07-01", "end": "2026-07-10"}
 TARIFF = {
     "name": f"{MARK} tariff",
     "versions": [
@@ -83,6 +84,10 @@ def build(qapu):
         f"{device.site_path}/equipment": {"type": "motor", "name": MARK, "nameplate": {"rated_current_a": 120}},
         f"{device.site_path}/permits": {"name": MARK, "start": "2025-01-01", "end": "2026-01-01", "m3": "1000"},
         f"{device.site_path}/entries": {"date": "2026-07-01", "kind": "income", "category": MARK, "amount": "1"},
+        f"/v1/projects/{ID}/prices": {"unit": "hour", "valid_from": "2026-01-01", "bands": [{"price": "1"}]},
+        f"/v1/projects/{ID}/payments": {"user": ID, "amount": "1", "currency": "TRY", "note": MARK},
+        f"/v1/projects/{ID}/statements": {"user": ID, **STATEMENT},
+        f"{device.site_path}/statements": STATEMENT,
     }.items():
         owner.call("post", path, body)
     owner.call("patch", f"{device.path}/subscription", {"on_start": True})

@@ -362,7 +362,7 @@ class Migration(migrations.Migration):
             fields=[
                 ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
                 ("name", models.CharField(blank=True, max_length=40, verbose_name="name")),
-                ("start", models.TimeField(default=datetime.time(0, 0), verbose_name="start")),
+                ("start", models.TimeField(default=datetime.time(0, 0), verbose_name="start time")),
                 (
                     "price",
                     models.DecimalField(
@@ -376,7 +376,10 @@ class Migration(migrations.Migration):
                 (
                     "water_price",
                     models.ForeignKey(
-                        on_delete=django.db.models.deletion.CASCADE, related_name="bands", to="billing.price"
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="bands",
+                        to="billing.price",
+                        verbose_name="water price",
                     ),
                 ),
             ],
@@ -432,8 +435,8 @@ class Migration(migrations.Migration):
                         help_text="Counted in its project, or else in its site.", verbose_name="number"
                     ),
                 ),
-                ("start", models.DateField(verbose_name="start")),
-                ("end", models.DateField(help_text="Not included.", verbose_name="end")),
+                ("start", models.DateField(verbose_name="period start")),
+                ("end", models.DateField(help_text="Not included.", verbose_name="period end")),
                 (
                     "language",
                     models.CharField(

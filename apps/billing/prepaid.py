@@ -1,0 +1,114 @@
+"""Keeps members' turns within their credit, in the projects that work prepaid."""
+
+from collections.abc import Collection, Iterator, Mapping
+from datetime import datetime, timedelta
+from decimal import Decimal
+
+from django.db.models import QuerySet
+from django.utils import timezone
+from django.utils.translation import gettext as _
+
+from apps.billing import accounts, credit
+from apps.billing.models import Account, Unit, sites_billed_by
+from apps.billing.prices import PriceList
+from apps.commands import turns
+from apps.commands.models import LONGEST_RUN, Pump, Reason
+from apps.commands.safety import Refused
+from apps.commands.turns import Turn
+from apps.core import outbox
+from apps.core.envelope import Cause
+from apps.core.payloads import Payload
+from apps.devices.models import Placement
+
+SHORTEST_RUN = timedelta(minutes=1)  # A large motor is not started for a few seconds' worth of credit.
+Plans = Mapping[Placement, tuple[datetime, datetime | None]]  # the running time that is still to be charged
+
+
+class TurnsToReview(Payload, name="billing.review.v1", service="billing"):
+    user: int
+
+
+def latest_end(device_id: str, user_id: int, now: datetime) -> datetime | None:
+    """Refuse a start without credit, or return when the credit runs out if the pump runs from now on."""
+    placement = _prepaid_placements().filter(device=device_id).first()
+    if not placement or not (project_id := placement.site.project_id):
+        return None
+    balance = _balance(project_id, user_id)
+    plans = _plans(project_id, turns.of_users([user_id]))
+    since, _end = plans.get(placement, (now, None))
+    end = _runs_out_at(project_id, balance, {**plans, placement: (since, None)}, now)
+    if end and end < now + SHORTEST_RUN:
+        detail = _("The balance does not pay for another minute.") if balance > 0 else ""
+        raise Refused(Reason.NO_CREDIT, detail)
+    return end
+
+
+def review(job: TurnsToReview) -> None:
+    """Plan a person's turns anew from what is true now. The job says nothing else, so it cannot act on old news."""
+    running = turns.of_users([job.user])
+    projects = dict(_prepaid_placements().filter(device__in=running).values_list("device", "site__project"))
+    now = timezone.now()
+    ends = {}
+    for project_id in set(projects.values()):
+        balance = _balance(project_id, job.user)
+        ends[project_id] = _runs_out_at(project_id, balance, _plans(project_id, running), now)
+    for device_id, turn in running.items():
+        end = ends.get(projects.get(device_id))
+        if end and end <= now:
+            turns.stop(device_id, turn.id, Reason.NO_CREDIT)
+        elif end != turn.limit_at and not (turn.is_cut and device_id in projects):
+            turns.limit(device_id, turn.id, end)
+
+
+def _prepaid_placements() -> QuerySet[Placement]:
+    placements = Placement.objects.filter(end_time=None, site__project__billing__is_prepaid=True)
+    return placements.select_related("site", "device")
+
+
+def _balance(project_id: int, user_id: int) -> Decimal:
+    own = accounts.with_balances(Account.objects.filter(project=project_id, user=user_id))
+    return own.values_list("balance", flat=True).first() or accounts.ZERO
+
+
+def _plans(project_id: int, running: Mapping[str, Turn]) -> Plans:
+    """Charges reach up to a pump's last report. Read the balance first, so that no time is counted twice."""
+    device_ids = [device_id for device_id, turn in running.items() if not turn.is_cut]
+    reported = dict(Pump.objects.filter(station__device__in=device_ids).values_list("station__device", "report_time"))
+    plans = {}
+    for placement in _prepaid_placements().filter(device__in=device_ids, site__project=project_id):
+        turn = running[placement.device_id]
+        plans[placement] = max(turn.since, reported.get(placement.device_id) or turn.since), turn.ends_at
+    return plans
+
+
+def _runs_out_at(project_id: int, balance: Decimal, plans: Plans, now: datetime) -> datetime | None:
+    if balance <= 0:
+        return now
+    return credit.runs_out_at(balance, _hourly_rates(project_id, plans, now + LONGEST_RUN))
+
+
+def _hourly_rates(project_id: int, plans: Plans, horizon: datetime) -> Iterator[credit.Rate]:
+    price_list = PriceList([project_id])
+    for placement, (since, until) in plans.items():
+        end = max(since, until or horizon)
+        for piece in price_list.pieces(project_id, placement.site_id, placement.zone, since, end):
+            if piece.band and piece.band.water_price.unit == Unit.HOUR:
+                yield credit.Rate(piece.start, piece.end, piece.band.price)
+
+
+def review_later(user_ids: Collection[int]) -> None:
+    """A worker does it, as it needs stations' locks. One person's jobs run one at a time."""
+    jobs = [outbox.Job("action", review, TurnsToReview(Cause(), user=each), f"credit {each}") for each in set(user_ids)]
+    outbox.add(*jobs)
+
+
+def review_accounts(changed: QuerySet[Account]) -> None:
+    if user_ids := set(changed.filter(project__billing__is_prepaid=True).values_list("user", flat=True)):
+        review_later([turn.user_id for turn in turns.of_users(user_ids).values() if turn.user_id])
+
+
+def review_project(project_id: int) -> None:
+    """Call this when a project's prices, its sites or its way of billing have changed."""
+    placements = Placement.objects.filter(site__in=sites_billed_by(project_id), end_time=None)
+    running = turns.under_way(list(placements.values_list("device", flat=True)))
+    review_later([turn.user_id for turn in running.values() if turn.user_id])

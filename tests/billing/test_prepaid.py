@@ -1,0 +1,148 @@
+from datetime import datetime, timedelta
+from decimal import Decimal
+
+import pytest
+
+from apps.billing.credit import Rate, runs_out_at
+from apps.devices.models import Placement
+from tests.billing.cooperative import at, readings
+from tests.support.field import OFF, RUNS
+from tests.support.packets import NOW, minutes
+
+
+@pytest.mark.parametrize(
+    ("credit", "rates", "expected"),
+    [
+        ("150", [(0, 600, 300)], 30),
+        ("400", [(0, 60, 300), (60, 600, 100)], 120),
+        ("300", [(0, 600, 300), (20, 600, 300)], 40),
+        ("300", [(0, 600, 300), (0, 10, 600)], 40),
+        ("100", [(0, 60, 0), (120, 600, 100)], 180),
+        ("301", [(0, 60, 300)], None),
+        ("1", [], None),
+    ],
+)
+def test_when_credit_runs_out(credit, rates, expected):
+    given = [Rate(minutes(start), minutes(end), Decimal(price)) for start, end, price in rates]
+    assert runs_out_at(Decimal(credit), given) == (expected and minutes(expected))
+
+
+@pytest.fixture
+def add_pump(coop, field, qapu):
+    coop.admin.call("patch", f"{coop.path}/billing", {"is_prepaid": True})
+
+    def add():
+        pump = field.add_pump(OFF, project=coop.project.pk, rest_sec=0)
+        site = pump.owner.call("post", "/v1/sites", {"name": "Well"})["id"]
+        Placement.objects.create(site_id=site, device_id=pump.id, start_time=at("01-01"))
+        qapu.call("patch", f"/v1/sites/{site}", {"project": coop.project.pk})
+        for person in (coop.ali, coop.eda):
+            coop.admin.call("post", f"{coop.path}/assignments", {"user": person.user.pk, "device_id": pump.id})
+        return pump
+
+    return add
+
+
+def start(pump, person, **more):
+    response = pump.ask("start", person, **more)
+    assert response.status_code < 300, response.content
+    pump.field.run(seconds=0)
+    pump.qapu.wait(seconds=1)
+    report(pump, AE_TOT=0)
+
+
+def report(pump, status=RUNS, **payload):
+    pump.post(status, **payload)
+    pump.qapu.update_irrigations()
+    pump.field.run()
+
+
+def stops_in(pump):
+    """In minutes after NOW, which is noon."""
+    stops_at = pump.row()["stops_at"]
+    return stops_at and round((datetime.fromisoformat(stops_at) - NOW) / timedelta(minutes=1))
+
+
+def test_a_start_needs_credit_for_at_least_a_minute(coop, add_pump):
+    pump = add_pump()
+    coop.price("600")
+    assert pump.refusal("start", coop.ali) == "NO_CREDIT"
+    assert pump.ask("start", coop.admin, for_user=coop.ali.user.pk).json()["code"] == "NO_CREDIT"
+    coop.pay(coop.ali, "9")
+    assert pump.refusal("start", coop.ali) == "NO_CREDIT"
+    coop.admin.call("patch", f"{coop.path}/billing", {"is_prepaid": False})
+    assert pump.refusal("start", coop.ali) is None
+
+
+def test_an_hourly_run_ends_with_the_credit_across_bands_and_after_a_top_up(coop, field, add_pump):
+    pump = add_pump()
+    coop.price([{"start": "06:00", "price": "600"}, {"start": "12:30", "price": "300"}])
+    coop.pay(coop.ali, "350")
+    start(pump, coop.ali)
+    assert stops_in(pump) == 40
+
+    field.run(minutes=20)
+    report(pump)
+    assert stops_in(pump) == 40
+
+    coop.pay(coop.ali, "100")
+    field.run()
+    assert stops_in(pump) == 60
+
+    field.run(minutes=39)
+    assert "stop" not in pump.received
+    field.run(minutes=1, seconds=1)
+    report(pump, OFF)
+    assert "stop" in pump.received
+    assert abs(Decimal(coop.balance(coop.ali))) < 1
+    assert any("credit" in message["body"] for message in coop.ali.inbox())
+
+
+def test_two_pumps_share_the_credit_and_a_top_up_never_passes_the_asked_end(coop, field, add_pump):
+    first, second = add_pump(), add_pump()
+    price = coop.price("600")
+    coop.pay(coop.ali, "600")
+    start(first, coop.ali, duration_sec=5400)
+    start(second, coop.ali)
+    assert [stops_in(first), stops_in(second)] == [30, 30]
+
+    coop.change_price(price, bands=[{"price": "300"}])
+    assert [stops_in(first), stops_in(second)] == [60, 60]
+
+    coop.pay(coop.ali, "600")
+    field.run()
+    assert [stops_in(first), stops_in(second)] == [90, 150]
+
+    coop.admin.call("patch", f"{coop.path}/billing", {"is_prepaid": False})
+    field.run()
+    assert [stops_in(first), stops_in(second)] == [90, None]
+
+
+def test_a_metered_run_is_stopped_at_the_first_packet_past_the_credit(coop, field, add_pump):
+    pump = add_pump()
+    coop.price("2", unit="kwh")
+    coop.pay(coop.ali, "30")
+    start(pump, coop.ali)
+    field.run(minutes=10)
+    report(pump, AE_TOT=10)
+    assert "stop" not in pump.received
+
+    field.run(minutes=10)
+    report(pump, AE_TOT=10)
+    assert "stop" in pump.received
+    assert any("credit" in message["body"] for message in coop.ali.inbox())
+
+
+def test_a_late_debt_never_stops_the_next_members_turn(coop, field, qapu, add_pump):
+    pump = add_pump()
+    coop.price("60")
+    coop.pay(coop.ali, "30")
+    coop.pay(coop.eda, "600")
+    start(pump, coop.eda)
+    pump.upload(readings("07-13 08:00", 120))
+    coop.assign(coop.ali, "07-13 08:00", 120, well=pump)
+    qapu.update_irrigations()
+    field.run()
+    assert coop.balance(coop.ali) == "-90.00"
+    assert "stop" not in pump.received
+    assert stops_in(pump) == 600
