@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 from operator import attrgetter
 
+from django.core.exceptions import ValidationError
 from django.db.models import QuerySet
 from django.utils.translation import gettext_lazy as _
 
@@ -32,6 +33,7 @@ class Status(StrEnum):
     EXISTS = "exists"
     DIFFERS = "differs"
     NO_NAMEPLATE = "no_nameplate"
+    NOT_APPLICABLE = "not_applicable"
     TOO_MANY = "too_many"
 
 
@@ -53,6 +55,7 @@ class Result:
     message: str
     group: int | None = None
     limit: float | None = None
+    rules: Sequence[Rule] = ()
 
 
 @dataclass(frozen=True)
@@ -68,33 +71,21 @@ class Order:
 
 
 def use(order: Order, project: Project) -> list[Result]:
-    """Return a result for each device that the template suits. Those with the same limit share one new group."""
-    template = presets.TEMPLATES[order.name]
+    """Return a result for each device that the template suits. Those with the same rules share one new group."""
     suited = _suited(order, project)
     if suited.count() > MAX_DEVICES:
         raise field_error("project", _("A template takes at most {} devices.").format(MAX_DEVICES), code="too_many")
-    devices = list(suited.filter(pk__in=ownership.lock_all(suited)))
-    device_ids = {device.pk for device in devices}
-    groups = _groups_of(device_ids)
-    results = []
-    waiting: dict[float | None, list[tuple[Device, Result]]] = defaultdict(list)
-    for device in devices:
-        limit = template.limit_for(device, order.limit)
-        status, group = Status.NO_NAMEPLATE, None
-        if limit is not None or not template.limit_of:
-            rules = [Rule(**fields) for fields in template.rules_for(device, limit)]
-            status, group = _judge(order, groups[device.pk], rules)
-        if group and status == Status.ACTIVATED and not {each.device_id for each in group.stations.all()} <= device_ids:
-            status = Status.DIFFERS  # Switching it on would affect devices that this request is not about.
-        results.append(
-            Result(device.pk, device.name, status, str(MESSAGES[status]), group.pk if group else None, limit)
-        )
-        if status == Status.CREATED:
-            waiting[limit].append((device, results[-1]))
+    devices = {device.pk: device for device in suited.filter(pk__in=ownership.lock_all(suited))}
+    groups = _groups_of(devices)
+    results = [_plan(order, device, groups[device.pk], devices) for device in devices.values()]
 
-    for limit, own in waiting.items():
-        group = _create(order, [device for device, _result in own], limit)
-        for _device, result in own:
+    waiting = defaultdict(list)
+    for result in results:
+        if result.status == Status.CREATED:
+            waiting[frozenset(map(LIMITS, result.rules))].append(result)
+    for own in waiting.values():
+        group = _create(order, [devices[result.device_id] for result in own])
+        for result in own:
             result.group = group.pk
     for group in RuleGroup.objects.filter(pk__in=[each.group for each in results if each.status == Status.ACTIVATED]):
         group.is_active = True
@@ -109,6 +100,27 @@ def _suited(order: Order, project: Project) -> QuerySet[Device]:
     if order.name in FOR_WEATHER_STATIONS:
         return devices.filter(kind=DeviceKind.WEATHER_STATION)
     return devices.exclude(kind=DeviceKind.WEATHER_STATION)
+
+
+def _plan(order: Order, device: Device, groups: Sequence[RuleGroup], all_device_ids: Collection[str]) -> Result:
+    template = presets.TEMPLATES[order.name]
+    limit = template.limit_for(device, order.limit)
+    if limit is None and template.limit_of:
+        return Result(device.pk, device.name, Status.NO_NAMEPLATE, str(MESSAGES[Status.NO_NAMEPLATE]))
+    try:
+        rules = [Rule(**fields) for fields in template.rules_for(device, limit)]
+    except ValidationError as error:
+        if "devices" not in error.message_dict:  # The request itself is wrong, and not this device.
+            raise
+        return Result(device.pk, device.name, Status.NOT_APPLICABLE, " ".join(error.messages))
+    status, group = _judge(order, groups, rules)
+    if (
+        group
+        and status == Status.ACTIVATED
+        and any(each.device_id not in all_device_ids for each in group.stations.all())
+    ):
+        status = Status.DIFFERS  # Switching it on would affect devices that this request is not about.
+    return Result(device.pk, device.name, status, str(MESSAGES[status]), group.pk if group else None, limit, rules)
 
 
 def _groups_of(device_ids: Collection[str]) -> dict[str, list[RuleGroup]]:
@@ -153,8 +165,9 @@ def _commands(steps: Iterable[Step]) -> set[tuple[object, ...]]:
     return {(step.on, step.command_id, step.unacknowledged_sec) for step in steps if step.command_id}
 
 
-def _create(order: Order, devices: Sequence[Device], limit: float | None) -> RuleGroup:
-    group = presets.create(order.name, devices, limit, order.language, is_active=order.is_active, owner=order.user)
+def _create(order: Order, devices: Sequence[Device]) -> RuleGroup:
+    options = {"is_active": order.is_active, "owner": order.user}
+    group = presets.create(order.name, devices, order.limit, order.language, **options)
     for position, fields in enumerate(order.steps, start=1):
         Step.objects.create(group=group, position=position, author=order.user, **fields)
     return group

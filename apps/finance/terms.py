@@ -45,8 +45,8 @@ class Terms:
     contracts: list[Contract]
 
     @classmethod
-    def of(cls, site: Site) -> "Terms":
-        return cls.of_sites([site.pk])[site.pk]
+    def of(cls, site: Site | None) -> "Terms":
+        return cls.of_sites([site.pk])[site.pk] if site else cls([])
 
     @classmethod
     def of_sites(cls, site_ids: Collection[int]) -> dict[int, "Terms"]:

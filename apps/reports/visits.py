@@ -20,6 +20,7 @@ from apps.telemetry.latest import Latest
 from apps.telemetry.models import DayWindow, SensorFault
 from apps.telemetry.shares import LONGEST_GAP
 from apps.telemetry.statistics import Summary
+from apps.wells import efficiency
 
 WEAK_BATTERY_PCT = 20
 WEAK_SIGNAL = 100  # RSSI has no sign, so this is -100 dBm.
@@ -59,6 +60,7 @@ def needed(devices: QuerySet[Device], user: User) -> list[Visit]:
         *_weak_batteries(newest, now),
         *_weak_signals(newest, now),
         *_reversed_transformers(known, newest, now),
+        *_falling_efficiencies(known),
     ]
     sees_all = staff.sees_all(user, Device)
     reasons: dict[str, list[Reason]] = defaultdict(list)
@@ -90,7 +92,7 @@ def _sensor_faults(device_ids: Collection[str], newest: Mapping[str, Latest]) ->
 def _weak_batteries(newest: Mapping[str, Latest], now: datetime) -> Iterator[Finding]:
     for device_id, since in _weak_since("B_SOC", lambda percent: percent < WEAK_BATTERY_PCT, newest, now).items():
         time, percent, *_rest = newest[device_id]["B_SOC"]
-        message = _("Its battery's charge is down to {percent} %.").format(percent=round(percent))
+        message = _("Its battery's charge is down to {percent} percent.").format(percent=round(percent))
         yield Finding(device_id, "WEAK_BATTERY", message, since or _time(time))
 
 
@@ -147,6 +149,12 @@ def _last_booked_whole(newest: Latest, days: Sequence[Mapping[str, Summary]]) ->
         if energy and energy.total > 0 and not (marks and marks.total):
             return energy.last_time
     return 0
+
+
+def _falling_efficiencies(device_ids: Collection[str]) -> Iterator[Finding]:
+    for device_id, decline in efficiency.falling(device_ids).items():
+        message = _("A m³ takes {percent} percent more energy than it used to.").format(percent=round(decline.percent))
+        yield Finding(device_id, "FALLING_EFFICIENCY", message, decline.since)
 
 
 def _recent_days(

@@ -47,3 +47,15 @@ def test_it_takes_either_devices_or_a_project_that_the_caller_manages(coop):
         assert "either devices or a project" in coop.manager.api.post(path, body).json()["message"]
     assert coop.add_person("operator").api.post(path, {"project": coop.project.pk}).status_code == 400
     assert not RuleGroup.objects.exists()
+
+
+def test_reactive_limits_follow_each_sites_contract(qapu, coop):
+    limits = [{"reactive_limits": [{"from_kva": 0, "lagging_pct": pct, "leading_pct": 15}]} for pct in (20, 33)]
+    strict, lenient = map(coop.add_well, limits)
+    homeless = qapu.add_device(project=coop.project.pk)
+    assert use(coop, "reactive_energy") == {
+        strict.id: ("created", 90),
+        lenient.id: ("created", 90),
+        homeless.id: ("not_applicable", None),
+    }
+    assert RuleGroup.objects.count() == 2

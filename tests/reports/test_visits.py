@@ -3,7 +3,9 @@ from datetime import datetime
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
+from apps.wells.tasks import judge_efficiency
 from tests.support.packets import NOW, minutes
+from tests.wells.conftest import irrigate, irrigation
 
 DAY = 24 * 60
 
@@ -39,6 +41,14 @@ def test_each_fault_is_listed_from_its_start_until_it_is_mended(qapu, coop, admi
     silent.report(minutes(2 * DAY + 10), **good)
     faulty.report(minutes(2 * DAY + 10), **good)
     assert reasons(coop) == {}
+
+
+def test_falling_efficiency_is_listed(qapu, coop):
+    well = coop.add_well()
+    irrigate(well, *(irrigation(day, m3=100 if day > 7 else 80) for day in range(1, 29, 3)))
+    judge_efficiency()
+    (visit,) = coop.manager.rows(f"{coop.path}/visits")
+    assert [each["message"] for each in visit["reasons"]] == ["A m³ takes 25 percent more energy than it used to."]
 
 
 def test_more_devices_take_no_more_queries(qapu, coop):

@@ -1,4 +1,3 @@
-from dataclasses import asdict
 from typing import Any
 
 from django.utils.translation import gettext as _
@@ -106,4 +105,4 @@ class UseTemplateView(base.View):
         order = Order(name, body.get("limit"), body["is_active"], steps, self.user, self.request.LANGUAGE_CODE)
         results = project_templates.use(order, body["project"])
         audit.add_devices(self.request, *(result.device_id for result in results))
-        return pagination.page(self.request, [asdict(result) for result in results])
+        return pagination.page(self.request, list(TemplateResultSerializer(results, many=True).data))
