@@ -11,9 +11,9 @@ from apps.accounts.models import SYSTEM_ID, User
 from apps.actions import switches, vocabulary, wording
 from apps.automation import events as automation
 from apps.automation import wording as schedule_wording
-from apps.automation.models import AutomationRun, Skip
+from apps.automation.models import Automation, AutomationRun, Skip
 from apps.commands import events as commands
-from apps.commands.models import START, STOP, Reason, Source
+from apps.commands.models import START, STOP, Command, Reason, Source
 from apps.core.envelope import Cause
 from apps.core.publishing import Event, subscribe, subscribe_in_transaction
 from apps.devices import access, names
@@ -155,6 +155,14 @@ def _notify_of_command(
 ) -> None:
     reason = Reason(event.reason)
     report_command(event.cause, key, event.command, reason, event.author_id, time, with_owner=with_owner)
+    if isinstance(event, automation.Failed):
+        for_user = Automation.objects.filter(pk=event.automation_id).values("for_user")
+    else:
+        for_user = Command.objects.filter(pk=event.command_id).values("for_user")
+    # Whoever the turn was for is told too. If they are its author, the key keeps them from getting it twice.
+    if event.command == START and (holders := list(access.irrigators_of(event.device_id).filter(pk__in=for_user))):
+        texts = {"command": vocabulary.COMMANDS[START], "reason": reason.label}
+        _notify_of_device(event.cause, key, holders, Kind.COMMAND, time, **texts)
 
 
 def report_command(

@@ -94,9 +94,11 @@ def _record_sent(command: Command, pump: Controller, now: datetime) -> None:
     elif command.command_id == START:
         start = Start(command.pk, sent_at=now)
         changes.start_sent(pump.state, pump.settings, start, command.origin, command.end_time)
-        turn = Turn(command.pk, str(command.trace_id), command.for_user_id, command.field, since=now)
-        is_new_turn = command.names_turn and command.source != Source.SYSTEM  # A resume goes on with its turn.
-        changes.begin_turn(pump.state, turn if is_new_turn else None, command.latest_end)
+        assert pump.state.run
+        pump.state.run.limit_at = command.latest_end
+        if command.names_turn and command.source != Source.SYSTEM:  # A resume goes on with its turn.
+            turn = Turn(command.pk, str(command.trace_id), command.for_user_id, command.field, since=now)
+            changes.begin_turn(pump.state.run, turn, command.origin, command.end_time)
         is_protected = any(group.is_protection for group in bindings.groups_of([pump.device_id])[pump.device_id])
         if is_protected and not start.is_followed:  # The packet that shows the start may be lost, so ask for one.
             pump.state.report_at = now + pump.settings.starting_time

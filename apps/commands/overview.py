@@ -56,7 +56,7 @@ def _stops_at(pump: Controller) -> datetime | None:
     run = pump.state.run
     if (starts := pump.waiting(START)) and not (run and run.is_resuming):
         latest = max(filter(None, (start.end_time for start in starts)), default=None)
-        end = changes.end_after_start(pump.state, pump.settings, latest)
+        end = changes.end_after_start(pump.state, pump.settings, latest, starts[-1].for_user_id)
         return min(filter(None, [end, starts[-1].latest_end]), default=None)
     return run.stops_at if run and not pump.state.stop else None
 

@@ -75,7 +75,7 @@ def request(
         safety.check(command, pump, now)
         limits.check(command, pump, now)
         if is_by_member and kind.name == START:
-            end = changes.end_after_start(pump.state, pump.settings, command.end_time)
+            end = changes.end_after_start(pump.state, pump.settings, command.end_time, author.pk)
             limits.check_free_until(end, author.pk, pump, now)
         safety.CodeBook().code_of(command)
         if kind.name != STOP and len(pump.waiting()) >= MAX_WAITING:

@@ -66,7 +66,8 @@ def holders(pump: Controller, now: datetime, before: Command | None = None) -> s
     found: set[int | None] = {start.for_user_id or start.author_id for start in starts}
     run, stop = pump.state.run, pump.state.stop
     if run and not (run.stops_at and run.stops_at <= now and not run.cut_at):
-        will_resume = run.cut_at and run.may_resume and pump.settings.resume_after_power_cut
+        may_resume = run.may_resume and not run.is_resuming  # If it is, its start waits, or was refused.
+        will_resume = run.cut_at and may_resume and pump.settings.resume_after_power_cut
         has_ended_as_planned = stop and stop.origin.author_id == SYSTEM_ID and not run.stops_at
         if will_resume or (pump.state.run_under_way(pump.settings) and not has_ended_as_planned):
             found.add(run.holder)

@@ -47,11 +47,9 @@ def _by_role(user: User, roles: list[str]) -> QuerySet[Device]:
         return Device.objects.none()
     own = Authority.objects.filter(user=user, role__in=roles).values("device")
     projects = _project_roles(roles).filter(user=user).values("project")
-    others = [Device.objects.filter(project__in=projects).values("pk").order_by()]
-    if MEMBER not in roles:
-        return Device.objects.filter(pk__in=own.union(*others))
-    assigned = _assignments().filter(membership__user=user).values("station__device")
-    return Device.objects.filter(pk__in=own.union(*others, assigned))
+    by_project = Device.objects.filter(project__in=projects).values("pk").order_by()
+    assigned = _assignments(roles).filter(membership__user=user).values("station__device")
+    return Device.objects.filter(pk__in=own.union(by_project, assigned))
 
 
 def _project_roles(roles: list[str]) -> QuerySet[Membership]:
@@ -59,8 +57,10 @@ def _project_roles(roles: list[str]) -> QuerySet[Membership]:
     return Membership.objects.filter(role__in=[role for role in roles if role != MEMBER])
 
 
-def _assignments() -> QuerySet[PumpAssignment]:
-    """Handovers delete the others, but a change in the database must not leave a member with a pump either."""
+def _assignments(roles: list[str]) -> QuerySet[PumpAssignment]:
+    """The assignments that count. Handovers delete stale ones, but a role can also be changed in the database."""
+    if MEMBER not in roles:
+        return PumpAssignment.objects.none()
     return PumpAssignment.objects.filter(
         membership__role=MEMBER, membership__user__is_active=True, membership__project=F("station__device__project")
     )
@@ -87,7 +87,7 @@ def may_command(user: User, device_id: str) -> bool:
 
 
 def is_assigned(user: User, device_id: str) -> bool:
-    return _assignments().filter(membership__user=user, station__device=device_id).exists()
+    return _assignments([MEMBER]).filter(membership__user=user, station__device=device_id).exists()
 
 
 def is_mere_member(user: User, device_id: str) -> bool:
@@ -101,7 +101,7 @@ def sees_only_own(user: User, device_id: str) -> bool:
 
 
 def may_change(user: User, maker_id: int | None) -> bool:
-    """Whether the user may edit a rule group, note or tariff that `maker_id` made."""
+    """Whether the user may edit or give away what `maker_id` made or owns."""
     return user.pk == maker_id or has_unlimited_access(user)
 
 
@@ -185,7 +185,7 @@ def irrigators_of(device_id: str) -> QuerySet[User]:
 def people_of(device_id: str, roles: list[str]) -> list[User]:
     own = Authority.objects.filter(device=device_id, role__in=roles).values("user")
     members = _project_roles(roles).filter(project__devices=device_id).values("user")
-    assigned = _assignments().filter(station__device=device_id) if MEMBER in roles else PumpAssignment.objects.none()
+    assigned = _assignments(roles).filter(station__device=device_id)
     people = own.union(members, assigned.values("membership__user"))
     return list(User.objects.filter(pk__in=people, is_active=True, is_program=False).order_by("pk"))
 
@@ -195,9 +195,8 @@ def viewers_of(device_ids: Collection[str], roles: list[str] = EVERYONE) -> dict
     own = Authority.objects.filter(device__in=device_ids, role__in=roles, user__is_active=True)
     members = _project_roles(roles).filter(project__devices__in=device_ids, user__is_active=True)
     pairs = [*own.values_list("device", "user"), *members.values_list("project__devices", "user")]
-    if MEMBER in roles:
-        assigned = _assignments().filter(station__device__in=device_ids)
-        pairs += assigned.values_list("station__device", "membership__user")
+    assigned = _assignments(roles).filter(station__device__in=device_ids)
+    pairs += assigned.values_list("station__device", "membership__user")
     viewers = defaultdict(set)
     for device_id, user_id in pairs:
         viewers[device_id].add(user_id)

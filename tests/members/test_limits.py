@@ -9,7 +9,7 @@ from apps.commands import limits, turns
 from apps.commands.models import Reason
 from apps.commands.safety import Refused
 from apps.core.publishing import import_handlers
-from tests.pumps.wells import HOUR, messages
+from tests.pumps.wells import HOUR, NO_POWER, messages
 from tests.support.field import OFF
 
 
@@ -38,11 +38,12 @@ def test_a_limit_on_a_pump_refuses_a_start_also_at_its_sending_but_never_a_stop(
 
 def test_a_limit_that_breaks_refuses_its_start_and_holds_up_no_stop(field, coop):
     running = field.add_pump()
-    coop.well.ask("start", coop.ali)
+    coop.well.ask("start", coop.manager, for_user=coop.ali.user.pk)
     running.ask("stop")
     limits.for_turns(lambda device_id, user_id, now: 1 / 0)
     field.run()
     assert coop.well.commands()[0]["reason"] == "CHECK_FAILED"
+    assert "could not check" in messages(coop.ali)
     assert running.switched == ["stop"]
 
 
@@ -68,12 +69,28 @@ def test_a_turn_ends_at_its_limit_which_only_its_own_id_can_move(field, coop):
 
 def test_qapu_stops_a_turn_only_while_it_is_under_way(field, coop):
     well = coop.well
-    well.start(coop.ali)
+    well.start(coop.ali, duration_sec=6 * HOUR)
     first = turns.under_way([well.id])[well.id]
-    well.order("start", coop.manager, for_user=coop.ayse.user.pk)
+    well.order("start", coop.manager, for_user=coop.ayse.user.pk, duration_sec=HOUR)
+    assert stops_at(well) == timezone.now() + timedelta(hours=1)
     assert not turns.stop(well.id, first.id, Reason.NO_CREDIT)
     assert turns.stop(well.id, turns.under_way([well.id])[well.id].id, Reason.NO_CREDIT)
     field.run()
     well.shows(OFF)
     assert well.switched == ["start", "start", "stop"]
     assert turns.under_way([well.id]) == {}
+
+
+def test_a_resume_that_is_refused_leaves_the_pump_to_other_members(field, coop):
+    def refuse_ali(device_id, user_id, now):
+        return now if user_id == coop.ali.user.pk else None
+
+    well = coop.well
+    well.change(resume_after_power_cut=True)
+    well.start(coop.ali, duration_sec=6 * HOUR)
+    well.shows(NO_POWER, after=60)
+    limits.for_turns(refuse_ali)
+    well.shows(OFF, after=60)
+    field.run(minutes=2)
+    assert well.commands()[-1]["reason"] == "NO_CREDIT"
+    assert well.ask("start", coop.ayse).status_code == 201

@@ -48,8 +48,8 @@ class SiteSerializer(fields.ModelCleanSerializer):
         return owner
 
     def validate_project(self, project: Project | None) -> Project | None:
-        is_given_away = self.instance and project and project != self.instance.project
-        if is_given_away and not access.may_change(self.context["request"].user, self.instance.owner_id):
+        site, caller = self.instance, self.context["request"].user
+        if site and project and project != site.project and not access.may_change(caller, site.owner_id):
             raise PermissionDenied(_("Only the site's owner may put it into another project."))
         return project
 

@@ -69,9 +69,13 @@ def cancel_resume(pump: PumpState) -> None:
         pump.run.may_resume = False
 
 
-def end_after_start(pump: PumpState, settings: PumpSettings, end: datetime | None) -> datetime | None:
-    """A start never shortens a timed run, and one without a duration leaves its end as it is."""
+def end_after_start(
+    pump: PumpState, settings: PumpSettings, end: datetime | None, for_user: int | None
+) -> datetime | None:
+    """A start without a duration leaves a run's end as it is, and only another person's turn shortens it."""
     run = pump.run_under_way(settings)
+    if end and run and run.is_taken_over_by(for_user):
+        return end
     return max(filter(None, [end, run.ends_at if run else None]), default=None)
 
 
@@ -98,10 +102,11 @@ def start_sent(
         pump.stop.is_acked, pump.stop.answered_at, pump.stop.protections = False, None, []
 
 
-def begin_turn(pump: PumpState, turn: state.Turn | None, limit_at: datetime | None) -> None:
-    """Call this after `start_sent`. Without a new turn, the present one goes on."""
-    assert pump.run
-    pump.run.turn, pump.run.limit_at = turn or pump.run.turn, limit_at
+def begin_turn(run: Run, turn: state.Turn, origin: Origin, end: datetime | None) -> None:
+    """Call this after `start_sent`. Nobody is to pay for the rest of the time that another asked for."""
+    if end and run.is_taken_over_by(turn.user_id):
+        run.ends_at, run.end_origin = end, origin
+    run.turn = turn
 
 
 def start_answered(pump: PumpState, *, is_accepted: bool | None) -> None:

@@ -113,6 +113,9 @@ class Run(msgspec.Struct, omit_defaults=True):
             return self.end_origin.author_id
         return self.started_by
 
+    def is_taken_over_by(self, user_id: int | None) -> bool:
+        return bool(user_id and self.for_user and user_id != self.for_user)
+
 
 class Start(msgspec.Struct, omit_defaults=True):
     """The last start command that may have reached the device."""
