@@ -18,7 +18,7 @@ from apps.api.views.devices import PumpSerializer
 from apps.commands import lockouts, overview, queueing
 from apps.commands.models import LONGEST_RUN, STOP, Command, CommandType, Lockout, Reason, Source
 from apps.core import ids
-from apps.devices import access
+from apps.devices import access, names
 from apps.devices.models import Device
 
 
@@ -149,7 +149,9 @@ class RunView(base.View):
             body = self.read_body(EndSerializer)
         end = body.get("stops_at") or timezone.now() + timedelta(seconds=body["duration_sec"])
         queueing.change_end(device, end, self.user, Source.API)
-        return Response(summaries.of_pump(overview.describe_pumps([device.pk], timezone.now())[device.pk]))
+        pump = overview.describe_pumps([device.pk], timezone.now())[device.pk]
+        name = names.names_for(self.user, [pump.for_user]).get(pump.for_user) if pump.for_user else None
+        return Response(summaries.of_pump(pump) | {"for_user_name": name})
 
     @extend_schema(summary="End the pump's run now, as a stop does", responses={202: CommandSerializer})
     def delete(self, request: Request, device_id: str) -> Response:

@@ -28,7 +28,14 @@ class ProjectAdmin(BaseAdmin):
     def delete_model(self, request: HttpRequest, obj: Project) -> None:
         people.delete_project(obj)
 
-    @action(description=STOP_ALL, url_path="stop", permissions=[access.SEND_COMMANDS])
+    # Unfold would look a dotted permission up in the database at start-up, before a new one has been migrated.
+    def has_stop_permission(self, request: HttpRequest, object_id: str | None = None) -> bool:
+        return request.user.has_perm(access.SEND_COMMANDS)
+
+    def has_clear_permission(self, request: HttpRequest, object_id: str | None = None) -> bool:
+        return request.user.has_perm("commands.change_lockout")
+
+    @action(description=STOP_ALL, url_path="stop", permissions=["stop"])
     def stop_all(self, request: AdminRequest, object_id: str) -> HttpResponse:
         project = self.get_object_or_404(request, object_id)
         question = _("This stops the real motor of every pump in %s.") % project
@@ -36,7 +43,7 @@ class ProjectAdmin(BaseAdmin):
             request, STOP_ALL, question, partial(projects.stop_all, project, request.user, Source.ADMIN)
         )
 
-    @action(description=CLEAR_ALL, url_path="clear-lockouts", permissions=["commands.change_lockout"])
+    @action(description=CLEAR_ALL, url_path="clear-lockouts", permissions=["clear"])
     def clear_alarms(self, request: AdminRequest, object_id: str) -> HttpResponse:
         project = self.get_object_or_404(request, object_id)
         question = (
