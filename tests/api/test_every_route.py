@@ -101,7 +101,7 @@ def request_for(method, template, farm):
         ids |= {name: samples[name] for name in ("email", "user")}
     if template.endswith("/register"):
         ids |= {name: samples[name] for name in ("code", "username", "terms_version")}
-    if "rule-groups" in template or "rule-templates" in template:
+    if "rule-groups" in template or "rule-templates" in template or template == "/v1/sites":
         ids.pop("project")
     operation = SCHEMA["paths"][template][method]
     wanted = {p["name"]: p.get("required") for p in operation.get("parameters", []) if p["in"] == "query"}
