@@ -7,6 +7,7 @@ from apps.pipeline.intervals import RejectReason
 WOBBLE = 0.01  # A fall of up to this share of the high-water mark is noise.
 RESET_SHARE = 0.1  # A new level under this share of the high-water mark means that the meter started from zero.
 UNCONFIRMED_KEPT = 4
+NO_RISES = (0.0, 0.0, 0.0)
 
 
 class RateLimit(msgspec.Struct, frozen=True):
@@ -35,7 +36,7 @@ class State(msgspec.Struct, frozen=True, array_like=True):
     unconfirmed: tuple[Reading, ...] = ()  # jumps away from the mark, which a later reading may confirm
     low: Reading | None = None  # the last reading, if that was under the mark
     phases: tuple["State", ...] = ()
-    booked_for_total: float = 0.0  # what the phases have booked since the total was last read
+    booked_for_total: float = 0.0  # what the phases have booked, and the total has yet to count
     booked_for_phases: float = 0.0  # what the total has booked for phases that could not be read
 
 
@@ -49,6 +50,7 @@ class Booking(msgspec.Struct, frozen=True):
     is_partial: bool = False
     rejected: dict[int | None, RejectReason] = {}  # by the phase's index, or None for the total
     catch_ups: dict[float, float] = {}  # the parts of the amount that failed phases used since earlier times
+    rises: tuple[float, ...] = NO_RISES  # the amount by phase, if they were counted separately
 
 
 def step(state: State, reading: Reading, scales: tuple[float, ...], limit: RateLimit) -> Booking:

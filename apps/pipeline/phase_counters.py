@@ -1,11 +1,12 @@
 """Counts each phase of a meter separately, so that a failed, reversed or absurd one leaves the others on the bill."""
 
 from collections.abc import Sequence
+from math import inf
 
 from msgspec.structs import replace
 
-from apps.pipeline import counters
-from apps.pipeline.counters import Booking, RateLimit, Reading, State
+from apps.pipeline import counters, total_and_phases
+from apps.pipeline.counters import NO_RISES, Booking, RateLimit, Reading, State
 from apps.pipeline.intervals import SHORTEST_HOURS, RejectReason
 
 VERSION_1_LIMIT = RateLimit(5000, 60)
@@ -23,8 +24,8 @@ def step(state: State, time: float, parts: Parts, scales: Sequence[float], max_r
 
     limit = RateLimit(max_rate, SHORTEST_HOURS * 3600)
     has_both = _counts_total(state) and bool(state.phases)
-    if len(parts) == 1 and not has_both:  # A meter's first total continues from the sum of its phases.
-        return _step_single(state, reading, tuple(scales), limit)
+    if len(parts) == 1 and not has_both:
+        return _step_first_total(state, reading, scales[0], limit)
     if len(parts) == 1:
         return _step_total_and_phases(state, time, [None, None, None, *parts], [1, 1, 1, *scales], limit)
     if len(parts) > PHASE_COUNT:
@@ -48,51 +49,32 @@ def _counts_total(state: State) -> bool:
 def _step_total_and_phases(
     before: State, time: float, parts: Parts, scales: Sequence[float], limit: RateLimit
 ) -> Booking:
-    """Book the total, unless it is missing or wrong, or the meter has subtracted a reversed phase from it.
-
-    Both are counted all the time. When one of them catches up, what the other has booked meanwhile is subtracted.
-    """
-    total_before = State(before.mark, before.unconfirmed, before.low) if _counts_total(before) else State()
+    if not _counts_total(before):
+        before = State(phases=before.phases or _split(before))
+    total_before = State(before.mark, before.unconfirmed, before.low)
     by_total = _step_part(total_before, time, parts[-1], scales[-1], limit)
     by_phase = _step_phases(before, time, parts[:-1], scales[:-1], limit)
-    phases = by_phase.state.phases
-    has_fallen, had_fallen = _has_fallen(phases, scales), _has_fallen(before.phases, scales)
-    has_all_phases = not has_fallen and all(is_accepted(phase, time) for phase in phases)
-    has_recovered = has_all_phases and had_fallen  # The total may jump back too.
-
-    total_rise, phase_rise = by_total.amount or 0.0, by_phase.amount or 0.0
-    caught_up = phase_rise if has_all_phases else sum(by_phase.catch_ups.values())
-    from_total = total_rise - before.booked_for_total
-    from_phases = phase_rise - min(caught_up, before.booked_for_phases)
-    trusts_total = by_total.amount is not None and not (has_fallen or has_recovered or by_total.incident)
-    prefers_phases = by_total.amount is None or has_recovered or (not trusts_total and from_phases > from_total)
-    if by_phase.amount is not None and prefers_phases:
-        total_time = total_before.mark.time if total_before.mark else 0
-        catch_ups = {since: part for since, part in by_phase.catch_ups.items() if since >= total_time}
-        booking = replace(by_phase, amount=from_phases, catch_ups={} if before.booked_for_phases else catch_ups)
-    elif parts[-1] is None:
-        booking = by_phase
-    else:
-        negative = {index: reason for index, reason in by_phase.rejected.items() if reason is RejectReason.NEGATIVE}
-        rejected = by_total.rejected | negative
-        amount = None if by_total.amount is None else max(from_total, 0.0)
-        booking = replace(by_total, amount=amount, is_partial=bool(rejected), rejected=rejected)
-
-    booked = booking.amount or 0.0
-    if trusts_total or not is_accepted(by_total.state, time) or (has_fallen and not had_fallen):
-        for_total = booked - from_total
-    elif has_fallen:  # A total never makes up for a reversed phase, so this must not add up over time.
-        for_total = max(booked - total_rise, 0.0)
-    else:
-        for_total = 0.0
-    for_phases = 0.0 if has_all_phases else max(before.booked_for_phases + booked - phase_rise, 0.0)
-    after = replace(by_total.state, phases=phases, booked_for_total=for_total, booked_for_phases=for_phases)
-    return replace(booking, state=after)
+    if by_total.incident and not by_phase.incident and _shares_a_jump(total_before, by_phase.state.phases):
+        assert by_total.state.mark
+        jumps = (*total_before.unconfirmed, by_total.state.mark)[-counters.UNCONFIRMED_KEPT :]
+        by_total = Booking(replace(total_before, unconfirmed=jumps))
+    has_negative_gain = min(scales[:PHASE_COUNT]) < 0
+    return total_and_phases.combine(before, time, by_total, by_phase, limit, has_negative_gain=has_negative_gain)
 
 
-def _has_fallen(phases: Sequence[State], scales: Sequence[float]) -> bool:
-    """Whether a phase is reversed, or has left its high-water mark."""
-    return min(scales[:PHASE_COUNT]) < 0 or any(phase.low or phase.unconfirmed for phase in phases)
+def _shares_a_jump(total: State, phases: Sequence[State]) -> bool:
+    """Whether the total may only be following a phase's stray readings, so that both may still jump back."""
+    strays = [phase.low or phase.unconfirmed[-1] for phase in phases if phase.low or phase.unconfirmed]
+    return any(stray.time >= total.unconfirmed[0].time for stray in strays)
+
+
+def _step_first_total(state: State, reading: Reading, scale: float, limit: RateLimit) -> Booking:
+    """A meter's first total continues from the sum of its phases, so it includes what a failed one has used."""
+    booking = _step_single(state, reading, (scale,), limit)
+    if booking.incident or not booking.amount:
+        return booking
+    spread = total_and_phases.catch_ups(state, reading.time, booking.amount, NO_RISES, range(PHASE_COUNT), -inf)
+    return replace(booking, catch_ups=spread)
 
 
 def _step_phases(state: State, time: float, parts: Parts, scales: Sequence[float], limit: RateLimit) -> Booking:
@@ -122,7 +104,8 @@ def _step_phases(state: State, time: float, parts: Parts, scales: Sequence[float
         return Booking(after, incident=incident, is_partial=True, rejected=rejected | {None: RejectReason.EXCESSIVE})
     amounts = [booking.amount for booking in bookings if booking.amount is not None]
     is_partial = any(booking.is_partial for booking in bookings)
-    return Booking(after, sum(amounts) if amounts else None, None, incident, is_partial, rejected, catch_ups)
+    rises = tuple(booking.amount or 0.0 for booking in bookings)
+    return Booking(after, sum(amounts) if amounts else None, None, incident, is_partial, rejected, catch_ups, rises)
 
 
 def _step_part(state: State, time: float, part: float | None, scale: float, limit: RateLimit) -> Booking:

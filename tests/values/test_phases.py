@@ -1,5 +1,8 @@
 """A counter's phases: a total beside them, and what a failed one catches up."""
 
+import os
+import random
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -18,6 +21,7 @@ FAILED_PHASE = [
     (local("07-03 23:00"), {"AE": [1355, NAN, 1355]}),
     (local("07-04"), {"AE": [1360, 1720, 1360]}),
 ]
+FIRST_LEVELS = [9000, 8000, 7000]
 
 
 def booked(readings):
@@ -55,6 +59,26 @@ TOTAL_CASES = {
     ),
     "a total that differs from its phases": ([[90, 90, 90, 370], [92, 92, 92], [382], [96, None, 96, 388]], 18),
     "a phase that is dead, and then no more totals": ([[90, 90, 90, 270], [92, None, 92, 276], [94, None, 94]], 10),
+    "a dip beside a failed phase": (
+        [[9000, 8000, 7000, 24100], [None, 7975, 7008, 24116], [None, 8006, 7016], [9005, 8006, 7016, 24127]],
+        27,
+    ),
+    "a dip that the total includes, beside a failed phase": (
+        [[9000, 8000, 7000, 24100], [9009, 7975, 7003], [9011, 7979, None, 24094], [24124]],
+        24,
+    ),
+    "stray zeros that the total includes": (
+        [[90, 90, 90, 270], [92, 0, 92, 184], [94, 0, 94, 188], [192], [None, 98, 98, 294], [99, 99, 99, 297]],
+        27,
+    ),
+    "a meter that is reset while a phase has failed": (
+        [[90, 90, 90, 270], [1, None, 1, 3], [2, None, 2, 6], [3, 3, 3, 9], [4, 4, 4, 12]],
+        12,
+    ),
+    "a reversed phase that is turned round": (
+        [[90, 90, 90, 270], [92, 85, 92, 269], [94, 80, 94, 268], [96, 82, 96, 274], [98, 84, 98, 280]],
+        20,
+    ),
     "two falling phases": ([[90, 90, 90, 270], [92, 88, 88, 268], [94, 86, 86, 266]], 4),
 }
 
@@ -77,6 +101,53 @@ def test_energy_is_booked_exactly_once_whichever_parts_fail(steps):
     assert booked(readings) <= total_used
     assert booked([*readings, [*levels, sum(levels) + 100]]) == total_used
     assert booked([*readings, levels]) == total_used
+
+
+def with_faults(chance, levels):
+    """A reading whose parts may be missing, stray or under the first. The total may include what a phase lacks."""
+    parts, total = [], sum(levels) + 100
+    for first, level in zip(FIRST_LEVELS, levels, strict=True):
+        part = chance.choice([level, level, level, None, 0, first - chance.randint(1, 30)])
+        parts.append(part)
+        if part is not None and chance.random() < 0.5:
+            total -= level - part
+    if parts == [None] * 3:
+        return [total]
+    # Two stray totals in a row, with no phase beside them, would be a meter that was replaced.
+    alone = parts if 0 in parts else [total]
+    return chance.choice([[*parts, total], [*parts, total], [*parts, 0], parts, alone])
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_strays_and_dips_beside_missing_parts_never_stay_on_the_bill(seed):
+    chance = random.Random(seed)
+    for _ in range(int(os.environ.get("FUZZ_EXAMPLES", 50))):
+        levels = FIRST_LEVELS
+        readings = [[*levels, sum(levels) + 100]]
+        for _ in range(chance.randint(1, 4)):
+            levels = [level + chance.randint(0, 9) for level in levels]
+            readings.append(with_faults(chance, levels))
+        total_used = sum(levels) - sum(FIRST_LEVELS)
+        assert booked(readings) <= total_used, readings
+        assert booked([*readings, [*levels, sum(levels) + 100]]) == total_used, readings
+
+
+CAUGHT_UP_BY_A_TOTAL = {
+    "the first total": ({"AE": [1000] * 3}, {"AE_TOT": 4440}),
+    "a total that is back": ({"AE": [1000] * 3, "AE_TOT": 3000}, {"AE_TOT": 4440}),
+    "a total that is back with its phases": (
+        {"AE": [1000] * 3, "AE_TOT": 3000},
+        {"AE": [1360, 1720, 1360], "AE_TOT": 4440},
+    ),
+}
+
+
+@pytest.mark.parametrize(("first", "last"), CAUGHT_UP_BY_A_TOTAL.values(), ids=CAUGHT_UP_BY_A_TOTAL)
+def test_what_a_total_catches_up_is_shared_over_the_time_since_the_phase_was_read(qapu, first, last):
+    meter = qapu.add_device(energy_mode="counter")
+    meter.upload([(local("07-01"), first), *FAILED_PHASE[1:3], (local("07-04"), last)])
+    assert meter.series("AE_DELTA") == [240, 470, 730]
+    assert sums(meter) == pytest.approx({"07-01": 480, "07-02": 480, "07-03": 480, "07-04": 0}, rel=0.02)
 
 
 @pytest.mark.parametrize("order", [None, (0, 1, 2, 3), (3, 2, 1, 0), (0, 3, 1, 2), (1, 3, 2, 0)])
