@@ -10,7 +10,7 @@ from django.utils import timezone
 
 from apps.core import locks, sql, ticks
 from apps.core.publishing import publish_all
-from apps.telemetry import amounts, day_rows, days, periods, statistics, store, windows
+from apps.telemetry import amounts, day_rows, days, horizon_day, periods, statistics, store, windows
 from apps.telemetry.day_rows import DayKey, DayRow, Zones
 from apps.telemetry.models import WINDOW_MODELS, DayWindow, Recut
 from apps.telemetry.periods import Period
@@ -34,6 +34,10 @@ class RecutProgress(NamedTuple):
 
 
 def for_new_zone(device_id: str) -> None:
+    if horizon := days.horizon():
+        with transaction.atomic():
+            locks.hold_devices([device_id])
+            horizon_day.fit(device_id, horizon, days.zones_of([device_id]))
     stored = DayWindow.objects.filter(device_id=device_id).values_list("start", flat=True)
     # Zones differ by up to 26 hours, so a day's values may now belong to a day that had none.
     keys = sorted({(device_id, day + timedelta(shift)) for day in stored for shift in range(-2, 3)})
