@@ -22,6 +22,7 @@ QUANTITIES = {
     "WPIN": pgettext_lazy("message", "inlet pressure"),
     "WPOUT": pgettext_lazy("message", "outlet pressure"),
     "WFOUT": pgettext_lazy("message", "outlet flow"),
+    "WATER_DELTA": pgettext_lazy("message", "water lifted"),
     "WL": pgettext_lazy("message", "water level"),
 }
 PARTS = {

@@ -8,6 +8,8 @@ from django_celery_beat.models import PeriodicTask
 
 from apps.core.models import OutboxMessage
 from apps.devices.models import Device
+from apps.telemetry import store
+from apps.telemetry.history import BEGINNING, END
 
 
 def count_rows(cursor):
@@ -31,6 +33,7 @@ def test_no_table_loses_a_row_but_the_ticks_whose_task_is_gone(release, released
 
 def test_the_dictionary_gets_its_units_and_keeps_the_operators_own(release, released_db):
     released_db.execute("UPDATE variables SET unit = 'Ah' WHERE name = 'B_FC'")
+    formula_result = give_a_formula_the_waters_name(released_db, release.pumps["tripped"]["id"])
 
     call_command("migrate", verbosity=0)
 
@@ -38,6 +41,19 @@ def test_the_dictionary_gets_its_units_and_keeps_the_operators_own(release, rele
     units = dict(released_db.execute("SELECT name, unit FROM variables WHERE name = ANY(%s)", [names]).fetchall())
     assert [units[name] for name in names] == ["-dBm", "mAh", "Ah", "s", "W"]
     assert "66 is -66 dBm" in released_db.execute("SELECT meaning FROM variables WHERE name = 'RSSI'").fetchone()[0]
+    assert store.series(release.pumps["tripped"]["id"], "WATER_DELTA", BEGINNING, END, 10) == [formula_result]
+
+
+def give_a_formula_the_waters_name(cursor, device_id):
+    """Returns the time and the value of its one result."""
+    cursor.execute("INSERT INTO variables VALUES (now(), now(), 'WATER_DELTA', 'generic', '', '', '{}')")
+    cursor.execute("""INSERT INTO recipes (id, content) VALUES (1, '{"formulas": [["WATER_DELTA", "WFOUT / 6"]]}')""")
+    cursor.execute(
+        "CREATE TABLE synthesis_2026_03 PARTITION OF synthesis FOR VALUES FROM ('2026-03-01Z') TO ('2026-04-01Z')"
+    )
+    columns = "synthesis (device_id, device_time, stream_id, variable, value)"
+    query = f"INSERT INTO {columns} VALUES (%s, '2026-03-02Z', 1, 'WATER_DELTA', 30) RETURNING device_time, value"
+    return cursor.execute(query, [device_id]).fetchone()
 
 
 # Every name that release 0.1.0 could store. Those of handovers are done or renamed by `handovers/0001`.

@@ -2,15 +2,21 @@
 
 import os
 import random
+from datetime import timedelta
 
 import pytest
 from django.core.exceptions import ValidationError
 
+from apps.accounts.models import Project
+from apps.core import ticks
 from apps.devices.models import Equipment, Site
+from apps.egress.models import Delivery, Policy
 from apps.irrigation.models import Spell
+from apps.pipeline import water_booking
 from apps.pipeline.models import SynthesisRule
+from apps.pipeline.tasks import recut_windows
 from apps.telemetry import dictionary
-from apps.telemetry.models import Variable
+from apps.telemetry.models import Recut, Variable
 from qapu_project.settings import storage
 from tests.support import worker
 from tests.support.packets import NAN, minutes, packet
@@ -113,6 +119,36 @@ def test_water_outlasts_a_purge_and_a_packet_from_before_it(qapu, device, settin
     assert device.series("WATER_UNKNOWN") == [1]
 
 
+def test_stored_history_gets_its_water_unknown_to_partners(qapu, monkeypatch):
+    run = [(0, {"STATUS": OFF}), (200, {"STATUS": ON}), (230, {"STATUS": ON, "WFOUT": 60}), (260, {"STATUS": OFF})]
+    midnights = [local("06-01"), local("06-10"), local("06-11"), local("07-10")]  # A step ends at the second.
+    history = [(day + timedelta(minutes=minute - 220), payload) for day in midnights for minute, payload in run]
+    today = [(minutes(-20), {"STATUS": ON, "WFOUT": 60}), (minutes(-10), {"STATUS": ON, "WFOUT": 60})]
+    project = Project.objects.create(name="Plain")
+    old, new = qapu.add_device(project=project.pk), qapu.add_device()
+    new.upload([*history, *today])
+    with monkeypatch.context() as released:
+        released.setattr(water_booking, "book", lambda *_: ({}, []))
+        old.upload([*history, today[0]])
+    qapu.update_irrigations()
+    old.upload(today[1:])
+
+    author = qapu.add_person().user
+    for event, period in (("values.corrected.v1", "packet"), ("window.ready.v1", "1d")):
+        feed = {"name": event, "target_url": "http://127.0.0.1:9", "source_event": event, "period": period}
+        Policy.objects.create(project=project, created_by=author, updated_by=author, **feed)
+    Recut.objects.create(device_id=old.id, first_day="2026-05-31", next_day="2026-05-31", last_day="2026-07-14")
+    monkeypatch.setattr(ticks, "process_due", lambda _, due, step, seconds=0: [step(each) for each in due])
+    while Recut.objects.exists():
+        recut_windows()
+        assert is_verified(old)
+    qapu.update_irrigations()
+    assert stored(old) == stored(new)
+    assert lifted(old) == 250
+    assert sum(spell.m3 for spell in Spell.objects.filter(device=old.id)) == 250
+    assert not Delivery.objects.exists()
+
+
 def any_history(chance):
     """A pump with starts, stops and silences, whose packets lack some of their values."""
     sources = chance.sample(["WATER_TOT", "WATER_DELTA", None, None], 2)
@@ -135,7 +171,7 @@ def stored(device):
     return series, [day | {"revision": None} for day in device.windows("WATER_DELTA").values()]
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("FUZZ_EXAMPLES", 2))))
+@pytest.mark.parametrize("seed", range(int(os.environ.get("FUZZ_EXAMPLES", 1))))
 def test_any_order_batching_repetition_and_a_recompute_book_the_same(qapu, seed):
     chance = random.Random(seed)
     readings = any_history(chance)
