@@ -6,7 +6,7 @@ TICKS = ["qapu.observer", "qapu.tick"]
 # These take no more than so many of their worker's threads, so that partners that hang keep no alarm's mail waiting.
 DECISIONS = {"qapu.command": 2, "qapu.action": 2, "qapu.automation": 1, "qapu.irrigation": 1}  # only the database
 DELIVERIES = {
-    "qapu.egress": 12,
+    "qapu.egress": 11,
     "qapu.webhook": 16,
     "qapu.email": 4,
     "qapu.push": 4,

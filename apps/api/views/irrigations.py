@@ -15,8 +15,8 @@ from rest_framework.exceptions import NotFound, PermissionDenied
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from apps.accounts import audit, staff
-from apps.api import fields, pagination, ranges
+from apps.accounts import audit
+from apps.api import fields, pagination, prices, ranges
 from apps.api.lookups import find_device
 from apps.api.people import NameField
 from apps.api.subjects import SubjectView
@@ -24,7 +24,6 @@ from apps.commands.models import FIELD_LENGTH, Source
 from apps.core import locks, sql
 from apps.devices import access
 from apps.devices.models import Device, Input
-from apps.finance import supplies
 from apps.irrigation import assigning, listing
 from apps.irrigation.causes import Turn
 from apps.irrigation.listing import Share, Viewer, Visible
@@ -206,12 +205,8 @@ class IrrigationViewSet(SubjectView, viewsets.ViewSet):
         return Response(self._serialize([self._find(visible.irrigation.pk)])[0])
 
     def _serialize(self, irrigations: Sequence[Visible]) -> Sequence[object]:
-        sites = access.sites_of(self.user)
-        if staff.has_unlimited_access(self.user) and not staff.has_permissions(self.user, "finance.view_contract"):
-            sites = access.sites_managed_by(self.user)
         device_ids = {spell.device_id for each in irrigations for spell in each.spells}
-        served = sites.filter(placements__device__in=device_ids).distinct()
-        listing.add_costs(irrigations, [supply for site in served for supply in supplies.of_site(site)])
+        listing.add_costs(irrigations, prices.visible_supplies(self.user, device_ids))
         now = timezone.now()
         rows = [_describe(each, now) for each in irrigations]
         with timezone.override(self.zone):
