@@ -21,6 +21,7 @@ PRIVATE_FIELDS = re.compile(
 )
 PRIVATE_PATHS = ("/v1/me", "/v1/auth/", "/v1/users", "/v1/notes")  # only the names of their fields are recorded
 DEVICE_LISTS = ("devices", "_selected_action")  # each device's owner reads the record, and must not see the others
+PAYMENT_PATHS = re.compile(r"/v1/projects/\d+/payments|/admin/billing/payment/")  # a note goes with its member
 LOGIN_PATHS = ("/v1/auth/login", "/admin/login/")  # these must commit their count of failed logins
 MAX_ITEMS = 100
 
@@ -89,7 +90,8 @@ def _record_change(request: HttpRequest, response: HttpResponse) -> None:
             add_devices(request, url_arguments["object_id"])
     if isinstance(sent, dict):
         is_private = request.path.startswith(PRIVATE_PATHS)
-        sent = sent | {name: HIDDEN for name in sent if is_private or name in DEVICE_LISTS}
+        hidden = [*DEVICE_LISTS, "note"] if PAYMENT_PATHS.match(request.path) else DEVICE_LISTS
+        sent = sent | {name: HIDDEN for name in sent if is_private or name in hidden}
 
     reply = getattr(response, "data", None)
     row_id = url_arguments.get("id") or (reply.get("id") if isinstance(reply, dict) else None)

@@ -49,7 +49,7 @@ def visible(user: User, rows: QuerySet[M], project: Project, holder: str = "acco
     return rows.filter(**{holder: user})
 
 
-def with_balances(accounts: QuerySet[Account]) -> QuerySet[Account]:
+def with_balances(accounts: QuerySet[Account]) -> QuerySet:
     """Add `paid`, `charged`, `balance`, which is below zero for a debt, and the `unpriced_hours` that it lacks."""
     paid, charged = _sum(Payment.objects.all(), "amount"), _sum(Charge.objects.all(), "amount")
     unpriced = _sum(Charge.objects.filter(quantity=None), "hours")

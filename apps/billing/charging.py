@@ -57,11 +57,12 @@ class Cut(NamedTuple):
         return len(self.pieces) > 1 and bool(units - {Unit.HOUR})
 
 
+def billed_devices(device_ids: Collection[str]) -> set[str]:
+    return {device_id for (device_id,) in sql.fetch(BILLED_DEVICES, [list(device_ids)])}
+
+
 def update(spans: Sequence[Span]) -> set[int]:
     """Replace the charges of these whole days, and return the accounts that had or have any of them."""
-    billed = {device_id for (device_id,) in sql.fetch(BILLED_DEVICES, [list({span[0] for span in spans})])}
-    if not (spans := [span for span in spans if span[0] in billed]):
-        return set()
     old = sql.fetch(DELETE_CHARGES, sql.columns(spans))
     kept = [(device_id, start, end) for _, stays, device_id, start, end in old if stays]
     cuts = list(_cut([spell for spell in _spells(spans) if not _overlaps(spell, kept)]))
@@ -160,7 +161,7 @@ def _share(
         parts = [used.within(piece.start, piece.end) for piece in pieces]
         weights = {index: Decimal(usage.total(part.stretches)) for index, part in enumerate(parts) if part.stretches}
         marks = [bool(part.estimated) for part in parts]
-    else:  # The readings do not matter to the price, or they have been purged.
+    else:  # The readings do not matter to the price, or they add up to nothing.
         weights = {index: _seconds(piece) or Decimal(1) for index, piece in enumerate(pieces)}
         marks = [bool(estimated)] * len(pieces)
     whole = sum(weights.values())

@@ -13,8 +13,9 @@ limits.for_turns(prepaid.latest_end)
 
 @subscribe_in_transaction(Updated)
 def on_irrigations_updated(events: list[Updated]) -> None:
-    account_ids = charging.update([(event.device_id, event.start, event.end) for event in events])
-    prepaid.review_accounts(Account.objects.filter(pk__in=account_ids))
+    billed = charging.billed_devices({event.device_id for event in events})
+    if spans := [(event.device_id, event.start, event.end) for event in events if event.device_id in billed]:
+        prepaid.review_changed(charging.update(spans), billed)
 
 
 @subscribe_in_transaction(TurnChanged)

@@ -9,7 +9,7 @@ from django.utils.translation import gettext as _
 
 from apps.accounts.models import Project, User
 from apps.billing import accounts, models, prepaid
-from apps.billing.models import Account, BillingSettings, Payment
+from apps.billing.models import BillingSettings, Payment
 from apps.core.envelope import Conflict
 from apps.devices.field_errors import field_error
 
@@ -68,5 +68,5 @@ def reverse(payment: Payment, *, by: User, note: str = "") -> Payment:
 def _save(payment: Payment, day: date | None, by: User) -> Payment:
     payment.date, payment.entered_by, payment.create_time = day or timezone.localdate(), by, timezone.now()
     payment.save()
-    prepaid.review_accounts(Account.objects.filter(pk=payment.account_id))
+    prepaid.review_changed([payment.account_id])
     return payment

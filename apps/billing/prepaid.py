@@ -9,7 +9,7 @@ from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from apps.billing import accounts, credit
-from apps.billing.models import Account, Unit, sites_billed_by
+from apps.billing.models import Account, Charge, Unit, sites_billed_by
 from apps.billing.prices import PriceList
 from apps.commands import turns
 from apps.commands.models import LONGEST_RUN, Pump, Reason
@@ -33,8 +33,9 @@ def latest_end(device_id: str, user_id: int, now: datetime) -> datetime | None:
     placement = _prepaid_placements().filter(device=device_id).first()
     if not placement or not (project_id := placement.site.project_id):
         return None
-    balance = _balance(project_id, user_id)
-    plans = _plans(project_id, turns.of_users([user_id]))
+    running = turns.of_users([user_id])
+    balance = _balance(project_id, user_id, running)
+    plans = _plans(project_id, running)
     since, _end = plans.get(placement, (now, None))
     end = _runs_out_at(project_id, balance, {**plans, placement: (since, None)}, now)
     if end and end < now + SHORTEST_RUN:
@@ -50,10 +51,10 @@ def review(job: TurnsToReview) -> None:
     now = timezone.now()
     ends = {}
     for project_id in set(projects.values()):
-        balance = _balance(project_id, job.user)
+        balance = _balance(project_id, job.user, running)
         ends[project_id] = _runs_out_at(project_id, balance, _plans(project_id, running), now)
     for device_id, turn in running.items():
-        end = ends.get(projects.get(device_id))
+        end = ends[projects[device_id]] if device_id in projects else None
         if end and end <= now:
             turns.stop(device_id, turn.id, Reason.NO_CREDIT)
         elif end != turn.limit_at and not (turn.is_cut and device_id in projects):
@@ -65,9 +66,14 @@ def _prepaid_placements() -> QuerySet[Placement]:
     return placements.select_related("site", "device")
 
 
-def _balance(project_id: int, user_id: int) -> Decimal:
+def _balance(project_id: int, user_id: int, running: Mapping[str, Turn]) -> Decimal:
+    """After a gap in its packets, a turn goes on as an unassigned irrigation. That uses up the credit too."""
     own = accounts.with_balances(Account.objects.filter(project=project_id, user=user_id))
-    return own.values_list("balance", flat=True).first() or accounts.ZERO
+    balance = own.values_list("balance", flat=True).first() or accounts.ZERO
+    unassigned = Charge.objects.filter(project=project_id, account=None)
+    for device_id, turn in running.items():
+        balance -= sum(unassigned.filter(device=device_id, start_time__gte=turn.since).values_list("amount", flat=True))
+    return balance
 
 
 def _plans(project_id: int, running: Mapping[str, Turn]) -> Plans:
@@ -102,9 +108,14 @@ def review_later(user_ids: Collection[int]) -> None:
     outbox.add(*jobs)
 
 
-def review_accounts(changed: QuerySet[Account]) -> None:
-    if user_ids := set(changed.filter(project__billing__is_prepaid=True).values_list("user", flat=True)):
-        review_later([turn.user_id for turn in turns.of_users(user_ids).values() if turn.user_id])
+def review_changed(account_ids: Collection[int], device_ids: Collection[str] = ()) -> None:
+    """Review the turns that these accounts pay for, and those on these pumps."""
+    prepaying = Account.objects.filter(pk__in=account_ids, project__billing__is_prepaid=True)
+    user_ids = set(prepaying.values_list("user", flat=True))
+    running = turns.of_users(user_ids) if user_ids else {}
+    others = _prepaid_placements().filter(device__in=set(device_ids) - running.keys())
+    running |= turns.under_way(list(others.values_list("device", flat=True)))
+    review_later([turn.user_id for turn in running.values() if turn.user_id])
 
 
 def review_project(project_id: int) -> None:

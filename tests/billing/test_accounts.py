@@ -1,3 +1,5 @@
+import pytest
+
 from apps.billing.models import Payment, Statement
 from tests.billing.cooperative import JUNE
 from tests.support.farm import PASSWORD
@@ -73,8 +75,9 @@ def test_a_member_sees_only_their_own_account_also_after_leaving(coop):
     assert coop.pay(coop.ali, "70").status_code == 201
 
 
+@pytest.mark.slow
 def test_a_deleted_person_leaves_their_money_and_nothing_personal(coop, qapu):
-    coop.price("100")
+    price = coop.price("100")
     coop.irrigate(coop.ali, "06-10 08:00", 60)
     coop.irrigate(coop.eda, "06-11 08:00", 60)
     coop.pay(coop.ali, "30", date="2026-06-20", note="Brought by Işık's son")
@@ -83,10 +86,12 @@ def test_a_deleted_person_leaves_their_money_and_nothing_personal(coop, qapu):
     coop.ali.user.set_password(PASSWORD)
     coop.ali.user.save()
     coop.ali.call("post", "/v1/me/delete", {"password": PASSWORD})
-    qapu.update_irrigations()
+    coop.change_price(price, bands=[{"price": "110"}])
 
-    stored = str([*Statement.objects.values(), *Payment.objects.values(), coop.account(coop.ali)])
+    stored = str(
+        [*qapu.events("audit.change"), *Statement.objects.values(), *Payment.objects.values(), coop.account(coop.ali)]
+    )
     assert "Işık" not in stored
     assert "Eda Çağ" in stored
-    assert coop.balance(coop.ali) == "-70.00"
+    assert coop.balance(coop.ali) == "-80.00"
     assert coop.admin.call("get", f"{coop.path}/statements/{statement['id']}")["closing_balance"] == "-70.00"

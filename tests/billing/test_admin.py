@@ -1,9 +1,12 @@
+import pytest
+
 from apps.billing.models import Account, Payment, Price, Statement
 from tests.admin.test_pages import SCRIPT, inline
 
 ADMIN = "/admin/billing"
 
 
+@pytest.mark.slow
 def test_staff_set_a_price_enter_a_payment_and_issue_statements(coop, admin_client):
     coop.irrigate(coop.ali, "06-10 08:00", 60)
     price = {"project": coop.project.pk, "unit": "hour", "valid_from": "2026-01-01"}

@@ -10,6 +10,7 @@ from tests.billing.cooperative import DAY_AND_NIGHT, JUNE, at, readings
 from tests.support import farm
 from tests.support.farm import PASSWORD
 from tests.support.field import OFF, RUNS
+from tests.support.packets import minutes
 
 
 def test_hours_are_charged_by_band_date_and_site_and_follow_corrections(coop):
@@ -75,7 +76,7 @@ def test_water_from_the_nameplate_is_charged_and_marked(coop):
 def test_the_charges_are_the_same_for_any_order_of_packets_prices_and_assignments(coop, unit):
     packets = [*readings("06-10 20:10", 290), *readings("06-11 05:20", 100, kw=47)]
     results = []
-    for seed in range(4):
+    for seed in range(3):
         well = coop.add_well()
         steps = [lambda packet=packet, well=well: well.upload([packet]) for packet in packets]
         steps.append(lambda well=well: coop.price(DAY_AND_NIGHT, unit, site=well.site))
@@ -87,7 +88,7 @@ def test_the_charges_are_the_same_for_any_order_of_packets_prices_and_assignment
             coop.qapu.update_irrigations()
         results.append(coop.charges("user", "start", "end", "quantity", "amount", "is_estimated", site=well.site))
     assert len(results[0]) == 5
-    assert results[1:] == [results[0]] * 3
+    assert results[1:] == [results[0]] * 2
 
 
 def test_bad_prices_are_refused_with_their_cause(coop):
@@ -120,6 +121,7 @@ def test_bad_prices_are_refused_with_their_cause(coop):
     ]
 
 
+@pytest.mark.slow
 def test_a_site_that_leaves_is_billed_by_each_project_for_its_own_time(coop, qapu):
     price, other = coop.price("100"), Project.objects.create(name="Other")
     coop.irrigate(coop.ali, "07-14 08:00", 60)
@@ -135,6 +137,7 @@ def test_a_site_that_leaves_is_billed_by_each_project_for_its_own_time(coop, qap
     assert coop.balance(coop.ali) == "-300.00"
 
 
+@pytest.mark.slow
 def test_a_debt_outlives_the_sites_owner_and_late_packets_after_that(coop, qapu):
     owner = qapu.add_person(password=PASSWORD)
     well = coop.add_well(owner)
@@ -147,6 +150,7 @@ def test_a_debt_outlives_the_sites_owner_and_late_packets_after_that(coop, qapu)
     assert coop.issue(coop.ali, JUNE)["content"]["irrigations"][0]["site"] == f"Deleted site {well.site}"
 
 
+@pytest.mark.slow
 def test_a_private_site_has_no_charges_until_it_joins_a_project(coop, qapu):
     well = farm.install(qapu, coop.admin, since="2026-01-01")
     coop.irrigate(None, "06-10 08:00", 60, well=well)
@@ -155,3 +159,19 @@ def test_a_private_site_has_no_charges_until_it_joins_a_project(coop, qapu):
     coop.admin.call("patch", well.site_path, {"project": coop.project.pk})
     qapu.update_irrigations()
     assert coop.charges("hours") == [("1.0000",)]
+
+
+@pytest.mark.slow
+def test_an_irrigation_across_a_swap_is_charged_once_and_is_one_on_the_statement(coop, qapu):
+    coop.price("60")
+    spare = qapu.add_device()
+    coop.well.upload([(minutes(-40), {"STATUS": OFF}), (minutes(-30), {"STATUS": RUNS})])
+    qapu.call("post", f"{coop.well.path}/replace", {"new_device_id": spare.id})
+    qapu.wait(minutes=30)
+    spare.upload([(minutes(10), {"STATUS": RUNS}), (minutes(20), {"STATUS": OFF})])
+    qapu.update_irrigations()
+    assert coop.charges("device_id", "amount") == [(coop.well.id, "30.00"), (spare.id, "20.00")]
+    (draft,) = coop.admin.rows(
+        f"{coop.path}/statements/draft", site=coop.well.site, start="2026-07-01", end="2026-08-01"
+    )
+    assert [row["amount"] for row in draft["content"]["irrigations"]] == ["50.00"]

@@ -98,6 +98,7 @@ def test_an_hourly_run_ends_with_the_credit_across_bands_and_after_a_top_up(coop
     assert any("credit" in message["body"] for message in coop.ali.inbox())
 
 
+@pytest.mark.slow
 def test_two_pumps_share_the_credit_and_a_top_up_never_passes_the_asked_end(coop, field, add_pump):
     first, second = add_pump(), add_pump()
     price = coop.price("600")
@@ -133,6 +134,7 @@ def test_a_metered_run_is_stopped_at_the_first_packet_past_the_credit(coop, fiel
     assert any("credit" in message["body"] for message in coop.ali.inbox())
 
 
+@pytest.mark.slow
 def test_a_late_debt_never_stops_the_next_members_turn(coop, field, qapu, add_pump):
     pump = add_pump()
     coop.price("60")
@@ -146,3 +148,16 @@ def test_a_late_debt_never_stops_the_next_members_turn(coop, field, qapu, add_pu
     assert coop.balance(coop.ali) == "-90.00"
     assert "stop" not in pump.received
     assert stops_in(pump) == 600
+
+
+@pytest.mark.slow
+def test_a_gap_in_the_packets_does_not_make_the_rest_of_a_turn_free(coop, field, add_pump):
+    pump = add_pump()
+    coop.price("2", unit="kwh")
+    coop.pay(coop.ali, "300")
+    start(pump, coop.ali)
+    field.run(minutes=120)
+    report(pump, AE_TOT=0)
+    field.run(minutes=60)
+    report(pump, AE_TOT=160)
+    assert "stop" in pump.received

@@ -83,6 +83,7 @@ def test_late_data_and_corrections_show_on_the_next_statement_and_the_balances_c
     assert balances(july) == ("-225.00", "-225.00")
 
 
+@pytest.mark.slow
 def test_a_season_repeats_its_months_and_charges_nothing_twice(coop):
     coop.price("100")
     coop.irrigate(coop.ali, "05-10 08:00", 60)
@@ -106,6 +107,7 @@ def test_a_season_repeats_its_months_and_charges_nothing_twice(coop):
     assert balances(july) == ("-220.00", "-120.00")
 
 
+@pytest.mark.slow
 def test_all_members_statements_are_numbered_without_a_gap_and_issued_once(coop, monkeypatch):
     price = coop.price("333.33")
     coop.add_person("member", "Idle", "Member")
@@ -162,6 +164,7 @@ def test_the_files_speak_the_language_and_keep_text_as_text(coop, language, expe
     assert row[-1].value == 1620
 
 
+@pytest.mark.slow
 def test_a_farmers_own_site_has_a_statement_of_its_energy(coop, qapu):
     farmer = qapu.add_person()
     well = farm.install(qapu, farmer, since="2026-01-01")
@@ -170,7 +173,8 @@ def test_a_farmers_own_site_has_a_statement_of_its_energy(coop, qapu):
     farmer.call("post", f"{well.site_path}/contracts", {"tariff": tariff, "power_kva": "100"})
     coop.irrigate(None, "05-10 16:00", 120, well=well)
     path = f"{well.site_path}/statements"
-    may = farmer.call("post", path, MAY)
+    may, replayed = (farmer.api.post(path, MAY, headers={"Idempotency-Key": "may"}).json() for _ in range(2))
+    assert replayed == may
     check_sums(may)
     assert may["total"] == farmer.call("get", f"{well.site_path}/costs", MAY)["totals"][0]["amount"] == "551.10"
     assert [(row["hours"], row["amount"]) for row in may["content"]["irrigations"]] == [("2.00", "551.10")]

@@ -87,7 +87,7 @@ class ChargeFilter(FilterSet):
 
 
 class ByStartTime(pagination.OldestFirst):
-    ordering = ("start_time", "device_id", "end_time")
+    ordering = ("start_time", "device_id", "end_time")  # type: ignore[assignment]
 
 
 @base.summarise("a project's charges for water")

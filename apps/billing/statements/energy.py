@@ -28,8 +28,7 @@ from apps.finance.arithmetic import CENT, rounded
 from apps.finance.supplies import Supply
 from apps.irrigation import usage
 from apps.irrigation.models import Spell
-from apps.telemetry import days, periods
-from apps.telemetry.history import BEGINNING
+from apps.telemetry import periods
 
 CORRECTED_FOR = timedelta(days=366)  # Each earlier period's readings are read again, so there has to be a limit.
 
@@ -49,14 +48,13 @@ def work_out(draft: Statement, before: Stated | None) -> tuple[Content, Stated]:
         name=site.name,
         currency=cost["totals"][0]["currency"] if cost["totals"] else _usual_currency(site),
         irrigations=list(_irrigations(site, within)),
-        prices=list(_price_lines(cost)),
+        prices=_with_ends(list(_price_lines(cost))),
         charged=_amount(cost),
         unpriced_kwh=cost["unpriced_kwh"],
     )
     entries = [_entry(site, period, within, cost)]
-    oldest = max(period.start - CORRECTED_FOR, (days.horizon() or BEGINNING).date())  # A purge is no correction.
     for old in before.entries if before else ():
-        if oldest < old.start < period.end:
+        if period.start - CORRECTED_FOR <= old.start < period.end:
             its_period = Period(old.start, old.end)
             its_supplies = _clip(whole, its_period)
             its_cost = costs.energy(its_supplies, None, None)
@@ -131,3 +129,11 @@ def _price_lines(cost: costs.Cost) -> Iterator[PriceLine]:
     for tax in cost["taxes"]:
         line = {"unit": PERCENT, "quantity": tax["base"], "price": tax["percent"], "band": tax["tax"]}
         yield msgspec.convert({**tax, **line, "name": tax["tariff"], "amount": tax["cost"]}, PriceLine)
+
+
+def _with_ends(lines: list[PriceLine]) -> list[PriceLine]:
+    """A tariff's version ends where its next one begins."""
+    for line in lines:
+        later = [other.valid_from for other in lines if other.name == line.name and other.valid_from > line.valid_from]
+        line.valid_until = min(later, default=None)
+    return lines

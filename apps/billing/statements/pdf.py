@@ -119,8 +119,8 @@ def _head(statement: Statement, content: Content, period: str) -> platypus.Table
             ParagraphStyle("date", SMALL, alignment=TA_RIGHT, spaceBefore=2),
         ),
     ]
-    style = [(name, (0, 0), (-1, -1), 0) for name in ("LEFTPADDING", "RIGHTPADDING")]
-    style += [("VALIGN", (0, 0), (-1, -1), "TOP"), ("FONTNAME", (0, 0), (-1, -1), PLAIN)]
+    settings = {"LEFTPADDING": 0, "RIGHTPADDING": 0, "VALIGN": "TOP", "FONTNAME": PLAIN}
+    style = [(name, (0, 0), (-1, -1), value) for name, value in settings.items()]
     return platypus.Table([[left, right]], [WIDTH - 58 * mm, 58 * mm], style=style)
 
 
