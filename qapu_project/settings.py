@@ -298,6 +298,7 @@ SPECTACULAR_SETTINGS = {
     " Lists have `results` and a `next` link. Ranges include `start` and exclude `end`. Money is a decimal in a string."
     " What you may not see is a 404, and what you may see but not do a 403.",
     "VERSION": "1",
+    "SERVERS": [{"url": "/"}],  # OpenAPI's default, which some client generators need to be told
     "SCHEMA_PATH_PREFIX": "/v1",
     "COMPONENT_SPLIT_REQUEST": True,
     "SERVE_AUTHENTICATION": [],

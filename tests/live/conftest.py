@@ -1,4 +1,4 @@
-"""One whole Qapu for the tests of this folder, with a mail server and an MQTT broker."""
+"""One whole Qapu for the tests of this folder, with a mail server, an SMS provider and an MQTT broker."""
 
 import subprocess
 
@@ -11,13 +11,14 @@ from qapu_project.launcher.folders import scratch_home
 from qapu_project.launcher.listeners import free_address
 from tests.support.live import Live, environment
 from tests.support.parties import Mailbox
+from tests.support.providers import Netgsm
 
 MQTT_DEVICES = [serials.from_number(2**30 + number) for number in range(10)]
 
 
 @pytest.fixture(scope="package")
 def live():
-    with Mailbox() as mailbox, scratch_home() as home:
+    with Mailbox() as mailbox, Netgsm() as netgsm, scratch_home() as home:
         address = free_address()
         settings = environment(
             QAPU_DEVICE_NETWORKS="127.0.0.1/32,127.6.0.0/16",
@@ -26,6 +27,7 @@ def live():
             QAPU_TRUSTED_PROXIES="127.0.0.9",
             QAPU_OUTBOUND_NETWORKS="127.0.0.1/32",
             QAPU_SMTP_URL=mailbox.url,
+            QAPU_SMS_URL=netgsm.setting,
             QAPU_GATHER_SECONDS="0",
             QAPU_MQTT_URL=f"mqtt://qapu:ingest@{address}",
         )
@@ -39,6 +41,7 @@ def live():
                     qapu = Live(running.web.url, home)
                     qapu.stack = running
                     qapu.mailbox = mailbox
+                    qapu.netgsm = netgsm
                     qapu.broker_port = int(port)
                     qapu.broker_log = log
                     yield qapu
