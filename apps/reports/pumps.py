@@ -41,7 +41,8 @@ def devices_in(project: Project, user: User) -> QuerySet[Device]:
 
 
 def find(devices: QuerySet[Device], user: User, bounds: Bounds) -> list[Pump]:
-    newest_ids = list(devices.exclude(kind=DeviceKind.WEATHER_STATION).values_list("pk", flat=True))
+    devices = devices.exclude(kind=DeviceKind.WEATHER_STATION).order_by("name", "pk")
+    newest_ids = list(devices.values_list("pk", flat=True))
     if len(newest_ids) > MAX_PUMPS:
         raise ValidationError(gettext("A report covers at most {} pumps.").format(MAX_PUMPS), code="too_many")
     lineages = Lineages(newest_ids)

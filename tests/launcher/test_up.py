@@ -193,6 +193,8 @@ def test_the_demo_has_history_and_shows_an_alarm_stopping_a_pump_and_its_home_ta
     assert cost["unpriced_kwh"] == "0.000"
     assert float(cost["totals"][0]["amount"]) > 10_000
     assert len(qapu.api("/v1/automations")["results"]) == 3
+    assert len(wait_for(lambda: qapu.api("/v1/projects/1/statements")["results"])) == 3
+    assert qapu.api("/v1/projects/1/report")["totals"]["m3"] > 100_000
     wait_for(lambda: "the partner received" in (terminal.home.path / "logs" / "simulator.log").read_text())
     wait_for(lambda: qapu.api("/v1/rollouts")["results"][0]["counts"]["waiting"] < 2)
     assert qapu.api(f"{device}/ledger/verify")["valid"]

@@ -1,8 +1,8 @@
-"""The demo: a small farm with a month of history, rules, schedules, a partner and a firmware rollout."""
+"""The demo: a small cooperative with a month of history, rules, schedules, a partner and a firmware rollout."""
 
 import asyncio
 import re
-from collections.abc import Callable, Coroutine, Iterator
+from collections.abc import Callable, Coroutine
 from contextlib import closing, suppress
 from datetime import date, time, timedelta
 from decimal import Decimal
@@ -17,7 +17,7 @@ from paho.mqtt.enums import CallbackAPIVersion
 from apps.accounts.models import Project, User
 from apps.actions.models import Step
 from apps.automation import planning
-from apps.automation.models import Automation
+from apps.automation.models import Automation, SkipCondition
 from apps.devices import installation_dates, ownership, tokens
 from apps.devices.models import Device, Site
 from apps.egress import policies
@@ -28,16 +28,15 @@ from apps.fota.models import Image, Rollout
 from apps.ingest import intake
 from apps.ingest.admission import Sender
 from apps.ingest.receipt import Receipt
-from apps.ops.simulator import firmware, fleet, physics
+from apps.ops.simulator import cooperative, firmware, fleet, history, physics, story
 from apps.ops.simulator.fleet import Episode
 from apps.rules import presets
 
-PUMPS, STATIONS, DAYS = 4, 2, 30
+PUMPS, STATIONS = 4, 2
 PROJECT = "Demo farm"
 PARTNER = "127.77.255.1"  # It receives the demo's webhooks.
 EPISODES = [Episode("over_voltage", 1, 25, 55), Episode("frost", PUMPS + 1, 70, 300)]
 BANDS = [("day", time(6), Decimal("3.10")), ("peak", time(17), Decimal("5.25")), ("night", time(22), Decimal("1.70"))]
-PAST_FAULTS = {3: "over_voltage", 9: "frost", 12: "lost_phase", 20: "dry_running"}  # by days ago, for an hour at night
 
 
 def models() -> list[physics.WeatherStat]:
@@ -45,6 +44,8 @@ def models() -> list[physics.WeatherStat]:
     made = fleet.models(PUMPS, STATIONS)
     for model in made[1:]:
         model.is_running = False
+    for number, fault in story.LASTING_FAULTS.items():
+        made[number - 1].faults.add(fault)
     return made
 
 
@@ -62,23 +63,26 @@ def prepare(log: Callable[[str], object]) -> None:
     by_mqtt = fleet.register([_mqtt_station()]) if settings.QAPU_MQTT_URL else []
     Device.objects.update(project=project)
     owner = User.objects.create_user("demo-owner", language="en")  # Without a password, nobody can log in as it.
+    end = timezone.now().astimezone(devices[0].zone).replace(second=0, microsecond=0) - timedelta(minutes=5)
+    start = story.start_of(end)
     for device in devices + by_mqtt:
-        installation_dates.install_since(device, owner, None, timezone.now() - timedelta(DAYS + 1))
+        installation_dates.install_since(device, owner, None, start - timedelta(1))
+    add_tariff(devices[:PUMPS], owner)
+    cooperative.add(project, owner, devices[:PUMPS], end)
     _add_rules(devices, owner)
     _add_schedules(devices, owner)
     for device, model in zip(devices, simulated, strict=True):
         sender = Sender(fleet.address_of(model), tokens.issue(device, by="demo"))
-        packets = list(_history(device, model))
+        packets = list(history.packets(model, story.phases(model, end), start, end))
         for first in range(0, len(packets), 1000):
             intake.accept([Receipt(packet, sender) for packet in packets[first : first + 1000]])
-    add_tariff(devices[:PUMPS], owner)
     _add_partner(project, partner_url, owner)
     _add_rollout(devices[2:PUMPS], owner)
 
 
-def run_integrations(port: int, log: Callable[[str], object]) -> list[Coroutine[None, None, None]]:
-    """Return coroutines for the partner and, if there is a broker, for a weather station that sends by MQTT."""
-    playing = [_run_partner(port, log)]
+def run_others(port: int, log: Callable[[str], object]) -> list[Coroutine[None, None, None]]:
+    """Return coroutines for the partner, the manager and, if there is a broker, a station that sends by MQTT."""
+    playing = [_run_partner(port, log), cooperative.issue_statements(PROJECT, log)]
     if settings.QAPU_MQTT_URL and Device.objects.filter(pk=(station := _mqtt_station()).device_id).exists():
         playing.append(_run_mqtt_station(station))
     return playing
@@ -162,22 +166,9 @@ def _add_schedules(devices: list[Device], owner: User) -> None:
     soon = (timezone.now() + timedelta(seconds=70)).astimezone(devices[1].zone).replace(microsecond=0)
     often = {"kind": "interval", "date": soon.date(), "time": soon.time(), "interval_sec": 900}
     nightly = {"kind": "weekly", "weekdays": [1, 2, 3, 4, 5, 6, 7], "time": time(22), "duration_sec": 6 * 3600}
-    drip, *others = (device.station for device in devices[1:PUMPS])
+    drip, night, dry_days, weather = (device.station for device in devices[1 : PUMPS + 1])
     planning.save(Automation(station=drip, name="Drip line", command_id="start", duration_sec=300, **often), owner)
-    for station in others:
-        planning.save(Automation(station=station, name="Night irrigation", command_id="start", **nightly), owner)
-
-
-def _history(device: Device, model: physics.WeatherStat) -> Iterator[bytes]:
-    end = timezone.now().replace(minute=0, second=0, microsecond=0) - timedelta(minutes=20)
-    for step in range(DAYS * 144, -1, -1):
-        now = (end - timedelta(minutes=10 * step)).astimezone(device.zone)
-        model.advance(now)
-        fault = PAST_FAULTS.get(step // 144) if now.hour == 2 and model.number % 2 else None
-        model.faults = {fault} if fault else set()
-        was_running = model.is_running
-        if isinstance(model, physics.Pump):
-            model.is_running = bool(step) and (now.hour >= 22 or now.hour < 4)
-        if was_running or model.is_running or step % 3 == 0:
-            yield model.encode(model.read_content(now, "Timed"))
-            model.amounts.clear()
+    planning.save(Automation(station=night, name="Night irrigation", command_id="start", **nightly), owner)
+    rain = SkipCondition(station=weather, variable="RA", statistic="sum", hours=24, operator=">", threshold=10)
+    daily = nightly | {"time": (soon + timedelta(minutes=2)).time().replace(second=0)}
+    planning.save(Automation(station=dry_days, name="Unless it has rained", command_id="start", **daily), owner, [rain])

@@ -66,7 +66,7 @@ class Command(BaseCommand):
             address = fleet.address_of(model)
             token = tokens.issue(device, by="simulator")
             players.append(Player(model, address, token, device.zone, qapu, port, interval, self.log, ftp))
-        others = demo.run_integrations(port, self.log) if options["demo"] else []
+        others = demo.run_others(port, self.log) if options["demo"] else []
         connection.close()
         self.log(f"Playing {len(players)} devices: {', '.join(model.device_id for model in models[:6])}")
         asyncio.run(fleet.play(players, episodes, None if options["demo"] else seconds, *others))
