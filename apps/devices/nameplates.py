@@ -42,6 +42,7 @@ FITTED = """
     LEFT JOIN manufacturer_models m ON m.id = e.model_id
     ORDER BY e.since DESC NULLS LAST, h.came, tie.end_time, e.id
 """
+_decode = msgspec.json.Decoder(dict[str, float]).decode
 
 
 class Fitted(NamedTuple):
@@ -63,7 +64,7 @@ class Nameplates:
         self._fitted: dict[str, list[Fitted]] = defaultdict(list)
         rows = sql.fetch(FITTED, {"devices": list(device_ids), "types": [MOTOR, PUMP, WELL]})
         for device_id, kind, values, start, end in rows:
-            self._fitted[device_id].append(Fitted(kind, msgspec.json.decode(values), start, end))
+            self._fitted[device_id].append(Fitted(kind, _decode(values), start, end))
 
     def values(self, device_id: str, time: datetime) -> dict[str, float]:
         """Of two pieces of one type, the one that came later counts."""

@@ -1,12 +1,16 @@
-"""Works out each device's recipe from today's settings, and keeps recipes under a hash of their content."""
+"""Works out a packet's recipe from today's settings and the nameplates of its time, and stores it under its hash."""
 
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
+from datetime import datetime
+from typing import NamedTuple
 
 import msgspec
+from django.utils import timezone
 
 from apps.core import ids, sql
 from apps.devices.models import EnergyMode, RainMode
+from apps.devices.nameplates import Nameplates
 from apps.pipeline.recipe import VERSION, Profile, Recipe
 from apps.telemetry import catalogue, ranges
 from apps.telemetry.store import Sample
@@ -23,16 +27,8 @@ PROFILES = ASSIGNED.format(
 FORMULAS = ASSIGNED.format(columns="t.variable, t.expression", kind="synthesis", table="synthesis_rules", key="rule_id")
 RANGES = "SELECT name, lowest, highest FROM variables WHERE coalesce(lowest, highest) IS NOT NULL"
 DEVICES = """
-    SELECT d.device_id, coalesce(d.ct_ratio, 1), d.energy_mode, d.rain_mode, d.max_power_kw,
-        coalesce(e.nameplate ->> 'rated_power_kw', m.specs ->> 'rated_power_kw')::float8,
-        coalesce(e.nameplate ->> 'rated_current_a', m.specs ->> 'rated_current_a')::float8,
-        coalesce(p.nameplate ->> 'rated_flow_m3h', pm.specs ->> 'rated_flow_m3h')::float8, d.failed_inputs::text[]
-    FROM devices d
-    LEFT JOIN equipment e ON e.device_id = d.device_id AND e.type_id = 'motor'
-    LEFT JOIN manufacturer_models m ON m.id = e.model_id
-    LEFT JOIN equipment p ON p.device_id = d.device_id AND p.type_id = 'pump'
-    LEFT JOIN manufacturer_models pm ON pm.id = p.model_id
-    WHERE d.device_id = ANY(%s)
+    SELECT device_id, coalesce(ct_ratio, 1), energy_mode, rain_mode, max_power_kw, failed_inputs::text[]
+    FROM devices WHERE device_id = ANY(%s)
 """
 TIMES_RATED_POWER = 3
 MAX_POWER_KW = 1000.0  # without a setting or a nameplate
@@ -42,7 +38,44 @@ _cache: dict[int, Recipe] = {}  # An id is a hash of the content, so an entry is
 _decode = msgspec.json.Decoder(Recipe).decode
 
 
+class Fitting(NamedTuple):
+    """A device, with what the nameplates of its motor and pump said at some time."""
+
+    device_id: str
+    rated_kw: float | None
+    rated_amps: float | None
+    rated_flow: float | None
+
+
 def current(device_ids: Collection[str]) -> dict[str, Recipe]:
+    now = timezone.now()
+    found = _recipes(_fittings([(device_id, now) for device_id in device_ids]))
+    return {fitting.device_id: recipe for fitting, recipe in found.items()}
+
+
+def _fittings(packets: Sequence[tuple[str, datetime]]) -> list[Fitting]:
+    nameplates = Nameplates({device_id for device_id, _ in packets})
+    fittings = []
+    for device_id, time in packets:
+        plate = nameplates.values(device_id, time)
+        fittings.append(Fitting(device_id, *map(plate.get, ("rated_power_kw", "rated_current_a", "rated_flow_m3h"))))
+    return fittings
+
+
+def _recipes(fittings: Collection[Fitting]) -> dict[Fitting, Recipe]:
+    settings = _without_nameplates({fitting.device_id for fitting in fittings})
+    recipes = {}
+    for fitting in set(fittings):
+        device_id, rated_kw, rated_amps, rated_flow = fitting
+        recipe = settings[device_id]
+        highest_kw = recipe.max_power_kw or (TIMES_RATED_POWER * rated_kw if rated_kw else MAX_POWER_KW)
+        recipes[fitting] = msgspec.structs.replace(
+            recipe, max_power_kw=highest_kw, rated_kw=rated_kw, rated_amps=rated_amps, rated_flow=rated_flow
+        )
+    return recipes
+
+
+def _without_nameplates(device_ids: Collection[str]) -> dict[str, Recipe]:
     devices = list(device_ids)
     profiles: dict[str | None, dict[str, Profile]] = defaultdict(dict)
     for device_id, variable, *fields in sql.fetch(PROFILES, [devices]):
@@ -62,32 +95,28 @@ def current(device_ids: Collection[str]) -> dict[str, Recipe]:
             formulas=tuple(sorted((formulas[None] | formulas[device_id]).items())) if formulas[device_id] else common,
             version=VERSION,
             range_table=range_table,
-            max_power_kw=max_power_kw or (TIMES_RATED_POWER * rated_kw if rated_kw else MAX_POWER_KW),
-            rated_amps=rated_amps,
+            max_power_kw=max_power_kw,
             is_rain_counter=rain_mode == RainMode.COUNTER,
-            rated_kw=rated_kw,
-            rated_flow=rated_flow,
             failed_inputs=tuple(sorted(failed)),
         )
-        for device_id, ct_ratio, energy_mode, rain_mode, max_power_kw, rated_kw, rated_amps, rated_flow, failed in rows
+        for device_id, ct_ratio, energy_mode, rain_mode, max_power_kw, failed in rows
     }
 
 
-def pin(device_ids: Collection[str]) -> dict[str, int]:
-    """Return the id of each device's current recipe, and store those that are new."""
-    contents = {
-        device: msgspec.json.encode(recipe, order="deterministic") for device, recipe in current(device_ids).items()
-    }
-    pinned = {device_id: ids.content_id(content) for device_id, content in contents.items()}
+def pin(packets: Sequence[tuple[str, datetime]]) -> list[int]:
+    """Return the id of the recipe for each device and packet time, and store those that are new."""
+    fittings = _fittings(packets)
+    contents = {key: msgspec.json.encode(recipe, order="deterministic") for key, recipe in _recipes(fittings).items()}
+    pinned = {key: ids.content_id(content) for key, content in contents.items()}
     stored = {found for (found,) in sql.fetch("SELECT id FROM recipes WHERE id = ANY(%s)", [list(pinned.values())])}
-    new = {pinned[device]: content.decode() for device, content in contents.items() if pinned[device] not in stored}
+    new = {pinned[key]: content.decode() for key, content in contents.items() if pinned[key] not in stored}
     if new:
         sql.execute(
             "INSERT INTO recipes (id, content) SELECT id, content::jsonb"
             " FROM unnest(%s::int8[], %s::text[]) AS new(id, content) ORDER BY id ON CONFLICT DO NOTHING",
             sql.columns(new.items()),
         )
-    return pinned
+    return [pinned[fitting] for fitting in fittings]
 
 
 def load(recipe_ids: Collection[int]) -> dict[int, Recipe]:

@@ -5,6 +5,7 @@ import pytest
 from apps.devices.nameplates import Nameplates
 from apps.irrigation.models import Spell
 from tests.support.packets import NOW
+from tests.wells.conftest import add_equipment, irrigate, irrigation
 
 DAY = timedelta(days=1)
 
@@ -77,3 +78,10 @@ def test_a_replacement_needs_a_date_that_is_possible(well):
     for since, code in [(None, "unique"), ("2026-06-30", "out_of_range"), ("2026-07-15", "out_of_range")]:
         body = {"type": "pump", "device": well.id, "since": since}
         assert code in well.owner.api.post(f"{well.site_path}/equipment", body).text.lower()
+
+
+def test_a_late_packets_energy_is_judged_by_the_motor_of_its_own_time(well):
+    add_equipment(well, "motor", rated_power_kw=110)
+    add_equipment(well, "motor", since="2026-07-10", rated_power_kw=11)
+    irrigate(well, irrigation(10, kwh=100), irrigation(2, kwh=100))
+    assert well.used() == 100

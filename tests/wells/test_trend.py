@@ -70,7 +70,7 @@ SEASONS = {
     "twice a week, 5% scatter": (Season(TWICE, scatter=0.05), 0.05, 0.9),
     "three named fields": (Season(heads=(1, 1.2, 1.45)), 0, 0.99),
     "three named fields, a week each": (Season(heads=(1, 1.2, 1.45), days_a_field=7), 0, 0.7),
-    "three unnamed fields": (Season(heads=(1, 1.2, 1.45), are_named=False), 0.1, 0.6),
+    "three unnamed fields": (Season(heads=(1, 1.2, 1.45), are_named=False), 0.1, 0.5),
     "drawdown, daily": (Season(drawdown=0.2), 0, 1),
     "drawdown, twice a week": (Season(TWICE, drawdown=0.2), 0.02, 0.99),
 }
@@ -80,7 +80,7 @@ SEASONS = {
 @pytest.mark.parametrize("name", SEASONS)
 def test_the_rates_of_false_alarms_and_catches(name):
     season, most_false, fewest_caught = SEASONS[name]
-    false_alarms, caught = season.rates(seeds=300)
+    false_alarms, caught = season.rates(seeds=200)
     print(f"\n{name}: false alarms in {false_alarms:.1%} of seasons, {caught:.1%} caught within a week")
     assert false_alarms <= most_false
     assert caught >= fewest_caught

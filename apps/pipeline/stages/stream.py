@@ -21,9 +21,9 @@ UPDATE_RECIPES = """
 """
 ASSIGN = """
     UPDATE pipeline_checkpoints c
-    SET recipe_id = (%(recipes)s::int8[])[array_position(%(devices)s::varchar[], c.device_id)],
+    SET recipe_id = (%(recipes)s::int8[])[array_position(%(raw_ids)s::int8[], c.raw_id)],
         stream_id = coalesce(c.stream_id, nextval('streams_stream_id_seq'))
-    WHERE c.raw_id = ANY(%(raw_ids)s) RETURNING c.raw_id, c.stream_id, c.recipe_id
+    WHERE c.raw_id = ANY(%(raw_ids)s::int8[]) RETURNING c.raw_id, c.stream_id, c.recipe_id
 """
 
 
@@ -38,9 +38,9 @@ def run(batch: PacketBatch) -> None:
 
 
 def _assign_streams_and_recipes(batch: PacketBatch) -> None:
-    pinned = recipes.pin(batch.device_ids)
     rows = {row.raw_id: row for row in batch.checkpoints}
-    parameters = {"recipes": list(pinned.values()), "devices": list(pinned), "raw_ids": list(rows)}
+    pinned = recipes.pin([(row.device_id, row.device_time) for row in rows.values()])
+    parameters = {"recipes": pinned, "raw_ids": list(rows)}
     for raw_id, stream_id, recipe_id in sql.fetch(ASSIGN, parameters):
         rows[raw_id].stream_id = stream_id
         rows[raw_id].recipe_id = recipe_id
