@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
+from math import fsum
 from typing import NamedTuple
 
 from apps.core import sql
@@ -155,6 +156,8 @@ def _book_again(
 ) -> Rebooked:
     change = search.change
     state = water.State()
+    if horizon:
+        totals = [_without_frozen(change.device_id, total, horizon + DEPTH) for total in totals]
     booked = water.book(state, search.packets, totals, change.recipe)
     first = change.first - change.wait
     previous = search.step_back(first, timedelta(0)) or first
@@ -173,3 +176,12 @@ def _book_again(
             values = stored.get(stream_id) or {WATER_UNKNOWN: 1.0}
         streams.append(Sample(sample.device_id, sample.time, stream_id, values))
     return Rebooked(streams, None if last else state)
+
+
+def _without_frozen(device_id: str, total: water.Total, frozen_until: datetime) -> water.Total:
+    """What the flow booked before a purge cannot be taken back, so a meter that returns books only the rest."""
+    if not (total.amount and total.since and total.since < frozen_until):
+        return total
+    span = device_id, total.since + timedelta.resolution, min(total.time, frozen_until)
+    kept = store.DERIVED.read([span], only=[WATER_DELTA]).values()
+    return total._replace(amount=max(total.amount - fsum(each.values.get(WATER_DELTA, 0.0) for each in kept), 0.0))

@@ -109,6 +109,7 @@ def test_water_outlasts_a_purge_and_a_packet_from_before_it(qapu, device, settin
     settings.STORAGES = settings.STORAGES | {"archive": storage(str(tmp_path))}
     settings.QAPU_KEEP_VALUES_DAYS = 31
     times = ["06-01 02:40", "06-01 02:50", "06-01 03:00", "06-01 03:10"]  # The purge ends at 03:00.
+    device.send(local("05-31"), WATER_TOT=100)
     device.upload([(local(time), {"STATUS": ON, "WFOUT": 60}) for time in times])
     qapu.command("archive")
     qapu.command("purge")
@@ -116,7 +117,9 @@ def test_water_outlasts_a_purge_and_a_packet_from_before_it(qapu, device, settin
     device.send(local("06-01 02:45"), STATUS=ON, WFOUT=60)
     recompute(device)
     assert device.series("WATER_DELTA") == [10, 10, 10]
-    assert device.series("WATER_UNKNOWN") == [1]
+    assert device.series("WATER_UNKNOWN") == [1, 1]
+    device.send(local("06-03"), WATER_TOT=135)
+    assert sum(device.series("WATER_DELTA")) == 35
 
 
 def test_stored_history_gets_its_water_unknown_to_partners(qapu, monkeypatch):
