@@ -60,7 +60,7 @@ def _has_changed_something(request: HttpRequest, response: HttpResponse) -> bool
     if not request.user.is_authenticated or response.status_code >= 400 or "Idempotent-Replayed" in response:
         return False
     if request.path.startswith("/admin/"):
-        if (getattr(response, "context_data", None) or {}).get("is_question"):
+        if (getattr(response, "context_data", None) or {}).get("changes_nothing"):
             return False
         # The admin answers a saved form with a redirect, and an invalid one with a 200.
         return response.status_code in (201, 302) or "action" in request.POST or "yes" in request.POST

@@ -1,5 +1,6 @@
 """The pages for a project's settings, prices, accounts and payments. Those for statements are in `statement_admin`."""
 
+from collections.abc import Collection
 from typing import Any
 
 from django import forms
@@ -32,6 +33,7 @@ BY_HOLDER = ["user__username", "user__first_name", "user__last_name", "project__
 class BillingSettingsAdmin(BaseAdmin):
     list_display = ["project", "currency", "is_prepaid"]
     readonly_once_saved = ["project"]
+    why_protected = _("The project is prepaid, or already has prices, payments or statements in this currency.")
 
     def is_protected(self, row: BillingSettings) -> bool:
         return row.is_prepaid or row.is_currency_in_use()
@@ -74,6 +76,13 @@ class PriceAdmin(BaseAdmin):
             charging.redo(Price.objects.get(pk=obj.pk))
         obj.save()
         charging.redo(obj)
+
+    def warn_of_deletion(self, rows: Collection[Price]) -> str:
+        text = _(
+            "This changes past bills and members' balances. The water of these dates loses its price, or gets the"
+            " project's general one. To stop a price from now on, give it an end date instead."
+        )
+        return str(text)
 
     def delete_model(self, request: HttpRequest, obj: Price) -> None:
         charging.redo(obj)

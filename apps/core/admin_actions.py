@@ -39,4 +39,4 @@ def confirm_action(
         return redirect(request.get_full_path())
     lines = [(str(row.pk), describe(row)) for row in shown]
     context = {"intro": text, "lines": lines, "form": form, "buttons": [("yes", title)]}
-    return render_page(request, title, "core/confirm_action.html", is_question=True, **context)
+    return render_page(request, title, "core/confirm_action.html", changes_nothing=True, **context)

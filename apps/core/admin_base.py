@@ -2,8 +2,9 @@
 
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from django import forms
@@ -19,6 +20,8 @@ from django.utils.translation import gettext_lazy as _
 from unfold.admin import ModelAdmin
 from unfold.paginator import InfinitePaginator
 
+from apps.core import admin_fields, admin_values
+from apps.core.admin_deletions import Deletion
 from apps.core.envelope import Fault, printable
 
 if TYPE_CHECKING:
@@ -28,7 +31,7 @@ TRACE_ID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECAS
 MAX_SEARCH_LENGTH = 200
 # These foreign keys have too many choices for a drop-down list.
 AUTOCOMPLETED = ["author", "device", "owner", "project", "site", "tariff", "user"]
-# A confirmation page lists what is deleted, its counts, the missing permissions and the rows that prevent it.
+# A confirmation page lists what is deleted, its counts, the missing permissions and the reasons against it.
 DeletedObjects = tuple[list[str], dict[str, int], set[str], list[str]]
 
 
@@ -39,6 +42,7 @@ class BaseAdmin(ModelAdmin):
     add_form: type[forms.ModelForm] | None = None
     readonly_once_saved: Sequence[str] = ()
     readonly_if_protected: Sequence[str] = ()
+    why_protected: "StrOrPromise" = _("It is built into Qapu.")
 
     def has_add_permission(self, request: HttpRequest) -> bool:
         return self.can_add and super().has_add_permission(request)
@@ -52,8 +56,30 @@ class BaseAdmin(ModelAdmin):
         return self.can_delete and super().has_delete_permission(request, obj)
 
     def is_protected(self, row: Any) -> bool:
-        """Whether nobody may delete this row."""
+        """Whether nobody may delete this row, for the reason in `why_protected`."""
         return False
+
+    def why_not_deleted(self, request: HttpRequest, row: Any) -> str | None:
+        if self.has_delete_permission(request, row):
+            return None
+        if self.is_protected(row):
+            return str(self.why_protected)
+        if not self.can_delete:
+            return str(_("Qapu keeps these as a record, so nobody can delete them."))
+        return str(_("You lack the permission to delete these."))
+
+    def warn_of_deletion(self, rows: Collection[Any]) -> str | None:
+        """Returns what else changes if these rows go, whether they were selected or belong to a row that was."""
+        return None
+
+    def get_deleted_objects(self, objs: Iterable[Any], request: HttpRequest) -> DeletedObjects:
+        """Django would put every refusal down to a missing permission, even for a superuser."""
+        deletion = Deletion(request, objs)
+        refusals = deletion.refusals()
+        if not refusals and not request.POST.get("post"):
+            for warning in deletion.warnings():
+                messages.warning(request, warning)
+        return deletion.lines(), deletion.counts(), set(), refusals
 
     def get_readonly_fields(self, request: HttpRequest, obj: Any = None) -> Sequence[str]:
         if not obj:
@@ -64,6 +90,14 @@ class BaseAdmin(ModelAdmin):
     def get_autocomplete_fields(self, request: HttpRequest) -> Sequence[str]:
         return [*self.autocomplete_fields, *AUTOCOMPLETED]
 
+    def get_list_display(self, request: HttpRequest) -> Sequence[Any]:
+        columns = {
+            field.name: admin_values.readable_column(field, formatter)
+            for field in self.opts.fields
+            if (formatter := admin_values.formatter_for(field))
+        }
+        return [columns.get(name, name) for name in super().get_list_display(request)]
+
     def get_list_select_related(self, request: HttpRequest) -> Sequence[str] | bool:
         """By itself, Django would not join the foreign keys in `list_display` that may be null."""
         shown = [field.name for field in self.opts.fields if field.is_relation and field.name in self.list_display]
@@ -72,9 +106,15 @@ class BaseAdmin(ModelAdmin):
     def get_form(self, request: HttpRequest, obj: Any = None, *args: Any, **kwargs: Any) -> Any:
         if self.add_form and not obj:
             kwargs["form"] = self.add_form
+        kwargs["formfield_callback"] = partial(admin_fields.for_model_field, self, request)
         form = super().get_form(request, obj, *args, **kwargs)  # Django makes a new class for each request.
         form.current_user = request.user
         return form
+
+    def get_formsets_with_inlines(self, request: HttpRequest, obj: Model | None = None) -> Iterator[Any]:
+        for inline in self.get_inline_instances(request, obj):
+            make_field = partial(admin_fields.for_model_field, inline, request)
+            yield inline.get_formset(request, obj, formfield_callback=make_field), inline
 
     def delete_queryset(self, request: HttpRequest, queryset: QuerySet) -> None:
         """The list's action deletes row by row, so that it cannot bypass a subclass's `delete_model`."""
@@ -202,4 +242,4 @@ def render_page(
 
 def ask_to_confirm(request: HttpRequest, title: object, text: object, form: forms.Form | None = None) -> HttpResponse:
     """Asks before a link changes anything. The button posts to the same address, and is audited by its name."""
-    return render_page(request, title, intro=text, form=form, buttons=[("yes", title)])
+    return render_page(request, title, intro=text, form=form, buttons=[("yes", title)], changes_nothing=True)

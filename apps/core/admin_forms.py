@@ -9,8 +9,9 @@ from django import forms
 from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db.models import Model
 from django.utils.dates import WEEKDAYS
-from unfold.widgets import UnfoldAdminCheckboxSelectMultipleWidget, UnfoldAdminTextInputWidget
+from unfold.widgets import UnfoldAdminCheckboxSelectMultipleWidget
 
+from apps.core.admin_fields import DateWidget
 from apps.core.envelope import Fault
 
 
@@ -40,8 +41,7 @@ class ServiceForm(forms.ModelForm):
 
 
 class DayField(forms.DateField):
-    widget = UnfoldAdminTextInputWidget({"type": "date"})
-    input_formats = ["%Y-%m-%d"]
+    widget = DateWidget
     default_validators = [MinValueValidator(date(2020, 1, 1)), MaxValueValidator(date(2199, 1, 1))]
 
 

@@ -14,6 +14,9 @@ from apps.core.publishing import publish
 from apps.devices import events
 from apps.devices.models import Device, DeviceToken
 
+PREFIX = "qd_"
+RANDOM_BYTES = 24
+
 
 def digest(token: str) -> str:
     # A token is 192 random bits, so a slow hash would add nothing.
@@ -25,12 +28,12 @@ def valid() -> QuerySet[DeviceToken]:
 
 
 @transaction.atomic
-def issue(device: Device, by: str, overlap: timedelta = timedelta(0)) -> str:
-    """Return a new token, which cannot be shown again. An earlier token still works for `overlap`."""
+def issue(device: Device, by: str, overlap: timedelta = timedelta(0), token: str | None = None) -> str:
+    """Store the given token or a new one, and return it. An earlier token still works for `overlap`."""
     locks.hold_rows(locks.Lock.DEVICE, Device.objects.filter(pk=device.pk))
     end = timezone.now() + overlap
     replaced = device.tokens.filter(Q(expire_time=None) | Q(expire_time__gt=end)).update(expire_time=end)
-    token = f"qd_{secrets.token_urlsafe(24)}"
+    token = token or PREFIX + secrets.token_urlsafe(RANDOM_BYTES)
     device.tokens.create(digest=digest(token))
     publish(events.TokenIssued(Cause.of_device(device.pk), by=by, rotated=bool(replaced)))
     return token

@@ -1,3 +1,4 @@
+from collections.abc import Collection
 from typing import Any
 
 from django import forms
@@ -31,7 +32,9 @@ class TariffAdmin(BaseAdmin):
     list_display = ["name", "currency", "owner"]
     search_fields = ["name"]
     inlines = [VersionInline]
-    readonly_fields = ["prices"]
+
+    def get_readonly_fields(self, request: HttpRequest, obj: models.Tariff | None = None) -> list[str]:
+        return ["prices"] if request.user.has_perm("finance.add_tariffversion") else []
 
     @admin.display(description=_("Prices"))
     def prices(self, tariff: models.Tariff) -> str:
@@ -40,6 +43,8 @@ class TariffAdmin(BaseAdmin):
         return link(_add_version_url(tariff), _("Add a version with its prices"))
 
     def response_post_save_add(self, request: HttpRequest, obj: models.Tariff) -> HttpResponse:
+        if not request.user.has_perm("finance.add_tariffversion"):
+            return super().response_post_save_add(request, obj)
         return redirect(_add_version_url(obj))
 
 
@@ -87,6 +92,16 @@ class TariffVersionAdmin(BaseAdmin):
     list_display = ["tariff", "valid_from", "valid_until"]
     inlines = [BandInline, TaxInline, LimitInline]
 
+    def warn_of_deletion(self, rows: Collection[models.TariffVersion]) -> str | None:
+        contracts = models.Contract.objects.filter(tariff__in={version.tariff_id for version in rows})
+        if not (sites := contracts.values("site").distinct().count()):
+            return None
+        text = _(
+            "This changes past bills. The energy of these dates loses its price, or gets an earlier version's."
+            " Sites with a contract for this tariff: {}."
+        )
+        return text.format(sites)
+
     def save_related(self, request: HttpRequest, form: forms.ModelForm, formsets: object, change: bool) -> None:
         super().save_related(request, form, formsets, change)
         if not change and not form.instance.reactive_limits.exists():
@@ -100,6 +115,9 @@ class TariffVersionAdmin(BaseAdmin):
 @admin.register(models.Contract)
 class ContractAdmin(BaseAdmin):
     list_display = ["site", "tariff", "start", "power_kva"]
+
+    def warn_of_deletion(self, rows: Collection[models.Contract]) -> str:
+        return str(_("This changes past bills. The site's energy loses its price, or gets an earlier contract's."))
 
 
 @admin.register(models.Entry)

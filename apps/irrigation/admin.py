@@ -67,7 +67,7 @@ class AssignForm(forms.Form):
     start = forms.DateTimeField(
         label=_("From"),
         required=False,
-        widget=UnfoldAdminTextInputWidget({"type": "datetime-local"}),
+        widget=UnfoldAdminTextInputWidget({"placeholder": _("Date and time")}),
         help_text=_("To split the irrigation, give the time at which this person took over. Empty is all of it."),
     )
 

@@ -8,12 +8,8 @@ from datetime import UTC, date, datetime, timedelta
 from dateutil import parser
 from django.utils.translation import gettext as _
 
-SPACES = re.compile(r"[\s'’]")
-THOUSANDS_MARKS = {".": ",", ",": "."}  # The key is the decimal mark.
-NUMBERS = {
-    mark: re.compile(rf"[-+]?(\d*|[1-9]\d{{0,2}}(\{other}\d{{3}})+)(\{mark}\d*)?([eE][-+]?\d+)?", re.ASCII)
-    for mark, other in THOUSANDS_MARKS.items()
-}
+from apps.core.numerals import THOUSANDS_MARKS, possible_marks, with_point, without_spaces
+
 DAY_AND_MONTH = re.compile(r"(\d{1,2})([./-])(\d{1,2})\2\d{2,4}(?!\d)")
 CERTAIN_DATE = re.compile(r"\d{4}([./-])\d{1,2}\1\d{1,2}|\d{8}|(?=.*[^\W\d_]{3})(?=.*\d{4})")
 RANGE = re.compile(r"(?<![T:\d])\d\d?[:.]\d\d ?[-\N{EN DASH}] ?\d\d?[:.]\d\d$")
@@ -29,21 +25,12 @@ DAY_ZERO = datetime.fromisoformat("1899-12-30")
 DEFAULT_DATES = datetime.fromisoformat("2000-01-01"), datetime.fromisoformat("2004-03-02")
 
 
-def _without_spaces(text: str) -> str:
-    return SPACES.sub("", text).replace("\N{MINUS SIGN}", "-")
-
-
-def _possible_marks(text: str) -> list[str]:
-    """Returns the decimal marks with which this text is a number."""
-    return [mark for mark, pattern in NUMBERS.items() if pattern.fullmatch(text) and re.search(r"\d", text)]
-
-
 class NumberReader:
     def __init__(self, cells: Iterable[object], separator: str | None, *, mark: str | None = None) -> None:
         self.evident: set[str] = set()  # These are the decimal marks of the numbers that can be read only one way.
         self.groups_thousands = False
-        for text in (_without_spaces(cell) for cell in cells if isinstance(cell, str)):
-            if len(marks := _possible_marks(text)) == 1:
+        for text in (without_spaces(cell) for cell in cells if isinstance(cell, str)):
+            if len(marks := possible_marks(text)) == 1:
                 self.evident.add(marks[0])
                 self.groups_thousands |= THOUSANDS_MARKS[marks[0]] in text
         self.given = mark
@@ -53,8 +40,8 @@ class NumberReader:
         """Raises a ValueError that says what is wrong."""
         if isinstance(cell, int | float) and not isinstance(cell, bool):
             return float(cell)
-        text = _without_spaces(str(cell))
-        marks = [mark for mark in _possible_marks(text) if self.given in (None, mark)]
+        text = without_spaces(str(cell))
+        marks = [mark for mark in possible_marks(text) if self.given in (None, mark)]
         if len(marks) == 2 and re.search("[.,]", text):
             marks = list(self.evident) or [mark for mark in marks if mark == self.usual and mark in text]
             if len(marks) != 1 or not (marks[0] in text or self.groups_thousands):
@@ -62,7 +49,7 @@ class NumberReader:
                     _("{} could have a decimal mark or a thousands mark; add or remove a digit.").format(cell)
                 )
         try:
-            number = float(text.replace(THOUSANDS_MARKS[marks[0]], "").replace(",", "."))
+            number = float(with_point(text, marks[0]))
         except (IndexError, ValueError):
             number = math.nan
         if not math.isfinite(number):

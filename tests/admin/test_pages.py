@@ -12,6 +12,7 @@ from apps.core.models import DeadLetter
 from apps.devices.models import Device
 from apps.observer.models import PipelineRun
 from apps.rules.models import RuleGroup
+from tests.pumps.pages import values_of
 from tests.support import worker
 from tests.support.packets import FULL, minutes, packet
 from tests.support.traps import trap
@@ -86,16 +87,15 @@ def test_a_device_is_added_and_gets_a_token_that_is_shown_once(qapu, admin_clien
     assert "already exists" in admin_client.post("/admin/devices/device/add/", form).text
 
     chosen = {"_selected_action": Device.objects.get().pk}
-    token = re.search(
-        r"qd_[\w-]+", admin_client.post("/admin/devices/device/", chosen | {"action": "issue_tokens"}).text
-    )[0]
+    question = admin_client.post("/admin/devices/device/", chosen | {"action": "issue_tokens"})
+    token = re.search(r"qd_[\w-]+", admin_client.post("/admin/devices/device/", values_of(question)).text)[0]
     qapu.accept(packet("400000011D081B70"), token=token)
-    admin_client.post("/admin/devices/device/", chosen | {"action": "revoke_tokens"})
+    admin_client.post("/admin/devices/device/", chosen | {"action": "revoke_tokens", "yes": ""})
     assert qapu.post(packet("400000011D081B70"), token=token).status_code == 401
 
 
 def test_a_profile_a_formula_and_a_rule_group_made_in_the_admin_take_effect(device, admin_client):
-    everywhere = inline("assignments", {"priority": 100, "is_active": True})
+    everywhere = inline("assignments", {"every_device": True, "priority": 100, "is_active": True})
     rule = {
         "kind": "value",
         "variable": "f",
@@ -228,17 +228,6 @@ def test_a_group_is_made_from_a_template_and_backtested(device, admin_client):
         f"/admin/rules/rulegroup/{RuleGroup.objects.get(is_active=False).pk}/backtest/", {"device": device.id}
     )
     assert "2026-07-14 10:30" in page.text
-
-
-def test_sharing_gives_a_device_away_only_when_that_is_confirmed(qapu, device, admin_client):
-    qapu.add_person((device, "owner"))
-    neighbour, path = qapu.add_person().user, "/admin/devices/authority/add/"
-    assert '"viewer" selected' in admin_client.get(path).text
-    form = {"device": device.id, "user": neighbour.pk, "role": "owner"}
-    assert "To share it" in admin_client.post(path, form).text
-    assert not neighbour.authorities.exists()
-    admin_client.post(path, form | {"is_transfer": "on"})
-    assert neighbour.authorities.get().role == "owner"
 
 
 def test_ownership_a_swap_and_a_tariff_go_through_the_same_services_as_the_api(qapu, device, admin_client):

@@ -107,8 +107,9 @@ def test_staff_cannot_raise_their_rights_in_the_admin(qapu, farm, client, admin_
     assert not stored.groups.exists()
     assert client.post(f"/admin/auth/group/{group.pk}/change/", {"name": "x"}).status_code == 403
     for role in ("operator", "owner"):
-        grant = {"device": farm.device.id, "user": me.pk, "role": role, "is_transfer": "on"}
+        grant = {"device": farm.device.id, "user": me.pk, "role": role}
         client.post("/admin/devices/authority/add/", grant)
+    client.post(f"/admin/devices/authority/transfer/?device={farm.device.id}&user={me.pk}", {"shown_owner": owner.pk})
     client.post("/admin/accounts/membership/add/", {"project": ID, "user": me.pk, "role": "admin"})
     assert not Authority.objects.filter(user=me).exists()
     assert not Membership.objects.filter(user=me).exists()
@@ -116,7 +117,7 @@ def test_staff_cannot_raise_their_rights_in_the_admin(qapu, farm, client, admin_
 
 def test_a_technician_shares_a_device_in_the_admin_but_does_not_transfer_it(qapu, farm, client):
     member_of(groups.TECHNICIANS, qapu, client)
-    grant = {"device": farm.device.id, "user": farm.outsider.user.pk, "is_transfer": "on"}
+    grant = {"device": farm.device.id, "user": farm.outsider.user.pk}
     assert "needs the permission" in client.post("/admin/devices/authority/add/", grant | {"role": "owner"}).text
     client.post("/admin/devices/authority/add/", grant | {"role": "viewer"})
     assert farm.outsider.user.authorities.get().role == "viewer"

@@ -35,8 +35,13 @@ def submit(client, path, **values):
     assert response.status_code == 302, response.context and response.context.get("errors")
 
 
+def values_of(response):
+    """What the page's forms would post as they are."""
+    inputs = _Inputs()
+    inputs.feed(response.text)
+    return inputs.values
+
+
 def edit(client, path, **changes):
     """An empty list unticks a box or empties a choice."""
-    inputs = _Inputs()
-    inputs.feed(client.get(path).text)
-    submit(client, path, **inputs.values | changes)
+    submit(client, path, **values_of(client.get(path)) | changes)

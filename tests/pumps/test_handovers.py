@@ -110,8 +110,7 @@ def operator_deactivated_in_the_database_until_the_hourly_review(pump, admin):
 def owner_who_is_transferred_from(pump, admin):
     def transfer():
         pump.owner = pump.qapu.add_person()
-        form = {"device": pump.id, "user": pump.owner.user.pk, "role": "owner", "is_transfer": "on"}
-        submit(admin, "/admin/devices/authority/add/", **form)
+        edit(admin, f"/admin/devices/authority/transfer/?device={pump.id}&user={pump.owner.user.pk}")
 
     return pump.owner, transfer
 

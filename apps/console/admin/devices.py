@@ -20,9 +20,11 @@ from apps.claims import admin as claims_admin
 from apps.commands import lockouts, queueing
 from apps.commands.models import REPORT, START, STOP, CommandType, Source
 from apps.console import cost_page, device_page, tables
+from apps.console.admin import device_tokens
 from apps.console.admin.import_export import ImportExportAdmin
 from apps.console.admin.run_forms import DurationForm, StartForm
 from apps.core.admin_base import FixedChoicesFilter, LockingAdmin, ask_to_confirm, faults_as_messages, render_page
+from apps.core.admin_fields import RatioField
 from apps.core.admin_forms import DayField
 from apps.devices import addresses, ownership, tokens
 from apps.devices.models import Device, Input, Sim, SimAssignment
@@ -79,6 +81,10 @@ class DeviceForm(forms.ModelForm):
         widget=widgets.UnfoldAdminCheckboxSelectMultipleWidget,
     )
 
+    class Meta:
+        field_classes = {"ct_ratio": RatioField}
+        help_texts = {"ct_ratio": _("Such as 200/5, or 40. It multiplies current, power and energy. Empty is 1.")}
+
     def clean(self) -> None:
         """A stale form would restore settings that a transfer or a swap has cleared, such as the project."""
         super().clean()
@@ -122,15 +128,12 @@ class DeviceAdmin(ImportExportAdmin, LockingAdmin):
         return bool(device.has_token)
 
     @admin.action(description=_("Issue a new token (revokes the old one)"), permissions=["change"])
-    def issue_tokens(self, request: HttpRequest, devices: QuerySet[Device]) -> HttpResponse:
-        # The tokens are shown on a page, because a message would be stored in a cookie.
-        issued = [(device, tokens.issue(device, by=request.user.get_username())) for device in devices]
-        return render_page(request, _("New tokens"), "devices/tokens.html", issued=issued)
+    def issue_tokens(self, request: HttpRequest, devices: QuerySet[Device]) -> HttpResponse | None:
+        return device_tokens.issue_for_selected(request, devices)
 
     @admin.action(description=_("Revoke tokens"), permissions=["change"])
-    def revoke_tokens(self, request: HttpRequest, devices: QuerySet[Device]) -> None:
-        revoked = sum(tokens.revoke(device, by=request.user.get_username()) for device in devices)
-        messages.success(request, _("Devices whose token was revoked: {}.").format(revoked))
+    def revoke_tokens(self, request: HttpRequest, devices: QuerySet[Device]) -> HttpResponse | None:
+        return device_tokens.revoke_for_selected(request, devices)
 
     def has_label_permission(self, request: HttpRequest) -> bool:
         return request.user.has_perm("claims.add_label")
@@ -211,11 +214,7 @@ class DeviceAdmin(ImportExportAdmin, LockingAdmin):
         return redirect("admin:index")
 
     def issue_token(self, request: HttpRequest, object_id: str) -> HttpResponse:
-        device = self._get_device(request, object_id, "devices.change_device")
-        if request.method != "POST":
-            text = _("%s must then send the new token. If it has a token now, that one stops working.") % device
-            return ask_to_confirm(request, _("Issue a token"), text)
-        return self.issue_tokens(request, Device.objects.filter(pk=device.pk))
+        return device_tokens.issue_for_one(request, self._get_device(request, object_id, "devices.change_device"))
 
     def install(self, request: AdminRequest, object_id: str) -> HttpResponse:
         return claims_admin.install_for_phone(request, self._get_device(request, object_id, "devices.add_authority"))

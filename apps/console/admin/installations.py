@@ -1,5 +1,7 @@
 """Installing a device at a site, swapping it for another, and correcting since when an owner or a site has had it."""
 
+from collections.abc import Collection
+
 from django import forms
 from django.contrib import admin
 from django.http import HttpRequest
@@ -12,6 +14,7 @@ from apps.core.admin_forms import ServiceForm
 from apps.devices import installation_dates
 from apps.devices.models import Ownership, Placement
 from apps.handovers import devices, swaps
+from apps.irrigation import backlog
 
 
 class StartTimeForm(ServiceForm):
@@ -68,3 +71,10 @@ class PlacementAdmin(StartTimeAdmin):
     add_fieldsets = [(None, {"fields": ["site", "device", "replaces"]})]
     list_display = fields = ["site", "device", "start_time", "end_time"]
     readonly_once_saved = ["site", "device", "end_time"]
+
+    def warn_of_deletion(self, rows: Collection[Placement]) -> str:
+        return str(_("This changes past bills. What a device used at the site is left without a site and a price."))
+
+    def delete_model(self, request: HttpRequest, obj: Placement) -> None:
+        obj.delete()
+        backlog.add_history([obj.device_id], obj.start_time)

@@ -10,6 +10,7 @@ from unfold.decorators import action
 from apps.accounts.admin import AdminRequest
 from apps.accounts.models import Language
 from apps.core.admin_base import RecordAdmin, render_page
+from apps.core.admin_fields import FloatField
 from apps.core.admin_forms import DayField, errors_on_form
 from apps.ledger import pairs, supply, verifying
 from apps.ledger.models import Head
@@ -19,9 +20,7 @@ from apps.telemetry.admin_forms import PeriodForm
 
 class EvidenceForm(PeriodForm):
     first_day = DayField(label=_("First day"), required=False, help_text=_("Leave it empty for the last four weeks."))
-    nominal = forms.FloatField(
-        label=_("Nominal voltage"), min_value=50, max_value=1000, widget=widgets.UnfoldAdminDecimalFieldWidget
-    )
+    nominal = FloatField(label=_("Nominal voltage"), min_value=50, max_value=1000)
     language = forms.ChoiceField(label=_("Language"), choices=Language.choices, widget=widgets.UnfoldAdminSelectWidget)
 
 

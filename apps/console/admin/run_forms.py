@@ -10,17 +10,17 @@ from unfold import widgets
 
 from apps.accounts.models import User
 from apps.commands.models import FIELD_LENGTH, LONGEST_RUN
+from apps.core.admin_fields import IntegerField
 from apps.devices import access
 from apps.devices.models import Device
 
 
 class DurationForm(forms.Form):
-    minutes = forms.IntegerField(
+    minutes = IntegerField(
         label=_("Stop it after (minutes)"),
         required=False,
         min_value=1,
         max_value=LONGEST_RUN // timedelta(minutes=1),
-        widget=widgets.UnfoldAdminIntegerFieldWidget,
     )
 
 

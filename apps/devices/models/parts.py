@@ -82,7 +82,7 @@ class Assignment(Updated):
         abstract = True
 
     def __str__(self) -> str:
-        return f"Since {self.start_time:%Y-%m-%d}"
+        return str(self.device)
 
 
 class ModemAssignment(Assignment):

@@ -1,4 +1,3 @@
-import json
 import secrets
 from argparse import ArgumentParser
 
@@ -6,9 +5,8 @@ from django.conf import settings
 from django.core.exceptions import ValidationError
 from django.core.management import BaseCommand, CommandError
 from django.db import transaction
-from django.utils import timezone
 
-from apps.devices import serials, tokens
+from apps.devices import first_packet, serials, tokens
 from apps.devices.management.arguments import operator
 from apps.devices.models import Device, EnergyMode
 
@@ -18,7 +16,7 @@ Token   {token}
 
 The token is not shown again. Send a first packet:
 
-curl {url}/ -H 'Authorization: Bearer {token}' -H 'Content-Type: application/json' -d '{packet}'
+{curl}
 """
 
 
@@ -44,16 +42,6 @@ class Command(BaseCommand):
         except ValidationError as error:
             raise CommandError(" ".join(error.messages)) from None
         device.save()
-        # No energy: a trial packet must not end up on a real device's bill.
-        packet = {
-            "Info": {"ID": device.pk, "Command": "Timed", "TimeStamp": f"{timezone.now():%Y-%m-%dT%H:%M:%SZ}"},
-            "Payload": {"VRMS": [231.2, 229.4, 233.0], "FQ": 49.98},
-        }
-        self.stdout.write(
-            REPLY.format(
-                device_id=device.pk,
-                token=tokens.issue(device, by=operator()),
-                url=settings.QAPU_INGEST_URL,
-                packet=json.dumps(packet, separators=(",", ":")),
-            )
-        )
+        token = tokens.issue(device, by=operator())
+        curl = first_packet.curl_line(f"{settings.QAPU_INGEST_URL}/", device.pk, token)
+        self.stdout.write(REPLY.format(device_id=device.pk, token=token, curl=curl))
