@@ -87,7 +87,8 @@ def use(order: Order, project: Project) -> list[Result]:
         group = _create(order, [devices[result.device_id] for result in own])
         for result in own:
             result.group = group.pk
-    for group in RuleGroup.objects.filter(pk__in=[each.group for each in results if each.status == Status.ACTIVATED]):
+    drafts = {each.group for each in results if each.group and each.status == Status.ACTIVATED}
+    for group in RuleGroup.objects.filter(pk__in=drafts):
         group.is_active = True
         group.save()
     return results

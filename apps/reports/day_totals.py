@@ -30,7 +30,7 @@ def update(spans: Sequence[Span]) -> None:
     zones = days.zones_of({device_id for device_id, _, _ in spans})
     dates = [_dates(span, zones[span[0]]) for span in [*spans, *_across_swaps(spans, zones)]]
     whole = [(key, periods.midnight(first, zones[key]), periods.midnight(end, zones[key])) for key, first, end in dates]
-    rows = {}
+    rows: dict[tuple[str, date], DayTotal] = {}
     for span, found in zip(whole, readings.read(whole), strict=True):
         rows |= {(row.device_id, row.day): row for row in summarise(span, zones[span[0]], found)}
     sql.execute(DELETE, sql.columns(dates))

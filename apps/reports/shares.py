@@ -77,7 +77,8 @@ def divide(total: Decimal, claims: Mapping[int, Decimal], unit: Decimal) -> dict
     """
     claimed = sum(claims.values(), Decimal(0))
     scale = total / claimed if claimed > total else 1
-    parts = round_together({member: claim * scale for member, claim in claims.items()}, unit)
+    scaled: dict[int | None, Decimal] = {member: claim * scale for member, claim in claims.items()}
+    parts = round_together(scaled, unit)
     return {**parts, None: rounded(total - sum(parts.values()), unit)}
 
 

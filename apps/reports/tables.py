@@ -54,8 +54,8 @@ def for_page(made: Report | Shares, columns: list[str]) -> dict[str, object]:
     """Each cell is its text, and whether that is a number."""
     names = [name for name in columns if name in LABELS]
     rows: list[Mapping[str, object]] = [*made["results"]]
-    if "totals" in made:
-        rows.append({"device_id": "", "name": _("Total"), "site_name": "", **made["totals"]})
+    if isinstance(totals := made.get("totals"), dict):
+        rows.append({"device_id": "", "name": _("Total"), "site_name": "", **totals})
     return {
         "headings": [(LABELS[name], name not in TEXT_COLUMNS) for name in names],
         "rows": [[(_text(row, name), name not in TEXT_COLUMNS) for name in names] for row in rows],

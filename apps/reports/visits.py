@@ -25,6 +25,7 @@ from apps.wells import efficiency
 WEAK_BATTERY_PCT = 20
 WEAK_SIGNAL = 100  # RSSI has no sign, so this is -100 dBm.
 LOOK_BACK = timedelta(days=30)
+ALERTS_KEPT = timedelta(days=90)
 NEGATIVE_ENERGY = "synth.energy.negative.v1"  # The pipeline, which publishes it, is a higher layer.
 CODES = ["SILENT", "SENSOR_FAULT", "WEAK_BATTERY", "WEAK_SIGNAL", "REVERSED_TRANSFORMER", "FALLING_EFFICIENCY"]
 
@@ -110,7 +111,7 @@ def _weak_since(
     """For each device whose newest value is weak, find since when its days' means have been, if the last one is."""
     weak = [device_id for device_id, own in newest.items() if variable in own and is_weak(own[variable][1])]
     found: dict[str, datetime | None] = dict.fromkeys(weak)
-    for device_id, days in _recent_days(weak, [variable], now).items():
+    for device_id, days in _recent_days(weak, [variable], now - LOOK_BACK).items():
         summaries = [day[variable] for day in days if variable in day]
         if run := list(takewhile(lambda each: is_weak(each.total / each.count), summaries)):
             found[device_id] = _time(run[-1].first_time)
@@ -122,18 +123,16 @@ def _reversed_transformers(
 ) -> Iterator[Finding]:
     """An idle pump shows nothing, so a transformer counts as reversed until energy is booked whole again."""
     events = LoggedEvent.objects.filter(topic=Topic.ALERTS, event=NEGATIVE_ENERGY, device_id__in=device_ids)
-    events = events.filter(envelope__data__variable__startswith="AE").order_by("create_time")
-    alerts = defaultdict(list)
-    for device_id, *alert in events.values_list(
-        "device_id", "envelope__context__device_time", "envelope__data__variable"
-    ):
-        alerts[device_id].append(alert)
-    recent = _recent_days(list(alerts), ["AE_DELTA", "AE_PARTIAL"], now)
+    events = events.filter(envelope__data__variable__startswith="AE")
+    alerts: dict[str, list[tuple[datetime, str]]] = defaultdict(list)
+    for event in events.filter(create_time__gte=now - ALERTS_KEPT):
+        time = datetime.fromisoformat(event.envelope["context"]["device_time"])
+        alerts[str(event.device_id)].append((time, event.envelope["data"]["variable"]))
+    recent = _recent_days(alerts, ["AE_DELTA", "AE_PARTIAL"], now - ALERTS_KEPT)
     for device_id, own in alerts.items():
         booked_whole = _last_booked_whole(newest[device_id], recent[device_id])
-        current = [(datetime.fromisoformat(time), variable) for time, variable in own]
-        if current := [(time, variable) for time, variable in current if time.timestamp() > booked_whole]:
-            variables = ", ".join(sorted({variable for _time, variable in current}))
+        if current := [(time, variable) for time, variable in own if time.timestamp() > booked_whole]:
+            variables = ", ".join(sorted({variable for _when, variable in current}))
             message = _("{variables} is negative, so a current transformer may be reversed.")
             yield Finding(device_id, "REVERSED_TRANSFORMER", message.format(variables=variables), min(current)[0])
 
@@ -158,10 +157,10 @@ def _falling_efficiencies(device_ids: Collection[str]) -> Iterator[Finding]:
 
 
 def _recent_days(
-    device_ids: Collection[str], variables: Sequence[str], now: datetime
+    device_ids: Collection[str], variables: Sequence[str], since: datetime
 ) -> dict[str, list[dict[str, Summary]]]:
     """Return these variables of each device's last days, newest first."""
-    windows = DayWindow.objects.filter(device__in=device_ids, start__gte=(now - LOOK_BACK).date()).order_by("-start")
+    windows = DayWindow.objects.filter(device__in=device_ids, start__gte=since.date()).order_by("-start")
     days = defaultdict(list)
     for device_id, content in windows.exclude(statistics=None).values_list("device_id", "statistics"):
         found = [each for variable in variables for each in statistics.decode_only(content or b"", variable).items()]

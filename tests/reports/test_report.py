@@ -73,6 +73,9 @@ def test_energy_and_cost_are_those_of_the_costs_route(qapu, coop):
     before = [compare(query) for query in RANGES]
     TariffBand.objects.filter(name="night").update(price=9, start="21:00")
     assert compare({}) > before[0]
+    device.change(time_zone="Asia/Kathmandu")
+    qapu.update_irrigations()
+    compare({})
 
 
 def test_a_row_has_hours_starts_water_and_outages(qapu, coop):

@@ -48,9 +48,10 @@ def add(project: Project, manager: User, pumps: Sequence[Device], end: datetime)
         for kind, nameplate in NAMEPLATES.items():
             site.equipment.create(type_id=kind, device=device, nameplate=nameplate)
         quotas.save(Permit(site=site, start=first_day, end=first_day + timedelta(180), m3=Decimal(m3)))
-        for member, _field in turns:
-            assignments.add(project, members[member - 1], device)
-        _assign_turns(device, number, [(members[member - 1], field) for member, field in turns], end)
+        holders = [(members[position - 1], field) for position, field in turns]
+        for member, _field in holders:
+            assignments.add(project, member, device)
+        _assign_turns(device, number, holders, end)
     _add_prices(project, first_day)
     for member, amount in zip(members, PAYMENTS, strict=True):
         payments.enter(project, member, by=manager, amount=amount, currency="TRY", date=first_day + timedelta(10))
