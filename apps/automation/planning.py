@@ -65,7 +65,8 @@ def save(automation: Automation, author: User, conditions: Sequence[SkipConditio
     check_rights(automation, author)  # A handover may have come first.
     if stored := Automation.objects.filter(pk=automation.pk).first():
         check_rights(stored, author)
-    if stored and stored.next_time != automation.next_time:  # A run came after the caller had read the automation.
+    # A run may have used up `skip_next` since the caller read the automation.
+    if stored and automation.next_time and stored.next_time != automation.next_time:
         automation.skip_next &= not stored.runs.filter(due_time=automation.next_time, reason=Skip.SKIP_NEXT).exists()
     if not automation.is_active:
         automation.next_time = None

@@ -183,7 +183,7 @@ class Rule(Updated):
                 problems["duration_sec"] = gettext("A silence rule's threshold is its duration.")
         if self.kind == transitions.DECLINE:
             if self.operator != ">=" or self.threshold < transitions.LEAST_DECLINE:
-                message = gettext("A decline rule is >= a percentage, at least {}.")
+                message = _("A decline rule is >= a percentage, at least {}.")
                 problems["threshold"] = message.format(transitions.LEAST_DECLINE)
             if self.duration_sec:
                 problems["duration_sec"] = gettext("A decline rule looks at a week, and has no duration.")

@@ -132,10 +132,10 @@ class AutomationViewSet(base.ViewSet, viewsets.ModelViewSet):
     @extend_schema(summary="Check an automation and see its next runs, without saving it")
     @action(["post"], detail=False)
     def preview(self, request: Request) -> Response:
-        given = self.get_serializer(data=request.data)
+        given = AutomationSerializer(data=request.data, context={"request": request})
         draft = given.build_draft()
         draft.clean(has_conditions=bool(given.conditions))
-        reply = self.get_serializer(draft)
+        reply = AutomationSerializer(draft, context={"request": request})
         del reply.fields["skip_if"]  # Django reads no related rows of what is not saved.
         return Response(reply.data | {"skip_if": SkipConditionSerializer(given.conditions or [], many=True).data})
 

@@ -104,8 +104,8 @@ class Equipment(Updated):
                 raise field_error("nameplate", message, code="required")
             validate_ct_ratio(self.ratio)
         if self.type_id == WELL and len(LIFTS & self.values.keys()) > 1:
-            message = _("Give only one of {}.").format(", ".join(sorted(LIFTS)))
-            raise field_error("nameplate", message, code="contradictory")
+            message = _("Give only one of {}.")
+            raise field_error("nameplate", message.format(", ".join(sorted(LIFTS))), code="contradictory")
 
     def validate_constraints(self, exclude: Collection[str] | None = None) -> None:
         """A form must not refuse a replacement as a second of its type, since `save` detaches the first."""
@@ -120,8 +120,8 @@ class Equipment(Updated):
             message = _("This device already measures a {}. Give `since` if this one has replaced it.")
             raise field_error("device", message.format(self.type), code="unique")
         if replaced.since and self.since < replaced.since:
-            message = _("The equipment that it replaces came only on {}.").format(replaced.since)
-            raise field_error("since", message, code="out_of_range")
+            message = _("The equipment that it replaces came only on {}.")
+            raise field_error("since", message.format(replaced.since), code="out_of_range")
 
     def _today(self) -> date:
         return timezone.localdate(timezone=self.site.zone)
