@@ -6,6 +6,7 @@ from typing import Any
 
 from django.db import DataError
 from django.utils.translation import gettext as _
+from drf_spectacular.utils import extend_schema_serializer
 from rest_framework import exceptions, serializers
 from rest_framework.pagination import CursorPagination
 from rest_framework.request import Request
@@ -57,4 +58,5 @@ def page(request: Request, results: Iterable[object], next_query: Mapping[str, o
 def page_of(item: type[serializers.Serializer]) -> type[serializers.Serializer]:
     """Describe such a page for the schema."""
     fields = {"results": item(many=True), "next": serializers.URLField(allow_null=True)}
-    return type(f"{item.__name__.removesuffix('Serializer')}PageSerializer", (serializers.Serializer,), fields)
+    page_class = type(f"{item.__name__.removesuffix('Serializer')}PageSerializer", (serializers.Serializer,), fields)
+    return extend_schema_serializer(many=False)(page_class)  # A `list` action's reply would become an array of pages.

@@ -44,7 +44,8 @@ SCHEMAS = {
         message=TEXT,
         details={"type": "object", "description": "Each invalid field's message, or facts such as a time."},
         field_codes={"type": "object", "additionalProperties": TEXT, "description": "Each invalid field's code."},
-    ),
+    )
+    | {"example": {"code": "NOT_FOUND", "message": "There is no such device.", "details": {}}},
     "Packet": _object(
         ["Info"],
         Info=_object(["ID"], ID=TEXT | {"example": "400000011D081B70"}, TimeStamp=TEXT, Command=TEXT, Firmware=TEXT),
