@@ -49,8 +49,14 @@ class Fitting(NamedTuple):
 
 def current(device_ids: Collection[str]) -> dict[str, Recipe]:
     now = timezone.now()
-    found = _recipes(_fittings([(device_id, now) for device_id in device_ids]))
-    return {fitting.device_id: recipe for fitting, recipe in found.items()}
+    return dict(zip(device_ids, at([(device_id, now) for device_id in device_ids]), strict=True))
+
+
+def at(packets: Sequence[tuple[str, datetime]]) -> list[Recipe]:
+    """Return for each (device, time) today's settings, with the nameplates of that time."""
+    fittings = _fittings(packets)
+    found = _recipes(fittings)
+    return [found[fitting] for fitting in fittings]
 
 
 def _fittings(packets: Sequence[tuple[str, datetime]]) -> list[Fitting]:

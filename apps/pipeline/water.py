@@ -38,6 +38,7 @@ class Packet(msgspec.Struct, gc=False):
     minutes: float | None  # T_Pump
     flow: float | None
     sent: float | None
+    recipe: Recipe
 
 
 class Total(NamedTuple):
@@ -78,7 +79,7 @@ def read(time: datetime, stream_id: int, values: Mapping[str, float], recipe: Re
         return None
     flow = values.get("WFOUT", values.get("WFIN"))
     forward = None if flow is None else max(flow, 0.0)
-    return Packet(time, stream_id, is_running, values.get("T_Pump"), forward, values.get(WATER_SENT))
+    return Packet(time, stream_id, is_running, values.get("T_Pump"), forward, values.get(WATER_SENT), recipe)
 
 
 def without_long_absence(before: counters.State, booking: counters.Booking) -> counters.Booking:
@@ -98,7 +99,7 @@ def can_continue(state: State, packets: Sequence[Packet], totals: Sequence[Total
     return all(start > state.time or start == state.reading_time for start in starts)
 
 
-def book(state: State, packets: Sequence[Packet], totals: Sequence[Total], recipe: Recipe) -> Booked:
+def book(state: State, packets: Sequence[Packet], totals: Sequence[Total]) -> Booked:
     """Move the state over the packets, and return what they book. That may also mark the packet before them."""
     booked: Booked = {}
     metered, sent = _metered_spans(totals), _sent_spans(state, packets)
@@ -107,16 +108,16 @@ def book(state: State, packets: Sequence[Packet], totals: Sequence[Total], recip
     for time, group in groupby(sorted(packets, key=_sort_key), key=attrgetter("time")):
         together = list(group)
         packet = _join(together)
-        lifted = _advance_flow(state, packet, recipe)
+        lifted = _advance_flow(state, packet)
+        is_metered = _is_within(metered, time)
+        has_sent = any(each.sent is not None for each in together)
         own: Booked = {}
         if read_totals := [accepted[each.stream_id] for each in together if each.stream_id in accepted]:
             own = {total.stream_id: _amount_or_mark(total.amount) for total in read_totals}
             state.total_time = time
-        elif _is_within(metered, time):
-            pass
-        elif any(each.sent is not None for each in together):
-            own = _check_sent(state, together, recipe)
-        elif _reads_flow(state, packet) and not _is_within(sent, time):
+        elif has_sent and not is_metered:
+            own = _check_sent(state, together)
+        elif _reads_flow(state, packet) and not (is_metered or _is_within(sent, time)):
             if state.reading_time != state.time:  # The amount must not be spread over the time before that packet.
                 if lifted:
                     booked[state.stream_id] = _amount_or_mark(None)
@@ -132,7 +133,7 @@ def book(state: State, packets: Sequence[Packet], totals: Sequence[Total], recip
             state.reading_time = time
         if packet.flow is not None:
             state.flow_time = time
-        if any(each.sent is not None for each in together):
+        if has_sent:
             state.sent_time = time
     return booked
 
@@ -176,12 +177,12 @@ def _is_recent(earlier: datetime | None, time: datetime | None) -> bool:
     return earlier is not None and time is not None and not running.is_gap(earlier, time)
 
 
-def _check_sent(state: State, together: Sequence[Packet], recipe: Recipe) -> Booked:
+def _check_sent(state: State, together: Sequence[Packet]) -> Booked:
     hours: float = intervals.FIRST_HOURS
     if state.sent_time and (waited := together[0].time - state.sent_time) <= LONGEST_WAIT:
         hours = max(waited / HOUR, intervals.SHORTEST_HOURS)
     return {
-        each.stream_id: _amount_or_mark(each.sent if 0 <= each.sent <= recipe.max_flow * hours else None)
+        each.stream_id: _amount_or_mark(each.sent if 0 <= each.sent <= each.recipe.max_flow * hours else None)
         for each in together
         if each.sent is not None
     }
@@ -194,7 +195,7 @@ def _reads_flow(state: State, packet: Packet) -> bool:
     return packet.flow is not None or _is_recent(state.flow_time, state.time)
 
 
-def _advance_flow(state: State, packet: Packet, recipe: Recipe) -> float | None:
+def _advance_flow(state: State, packet: Packet) -> float | None:
     """Return the water that the flow shows since the packet before, if it does, and note the pump's state and flow."""
     before = state.point if state.point and _is_recent(state.point.time, state.time) else None
     if packet.minutes is not None:
@@ -214,7 +215,7 @@ def _advance_flow(state: State, packet: Packet, recipe: Recipe) -> float | None:
         if run and not before.is_running:
             state.start, state.is_start_seen, state.held = run.start, True, None
         later = packet.flow if run and is_running and run.end == packet.time else None
-        lifted = _lifted_in(run, state.time, state, later, recipe) if run else 0.0
+        lifted = _lifted_in(run, state.time, state, later, packet.recipe) if run else 0.0
         if run and run.end < packet.time:  # If the pump is running now, it has started again at an unknown time.
             state.start, state.is_start_seen, state.held = packet.time, False, None
 

@@ -11,7 +11,7 @@ from apps.core import sql
 from apps.pipeline import metering, water, water_rebooking
 from apps.pipeline.models import WaterState
 from apps.pipeline.packet_batch import PacketBatch
-from apps.pipeline.recipe import Recipe, Values
+from apps.pipeline.recipe import Values
 from apps.pipeline.water_rebooking import Change
 from apps.telemetry.store import Sample
 
@@ -30,7 +30,6 @@ class Known(NamedTuple):
 class Arrivals:
     """One device's packets in the batch."""
 
-    recipe: Recipe
     packets: list[water.Packet] = field(default_factory=list)
     ranges: list[tuple[datetime, datetime]] = field(default_factory=list)  # what they affect: a first and a last time
     is_recomputed: bool = False
@@ -64,13 +63,13 @@ def book(
         own_totals = _after(state, totals.get(device_id, []))
         if state and state.time and not own.is_recomputed and water.can_continue(state, own.packets, own_totals):
             before = Sample(device_id, state.time, state.stream_id, {})
-            booked |= water.book(state, own.packets, own_totals, own.recipe)
+            booked |= water.book(state, own.packets, own_totals)
             before.values = booked.pop(before.stream_id, {})
             if before.values:
                 others.append(before)
             states[device_id] = Known(sends_amounts, state)
         else:
-            changes += [Change(device_id, *each, own.recipe, sends_amounts) for each in _join_near(own.ranges)]
+            changes += [Change(device_id, *each, sends_amounts) for each in _join_near(own.ranges)]
             states[device_id] = Known(sends_amounts)
 
     in_batch = {sample.stream_id for sample in samples}
@@ -92,7 +91,7 @@ def _arrivals(batch: PacketBatch, samples: Sequence[Sample], device_ids: Collect
             continue
         packet = water.read(sample.time, sample.stream_id, sample.values, recipe)
         if packet or checkpoint.recompute:  # A recompute may have removed all that the packet showed.
-            own = found.setdefault(sample.device_id, Arrivals(recipe))
+            own = found.setdefault(sample.device_id, Arrivals())
             own.ranges.append((sample.time, sample.time))
             own.is_recomputed |= checkpoint.recompute
             if packet:

@@ -45,8 +45,7 @@ def _find_changes(span: store.Span) -> list[Sample]:
     if not known:
         known = water_booking.Known()
         water_booking.save_states({device_id: known})
-    recipe = recipes.current([device_id])[device_id]
-    change = water_rebooking.Change(device_id, start, end - timedelta.resolution, recipe, known.sends_amounts)
+    change = water_rebooking.Change(device_id, start, end - timedelta.resolution, known.sends_amounts)
     (rebooked,) = water_rebooking.rebook([change])
     changed = [sample for sample in rebooked.streams if sample.time < end]
     if changed and not all(each.books_water for each in recipes.of_streams(changed).values()):

@@ -8,7 +8,7 @@ from math import fsum
 from typing import NamedTuple
 
 from apps.core import sql
-from apps.pipeline import metering, water
+from apps.pipeline import metering, recipes, water
 from apps.pipeline.recipe import WATER_OUTPUTS, Recipe, Values
 from apps.telemetry import days, store
 from apps.telemetry.catalogue import WATER_DELTA, WATER_SENT, WATER_TOTAL, WATER_UNKNOWN
@@ -41,7 +41,6 @@ class Change(NamedTuple):
     device_id: str
     first: datetime
     last: datetime
-    recipe: Recipe
     sends_amounts: bool
 
     @property
@@ -89,9 +88,9 @@ class Search:
     def step_on(self, time: datetime, depth: timedelta) -> datetime | None:
         return _step(time, sorted(each.time for each in self.packets if each.time > time), depth)
 
-    def add(self, sample: Sample) -> None:
+    def add(self, sample: Sample, recipe: Recipe) -> None:
         self.samples[sample.stream_id] = sample
-        if packet := water.read(sample.time, sample.stream_id, sample.values, self.change.recipe):
+        if packet := water.read(sample.time, sample.stream_id, sample.values, recipe):
             self.packets.append(packet)
 
 
@@ -118,7 +117,7 @@ def rebook(changes: Sequence[Change], in_batch: Sequence[Sample] = ()) -> list[R
     for change in changes:
         oldest, newest = (time or change.first for time in stored_times[change.device_id])
         searches.append(Search(change, oldest, max(newest, change.last), change.first, change.first))
-    own = {sample.stream_id: sample for sample in in_batch}
+    own = {sample.stream_id: sample for sample in in_batch if sample.device_id in stored_times}
     skipped = {stream_id for (stream_id,) in sql.fetch(UNFINISHED, [device_ids])} - own.keys()
 
     stored: dict[int, Values] = {}
@@ -127,12 +126,13 @@ def rebook(changes: Sequence[Change], in_batch: Sequence[Sample] = ()) -> list[R
         found = store.by_stream({(search.change.device_id, *span) for search, span in wanted}, VARIABLES)
         stored |= {key: _water_in(sample.values) for key, sample in found.items()}
         by_device = defaultdict(list)
-        for sample in (found | own).values():
-            by_device[sample.device_id].append(sample)
+        samples = list((found | own).values())
+        for sample, recipe in zip(samples, recipes.at([(each.device_id, each.time) for each in samples]), strict=True):
+            by_device[sample.device_id].append((sample, recipe))
         for search, (since, until) in wanted:
-            for sample in by_device[search.change.device_id]:
+            for sample, recipe in by_device[search.change.device_id]:
                 if since <= sample.time < until and sample.stream_id not in skipped:
-                    search.add(sample)
+                    search.add(sample, recipe)
         reach *= REACH_GROWTH
 
     all_totals = metering.water_totals([(each.change.device_id, each.since, each.until) for each in searches])
@@ -158,7 +158,7 @@ def _book_again(
     state = water.State()
     if horizon:
         totals = [_without_frozen(change.device_id, total, horizon + DEPTH) for total in totals]
-    booked = water.book(state, search.packets, totals, change.recipe)
+    booked = water.book(state, search.packets, totals)
     first = change.first - change.wait
     previous = search.step_back(first, timedelta(0)) or first
     last = search.step_on(change.last + change.wait, DEPTH)

@@ -20,7 +20,7 @@ def booked(*readings, rated_flow=None):
         values = {"STATUS": status, "WFOUT": flow} | (more[0] if more else {})
         sent = {name: value for name, value in values.items() if value is not None}
         packets.append(water.read(minutes(minute), number, sent, recipe))
-    found = water.book(water.State(), packets, [], recipe)
+    found = water.book(water.State(), packets, [])
     return {
         (packets[number].time - NOW) / timedelta(minutes=1): (
             round(values["WATER_DELTA"], 6) if "WATER_DELTA" in values else UNKNOWN
