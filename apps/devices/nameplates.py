@@ -12,6 +12,7 @@ from apps.devices.models.equipment import MOTOR, PUMP, WELL
 
 # Equipment is tied to a device, but was there for that device's predecessors too. A predecessor is a device that was
 # swapped for it, or that had the site to itself before it came. A device's very first site also gets the time before.
+# OFFSET 0 keeps the planner to index probes, as it expects far too many heirs.
 FITTED = """
     WITH RECURSIVE heirs(device_id, heir_id, came, left_time) AS (
         SELECT device_id, device_id, '-infinity'::timestamptz, NULL::timestamptz
@@ -32,13 +33,14 @@ FITTED = """
              UNION SELECT p.start_time FROM placements WHERE device_id = p.device_id AND id < p.id)
         ),
         least(tie.end_time, p.end_time, h.left_time) AS end_time
-    FROM heirs h JOIN devices d USING (device_id)
+    FROM heirs h
+    CROSS JOIN LATERAL (SELECT time_zone FROM devices WHERE device_id = h.device_id OFFSET 0) d
     CROSS JOIN LATERAL (
         SELECT id, NULL::timestamptz FROM equipment WHERE device_id = h.heir_id
         UNION ALL SELECT equipment_id, time FROM detachments WHERE device_id = h.heir_id
     ) tie(id, end_time)
-    JOIN equipment e ON e.id = tie.id AND e.type_id = ANY(%(types)s)
-    JOIN placements p ON (p.device_id, p.site_id) = (h.device_id, e.site_id)
+    CROSS JOIN LATERAL (SELECT * FROM equipment WHERE id = tie.id AND type_id = ANY(%(types)s) OFFSET 0) e
+    CROSS JOIN LATERAL (SELECT * FROM placements WHERE device_id = h.device_id AND site_id = e.site_id OFFSET 0) p
     LEFT JOIN manufacturer_models m ON m.id = e.model_id
     ORDER BY e.since DESC NULLS LAST, h.came, tie.end_time, e.id
 """
