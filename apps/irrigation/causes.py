@@ -13,14 +13,17 @@ from apps.irrigation.models import Assignment, EndReason, Irrigation
 
 CLOCK_ERROR = timedelta(minutes=2)  # A packet may be dated this long before the command that caused it.
 LONGEST_DELAY = timedelta(minutes=15)  # from a start to the first packet that shows it, if the prompt one was lost
-# A stop's repeats, and the planned end of a timed start, share the trace of the command that they follow from.
+# A few equally late packets pass for a slow clock. But no clock is further behind than a packet of that time shows.
 SENT = """
     SELECT k.n, c.* FROM unnest(%s::int4[], %s::varchar[], %s::timestamptz[], %s::timestamptz[]) k(n, id, since, until),
     LATERAL (
-        SELECT sent_time - make_interval(secs => clock_lag_sec) AS time, id, command_id, source, author_id, for_user_id,
-            field, trace_id
-        FROM commands WHERE device_id = k.id AND command_id IN ('start', 'stop') AND sends > 0 AND status <> 'nacked'
-        AND sent_time >= k.since AND sent_time <= k.until + interval '1 day' OFFSET 0
+        SELECT sent_time - CASE WHEN clock_lag_sec <= 0 THEN lag ELSE least(lag, (
+            SELECT min(r.create_time - device_time) FROM raw_data r WHERE r.device_id = k.id AND NOT clock_flagged
+            AND device_time BETWEEN sent_time - lag AND sent_time + interval '1 hour'
+        )) END AS time, id, command_id, source, author_id, for_user_id, field, trace_id
+        FROM commands, make_interval(secs => clock_lag_sec) lag
+        WHERE device_id = k.id AND command_id IN ('start', 'stop') AND sends > 0 AND status <> 'nacked'
+        AND sent_time >= k.since - interval '5 minutes' AND sent_time <= k.until + interval '1 day' OFFSET 0
     ) c WHERE c.time BETWEEN k.since AND k.until ORDER BY c.time, c.id
 """
 
@@ -83,6 +86,7 @@ def end_reason(irrigation: Irrigation, commands: Sequence[Sent]) -> EndReason:
 
 
 def _reason_of(stop: Sent, commands: Sequence[Sent]) -> EndReason:
+    """A stop's repeats, and the planned end of a timed start, share the trace of the command that they follow from."""
     first = next(each for each in commands if each.trace_id == stop.trace_id)
     if first.name == START:
         return EndReason.PLANNED

@@ -137,6 +137,20 @@ def test_who_started_it_and_why_it_ended(qapu, field, idle):
     assert [row["started_by"] for row in rows] == [operator.user.pk, idle.owner.user.pk, None, None, None, None]
 
 
+@pytest.mark.parametrize("later_age", [1500, 0], ids=["a slow clock", "only late packets"])
+def test_a_start_is_matched_by_the_devices_own_clock(qapu, field, later_age):
+    pump = field.add_pump(OFF)
+    for _ in range(4):
+        pump.shows(OFF, after=1800, age=1500)
+    pump.order("start", for_user=pump.owner.user.pk)
+    pump.shows(RUNS, after=2, age=later_age)
+    pump.shows(RUNS, after=1800, age=later_age)
+
+    (row,) = irrigations(qapu, pump.path)
+
+    assert row["started_by"] == row["for_user"] == pump.owner.user.pk
+
+
 def test_it_runs_on_across_a_swap(qapu, well):
     spare = qapu.add_device()
     upload(spare, (-500, RUNS), (-490, OFF))  # on the bench

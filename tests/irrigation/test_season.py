@@ -68,11 +68,11 @@ class Cooperative:
     def device_of(self, well, time):
         return self.spare if well.swap_time and time > well.swap_time else well.device
 
-    def packets(self, since, until):
+    def packets(self, wells, since, until):
         """Each is its device and its bytes."""
         return [
             (self.device_of(well, time), packet(self.device_of(well, time).id, time, **payload))
-            for well in self.wells
+            for well in wells
             for time, payload in well.packets
             if since < time <= until
         ]
@@ -90,7 +90,11 @@ class Cooperative:
 
     def play(self):
         """The members start their turns through the API, and Qapu ends them. Packets come in order."""
-        events = [(self.wells[0].swap_time, "swap", None, None), (LAST_MOMENT, "end", None, None)]
+        swapped = self.wells[0]
+        events = [
+            (swapped.swap_time, "swap", swapped, None),
+            *((LAST_MOMENT, "end", well, None) for well in self.wells),
+        ]
         for well in self.wells:
             for run in (run for run in well.runs if run.member is not None):
                 events.append((run.start - 3 * SECOND, "start", well, run))
@@ -98,11 +102,11 @@ class Cooperative:
                     (run.planned_end - 3 * SECOND, "stop", well, run),
                     (run.planned_end + SECOND, "off", well, run),
                 ]
-        delivered = FIRST_DAY - SECOND
+        delivered = dict.fromkeys(self.wells, FIRST_DAY - SECOND)
         for time, kind, well, run in sorted(events, key=lambda event: event[0]):
             self.qapu.clock.move_to(time, tick=False)
-            self.deliver(self.packets(delivered, time))
-            delivered = time
+            self.deliver(self.packets([well], delivered[well], time))
+            delivered[well] = time
             if kind == "swap":
                 self.swap()
             elif kind == "start":
@@ -118,7 +122,7 @@ class Cooperative:
         swap_time = self.wells[0].swap_time
         for since, until in ((FIRST_DAY - SECOND, swap_time), (swap_time, LAST_MOMENT)):
             self.qapu.clock.move_to(until, tick=False)
-            packets = self.packets(since, until)
+            packets = self.packets(self.wells, since, until)
             parts = [packets[first : first + size] for first, size in cuts(len(packets), rng)]
             late = [part.pop(rng.randrange(len(part))) for part in parts for _ in range(len(part) // 20)]
             parts += [late[first::5] for first in range(5)] + rng.sample(parts, 2)
@@ -161,10 +165,10 @@ def true_charge(run):
 @pytest.mark.slow
 def test_a_season_is_within_half_a_percent_of_the_truth_in_any_order_and_its_shares_add_up(qapu, field):
     cooperative = Cooperative(qapu, field)
-    with transaction.atomic():
-        cooperative.play()
-        records, commands = cooperative.records(), list(Command.objects.all())
-        transaction.set_rollback(True)
+    before = transaction.savepoint()
+    cooperative.play()
+    records, commands = cooperative.records(), list(Command.objects.all())
+    transaction.savepoint_rollback(before)
     partitions._known.clear()
     qapu.wipe_redis()
 
@@ -183,7 +187,7 @@ def test_a_season_is_within_half_a_percent_of_the_truth_in_any_order_and_its_sha
             assert [tuple(datetime.fromisoformat(row[key]) for key in ("start", "end")) for row in outages] == cut_times
             for number, member in enumerate(cooperative.members):
                 owed = sum(true_charge(run) for run in well.runs if run.member == number)
-                assert float(records["charged"][well.site, member.user.pk]) == pytest.approx(owed, rel=0.005)
+                assert float(records["charged"].get((well.site, member.user.pk), 0)) == pytest.approx(owed, rel=0.005)
     worst = {name: max(own) for name, own in errors.items()}
     print(f"{len(errors['hours'])} irrigations in {season.DAYS} days; the largest errors: {worst}")
     assert len(errors["hours"]) > 80
