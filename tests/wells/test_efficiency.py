@@ -107,6 +107,7 @@ def test_the_template_warns_of_a_fifth_less_flow_with_its_cost_until_the_pump_is
     assert [event["type"] for event in well.rule_events()] == ["trigger", "reset"]
 
 
+@pytest.mark.slow
 def test_a_decline_follows_a_swap_and_ends_with_a_sale(qapu, well):
     irrigate(well, *(irrigation(day, m3=100 if day > 7 else 80) for day in range(1, 29, 3)))
     new = qapu.add_device()

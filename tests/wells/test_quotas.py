@@ -46,6 +46,7 @@ def test_hours_without_any_figure_for_water_are_shown(well):
     assert (use["m3"], use["unknown_hours"], use["runs_out_on"]) == (0, 1, None)
 
 
+@pytest.mark.slow
 def test_each_warning_comes_once_and_again_after_the_quota_is_raised(well):
     add_permit(well, 10, start="2026-06-01", end="2026-07-01")  # It is long over.
     path = add_permit(well, 1000)
