@@ -172,12 +172,13 @@ def pytest_xdist_auto_num_workers(config):
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(config, items):
-    """The tests of a live Qapu share one, so they stay in one process. Those that wait long go first."""
+    """Tests that share a live Qapu, or a migrated release, stay in one process. Those that wait long go first."""
     if not config.getoption("--all"):
         deselect_slow_tests(config, items)
     items.sort(key=lambda item: item.path.parent.name not in ("launcher", "live", "upgrade"))
     for item in items:
-        item.add_marker(pytest.mark.xdist_group("live" if "live" in item.fixturenames else item.path.stem))
+        shared = [name for name in ("live", "migrated") if name in item.fixturenames]
+        item.add_marker(pytest.mark.xdist_group(shared[0] if shared else item.path.stem))
 
 
 def deselect_slow_tests(config, items):

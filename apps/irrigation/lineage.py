@@ -37,7 +37,8 @@ class Lineage(NamedTuple):
         return [span for span in clipped if span[1] < span[2]]
 
     def device_at(self, time: datetime) -> str:
-        return next(device_id for device_id, _, until in self.spans if time < until)
+        """Return the pump's device then, or its nearest if it had none."""
+        return next((device_id for device_id, _, until in self.spans if time < until), self.spans[-1][0])
 
 
 class Range(NamedTuple):

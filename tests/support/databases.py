@@ -35,10 +35,10 @@ def restore(dump, to=None):
 
 
 @contextmanager
-def using_new(name):
-    """Point Django at a new, empty database for a while."""
+def using_new(name, template="template1"):
+    """Point Django at a new database for a while."""
     usual = connection.settings_dict["NAME"]
-    connection.cursor().execute(f'CREATE DATABASE "{name}"')
+    connection.cursor().execute(f'CREATE DATABASE "{name}" TEMPLATE "{template}"')
     _switch_to(name)
     try:
         yield

@@ -4,11 +4,12 @@ import pytest
 from django.contrib.auth import authenticate
 from django.contrib.auth.hashers import make_password
 from django.core.exceptions import ValidationError
-from django.core.management import call_command
 from django.test import RequestFactory
 
 from apps.accounts.models import User
+from tests.upgrade.migrating import before_migrating
 
+NAMESAKES = ["Veli", "VELİ", "VELI"]
 COPY_ADMIN = """
     INSERT INTO users SELECT (jsonb_populate_record(admin, jsonb_build_object(
         'id', nextval(pg_get_serial_sequence('users', 'id')), 'username', %s::text, 'password', %s::text
@@ -21,17 +22,17 @@ def log_in(username):
     return user.username if user else None
 
 
-def test_names_that_collide_keep_working_when_typed_exactly(release, released_db):
-    namesakes = ["Veli", "VELİ", "VELI"]
-    for name in [*namesakes, "IŞIK"]:
-        released_db.execute(COPY_ADMIN, [name, make_password("shared")])
+@before_migrating
+def add_namesakes(release, cursor):
+    for name in [*NAMESAKES, "IŞIK"]:
+        cursor.execute(COPY_ADMIN, [name, make_password("shared")])
 
-    call_command("migrate", verbosity=0)
 
-    assert [log_in(name) for name in namesakes] == namesakes
+def test_names_that_collide_keep_working_when_typed_exactly(release, migrated):
+    assert [log_in(name) for name in NAMESAKES] == NAMESAKES
     assert log_in("veli") is None
     assert log_in("ışık") == "IŞIK"
-    for user in User.objects.filter(username__in=namesakes):
+    for user in User.objects.filter(username__in=NAMESAKES):
         user.first_name = "Veli"
         user.full_clean()
         user.save()

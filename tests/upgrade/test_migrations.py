@@ -1,7 +1,6 @@
 """Today's migrations on a release's rows, in this process."""
 
 from django.conf import settings
-from django.core.management import call_command
 from django.db import connection
 from django.utils.module_loading import import_string
 from django_celery_beat.models import PeriodicTask
@@ -10,38 +9,42 @@ from apps.core.models import OutboxMessage
 from apps.devices.models import Device
 from apps.telemetry import store
 from apps.telemetry.history import BEGINNING, END
+from tests.upgrade.migrating import before_migrating, count_rows
 
 
-def count_rows(cursor):
-    tables = connection.introspection.table_names(cursor)
-    return {table: cursor.execute(f'SELECT count(*) FROM "{table}"').fetchone()[0] for table in tables}
+@before_migrating
+def rename_a_device(release, cursor):
+    cursor.execute("UPDATE devices SET name = 'Renamed' WHERE device_id = %s", [release.pumps["tripped"]["id"]])
 
 
-def test_no_table_loses_a_row_but_the_ticks_whose_task_is_gone(release, released_db):
-    device_id = release.pumps["tripped"]["id"]
-    released_db.execute("UPDATE devices SET name = 'Renamed' WHERE device_id = %s", [device_id])
-    before = count_rows(released_db)
+def test_no_table_loses_a_row_but_the_ticks_whose_task_is_gone(release, migrated):
+    before, after = migrated[count_rows], count_rows(connection.cursor())
     del before[PeriodicTask._meta.db_table]  # Qapu's own ticks, which beat writes again
-
-    call_command("migrate", verbosity=0)
-
-    after = count_rows(released_db)
+    before["synthesis"] -= 1  # The formula's result below moves to a column of its own.
     assert [table for table in before if table in after and after[table] < before[table]] == []
-    assert Device.objects.get(pk=device_id).name == "Renamed"
+    assert Device.objects.get(pk=release.pumps["tripped"]["id"]).name == "Renamed"
     assert set(PeriodicTask.objects.values_list("name", flat=True)) <= settings.CELERY_BEAT_SCHEDULE.keys()
 
 
-def test_the_dictionary_gets_its_units_and_keeps_the_operators_own(release, released_db):
-    released_db.execute("UPDATE variables SET unit = 'Ah' WHERE name = 'B_FC'")
-    formula_result = give_a_formula_the_waters_name(released_db, release.pumps["tripped"]["id"])
+@before_migrating
+def edit_the_dictionary(release, cursor):
+    cursor.execute("UPDATE variables SET unit = 'Ah' WHERE name = 'B_FC'")
+    return give_a_formula_the_waters_name(cursor, release.pumps["tripped"]["id"])
 
-    call_command("migrate", verbosity=0)
 
+def test_the_dictionary_gets_its_units_and_keeps_the_operators_own(release, migrated):
     names = ["RSSI", "B_IC", "B_FC", "ConnTime", "PFUN_R"]
-    units = dict(released_db.execute("SELECT name, unit FROM variables WHERE name = ANY(%s)", [names]).fetchall())
+    units = dict(
+        connection.cursor().execute("SELECT name, unit FROM variables WHERE name = ANY(%s)", [names]).fetchall()
+    )
     assert [units[name] for name in names] == ["-dBm", "mAh", "Ah", "s", "W"]
-    assert "66 is -66 dBm" in released_db.execute("SELECT meaning FROM variables WHERE name = 'RSSI'").fetchone()[0]
-    assert store.series(release.pumps["tripped"]["id"], "WATER_DELTA", BEGINNING, END, 10) == [formula_result]
+    assert (
+        "66 is -66 dBm"
+        in connection.cursor().execute("SELECT meaning FROM variables WHERE name = 'RSSI'").fetchone()[0]
+    )
+    assert store.series(release.pumps["tripped"]["id"], "WATER_DELTA", BEGINNING, END, 10) == [
+        migrated[edit_the_dictionary]
+    ]
 
 
 def give_a_formula_the_waters_name(cursor, device_id):
@@ -67,14 +70,15 @@ STORED_HANDLERS = """
 """
 
 
-def test_every_job_that_waits_in_the_outbox_still_has_its_handler(release, released_db):
+@before_migrating
+def add_waiting_jobs(release, cursor):
     add = "INSERT INTO outbox (service, handler, key, envelope, due_time, attempts) VALUES (%s, %s, %s, '{}', now(), 0)"
     for name in STORED_HANDLERS.split():
-        released_db.execute(add, ["test", f"apps.{name}", "key"])
-    released_db.execute(add, ["egress", "apps.egress.sending.send", "erp.example:8443 3#17"])
+        cursor.execute(add, ["test", f"apps.{name}", "key"])
+    cursor.execute(add, ["egress", "apps.egress.sending.send", "erp.example:8443 3#17"])
 
-    call_command("migrate", verbosity=0)
 
+def test_every_job_that_waits_in_the_outbox_still_has_its_handler(release, migrated):
     jobs = OutboxMessage.objects.filter(service="test")
     assert len([import_string(job.handler) for job in jobs]) == len(STORED_HANDLERS.split())
     delivery = OutboxMessage.objects.latest("id")

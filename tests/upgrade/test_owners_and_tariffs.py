@@ -5,11 +5,11 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 from django.core.exceptions import ValidationError
-from django.core.management import call_command
 
 from apps.devices import installation_dates
 from apps.devices.models import Authority, Ownership
 from apps.finance.models import TariffBand, TariffVersion
+from tests.upgrade.migrating import before_migrating
 
 SOLD, RESOLD = (datetime(2025, 7, day, tzinfo=UTC) for day in (3, 4))
 
@@ -29,15 +29,17 @@ def transfer(cursor, device_id, time, old, new, *, logged):
         )
 
 
-def test_past_owners_come_from_events_and_placements_and_their_time_stays_closed(release, released_db):
+@before_migrating
+def transfer_devices(release, cursor):
     twice, unlogged = (release.pumps[name]["id"] for name in ("tripped", "serviced"))
-    transfer(released_db, twice, SOLD, 2, 3, logged=True)
-    transfer(released_db, twice, RESOLD, 3, 4, logged=True)
-    transfer(released_db, unlogged, SOLD, 2, 3, logged=False)
-    released_db.execute("DELETE FROM event_log WHERE device_id = %s", [unlogged])
+    transfer(cursor, twice, SOLD, 2, 3, logged=True)
+    transfer(cursor, twice, RESOLD, 3, 4, logged=True)
+    transfer(cursor, unlogged, SOLD, 2, 3, logged=False)
+    cursor.execute("DELETE FROM event_log WHERE device_id = %s", [unlogged])
 
-    call_command("migrate", verbosity=0)
 
+def test_past_owners_come_from_events_and_placements_and_their_time_stays_closed(release, migrated):
+    twice, unlogged = (release.pumps[name]["id"] for name in ("tripped", "serviced"))
     present = Ownership.objects.filter(end_time=None).values_list("device", "owner", "start_time")
     owners = Authority.objects.filter(role="owner").values_list("device", "user", "device__owned_since")
     assert set(present) == set(owners)

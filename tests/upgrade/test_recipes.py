@@ -3,7 +3,6 @@
 from datetime import timedelta
 
 import msgspec
-from django.core.management import call_command
 
 from apps.pipeline import metering, phase_counters, recipes
 from apps.pipeline.counters import State
@@ -20,8 +19,7 @@ RELEASED = {
 }
 
 
-def test_every_stored_stream_replays_to_its_values(release, released_db):
-    call_command("migrate", verbosity=0)
+def test_every_stored_stream_replays_to_its_values(release, migrated):
     names, compared = dictionary.load(), 0
     for stream in Stream.objects.all():
         span = [(stream.device_id, stream.device_time, stream.device_time + timedelta.resolution)]

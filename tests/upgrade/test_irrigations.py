@@ -1,0 +1,20 @@
+"""History that a release stored gets its irrigations."""
+
+import math
+
+from apps.devices.models import Device, Placement, Swap
+from apps.irrigation import updating
+from apps.irrigation.models import Irrigation, Outdated
+
+
+def test_stored_packets_and_commands_give_irrigations_and_a_swap_is_known(release, migrated):
+    ids = {name: pump["id"] for name, pump in release.pumps.items()}
+
+    updating.advance(busy=Device.objects.none(), seconds=math.inf)
+
+    assert not Outdated.objects.exists()
+    assert Irrigation.objects.filter(device=ids["tripped"]).latest("start_time").end_reason == "protection"
+    assert Irrigation.objects.get(device=ids["timed_run"]).source == "automation"
+    swap = Swap.objects.get()
+    assert (swap.old_id, swap.new_id) == (ids["burnt"], ids["spare"])
+    assert swap.time == Placement.objects.get(device=ids["spare"]).start_time
