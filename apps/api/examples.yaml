@@ -45,7 +45,7 @@ GET /v1/devices:
         pump: &pump
           {state: running, report_time: "2026-07-14T12:00:30+03:00", start_pending: false, stop_pending: false,
            stop_delivered: false, stops_at: "2026-07-14T14:00:00+03:00", may_start_at: null, for_user: null, field: "",
-           blocked_by: []}
+           for_user_name: null, blocked_by: []}
         values: &values
           STATUS: {value: 15, time: "2026-07-14T12:00:30+03:00", stale: false}
           IRMS_A: {value: 102.4, time: "2026-07-14T12:00:30+03:00", stale: false}

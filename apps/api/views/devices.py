@@ -77,7 +77,7 @@ class PumpSerializer(serializers.Serializer):
         allow_null=True, help_text="When its rest ends; null unless it is resting."
     )
     for_user = serializers.IntegerField(allow_null=True, help_text="Whose turn is under way.")
-    for_user_name = serializers.CharField(allow_null=True, required=False, help_text="Only in a device's row.")
+    for_user_name = serializers.CharField(allow_null=True)
     field = serializers.CharField(allow_blank=True, help_text="Which field that turn waters.")
     blocked_by = ObstacleSerializer(many=True, help_text="Why it may not start; empty if it may.")
 
