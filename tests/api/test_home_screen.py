@@ -10,7 +10,7 @@ from apps.accounts.models import Membership, Project
 from apps.devices import names
 from apps.telemetry.staleness import find_stale
 from tests.support import asgi
-from tests.support.farm import ID, install
+from tests.support.farm import ID, TARIFF, install
 from tests.support.field import OFF, RUNS
 from tests.support.packets import NOW, minutes, packet
 
@@ -64,6 +64,12 @@ def test_a_device_is_on_the_map_at_its_site_or_else_where_it_says(qapu):
     assert position() == (37.5, 32.25)
     device.owner.call("patch", device.site_path, {"latitude": 38, "longitude": 33})
     assert position() == (38, 33)
+
+
+def test_a_site_and_a_tariff_name_their_owner(qapu):
+    owner = qapu.add_person(first_name="Ayşe")
+    assert owner.call("post", "/v1/sites", {"name": "Well"})["owner_name"] == "Ayşe"
+    assert owner.call("post", "/v1/tariffs", TARIFF)["owner_name"] == "Ayşe"
 
 
 def test_an_open_alarms_times_are_local(qapu, device):

@@ -7,6 +7,7 @@ from rest_framework.permissions import SAFE_METHODS
 from apps.accounts.models import Project, User
 from apps.api import base, fields, permissions
 from apps.api.lookups import find_site
+from apps.api.people import NameField
 from apps.core.envelope import Conflict
 from apps.devices import access, sites
 from apps.devices.models import Device, District, Equipment, EquipmentType, ManufacturerModel, Placement, Province, Site
@@ -27,6 +28,7 @@ def possible_owners(caller: User) -> QuerySet[User]:
 
 class SiteSerializer(fields.ModelCleanSerializer):
     owner = fields.ReferenceField(User, possible_owners, required=False, help_text="Only staff may name another.")
+    owner_name = NameField("owner_id")
     project = fields.ReferenceField(
         Project,
         sites.possible_projects,

@@ -10,6 +10,7 @@ from rest_framework.request import Request
 
 from apps.accounts.models import User
 from apps.api import base, fields, permissions
+from apps.api.people import NameField
 from apps.api.views.sites import SiteRowsViewSet
 from apps.core.envelope import Conflict
 from apps.devices import access
@@ -91,6 +92,7 @@ class VersionSerializer(serializers.ModelSerializer):
 
 
 class TariffSerializer(serializers.ModelSerializer):
+    owner_name = NameField("owner_id")
     versions = fields.list_of(
         VersionSerializer(), min_length=1, max_length=200, validators=[partial(check_distinct, "valid_from")]
     )
@@ -98,7 +100,7 @@ class TariffSerializer(serializers.ModelSerializer):
     class Meta:
         model = models.Tariff
         read_only_fields = ["owner"]
-        fields = ["id", "name", "currency", "owner", "versions"]
+        fields = ["id", "name", "currency", "owner", "owner_name", "versions"]
 
     def save(self, **kwargs: object) -> models.Tariff:
         versions = self.validated_data.pop("versions")
