@@ -22,6 +22,7 @@ from apps.telemetry.history import BEGINNING, END
 from apps.telemetry.store import Span
 
 HOUR_PLACES = Decimal("0.0001")
+LONGEST_DRY_HOURS = Decimal("0.25")  # A meter that counts nothing for this long is stuck, and the water is not free.
 BILLED_DEVICES = """
     SELECT id FROM unnest(%s::varchar[]) k(id)
     WHERE EXISTS (SELECT FROM water_charges WHERE device_id = k.id) OR EXISTS (
@@ -177,6 +178,8 @@ def _set_price(charge: Charge, piece: Piece) -> None:
     charge.price_from, charge.price_until = price.valid_from, price.valid_until
     charge.band, charge.band_start, charge.band_end = band.name, band.start, prices.end_of(band)
     charge.quantity = {"hour": charge.hours, "m3": charge.m3, "kwh": charge.kwh}[price.unit]
+    if charge.quantity == 0 and charge.hours >= LONGEST_DRY_HOURS:
+        charge.quantity = None
     if charge.quantity is not None:
         charge.amount = rounded(WIDE.multiply(charge.quantity, band.price), CENT)
 

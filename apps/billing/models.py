@@ -137,7 +137,7 @@ class PriceBand(models.Model):
 
     water_price = models.ForeignKey(Price, models.CASCADE, verbose_name=_("water price"), related_name="bands")
     name = models.CharField(_("name"), max_length=40, blank=True)
-    start = models.TimeField(_("start time"), default=time())
+    start = models.TimeField(_("start time"), default=time)  # A fixed midnight fails Django's check at midnight.
     price = amount_field(12, 4, verbose_name=_("price"), help_text=_("For one unit, with any taxes."))
 
     class Meta:

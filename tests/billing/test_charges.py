@@ -63,6 +63,13 @@ def test_time_without_a_price_or_a_measurement_is_shown_until_it_has_one(coop):
     assert coop.account(coop.ali)["unpriced_hours"] == "3.0000"
 
 
+def test_a_stuck_meter_does_not_make_water_free(coop):
+    coop.price("2", unit="m3")
+    coop.well.upload((time, values | {"WATER_TOT": 500}) for time, values in readings("06-10 08:00", 60))
+    coop.qapu.update_irrigations()
+    assert coop.charges("hours", "m3", is_unpriced="true") == [("1.0000", "0.000")]
+
+
 def test_water_from_the_nameplate_is_charged_and_marked(coop):
     pump = {"type": "pump", "nameplate": {"rated_flow_m3h": 100}, "device": coop.well.id}
     coop.admin.call("post", f"{coop.well.site_path}/equipment", pump)

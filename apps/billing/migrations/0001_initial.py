@@ -362,7 +362,7 @@ class Migration(migrations.Migration):
             fields=[
                 ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
                 ("name", models.CharField(blank=True, max_length=40, verbose_name="name")),
-                ("start", models.TimeField(default=datetime.time(0, 0), verbose_name="start time")),
+                ("start", models.TimeField(default=datetime.time, verbose_name="start time")),
                 (
                     "price",
                     models.DecimalField(
