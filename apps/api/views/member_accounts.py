@@ -67,13 +67,14 @@ class MemberAccountViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, Bil
 
 class ChargeSerializer(serializers.ModelSerializer):
     user = serializers.IntegerField(source="account.user_id", allow_null=True, help_text="Null if it is unassigned.")
+    user_name = NameField("account.user_id")
     device_id = serializers.CharField()
     start, end = serializers.DateTimeField(source="start_time"), serializers.DateTimeField(source="end_time")
     is_estimated = serializers.BooleanField(help_text="Whether `quantity` is.")
 
     class Meta:
         model = Charge
-        fields = ["user", "site", "device_id", "field", "start", "end", "day", "hours", "m3", "kwh"]
+        fields = ["user", "user_name", "site", "device_id", "field", "start", "end", "day", "hours", "m3", "kwh"]
         fields += ["band", "unit", "quantity", "price", "amount", "is_estimated"]
 
 
@@ -104,12 +105,12 @@ class ChargeViewSet(mixins.ListModelMixin, BillingView, base.ViewSet):
 
 class PaymentSerializer(serializers.ModelSerializer):
     user = serializers.IntegerField(source="account.user_id")
-    entered_by_name = NameField("entered_by_id")
+    user_name, entered_by_name = NameField("account.user_id"), NameField("entered_by_id")
     reversed_by = serializers.IntegerField(source="reversal.pk", allow_null=True, help_text="The id of its reversal.")
 
     class Meta:
         model = Payment
-        fields = ["id", "user", "kind", "date", "amount", "currency", "note", "reverses", "reversed_by"]
+        fields = ["id", "user", "user_name", "kind", "date", "amount", "currency", "note", "reverses", "reversed_by"]
         fields += ["entered_by", "entered_by_name", "create_time"]
 
 
