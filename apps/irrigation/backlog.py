@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable
 from datetime import datetime, timedelta
 
 from django.db.models import Count, Min, Q, QuerySet
+from django.db.models.functions import Now
 
 from apps.core import sql
 from apps.irrigation.models import Outdated
@@ -14,6 +15,7 @@ from apps.telemetry.store import Span
 LONGEST_STEP = timedelta(days=7)  # of one device in one transaction
 DAYS_PER_STEP = 100  # of all devices together, which bounds the memory
 DEVICES_PER_STEP = 100
+MANY_PACKETS = 50
 ADD = """
     INSERT INTO irrigation_backlog (device_id, since, until, is_history)
     SELECT device_id, since, until, false
@@ -42,8 +44,13 @@ def add_history(device_ids: Iterable[str], since: datetime = BEGINNING, until: d
 
 
 def next_devices(busy: QuerySet, skipped: Collection[str]) -> list[str]:
-    """Return some devices with outdated ranges. Those with new packets come first."""
+    """Return some devices with outdated ranges, but not the `busy` ones. Those with new packets come first.
+
+    While the chain is behind, a range waits for a minute, so that one update serves several of its device's packets.
+    """
     waiting = Outdated.objects.exclude(device_id__in=busy).exclude(device_id__in=skipped).values("device_id")
+    if busy[MANY_PACKETS:].exists():
+        waiting = waiting.filter(create_time__lt=Now() - timedelta(minutes=1))
     ranked = waiting.annotate(new=Count("id", filter=Q(is_history=False)), oldest=Min("id"))
     with_new = ranked.filter(new__gt=0).order_by("oldest").values_list("device_id", flat=True)
     others = ranked.order_by("oldest").values_list("device_id", flat=True)

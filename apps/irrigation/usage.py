@@ -97,11 +97,13 @@ def _stretches(variable: str, spans: Sequence[Span]) -> list[list[Stretch]]:
 
 
 def _clip(stretches: Iterable[Stretch], start: datetime, end: datetime) -> list[Stretch]:
-    return [
-        Stretch(max(each.start, start), min(each.end, end), each.share(start, end))
-        for each in stretches
-        if each.overlaps(start, end) and start < end
-    ]
+    clipped = []
+    for each in stretches:
+        if start <= each.start and each.end <= end:
+            clipped.append(each)
+        elif each.overlaps(start, end) and start < end:
+            clipped.append(Stretch(max(each.start, start), min(each.end, end), each.share(start, end)))
+    return clipped
 
 
 def _confine(stretches: Sequence[Stretch], runs: Sequence[Irrigation]) -> Used:
