@@ -13,6 +13,7 @@ from apps.core.admin_base import changelist_url
 SECTIONS = {
     _("Fleet"): {
         "devices.device": "water_pump",
+        "devices.site": "location_on",
         "reports.projectreport": "summarize",
         "actions.alarm": "notifications_active",
         "heartbeat.connectivity": "sensors",
@@ -50,7 +51,6 @@ SECTIONS = {
         "claims.label": "qr_code",
         "devices.sim": "sim_card",
         "devices.modem": "router",
-        "devices.site": "location_on",
         "devices.placement": "move_location",
         "devices.ownership": "history_edu",
         "devices.equipment": "manufacturing",

@@ -1,3 +1,4 @@
+import re
 from decimal import Decimal
 from typing import Any
 
@@ -20,12 +21,13 @@ from apps.commands.models import FIELD_LENGTH
 from apps.core import locks
 from apps.core.admin_base import FixedChoicesFilter, RecordAdmin, render_page
 from apps.core.admin_forms import errors_on_form
-from apps.devices.models import Device
+from apps.devices.models import Device, Site
 from apps.finance import supplies
 from apps.irrigation import assigning, listing
 from apps.irrigation.causes import Turn
 from apps.irrigation.listing import Share, Visible
 from apps.irrigation.models import Episode, Irrigation, Outage, Spell
+from apps.telemetry import history
 
 
 class EpisodeAdmin(RecordAdmin):
@@ -57,6 +59,22 @@ class AssignedFilter(FixedChoicesFilter):
         return queryset.filter(Exists(unassigned)) if self.value() else queryset
 
 
+class SiteFilter(admin.SimpleListFilter):
+    """A site's page links here. There are too many sites to offer them all."""
+
+    title = _("Site")
+    parameter_name = "site"
+
+    def lookups(self, request: HttpRequest, model_admin: admin.ModelAdmin) -> list[tuple[str, str]]:
+        typed = self.value() or ""
+        self.site = Site.objects.filter(pk=typed).first() if re.fullmatch("[0-9]{1,18}", typed) else None
+        return [(typed, str(self.site or "-"))] if typed else []
+
+    def queryset(self, request: HttpRequest, queryset: QuerySet) -> QuerySet:
+        spans = history.of_site(self.site) if self.site else []
+        return queryset & listing.Viewer(spans, spans).listed()
+
+
 class AssignForm(forms.Form):
     user: "forms.ModelChoiceField[User]" = forms.ModelChoiceField(
         None, label=_("For whom"), required=False, empty_label=_("Unassigned"), widget=UnfoldAdminSelectWidget
@@ -75,7 +93,7 @@ class AssignForm(forms.Form):
 @admin.register(Irrigation)
 class IrrigationAdmin(EpisodeAdmin):
     list_display = ["start_time", "device", "hours", "kwh", "m3", "people", "outcome"]
-    list_filter = [AssignedFilter, "end_reason", "end_is_uncertain"]
+    list_filter = [SiteFilter, AssignedFilter, "end_reason", "end_is_uncertain"]
     fields = [*list_display[:5], "end_time", "outcome", "starter", "shares"]
     actions_detail = ["assign"]
 

@@ -130,18 +130,21 @@ class Viewer:
     def irrigations(self, start: datetime | None, end: datetime | None, limit: int) -> list[Visible]:
         """Return the first irrigations that began in a range."""
         # For each device, one irrigation may be under way at the range's start.
-        rows = _near(self._listed(), self.spans, start, end)[: limit + len(self.spans)]
+        rows = _near(self.listed(), self.spans, start, end)[: limit + len(self.spans)]
         shown = (each for each in self._show(list(rows)) if (start or each.start) <= each.start < (end or END))
         return sorted(shown, key=lambda each: each.start)[:limit]
 
+    def newest(self, limit: int) -> list[Visible]:
+        return self._show(list(_near(self.listed(), self.spans, None, None).reverse()[:limit]))
+
     def irrigation(self, irrigation_id: int) -> Visible | None:
-        return next(iter(self._show(list(self._listed().filter(pk=irrigation_id)))), None)
+        return next(iter(self._show(list(self.listed().filter(pk=irrigation_id)))), None)
 
     def _spells(self, spans: Sequence[Span]) -> QuerySet[Spell]:
         spells = Spell.objects.filter(_starting_in(spans))
         return spells.filter(user=self.only_user) if self.only_user else spells
 
-    def _listed(self) -> QuerySet[Irrigation]:
+    def listed(self) -> QuerySet[Irrigation]:
         return Irrigation.objects.filter(Exists(self._spells(self.spans).filter(irrigation=OuterRef("pk"))))
 
     def _show(self, irrigations: list[Irrigation]) -> list[Visible]:

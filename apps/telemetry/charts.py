@@ -1,4 +1,4 @@
-"""Line charts as inline SVG, so that a page needs no script and prints as it looks."""
+"""Line charts as inline SVG, so that a report needs no script and prints as it looks."""
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
@@ -44,9 +44,8 @@ def draw(
     unit: str,
     *,
     levels: Mapping[str, float] = {},
-    markers: Sequence[tuple[datetime, str]] = (),
 ) -> SafeString:
-    """`levels` are labelled limits, and `markers` labelled moments."""
+    """`levels` are labelled limits."""
     frame = Frame(start, end, [*(value for points in lines.values() for _, value in points), *levels.values()])
     parts = [_text(LEFT - 8, 14, unit, "end"), *_axes(frame, start, end, zone)]
     label_y = 0.0
@@ -56,10 +55,6 @@ def draw(
     for index, ((name, points), colour) in enumerate(zip(lines.items(), cycle(COLOURS))):
         legend = f"M{LEFT + 150 * index} 10h18"
         parts += [format_html(LINE, legend + _path(frame, points), colour), _text(LEFT + 24 + 150 * index, 14, name)]
-    for time, label in markers:
-        x = frame.x(time.timestamp())
-        flag = format_html('<path d="M{} {}l-5 -8h10z" fill="{}"><title>{}</title></path>', x, TOP, RED, label)
-        parts += [_guide(f"M{x} {TOP}V{BOTTOM}", RED, "2 2"), flag]
     svg = '<svg viewBox="0 0 {} {}" role="img" aria-label="{}" font-size="11" fill="currentColor">{}</svg>'
     return format_html(svg, WIDTH, HEIGHT, ", ".join(lines), mark_safe("".join(parts)))
 

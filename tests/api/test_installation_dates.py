@@ -73,12 +73,11 @@ def test_hidden_history_says_why_everywhere_until_the_date_is_corrected(qapu, tm
     assert len(qapu.events("device.ownership.corrected")) == 1
 
 
-def test_an_empty_chart_says_where_the_values_are(qapu, admin_client):
+def test_an_empty_chart_says_where_the_values_are(qapu):
     device = install(qapu, since="2026-01-01")
     device.send("2026-07-02 10:00", VRMS_R=230)
     (notice,) = device.owner.call("get", f"{device.path}/chart", {"variables": "VRMS_R"})["notices"]
     assert "the newest is from 2026-07-02 10:00:00+03:00" in notice["message"]
-    assert notice["message"] in admin_client.get(f"/admin/devices/device/{device.id}/change/").text
     bare = device.owner.call("post", "/v1/sites", {"name": "Bare"})["id"]
     assert codes(device.owner.call("get", f"/v1/sites/{bare}/chart", {"variables": "VRMS_R"})) == ["NO_DEVICE"]
 

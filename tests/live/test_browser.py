@@ -43,7 +43,7 @@ def test_an_operator_calibrates_and_watches_a_device_and_finds_a_packets_trace_a
         live.settle()
         page.goto("/admin/")
         page.click("tr:has-text('Too high') >> text=North well")
-        expect(page.locator("svg title", has_text="Too high")).to_have_count(1)
+        expect(page.locator("#events")).to_contain_text("Too high")
         page.click(".q-bar >> text=Packets")
         page.click("#result_list tbody th a")
         expect(page.get_by_text("Too high: trigger")).to_be_visible()

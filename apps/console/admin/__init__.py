@@ -8,6 +8,7 @@ from apps.console.admin import (
     packets,
     projects,
     roles,
+    sites,
 )
 
 __all__ = [
@@ -20,4 +21,5 @@ __all__ = [
     "packets",
     "projects",
     "roles",
+    "sites",
 ]

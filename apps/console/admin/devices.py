@@ -8,7 +8,7 @@ from django.contrib import admin, messages
 from django.core.exceptions import PermissionDenied
 from django.db.models import Exists, Model, OuterRef, QuerySet, Subquery
 from django.http import Http404, HttpRequest, HttpResponse
-from django.shortcuts import redirect
+from django.shortcuts import redirect, render
 from django.urls import URLPattern, path
 from django.utils import timezone
 from django.utils.text import capfirst
@@ -19,17 +19,22 @@ from apps.accounts.admin import AdminRequest
 from apps.claims import admin as claims_admin
 from apps.commands import lockouts, queueing
 from apps.commands.models import REPORT, START, STOP, CommandType, Source
-from apps.console import cost_page, device_page, tables
+from apps.console import chart_query, device_page, tables
 from apps.console.admin import device_tokens
 from apps.console.admin.import_export import ImportExportAdmin
+from apps.console.admin.overviews import OverviewAdmin
 from apps.console.admin.run_forms import DurationForm, StartForm
-from apps.core.admin_base import FixedChoicesFilter, LockingAdmin, ask_to_confirm, faults_as_messages, render_page
+from apps.console.chart_query import Subject
+from apps.core.admin_base import FixedChoicesFilter, ask_to_confirm, faults_as_messages, render_page
 from apps.core.admin_fields import RatioField
 from apps.core.admin_forms import DayField
 from apps.devices import addresses, ownership, tokens
 from apps.devices.models import Device, Input, Sim, SimAssignment
+from apps.finance import supplies
+from apps.finance.supplies import Supply
 from apps.handovers import devices as handovers
 from apps.observer import replay
+from apps.telemetry import history
 from apps.telemetry.admin_forms import PeriodForm
 
 CONFIRMATIONS = {
@@ -64,10 +69,6 @@ class StateFilter(FixedChoicesFilter):
         return filter_by_state(queryset, self.value())
 
 
-class MonthForm(forms.Form):
-    month = DayField()
-
-
 class RecomputeForm(PeriodForm):
     first_day = DayField(label=_("First day"), required=False, help_text=_("Leave it empty for the whole history."))
 
@@ -97,7 +98,7 @@ class DeviceForm(forms.ModelForm):
 
 
 @admin.register(Device)
-class DeviceAdmin(ImportExportAdmin, LockingAdmin):
+class DeviceAdmin(ImportExportAdmin, OverviewAdmin):
     table = tables.DEVICES
     list_filter = [StateFilter, "is_active", "kind", "energy_mode", "model", "project"]
     show_full_result_count = False
@@ -105,6 +106,7 @@ class DeviceAdmin(ImportExportAdmin, LockingAdmin):
     form = DeviceForm
     readonly_once_saved = ["device_id", "kind", "last_seen", "has_token", "owned_since"]
     change_form_before_template = "devices/shown_version.html"
+    costs_template = "console/costs.html"
     list_display = ["device_id", "name", "project", "time_zone", "ct_ratio", "last_seen", "has_token", "is_active"]
     list_select_related = ["contact"]
     search_fields = ["device_id", "name"]
@@ -146,13 +148,12 @@ class DeviceAdmin(ImportExportAdmin, LockingAdmin):
         view = self.admin_site.admin_view
         return [
             path("release/", view(self.release_fleet), name="devices_device_release"),
-            path("<slug:object_id>/edit/", view(super().change_view), name="devices_device_edit"),
+            path("<slug:object_id>/live/", view(self.show_live_parts), name="devices_device_live"),
             path("<slug:object_id>/send/<slug:name>/", view(self.send_command), name="devices_device_send"),
             path("<slug:object_id>/end/", view(self.change_run_end), name="devices_device_end"),
             path("<slug:object_id>/token/", view(self.issue_token), name="devices_device_token"),
             path("<slug:object_id>/install/", view(self.install), name="devices_device_install"),
             path("<slug:object_id>/recompute/", view(self.recompute), name="devices_device_recompute"),
-            path("<slug:object_id>/costs/", view(self.show_costs), name="devices_device_costs"),
             *super().get_urls(),
         ]
 
@@ -161,23 +162,22 @@ class DeviceAdmin(ImportExportAdmin, LockingAdmin):
             raise PermissionDenied
         return self.get_object_or_404(request, object_id)
 
-    def change_view(self, request: HttpRequest, object_id: str, **kwargs: object) -> HttpResponse:
-        """A link to a device opens its overview. Django's form is at `edit/`."""
-        if request.method == "POST" or "_popup" in request.GET:
-            return super().change_view(request, object_id, **kwargs)
-        if not self.has_view_permission(request):
-            raise PermissionDenied
-        device = self.get_object_or_404(request, object_id)
-        context = device_page.context(device, request.GET, with_alarms=request.user.has_perm("actions.view_alarm"))
-        return render_page(request, device, "console/device.html", **context)
+    def subject_of(self, row: Device) -> Subject:
+        return Subject(row.name or row.pk, row.zone, history.of_device(row, None))
+
+    def supplies_of(self, row: Device) -> list[Supply]:
+        return supplies.of_device(row, since=None)
+
+    def show_overview(self, request: AdminRequest, row: Device) -> HttpResponse:
+        context = device_page.context(row, request.user) | chart_query.controls(self.subject_of(row))
+        return render_page(request, row, "console/device.html", **context)
+
+    def show_live_parts(self, request: AdminRequest, object_id: str) -> HttpResponse:
+        device = self.get_viewable(request, object_id)
+        return render(request, "console/device/live.html", device_page.live_context(device))
 
     def save_model(self, request: HttpRequest, obj: Device, form: forms.ModelForm, change: bool) -> None:
         handovers.save(obj)
-
-    def response_post_save_change(self, request: HttpRequest, obj: Device) -> HttpResponse:
-        return redirect("admin:devices_device_change", obj.pk)
-
-    response_post_save_add = response_post_save_change
 
     def send_command(self, request: AdminRequest, object_id: str, name: str) -> HttpResponse:
         device = self._get_device(request, object_id, "commands.add_command")
@@ -218,12 +218,6 @@ class DeviceAdmin(ImportExportAdmin, LockingAdmin):
 
     def install(self, request: AdminRequest, object_id: str) -> HttpResponse:
         return claims_admin.install_for_phone(request, self._get_device(request, object_id, "devices.add_authority"))
-
-    def show_costs(self, request: HttpRequest, object_id: str) -> HttpResponse:
-        device = self._get_device(request, object_id, "finance.view_contract")
-        form = MonthForm(request.GET)
-        context = cost_page.context(device, form.cleaned_data["month"] if form.is_valid() else None)
-        return render_page(request, _("Costs: %s") % device, "console/costs.html", **context)
 
     def recompute(self, request: HttpRequest, object_id: str) -> HttpResponse:
         device = self._get_device(request, object_id, "observer.change_pipelinerun")

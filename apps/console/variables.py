@@ -1,0 +1,63 @@
+"""Names variables in words, and sorts them into the groups that pages show."""
+
+from collections.abc import Collection, Iterable
+from typing import NamedTuple
+
+from django.utils.translation import gettext
+from django.utils.translation import gettext_lazy as _
+
+from apps.telemetry import catalogue
+from apps.telemetry.models import Variable
+
+GROUPS = {
+    "voltage": _("Voltage"),
+    "current": _("Current"),
+    "power": _("Power"),
+    "energy": _("Energy"),
+    "water": _("Water"),
+    "environment": _("Weather and soil"),
+    "device": _("Device"),
+    "register": _("Registers"),
+    "location": _("Location"),
+    catalogue.GENERIC: _("Other values"),
+}
+POSITIONS = {name: position for position, name in enumerate(catalogue.ALL)}
+
+
+class Described(NamedTuple):
+    code: str
+    words: str  # empty if the dictionary has no meaning for it
+    unit: str
+    group: str
+
+    @property
+    def heading(self) -> str:
+        details = ", ".join(filter(None, (self.code, self.unit)))
+        return f"{self.words} ({details})" if self.words else details
+
+
+def describe(names: Collection[str]) -> list[Described]:
+    """Returns them group by group, each in the catalogue's order."""
+    stored = Variable.objects.in_bulk(list(names))
+    variables = [stored.get(name) or Variable(name=name) for name in names]
+    variables.sort(key=lambda each: (list(GROUPS).index(_segment(each)), POSITIONS.get(each.name, 10**6), each.name))
+    return [Described(each.name, gettext(each.meaning), _unit(each), str(GROUPS[_segment(each)])) for each in variables]
+
+
+def by_group(variables: Iterable[Described]) -> dict[str, list[Described]]:
+    groups: dict[str, list[Described]] = {}
+    for variable in variables:
+        groups.setdefault(variable.group, []).append(variable)
+    return groups
+
+
+def _segment(variable: Variable) -> str:
+    """A segment is where a variable is stored, which for these is not where a person would look."""
+    if variable.name.startswith(("WATER_", "WP_")):
+        return "water"
+    return "power" if variable.unit in ("W", "var", "VA") else variable.segment
+
+
+def _unit(variable: Variable) -> str:
+    """These two are words, and not symbols."""
+    return {"tips": gettext("tips"), "min": gettext("minutes")}.get(variable.unit, variable.unit)
