@@ -25,6 +25,7 @@ from apps.reports.shares import Shares
 from apps.telemetry.admin_forms import PeriodForm
 
 TITLES = {"report": _("Report"), "shares": _("Members' shares"), "visits": _("Devices that need a visit")}
+PERMISSIONS = {"report": report.PERMISSIONS, "shares": report.PERMISSIONS, "visits": ["devices.view_device"]}
 DEFAULT_PERIOD = timedelta(days=30)
 Maker = Callable[[QuerySet[Device], User, pumps.Bounds], Report | Shares]
 
@@ -32,14 +33,19 @@ Maker = Callable[[QuerySet[Device], User, pumps.Bounds], Report | Shares]
 @admin.register(ProjectReport)
 class ProjectReportAdmin(BaseAdmin):
     can_add = can_change = can_delete = False
-    list_display = ["name", "pages"]
+    list_display = ["name"]
     list_display_links = None
     search_fields = ["name"]
 
-    @admin.display(description=_("Reports"))
-    def pages(self, project: ProjectReport) -> str:
-        links = [(link(reverse(f"admin:project_{name}", args=[project.pk]), title),) for name, title in TITLES.items()]
-        return format_html_join(" · ", "{}", links)
+    def get_list_display(self, request: AdminRequest) -> list[object]:
+        names = [name for name in TITLES if staff.has_permissions(request.user, *PERMISSIONS[name])]
+
+        @admin.display(description=_("Reports"))
+        def pages(project: ProjectReport) -> str:
+            links = [(link(reverse(f"admin:project_{name}", args=[project.pk]), TITLES[name]),) for name in names]
+            return format_html_join(" · ", "{}", links)
+
+        return ["name", pages]
 
     def get_urls(self) -> list[URLPattern]:
         views = {"report": self.show_report, "shares": self.show_shares, "visits": self.show_visits}
@@ -56,14 +62,14 @@ class ProjectReportAdmin(BaseAdmin):
         return self._show_table(request, project_id, "shares", shares.make, tables.SHARE_COLUMNS)
 
     def show_visits(self, request: AdminRequest, project_id: int) -> HttpResponse:
-        project = self._get_project(request, project_id, "devices.view_device")
+        project = self._get_project(request, project_id, *PERMISSIONS["visits"])
         found = visits.needed(pumps.devices_in(project, request.user), request.user)
         return render_page(request, f"{TITLES['visits']}: {project}", "reports/visits.html", visits=found)
 
     def _show_table(
         self, request: AdminRequest, project_id: int, name: str, make: Maker, columns: list[str]
     ) -> HttpResponse:
-        project = self._get_project(request, project_id, *report.PERMISSIONS)
+        project = self._get_project(request, project_id, *PERMISSIONS[name])
         form = PeriodForm(request.GET or {"first_day": timezone.localdate() - DEFAULT_PERIOD})
         context: dict[str, object] = {"form": form}
         if form.is_valid():
