@@ -60,12 +60,11 @@ class BaseAdmin(ModelAdmin):
         return False
 
     def why_not_deleted(self, request: HttpRequest, row: Any) -> str | None:
-        if self.has_delete_permission(request, row):
+        """A row that nobody can delete by itself, such as a SIM's connection, goes with the row that it belongs to."""
+        if not self.can_delete or self.has_delete_permission(request, row):
             return None
         if self.is_protected(row):
             return str(self.why_protected)
-        if not self.can_delete:
-            return str(_("Qapu keeps these as a record, so nobody can delete them."))
         return str(_("You lack the permission to delete these."))
 
     def warn_of_deletion(self, rows: Collection[Any]) -> str | None:

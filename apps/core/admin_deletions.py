@@ -28,7 +28,7 @@ class Deletion:
         }
 
     def lines(self) -> list[str]:
-        return self.collector.nested(lambda row: f"{capfirst(row._meta.verbose_name)}: {row}")
+        return self.collector.nested(lambda row: _list([row]))
 
     def counts(self) -> dict[str, int]:
         return {str(model._meta.verbose_name_plural): len(rows) for model, rows in self.collector.model_objs.items()}
@@ -56,5 +56,7 @@ def _list(rows: Collection[Model]) -> str:
     first = sorted(rows, key=lambda row: row.pk)[:MAX_NAMED]
     options = first[0]._meta
     kind = options.verbose_name if len(rows) == 1 else options.verbose_name_plural
+    if type(first[0]).__str__ is Model.__str__:  # These have no names.
+        return f"{capfirst(kind)} ({len(rows)})"
     more = f" (+{len(rows) - MAX_NAMED})" if len(rows) > MAX_NAMED else ""
     return f"{capfirst(kind)}: {', '.join(map(str, first))}{more}"

@@ -5,16 +5,21 @@ import shlex
 
 import pytest
 
+from apps.accounts import groups
 from apps.accounts.models import User
 from apps.core import admin_actions
+from apps.core.models import DeadLetter
 from apps.devices import tokens
-from apps.devices.models import Device, DeviceToken
+from apps.devices.models import Device, DeviceToken, Sim
 from apps.finance.models import Contract
+from apps.heartbeat.models import Connectivity
 from apps.pipeline.models import CalibrationAssignment, CalibrationProfile
 from tests.admin.test_pages import inline
-from tests.pumps.pages import edit, text_of, values_of
+from tests.admin.test_staff_groups import member_of
+from tests.pumps.pages import edit, submit, text_of, values_of
 from tests.support import farm as farms
-from tests.support.farm import ID, MARK
+from tests.support.farm import ICCID, ID, MARK
+from tests.support.packets import minutes
 
 DEVICES = "/admin/devices/device/"
 NEW_PROFILE = "/admin/pipeline/calibrationprofile/add/"
@@ -148,3 +153,26 @@ def test_a_deletion_gives_the_real_reason_against_it_or_warns_of_changed_bills(q
         assert "permission" not in text
     assert "past bills" not in admin_client.post(f"/admin/finance/contract/{ID}/delete/", {"post": 1}, follow=True).text
     assert not Contract.objects.exists()
+
+
+def test_a_missing_permission_is_named_as_the_reason_and_nothing_is_deleted(qapu, client):
+    site = farms.install(qapu).site
+    member_of(groups.OPERATORS, qapu, client)
+    page = client.post(f"/admin/devices/site/{site}/delete/", {"post": "yes"})
+    assert re.search(r"Placement: .*\. You lack the permission to delete these\.", page.text)
+
+
+def test_a_spare_sim_is_deleted_with_its_connection(db, admin_client):
+    Connectivity.objects.create(sim=Sim.objects.create(iccid=ICCID), state="offline", since=minutes(0))
+    submit(admin_client, f"/admin/devices/sim/{ICCID}/delete/", post="yes")
+    assert not Sim.objects.exists()
+
+
+def test_an_uncounted_list_offers_all_its_pages_without_a_number(qapu, admin_client, monkeypatch):
+    DeadLetter.objects.create(queue="qapu.dlq.email", envelope={}, error_message="KeyError: 'x'")
+    assert "all pages" not in text_of(admin_client, "/admin/core/deadletter/")
+    monkeypatch.setattr("apps.core.admin.DeadLetterAdmin.list_per_page", 1)
+    text = text_of(admin_client, "/admin/core/deadletter/")
+    assert "Select the rows of all pages" in text
+    assert "99999" not in text
+    assert "KeyError" not in text

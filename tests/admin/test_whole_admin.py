@@ -90,8 +90,8 @@ def test_no_number_or_date_in_a_form_or_an_address_ends_in_a_500(farm, admin_cli
             if admin_client.get(path).status_code >= 500:
                 failures.append(path)
         row = model.objects.order_by("-pk").first()
-        path = f"{listing}{row.pk}/{'edit' if model._meta.model_name == 'device' else 'change'}/" if row else ""
-        for path in filter(None, [path, f"{listing}add/"]):
+        page = "edit" if model._meta.model_name in ("device", "site") else "change"
+        for path in [*([f"{listing}{row.pk}/{page}/"] if row else []), f"{listing}add/"]:
             response = admin_client.get(path)
             if not (fields := list(number_and_date_fields(response))):
                 continue
