@@ -2,6 +2,7 @@
 
 import re
 import shlex
+from uuid import uuid4
 
 import pytest
 
@@ -169,7 +170,7 @@ def test_a_spare_sim_is_deleted_with_its_connection(db, admin_client):
 
 
 def test_an_uncounted_list_offers_all_its_pages_without_a_number(qapu, admin_client, monkeypatch):
-    DeadLetter.objects.create(queue="qapu.dlq.email", envelope={}, error_message="KeyError: 'x'")
+    DeadLetter.objects.create(queue="qapu.dlq.email", trace_id=uuid4(), envelope={}, error_message="KeyError: 'x'")
     assert "all pages" not in text_of(admin_client, "/admin/core/deadletter/")
     monkeypatch.setattr("apps.core.admin.DeadLetterAdmin.list_per_page", 1)
     text = text_of(admin_client, "/admin/core/deadletter/")
