@@ -10,6 +10,14 @@ from apps.notifications.models import Channel
 from apps.observer.health import STEPS
 from apps.telemetry import catalogue, periods, statistics
 
+# Django's own Turkish for these is misspelt, or calls rows "objects".
+REWORDED_FROM_DJANGO = [
+    "Password change",
+    "Delete multiple objects",
+    "Delete selected %(verbose_name_plural)s",
+    "0 of %(cnt)s selected",
+]
+
 
 def get_data_texts() -> list[str]:
     """These reach gettext through a variable, so no search of the source finds them."""
@@ -24,6 +32,7 @@ def get_data_texts() -> list[str]:
         *("start", "stop", "report", "restart", "ping", "version", "burn", "download_firmware"),
         *("webhook", "percent", "Derived by a formula"),
         "Select value",  # Unfold has this one in its Python code
+        *REWORDED_FROM_DJANGO,
     ]
 
 
