@@ -57,7 +57,7 @@ def review(job: TurnsToReview) -> None:
         end = ends[projects[device_id]] if device_id in projects else None
         if end and end <= now:
             turns.stop(device_id, turn.id, Reason.NO_CREDIT)
-        elif end != turn.limit_at and not (turn.is_cut and device_id in projects):
+        elif end != turn.limit_at and not (turn.is_idle and device_id in projects):
             turns.limit(device_id, turn.id, end)
 
 
@@ -78,7 +78,7 @@ def _balance(project_id: int, user_id: int, running: Mapping[str, Turn]) -> Deci
 
 def _plans(project_id: int, running: Mapping[str, Turn]) -> Plans:
     """Charges reach up to a pump's last report. Read the balance first, so that no time is counted twice."""
-    device_ids = [device_id for device_id, turn in running.items() if not turn.is_cut]
+    device_ids = [device_id for device_id, turn in running.items() if not turn.is_idle]
     reported = dict(Pump.objects.filter(station__device__in=device_ids).values_list("station__device", "report_time"))
     plans = {}
     for placement in _prepaid_placements().filter(device__in=device_ids, site__project=project_id):

@@ -19,7 +19,7 @@ class Turn(NamedTuple):
     since: datetime
     ends_at: datetime | None  # the end that was asked for
     limit_at: datetime | None
-    is_cut: bool  # A power cut has interrupted it.
+    is_idle: bool  # The pump stands: a power cut has interrupted the turn, or the pump did not follow its start.
 
 
 def under_way(device_ids: Collection[str]) -> dict[str, Turn]:
@@ -59,4 +59,5 @@ def _turn_of(pump: Controller) -> Turn | None:
     run, turn = pump.state.run, pump.state.turn
     if not run or not turn:
         return None
-    return Turn(turn.id, turn.user_id, turn.field, turn.since, run.ends_at, run.limit_at, is_cut=bool(run.cut_at))
+    is_idle = bool(run.cut_at) or pump.state.was_last_off(pump.settings)
+    return Turn(turn.id, turn.user_id, turn.field, turn.since, run.ends_at, run.limit_at, is_idle)

@@ -161,3 +161,18 @@ def test_a_gap_in_the_packets_does_not_make_the_rest_of_a_turn_free(coop, field,
     field.run(minutes=60)
     report(pump, AE_TOT=160)
     assert "stop" in pump.received
+
+
+@pytest.mark.slow
+def test_a_start_that_the_pump_did_not_follow_uses_no_credit_and_does_not_last(coop, field, add_pump):
+    idle, running = add_pump(), add_pump()
+    coop.price("60")
+    coop.pay(coop.ali, "120")
+    idle.ask("start", coop.ali)
+    field.run()
+    field.run(minutes=10)
+    report(idle, OFF)
+    assert stops_in(idle) == 120
+
+    start(running, coop.ali)
+    assert stops_in(running) == 130

@@ -114,7 +114,7 @@ class Run(msgspec.Struct, omit_defaults=True):
         return self.started_by
 
     def is_taken_over_by(self, user_id: int | None) -> bool:
-        return bool(user_id and self.for_user and user_id != self.for_user)
+        return bool(user_id) and self.holder not in (None, user_id)
 
 
 class Start(msgspec.Struct, omit_defaults=True):
