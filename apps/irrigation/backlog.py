@@ -6,6 +6,7 @@ from datetime import datetime, timedelta
 
 from django.db.models import Count, Min, Q, QuerySet
 from django.db.models.functions import Now
+from django.utils import timezone
 
 from apps.core import sql
 from apps.irrigation.models import Outdated
@@ -16,9 +17,10 @@ LONGEST_STEP = timedelta(days=7)  # of one device in one transaction
 DAYS_PER_STEP = 100  # of all devices together, which bounds the memory
 DEVICES_PER_STEP = 100
 MANY_PACKETS = 50
+HISTORY_AGE = timedelta(days=2)  # A change to older time is an import or a recompute, which no running pump waits for.
 ADD = """
     INSERT INTO irrigation_backlog (device_id, since, until, is_history)
-    SELECT device_id, since, until, false
+    SELECT device_id, since, until, until < %s
     FROM unnest(%s::varchar[], %s::timestamptz[], %s::timestamptz[]) k(device_id, since, until)
     JOIN devices USING (device_id) WHERE kind <> 'weather_station'
 """
@@ -35,7 +37,7 @@ ADD_HISTORY = """
 def add(ranges: Collection[tuple[str, datetime, datetime]]) -> None:
     """Each range is a device, with the first and the last time at which something has changed."""
     if ranges:
-        sql.execute(ADD, sql.columns(ranges))
+        sql.execute(ADD, [timezone.now() - HISTORY_AGE, *sql.columns(ranges)])
 
 
 def add_history(device_ids: Iterable[str], since: datetime = BEGINNING, until: datetime = END) -> None:
@@ -43,7 +45,7 @@ def add_history(device_ids: Iterable[str], since: datetime = BEGINNING, until: d
     sql.execute(ADD_HISTORY, {"devices": list(device_ids), "since": since, "until": until})
 
 
-def next_devices(busy: QuerySet, skipped: Collection[str]) -> list[str]:
+def next_devices(busy: QuerySet, skipped: Collection[str], importing: QuerySet | None = None) -> list[str]:
     """Return some devices with outdated ranges, but not the `busy` ones. Those with new packets come first.
 
     While the chain is behind, a range waits for a minute, so that one update serves several of its device's packets.
@@ -53,6 +55,8 @@ def next_devices(busy: QuerySet, skipped: Collection[str]) -> list[str]:
         waiting = waiting.filter(create_time__lt=Now() - timedelta(minutes=1))
     ranked = waiting.annotate(new=Count("id", filter=Q(is_history=False)), oldest=Min("id"))
     with_new = ranked.filter(new__gt=0).order_by("oldest").values_list("device_id", flat=True)
+    if importing is not None:
+        ranked = ranked.exclude(device_id__in=importing)
     others = ranked.order_by("oldest").values_list("device_id", flat=True)
     return list(with_new[:DEVICES_PER_STEP]) or list(others[:DEVICES_PER_STEP])
 

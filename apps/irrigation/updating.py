@@ -19,12 +19,18 @@ from apps.irrigation.lineage import Lineages, Range
 from apps.irrigation.models import Assignment, Irrigation
 from apps.irrigation.sightings import Reader
 from apps.telemetry import amounts, days, periods
+from apps.telemetry.amounts import Extent
 from apps.telemetry.history import BEGINNING
 from apps.telemetry.store import Span
 
+EXTENT_MARGIN = timedelta(days=1)  # A recompute may just have removed an amount's first or last readings.
 
-def advance(busy: QuerySet, seconds: float = ticks.SECONDS) -> None:
-    """Update all devices but the `busy` ones, whose packets wait. A device that fails holds up no other."""
+
+def advance(busy: QuerySet, seconds: float = ticks.SECONDS, importing: QuerySet | None = None) -> None:
+    """Update all devices but the `busy` ones, whose packets wait. A device that fails holds up no other.
+
+    Of the devices whose imports or recomputes wait, only the new packets are dealt with.
+    """
     deadline = time.monotonic() + seconds
     failed: set[str] = set()
 
@@ -36,7 +42,7 @@ def advance(busy: QuerySet, seconds: float = ticks.SECONDS) -> None:
         failed.difference_update(device_ids)
 
     with locks.for_session(Lock.IRRIGATION_TICK) as is_ours:
-        while is_ours and time.monotonic() < deadline and (device_ids := backlog.next_devices(busy, failed)):
+        while is_ours and time.monotonic() < deadline and (device_ids := backlog.next_devices(busy, failed, importing)):
             ticks.process_in_groups("irrigations", device_ids, step)
 
 
@@ -76,21 +82,27 @@ def _with_amounts(ranges: list[Range]) -> list[Range]:
         for index, each in enumerate(ranges)
         for span in each.lineage.within(each.start - timedelta.resolution, each.end + timedelta.resolution)
     ]
-    spans = [span for _, span in owners]
     # A command that has just been matched with one irrigation no longer is with the next.
     times = [[each.end + causes.LONGEST_DELAY] for each in ranges]
-    extents = amounts.load_extents({device_id for device_id, _, _ in spans})
+    extents = amounts.load_extents({span[0] for _, span in owners})
     for variable in (usage.ENERGY, usage.WATER):
-        if any(variable in own for own in extents.values()):
+        if near := [(index, span) for index, span in owners if _is_near(span, extents[span[0]].get(variable))]:
+            spans = [span for _, span in near]
             found = zip(
                 amounts.readings_around(variable, spans, extents), amounts.load_catch_ups(variable, spans), strict=True
             )
-            for (index, _), (readings, catch_ups) in zip(owners, found, strict=True):
+            for (index, _), (readings, catch_ups) in zip(near, found, strict=True):
                 times[index] += [
                     time for reading in (*readings[:1], *readings[-1:]) for time in (reading.time, reading.end)
                 ]
                 times[index] += [time for catch_up in catch_ups for time in (catch_up.start, catch_up.end)]
     return [_covering(each, own) for each, own in zip(ranges, times, strict=True)]
+
+
+def _is_near(span: Span, extent: Extent | None) -> bool:
+    """Otherwise, each packet after a meter's last reading would have all the days since then redone."""
+    _, start, end = span
+    return extent is not None and start - EXTENT_MARGIN <= extent.end and extent.start <= end + EXTENT_MARGIN
 
 
 def _covering(each: Range, times: Sequence[datetime]) -> Range:

@@ -15,12 +15,13 @@ from apps.devices.nameplates import Nameplates
 from apps.irrigation import lineage
 from apps.irrigation.lineage import Lineages, Range
 from apps.irrigation.models import Irrigation, Spell
-from apps.telemetry import amounts, shares
+from apps.telemetry import amounts
 from apps.telemetry.shares import Stretch
 from apps.telemetry.store import Span
 
 ENERGY, WATER = "AE_DELTA", "WATER_DELTA"
 HOUR = timedelta(hours=1)
+LARGEST_AMOUNT = 1e12  # Old history or a formula may hold more, which no pump used and no spell can store.
 
 
 @dataclass
@@ -93,7 +94,8 @@ def _by_nameplate(nameplates: Nameplates, device_id: str, start: datetime, end: 
 
 
 def _stretches(variable: str, spans: Sequence[Span]) -> list[list[Stretch]]:
-    return amounts.stretches_within(variable, spans) if variable in shares.AMOUNTS else [[] for _ in spans]
+    found = amounts.stretches_within(variable, spans)
+    return [[each for each in own if abs(each.value) < LARGEST_AMOUNT] for own in found]
 
 
 def _clip(stretches: Iterable[Stretch], start: datetime, end: datetime) -> list[Stretch]:

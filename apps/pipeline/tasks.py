@@ -6,6 +6,7 @@ from uuid import UUID
 
 from celery import Task, shared_task
 from celery.exceptions import Ignore
+from django.db.models import Q
 from django.utils import timezone
 
 from apps.core import sql
@@ -71,4 +72,5 @@ def recut_windows() -> None:
 
 @shared_task(queue="qapu.irrigation")  # After an upgrade it is busy for long, and must not delay a schedule.
 def update_irrigations() -> None:
-    updating.advance(busy=backlog.unfinished().values("device_id"))
+    waiting, is_old = backlog.unfinished().values("device_id"), Q(imported=True) | Q(recompute=True)
+    updating.advance(busy=waiting.exclude(is_old), importing=waiting.filter(is_old))
