@@ -62,6 +62,14 @@ def billed_devices(device_ids: Collection[str]) -> set[str]:
     return {device_id for (device_id,) in sql.fetch(BILLED_DEVICES, [list(device_ids)])}
 
 
+def former_projects(spells: Sequence[Spell]) -> set[int]:
+    """Return the projects that have priced these spells, at sites that have left them since."""
+    start, end = spells[0].start_time, spells[-1].end_time
+    priced = Charge.objects.filter(device__in={spell.device_id for spell in spells}).exclude(unit=None)
+    rows = priced.filter(start_time__gte=start, start_time__lt=end).values_list("project", "site__project")
+    return {project_id for project_id, present_id in rows if project_id != present_id}
+
+
 def update(spans: Sequence[Span]) -> set[int]:
     """Replace the charges of these whole days, and return the accounts that had or have any of them."""
     old = sql.fetch(DELETE_CHARGES, sql.columns(spans))

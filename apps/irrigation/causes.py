@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from datetime import datetime, timedelta
+from itertools import pairwise
 from typing import NamedTuple
 
 from apps.accounts.models import SYSTEM_ID
@@ -25,6 +26,11 @@ SENT = """
         WHERE device_id = k.id AND command_id IN ('start', 'stop') AND sends > 0 AND status <> 'nacked'
         AND sent_time >= k.since - interval '5 minutes' AND sent_time <= k.until + interval '1 day' OFFSET 0
     ) c WHERE c.time BETWEEN k.since AND k.until ORDER BY c.time, c.id
+"""
+SALES = """
+    SELECT k.n, o.end_time
+    FROM unnest(%s::int4[], %s::varchar[], %s::timestamptz[], %s::timestamptz[]) k(n, id, since, until)
+    JOIN ownerships o ON o.device_id = k.id AND o.end_time > k.since AND o.end_time < k.until
 """
 
 
@@ -58,6 +64,15 @@ def commands_around(ranges: Sequence[Range]) -> list[list[Sent]]:
     ]
     for number, *columns in sql.fetch(SENT, sql.columns(keys)) if keys else ():
         found[number].append(Sent(*columns))
+    return found
+
+
+def sales_within(ranges: Sequence[Range]) -> list[list[datetime]]:
+    """Return the times at which each pump's device left its owner."""
+    found: list[list[datetime]] = [[] for _ in ranges]
+    keys = [(number, *span) for number, each in enumerate(ranges) for span in each.lineage.within(each.start, each.end)]
+    for number, time in sql.fetch(SALES, sql.columns(keys)) if keys else ():
+        found[number].append(time)
     return found
 
 
@@ -96,15 +111,26 @@ def _reason_of(stop: Sent, commands: Sequence[Sent]) -> EndReason:
 
 
 def turns(
-    irrigation: Irrigation, start: Sent | None, commands: Sequence[Sent], assignments: Sequence[Assignment]
+    irrigation: Irrigation,
+    start: Sent | None,
+    commands: Sequence[Sent],
+    assignments: Sequence[Assignment],
+    sales: Sequence[datetime],
 ) -> list[Turn]:
-    """A start for someone begins their turn, also if the pump is running already. A manager's word comes first."""
+    """A start for someone begins their turn, also if the pump is running already. A manager's word comes first.
+
+    A sale ends a turn. So does any start after a stop, even if no packet showed the pump off between the two.
+    """
     begin, end = irrigation.start_time, irrigation.end_time
     assigned = [each for each in assignments if overlaps(each, irrigation)]
     found = [Turn(max(each.start_time, begin), each.user_id, each.field) for each in assigned]
+    for time in sales:
+        if begin < time < end and not any(each.start_time <= time < each.end_time for each in assigned):
+            found.append(Turn(time, None, ""))
+    restarts = {after for before, after in pairwise(commands) if before.name == STOP and before.time > begin}
     for command in commands:
         time = begin if command == start else command.time
-        is_turn = command.name == START and (command.for_user_id or command.field)
+        is_turn = command.name == START and (command.for_user_id or command.field or command in restarts)
         reach = LONGEST_DELAY if command == start else timedelta(0)
         is_overruled = any(each.start_time - reach <= time <= each.end_time for each in assigned)
         if is_turn and not is_overruled and (command == start or begin < time < end):

@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from decimal import Decimal
 from functools import reduce
-from itertools import groupby
 from operator import or_
 from typing import TypeVar
 
@@ -88,7 +87,15 @@ class Visible(Share):
 
     @property
     def shares(self) -> list[Share]:
-        return [Share(list(own)) for _, own in groupby(self.spells, lambda spell: (spell.user_id, spell.field))]
+        """A member does not see the spells between two of their shares, and those stay two."""
+        shares: list[Share] = []
+        turn_and_end = None
+        for spell in self.spells:
+            if turn_and_end != (spell.user_id, spell.field, spell.start_time):
+                shares.append(Share([]))
+            shares[-1].spells.append(spell)
+            turn_and_end = spell.user_id, spell.field, spell.end_time
+        return shares
 
 
 def _sum_of_known(amounts: Iterable[Decimal | None]) -> Decimal | None:

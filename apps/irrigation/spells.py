@@ -20,8 +20,11 @@ from apps.irrigation.usage import Usage, Used
 from apps.telemetry import periods
 from apps.telemetry.store import Span
 
+# At a swap, the old device's placement ends a moment before the new one's begins. That moment is no spell of its own.
 HANDOVER_TIMES = """
-    SELECT device_id, unnest(ARRAY[start_time, end_time]) FROM placements WHERE device_id = ANY(%(devices)s)
+    SELECT device_id, unnest(ARRAY[start_time, CASE WHEN NOT EXISTS (
+        SELECT FROM swaps WHERE old_id = device_id AND time BETWEEN end_time AND end_time + interval '10 seconds'
+    ) THEN end_time END]) FROM placements WHERE device_id = ANY(%(devices)s)
     UNION SELECT device_id, unnest(ARRAY[start_time, end_time]) FROM ownerships WHERE device_id = ANY(%(devices)s)
 """
 # After a change of time zone, a spell may lie across the new midnight.
@@ -78,16 +81,17 @@ def _explain(ranges: Sequence[Range]) -> list[Turns]:
         lineage.overlapping(Irrigation, extents),
         causes.commands_around(extents),
         lineage.overlapping(Assignment, extents),
+        causes.sales_within(extents),
         strict=True,
     )
     found: list[Turns] = [{} for _ in ranges]
     changed = []
     for each, turns, is_running in zip(ranges, found, map(bool, near), strict=True):
-        irrigations, commands, assignments = next(context) if is_running else ([], [], [])
+        irrigations, commands, assignments, sales = next(context) if is_running else ([], [], [], [])
         for previous, irrigation in pairwise([None, *irrigations]):
             if irrigation and irrigation.end_time >= each.start and irrigation.start_time <= each.end:
                 start = causes.start_command(irrigation, commands, previous)
-                turns[irrigation] = causes.turns(irrigation, start, commands, assignments)
+                turns[irrigation] = causes.turns(irrigation, start, commands, assignments, sales)
                 if _set_causes(irrigation, start, causes.end_reason(irrigation, commands)):
                     changed.append(irrigation)
     records.save_all(Irrigation, changed)

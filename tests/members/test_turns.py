@@ -56,6 +56,27 @@ def test_a_resume_keeps_the_turn_although_another_member_leaves(field, coop):
     assert starts == [(coop.ali.user.pk, "North", "acked")] * 2
 
 
+def test_a_turn_does_not_inherit_the_end_of_a_run_that_was_for_nobody(coop):
+    well = coop.well
+    well.start(duration_sec=8 * HOUR)
+    well.order("start", coop.manager, for_user=coop.ali.user.pk, duration_sec=HOUR)
+    assert datetime.fromisoformat(well.row()["stops_at"]) == timezone.now() + timedelta(hours=1)
+
+
+@pytest.mark.slow
+def test_a_start_after_a_stop_is_not_the_members_although_no_packet_showed_the_pump_off(qapu, field, coop):
+    well = coop.well
+    well.start(coop.ali)
+    well.shows(after=600)
+    well.order("stop", coop.ali)
+    well.start()
+    well.shows(after=600)
+    qapu.update_irrigations()
+    (row,) = qapu.rows(f"{well.path}/irrigations")
+    assert well.row()["for_user"] is None
+    assert [share["for_user"] for share in row["shares"]] == [coop.ali.user.pk, None]
+
+
 def test_a_member_schedules_their_own_turns_around_those_of_others(field, coop):
     well, ali, ayse = coop.well, coop.ali, coop.ayse
     due = timezone.localtime(timezone.now() + timedelta(hours=1), ZoneInfo("Europe/Istanbul"))

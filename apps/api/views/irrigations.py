@@ -16,10 +16,12 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from apps.accounts import audit
+from apps.accounts.projects import projects_of
 from apps.api import fields, pagination, prices, ranges
 from apps.api.lookups import find_device
 from apps.api.people import NameField
 from apps.api.subjects import SubjectView
+from apps.billing import charging
 from apps.commands.models import FIELD_LENGTH, Source
 from apps.core import locks, sql
 from apps.devices import access
@@ -182,6 +184,9 @@ class IrrigationViewSet(SubjectView, viewsets.ViewSet):
         devices = Device.objects.in_bulk({spell.device_id for spell in visible.spells})
         if "device_id" in self.kwargs and not all(self._manages(each, visible) for each in devices.values()):
             raise PermissionDenied(_("Only the owner and the admins of the site's project may do this."))
+        administered = projects_of(self.user, to_manage=True).values_list("pk", flat=True)
+        if charging.former_projects(visible.spells) - set(administered):
+            raise PermissionDenied(_("A project that the site has left charges for this irrigation. Ask the staff."))
         audit.add_devices(self.request, *devices)
         return visible
 
