@@ -151,4 +151,4 @@ def as_csv(subject: Subject, choice: Choice) -> bytes:
     for key in sorted(rows):
         table.append([key[0].astimezone(subject.zone), *(rows[key].get(each.code) for each in choice.variables)])
     # Without the mark, Excel does not read the headings as UTF-8.
-    return "\N{BYTE ORDER MARK}".encode() + sheets.write_csv(table, language=get_language())
+    return "\N{BYTE ORDER MARK}".encode() + sheets.write_csv(table, language=get_language() or "en")

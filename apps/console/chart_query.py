@@ -66,7 +66,7 @@ class ChartForm(forms.Form):
 
     start = forms.DateTimeField(required=False)
     end = EndField(required=False)
-    days = forms.TypedChoiceField(choices=DAY_RANGES, coerce=int, required=False, empty_value=1)
+    days = forms.TypedChoiceField(choices=DAY_RANGES, coerce=int, required=False)
     variables = forms.CharField(required=False)
 
 
@@ -78,7 +78,7 @@ def read(subject: Subject, query: QueryDict) -> Choice:
             raise forms.ValidationError(next(iter(form.errors.values()))[0])
     asked = form.cleaned_data
     end = _within_history(asked["end"] or timezone.now() + timedelta(minutes=1))  # A clock may run fast.
-    start = _within_history(asked["start"] or end - timedelta(asked["days"]))
+    start = _within_history(asked["start"] or end - timedelta(asked["days"] or 1))
     if start >= end:
         raise forms.ValidationError(_("The end must be after the start."))
     names = set(asked["variables"].split(",")) & subject.newest_times.keys()
