@@ -90,3 +90,9 @@ def test_a_band_that_began_before_the_range_is_shown_with_its_permission(qapu, d
     (mark,) = chart(client, device, start="2026-07-14 11:30", end="2026-07-14 11:40")["marks"]
     assert (mark["text"], mark["start"], mark["end"]) == (expected, at(-50), at(-10))
     assert chart(client, device, start="2026-07-14 11:55")["marks"] == []
+
+
+def test_an_alarm_is_marked_at_its_time(device, admin_client):
+    device.watch(("AT", ">", 0), name="Too warm")
+    device.send(AT=1)
+    assert chart(admin_client, device)["marks"] == [{"kind": "alarm", "start": at(0), "end": at(0), "text": "Too warm"}]

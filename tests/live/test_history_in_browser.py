@@ -52,6 +52,13 @@ def read_one_night(page, start):
     page.wait_for_url(re.compile("start=.*Z"))
     assert drawn_values(page) == [206, 207, 208, 209]
 
+    point_at(page, 25 / 40)
+    page.click("button:text('Zoom in')")
+    expect(page.locator("#history [name=start]")).to_have_value(re.compile("23:1.$"))
+    assert drawn_values(page) == [208]
+    page.go_back()
+    expect(page.locator("#history [name=start]")).to_have_value(re.compile("22:5.$"))
+
     page.click("text=Choose the variables")
     page.uncheck("[value=IRMS_R]")
     page.wait_for_url(re.compile("variables="))
