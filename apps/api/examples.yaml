@@ -229,5 +229,5 @@ GET /v1/projects/{project_id}/statements:
     results:
       - {id: 52, number: 14, kind: account, user: 17, site: null, name: Ali Işık, start: "2026-07-01", end: "2026-08-01",
          language: tr, currency: TRY, total: "420.00", opening_balance: "0.00", closing_balance: "580.00", issued_by: 7,
-         create_time: "2026-08-01T09:00:00+03:00"}
+         issued_by_name: Ayşe Kaya, create_time: "2026-08-01T09:00:00+03:00"}
     next: null

@@ -71,9 +71,8 @@ def complete(rows: Sequence[dict[str, Any]], user: User, variables: Collection[s
         if row["latitude"] is None or row["longitude"] is None:
             row["latitude"], row["longitude"] = _reported_position(entries)
         row["kind"] = row["kind"] or None
-        row["pump"] = of_pump(pump) if pump else None
-        if pump:
-            row["pump"]["for_user_name"] = None if pump.for_user is None else irrigators.get(pump.for_user)
+        name = irrigators.get(pump.for_user) if pump and pump.for_user else None
+        row["pump"] = of_pump(pump, name) if pump else None
         row["pump_running"] = pump.is_running if pump else None
         row["open_alarm_count"] = len(alarms[device_id])
         row["open_alarms"] = alarms[device_id][:MAX_ALARMS]
@@ -119,8 +118,8 @@ def describe_values(
     }
 
 
-def of_pump(pump: overview.Overview) -> dict[str, object]:
+def of_pump(pump: overview.Overview, for_user_name: str | None) -> dict[str, object]:
     fields = ["state", "report_time", "start_pending", "stop_pending", "stop_delivered", "stops_at", "may_start_at"]
     fields += ["for_user", "field"]
     obstacles = [errors.fault_body(refusal) for refusal in pump.blocked_by]
-    return {name: getattr(pump, name) for name in fields} | {"blocked_by": obstacles}
+    return {name: getattr(pump, name) for name in fields} | {"for_user_name": for_user_name, "blocked_by": obstacles}

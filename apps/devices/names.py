@@ -1,7 +1,7 @@
 """The names by which people appear to each other. Only those who share a device or a project see them."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 from django.db.models import Q
 from django.utils.translation import gettext as _
@@ -23,6 +23,13 @@ def names_for(viewer: User, user_ids: Iterable[int | None]) -> dict[int, str]:
             people = people.filter(_shares_with(viewer))
         names |= {person.pk: name_of(person) for person in people}
     return {user_id: name for user_id, name in names.items() if user_id in wanted}
+
+
+def still_sharing(person_ids: Collection[int], device_ids: Collection[str]) -> set[tuple[int, str]]:
+    """The pairs of a person and a device for which all who have a role on that device may see the person's name."""
+    own = Authority.objects.filter(user__in=person_ids, device__in=device_ids)
+    members = Membership.objects.filter(user__in=person_ids, project__devices__in=device_ids)
+    return {*own.values_list("user", "device"), *members.values_list("user", "project__devices")}
 
 
 def name_of(person: User) -> str:

@@ -7,6 +7,7 @@ from datetime import datetime
 from django.db.models import Model
 
 from apps.accounts import staff
+from apps.accounts.models import User
 from apps.devices import access
 from apps.devices.models import Device
 from apps.live.listeners import Listener
@@ -36,6 +37,11 @@ class Audience:
     def of_device(self, device_id: str) -> list[Listener]:
         """Return all who may see the device's present state."""
         return self.streams_of(self.staff_for(Device) | self._viewers[device_id] | self._members[device_id], device_id)
+
+    def sees_name(self, user_id: int, device_id: str, *, is_shared: bool) -> bool:
+        """Whether the user may see a person's name. `is_shared` says that the person has the device or its project."""
+        has_role = user_id in self._viewers[device_id] or user_id in self._members[device_id]
+        return (is_shared and has_role) or user_id in self.staff_for(User)
 
     def of_row(
         self, model: type[Model], device_id: str, time: datetime | None, made_for: Iterable[int | None] = ()

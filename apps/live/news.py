@@ -8,11 +8,13 @@ from typing import NamedTuple
 from django.db.models import F
 from django.utils import timezone, translation
 
+from apps.accounts.models import User
 from apps.actions.models import Alarm
 from apps.api import summaries
 from apps.commands import overview
 from apps.commands.models import Command, Lockout
 from apps.core import sql
+from apps.devices import names
 from apps.devices.models import Device, Station
 from apps.live import tickets
 from apps.live.audience import Audience
@@ -94,12 +96,20 @@ def _of_values(device_ids: Collection[str], audience: Audience, pumps: Pumps) ->
                 yield News(encode("values", {"device_id": device_id, "values": values}), listeners)
 
 
-def _of_pumps(device_ids: Iterable[str], audience: Audience, pumps: Pumps) -> Iterator[News]:
+def _of_pumps(device_ids: Collection[str], audience: Audience, pumps: Pumps) -> Iterator[News]:
+    turns = {each: pump.for_user for each in device_ids for pump in pumps[each].values() if pump.for_user}
+    holders, sharing = User.objects.in_bulk(turns.values()), names.still_sharing(turns.values(), turns.keys())
     for device_id in device_ids:
-        for language, pump in pumps[device_id].items():
-            listeners = [listener for listener in audience.of_device(device_id) if listener.language == language]
+        is_shared = (turns.get(device_id), device_id) in sharing
+        by_version = defaultdict(list)
+        for listener in audience.of_device(device_id) if pumps[device_id] else ():
+            is_named = device_id in turns and audience.sees_name(listener.user_id, device_id, is_shared=is_shared)
+            by_version[listener.language, is_named].append(listener)
+        for (language, is_named), listeners in by_version.items():
             with translation.override(language):
-                event = encode("pump", {"device_id": device_id, "pump": summaries.of_pump(pump)})
+                name = names.name_of(holders[turns[device_id]]) if is_named else None
+                pump = summaries.of_pump(pumps[device_id][language], name)
+                event = encode("pump", {"device_id": device_id, "pump": pump})
             yield News(event, listeners)
 
 

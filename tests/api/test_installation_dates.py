@@ -117,6 +117,7 @@ def test_costs_are_split_by_owner_even_for_staff(qapu, sold, admin_client):
     assert [total(sold.owner, sold.site_path), total(sold.buyer, sold.path)] == [["100.00"], ["60.00"]]
     own = sold.buyer.call("get", f"{sold.path}/costs")
     assert [part["owner"] for part in own["owners"]] == [people[1].pk]
+    assert [part["owner_name"] for part in own["owners"]] == [people[1].username]
     assert codes(own) == ["FORMER_OWNER"]
     assert [part["kwh"] for part in qapu.call("get", f"{sold.path}/reactive")["owners"]] == [25, 15]
     page = admin_client.get(f"/admin/devices/device/{sold.id}/costs/").text

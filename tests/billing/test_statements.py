@@ -57,6 +57,7 @@ def test_late_data_and_corrections_show_on_the_next_statement_and_the_balances_c
     coop.pay(coop.ali, "300", date="2026-05-20")
     may = coop.issue(coop.ali, MAY)
     assert balances(may) == ("-150.00", "-50.00")
+    assert may["issued_by_name"] == "Nur Er"
     path = f"{coop.path}/statements/{may['id']}"
     printed = coop.ali.api.get(f"{path}/pdf").content
 

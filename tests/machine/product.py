@@ -195,7 +195,7 @@ class Product:
     # What people see
 
     def row(self):
-        return summaries.of_pump(overview.describe_pumps([self.device_id], timezone.now())[self.device_id])
+        return summaries.of_pump(overview.describe_pumps([self.device_id], timezone.now())[self.device_id], None)
 
     def notices(self, name, kind, since):
         """The texts in a person's inbox."""

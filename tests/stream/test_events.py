@@ -153,6 +153,22 @@ def test_a_plain_member_follows_only_assigned_pumps_and_their_own_commands(qapu,
     assert others == []
 
 
+def test_a_turns_holder_is_named_to_those_whom_the_api_tells(qapu, streams, field, pump):
+    holder, staff = qapu.add_person(first_name="Ali"), qapu.add_person(is_staff=True)
+    staff.user.user_permissions.add(Permission.objects.get(codename="view_device"))
+    role = holder.user.authorities.create(device_id=pump.id, role="operator")
+    listening = [streams.open(pump.owner), streams.open(staff)]
+    pump.owner.call("post", f"{pump.path}/commands", {"command": "start", "for_user": holder.user.pk})
+    field.run()
+    streams.deliver()
+    assert [only("pump", events)["pump"]["for_user_name"] for events in listening] == ["Ali", None]
+    role.delete()
+    pump.owner.call("post", f"{pump.path}/commands", {"command": "ping"})
+    streams.deliver()
+    described = only("pump", listening[0])["pump"]
+    assert (described["for_user"], described["for_user_name"]) == (holder.user.pk, None)
+
+
 def test_values_are_sent_again_once_the_pump_is_known_to_be_off(streams, device, owner):
     """The rule stage learns that after the values have been stored, and only then is the old power factor stale."""
     device.send(minutes(-1), STATUS=RUNS, PF_R=0.9)

@@ -151,7 +151,7 @@ class RunView(base.View):
         queueing.change_end(device, end, self.user, Source.API)
         pump = overview.describe_pumps([device.pk], timezone.now())[device.pk]
         name = names.names_for(self.user, [pump.for_user]).get(pump.for_user) if pump.for_user else None
-        return Response(summaries.of_pump(pump) | {"for_user_name": name})
+        return Response(summaries.of_pump(pump, name))
 
     @extend_schema(summary="End the pump's run now, as a stop does", responses={202: CommandSerializer})
     def delete(self, request: Request, device_id: str) -> Response:

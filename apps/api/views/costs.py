@@ -1,5 +1,7 @@
+from collections.abc import Mapping
 from datetime import date
 from functools import partial
+from typing import Any
 
 from django.utils import timezone
 from django_filters import ChoiceFilter, DateFilter, FilterSet
@@ -9,12 +11,14 @@ from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
+from apps.accounts.models import User
 from apps.api import base, pagination, permissions, ranges
 from apps.api.lookups import find_managed_device, find_site
+from apps.api.people import NameField
 from apps.api.subjects import Subject, SubjectView
 from apps.api.views.history import ExplanationSerializer
 from apps.api.views.sites import SiteRowsViewSet
-from apps.devices import access
+from apps.devices import access, names
 from apps.finance import costs, reactive, supplies
 from apps.finance.models import Entry
 from apps.telemetry.periods import midnight
@@ -56,6 +60,7 @@ class BillSerializer(serializers.Serializer):
 
 class OwnersBillSerializer(BillSerializer):
     owner = serializers.IntegerField(allow_null=True)
+    owner_name = NameField("owner")
 
 
 class CostSerializer(BillSerializer):
@@ -85,12 +90,18 @@ class ReactiveUseSerializer(serializers.Serializer):
 
 class OwnersReactiveSerializer(ReactiveUseSerializer):
     owner = serializers.IntegerField(allow_null=True)
+    owner_name = NameField("owner")
 
 
 class ReactiveSerializer(ReactiveUseSerializer):
     month = serializers.DateField()
     owners = OwnersReactiveSerializer(many=True, help_text="Each owner's part, judged by itself.")
     notices = ExplanationSerializer(many=True)
+
+
+def _name_owners(bill: Mapping[str, Any], viewer: User) -> dict[str, Any]:
+    known = names.names_for(viewer, [part["owner"] for part in bill["owners"]])
+    return {**bill, "owners": [{**part, "owner_name": known.get(part["owner"])} for part in bill["owners"]]}
 
 
 class EnergyViewSet(SubjectView, viewsets.ViewSet):
@@ -103,7 +114,7 @@ class EnergyViewSet(SubjectView, viewsets.ViewSet):
         query = self.read_query(ranges.RangeQuery, zone=subject.zone)
         cost = costs.energy(found, query["start"], query["end"])
         cost["notices"] += subject.explain_hidden(query["start"])
-        return Response(cost)
+        return Response(_name_owners(cost, self.user))
 
     @extend_schema(summary="A month's reactive energy", parameters=[MonthQuery], responses=ReactiveSerializer)
     @action(detail=False)
@@ -112,7 +123,7 @@ class EnergyViewSet(SubjectView, viewsets.ViewSet):
         month = self.read_query(MonthQuery).get("month") or timezone.localdate(timezone=subject.zone)
         first_day = month.replace(day=1)
         notices = subject.explain_hidden(midnight(first_day, subject.zone))
-        return Response(reactive.of_month(found, first_day) | {"notices": notices})
+        return Response(_name_owners(reactive.of_month(found, first_day), self.user) | {"notices": notices})
 
     def _find_supplies(self) -> tuple[Subject, list[supplies.Supply]]:
         """The owner sees prices, and so do a project's admins for the time that the device stood at its sites."""
@@ -180,4 +191,4 @@ class SeasonView(SubjectView):
         query = self.read_query(SeasonQuery)
         season = costs.season(find_site(request, site_id), **query)
         season["energy"]["notices"] += subject.explain_hidden(midnight(query["start"], subject.zone))
-        return Response(season)
+        return Response({**season, "energy": _name_owners(season["energy"], self.user)})

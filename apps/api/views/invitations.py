@@ -10,6 +10,7 @@ from rest_framework.response import Response
 from apps.accounts.models import Membership
 from apps.api import base, permissions
 from apps.api.lookups import find_device, find_managed_project
+from apps.api.people import NameField
 from apps.api.phone_fields import PhoneField
 from apps.codes import inviting
 from apps.devices import access, invitations, names
@@ -116,6 +117,7 @@ class AcceptedSerializer(serializers.Serializer):
     device_id = serializers.CharField(allow_null=True)
     project = serializers.IntegerField(source="project_id", allow_null=True)
     user = serializers.IntegerField(source="user_id")
+    user_name = NameField("user_id")
     role = serializers.CharField()
     email = serializers.CharField(allow_null=True)
     create_time = serializers.DateTimeField()
@@ -125,4 +127,4 @@ class AcceptInvitationView(base.PersonalView):
     @extend_schema(summary="Accept an invitation", request=CodeSerializer, responses={201: AcceptedSerializer})
     def post(self, request: Request) -> Response:
         role = handovers.accept_invitation(self.read_body(CodeSerializer)["code"], self.user)
-        return Response(AcceptedSerializer(role).data, 201)
+        return Response(AcceptedSerializer(role, context={"request": request}).data, 201)

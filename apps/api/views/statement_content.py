@@ -2,6 +2,7 @@
 
 from rest_framework import serializers
 
+from apps.api.people import NameField
 from apps.api.views.costs import money
 from apps.billing.models import Statement
 
@@ -80,11 +81,12 @@ class StatementSerializer(serializers.ModelSerializer):
     total = money(source="content.total", help_text="`charged` and `corrected` together.")
     opening_balance = money(source="content.opening_balance", allow_null=True, help_text="Null for a site.")
     closing_balance = money(source="content.closing_balance", allow_null=True, help_text="A debt is below zero.")
+    issued_by_name = NameField("issued_by_id")
 
     class Meta:
         model = Statement
         fields = ["id", "number", "kind", "user", "site", "name", "start", "end", "language", "currency", "total"]
-        fields += ["opening_balance", "closing_balance", "issued_by", "create_time"]
+        fields += ["opening_balance", "closing_balance", "issued_by", "issued_by_name", "create_time"]
         validators = ()
 
 

@@ -72,7 +72,7 @@ class StatementViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, base.Vi
     is_heavy = True
 
     def get_serializer_class(self) -> type[serializers.Serializer]:
-        return StatementSerializer if self.action == "list" else WholeStatementSerializer
+        return StatementSerializer if self.action in ("list", "issue_all") else WholeStatementSerializer
 
     def get_drafts(self) -> list[Statement]:
         raise NotImplementedError
@@ -90,7 +90,7 @@ class StatementViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, base.Vi
     @extend_schema(summary="Statements as they would be issued now", responses=DRAFTS)
     @action(detail=False)
     def draft(self, request: Request, **path: int) -> Response:
-        return pagination.page(request, WholeStatementSerializer(self.get_drafts(), many=True).data)
+        return pagination.page(request, self.get_serializer(self.get_drafts(), many=True).data)
 
     @extend_schema(summary="Those drafts as a PDF", responses=PDF)
     @action(detail=False, url_path="draft.pdf")
@@ -137,7 +137,7 @@ class ProjectStatementViewSet(BillingView, StatementViewSet):
         if not (subject := self._find_subject(project, body)):
             raise serializers.ValidationError(_("Give either a user or a site."))
         statement = issuing.issue(read_period(body), body.get("language"), by=self.user, project=project, **subject)
-        return Response(WholeStatementSerializer(statement).data, 201)
+        return Response(self.get_serializer(statement).data, 201)
 
     @extend_schema(
         summary="Issue all members' statements",
@@ -149,7 +149,7 @@ class ProjectStatementViewSet(BillingView, StatementViewSet):
     def issue_all(self, request: Request, project_id: int) -> Response:
         project, body = self.get_project(), self.read_body(StatementPeriodSerializer)
         issued = issuing.issue_all(project, read_period(body), body.get("language"), by=self.user)
-        return pagination.page(request, StatementSerializer(issued, many=True).data)
+        return pagination.page(request, self.get_serializer(issued, many=True).data)
 
     @extend_schema(summary="All members' statements of a period in one PDF", parameters=[IssuedQuery], responses=PDF)
     @action(detail=False, url_path="all.pdf")
@@ -188,4 +188,4 @@ class SiteStatementViewSet(StatementViewSet):
     def create(self, request: Request, site_id: int) -> Response:
         site, body = find_site(request, site_id), self.read_body(StatementPeriodSerializer)
         statement = issuing.issue(read_period(body), body.get("language"), by=self.user, site=site)
-        return Response(WholeStatementSerializer(statement).data, 201)
+        return Response(self.get_serializer(statement).data, 201)
