@@ -18,6 +18,7 @@ HIDDEN = "…"
 # These hold secrets, or personal data that must not outlast its account.
 PRIVATE_FIELDS = re.compile(
     "password|token|code|url|csrf|secret|headers|content|email|phone|chat_id|(user|first_|last_)name"
+    "|address|latitude|longitude"
 )
 PRIVATE_PATHS = ("/v1/me", "/v1/auth/", "/v1/users", "/v1/notes")  # only the names of their fields are recorded
 DEVICE_LISTS = ("devices", "_selected_action")  # each device's owner reads the record, and must not see the others

@@ -6,7 +6,7 @@ from django.utils.translation import gettext as _
 
 from apps.accounts import app_links
 from apps.codes import sms_budget
-from apps.codes.limits import DAY, Limit
+from apps.codes.limits import DAY, Limit, LimitReached
 from apps.core import outbox
 from apps.core.envelope import Cause
 from apps.core.payloads import Payload
@@ -29,14 +29,23 @@ def invite(invitation: Invitation) -> Invitation:
     BY_PERSON.spend(invitation.invited_by_id)
     if invitation.phone:
         sms_budget.require_served(invitation.phone)
-        invitation.is_sent = sms_budget.has_provider() and BY_NUMBER.try_to_spend(invitation.phone)
+        invitation.is_sent = sms_budget.has_provider() and _try_to_spend_sms(invitation.phone)
     else:
         invitation.is_sent = BACKENDS[Channel.EMAIL].is_configured
     invitations.add(invitation)
     if invitation.phone and invitation.is_sent:
-        sms_budget.spend("invitations")
         outbox.add(outbox.Job("sms", send, InvitationToSend(Cause(), invitation_id=invitation.pk)))
     return invitation
+
+
+def _try_to_spend_sms(phone: str) -> bool:
+    """An invitation works without its SMS, so nobody who uses up the limits can keep others from inviting."""
+    try:
+        BY_NUMBER.spend(phone)
+        sms_budget.spend("invitations")
+    except LimitReached:
+        return False
+    return True
 
 
 def send(job: InvitationToSend) -> None:

@@ -44,6 +44,17 @@ def code_of(invitation: Invitation) -> str:
     return f"{invitation.pk}-{salted_hmac('invitation', facts, algorithm='sha256').hexdigest()[:24]}"
 
 
+def mailed_code_of(invitation: Invitation) -> str:
+    """It works like the code that the sender is shown. Its end is only in the e-mail, and so proves the address."""
+    code = code_of(invitation)
+    return f"{code}-{salted_hmac('mailed invitation', code, algorithm='sha256').hexdigest()[:12]}"
+
+
+def proved_address(invitation: Invitation, code: str) -> str:
+    """The sender may have given their own address, and could then reset the password of an account that has it."""
+    return invitation.email if constant_time_compare(mailed_code_of(invitation), code.strip()) else ""
+
+
 @transaction.atomic
 def add(invitation: Invitation) -> None:
     """A number has one invitation to a device or project, so a new one replaces it."""
@@ -72,8 +83,8 @@ def is_valid(invitation: Invitation) -> bool:
 def with_code(code: str) -> Invitation | None:
     number = code.strip().partition("-")[0]
     found = still_open().filter(pk=number).first() if number.isascii() and number.isdigit() else None
-    if found and constant_time_compare(code_of(found), code.strip()) and is_valid(found):
-        return found
+    if found and (constant_time_compare(code_of(found), code.strip()) or proved_address(found, code)):
+        return found if is_valid(found) else None
     return None
 
 

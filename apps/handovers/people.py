@@ -1,6 +1,9 @@
 """A person loses a role, their place among the staff, or their account."""
 
+import re
+
 from axes.models import AccessAttempt
+from django.contrib.admin.models import LogEntry
 from django.db import transaction
 from django.utils.translation import gettext as _
 from knox.models import AuthToken
@@ -16,6 +19,7 @@ from apps.core.publishing import publish
 from apps.devices import access, ownership
 from apps.devices.events import OwnerDeleted
 from apps.devices.models import Authority, Device, Invitation, Site
+from apps.finance.models import Tariff
 from apps.handovers import devices, events, rights
 from apps.notes.models import Note
 from apps.notifications.models import Message, Mute, PumpSubscription, PushToken
@@ -97,12 +101,14 @@ def delete_account(user: User) -> None:
     user.authorities.all().delete()
     user.memberships.all().delete()
     _forget_addresses(user)
+    _rename_in_admin_history(user)
     _anonymize(user)
     publish(AccountDeleted(Cause(), user=user.pk))
     rights.end([user], shared)
     rights.remove_other_rules(user)
     Invitation.objects.filter(invited_by=user, installed_since=None).delete()
     Site.objects.filter(owner=user).delete()
+    Tariff.objects.filter(owner=user, contracts=None).delete()
     Note.objects.filter(author=user).delete()
     for model in (Message, Mute, PumpSubscription, PushToken):
         model.objects.filter(user=user).delete()
@@ -116,10 +122,23 @@ def _forget_addresses(user: User) -> None:
         Invitation.objects.filter(phone=user.verified_phone).delete()
 
 
+def _rename_in_admin_history(user: User) -> None:
+    """The admin's history keeps the title of each row that staff have changed, such as "ayse, Ova: Viewer"."""
+    known_as = filter(None, [user.email, user.phone, user.get_full_name(), user.username])
+    pattern = rf"(?<![\w.@+-])({'|'.join(map(re.escape, known_as))})(?![\w.@+-])"
+    for entry in LogEntry.objects.filter(object_repr__regex=pattern):
+        entry.object_repr = re.sub(pattern, _deleted_name(user), entry.object_repr)[:200]
+        entry.save()
+
+
+def _deleted_name(user: User) -> str:
+    return f"(deleted {user.pk})"
+
+
 def _anonymize(user: User) -> None:
     """Commands and the audit trail refer to the user's row, so it stays, without any personal data."""
     AuthToken.objects.filter(user=user).delete()
-    user.username = f"(deleted {user.pk})"
+    user.username = _deleted_name(user)
     user.is_active = user.is_staff = user.is_superuser = False
     user.first_name = user.last_name = user.email = user.phone = user.chat_id = ""
     user.set_unusable_password()

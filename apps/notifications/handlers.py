@@ -21,7 +21,7 @@ def on_invited(event: Invited) -> None:
         device = printable(invitation.subject, 130)
         with translation.override(inviter.language):
             text = _("{name} invites you to {device}. Enter this code in the app within 14 days:\n\n{code}")
-            code = invitations.code_of(invitation)
+            code = invitations.mailed_code_of(invitation)
             body = app_links.add_to_mail(text.format(name=name, device=device, code=code), "invitations", code)
             email.send(invitation.email, _("An invitation to Qapu"), body)
 

@@ -44,6 +44,22 @@ def test_five_wrong_guesses_end_a_code_from_any_address_and_under_any_key(farmer
     assert handset.log_in(code).status_code == status
 
 
+def test_a_repeated_login_gives_its_token_only_while_the_code_would_last(farmer, handset, clock):
+    code, key = handset.get_code(), {"Idempotency-Key": "1"}
+    first = handset.log_in(code, headers=key).json()
+    assert handset.log_in(code, headers=key).json() == first
+    clock.shift(600)
+    assert handset.log_in(code, headers=key).json().get("code") == "KEY_REUSED"
+
+
+def test_an_address_without_guesses_cannot_go_on_guessing_at_a_stored_login(farmer, handset):
+    code, key = handset.get_code(), {"Idempotency-Key": "1"}
+    handset.log_in(code, headers=key)
+    for _ in range(30):
+        handset.log_in(another(code), address="127.0.0.2", headers=key)
+    assert handset.log_in(code, address="127.0.0.2", headers=key).status_code == 429
+
+
 def test_a_code_is_stored_nowhere_and_a_retry_sends_the_same_one(qapu, farmer, handset):
     handset.post("code", {"phone": NUMBER})
     (job,) = OutboxMessage.objects.all()

@@ -7,8 +7,9 @@ from django.apps import apps
 from knox.models import AuthToken
 from rest_framework.test import APIClient
 
-from apps.accounts.models import User
+from apps.accounts.models import Project, User
 from apps.core import sql
+from apps.finance.models import Tariff
 from apps.privacy import inventory
 from apps.privacy.models import Acceptance, Terms
 from tests.signup.conftest import NUMBER
@@ -19,6 +20,12 @@ from tests.support.farm import MARK, PASSWORD, install
 def export_of(person):
     with zipfile.ZipFile(io.BytesIO(person.api.get("/v1/me/export").getvalue())) as archive:
         return {name.removesuffix(".json"): json.loads(archive.read(name)) for name in archive.namelist()}
+
+
+def tables_with(pattern):
+    tables = [model._meta.db_table for model in apps.get_models() if model._meta.managed]
+    rows = " UNION ALL ".join(f"SELECT '{table}' AS name, t::text AS row FROM {table} t" for table in tables)
+    return sql.fetch(f"SELECT name, row FROM ({rows}) everything WHERE row ~ %s", [pattern])
 
 
 def test_every_foreign_key_to_the_user_is_exported_or_has_a_reason_not_to_be():
@@ -63,13 +70,23 @@ def test_deleting_an_account_leaves_its_number_in_no_table_and_frees_it(qapu, fa
     handset.post("login", {"username": NUMBER, "password": "wrong"})
     name, code = farmer.user.username, handset.get_code()
     farmer.call("post", "/v1/me/delete", {"password": PASSWORD})
-    tables = [model._meta.db_table for model in apps.get_models() if model._meta.managed]
-    rows = " UNION ALL ".join(f"SELECT '{table}' AS name, t::text AS row FROM {table} t" for table in tables)
-    assert sql.fetch(f"SELECT name FROM ({rows}) everything WHERE row ~ %s", [f"5320000000|{name}"]) == []
+    assert tables_with(f"5320000000|{name}") == []
     assert not Acceptance.objects.exists()
     assert handset.log_in(code).status_code == 400
     settings.QAPU_OPEN_REGISTRATION = True
     assert handset.register(terms_version="1").status_code == 201
+
+
+def test_an_account_that_staff_delete_leaves_no_name_address_or_tariff(qapu, admin_client):
+    person = qapu.add_person(first_name="Hatice", last_name="Yörük")
+    user, project = person.user, Project.objects.create(name="Cooperative")
+    person.call("post", "/v1/sites", {"name": "Well", "address": "Karatay", "latitude": 37.87654, "longitude": 32.5})
+    Tariff.objects.create(owner=user, name="Hatice's tariff")
+    admin_client.post("/admin/accounts/membership/add/", {"project": project.pk, "user": user.pk, "role": "viewer"})
+    assert user.memberships.exists()
+    admin_client.post(f"/admin/accounts/user/{user.pk}/delete/", {"post": "yes"})
+    qapu.work()
+    assert tables_with(rf"Hatice|Yörük|Karatay|37\.87654|{user.username}") == []
 
 
 def test_each_version_of_the_terms_is_accepted_with_its_time(qapu, clock):

@@ -5,6 +5,7 @@ import pytest
 from apps.accounts.models import Project, User
 from apps.devices import ownership
 from apps.devices.models import Device
+from apps.devices.names import name_of
 from tests.signup.conftest import NUMBER
 from tests.support.farm import PASSWORD, install
 
@@ -68,6 +69,35 @@ def test_a_number_gets_three_invitation_sms_a_day_and_the_sender_is_told_of_the_
     assert [invite(device)["is_sent"] for _ in range(4)] == [True] * 3 + [False]
 
 
+def test_invitations_and_installations_go_on_without_an_sms_once_the_days_total_is_used_up(qapu, handset, settings):
+    settings.QAPU_ACCOUNT_SMS_A_DAY = 1
+    assert [invite(install(qapu))["is_sent"] for _ in range(2)] == [True, False]
+    assert qapu.api.post(f"{qapu.add_device().path}/install", {"phone": NUMBER}).status_code == 202
+    assert len(handset.texts()) == 1
+
+
+def test_an_inviter_who_passes_a_code_on_cannot_have_that_accounts_reset_mailed_to_themself(qapu, handset, mailbox):
+    device = install(qapu)
+    invitation = device.owner.call("post", f"{device.path}/invitations", {"email": "me@example.com", "role": "viewer"})
+    assert handset.register(code=invitation["code"]).json()["email"] == ""
+    handset.post("reset", {"username": "me@example.com"})
+    qapu.work()
+    assert not any("password" in mail["Subject"] for mail in mailbox.mails)
+
+
+def test_an_owner_cannot_collect_everyones_name_by_giving_roles(qapu):
+    device, known = install(qapu), qapu.add_person()
+    strangers = User.objects.bulk_create(User(username=f"stranger{number}") for number in range(21))
+    known.user.authorities.create(device_id=install(qapu, device.owner).id, role="viewer")
+
+    def give(giver, user):
+        return giver.api.post(f"{device.path}/authorities", {"user": user.pk, "role": "viewer"}).status_code
+
+    assert [give(device.owner, user) for user in strangers] == [201] * 20 + [429]
+    assert give(device.owner, known.user) == 201
+    assert give(qapu, strangers[-1]) == 201
+
+
 def test_without_a_channel_an_invitation_says_that_it_was_not_sent(qapu):
     device = install(qapu)
     mailed = device.owner.call("post", f"{device.path}/invitations", {"email": "a@example.com", "role": "viewer"})
@@ -83,6 +113,7 @@ def test_an_account_sees_accepts_and_declines_the_invitations_to_its_number(qapu
     farmer.call("delete", f"/v1/me/invitations/{to_device['id']}")
     accepted = farmer.call("post", "/v1/invitations/accept", {"code": to_project["code"]})
     assert (accepted["project"], accepted["role"]) == (to_project["project"], "viewer")
+    assert accepted["user_name"] == name_of(farmer.user)
     assert farmer.rows("/v1/me/invitations") == []
     assert farmer.rows("/v1/devices") == []
 

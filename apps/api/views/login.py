@@ -1,6 +1,7 @@
 """Logging in, and resetting a forgotten password."""
 
 from django.contrib.auth import authenticate, user_logged_in
+from django.utils import timezone
 from django.utils.translation import gettext as _
 from drf_spectacular.utils import extend_schema
 from knox.crypto import hash_token
@@ -18,7 +19,7 @@ from apps.api.guessing import address_of, counts_wrong_guesses
 from apps.api.idempotency import StoredReply
 from apps.api.phone_fields import PhoneField, sms_code_field
 from apps.api.views import account
-from apps.codes import phone_codes, resets, sms_budget
+from apps.codes import guesses, phone_codes, resets, sms_budget
 from apps.core.envelope import Conflict
 from apps.notifications import password_reset
 from apps.notifications.channels import BACKENDS
@@ -88,6 +89,13 @@ class CodeLoginSerializer(SessionNameSerializer):
 
 
 class CodeLoginView(NewSessionView):
+    def check_replay(self, reply: StoredReply) -> None:
+        """Only the code guards a stored reply if the app's keys can be guessed, so the code's limits hold here too."""
+        guesses.BY_ADDRESS.check(address_of(self.request))
+        if timezone.now() >= reply.time + phone_codes.LIFETIME:
+            raise Conflict("KEY_REUSED", _("This code is wrong, has expired or has been used."))
+        super().check_replay(reply)
+
     @extend_schema(summary="Log in with an SMS code", request=CodeLoginSerializer, responses=TokenSerializer)
     @counts_wrong_guesses
     def post(self, request: Request) -> Response:

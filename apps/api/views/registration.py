@@ -17,6 +17,7 @@ from apps.api.views import account
 from apps.api.views.login import AnonymousView
 from apps.claims import registration
 from apps.codes import phone_codes, sms_budget
+from apps.devices import invitations
 from apps.devices.field_errors import field_error
 from apps.devices.models import Invitation
 from apps.privacy import terms
@@ -94,7 +95,10 @@ class RegisterView(AnonymousView):
         # Others may see the login name, so it is never made from the number.
         defaults = {"username": f"user-{secrets.token_hex(5)}", "language": _language_of_newcomer(request)}
         if isinstance(offer, Invitation):
-            defaults |= {"email": offer.email, "language": offer.invited_by.language}
+            defaults |= {
+                "email": invitations.proved_address(offer, body["code"]),
+                "language": offer.invited_by.language,
+            }
         serializer = account.UserSerializer(data=defaults | body)
         serializer.is_valid(raise_exception=True)
         user = serializer.save()

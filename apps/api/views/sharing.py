@@ -17,13 +17,16 @@ from apps.api.people import NameField
 from apps.api.phone_fields import PhoneField
 from apps.api.views.devices import DeviceDetailSerializer, reply_with_device
 from apps.claims import installing
+from apps.codes.limits import DAY, Limit
 from apps.core.models import LoggedEvent, Topic
-from apps.devices import access, installation_dates, ownership
+from apps.devices import access, installation_dates, names, ownership
 from apps.devices.models import Authority, Ownership, Placement, Site
 from apps.handovers import devices as handovers
 from apps.handovers import people, swaps
 
 HANDOVER_EVENTS = ("device.transferred.v1", "access.ended.v1")
+# A role shows its holder's name, and lets the owner's rules send them SMS. Anyone can count through the users' ids.
+STRANGERS_BY_DEVICE = Limit("roles for strangers by device", 20, DAY)
 
 
 class GrantSerializer(serializers.Serializer):
@@ -56,7 +59,10 @@ class AuthorityViewSet(mixins.ListModelMixin, mixins.DestroyModelMixin, base.Vie
     @extend_schema(summary="Give a user a role", description="409 if they have one.", request=GrantSerializer)
     def create(self, request: Request, device_id: str) -> Response:
         device = lock_device(request, device_id, access.OWNER)
-        authority = ownership.grant(device, **self.read_body(GrantSerializer))
+        body = self.read_body(GrantSerializer)
+        if not (access.has_unlimited_access(self.user) or names.names_for(self.user, [body["user"].pk])):
+            STRANGERS_BY_DEVICE.spend(device.pk)
+        authority = ownership.grant(device, **body)
         return Response(self.get_serializer(authority).data, 201)
 
     def perform_destroy(self, instance: Authority) -> None:
