@@ -96,6 +96,7 @@ class AccountAdmin(BaseAdmin):
     fields = ["project", "user", "paid", "charged", "balance", "unpriced_hours", "links"]
     search_fields = BY_HOLDER
     ordering = ["project", "user__first_name", "user__last_name"]
+    actions_detail = ["pay", "issue"]
 
     def get_queryset(self, request: HttpRequest) -> QuerySet:
         return accounts.with_balances(super().get_queryset(request)).select_related("user", "project")
@@ -118,15 +119,27 @@ class AccountAdmin(BaseAdmin):
 
     @admin.display(description=_("Payments and statements"))
     def links(self, account: Account) -> str:
-        payment = {"account": account.pk, "currency": BillingSettings.of(account.project).currency}
-        statement = {"project": account.project_id, "account": account.pk}
-        pages = {
-            _("Enter a payment"): reverse("admin:billing_payment_add", query=payment),
-            _("Payments"): changelist_url(Payment, account=account.pk),
-            _("Draft or issue statements"): reverse("admin:billing_statement_add", query=statement),
-            _("Statements"): changelist_url(Statement, account=account.pk),
-        }
-        return format_html_join(" · ", "{}", ([link(url, text)] for text, url in pages.items()))
+        pages = {_("Payments"): Payment, _("Statements"): Statement}
+        links = ([link(changelist_url(model, account=account.pk), text)] for text, model in pages.items())
+        return format_html_join(" · ", "{}", links)
+
+    def has_pay_permission(self, request: HttpRequest, object_id: str | None = None) -> bool:
+        return request.user.has_perm("billing.add_payment")
+
+    def has_issue_permission(self, request: HttpRequest, object_id: str | None = None) -> bool:
+        return request.user.has_perm("billing.add_statement")
+
+    @action(description=_("Enter a payment"), permissions=["pay"])
+    def pay(self, request: HttpRequest, object_id: str) -> HttpResponse:
+        account = self.get_object_or_404(request, object_id)
+        query = {"account": account.pk, "currency": BillingSettings.of(account.project).currency}
+        return redirect(reverse("admin:billing_payment_add", query=query))
+
+    @action(description=_("Draft or issue statements"), permissions=["issue"])
+    def issue(self, request: HttpRequest, object_id: str) -> HttpResponse:
+        account = self.get_object_or_404(request, object_id)
+        query = {"project": account.project_id, "account": account.pk}
+        return redirect(reverse("admin:billing_statement_add", query=query))
 
 
 class PaymentForm(ServiceForm):

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -71,7 +71,7 @@ class BaseAdmin(ModelAdmin):
         """Returns what else changes if these rows go, whether they were selected or belong to a row that was."""
         return None
 
-    def get_deleted_objects(self, objs: Iterable[Any], request: HttpRequest) -> DeletedObjects:
+    def get_deleted_objects(self, objs: Any, request: HttpRequest) -> DeletedObjects:
         """Django would put every refusal down to a missing permission, even for a superuser."""
         deletion = Deletion(request, objs)
         refusals = deletion.refusals()
@@ -110,7 +110,7 @@ class BaseAdmin(ModelAdmin):
         form.current_user = request.user
         return form
 
-    def get_formsets_with_inlines(self, request: HttpRequest, obj: Model | None = None) -> Iterator[Any]:
+    def get_formsets_with_inlines(self, request: HttpRequest, obj: Any = None) -> Iterator[Any]:
         for inline in self.get_inline_instances(request, obj):
             make_field = partial(admin_fields.for_model_field, inline, request)
             yield inline.get_formset(request, obj, formfield_callback=make_field), inline

@@ -1,6 +1,7 @@
 """Why rows cannot be deleted, and what is lost with them, for the page that asks."""
 
 from collections.abc import Collection, Iterable
+from typing import Protocol, cast
 
 from django.contrib import admin
 from django.contrib.admin.utils import NestedObjects
@@ -13,6 +14,14 @@ from django.utils.translation import gettext as _
 MAX_NAMED = 5
 
 
+class Explaining(Protocol):
+    """Every admin has these from `BaseAdmin`."""
+
+    def why_not_deleted(self, request: HttpRequest, row: Model) -> str | None: ...
+
+    def warn_of_deletion(self, rows: Collection[Model]) -> str | None: ...
+
+
 class Deletion:
     """Some rows, with all that would be deleted along with them."""
 
@@ -21,9 +30,10 @@ class Deletion:
         selected = list(rows)
         self.collector = NestedObjects(using=DEFAULT_DB_ALIAS, origin=selected)
         self.collector.collect(selected)
+        self.rows_by_model = cast(dict[type[Model], set[Model]], self.collector.model_objs)
         self.rows_by_admin = {
-            admin.site.get_model_admin(model): found
-            for model, found in self.collector.model_objs.items()
+            cast(Explaining, admin.site.get_model_admin(model)): found
+            for model, found in self.rows_by_model.items()
             if admin.site.is_registered(model)
         }
 
@@ -31,7 +41,7 @@ class Deletion:
         return self.collector.nested(lambda row: _list([row]))
 
     def counts(self) -> dict[str, int]:
-        return {str(model._meta.verbose_name_plural): len(rows) for model, rows in self.collector.model_objs.items()}
+        return {str(model._meta.verbose_name_plural): len(rows) for model, rows in self.rows_by_model.items()}
 
     def refusals(self) -> list[str]:
         reasons = []

@@ -89,7 +89,7 @@ class IntegerField(NumberField, forms.IntegerField):
 class RatioField(FloatField):
     """Also takes a ratio as a transformer's plate gives it, such as 200/5 A."""
 
-    def to_python(self, value: Any) -> float | None:
+    def to_python(self, value: Any) -> Any:
         if not (ratio := re.fullmatch(r"([^/:A]+)A?\s*[/:]([^/:A]+)A?\s*", str(value), re.IGNORECASE)):
             return super().to_python(value)
         primary, secondary = _read_number(ratio[1]), _read_number(ratio[2])
@@ -117,7 +117,11 @@ def plausible_year(moment: datetime) -> None:
         raise forms.ValidationError(_("Enter a year from {} to {}.").format(YEARS[0], YEARS[-1]), code="year")
 
 
-NUMBER_FIELDS = {models.IntegerField: IntegerField, models.FloatField: FloatField, models.DecimalField: DecimalField}
+NUMBER_FIELDS: dict[type[models.Field], type[NumberField]] = {
+    models.IntegerField: IntegerField,
+    models.FloatField: FloatField,
+    models.DecimalField: DecimalField,
+}
 
 
 def for_model_field(admin: BaseModelAdmin, request: HttpRequest, field: models.Field, **kwargs: Any) -> Any:

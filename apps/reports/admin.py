@@ -37,7 +37,7 @@ class ProjectReportAdmin(BaseAdmin):
     list_display_links = None
     search_fields = ["name"]
 
-    def get_list_display(self, request: AdminRequest) -> list[object]:
+    def get_list_display(self, request: AdminRequest) -> list[object]:  # type: ignore[override]
         names = [name for name in TITLES if staff.has_permissions(request.user, *PERMISSIONS[name])]
 
         @admin.display(description=_("Reports"))

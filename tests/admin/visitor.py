@@ -9,6 +9,7 @@ from django.db import transaction
 from django.urls import Resolver404, resolve
 
 LEAVES = ("/admin/logout/", "/admin/i18n/")
+ROWS_OF_A_KIND = 3
 
 
 @contextmanager
@@ -69,7 +70,7 @@ def submissions_in(page, url):
 
 class Visitor:
     def __init__(self, client):
-        self.client, self.seen = client, set()
+        self.client, self.opened, self.seen = client, {}, set()
         self.waiting = [("/admin/", "the login")]
 
     def walk(self):
@@ -87,7 +88,7 @@ class Visitor:
             return
         if response.request["REQUEST_METHOD"] == "GET":
             for link in (urljoin(url, link).partition("#")[0] for link in links_in(page)):
-                if link.startswith("/admin/") and not link.startswith(LEAVES) and self._is_new(kind_of(link)):
+                if link.startswith("/admin/") and not link.startswith(LEAVES) and self._is_worth_opening(link):
                     self.waiting.append((link, url))
         for target, values in submissions_in(page, url) if depth else ():
             buttons = sorted(values.keys() & {"yes", "post", "index"}) or list(values)[-1:]
@@ -98,6 +99,15 @@ class Visitor:
                         yield f"POST {target} {buttons}", answer, None
                     else:
                         yield from self._read(f"POST {target} {values.get('action')} {buttons}", answer, depth - 1)
+
+    def _is_worth_opening(self, link):
+        """What a row's page offers depends on the row's state, so a few rows of each kind are opened."""
+        path = urlsplit(link).path
+        paths = self.opened.setdefault(kind_of(link), set())
+        if path in paths or len(paths) >= (ROWS_OF_A_KIND if path.endswith("/change/") else 1):
+            return False
+        paths.add(path)
+        return True
 
     def _is_new(self, kind):
         is_new = kind not in self.seen

@@ -1,11 +1,11 @@
-from datetime import date
+from datetime import datetime
 
 from django import template
 from django.contrib import admin
 from django.db import models
 from django.http import HttpRequest
 from django.utils.formats import localize
-from django.utils.timezone import template_localtime
+from django.utils.timezone import localtime
 from unfold.fields import UnfoldAdminReadonlyField
 
 from apps.core import admin_values
@@ -21,8 +21,8 @@ def readable_contents(shown: UnfoldAdminReadonlyField, request: HttpRequest) -> 
     field, _, value = shown.resolved_field or (None, None, None)
     if value is not None and (formatter := admin_values.formatter_for(field)):
         return formatter(value)
-    if isinstance(value, date):  # Unfold would print the time that a method returns in UTC.
-        return localize(template_localtime(value))
+    if isinstance(value, datetime):  # Unfold would print the time that a method returns in UTC.
+        return localize(localtime(value))
     if isinstance(value, models.Model) and field and not _may_open(request, value):
         return str(value)
     contents = shown.contents()
