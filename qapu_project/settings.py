@@ -39,6 +39,7 @@ QAPU_TRUSTED_PROXIES = [str(network) for network in read("QAPU_TRUSTED_PROXIES",
 QAPU_LANES = read("QAPU_LANES", "4", between(1, 64))
 QAPU_BATCH_SIZE = read("QAPU_BATCH_SIZE", "500", between(1, 5000))
 QAPU_BIND = read("QAPU_BIND", "127.0.0.1:8000", str)
+QAPU_FLOWER_BIND = read("QAPU_FLOWER_BIND", "127.0.0.1:5555", str)
 QAPU_DEVICE_PORT = read("QAPU_DEVICE_PORT", "80", between(1, 65535))
 QAPU_COMMAND_SOURCE_ADDRESS = read("QAPU_COMMAND_SOURCE_ADDRESS", "", own_address)
 QAPU_FTP_BIND = read("QAPU_FTP_BIND", "127.0.0.1:2121", str)

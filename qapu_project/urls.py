@@ -15,6 +15,7 @@ urlpatterns = [
     path("metrics", metrics.scrape),
     path("admin/i18n/", include("django.conf.urls.i18n")),
     path("admin", RedirectView.as_view(pattern_name="admin:index")),
+    path("admin/", include("apps.console.urls")),
     path("admin/", admin.site.urls),
 ]
 handler400 = "apps.api.errors.bad_request"

@@ -1,17 +1,23 @@
 from django import forms
-from django.contrib import admin
+from django.contrib import admin, messages
+from django.core.exceptions import PermissionDenied
 from django.db.models import Field, Model, QuerySet
-from django.http import HttpRequest
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
+from django.urls import reverse
 from django.utils.translation import gettext_lazy as _
-from unfold.admin import StackedInline, TabularInline
+from unfold.admin import StackedInline
+from unfold.decorators import action
 from unfold.widgets import UnfoldAdminTextareaWidget
 
+from apps.accounts import audit
 from apps.accounts.admin import AdminRequest
 from apps.accounts.models import User
-from apps.actions import alarms
-from apps.actions.models import MAX_STEPS, Alarm, Step, StepRun
+from apps.actions import alarm_page, alarms
+from apps.actions.models import MAX_STEPS, Alarm, Step
 from apps.commands.models import CommandType
-from apps.core.admin_base import FixedChoicesFilter, RecordAdmin
+from apps.core.admin_actions import return_url
+from apps.core.admin_base import FixedChoicesFilter, RecordAdmin, ask_to_confirm, render_page
 from apps.devices import access
 from apps.notifications.channels import BACKENDS
 from apps.rules import validation
@@ -80,17 +86,6 @@ class StepInline(StackedInline):
 RuleGroupAdmin.inlines.append(StepInline)
 
 
-class StepRunInline(TabularInline):
-    model = StepRun
-    fields = readonly_fields = ["on", "channel", "status", "detail", "sent_messages"]
-    hide_title = True
-    extra = 0
-
-    @admin.display(description=_("Messages"))
-    def sent_messages(self, run: StepRun) -> str:
-        return ", ".join(f"{message.user}: {message.status}" for message in run.messages.select_related("user"))
-
-
 class StateFilter(FixedChoicesFilter):
     title = _("State")
     parameter_name = "state"
@@ -106,15 +101,32 @@ class StateFilter(FixedChoicesFilter):
 class AlarmAdmin(RecordAdmin):
     list_display = ["time", "device_link", "name", "has_stopped_pump", "reset_time", "acknowledged_by"]
     list_filter = [StateFilter]
-    list_select_related = ["stop_command"]
-    inlines = [StepRunInline]
-    actions = ["acknowledge"]
+    list_select_related = ["stop_command", "device"]
+    actions = ["acknowledge_selected"]
+    actions_detail = ["acknowledge"]
+
+    def change_view(self, request: HttpRequest, object_id: str, **kwargs: object) -> HttpResponse:
+        if request.method == "POST" or not self.has_view_permission(request):
+            raise PermissionDenied
+        alarm = self.get_object_or_404(request, object_id)
+        return render_page(request, alarm, "actions/alarm.html", **alarm_page.context(alarm))
 
     @admin.display(description=_("Pump stopped"), boolean=True)
     def has_stopped_pump(self, alarm: Alarm) -> bool:
         return alarm.stopped_pump
 
     @admin.action(description=_("Acknowledge"), permissions=["operate"])
-    def acknowledge(self, request: AdminRequest, queryset: QuerySet[Alarm]) -> None:
-        for alarm in queryset:
+    def acknowledge_selected(self, request: AdminRequest, queryset: QuerySet[Alarm]) -> None:
+        waiting = list(queryset.filter(acknowledge_time=None))
+        for alarm in waiting:
             alarms.acknowledge(alarm, request.user)
+            audit.add_devices(request, alarm.device_id)
+        messages.success(request, _("Alarms acknowledged: %s. They are escalated no further.") % len(waiting))
+
+    @action(description=_("Acknowledge"), permissions=["operate"])
+    def acknowledge(self, request: AdminRequest, object_id: str) -> HttpResponse:
+        alarm = self.get_object_or_404(request, object_id)
+        if request.method != "POST":
+            return ask_to_confirm(request, _("Acknowledge"), alarm)
+        self.acknowledge_selected(request, Alarm.objects.filter(pk=alarm.pk))
+        return redirect(return_url(request, reverse("admin:actions_alarm_change", args=[alarm.pk])))

@@ -20,6 +20,7 @@ from apps.rules.models import RuleGroup
 WEBHOOK, COMMAND = "webhook", "command"
 TRIGGER, RESET = "trigger", "reset"
 MAX_STEPS = 20
+STEP_CHANNELS = [*Channel.choices, (WEBHOOK, _("Webhook")), (COMMAND, _("Command"))]
 
 
 class Step(Updated):
@@ -33,9 +34,7 @@ class Step(Updated):
     group = models.ForeignKey(RuleGroup, models.CASCADE, verbose_name=_("group"), related_name="actions")
     position = models.PositiveSmallIntegerField(_("position"), default=1, help_text=_("The lowest goes first."))
     on = models.CharField(_("on"), max_length=7, choices={TRIGGER: _("trigger"), RESET: _("reset")}, default=TRIGGER)
-    channel = models.CharField(
-        _("channel"), max_length=20, choices=[*Channel.choices, (WEBHOOK, _("Webhook")), (COMMAND, _("Command"))]
-    )
+    channel = models.CharField(_("channel"), max_length=20, choices=STEP_CHANNELS)
     recipients = models.CharField(_("recipients"), max_length=9, choices=Recipients, default=Recipients.OWNER)
     user = models.ForeignKey(
         User,
@@ -122,7 +121,7 @@ class Alarm(Updated):
         indexes = [models.Index(fields=["id"], condition=models.Q(reset_time=None), name="alarms_open")]
 
     def __str__(self) -> str:
-        return _("{alarm} on {device}").format(alarm=self.name, device=self.device_id)
+        return _("{alarm} on {device}").format(alarm=self.name, device=self.device.name or self.device_id)
 
     @property
     def stopped_pump(self) -> bool:
@@ -151,6 +150,7 @@ class StepRun(Updated):
     messages = models.ManyToManyField(
         Message, verbose_name=_("messages"), related_name="+", db_table="action_run_messages"
     )
+    command = models.ForeignKey(Command, models.SET_NULL, verbose_name=_("command"), null=True, related_name="+")
 
     class Meta:
         db_table = "action_runs"
@@ -159,4 +159,8 @@ class StepRun(Updated):
         ordering = ["id"]
 
     def __str__(self) -> str:
-        return f"{self.channel}: {self.status}"
+        return f"{self.channel_name}: {self.get_status_display()}"
+
+    @property
+    def channel_name(self) -> str:
+        return str(dict(STEP_CHANNELS)[self.channel])

@@ -2,9 +2,10 @@
 
 from django.db import transaction
 from django.utils import timezone, translation
+from django.utils.translation import gettext_noop
 
 from apps.accounts.models import SYSTEM_ID, User
-from apps.actions import webhooks, wording
+from apps.actions import outcomes, webhooks, wording
 from apps.actions.events import StepRequested
 from apps.actions.handlers import report_command
 from apps.actions.models import COMMAND, RESET, TRIGGER, WEBHOOK, Step, StepRun
@@ -44,25 +45,25 @@ def _run_step(run: StepRun, request: StepRequested) -> tuple[Status, str]:
     alarm = run.alarm
     step = Step(channel=run.channel, author_id=SYSTEM_ID) if run.is_default else run.step
     if not step:
-        return Status.SKIPPED, "The step was deleted."
+        return Status.SKIPPED, gettext_noop("The step was deleted.")
     if step.command_id == STOP:  # A stop is always sent, even if its author or the pump's owner has changed.
         return _run_stop(run, step, request)
     if alarm.device.owned_since and request.decided < alarm.device.owned_since:
-        return Status.SKIPPED, "The device has changed hands."
+        return Status.SKIPPED, gettext_noop("The device has changed hands.")
     is_escalation = run.on == TRIGGER and bool(step.unacknowledged_sec)
     if is_escalation and alarm.acknowledge_time:
-        return Status.SKIPPED, "The alarm was acknowledged."
+        return Status.SKIPPED, gettext_noop("The alarm was acknowledged.")
     if is_escalation and alarm.reset_time and not alarm.protected_pump:  # a stopped pump still needs someone
-        return Status.SKIPPED, "The alarm had ended."
+        return Status.SKIPPED, gettext_noop("The alarm had ended.")
     if step.channel == COMMAND:
         return _run_command(run, step, request)
     if not access.may_see(step.author, alarm.device_id):
-        return Status.REFUSED, "Its author may no longer see this device."
+        return Status.REFUSED, gettext_noop("Its author may no longer see this device.")
     if step.channel == WEBHOOK:
         webhooks.queue(step, alarm.device, request)
         return Status.WAITING, ""
     if request.masked and not alarm.protected_pump:
-        return Status.SKIPPED, "The device's PUBLISH register has this group's bit clear."
+        return Status.SKIPPED, gettext_noop("The device's PUBLISH register has this group's bit clear.")
     if run.on == RESET:
         return _notify(run, step, Kind.RESET, request)
     return _notify(run, step, Kind.ESCALATION if is_escalation else Kind.ALARM, request)
@@ -71,8 +72,9 @@ def _run_step(run: StepRun, request: StepRequested) -> tuple[Status, str]:
 def _run_stop(run: StepRun, step: Step, request: StepRequested) -> tuple[Status, str]:
     if run.on == TRIGGER and request.is_protection:  # Pump control has already asked for this stop.
         if run.alarm.stop_command_id:
+            run.command_id = run.alarm.stop_command_id
             return Status.DONE, f"Command {run.alarm.stop_command_id}"
-        return Status.SKIPPED, "The pump was off, or the fault was over."
+        return Status.SKIPPED, gettext_noop("The pump was off, or the fault was over.")
     return _run_command(run, step, request)
 
 
@@ -80,7 +82,7 @@ def _run_command(run: StepRun, step: Step, request: StepRequested) -> tuple[Stat
     alarm, kind = run.alarm, step.command
     assert kind
     if run.on == TRIGGER and alarm.reset_time and kind.name != STOP:  # This is a retry, and the reset came first.
-        return Status.SKIPPED, "The alarm had ended."
+        return Status.SKIPPED, gettext_noop("The alarm had ended.")
     try:
         command = queueing.request(
             alarm.device,
@@ -97,6 +99,7 @@ def _run_command(run: StepRun, step: Step, request: StepRequested) -> tuple[Stat
         return Status.REFUSED, refused.error.message
     if kind.name == STOP:
         lockouts.add(command.device_id, Lockout.Kind.ALARM, alarm.name, request.cause.trace_id)
+    run.command = command
     return Status.DONE, f"Command {command.pk}"
 
 
@@ -122,9 +125,9 @@ def _notify(run: StepRun, step: Step, kind: Kind, request: StepRequested) -> tup
         run.messages.add(message)
         statuses.append(message.status)
     if not statuses:
-        return Status.SKIPPED, "There is nobody to notify."
+        return Status.SKIPPED, gettext_noop("There is nobody to notify.")
     if Message.Status.NOT_CONFIGURED in statuses:
-        return Status.SKIPPED, "This channel is not configured."
+        return Status.SKIPPED, gettext_noop("This channel is not configured.")
     if set(statuses) <= {Message.Status.NO_ADDRESS, Message.Status.MUTED, Message.Status.OVER_LIMIT}:
-        return Status.SKIPPED, "No recipient has an address on this channel, wants this there, or is within its limit."
+        return Status.SKIPPED, outcomes.NOBODY_REACHED
     return Status.DONE, ""

@@ -4,6 +4,7 @@ import json
 
 import httpx
 import msgspec
+from django.utils.translation import gettext_noop
 
 from apps.actions.events import StepRequested
 from apps.actions.models import Step, StepRun
@@ -46,7 +47,7 @@ def call(request: StepRequested) -> None:
             outbound.post(run.step.url, body, {"Content-Type": "application/json", "Idempotency-Key": run.key})
             run.status, run.detail = StepRun.Status.DONE, ""
         else:
-            run.status, run.detail = StepRun.Status.SKIPPED, "The step was deleted."
+            run.status, run.detail = StepRun.Status.SKIPPED, gettext_noop("The step was deleted.")
     except Fault as fault:
         run.status, run.detail = StepRun.Status.FAILED, fault.error.message
         raise

@@ -28,17 +28,25 @@ def device_fields(device: Device, time: datetime) -> dict[str, str]:
 
 
 def alarm_fields(alarm: Alarm, event: GroupChanged, *, is_reset: bool) -> dict[str, str]:
-    known = [rule for rule in event.rules if rule["value"] is not None]
-    deciding = [rule for rule in known if rule["verdict"] != is_reset] or known
-    variables = Variable.objects.filter(name__in=[rule.get("variable") for rule in deciding])
-    units = dict(variables.values_list("name", "unit"))
-    readings = "; ".join(_describe_reading(rule, units.get(rule.get("variable", ""), "")) for rule in deciding)
     is_stopping = bool(alarm.stop_command_id) and not is_reset
     return device_fields(alarm.device, event.time) | {
         "alarm": alarm.name,
-        "readings": f"{readings[:1].upper()}{readings[1:]}." if readings else "",
+        "readings": describe_readings(event.rules, units_of(event.rules), is_reset=is_reset),
         "outcome": describe_protection(alarm.device_id, is_stopping=is_stopping) if alarm.protected_pump else "",
     }
+
+
+def units_of(rules: list[RuleResult]) -> dict[str, str]:
+    variables = Variable.objects.filter(name__in=[rule.get("variable") for rule in rules])
+    return dict(variables.values_list("name", "unit"))
+
+
+def describe_readings(rules: list[RuleResult], units: dict[str, str], *, is_reset: bool) -> str:
+    """A sentence with the value and the limit of each rule that decided."""
+    known = [rule for rule in rules if rule["value"] is not None]
+    deciding = [rule for rule in known if rule["verdict"] != is_reset] or known
+    readings = "; ".join(_describe_reading(rule, units.get(rule.get("variable", ""), "")) for rule in deciding)
+    return f"{readings[:1].upper()}{readings[1:]}." if readings else ""
 
 
 def describe_waste(device: Device, user: User) -> str:

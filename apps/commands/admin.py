@@ -1,21 +1,33 @@
 from django import forms
-from django.contrib import admin
+from django.contrib import admin, messages
 from django.db.models import QuerySet
-from django.http import HttpRequest
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
+from django.template.loader import render_to_string
+from django.urls import reverse
+from django.utils.html import format_html
+from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 from unfold.admin import TabularInline
+from unfold.dataclasses import UnfoldAction
+from unfold.decorators import action
 from unfold.widgets import UnfoldBooleanWidget
 
+from apps.accounts import audit
 from apps.accounts.admin import AdminRequest
 from apps.accounts.models import User
 from apps.commands import lockouts, queueing
 from apps.commands.models import BURN, REPORT, START, STOP, Command, CommandCode, CommandType, Lockout, Pump, Source
-from apps.core.admin_base import BaseAdmin, FixedChoicesFilter, RecordAdmin, preformatted
+from apps.core.admin_actions import confirm_action, return_url
+from apps.core.admin_base import BaseAdmin, FixedChoicesFilter, RecordAdmin, changelist_url, preformatted, render_page
 from apps.core.admin_forms import ServiceForm
+from apps.devices import stations
 from apps.devices.admin_forms import device_choice
 from apps.devices.models import DeviceKind
 
 BUILT_IN = (START, STOP, REPORT, BURN)  # Motor safety depends on what these commands mean.
+CLEARING = _("Once a pump has no lock-out, a person or a schedule can start its motor. Is everyone clear of it?")
+MAX_WARNINGS = 10
 
 
 class CodeInline(TabularInline):
@@ -61,8 +73,12 @@ class CommandAdmin(RecordAdmin):
     ]
     autocomplete_fields = ["for_user"]
     fields = [field.name for field in Command._meta.fields if field.name != "clock_lag_sec"]
-    list_display = ["create_time", "device_link", "command", "status", "reason", "source", "author", "followed"]
+    list_display = ["create_time", "device_link", "action_name", "status", "reason", "source", "author", "followed"]
     list_filter = ["status", "source"]
+
+    @admin.display(description=_("Command"))
+    def action_name(self, command: Command) -> str:
+        return gettext(command.command_id)
 
     def save_model(self, *args: object) -> None:
         """The form has queued the command."""
@@ -86,16 +102,56 @@ class LockoutAdmin(RecordAdmin):
     list_display = ["create_time", "device_link", "kind", "note", "created_by", "clear_time", "cleared_by"]
     list_filter = [("clear_time", admin.EmptyFieldListFilter), "kind"]
     list_select_related = ["station"]
-    fields = [*list_display[1:], "clears_itself"]
-    actions = ["clear"]
+    fields = [*list_display, "clears_itself"]
+    actions = ["clear_selected"]
+    actions_detail = ["clear"]
 
     def save_model(self, *args: object) -> None:
         """The form has added the lock-out."""
 
+    def get_actions_detail(self, request: HttpRequest, object_id: int) -> list[UnfoldAction]:
+        lockout = self.get_object(request, str(object_id))
+        return super().get_actions_detail(request, object_id) if lockout and not lockout.clear_time else []
+
     @admin.action(description=_("Clear, so that the pump may start"), permissions=["operate"])
-    def clear(self, request: AdminRequest, queryset: QuerySet[Lockout]) -> None:
-        for lockout in queryset:
-            lockouts.clear(lockout, request.user)
+    def clear_selected(self, request: AdminRequest, queryset: QuerySet[Lockout]) -> HttpResponse | None:
+        chosen = queryset.filter(clear_time=None).select_related("station__device", "created_by")
+        if question := confirm_action(request, chosen, _("Clear the lock-outs"), CLEARING, _describe_lockout):
+            return question
+        _clear(request, list(chosen))
+        return None
+
+    @action(description=_("Clear the lock-out"), permissions=["operate"])
+    def clear(self, request: AdminRequest, object_id: str) -> HttpResponse:
+        lockout = self.get_object_or_404(request, object_id)
+        home = reverse("admin:devices_device_change", args=[lockout.device_id])
+        back = return_url(request, home if lockout.may_open_device else changelist_url(Lockout))
+        if lockout.clear_time:
+            messages.info(request, _("This lock-out has been cleared already."))
+        elif request.method == "POST":
+            _clear(request, [lockout])
+        else:
+            title = _("Clear the lock-out")
+            context = {"intro": CLEARING, "buttons": [("yes", title)], "lockout": lockout, "back": back}
+            return render_page(request, title, "commands/clear_lockout.html", **context)
+        return redirect(back)
+
+
+def _describe_lockout(lockout: Lockout) -> str:
+    cause = render_to_string("commands/lockout_cause.html", {"lockout": lockout})
+    return format_html("{} · {}", lockout.station, cause)
+
+
+def _clear(request: AdminRequest, chosen: list[Lockout]) -> None:
+    device_ids = {lockout.device_id for lockout in chosen}
+    stations.lock(device_ids)  # Taken all at once, these locks cannot deadlock with another request's.
+    for lockout in chosen:
+        lockouts.clear(lockout, request.user)
+    audit.add_devices(request, *device_ids)
+    messages.success(request, _("Lock-outs cleared: %s.") % len(chosen))
+    remaining = Lockout.objects.filter(station__device__in=device_ids, clear_time=None)
+    for lockout in remaining.select_related("station__device", "created_by")[:MAX_WARNINGS]:
+        messages.warning(request, format_html("{} {}", _("Still locked out:"), _describe_lockout(lockout)))
 
 
 class PendingStopFilter(FixedChoicesFilter):
@@ -111,6 +167,7 @@ class PendingStopFilter(FixedChoicesFilter):
 class PumpAdmin(RecordAdmin):
     device_lookup = "station__device"
     list_display = ["device_link", "is_running", "report_time", "stop_since"]
+    list_display_links = ["report_time"]
     list_filter = [PendingStopFilter]
     list_select_related = ["station"]
     ordering = ["stop_since", "station"]

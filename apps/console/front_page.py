@@ -1,103 +1,119 @@
-"""The admin's front page: what needs attention, each linked to its list."""
+"""The admin's front page: what needs a person now, each with its next step. Its number of queries is fixed."""
 
+from collections.abc import Sequence
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
-from django.apps import apps
-from django.db.models import Model, QuerySet
+from django.db.models import OuterRef, QuerySet, Subquery
+from django.urls import reverse
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from apps.accounts import staff
 from apps.accounts.admin import AdminRequest
-from apps.actions import alarms
+from apps.accounts.models import User
+from apps.actions import alarms, wording
 from apps.actions.models import Alarm
 from apps.commands import lockouts
-from apps.commands.models import Lockout, Pump
-from apps.console.admin.devices import filter_by_state
-from apps.console.trace import STAGE_LABELS
+from apps.commands.models import STOP, Command, Lockout, Pump, Reason
+from apps.console import tiles, visits_page
 from apps.core.admin_base import changelist_url
-from apps.core.models import DeadLetter, LoggedEvent, Topic
+from apps.core.admin_devices import name_of
+from apps.core.models import LoggedEvent, Topic
 from apps.core.publishing import CATALOGUE
 from apps.devices.models import Device
-from apps.heartbeat.models import Connectivity
+from apps.ingest import advice, refusals
 from apps.ingest.models import RefusedPacket
 from apps.observer import health
-from apps.observer.models import PERMANENT_FAILED, PipelineRun
-from apps.pipeline import backlog
-from apps.telemetry import recutting
-from apps.telemetry.models import RawPacket
+from apps.rules.models import RuleEvent
 
 MAX_LISTED = 8
 
 
-class Tile(NamedTuple):
-    """A figure that links to a model's list. Only those who may view the model see it."""
+class Section(NamedTuple):
+    """The first rows of one kind of need. The template `console/needs/<kind>.html` shows a row."""
 
-    label: str
-    value: object
-    model: type[Model]
-    query: dict[str, str] = {}
-    is_bad: bool = False
+    kind: str
+    title: str
+    rows: Sequence[object]
+    total: int
+    url: str | None
 
     @property
-    def url(self) -> str:
-        return changelist_url(self.model, **self.query)
+    def template(self) -> str:
+        return f"console/needs/{self.kind}.html"
 
 
-def _problem_tile(label: str, rows: QuerySet, model: type[Model] | None = None, **query: str) -> Tile:
-    count = rows.count()
-    return Tile(label, count, model or rows.model, query, is_bad=count > 0)
+def _list_url(user: User, rows: QuerySet, **query: str) -> str | None:
+    return changelist_url(rows.model, **query) if staff.has_view_permission(user, rows.model) else None
 
 
-def _fleet_tiles(open_alarms: QuerySet[Alarm], stopping: QuerySet[Pump]) -> list[Tile]:
-    devices = Device.objects.all()
-    return [
-        Tile(_("Reporting"), filter_by_state(devices, "reporting").count(), Device, {"state": "reporting"}),
-        Tile(_("Pumps running"), filter_by_state(devices, "running").count(), Device, {"state": "running"}),
-        _problem_tile(_("Silent"), filter_by_state(devices, "silent"), state="silent"),
-        _problem_tile(_("Offline"), Connectivity.objects.filter(state="offline"), state__exact="offline"),
-        _problem_tile(_("Stops not confirmed"), stopping, stop="pending"),
-        _problem_tile(_("Open alarms"), open_alarms, state="open"),
-        _problem_tile(_("Lock-outs"), Lockout.objects.filter(clear_time=None), clear_time__isempty="1"),
+def _stops(user: User) -> Section:
+    stops = Command.objects.filter(device=OuterRef("station__device"), command=STOP).order_by("-id")
+    pumps = Pump.objects.exclude(stop_since=None).select_related("station__device").order_by("stop_since")
+    shown = pumps.annotate(reason=Subquery(stops.values("reason")[:1]))[:MAX_LISTED]
+    rows = [{"pump": pump, "reason": Reason(pump.reason).label if pump.reason else ""} for pump in shown]
+    url = _list_url(user, pumps, stop="pending")
+    return Section("stop", _("Stops that did not get through"), rows, pumps.count(), url)
+
+
+def _lockouts(user: User) -> Section:
+    """Those after a restored backup cover the whole fleet, and have one banner."""
+    causes = Alarm.objects.filter(device=OuterRef("station__device"), name=OuterRef("note")).order_by("-id")
+    locked = Lockout.objects.filter(clear_time=None).exclude(kind=Lockout.Kind.RESTORE)
+    shown = locked.select_related("station__device", "created_by").annotate(alarm_id=Subquery(causes.values("id")[:1]))
+    rows = list(shown.order_by("clears_itself", "-id")[:MAX_LISTED])
+    url = _list_url(user, locked, clear_time__isempty="1")
+    return Section("lockout", _("Pumps that are locked out"), rows, locked.count(), url)
+
+
+def _alarms(user: User) -> Section:
+    waiting = alarms.open_alarms(user).filter(acknowledge_time=None)
+    shown = list(alarms.with_pump_state(waiting).select_related("device").order_by("-id")[:MAX_LISTED])
+    results = dict(RuleEvent.objects.filter(pk__in=[alarm.pk for alarm in shown]).values_list("pk", "rules"))
+    units = wording.units_of([rule for rules in results.values() for rule in rules])
+    rows = [
+        {"alarm": alarm, "readings": wording.describe_readings(results.get(alarm.pk, []), units, is_reset=False)}
+        for alarm in shown
     ]
+    url = _list_url(user, waiting, state="unacknowledged")
+    return Section("alarm", _("Alarms that nobody has acknowledged"), rows, waiting.count(), url)
 
 
-def _pipeline_tiles(now: datetime) -> list[Tile]:
-    lag = health.lag(now)
-    free_share = health.free_share()
-    archive = apps.get_model("ops.Archive")  # The console may not import the ops app, which is in the same layer.
-    tiles = [
-        Tile(_("Lag"), f"{lag.total_seconds():.0f} s", PipelineRun, is_bad=lag > health.LONGEST_LAG),
-        Tile(_("Pending"), backlog.pending(now), RawPacket),
-        _problem_tile(_("Failed packets"), backlog.parked(), PipelineRun, terminal_status__exact=PERMANENT_FAILED),
-        _problem_tile(_("Dead letters"), DeadLetter.objects.all()),
-        _problem_tile(_("Refused in 24 h"), RefusedPacket.objects.filter(create_time__gt=now - timedelta(days=1))),
-        Tile(_("Free disk"), f"{free_share:.0%}", archive, is_bad=free_share < health.LEAST_FREE_SHARE),
-    ]
-    if progress := recutting.progress():
-        tiles.append(Tile(_("Windows rebuilt"), f"{progress.percent}%", PipelineRun))
-    return tiles
+def _refusals(user: User) -> Section:
+    packets = refusals.unresolved(timezone.now())
+    shown = advice.with_names(packets).order_by("-id")[:MAX_LISTED]
+    rows = [{"packet": packet, "advice": advice.for_user(packet, user)} for packet in shown]
+    url = _list_url(user, packets, state="unresolved")
+    return Section("refusal", _("Devices that are being refused"), rows, packets.count(), url)
+
+
+def _visits(user: User) -> Section:
+    due = visits_page.due(user)
+    return Section("visit", _("Visits that are due"), due[:MAX_LISTED], len(due), reverse("visits"))
+
+
+SECTIONS = [(Device, _stops), (Lockout, _lockouts), (Alarm, _alarms), (RefusedPacket, _refusals), (Device, _visits)]
+
+
+def _alerts(now: datetime) -> list[tuple[LoggedEvent, str]]:
+    alerts = LoggedEvent.objects.filter(topic=Topic.ALERTS, create_time__gt=now - timedelta(days=7))
+    shown = alerts.annotate(device_name=name_of("device_id")).order_by("-create_time")[:MAX_LISTED]
+    return [(alert, CATALOGUE[alert.event].meaning if alert.event in CATALOGUE else alert.event) for alert in shown]
 
 
 def fill(request: AdminRequest, context: dict[str, object]) -> dict[str, object]:
-    now = timezone.now()
-    open_alarms = alarms.open_alarms(request.user)
-    stopping = Pump.objects.exclude(stop_since=None).select_related("station__device").order_by("stop_since")
-    rows = [_fleet_tiles(open_alarms, stopping), _pipeline_tiles(now)]
-    alerts = LoggedEvent.objects.filter(topic=Topic.ALERTS, create_time__gt=now - timedelta(7)).order_by("-create_time")
+    now, user = timezone.now(), request.user
+    sections = [build(user) for model, build in SECTIONS if staff.has_view_permission(user, model)]
     tick = health.last_tick()
     return context | {
         "title": _("Overview"),
-        "rows": [[tile for tile in tiles if staff.has_view_permission(request.user, tile.model)] for tiles in rows],
+        "may_see_needs": bool(sections),
+        "sections": [section for section in sections if section.rows],
+        "fleet_tiles": tiles.visible(tiles.of_fleet(user), user),
+        "problem_tiles": [tile for tile in tiles.visible(tiles.of_health(now), user) if tile.is_bad],
         "has_devices": Device.objects.exists(),
         "ticks_stopped": not tick or now - tick > health.LONGEST_LAG,
-        "alarms": alarms.with_pump_state(open_alarms).select_related("device").order_by("-id")[:MAX_LISTED],
-        "stopping": stopping[:MAX_LISTED],
         "restored": lockouts.open_after_restore().first(),
-        "stage_times": {STAGE_LABELS.get(name, name): timing for name, timing in health.stage_times(now).items()},
-        "alerts": [
-            (alert, CATALOGUE[alert.event].meaning if alert.event in CATALOGUE else alert.event)
-            for alert in alerts[:MAX_LISTED]
-        ],
+        "alerts": _alerts(now),
     }

@@ -107,15 +107,24 @@ SECTIONS = {
         "devices.district": "pin_drop",
     },
 }
+# These pages belong to no model. Each has its title, icon, URL name, and the model whose viewers may open it.
+PAGES = [
+    (_("Visits that are due"), "engineering", "visits", "devices.device"),
+    (_("Pipeline"), "speed", "pipeline", "observer.pipelinerun"),
+]
 
 
 def by_task(request: HttpRequest) -> list[dict[str, object]]:
     overview = {"title": _("Overview"), "icon": "dashboard", "link": reverse("admin:index")}
-    menu: list[dict[str, object]] = [{"items": [overview]}]
+    menu: list[dict[str, object]] = [{"items": [overview, *(_page_item(*page) for page in PAGES)]}]
     for position, (title, icons) in enumerate(SECTIONS.items()):
         items = [_menu_item(label, icon) for label, icon in icons.items()]
         menu.append({"title": title, "collapsible": position > 0, "items": items})
     return menu
+
+
+def _page_item(title: object, icon: str, url_name: str, label: str) -> dict[str, object]:
+    return _menu_item(label, icon) | {"title": title, "link": reverse(url_name)}
 
 
 def _menu_item(label: str, icon: str) -> dict[str, object]:

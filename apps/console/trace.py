@@ -6,6 +6,7 @@ from datetime import timedelta
 from django.db.models import Q
 from django.utils.translation import gettext_lazy as _
 
+from apps.actions import alarm_page
 from apps.actions.models import StepRun
 from apps.commands.models import Command
 from apps.core.envelope import Cause
@@ -86,7 +87,7 @@ def context(packet: RawPacket) -> dict[str, object]:
         "derived": sorted(derived.values.items()) if derived else [],
         "events": events,
         "verdicts": list(_verdicts(packet, stored.values if stored else {})),
-        "actions": StepRun.objects.filter(of_events).select_related("alarm").prefetch_related("messages__user"),
+        "actions": alarm_page.describe_steps(StepRun.objects.filter(of_events)),
         "commands": Command.objects.filter(device=packet.device_id, trace_id__in=trace_ids),
     }
 

@@ -1,4 +1,4 @@
-"""The question that a list's action asks before it changes anything."""
+"""The question that a list's action asks before it changes anything, and where a page's action returns to."""
 
 from collections.abc import Callable
 from typing import TypeVar
@@ -8,6 +8,7 @@ from django.contrib import messages
 from django.db.models import Model, QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
+from django.utils.http import url_has_allowed_host_and_scheme
 from django.utils.translation import gettext as _
 
 from apps.core.admin_base import render_page
@@ -40,3 +41,9 @@ def confirm_action(
     lines = [(str(row.pk), describe(row)) for row in shown]
     context = {"intro": text, "lines": lines, "form": form, "buttons": [("yes", title)]}
     return render_page(request, title, "core/confirm_action.html", changes_nothing=True, **context)
+
+
+def return_url(request: HttpRequest, default: str) -> str:
+    """The page that offered an action can name itself in `next`."""
+    url = request.GET.get("next", "")
+    return url if url.startswith("/admin/") and url_has_allowed_host_and_scheme(url, None) else default

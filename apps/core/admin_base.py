@@ -22,13 +22,13 @@ from unfold.paginator import InfinitePaginator
 
 from apps.core import admin_fields, admin_values
 from apps.core.admin_deletions import Deletion
+from apps.core.admin_devices import MAX_SEARCH_LENGTH, DeviceColumn, find_ids
 from apps.core.envelope import Fault, printable
 
 if TYPE_CHECKING:
     from django_stubs_ext import StrOrPromise
 
 TRACE_ID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
-MAX_SEARCH_LENGTH = 200
 # These foreign keys have too many choices for a drop-down list.
 AUTOCOMPLETED = ["author", "device", "owner", "project", "site", "tariff", "user"]
 # A confirmation page lists what is deleted, its counts, the missing permissions and the reasons against it.
@@ -138,7 +138,7 @@ class BaseAdmin(ModelAdmin):
         return row
 
 
-class RecordAdmin(BaseAdmin):
+class RecordAdmin(DeviceColumn, BaseAdmin):
     """A table that only Qapu writes, and that may be too long to count or to search by parts of words."""
 
     can_add = can_change = can_delete = False
@@ -148,8 +148,8 @@ class RecordAdmin(BaseAdmin):
     sortable_by = ()
     show_facets = admin.ShowFacets.NEVER
     search_fields = ["device_id"]
-    search_help_text = _("A whole device id")
-    device_lookup = "device_id"
+    search_help_text = _("A device's name or whole id")
+    max_searched_devices = 1000
     # A search or a filter is only fast in the order of its index. This gives that order by query parameter.
     ordering_by_parameter: dict[str, str] = {}
 
@@ -163,25 +163,23 @@ class RecordAdmin(BaseAdmin):
         """Nobody can edit a record, but the permission to change it allows actions such as a replay."""
         return request.user.has_perm(f"{self.opts.app_label}.change_{self.opts.model_name}")
 
-    @admin.display(description=_("Device"))
-    def device_link(self, row: Any) -> str | None:
-        if not row.device_id:
-            return None
-        return link(reverse("admin:devices_device_change", args=[row.device_id]), row.device_id)
-
     def get_search_results(self, request: HttpRequest, queryset: QuerySet, term: str) -> tuple[QuerySet, bool]:
         term = printable(term, MAX_SEARCH_LENGTH).strip()
-        if term and self.search_fields:
-            queryset = self.search(queryset, term)
-        return queryset, False
+        if not (term and self.search_fields):
+            return queryset, False
+        with faults_as_messages(request):
+            return self.search(queryset, term), False
+        return queryset.none(), False
 
     def search(self, queryset: QuerySet, term: str) -> QuerySet:
-        return queryset.filter(**{self.device_lookup: term.upper()})
+        device_ids = find_ids(term, self.max_searched_devices)
+        return queryset.alias(searched_device=self.device_of_row()).filter(searched_device__in=device_ids)
 
 
 class TracedAdmin(RecordAdmin):
     search_fields = ["device_id", "trace_id"]
-    search_help_text = _("A whole device id or trace id")
+    search_help_text = _("A device's name or whole id, or a trace id")
+    max_searched_devices = 10  # These tables are the longest, and the rows of several devices must be sorted.
 
     def search(self, queryset: QuerySet, term: str) -> QuerySet:
         if TRACE_ID.fullmatch(term):

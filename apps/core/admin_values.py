@@ -9,6 +9,8 @@ from django.db import models
 from django.utils.formats import get_format
 from django.utils.translation import gettext as _
 
+from apps.core import causes
+
 PYTHON_EXCEPTION = re.compile(r"[A-Z]\w*(Error|Exception|Exceeded|Timeout)[:(]")
 
 
@@ -22,14 +24,14 @@ def in_words(error_message: str) -> str:
     """An exception's text is for Qapu's developers, and stays in the log and in the event's envelope."""
     if PYTHON_EXCEPTION.match(error_message):
         return _("An unexpected error happened inside Qapu. The log has the details.")
-    return error_message
+    return causes.translate(error_message)
 
 
 def formatter_for(field: object) -> Callable[..., str] | None:
     """Returns what makes this model field's values readable, if they need it."""
     if isinstance(field, models.FloatField):
         return rounded
-    if isinstance(field, models.TextField) and field.name == "error_message":
+    if isinstance(field, models.CharField | models.TextField) and field.name in ("error_message", "error", "detail"):
         return in_words
     return None
 

@@ -1,19 +1,23 @@
 """Modems, equipment and the dictionaries. The pages of devices, sites and SIMs are in the console app."""
 
 from django.contrib import admin
-from django.db.models import Model
+from django.db.models import Model, OuterRef, Subquery
 from django.forms import ModelForm
 from django.http import HttpRequest
 
 from apps.core.admin_base import BaseAdmin
+from apps.core.admin_devices import DeviceColumn
 from apps.devices import models
 
 
 @admin.register(models.Modem)
-class ModemAdmin(BaseAdmin):
+class ModemAdmin(DeviceColumn, BaseAdmin):
     can_add = False
-    list_display = readonly_fields = ["imei", "firmware"]
+    list_display = readonly_fields = ["imei", "device_link", "firmware"]
     search_fields = ["imei"]
+
+    def device_of_row(self) -> Subquery:
+        return Subquery(models.ModemAssignment.objects.filter(modem=OuterRef("pk"), end_time=None).values("device"))
 
 
 @admin.register(models.Equipment)

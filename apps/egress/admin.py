@@ -1,4 +1,5 @@
 from collections.abc import Iterable
+from datetime import datetime
 from typing import Any
 
 import msgspec
@@ -8,16 +9,23 @@ from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.urls import reverse
+from django.utils import timezone
+from django.utils.formats import localize
 from django.utils.html import format_html
 from django.utils.translation import gettext_lazy as _
+from unfold.dataclasses import UnfoldAction
 from unfold.decorators import action
 from unfold.widgets import UnfoldAdminTextareaWidget
 
 from apps.accounts.admin import AdminRequest
+from apps.core.admin_actions import confirm_action
 from apps.core.admin_base import BaseAdmin, DeletedObjects, RecordAdmin, ask_to_confirm, link, preformatted, render_page
 from apps.core.admin_forms import errors_on_form
+from apps.core.admin_values import in_words
 from apps.egress import feeding, policies, samples, sending
 from apps.egress.models import Delivery, Policy
+
+DISMISSAL = _("The partner will not get a delivery that is dismissed, and it cannot be replayed.")
 
 
 class SecretWidget(UnfoldAdminTextareaWidget):
@@ -106,12 +114,18 @@ class PolicyAdmin(BaseAdmin):
 class DeliveryAdmin(RecordAdmin):
     list_display = ["create_time", "policy", "device_link", "status", "last_result"]
     list_filter = ["status", "policy"]
-    fields = ["policy", "message_id", "device", "status", "is_test", "content", "attempt_log"]
-    actions = ["replay"]
+    fields = ["policy", "message_id", "device", "status", "is_test", "attempt_log", "content"]
+    actions = ["replay", "dismiss"]
+    actions_detail = ["replay_one", "dismiss_one"]
+
+    def get_actions_detail(self, request: HttpRequest, object_id: int) -> list[UnfoldAction]:
+        delivery = self.get_object(request, str(object_id))
+        has_failed = delivery and delivery.status == Delivery.Status.FAILED
+        return super().get_actions_detail(request, object_id) if has_failed else []
 
     @admin.display(description=_("Last result"))
     def last_result(self, delivery: Delivery) -> str:
-        return delivery.attempts[-1]["result"][:100] if delivery.attempts else ""
+        return in_words(delivery.attempts[-1]["result"])[:100] if delivery.attempts else ""
 
     @admin.display(description=_("Body"))
     def content(self, delivery: Delivery) -> str:
@@ -119,8 +133,47 @@ class DeliveryAdmin(RecordAdmin):
 
     @admin.display(description=_("Attempts"))
     def attempt_log(self, delivery: Delivery) -> str:
-        return preformatted("\n".join(f"{each['time'][:19]}Z  {each['result']}" for each in delivery.attempts))
+        attempts = [(datetime.fromisoformat(each["time"]), each["result"]) for each in delivery.attempts]
+        return preformatted("\n".join(f"{_local(time)}  {in_words(result)}" for time, result in attempts))
 
     @admin.action(description=_("Replay"), permissions=["operate"])
     def replay(self, request: HttpRequest, queryset: QuerySet[Delivery]) -> None:
-        messages.info(request, _("Queued again: %s.") % feeding.replay(queryset))
+        if count := feeding.replay(queryset):
+            messages.info(request, _("Queued again: %s.") % count)
+        else:
+            text = _("Nothing was queued. Only a failed delivery that still has its dead letter can be replayed.")
+            messages.warning(request, text)
+
+    @admin.action(description=_("Dismiss"), permissions=["operate"])
+    def dismiss(self, request: HttpRequest, queryset: QuerySet[Delivery]) -> HttpResponse | None:
+        failed = queryset.filter(status=Delivery.Status.FAILED).select_related("policy")
+        if question := confirm_action(request, failed, _("Dismiss"), DISMISSAL, self._describe):
+            return question
+        self._dismiss(request, failed)
+        return None
+
+    @action(description=_("Replay"), url_path="replay", permissions=["operate"])
+    def replay_one(self, request: HttpRequest, object_id: str) -> HttpResponse:
+        delivery = self.get_object_or_404(request, object_id)
+        if request.method != "POST":
+            return ask_to_confirm(request, _("Replay"), self._describe(delivery))
+        self.replay(request, Delivery.objects.filter(pk=delivery.pk))
+        return redirect("admin:egress_delivery_change", delivery.pk)
+
+    @action(description=_("Dismiss"), url_path="dismiss", permissions=["operate"])
+    def dismiss_one(self, request: HttpRequest, object_id: str) -> HttpResponse:
+        delivery = self.get_object_or_404(request, object_id)
+        if request.method != "POST":
+            return ask_to_confirm(request, _("Dismiss"), f"{DISMISSAL} {self._describe(delivery)}")
+        self._dismiss(request, Delivery.objects.filter(pk=delivery.pk))
+        return redirect("admin:egress_delivery_change", delivery.pk)
+
+    def _dismiss(self, request: HttpRequest, deliveries: QuerySet[Delivery]) -> None:
+        messages.success(request, _("Dismissed: %s. Qapu will not try again.") % feeding.dismiss(deliveries))
+
+    def _describe(self, delivery: Delivery) -> str:
+        return f"{delivery.policy}, {_local(delivery.create_time)}: {self.last_result(delivery)}"
+
+
+def _local(time: datetime) -> str:
+    return localize(timezone.localtime(time))

@@ -6,6 +6,7 @@ from urllib.parse import urlsplit
 from django.db import transaction
 from django.db.models import QuerySet
 from django.utils import timezone
+from django.utils.translation import gettext_noop
 
 from apps.core import ids, locks, outbox
 from apps.core.envelope import Cause, Context
@@ -48,6 +49,19 @@ def send_test(policy: Policy) -> Delivery:
 
 
 def replay(deliveries: QuerySet[Delivery]) -> int:
-    failed = deliveries.filter(status=Delivery.Status.FAILED)
-    dead_letters = DeadLetter.objects.filter(queue="qapu.dlq.egress", trace_id__in=failed.values("message_id"))
-    return outbox.replay(dead_letters)
+    return outbox.replay(_dead_letters(deliveries.filter(status=Delivery.Status.FAILED)))
+
+
+@transaction.atomic
+def dismiss(deliveries: QuerySet[Delivery]) -> int:
+    """Give up on those that have failed. They stay as a record, but can no longer be replayed."""
+    failed = Delivery.objects.filter(pk__in=deliveries.values("pk"), status=Delivery.Status.FAILED)
+    _dead_letters(failed).delete()
+    dismissed = list(failed.select_for_update().order_by("id"))
+    for delivery in dismissed:
+        sending.record_attempt(delivery, Delivery.Status.SKIPPED, gettext_noop("Staff have dismissed it."))
+    return len(dismissed)
+
+
+def _dead_letters(deliveries: QuerySet[Delivery]) -> QuerySet[DeadLetter]:
+    return DeadLetter.objects.filter(queue="qapu.dlq.egress", trace_id__in=deliveries.values("message_id"))

@@ -6,6 +6,7 @@ from typing import Any
 import msgspec
 from django.db import transaction
 from django.utils import timezone
+from django.utils.translation import gettext_noop
 
 from apps.accounts.models import User
 from apps.core import outbound, outbox
@@ -41,15 +42,15 @@ def send(request: EventToSend) -> None:
         if delivery.policy.update_time > delivery.update_time:  # The transform may have been corrected since.
             delivery.body = ""
         delivery.tries = 0
-        _record_attempt(delivery, Status.WAITING, "Replayed.")
+        record_attempt(delivery, Status.WAITING, gettext_noop("Replayed."))
     if _device_has_left(delivery, request.produced_at):
-        _record_attempt(delivery, Status.SKIPPED, "The device has left the project, or changed hands.")
+        record_attempt(delivery, Status.SKIPPED, gettext_noop("The device has left the project, or changed hands."))
         return
     try:
         _postpone_if_paused(delivery)
         delivery.body = delivery.body or body_of(delivery.policy, _for_device(request.event, delivery.device))
         if not delivery.body:
-            _record_attempt(delivery, Status.SKIPPED, "The transform gave null.")
+            record_attempt(delivery, Status.SKIPPED, gettext_noop("The transform gave null."))
             return
         if not delivery.tries:
             delivery.save(update_fields=["body"])  # before it is sent, so that a try after a crash has the same bytes
@@ -57,7 +58,7 @@ def send(request: EventToSend) -> None:
     except Fault as fault:
         raise _after_failure(delivery, fault) from None
     delivery.tries += 1
-    _record_attempt(delivery, Status.DELIVERED, reply)
+    record_attempt(delivery, Status.DELIVERED, reply)
     if delivery.policy.resume_time and not delivery.is_test:
         _set_resume_time(delivery.policy, None)
 
@@ -97,7 +98,7 @@ def _for_device(event: dict[str, Any], device: Device | None) -> dict[str, objec
     return event | {"device": {"id": device.pk, "name": device.name, "time_zone": device.time_zone}}
 
 
-def _record_attempt(delivery: Delivery, status: Status, result: str) -> None:
+def record_attempt(delivery: Delivery, status: Status, result: str) -> None:
     delivery.status = status
     delivery.attempts = [*delivery.attempts, {"time": timezone.now().isoformat(), "result": result}][-ATTEMPTS_KEPT:]
     delivery.save()
@@ -110,14 +111,14 @@ def _after_failure(delivery: Delivery, fault: Fault) -> Exception:
     delivery.tries += 1
     retries = RetryPolicy(max_retries=policy.retry_max, wait_seconds=parse_waits(policy.backoff_profile))
     if retries.allows_retry(delivery.tries, error) and not delivery.is_test:
-        _record_attempt(delivery, Status.WAITING, error.message)
+        record_attempt(delivery, Status.WAITING, error.message)
         wait = retries.wait_after(delivery.tries)
         if not isinstance(fault, outbound.Unavailable):
             return outbox.Postpone(timezone.now() + wait)
         until = timezone.now() + max(wait, fault.wait)
         _set_resume_time(policy, until, error.message)
         return outbox.Postpone(until, with_later_jobs=True)
-    _record_attempt(delivery, Status.FAILED, error.message)
+    record_attempt(delivery, Status.FAILED, error.message)
     if not delivery.is_test:
         _report_failure(delivery, fault)
     return Fault(error.code, error.message)

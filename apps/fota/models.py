@@ -158,7 +158,7 @@ class Target(Updated):
         ]
 
     def __str__(self) -> str:
-        return f"{self.device_id}: {self.state}"
+        return f"{self.device_id}: {self.get_state_display()}"
 
 
 class FirmwareReport(models.Model):

@@ -8,6 +8,7 @@ from datetime import datetime
 from django.db import transaction
 from django.db.models import Count, Q, QuerySet
 from django.utils.translation import gettext as _
+from django.utils.translation import gettext_noop
 
 from apps.accounts.models import Project, User
 from apps.core import locks, ticks
@@ -20,6 +21,11 @@ from apps.fota.models import FirmwareReport, Rollout, Target
 
 State = Target.State
 Status = Rollout.Status
+ALLOWED_FROM = {
+    "pause": [Status.RUNNING],
+    "resume": [Status.PAUSED, Status.STOPPED],
+    "cancel": [Status.RUNNING, Status.PAUSED, Status.STOPPED],
+}
 
 
 def choose(rollout: Rollout, listed: Collection[Device], project: Project | None, everyone: bool) -> list[Device]:
@@ -67,13 +73,13 @@ def _locked(rollout: Rollout) -> Iterator[None]:
 
 def change(rollout: Rollout, verb: str) -> None:
     """Pause, resume or cancel."""
-    allowed_from, refusal = {
-        "pause": ([Status.RUNNING], _("A rollout that is {} cannot pause.")),
-        "resume": ([Status.PAUSED, Status.STOPPED], _("A rollout that is {} cannot resume.")),
-        "cancel": ([Status.RUNNING, Status.PAUSED, Status.STOPPED], _("A rollout that is {} cannot cancel.")),
+    refusal = {
+        "pause": _("A rollout that is {} cannot pause."),
+        "resume": _("A rollout that is {} cannot resume."),
+        "cancel": _("A rollout that is {} cannot cancel."),
     }[verb]
     with _locked(rollout):
-        if rollout.status not in allowed_from:
+        if rollout.status not in ALLOWED_FROM[verb]:
             message = refusal.format(rollout.get_status_display().lower())
             raise Conflict("WRONG_STATE", message, details={"status": rollout.status})
         if verb != "resume":
@@ -97,7 +103,8 @@ def _halt(rollout: Rollout, status: Status) -> None:
             target.save()
     rollout.targets.filter(state=State.WAITING).exclude(deadline=None).update(deadline=None, detail="")
     if status == Status.CANCELLED:
-        rollout.targets.filter(state=State.WAITING).update(state=State.SKIPPED, detail="The rollout was cancelled.")
+        detail = gettext_noop("The rollout was cancelled.")
+        rollout.targets.filter(state=State.WAITING).update(state=State.SKIPPED, detail=detail)
 
 
 def _under_way(rollout: Rollout) -> QuerySet[Target]:

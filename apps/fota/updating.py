@@ -2,6 +2,8 @@
 
 from datetime import datetime, timedelta
 
+from django.utils.translation import gettext_noop
+
 from apps.accounts.models import SYSTEM_ID, User
 from apps.commands import lockouts, queueing
 from apps.commands.models import BURN, DOWNLOAD, START, Command, CommandType, Lockout, Reason, Source, Status
@@ -24,15 +26,15 @@ def begin(target: Target, now: datetime) -> None:
     target.wave = rollout.wave
     version = inventory.firmware_of(target.device_id)
     if version == rollout.image.version:
-        _end(target, State.SKIPPED, "It runs this version already.")
+        _end(target, State.SKIPPED, gettext_noop("It runs this version already."))
         return
     try:
         _request_command(target, DOWNLOAD, FW_ID=rollout.image_id)
     except Refused as refused:
         if refused.reason == Reason.PUMP_RUNNING:
-            _wait_to_begin(target, "Its pump is not known to be off.", now)
+            _wait_to_begin(target, gettext_noop("Its pump is not known to be off."), now)
         elif refused.reason == Reason.UNSUPPORTED and version is None:
-            _wait_to_begin(target, "It has not reported its version.", now)
+            _wait_to_begin(target, gettext_noop("It has not reported its version."), now)
         else:
             _end(target, State.SKIPPED, refused.error.message)
     else:
@@ -73,30 +75,32 @@ def _await_download(target: Target, reports: list[FirmwareReport], now: datetime
     if downloads:
         _check_download(target, downloads[-1], now)
     elif command.status == Status.NACKED:
-        _end(target, State.FAILED, "The device refused to download.")
+        _end(target, State.FAILED, gettext_noop("The device refused to download."))
     elif command.status == Status.FAILED and command.reason in (Reason.PUMP_RUNNING, Reason.UNSUPPORTED):
         target.state, target.command = State.WAITING, None  # It was refused at sending, so `begin` decides again.
         target.save()
     elif now >= target.deadline or command.status in NEVER_ARRIVED:
         withdraw(target)
-        problem = "No download was reported in time." if command.sends else "The device could not be reached."
-        _end(target, State.FAILED, problem)
+        if command.sends:
+            _end(target, State.FAILED, gettext_noop("No download was reported in time."))
+        else:
+            _end(target, State.FAILED, gettext_noop("The device could not be reached."))
 
 
 def _check_download(target: Target, report: FirmwareReport, now: datetime) -> None:
     image = target.rollout.image
     if report.status != 1:
-        _end(target, State.FAILED, "The device reports that its download failed.")
+        _end(target, State.FAILED, gettext_noop("The device reports that its download failed."))
     elif (report.md5 or "").lower() not in (image.md5, images.padded_md5(bytes(image.content))):
         _end(target, State.FAILED, f"The device's MD5 is {report.md5}, and the image's {image.md5}.")
     else:
-        _begin_phase(target, State.DOWNLOADED, "It burns once its pump is known to be off.", now)
+        _begin_phase(target, State.DOWNLOADED, gettext_noop("It burns once its pump is known to be off."), now)
 
 
 def _burn(target: Target, now: datetime) -> None:
     assert target.deadline
     if now >= target.deadline:
-        _end(target, State.SKIPPED, "Its pump was not off, or it could not be called, in time.")
+        _end(target, State.SKIPPED, gettext_noop("Its pump was not off, or it could not be called, in time."))
         return
     last = target.command
     if last and last.command_id == BURN and not _has_reported_since(target, last.update_time):
@@ -128,13 +132,13 @@ def _await_version(target: Target, reports: list[FirmwareReport], now: datetime)
         return
     after = [r for r in reports if r.create_time >= command.sent_time and r.type != "FOTA_Download" and r.version]
     if command.status == Status.NACKED:
-        _end(target, State.FAILED, "The device refused to burn.")
+        _end(target, State.FAILED, gettext_noop("The device refused to burn."))
     elif after and after[-1].version != wanted:
         if any(report.type == "Online" for report in after):  # It has restarted and works, so its pump may run.
             lockouts.clear_kind([target.device_id], Lockout.Kind.BURN)
         _end(target, State.FAILED, f"After the burn it reports version {after[-1].version}.")
     elif now - command.sent_time >= timedelta(seconds=target.rollout.deadline_sec):
-        _end(target, State.FAILED, "After the burn it has not reported the new version.")
+        _end(target, State.FAILED, gettext_noop("After the burn it has not reported the new version."))
 
 
 def withdraw(target: Target) -> bool:

@@ -44,7 +44,7 @@ class Connectivity(Updated):
         ]
 
     def __str__(self) -> str:
-        return f"{self.sim_id or self.device_id}: {self.state}"
+        return f"{self.sim_id or self.device_id}: {self.get_state_display()}"
 
 
 class Availability(Updated):

@@ -9,11 +9,12 @@ from contextlib import ExitStack, suppress
 from ipaddress import ip_address
 
 import icmplib
+from django.utils.translation import gettext_noop
 
 from apps.core.envelope import Fault
 
 SLOWEST_RATE = 1000  # pings a second; a burst would overflow the buffers on the way, and look like loss
-NO_RIGHTS = (
+NO_RIGHTS = gettext_noop(
     "This process may not ping. Let its group do so with `sysctl net.ipv4.ping_group_range='0 2147483647'`,"
     " or give it CAP_NET_RAW."
 )

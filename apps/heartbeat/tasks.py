@@ -4,6 +4,7 @@ from celery import shared_task
 from django.conf import settings
 from django.db import transaction
 from django.utils import timezone
+from django.utils.translation import gettext_noop
 
 from apps.core import locks, partitions, sql
 from apps.core.envelope import Cause, Fault
@@ -12,7 +13,9 @@ from apps.devices.models import Sim
 from apps.heartbeat import connectivity, events, pinging
 from apps.heartbeat.models import Connectivity, Heartbeat, Rounds
 
-BLACKOUT = Fault("NO_ANSWERS", "No SIM answers. The fault is more likely ours or the network's than theirs.")
+BLACKOUT = Fault(
+    "NO_ANSWERS", gettext_noop("No SIM answers. The fault is more likely ours or the network's than theirs.")
+)
 COUNT = """
     INSERT INTO sim_availability AS a (sim_id, day, pings, answered)
     SELECT iccid, %s, 1, (rtt IS NOT NULL)::int FROM unnest(%s::varchar[], %s::float8[]) k(iccid, rtt)

@@ -33,6 +33,12 @@ ENROL = """
     SELECT unnest(%s::varchar[]), '', %s, 'interval', true ON CONFLICT DO NOTHING RETURNING device_id
 """
 
+# A refused packet is stored with its message, by which `advice.py` recognises the cause.
+OTHER_SIM = "The packet names another SIM. Staff must confirm the change first."
+INACTIVE = "This device has been made inactive."
+WRONG_ADDRESS = "The packet does not come from its SIM's static address."
+WRONG_TOKEN = "The token is not this device's, or is no longer valid."
+
 Claim = tuple[str, str | None]  # a device id, and the ICCID that its packet names
 
 
@@ -100,7 +106,7 @@ class UnconfirmedSim(Fault):
     """The packet would be admitted if the SIM that it names were the device's own."""
 
     def __init__(self) -> None:
-        super().__init__("AUTHENTICATION_ERROR", "The packet names another SIM. Staff must confirm the change first.")
+        super().__init__("AUTHENTICATION_ERROR", OTHER_SIM)
 
 
 def check(sender: Sender, record: DeviceRecord, iccid: str | None) -> None:
@@ -112,20 +118,20 @@ def check(sender: Sender, record: DeviceRecord, iccid: str | None) -> None:
         if record.token_digests:
             raise Fault("AUTHENTICATION_ERROR", "This device has a token, and must show it.")
     if record.is_active is False:
-        raise Fault("AUTHENTICATION_ERROR", "This device has been made inactive.")
+        raise Fault("AUTHENTICATION_ERROR", INACTIVE)
     if sender.is_in_device_network:
         fits_own_sim = record.own_sim_address in (None, sender.address)
         fits_named_sim = record.named_sim_address in (None, sender.address)
         if iccid and fits_named_sim and not fits_own_sim:
             raise UnconfirmedSim
         if not (fits_own_sim and fits_named_sim):
-            raise Fault("AUTHENTICATION_ERROR", "The packet does not come from its SIM's static address.")
+            raise Fault("AUTHENTICATION_ERROR", WRONG_ADDRESS)
 
 
 def not_admitted(sender: Sender) -> Fault:
     """The message is the same whether or not the device exists, so that an outsider learns nothing."""
     if sender.token:
-        return Fault("AUTHENTICATION_ERROR", "The token is not this device's, or is no longer valid.")
+        return Fault("AUTHENTICATION_ERROR", WRONG_TOKEN)
     return Fault("AUTHENTICATION_ERROR", "Send the device's token, or send from a network in QAPU_DEVICE_NETWORKS.")
 
 

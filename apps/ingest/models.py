@@ -34,6 +34,10 @@ class LocalStamps(Created):
 class RefusedPacket(Created):
     """A refused packet from an admitted sender, or for a registered device, kept for inspection."""
 
+    class KnownBy(models.TextChoices):
+        TOKEN = "token"
+        SIM = "sim"
+
     device_id = models.CharField(_("device id"), max_length=21, null=True)
     address = models.GenericIPAddressField(_("address"), null=True)
     error_code = models.CharField(_("error code"), max_length=40)
@@ -45,6 +49,8 @@ class RefusedPacket(Created):
         null=True,
         help_text=_("The SIM that it names, while that change waits for staff to confirm it."),
     )
+    sender_device_id = models.CharField(max_length=21, null=True, help_text="Whose token or SIM came with it.")
+    known_by = models.CharField(max_length=5, choices=KnownBy, blank=True, db_default="")
 
     class Meta:
         db_table = "refused_packets"

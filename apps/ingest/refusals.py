@@ -1,17 +1,22 @@
 """Keeps refused packets, so that staff can see what went wrong."""
 
-from datetime import datetime
+from datetime import datetime, timedelta
 from itertools import groupby
+
+from django.db.models import CharField, Exists, Max, OuterRef, QuerySet
+from django.db.models.functions import Cast, Coalesce
 
 from apps.core.envelope import Cause, Error
 from apps.core.publishing import publish_all, publish_throttled
 from apps.devices import addresses
-from apps.ingest import events, limits
+from apps.devices.models import DeviceContact
+from apps.ingest import events, limits, senders
 from apps.ingest.models import RefusedPacket
 from apps.ingest.receipt import Receipt
 from apps.telemetry import decoding
 
 MAX_KEPT = 10_000
+RECENT = timedelta(days=1)
 
 
 def record(receipts: list[Receipt], now: datetime) -> None:
@@ -31,6 +36,16 @@ def record(receipts: list[Receipt], now: datetime) -> None:
             _keep(from_source[:allowed], now)
 
 
+def unresolved(now: datetime) -> QuerySet[RefusedPacket]:
+    """The newest refusal of each sender in the last day, unless a packet of its device has been accepted since."""
+    recent = RefusedPacket.objects.filter(create_time__gt=now - RECENT)
+    sender = Coalesce("device_id", "sender_device_id", Cast("address", CharField()))
+    newest = recent.values(sender=sender).annotate(newest=Max("id")).values("newest")
+    packets = RefusedPacket.objects.filter(pk__in=newest).alias(own=Coalesce("device_id", "sender_device_id"))
+    accepted = DeviceContact.objects.filter(device=OuterRef("own"), last_seen__gt=OuterRef("create_time"))
+    return packets.exclude(Exists(accepted))
+
+
 def _quota_holder(receipt: Receipt) -> str | None:
     """A stranger's packet is kept only if it names a registered device."""
     if receipt.sender.is_admitted:
@@ -39,6 +54,7 @@ def _quota_holder(receipt: Receipt) -> str | None:
 
 
 def _keep(refused: list[tuple[Receipt, Error]], now: datetime) -> None:
+    found = senders.identify([receipt for receipt, _error in refused])
     kept = RefusedPacket.objects.bulk_create(
         RefusedPacket(
             create_time=now,
@@ -48,8 +64,10 @@ def _keep(refused: list[tuple[Receipt, Error]], now: datetime) -> None:
             message=error.message,
             body=receipt.body[: decoding.MAX_BYTES],
             new_iccid=receipt.new_iccid,
+            sender_device_id=sender_device_id,
+            known_by=known_by,
         )
-        for receipt, error in refused
+        for (receipt, error), (sender_device_id, known_by) in zip(refused, found, strict=True)
     )
     RefusedPacket.objects.filter(id__lte=kept[-1].pk - MAX_KEPT).delete()
     publish_all(events.Failed(Cause.of_device(receipt.device_id), error) for receipt, error in refused)

@@ -5,8 +5,9 @@ from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from datetime import UTC, datetime, timedelta
 from itertools import takewhile
 from typing import NamedTuple, TypedDict
+from zoneinfo import ZoneInfo
 
-from django.db.models import F, QuerySet
+from django.db.models import QuerySet
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
@@ -27,6 +28,7 @@ WEAK_SIGNAL = 100  # RSSI has no sign, so this is -100 dBm.
 LOOK_BACK = timedelta(days=30)
 ALERTS_KEPT = timedelta(days=90)
 NEGATIVE_ENERGY = "synth.energy.negative.v1"  # The pipeline, which publishes it, is a higher layer.
+VARIABLES = ["B_SOC", "RSSI", "AE_DELTA", "AE_PARTIAL"]
 CODES = ["SILENT", "SENSOR_FAULT", "WEAK_BATTERY", "WEAK_SIGNAL", "REVERSED_TRANSFORMER", "FALLING_EFFICIENCY"]
 
 
@@ -42,6 +44,15 @@ class Visit(TypedDict):
     reasons: list[Reason]
 
 
+class KnownDevice(NamedTuple):
+    pk: str
+    name: str
+    time_zone: str
+    owned_since: datetime | None
+    create_time: datetime
+    last_seen: datetime | None
+
+
 class Finding(NamedTuple):
     device_id: str
     code: str
@@ -51,38 +62,46 @@ class Finding(NamedTuple):
 
 def needed(devices: QuerySet[Device], user: User) -> list[Visit]:
     """Return the active devices that need a visit. The one that has waited longest is first."""
-    rows = devices.filter(is_active=True).annotate(last_seen=F("contact__last_seen"))
-    known = {device.pk: device for device in rows}
-    newest = latest.load(known)
+    active = devices.filter(is_active=True)
+    # A fleet has too many devices to build a model of each, or to send all their ids back in each query.
+    rows = active.values_list("pk", "name", "time_zone", "owned_since", "create_time", "contact__last_seen")
+    known = {row[0]: KnownDevice(*row) for row in rows}
+    device_ids = active.values_list("pk", flat=True)
+    newest = latest.load(known, VARIABLES)
     now = timezone.now()
     findings = [
-        *(each for device in known.values() for each in _silence(device, device.last_seen, now)),
-        *_sensor_faults(known, newest),
+        *(each for device in known.values() for each in _silence(device, now)),
+        *_sensor_faults(device_ids),
         *_weak_batteries(newest, now),
         *_weak_signals(newest, now),
-        *_reversed_transformers(known, newest, now),
-        *_falling_efficiencies(known),
+        *_reversed_transformers(device_ids, newest, now),
+        *_falling_efficiencies(device_ids),
     ]
     sees_all = staff.sees_all(user, Device)
     reasons: dict[str, list[Reason]] = defaultdict(list)
     for device_id, code, message, since in findings:
-        device = known[device_id]
+        if not (device := known.get(device_id)):  # It was added or made active after the first query.
+            continue
         since = since if sees_all else max(since, device.owned_since or BEGINNING)
-        reasons[device_id].append(Reason(code=code, message=message, since=since.astimezone(device.zone)))
+        reasons[device_id].append(
+            Reason(code=code, message=message, since=since.astimezone(ZoneInfo(device.time_zone)))
+        )
     order = sorted(reasons, key=lambda device_id: (min(each["since"] for each in reasons[device_id]), device_id))
     return [Visit(device_id=device_id, name=known[device_id].name, reasons=reasons[device_id]) for device_id in order]
 
 
-def _silence(device: Device, last_seen: datetime | None, now: datetime) -> Iterator[Finding]:
-    since = last_seen or device.create_time
+def _silence(device: KnownDevice, now: datetime) -> Iterator[Finding]:
+    since = device.last_seen or device.create_time
     if now - since > LONGEST_GAP:
-        message = _("It has stopped sending packets.") if last_seen else _("It has never sent a packet.")
+        message = _("It has stopped sending packets.") if device.last_seen else _("It has never sent a packet.")
         yield Finding(device.pk, "SILENT", message, since)
 
 
-def _sensor_faults(device_ids: Collection[str], newest: Mapping[str, Latest]) -> Iterator[Finding]:
+def _sensor_faults(device_ids: Collection[str]) -> Iterator[Finding]:
     """A fault has lasted since the sensor's last good reading, or since it was first noted."""
-    for fault in SensorFault.objects.filter(device__in=device_ids).order_by("variable"):
+    faults = list(SensorFault.objects.filter(device__in=device_ids).order_by("variable"))
+    newest = latest.load({fault.device_id for fault in faults}, {fault.variable for fault in faults})
+    for fault in faults:
         good = newest[fault.device_id].get(fault.variable)
         if not good or fault.device_time.timestamp() >= good[0]:
             message = _("The sensor of {variable} gives no valid reading.").format(variable=fault.variable)

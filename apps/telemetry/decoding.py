@@ -13,6 +13,7 @@ import msgspec
 from apps.core.envelope import Fault, printable
 from apps.core.ids import content_id
 from apps.devices import serials
+from apps.devices.serials import gettext_noop
 from apps.telemetry import catalogue, motor
 
 MAX_BYTES = 16 * 1024
@@ -86,7 +87,7 @@ def parse(body: bytes) -> Document:
         raise Fault("PARSE_ERROR", f"The packet is not JSON: {error}.") from None
     if not isinstance(document, dict):
         _count_values([document], level=0)
-        raise Fault("SCHEMA_VALIDATION_ERROR", "The packet is not a JSON object.")
+        raise Fault("SCHEMA_VALIDATION_ERROR", gettext_noop("The packet is not a JSON object."))
     for section in document.values():
         if _count_values([section], level=1) > MAX_VALUES:
             raise Fault("PAYLOAD_SIZE_ERROR", f"The packet has over {MAX_VALUES} values.")
@@ -153,10 +154,13 @@ def device_id(document: Document) -> str:
     if text is None and "ID" in _section(document["DEVICE"].get("INFO")):
         raise Fault(
             "SCHEMA_VALIDATION_ERROR",
-            "The id is in Device.Info, as older firmware sends it. Qapu takes Info, Device and Payload side by side.",
+            gettext_noop(
+                "The id is in Device.Info, as older firmware sends it."
+                " Qapu takes Info, Device and Payload side by side."
+            ),
         )
     if not isinstance(text, str):
-        raise Fault("SCHEMA_VALIDATION_ERROR", "Info.ID is missing or is not a string.")
+        raise Fault("SCHEMA_VALIDATION_ERROR", gettext_noop("Info.ID is missing or is not a string."))
     try:
         return serials.checked(text)
     except ValueError as error:
@@ -166,7 +170,7 @@ def device_id(document: Document) -> str:
 def decode(document: Document, dictionary: Dictionary) -> Packet:
     payload = document.get("PAYLOAD")
     if not isinstance(payload, dict | None):
-        raise Fault("SCHEMA_VALIDATION_ERROR", "Payload is not an object of names and numbers.")
+        raise Fault("SCHEMA_VALIDATION_ERROR", gettext_noop("Payload is not an object of names and numbers."))
     blocks = {name: _section(block) for name, block in document["DEVICE"].items()}
     modem = blocks.get("IOT", {})
 

@@ -129,3 +129,8 @@ def test_firmware_is_uploaded_and_rolled_out_unless_it_is_damaged(device, admin_
         {"action": "pause", "_selected_action": list(Rollout.objects.values_list("pk", flat=True))},
     )
     assert [rollout.status for rollout in Rollout.objects.all()] == ([] if cut else ["paused"])
+    for rollout in Rollout.objects.all():
+        page = f"/admin/fota/rollout/{rollout.pk}"
+        assert f"{page}/pause/" not in admin_client.get(f"{page}/change/").text
+        assert "is running again" in admin_client.post(f"{page}/resume/", follow=True).text
+        assert f"{page}/pause/" in admin_client.get(f"{page}/change/").text

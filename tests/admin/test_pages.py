@@ -192,7 +192,7 @@ def test_a_command_needs_its_confirmation_and_a_lock_out_refuses_it_until_cleare
     admin_client.post("/admin/commands/lockout/add/", {"device": device.id, "note": "New bearings"})
     assert "locked out" in admin_client.post("/admin/commands/command/add/", start | {"confirmed": "on"}).text
     assert not Command.objects.exists()
-    admin_client.post("/admin/commands/lockout/", {"action": "clear", "_selected_action": Lockout.objects.get().pk})
+    admin_client.post(f"/admin/commands/lockout/{Lockout.objects.get().pk}/clear/")
     assert admin_client.post("/admin/commands/command/add/", start | {"confirmed": "on"}).status_code == 302
     assert Command.objects.get().source == "admin"
     assert Command.objects.get().status == "queued"

@@ -127,5 +127,5 @@ def test_the_permission_to_change_lockouts_clears_one_in_the_admin(qapu, farm, c
     clerk = qapu.add_person(is_staff=True).user
     clerk.user_permissions.set(Permission.objects.filter(codename="change_lockout"))
     client.force_login(clerk)
-    client.post("/admin/commands/lockout/", {"action": "clear", "_selected_action": [ID]})
+    client.post("/admin/commands/lockout/", {"action": "clear_selected", "_selected_action": [ID], "yes": ""})
     assert Lockout.objects.get(pk=ID).cleared_by == clerk

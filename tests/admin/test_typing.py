@@ -88,7 +88,7 @@ def test_a_float_is_shown_without_its_binary_noise():
 
 def test_a_python_exception_is_put_in_words_and_any_other_error_stays():
     assert "unexpected error" in admin_values.in_words("ZeroDivisionError: division by zero")
-    assert admin_values.in_words("550 No such user") == "550 No such user"
+    assert admin_values.in_words("550 No such user") == "The server refused it: 550 No such user"
 
 
 def test_a_ct_ratio_is_saved_from_its_plate_and_listed_rounded(device, admin_client):

@@ -42,7 +42,7 @@ def test_an_operator_calibrates_and_watches_a_device_and_finds_a_packets_trace_a
         wait_for(lambda: live.api(f"/v1/alarms?device_id={device}")["results"])
         live.settle()
         page.goto("/admin/")
-        page.click("tr:has-text('Too high') >> text=North well")
+        page.click("#alarms .q-row:has-text('Too high') >> text=North well")
         expect(page.locator("#events")).to_contain_text("Too high")
         page.click(".q-bar >> text=Packets")
         page.click("#result_list tbody th a")

@@ -237,7 +237,7 @@ def test_a_recut_shows_its_progress_and_keeps_the_values_that_it_needs(qapu, dev
     first, last = (date.fromisoformat(day) for day in device.windows("VRMS_R"))
     Recut.objects.create(device_id=device.id, first_day=first, last_day=last, next_day=first + timedelta(48))
     assert qapu.status()["recut"] == {"days": 191, "days_done": 48, "percent": 25}
-    assert "Windows rebuilt" in admin_client.get("/admin/").text
+    assert "Windows rebuilt" in admin_client.get("/admin/pipeline-health/").text
     qapu.command("archive")
     assert "still being rebuilt" in qapu.command("purge")
     assert len(device.series("VRMS_R")) == 2

@@ -16,7 +16,7 @@ from apps.accounts.models import Project
 from apps.core import outbound, sql
 from apps.core.models import DeadLetter, OutboxMessage
 from apps.egress import samples
-from apps.egress.models import SOURCES, Policy
+from apps.egress.models import SOURCES, Delivery, Policy
 from apps.ops.tasks import expire
 from qapu_project.launcher import programs
 from qapu_project.launcher.listeners import free_address
@@ -321,6 +321,23 @@ def test_a_replayed_delivery_keeps_its_parties(company, web):
     company.send()
     company.admin.call("post", f"{company.policy}/replay")
     assert OutboxMessage.objects.get().parties == {"partner": f"127.0.0.1:{web.port}"}
+
+
+@pytest.mark.parametrize(
+    ("verb", "status", "said"), [("replay", "delivered", "Queued"), ("dismiss", "skipped", "Dismissed")]
+)
+def test_a_failed_delivery_is_replayed_or_dismissed_on_its_page(company, web, admin_client, verb, status, said):
+    company.feed()
+    web.answer = lambda request: (400 if len(web.requests) == 1 else 200, b"", {})
+    company.send()
+    page = f"/admin/egress/delivery/{Delivery.objects.get().pk}"
+    assert f"{page}/{verb}/" in admin_client.get(f"{page}/change/").text
+    assert "answered 400" in admin_client.get(f"{page}/{verb}/").text
+    assert said in admin_client.post(f"{page}/{verb}/", follow=True).text
+    company.qapu.work()
+    assert company.statuses() == [status]
+    assert not DeadLetter.objects.exists()
+    assert f"{page}/{verb}/" not in admin_client.get(f"{page}/change/").text
 
 
 def test_a_swapped_devices_last_day_still_reaches_the_partner(qapu, company, web):

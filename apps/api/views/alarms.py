@@ -6,7 +6,7 @@ from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from apps.actions import alarms
+from apps.actions import alarms, outcomes
 from apps.actions.models import Alarm, StepRun
 from apps.api import base, filters, pagination, permissions, ranges
 from apps.api.lookups import find_device
@@ -16,11 +16,16 @@ from apps.rules.models import RuleEvent
 
 
 class StepRunSerializer(serializers.ModelSerializer):
+    status = serializers.ChoiceField(StepRun.Status.choices, help_text="It follows the step's messages or command.")
     messages = serializers.SerializerMethodField(help_text="The status of each message that it wrote.")
 
     class Meta:
         model = StepRun
         fields = ["on", "channel", "status", "detail", "messages"]
+
+    def to_representation(self, run: StepRun) -> dict[str, object]:
+        status, detail = outcomes.of_run(run)
+        return super().to_representation(run) | {"status": status.value, "detail": detail}
 
     def get_messages(self, run: StepRun) -> list[str]:
         return [message.status for message in run.messages.all()]
@@ -49,7 +54,7 @@ class AlarmFilter(FilterSet):
 class AlarmViewSet(base.ViewSet, viewsets.ReadOnlyModelViewSet):
     staff_permissions = permissions.for_model("actions.alarm", acknowledge=["actions.change_alarm"])
     pagination_class = pagination.NewestFirst
-    queryset = Alarm.objects.select_related("stop_command").prefetch_related("steps__messages")
+    queryset = Alarm.objects.select_related("stop_command").prefetch_related("steps__messages", "steps__command")
     serializer_class = AlarmSerializer
     filterset_class = AlarmFilter
 

@@ -26,6 +26,7 @@ from apps.console.admin.overviews import OverviewAdmin
 from apps.console.admin.run_forms import DurationForm, StartForm
 from apps.console.chart_query import Subject
 from apps.core.admin_base import FixedChoicesFilter, ask_to_confirm, faults_as_messages, render_page
+from apps.core.admin_devices import DeviceColumn
 from apps.core.admin_fields import RatioField
 from apps.core.admin_forms import DayField
 from apps.devices import addresses, ownership, tokens
@@ -238,18 +239,17 @@ class DeviceAdmin(ImportExportAdmin, OverviewAdmin):
 
 
 @admin.register(Sim)
-class SimAdmin(ImportExportAdmin):
+class SimAdmin(DeviceColumn, ImportExportAdmin):
     table = tables.SIMS
-    list_display = fields = ["iccid", "static_ip", "status", "device"]
+    list_display = fields = ["iccid", "static_ip", "status", "device_link"]
     list_filter = ["status"]
     search_fields = ["iccid", "static_ip"]
-    readonly_fields = ["device"]
+    readonly_fields = ["device_link"]
     readonly_once_saved = ["iccid"]
 
-    def get_queryset(self, request: HttpRequest) -> QuerySet[Sim]:
-        holder = SimAssignment.objects.filter(sim=OuterRef("pk"), end_time=None).values("device")
-        return Sim.objects.annotate(holder=Subquery(holder))
+    def device_of_row(self) -> Subquery:
+        return Subquery(SimAssignment.objects.filter(sim=OuterRef("pk"), end_time=None).values("device"))
 
     @admin.display(description=_("Device"))
-    def device(self, sim: Sim) -> str:
-        return getattr(sim, "holder", None) or str(_("None yet. The first device that reports this ICCID gets it."))
+    def device_link(self, sim: Sim) -> str:
+        return super().device_link(sim) or str(_("None yet. The first device that reports this ICCID gets it."))

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 from urllib.parse import quote
 
 from django.conf import settings
+from django.utils.translation import gettext_noop
 
 from apps.core.envelope import Fault
 from apps.notifications.models import Message
@@ -30,9 +31,11 @@ def check(url: str) -> None:
 def send(url: str, to: str, text: str, title: str = "") -> None:
     service = _service(url, to)
     if not len(service):
-        raise Fault("PROVIDER_ERROR", "The provider does not take this address.")
+        raise Fault("PROVIDER_ERROR", gettext_noop("The provider does not take this address."))
     if not service.notify(text, title, body_format="text"):
-        raise Fault("PROVIDER_ERROR", "The provider did not take the message; the log says why.", retryable=True)
+        raise Fault(
+            "PROVIDER_ERROR", gettext_noop("The provider did not take the message; the log says why."), retryable=True
+        )
 
 
 def deliver_chat(message: Message) -> Message.Status:

@@ -45,7 +45,7 @@ def send(address: str, title: str, body: str, headers: dict[str, str] | None = N
     except smtplib.SMTPResponseException as error:
         raise _refusal(error.smtp_code, error.smtp_error) from None
     except OSError as error:
-        raise Fault("EMAIL_ERROR", repr(error), retryable=True) from None
+        raise Fault("EMAIL_ERROR", f"The mail server could not be reached: {error}", retryable=True) from None
 
 
 def _refusal(code: int, text: bytes | str) -> Fault:

@@ -8,6 +8,7 @@ from typing import TypeVar
 from urllib.parse import parse_qsl, quote, unquote, urlencode
 
 import msgspec
+from django.utils.translation import gettext_noop
 
 from apps.core import outbound
 from apps.core.envelope import Fault
@@ -20,9 +21,9 @@ FORM = "application/x-www-form-urlencoded"
 VONAGE_PASSING = {"1", "5", "9", "10"}  # throttled, an internal error, no credit, too many connections
 NETGSM_PASSING = {"80", "85", "100", "101"}  # two limits of rate, and two system errors
 NETGSM_REASONS = {
-    "20": "The text is too long, or has a letter that cannot be sent.",
-    "30": "The user or password is wrong, or the account allows no API calls from this address.",
-    "40": "The account has no such sender name.",
+    "20": gettext_noop("The text is too long, or has a letter that cannot be sent."),
+    "30": gettext_noop("The user or password is wrong, or the account allows no API calls from this address."),
+    "40": gettext_noop("The account has no such sender name."),
     "70": "A parameter, such as the number, is wrong.",
 }
 
