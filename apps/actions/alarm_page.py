@@ -1,6 +1,8 @@
 """What an alarm's page shows: its reading, what became of its stop, and who was told what."""
 
+from datetime import timedelta
 from typing import NamedTuple
+from urllib.parse import urlencode
 
 from django.db.models import Prefetch, QuerySet
 
@@ -10,6 +12,8 @@ from apps.commands import lockouts
 from apps.commands.models import STOP, Pump
 from apps.notifications.models import Notice
 from apps.rules.models import RuleEvent
+
+CHART_MARGIN = timedelta(hours=3)
 
 
 class ShownStep(NamedTuple):
@@ -37,9 +41,11 @@ def context(alarm: Alarm) -> dict[str, object]:
     own_notices = Prefetch("messages__notices", Notice.objects.filter(alarm_id=alarm.pk), to_attr="own_notices")
     steps = describe_steps(alarm.steps.prefetch_related(own_notices))
     stops = [step.run.command for step in steps if step.run.command and step.run.command.command_id == STOP]
+    around = {"start": (alarm.time - CHART_MARGIN).isoformat(), "end": (alarm.time + CHART_MARGIN).isoformat()}
     return {
         "alarm": alarm,
         "event": event,
+        "chart_query": urlencode(around),
         "readings": wording.describe_readings(results, wording.units_of(results), is_reset=False),
         "stop": alarm.stop_command or next(iter(stops), None),
         "pump": Pump.objects.filter(station__device=alarm.device_id).first(),

@@ -4,7 +4,7 @@ from collections import defaultdict
 from datetime import UTC, datetime
 from typing import NamedTuple
 
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
@@ -18,6 +18,7 @@ from apps.console.variables import Described
 from apps.devices import ownership, stations
 from apps.devices.models import Device
 from apps.heartbeat import connectivity
+from apps.ingest import advice
 from apps.ingest.models import RefusedPacket
 from apps.ledger.models import Head
 from apps.pipeline import recipes
@@ -67,8 +68,14 @@ def live_context(device: Device) -> dict[str, object]:
         "faults": [(variable, faults[variable.code]) for variable in variables.describe(faults)],
         "alarms": alarms.with_pump_state(device.alarms.order_by("-id"))[:MAX_LISTED],
         "commands": device.commands.select_related("requested_by").order_by("-id")[:MAX_LISTED],
-        "refusals": RefusedPacket.objects.filter(device_id=device.pk).defer("body").order_by("-id")[:MAX_LISTED],
+        "refusals": _refusals(device),
     }
+
+
+def _refusals(device: Device) -> list[tuple[RefusedPacket, str]]:
+    """A packet with a mistyped id belongs to the device whose token or SIM came with it."""
+    packets = RefusedPacket.objects.filter(Q(device_id=device.pk) | Q(device_id=None, sender_device_id=device.pk))
+    return [(packet, advice.title_of(packet, is_registered=True)) for packet in packets.order_by("-id")[:MAX_LISTED]]
 
 
 def context(device: Device, user: User) -> dict[str, object]:

@@ -52,7 +52,7 @@ def title_of(packet: RefusedPacket, *, is_registered: bool) -> str:
 
 
 def _advise(packet: RefusedPacket, *, is_registered: bool) -> Advice:
-    device_id = packet.device_id if is_registered else packet.sender_device_id
+    device_id = packet.device_id if is_registered and packet.device_id else packet.sender_device_id
     url = reverse("admin:devices_device_change", args=[device_id]) if device_id else None
     to_device = Link(_("Open the device"), url, "devices.view_device") if url else None
     if packet.error_code == "RAW_STORAGE_ERROR":

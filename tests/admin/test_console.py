@@ -75,7 +75,7 @@ def test_a_failed_packets_trace_names_the_stage_and_replays_it(qapu, device, adm
     with trap(sql.execute, "synthesis_energy", "true"):
         device.send(AE_TOT=7)
     path = f"/admin/telemetry/rawpacket/{RawPacket.objects.get().pk}/change/"
-    assert re.search("SYNTHESIS_ERROR.*trapped.*Synthesis Failed", text_of(admin_client.get(path)))
+    assert re.search("SYNTHESIS_ERROR: An unexpected error.*Synthesis Failed", text_of(admin_client.get(path)))
     with qapu.committing(execute=True):
         admin_client.post(path, {"replay": ""})
     qapu.settle()

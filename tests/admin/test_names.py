@@ -33,6 +33,7 @@ def count_queries(client, path):
     return len(queries)
 
 
+@pytest.mark.slow
 def test_each_list_links_the_wells_name_and_finds_it_without_a_query_a_row(qapu, admin_client):
     link = f'/{add_well(qapu, "Çayır Kuyusu", 1).id}/change/">Çayır Kuyusu</a>'
     for_one = {name: count_queries(admin_client, f"/admin/{name}/") for name in LISTS}
