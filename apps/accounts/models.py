@@ -102,6 +102,11 @@ class User(auth.AbstractUser, Updated):
             ),
         ]
 
+    def __str__(self) -> str:
+        if self.pk == SYSTEM_ID:
+            return "Qapu"
+        return _("{} (API key)").format(self.first_name) if self.is_program else self.username
+
     def save(self, *args: Any, **kwargs: Any) -> None:
         self._check_new_username()
         is_verified = self.phone_status == self.PhoneStatus.VERIFIED
@@ -177,7 +182,7 @@ class Membership(Updated):
         constraints = [models.UniqueConstraint(fields=["project", "user"], name="one_membership_a_project_and_user")]
 
     def __str__(self) -> str:
-        return f"{self.user}, {self.project}: {self.get_role_display()}"
+        return f"{self.user}, {self.project}"
 
 
 class Session(Updated):

@@ -60,7 +60,7 @@ class CommandType(Updated):
         ordering = ["code"]
 
     def __str__(self) -> str:
-        return self.name
+        return str(_(self.name))
 
     def check_parameters(self, given: object) -> None:
         if not isinstance(given, dict) or given.keys() != self.parameters.keys():
@@ -97,7 +97,7 @@ class CommandCode(Updated):
         constraints = [models.UniqueConstraint(fields=["command", "firmware_prefix"], name="one_code_a_firmware")]
 
     def __str__(self) -> str:
-        return _("{command} in {firmware}").format(command=self.command_id, firmware=self.firmware_prefix)
+        return _("{command} in {firmware}").format(command=_(self.command_id), firmware=self.firmware_prefix)
 
 
 class Command(Updated):

@@ -10,12 +10,23 @@ from apps.notifications.models import Channel
 from apps.observer.health import STEPS
 from apps.telemetry import catalogue, periods, statistics
 
-# Django's own Turkish for these is misspelt, or calls rows "objects".
+IN_UNFOLDS_CODE = [
+    "Select value",
+    "Select action",
+    "Select action to run",
+    "Select record",
+    "Raw passwords are not stored, so there is no way to see this user\u2019s password, but you can change the password "
+    'using <a href="{}" class="text-primary-600 dark:text-primary-500">this form</a>.',
+]
+# Django's own Turkish for these is misspelt, calls rows "objects", or loses the dot of its i as a label.
 REWORDED_FROM_DJANGO = [
     "Password change",
+    "permissions",
+    "permission",
     "Delete multiple objects",
     "Delete selected %(verbose_name_plural)s",
     "0 of %(cnt)s selected",
+    "Successfully deleted %(count)d %(items)s.",
 ]
 
 
@@ -31,7 +42,7 @@ def get_data_texts() -> list[str]:
         *(name.replace("_", " ") for name in EQUIPMENT),
         *("start", "stop", "report", "restart", "ping", "version", "burn", "download_firmware"),
         *("webhook", "percent", "Derived by a formula"),
-        "Select value",  # Unfold has this one in its Python code
+        *IN_UNFOLDS_CODE,
         *REWORDED_FROM_DJANGO,
     ]
 

@@ -40,8 +40,12 @@ def describe(names: Collection[str]) -> list[Described]:
     """Returns them group by group, each in the catalogue's order."""
     stored = Variable.objects.in_bulk(list(names))
     variables = [stored.get(name) or Variable(name=name) for name in names]
-    variables.sort(key=lambda each: (list(GROUPS).index(_segment(each)), POSITIONS.get(each.name, 10**6), each.name))
-    return [Described(each.name, gettext(each.meaning), _unit(each), str(GROUPS[_segment(each)])) for each in variables]
+    variables.sort(key=lambda each: (list(GROUPS).index(group_of(each)), POSITIONS.get(each.name, 10**6), each.name))
+    return [describe_one(each) for each in variables]
+
+
+def describe_one(variable: Variable) -> Described:
+    return Described(variable.name, gettext(variable.meaning), _unit(variable), str(GROUPS[group_of(variable)]))
 
 
 def by_group(variables: Iterable[Described]) -> dict[str, list[Described]]:
@@ -51,7 +55,7 @@ def by_group(variables: Iterable[Described]) -> dict[str, list[Described]]:
     return groups
 
 
-def _segment(variable: Variable) -> str:
+def group_of(variable: Variable) -> str:
     """A segment is where a variable is stored, which for these is not where a person would look."""
     if variable.name.startswith(("WATER_", "WP_")):
         return "water"

@@ -41,7 +41,7 @@ class Deletion:
         return self.collector.nested(lambda row: _list([row]))
 
     def counts(self) -> dict[str, int]:
-        return {str(model._meta.verbose_name_plural): len(rows) for model, rows in self.rows_by_model.items()}
+        return {_kind(model, is_plural=True): len(rows) for model, rows in self.rows_by_model.items()}
 
     def refusals(self) -> list[str]:
         reasons = []
@@ -61,11 +61,18 @@ class Deletion:
         return [warning for warning in found if warning]
 
 
+def _kind(model: type[Model], *, is_plural: bool) -> str:
+    options = model._meta
+    if options.auto_created:  # Django names the table of a many-to-many field in English only.
+        other = options.fields[-1].related_model
+        return _("links to {}").format(_kind(cast("type[Model]", other), is_plural=True))
+    return str(options.verbose_name_plural if is_plural else options.verbose_name)
+
+
 def _list(rows: Collection[Model]) -> str:
     """Names the first of some rows of one model."""
     first = sorted(rows, key=lambda row: row.pk)[:MAX_NAMED]
-    options = first[0]._meta
-    kind = options.verbose_name if len(rows) == 1 else options.verbose_name_plural
+    kind = _kind(type(first[0]), is_plural=len(rows) > 1)
     if type(first[0]).__str__ is Model.__str__:  # These have no names.
         return f"{capfirst(kind)} ({len(rows)})"
     more = f" (+{len(rows) - MAX_NAMED})" if len(rows) > MAX_NAMED else ""

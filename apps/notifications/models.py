@@ -126,7 +126,7 @@ class MessageTemplate(Updated):
         constraints = [models.UniqueConstraint(fields=["kind", "language"], name="one_template_a_kind_and_language")]
 
     def __str__(self) -> str:
-        return f"{self.kind} ({self.language})"
+        return f"{self.get_kind_display()} ({self.get_language_display()})"
 
     def clean(self) -> None:
         fields = placeholders.OTHER_FIELDS.get(self.kind, placeholders.ALARM_FIELDS)

@@ -58,7 +58,7 @@ def for_page(made: Report | Shares, columns: list[str]) -> dict[str, object]:
         rows.append({"device_id": "", "name": _("Total"), "site_name": "", **totals})
     return {
         "headings": [(LABELS[name], name not in TEXT_COLUMNS) for name in names],
-        "rows": [[(_text(row, name), name not in TEXT_COLUMNS) for name in names] for row in rows],
+        "rows": [[(LABELS[name], _text(row, name), name not in TEXT_COLUMNS) for name in names] for row in rows],
     }
 
 

@@ -11,31 +11,39 @@ from apps.core import sql
 from apps.devices.models import Sim
 from apps.egress.models import Policy
 from apps.heartbeat.models import Connectivity
+from tests.admin.leftovers import Leftovers
 from tests.admin.test_staff_groups import NAMES, member_of
 from tests.admin.visitor import Visitor, undone, values_in
+from tests.support import browser, phone
 from tests.support import farm as farms
-from tests.support.packets import minutes
+from tests.support.packets import minutes, packet
 from tests.support.traps import trap
 
 pytestmark = pytest.mark.slow
 
-RAW = re.compile(r"\d[.,]\d{10,}|\d\d:\d\d(:[\d.]+)?(Z|\+00:00| UTC)|9999999999|\b[A-Z]\w+(Error|Exception)\b")
+INPUTS_THAT_DROP_CHARACTERS = "input:is([type=number], [type=date], [type=time], [type=datetime-local])"
+# The browser opens only the first page of each of these kinds. An empty form is seen again with nonsense in it.
+SHARED_LAYOUT = re.compile(r"/history/|/delete/|delete_selected|_popup|/add/$|\['_save'\]")
 ABSURD_NUMBERS = ["99999999999999999", "2147483647", "1e100", "-1"]
 ABSURD_DAYS = ["0001-01-01", "9999-12-31"]
 
 
 @pytest.fixture
-def farm(qapu, web, client, admin_client):
-    """The farm also has a failed packet, a schedule's run, a delivery and a ping. Its partner is a local server."""
+def farm(qapu, web, client, admin_client, settings):
+    """The farm also has failures of each kind, a schedule's run and a ping. Its partner is a local server."""
+    settings.QAPU_LANGUAGE = "tr"
     farm = farms.build(qapu)
     Policy.objects.update(target_url=web.url)
     qapu.call("post", f"/v1/automations/{farms.ID}/runs")
     with trap(sql.execute, "measurements_energy", "NEW.ae_tot = 666"):
         farm.device.send(minutes(2), AE_TOT=666)
     farm.device.send(minutes(4), VRMS_R=230.1 + 0.2)
-    qapu.post("no packet")
+    for refused in ("no packet", "{}", packet("400000011D081B71")):
+        qapu.post(refused)
+    qapu.post(packet(farm.device.id), token="qd_wrong")
     qapu.work()
-    qapu.wait(minutes=5)
+    qapu.wait(minutes=30)
+    qapu.work()
     Connectivity.objects.create(sim=Sim.objects.get(), state="online", since=minutes(0), rtt_ms=0.12975000026926864)
     client.raise_request_exception = admin_client.raise_request_exception = False
     return farm
@@ -54,17 +62,50 @@ def test_nothing_is_offered_to_a_group_that_ends_in_a_refusal(qapu, farm, client
     assert not refused, "\n".join(refused)
 
 
-def test_no_page_fails_or_shows_raw_values_or_has_an_input_that_drops_characters(farm, admin_client):
-    """Packets, envelopes and previews are shown as they are sent, in `pre` and `textarea`."""
-    problems = []
-    for request, response, page in Visitor(admin_client).walk():
+def with_nonsense(client, path, form):
+    """Sends a form with nonsense in each empty field of text."""
+    values = values_in(form)
+    names = [field["name"] for field in form.select("input:is([type=text], [type=url])[name], textarea[name]")]
+    with undone():
+        return client.post(path, values | {name: "?(" for name in names if values.get(name) == [""]})
+
+
+def pages_in_turkish(client):
+    """Yields each request's description, its response and its page."""
+    client.defaults["HTTP_ACCEPT_LANGUAGE"] = "tr"
+    for request, response, page in Visitor(client).walk():
+        yield request, response, page
+        path = request.partition(",")[0]
+        if path.endswith("/add/") and (form := page.select_one("form[id$=_form]")):
+            refusal = with_nonsense(client, path, form)
+            yield f"POST {path} with nonsense", refusal, BeautifulSoup(refusal.text, "html.parser")
+
+
+def overflow_on_a_phone(pages):
+    """Takes the HTML of each request, and yields each request with an element that does not fit."""
+    with phone.serving(list(pages.values())) as url, browser.chromium() as chromium:
+        page = chromium.new_page(viewport=phone.SCREEN)
+        for number, request in enumerate(pages):
+            page.goto(f"{url}/{number}")
+            yield from ((request, element) for element in phone.overflow_in(page))
+
+
+def test_every_page_is_in_turkish_shows_no_raw_value_and_fits_on_a_phone(farm, admin_client):
+    leftovers, problems, pages, layouts = Leftovers(), {}, {}, set()
+    for request, response, page in pages_in_turkish(admin_client):
         if response.status_code >= 400:
-            problems.append(failure(request, response))
-        elif page:
-            texts = [text for text in page.find_all(string=RAW) if not text.find_parent(["pre", "textarea", "script"])]
-            inputs = page.select("input:is([type=number], [type=date], [type=time], [type=datetime-local])")
-            problems += [f"{request}: {' '.join(str(each).split())[:100]}" for each in texts[:1] + inputs[:1]]
-    assert not problems, "\n".join(problems)
+            problems[failure(request, response)] = request
+        elif page and page.html:
+            for found in [*leftovers.find_in(page), *map(str, page.select(INPUTS_THAT_DROP_CHARACTERS))]:
+                problems.setdefault(found, request)
+            shared = SHARED_LAYOUT.search(request.partition(",")[0])
+            if not shared or shared[0] not in layouts:
+                pages[request] = response.text
+            layouts.add(shared and shared[0])
+    for request, element in overflow_on_a_phone(pages):
+        problems.setdefault(f"This does not fit: {element}", request)
+    assert len(pages) > 100
+    assert not problems, "\n".join(f"{request}: {problem[:200]}" for problem, request in problems.items())
 
 
 def number_and_date_fields(response):

@@ -52,6 +52,13 @@ def links_in(page):
         yield f"{box['data-ajax--url']}?{urlencode(query)}"
 
 
+def queries_in(page, url):
+    """Each form that only asks for something, such as a report, with each of its named buttons."""
+    for form in page.select("form[method=get]"):
+        for button in form.select("button[name]"):
+            yield button["name"], f"{urlsplit(url).path}?{urlencode(values_in(form) | {button['name']: ''}, True)}"
+
+
 def submissions_in(page, url):
     """Each form with each of its buttons, and each action of a list with its first row."""
     for form in page("form"):
@@ -89,6 +96,9 @@ class Visitor:
         if response.request["REQUEST_METHOD"] == "GET":
             for link in (urljoin(url, link).partition("#")[0] for link in links_in(page)):
                 if link.startswith("/admin/") and not link.startswith(LEAVES) and self._is_worth_opening(link):
+                    self.waiting.append((link, url))
+            for button, link in queries_in(page, url):
+                if self._is_new((kind_of(link), button)):
                     self.waiting.append((link, url))
         for target, values in submissions_in(page, url) if depth else ():
             buttons = sorted(values.keys() & {"yes", "post", "index"}) or list(values)[-1:]

@@ -1,6 +1,7 @@
 """These read the source with Babel, so they need no GNU gettext, and they notice a text that xgettext overlooks."""
 
 import io
+import re
 from pathlib import Path
 
 import pytest
@@ -70,3 +71,21 @@ def test_the_admin_speaks_the_browsers_language(qapu, admin_client):
     assert "Sayaç: birikimli toplam" in page  # a choice
     assert "Kesintiden sonra devam et" in page  # a field's label
     assert "Bir değer seçin" in page  # one of Unfold's texts
+
+
+@pytest.mark.parametrize(
+    ("english", "unwanted"),
+    [
+        (r"^(?!.*\bkey).*\btoken", "anahtar"),
+        (r"\b(message|messages)\b", r"\bileti(si|ler|leri)?\b"),
+        (r"^(?!.*restart).*\bstart", "başlatma|^başlat$"),
+        (r"queued", "sıra"),
+        (r"battery", r"\bpil\b"),
+        (r"\bpermit\b", "izn?i"),
+        (r"^Run( the selected action)?$", "çalıştır"),
+    ],
+)
+def test_one_thing_has_one_word(messages, english, unwanted):
+    about_it = [message for message in messages if re.search(english, str(message.id), re.IGNORECASE)]
+    assert about_it
+    assert [each.string for each in about_it if re.search(unwanted, str(each.string).lower())] == []

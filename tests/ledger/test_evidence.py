@@ -109,7 +109,7 @@ def test_the_report_has_its_findings_and_its_caveat_and_names_stay_text(qapu, we
         "<svg",
         "262.50 V",
         "Lost phase",
-        "<td>20 min</td>",
+        ">20 min</td>",
         "No verdict",
         "not the 10-minute means of a class A",
         "&lt;script&gt;",

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from playwright.sync_api import sync_playwright
 
 from qapu_project.launcher import programs
+from tests.support import phone
 from tests.support.live import PASSWORD, program
 
 CHROMIUM = programs.Software(
@@ -26,13 +27,20 @@ OPTIONS = [
 
 
 @contextmanager
-def logged_in(url, language="en"):
-    """The block fails if a page had a script error, or asked for anything that it did not get."""
-    executable, problems = program(CHROMIUM), []
+def chromium():
+    executable = program(CHROMIUM)
     with (
         sync_playwright() as playwright,
-        playwright.chromium.launch(executable_path=executable, args=OPTIONS) as browser,
+        playwright.chromium.launch(executable_path=executable, args=OPTIONS) as opened,
     ):
+        yield opened
+
+
+@contextmanager
+def logged_in(url, language="en"):
+    """The block fails if a page had a script error, or asked for anything that it did not get."""
+    problems = []
+    with chromium() as browser:
         page = browser.new_page(base_url=url, locale=language)
         page.on("pageerror", lambda error: problems.append((page.url, str(error))))
         page.on("request", lambda request: request.url.startswith((url, "data:")) or problems.append(request.url))
@@ -47,14 +55,17 @@ def logged_in(url, language="en"):
 
 
 def open_every_page(url):
-    """Follows links from the front page, in Turkish, to one page of each kind. Returns how many there were."""
-    waiting, seen = ["/admin/"], set()
+    """Follows links from the front page, in Turkish on a phone, to one page of each kind. Returns their number."""
+    waiting, seen, hidden = ["/admin/"], set(), []
     with logged_in(url, "tr") as page:
+        page.set_viewport_size(phone.SCREEN)
         for path in waiting:
-            page.goto(path, wait_until="domcontentloaded")
+            page.goto(path)
+            hidden += [f"{path}: {element}" for element in phone.overflow_in(page)]
             for link in page.eval_on_selector_all("a[href^='/admin/']", "all => all.map(a => a.getAttribute('href'))"):
                 kind = re.sub(r"^(/admin/\w+/\w+/)[^/]+/(?=\w)", r"\1*/", link.partition("?")[0])
                 if kind not in seen and not re.search(r"(logout|history|delete|export\.\w+)/?$|^/admin/\w+/$", kind):
                     seen.add(kind)
                     waiting.append(link)
+    assert not hidden, "\n".join(hidden)
     return len(seen)

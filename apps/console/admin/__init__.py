@@ -9,6 +9,7 @@ from apps.console.admin import (
     projects,
     roles,
     sites,
+    variables,
 )
 
 __all__ = [
@@ -22,4 +23,5 @@ __all__ = [
     "projects",
     "roles",
     "sites",
+    "variables",
 ]

@@ -16,7 +16,8 @@ from unfold.forms import AdminPasswordChangeForm, UserChangeForm, UserCreationFo
 
 from apps.accounts import sessions, staff
 from apps.accounts.models import SYSTEM_ID, Membership, User
-from apps.core.admin_base import BaseAdmin, DeletedObjects, LockingAdmin
+from apps.console.admin.permissions import WithPermissionsAdmin
+from apps.core.admin_base import DeletedObjects, LockingAdmin
 from apps.devices import ownership
 from apps.handovers import people, rights
 
@@ -48,7 +49,7 @@ class PasswordForm(AdminPasswordChangeForm):
 
 
 @admin.register(User)
-class UserAdmin(auth_admin.UserAdmin, LockingAdmin):
+class UserAdmin(auth_admin.UserAdmin, WithPermissionsAdmin, LockingAdmin):
     form = UserForm
     add_form = UserCreationForm
     change_password_form = PasswordForm
@@ -115,7 +116,7 @@ class UserAdmin(auth_admin.UserAdmin, LockingAdmin):
 
 
 @admin.register(Group)
-class GroupAdmin(auth_admin.GroupAdmin, BaseAdmin):
+class GroupAdmin(auth_admin.GroupAdmin, WithPermissionsAdmin):
     """Only a superuser may change groups, because anyone else could give their own group every permission."""
 
     def has_add_permission(self, request: HttpRequest, obj: Model | None = None) -> bool:

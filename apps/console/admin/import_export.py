@@ -12,6 +12,7 @@ from django.db.models import Model
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.template.response import TemplateResponse
+from django.utils.html import format_html
 from django.utils.translation import get_language
 from django.utils.translation import gettext_lazy as _
 from unfold import widgets
@@ -84,9 +85,10 @@ class ImportExportAdmin(BaseAdmin):
             else:
                 form = ConfirmForm(initial={"content": base64.b64encode(content).decode()})
                 buttons = [("confirm", _("Import these changes"))]
-        intro = _("A file is imported completely or not at all. An empty cell changes nothing. The columns are: %s.")
+        text = _("A file is imported completely or not at all. An empty cell changes nothing. The columns are:")
+        intro = format_html("{} <code>{}</code>", text, ", ".join(self.table.fields))
         title = _("Import: %s") % self.opts.verbose_name_plural
-        context = {"form": form, "buttons": buttons, "summary": summary, "intro": intro % ", ".join(self.table.fields)}
+        context = {"form": form, "buttons": buttons, "summary": summary, "intro": intro}
         return render_page(request, title, "console/import.html", **context)
 
     @action(description=_("Export xlsx"), url_path="export.xlsx", permissions=["view"])

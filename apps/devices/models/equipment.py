@@ -52,7 +52,7 @@ class Equipment(Updated):
         constraints = [models.UniqueConstraint(fields=["device", "type"], name="one_of_a_type_a_device")]
 
     def __str__(self) -> str:
-        return self.name or self.type_id
+        return self.name or str(self.type)
 
     @transaction.atomic
     def save(self, *args: Any, **kwargs: Any) -> None:

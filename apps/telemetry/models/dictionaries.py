@@ -148,4 +148,4 @@ class RegisterBit(Updated):
         constraints = [models.UniqueConstraint(fields=["model", "bit"], nulls_distinct=False, name="one_name_a_bit")]
 
     def __str__(self) -> str:
-        return f"{self.bit}: {self.name}"
+        return f"{self.bit}: {_(self.name)}"
