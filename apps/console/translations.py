@@ -15,8 +15,8 @@ IN_UNFOLDS_CODE = [
     "Select action",
     "Select action to run",
     "Select record",
-    "Raw passwords are not stored, so there is no way to see this user\u2019s password, but you can change the password "
-    'using <a href="{}" class="text-primary-600 dark:text-primary-500">this form</a>.',
+    "Raw passwords are not stored, so there is no way to see this user\u2019s password, but you can change the "
+    'password using <a href="{}" class="text-primary-600 dark:text-primary-500">this form</a>.',
 ]
 # Django's own Turkish for these is misspelt, calls rows "objects", or loses the dot of its i as a label.
 REWORDED_FROM_DJANGO = [

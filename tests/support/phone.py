@@ -12,12 +12,17 @@ from django.contrib.staticfiles import finders
 
 SCREEN = {"width": 390, "height": 844}
 # A field scrolls its own text, and a box of one pixel is there only for screen readers.
-FIND_OVERFLOW = """() => [...document.querySelectorAll("html, body *:not(input, textarea, select, svg *)")].filter(each => {
-    if (each.clientWidth <= 1 || !each.checkVisibility({visibilityProperty: true})) return false;
-    const style = getComputedStyle(each), isWider = each.scrollWidth > each.clientWidth + 1;
-    if (style.overflowY == "hidden" && each.scrollHeight > each.clientHeight + 4) return true;
-    return isWider && (each.tagName == "HTML" || style.overflowX != "visible");
-}).map(each => `${each.cloneNode().outerHTML.slice(0, 120)} ${each.innerText.trim().replace(/\\s+/g, " ").slice(0, 50)}`)"""
+FIND_OVERFLOW = """() => {
+    const hidesSomething = each => {
+        if (each.clientWidth <= 1 || !each.checkVisibility({visibilityProperty: true})) return false;
+        const style = getComputedStyle(each), isWider = each.scrollWidth > each.clientWidth + 1;
+        if (style.overflowY == "hidden" && each.scrollHeight > each.clientHeight + 4) return true;
+        return isWider && (each.tagName == "HTML" || style.overflowX != "visible");
+    };
+    const describe = each => `${each.cloneNode().outerHTML.slice(0, 100)} ${JSON.stringify(each.innerText)}`;
+    const all = document.querySelectorAll("html, body *:not(input, textarea, select, svg *)");
+    return [...all].filter(hidesSomething).map(each => describe(each).slice(0, 160));
+}"""
 
 
 def overflow_in(page):
