@@ -325,7 +325,7 @@ UNFOLD = {
             )
         }
     },
-    "STYLES": [f"{STATIC_URL}console/qapu.css"],
+    "STYLES": [f"{STATIC_URL}console/qapu.css", f"{STATIC_URL}console/phone.css"],
     "DASHBOARD_CALLBACK": "apps.console.front_page.fill",
     "SIDEBAR": {"navigation": "apps.console.navigation.by_task"},
 }

@@ -26,7 +26,7 @@ class EvidenceForm(PeriodForm):
 
 @admin.register(Head)
 class HeadAdmin(RecordAdmin):
-    list_display = ["device_id", "sequence", "update_time", "key"]
+    list_display = ["device_link", "sequence", "update_time", "key"]
     fields = ["device", "sequence", "last_hash", "key", "update_time"]
     ordering = ["device_id"]
     actions_detail = actions_row = ["verify", "voltage_evidence"]

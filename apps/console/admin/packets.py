@@ -62,10 +62,14 @@ class RawPacketAdmin(TracedAdmin):
 
 @admin.register(PipelineRun)
 class PipelineRunAdmin(TracedAdmin):
-    list_display = ["completed_at", "device_link", "terminal_status", "failed_stage", "end_to_end_ms", "retry_total"]
+    list_display = ["completed_at", "device_link", "terminal_status", "stage", "end_to_end_ms", "retry_total"]
     list_filter = ["terminal_status"]
     ordering_by_parameter = {"q": "-completed_at", "terminal_status__exact": "-completed_at"}
     actions = ["replay_failed"]
+
+    @admin.display(description=_("failed stage"))
+    def stage(self, run: PipelineRun) -> object:
+        return trace.STAGE_LABELS.get(run.failed_stage or "", run.failed_stage)
 
     def change_view(self, request: HttpRequest, object_id: str, **kwargs: object) -> HttpResponse:
         if not self.has_view_permission(request):
