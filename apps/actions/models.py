@@ -7,7 +7,7 @@ from django.utils.translation import gettext_lazy as _
 
 from apps.accounts.models import User
 from apps.commands.models import Command, CommandType
-from apps.core import outbound
+from apps.core import causes, outbound
 from apps.core.envelope import Fault
 from apps.core.models import Updated
 from apps.devices.field_errors import field_error
@@ -89,7 +89,7 @@ class Step(Updated):
             try:
                 outbound.check_url(self.url)
             except Fault as fault:
-                raise field_error("url", fault.error.message, code=fault.error.code.lower()) from None
+                raise field_error("url", causes.translate(fault.error.message), code=fault.error.code.lower()) from None
         elif error := placeholders.find_error(self.text, placeholders.ALARM_FIELDS):
             raise ValidationError({"text": error})
 

@@ -37,10 +37,14 @@ class CodeInline(TabularInline):
 
 @admin.register(CommandType)
 class CommandTypeAdmin(BaseAdmin):
-    list_display = ["name", "code", "parameters", "is_system_only", "is_repeatable"]
+    list_display = ["__str__", "api_name", "code", "parameters", "is_system_only", "is_repeatable"]
     inlines = [CodeInline]
     readonly_once_saved = ["name"]
     readonly_if_protected = ["parameters", "is_system_only", "is_repeatable"]
+
+    @admin.display(description=_("name in the API"), ordering="name")
+    def api_name(self, row: CommandType) -> str:
+        return format_html("<code>{}</code>", row.name)
 
     def is_protected(self, row: CommandType) -> bool:
         return row.name in BUILT_IN

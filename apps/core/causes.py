@@ -25,6 +25,13 @@ PATTERNS = {
         "The device's MD5 is {own}, and the image's {image}."
     ),
     r"After the burn it reports version (?P<version>.*)\.": _("After the burn it reports version {version}."),
+    r"This is not a URL: .*": _("This is not a URL."),
+    r"A URL starts with (?P<schemes>.*), and a host\.": _("A URL starts with {schemes}, and a host."),
+    r"This is not a JMESPath expression\. (?P<detail>.*)": _("This is not a JMESPath expression. {detail}"),
+    r"JMESPath has no function (?P<name>.*)\.": _("JMESPath has no function {name}."),
+    r"A transform has at most (?P<steps>\d+) .*": _("A transform has at most {steps} steps, and a result of 256 KiB."),
+    r"The transform failed on this event: (?P<detail>.*)": _("The transform failed on this event: {detail}"),
+    r"The transform's result is not JSON: (?P<detail>.*)": _("The transform's result is not JSON: {detail}"),
     r"Command (?P<id>\d+)": _("Command {id}"),
 }
 # These words of a library's error say what went wrong with a connection.
@@ -46,6 +53,8 @@ def translate(cause: str) -> str:
                 parts["problem"] = _describe_problem(parts["problem"])
             if "cause" in parts:
                 parts["cause"] = gettext(parts["cause"])
+            if "schemes" in parts:
+                parts["schemes"] = parts["schemes"].replace(" or ", gettext(" or "))
             return text.format(**parts)
     return gettext(cause)
 

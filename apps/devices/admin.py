@@ -4,10 +4,27 @@ from django.contrib import admin
 from django.db.models import Model, OuterRef, Subquery
 from django.forms import ModelForm
 from django.http import HttpRequest
+from django.utils.translation import gettext_lazy as _
 
 from apps.core.admin_base import BaseAdmin
 from apps.core.admin_devices import DeviceColumn
+from apps.core.admin_values import rounded
 from apps.devices import models
+
+NAMEPLATE_FIELDS = {
+    "rated_current_a": (_("Rated current"), "A"),
+    "rated_power_kw": (_("Rated power"), "kW"),
+    "rated_power_kva": (_("Rated power"), "kVA"),
+    "rated_voltage_v": (_("Rated voltage"), "V"),
+    "rated_flow_m3h": (_("Rated flow"), "m³/h"),
+    "rated_head_m": (_("Rated head"), "m"),
+    "total_head_m": (_("Total head"), "m"),
+    "lift_m": (_("Lift"), "m"),
+    "sensor_depth_m": (_("Sensor depth"), "m"),
+    "gauge_height_m": (_("Gauge height"), "m"),
+    "primary_a": (_("Primary current"), "A"),
+    "secondary_a": (_("Secondary current"), "A"),
+}
 
 
 @admin.register(models.Modem)
@@ -22,8 +39,16 @@ class ModemAdmin(DeviceColumn, BaseAdmin):
 
 @admin.register(models.Equipment)
 class EquipmentAdmin(BaseAdmin):
-    list_display = ["site", "type", "name", "model", "nameplate", "device", "since"]
+    list_display = ["site", "type", "name", "model", "nameplate_in_words", "device", "since"]
     autocomplete_fields = ["model"]
+
+    @admin.display(description=_("nameplate"))
+    def nameplate_in_words(self, equipment: models.Equipment) -> str:
+        lines = []
+        for name, value in equipment.nameplate.items():
+            label, unit = NAMEPLATE_FIELDS.get(name, (name, ""))
+            lines.append(f"{label} {rounded(value)} {unit}".strip())
+        return "; ".join(lines)
 
 
 @admin.register(

@@ -14,7 +14,7 @@ from django.utils.translation import gettext as _
 from django.utils.translation import gettext_noop
 
 from apps.accounts.models import User
-from apps.core import outbound
+from apps.core import causes, outbound
 from apps.core.envelope import Fault
 from apps.devices.field_errors import field_error
 from apps.egress import feeding, samples, transforms, transports, vault
@@ -86,7 +86,7 @@ def _faults_of(field: str) -> Iterator[None]:
     try:
         yield
     except Fault as fault:
-        raise field_error(field, fault.error.message, code=fault.error.code.lower()) from None
+        raise field_error(field, causes.translate(fault.error.message), code=fault.error.code.lower()) from None
 
 
 def _server_and_profile(policy: Policy) -> tuple[str, bytes, str]:
