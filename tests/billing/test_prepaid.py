@@ -6,6 +6,7 @@ import pytest
 from apps.billing.credit import Rate, runs_out_at
 from apps.devices.models import Placement
 from tests.billing.cooperative import at, readings
+from tests.pumps.wells import NO_POWER
 from tests.support.field import OFF, RUNS
 from tests.support.packets import NOW, minutes
 
@@ -176,3 +177,18 @@ def test_a_start_that_the_pump_did_not_follow_uses_no_credit_and_does_not_last(c
 
     start(running, coop.ali)
     assert stops_in(running) == 130
+
+
+@pytest.mark.slow
+def test_a_power_cut_uses_no_credit_if_the_panel_restarts_the_pump_before_qapu_does(coop, field, add_pump):
+    pump = add_pump()
+    pump.change(resume_after_power_cut=True)
+    coop.price("60")
+    coop.pay(coop.ali, "30")
+    start(pump, coop.ali, duration_sec=7200)
+    field.run(minutes=10)
+    report(pump, NO_POWER)
+    field.run(minutes=40)
+    report(pump)
+    assert "stop" not in pump.received
+    assert stops_in(pump) == 70

@@ -212,6 +212,8 @@ def _record_report(pump: PumpState, packet: Packet, missing: list[str]) -> None:
     if not pump.run and packet.is_live:
         pump.run = Run()
     if pump.run and (not start or start.is_followed):
+        if pump.run.cut_at and pump.run.limit_at:  # The control panel has restarted it, and the cut used no credit.
+            pump.run.limit_at += packet.made - pump.run.cut_at
         pump.run.has_run = True
         pump.run.cut_at, pump.run.is_resuming = None, False
     if stop and stop.repeats >= MAX_REPEATS:
