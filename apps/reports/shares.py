@@ -42,6 +42,7 @@ class Share(Cost):
     hours: Decimal
     kwh: Decimal
     m3: Decimal | None
+    estimated_m3: Decimal
 
 
 class Shares(TypedDict):
@@ -53,6 +54,7 @@ class Shares(TypedDict):
 class MembersUse:
     hours: Decimal = Decimal(0)
     m3: Decimal = Decimal(0)
+    estimated_m3: Decimal = Decimal(0)
     energy: Consumption = field(default_factory=Consumption)
 
 
@@ -98,6 +100,7 @@ def _by_member(turns: Sequence[Turn], lineages: Lineages) -> dict[int, MembersUs
     for (member, supply), used in zip(turns, every, strict=True):
         members[member].hours += Decimal((supply.span.end - supply.span.start).total_seconds()) / SECONDS_AN_HOUR
         members[member].m3 += Decimal(usage.total(used.water.stretches))
+        members[member].estimated_m3 += Decimal(usage.total(used.water.estimated))
         members[member].energy.add(supply, used.energy.stretches)
     return dict(sorted(members.items()))
 
@@ -105,6 +108,8 @@ def _by_member(turns: Sequence[Turn], lineages: Lineages) -> dict[int, MembersUs
 def _shares(row: Row, members: Mapping[int, MembersUse], names: Mapping[int, str]) -> Iterator[Share]:
     hours = divide(row["hours"], {member: use.hours for member, use in members.items()}, THOUSANDTH)
     m3 = divide(row["m3"] or Decimal(0), {member: use.m3 for member, use in members.items()}, THOUSANDTH)
+    estimates = {member: use.estimated_m3 for member, use in members.items()}
+    estimated_m3 = divide(row["estimated_m3"], estimates, THOUSANDTH)
     energies = {member: sum(use.energy.kwh.values(), Decimal(0)) for member, use in members.items()}
     kwh = divide(row["kwh"], energies, THOUSANDTH)
     bills = {member: costs.bill_for(use.energy) for member, use in members.items()}
@@ -121,6 +126,7 @@ def _shares(row: Row, members: Mapping[int, MembersUse], names: Mapping[int, str
             "hours": hours[member],
             "kwh": kwh[member],
             "m3": None if row["m3"] is None else m3[member],
+            "estimated_m3": estimated_m3[member],
             **report.in_one_currency([Money(currency=name, amount=own[member]) for name, own in amounts.items()]),
         }
 

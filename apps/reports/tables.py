@@ -35,7 +35,7 @@ LABELS: "dict[str, StrOrPromise]" = {
     "unpriced_kwh": _("Unpriced kWh"),
 }
 REPORT_COLUMNS = [name for name in LABELS if name != "user_name"]
-SHARE_COLUMNS = ["device_id", "name", "user", "user_name", "hours", "kwh", "m3", "cost", "currency"]
+SHARE_COLUMNS = ["device_id", "name", "user", "user_name", "hours", "kwh", "m3", "cost", "currency", "estimated_m3"]
 TEXT_COLUMNS = {"device_id", "name", "site_name", "user_name", "currency"}
 PLACES = {"cost": 2, "cost_per_m3": 2, "kwh_per_m3": 3}  # on a page, where other numbers have one
 Table = list[list[object]]

@@ -75,7 +75,7 @@ def test_water_from_the_nameplate_is_charged_and_marked(coop):
     coop.admin.call("post", f"{coop.well.site_path}/equipment", pump)
     coop.price("2.5", unit="m3")
     coop.irrigate(coop.ali, "06-10 08:00", 90)
-    assert coop.charges("quantity", "amount", "is_estimated") == [("150.0000", "375.00", True)]
+    assert coop.charges("quantity", "amount", "is_estimated", "m3_estimated") == [("150.0000", "375.00", True, True)]
 
 
 @pytest.mark.slow

@@ -187,3 +187,28 @@ def test_a_farmers_own_site_has_a_statement_of_its_energy(coop, qapu):
     assert changes(june) == [("2026-05-01", "551.10", "755.70")]
     assert changes(farmer.call("post", path, JULY)) == []
     assert coop.admin.api.get(path).status_code == 404
+
+
+@pytest.mark.slow
+def test_a_member_who_was_left_out_of_a_month_sees_its_late_charges_as_corrections(coop):
+    coop.price("100")
+    coop.irrigate(coop.ali, "05-10 08:00", 60)
+    coop.admin.call("post", f"{coop.path}/statements/all", MAY)
+    coop.assign(coop.eda, "05-10 08:00", 60)
+    coop.qapu.update_irrigations()
+    coop.pay(coop.eda, "-7", kind="opening", date="2026-03-01")
+    coop.pay(coop.eda, "30", date="2026-05-20")
+    june = coop.issue(coop.eda, JUNE)
+    assert changes(june) == [("2026-05-10", "0.00", "100.00")]
+    assert balances(june) == ("-7.00", "-77.00")
+
+
+@pytest.mark.slow
+def test_a_months_energy_statement_keeps_the_rest_of_its_season_open_to_corrections(coop):
+    path = f"{coop.well.site_path}/statements"
+    tariff = coop.admin.call("post", "/v1/tariffs", farm.TARIFF)["id"]
+    coop.admin.call("post", f"{coop.well.site_path}/contracts", {"tariff": tariff, "power_kva": "100"})
+    coop.admin.call("post", path, {"start": "2026-04-01", "end": "2026-07-01"})
+    coop.admin.call("post", path, JUNE)
+    coop.irrigate(None, "05-10 08:00", 60)
+    assert changes(coop.admin.call("post", path, JULY)) == [("2026-04-01", "0.00", "186.00")]

@@ -207,8 +207,9 @@ def test_shares_add_up_to_the_well(qapu, coop):
     rows = coop.manager.rows(f"{coop.path}/shares", device_id=device.id)
     assert [(row["user"], row["kwh"], row["cost"]) for row in rows[:1]] == [(night.pk, 120, "257.04")]
     assert [row["user"] for row in rows] == [night.pk, day.pk, None]
+    assert rows[0]["estimated_m3"] == rows[0]["m3"]
     totals = report(coop)["totals"]
-    for name in ("hours", "kwh", "m3", "cost"):
+    for name in ("hours", "kwh", "m3", "estimated_m3", "cost"):
         assert sum(Decimal(str(row[name])) for row in rows) == Decimal(str(totals[name]))
 
 

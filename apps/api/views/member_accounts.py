@@ -75,6 +75,7 @@ class ChargeSerializer(serializers.ModelSerializer):
     class Meta:
         model = Charge
         fields = ["user", "user_name", "site", "device_id", "field", "start", "end", "day", "hours", "m3", "kwh"]
+        fields += ["hours_estimated", "m3_estimated", "kwh_estimated"]
         fields += ["band", "unit", "quantity", "price", "amount", "is_estimated"]
 
 

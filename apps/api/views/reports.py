@@ -73,6 +73,7 @@ class WellShareSerializer(PumpCostSerializer):
     user = serializers.IntegerField(allow_null=True, help_text="Null for the unassigned rest.")
     user_name = serializers.CharField(allow_null=True)
     hours, kwh, m3 = number(), number(), number(allow_null=True)
+    estimated_m3 = number(help_text="The part of `m3` from the nameplate, or spread over more than 65 minutes.")
 
 
 class WellSharesSerializer(serializers.Serializer):

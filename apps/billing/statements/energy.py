@@ -66,6 +66,10 @@ def work_out(draft: Statement, before: Stated | None) -> tuple[Content, Stated]:
                 (content.corrections if is_earlier else content.revisions).append(change(old, new, site.name))
             if is_earlier:
                 entries.append(new)
+            elif old.start < period.start:  # The next statement must still follow the days that this one leaves out.
+                rest = Period(old.start, period.start)
+                rest_supplies = _clip(whole, rest)
+                entries.append(_entry(site, rest, rest_supplies, costs.energy(rest_supplies, None, None)))
     return content, Stated(period.end, sorted(entries, key=lambda entry: entry.start))
 
 

@@ -6,7 +6,7 @@ from datetime import date, timedelta
 from decimal import Decimal
 from zoneinfo import ZoneInfo
 
-from django.db.models import QuerySet, Sum
+from django.db.models import Min, QuerySet, Sum
 from django.utils.translation import gettext as _
 
 from apps.billing.models import Account, BillingSettings, Charge, Statement
@@ -35,6 +35,7 @@ def work_out(draft: Statement, before: Stated | None) -> tuple[Content, Stated]:
     """`before` is what the earlier statements have shown, if there are any."""
     assert draft.project
     period = Period(draft.start, draft.end)
+    before = before or _left_out(draft)
     whose = {"account": draft.account} if draft.account else {"site": draft.site}
     all_charges = draft.project.charges.filter(**whose)
     within = all_charges.filter(day__gte=period.start, day__lt=period.end).select_related("account__user")
@@ -65,6 +66,16 @@ def work_out(draft: Statement, before: Stated | None) -> tuple[Content, Stated]:
         paid_before, content.payments, now_stated.payment_ids = _payments(draft.account, period, before)
         content.opening_balance = paid_before - charged_before
     return content, now_stated
+
+
+def _left_out(draft: Statement) -> Stated | None:
+    """A member who had nothing to show when the others got their statements gets what came late as corrections."""
+    earlier = Statement.objects.filter(project=draft.project, start__lt=draft.start).exclude(account=None)
+    if not draft.account or not (first_day := earlier.aggregate(day=Min("start"))["day"]):
+        return None
+    entries = _entries(_by_day(draft.account.charges.filter(day__lt=first_day)))
+    payment_ids = draft.account.payments.filter(date__lt=first_day).values_list("pk", flat=True)
+    return Stated(first_day, list(entries.values()), list(payment_ids))
 
 
 def _by_day(charges: QuerySet[Charge]) -> list[tuple[date, int, Decimal, Decimal]]:
