@@ -61,6 +61,7 @@ def test_every_post_gives_its_first_reply_again_and_has_no_second_effect(qapu, f
                 assert second["Idempotent-Replayed"] == "true", template
             transaction.set_rollback(True)
     clash_with_the_farm = {"devices", "install", "claim-code", "sims", "confirm", "rollouts", "resume"}
+    clash_with_the_farm |= {"statements", "assignments"}
     need_an_sms_or_a_label = {"code", "phone", "claims"}
     assert refused == clash_with_the_farm | need_an_sms_or_a_label
 
