@@ -1,4 +1,4 @@
-"""Uses a rule template on a whole project. Each motor gets its own limit, and none gets a protection twice."""
+"""Uses a rule template on many devices. Each motor gets its own limit, and none gets a protection twice."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
@@ -68,16 +68,32 @@ class Order:
     steps: Sequence[Mapping[str, object]]
     user: User
     language: str
+    title: str = ""
+    duration_sec: int = 0
+    is_from_admin: bool = False
+
+    @property
+    def owner_id(self) -> int | None:
+        """A group that is made in the admin belongs to all staff."""
+        return None if self.is_from_admin else self.user.pk
 
 
 def use(order: Order, project: Project) -> list[Result]:
-    """Return a result for each device that the template suits. Those with the same rules share one new group."""
-    suited = _suited(order, project)
+    """Return a result for each of the project's devices that the template suits."""
+    reached = Device.objects.all() if order.is_from_admin else access.devices_of(order.user, access.COMMANDERS)
+    return use_on_devices(order, _suited(order, reached.filter(project=project, station__swapped_from=None)))
+
+
+def use_on_devices(order: Order, suited: QuerySet[Device], *, beside_others: bool = False) -> list[Result]:
+    """Devices with the same rules share one new group. With `beside_others`, one with other settings is no obstacle."""
     if suited.count() > MAX_DEVICES:
         raise field_error("project", _("A template takes at most {} devices.").format(MAX_DEVICES), code="too_many")
     devices = {device.pk: device for device in suited.filter(pk__in=ownership.lock_all(suited))}
     groups = _groups_of(devices)
     results = [_plan(order, device, groups[device.pk], devices) for device in devices.values()]
+    for result in results:
+        if beside_others and result.status == Status.DIFFERS and len(groups[result.device_id]) < MAX_GROUPS_PER_DEVICE:
+            result.status, result.message = Status.CREATED, str(MESSAGES[Status.CREATED])
 
     waiting = defaultdict(list)
     for result in results:
@@ -94,8 +110,7 @@ def use(order: Order, project: Project) -> list[Result]:
     return results
 
 
-def _suited(order: Order, project: Project) -> QuerySet[Device]:
-    devices = access.devices_of(order.user, access.COMMANDERS).filter(project=project, station__swapped_from=None)
+def _suited(order: Order, devices: QuerySet[Device]) -> QuerySet[Device]:
     if order.name in FOR_ALL_DEVICES:
         return devices
     if order.name in FOR_WEATHER_STATIONS:
@@ -109,7 +124,7 @@ def _plan(order: Order, device: Device, groups: Sequence[RuleGroup], all_device_
     if limit is None and template.limit_of:
         return Result(device.pk, device.name, Status.NO_NAMEPLATE, str(MESSAGES[Status.NO_NAMEPLATE]))
     try:
-        rules = [Rule(**fields) for fields in template.rules_for(device, limit)]
+        rules = [Rule(**fields) for fields in template.rules_for(device, limit, order.duration_sec)]
     except ValidationError as error:
         if "devices" not in error.message_dict:  # The request itself is wrong, and not this device.
             raise
@@ -143,7 +158,7 @@ def _judge(order: Order, groups: Sequence[RuleGroup], rules: Sequence[Rule]) -> 
         for group in groups
         if group.match_type == presets.TEMPLATES[order.name].match_type
         and set(map(SUBJECT, group.rules.all())) == set(map(SUBJECT, rules))
-        and (group.owner_id == order.user.pk or _sends(group, commands))
+        and (group.owner_id == order.owner_id or _sends(group, commands))
     ]
     for group in similar:
         has_limits = set(map(LIMITS, group.rules.all())) == set(map(LIMITS, rules))
@@ -167,8 +182,16 @@ def _commands(steps: Iterable[Step]) -> set[tuple[object, ...]]:
 
 
 def _create(order: Order, devices: Sequence[Device]) -> RuleGroup:
-    options = {"is_active": order.is_active, "owner": order.user}
-    group = presets.create(order.name, devices, order.limit, order.language, **options)
+    group = presets.create(
+        order.name,
+        devices,
+        order.limit,
+        order.language,
+        title=order.title,
+        duration_sec=order.duration_sec,
+        is_active=order.is_active,
+        owner_id=order.owner_id,
+    )
     for position, fields in enumerate(order.steps, start=1):
         Step.objects.create(group=group, position=position, author=order.user, **fields)
     return group

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from datetime import datetime
 from itertools import islice
+from operator import attrgetter
 
 from django.db import transaction
 from django.db.models import Q, QuerySet
@@ -18,6 +19,13 @@ from apps.core import locks
 from apps.devices import access
 from apps.devices.field_errors import field_error
 from apps.devices.models import Station
+
+SETTINGS = attrgetter(
+    *Automation.TIMING_FIELDS,
+    *("kind", "command_id", "parameters", "duration_sec", "for_user_id", "field"),
+    *("is_active", "paused_until", "skip_next"),
+)
+COMPARISON = attrgetter("station_id", "variable", "statistic", "hours", "operator", "threshold")
 
 
 def lock(automation: Automation) -> None:
@@ -52,14 +60,37 @@ def complete_for_member(automation: Automation, user: User) -> None:
     automation.for_user = user
 
 
+def find_repeated(draft: Automation, author: User, conditions: Sequence[SkipCondition] | None) -> Automation | None:
+    """Return the active automation that this very request has made before, as when a program retries."""
+    wanted = list(map(COMPARISON, conditions or []))
+    for stored in draft.station.automations.filter(is_active=True, author=author, name=draft.name):
+        if SETTINGS(stored) == SETTINGS(draft) and list(map(COMPARISON, stored.skip_if.all())) == wanted:
+            return stored
+    return None
+
+
+@transaction.atomic
+def create(draft: Automation, author: User, conditions: Sequence[SkipCondition] | None = None) -> Automation:
+    """Save a new automation, or return the one that an earlier try has saved."""
+    _lock_schedules(draft)
+    if repeated := find_repeated(draft, author, conditions):
+        return repeated
+    save(draft, author, conditions)
+    return draft
+
+
+def _lock_schedules(automation: Automation) -> None:
+    """The search for conflicts is slow, so it has a lock of its own, for which no command waits."""
+    locks.hold(locks.Lock.SCHEDULES, [automation.station_id % locks.SLOTS])
+
+
 @transaction.atomic
 def save(automation: Automation, author: User, conditions: Sequence[SkipCondition] | None = None) -> None:
     """Validate and save an automation. From now on it runs with the rights of `author`.
 
     `conditions` replace its weather conditions, and read their stations with the rights of `author` for good.
     """
-    # The search for conflicts is slow, so it has a lock of its own, for which no command waits.
-    locks.hold(locks.Lock.SCHEDULES, [automation.station_id % locks.SLOTS])
+    _lock_schedules(automation)
     automation.clean(has_conditions=None if conditions is None else bool(conditions))
     lock(automation)
     check_rights(automation, author)  # A handover may have come first.

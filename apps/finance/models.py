@@ -9,6 +9,7 @@ from django.core.validators import BaseValidator, MaxValueValidator, MinValueVal
 from django.db import models
 from django.utils.dates import WEEKDAYS
 from django.utils.translation import gettext_lazy as _
+from django.utils.translation import pgettext_lazy
 
 from apps.accounts.models import User
 from apps.core.models import Updated
@@ -112,7 +113,7 @@ class TariffBand(Updated):
 
     version = models.ForeignKey(TariffVersion, models.CASCADE, verbose_name=_("version"), related_name="bands")
     name = models.CharField(_("name"), max_length=40)
-    start = models.TimeField(_("start"))
+    start = models.TimeField(pgettext_lazy("of a period", "start"))
     weekdays = ArrayField(
         models.PositiveSmallIntegerField(validators=[MinValueValidator(1), MaxValueValidator(7)]),
         verbose_name=_("weekdays"),
@@ -197,7 +198,7 @@ class Contract(Updated):
 
     site = models.ForeignKey(Site, models.CASCADE, verbose_name=_("site"), related_name="contracts")
     tariff = models.ForeignKey(Tariff, models.RESTRICT, verbose_name=_("tariff"), related_name="contracts")
-    start = models.DateField(_("start"), default=date(2020, 1, 1))
+    start = models.DateField(pgettext_lazy("of a period", "start"), default=date(2020, 1, 1))
     power_kva = amount_field(8, 2, verbose_name=_("contract power (kVA)"))
     installed_kva = amount_field(
         8,

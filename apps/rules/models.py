@@ -169,8 +169,8 @@ class Rule(Updated):
             transitions.DECLINE: set(),
         }.get(self.kind, {"variable"})
         given = {name for name in ("variable", "bit", "period", "statistic") if getattr(self, name) not in (None, "")}
-        missing = ValidationError(_("A {} rule needs this.").format(self.kind), code="required")
-        unused = ValidationError(_("A {} rule has no use for this.").format(self.kind), code="not_applicable")
+        missing = ValidationError(_("This kind of rule needs this."), code="required")
+        unused = ValidationError(_("This kind of rule has no use for this."), code="not_applicable")
         return dict.fromkeys(needed - given, missing) | dict.fromkeys(given - needed, unused)
 
     def _impossible_values(self) -> dict[str, ValidationError]:
@@ -270,4 +270,4 @@ class RuleEvent(Created):
         indexes = [models.Index(fields=["device", "time", "id"])]
 
     def __str__(self) -> str:
-        return f"{self.group_name}: {self.type}"
+        return f"{self.group_name}: {self.get_type_display()}"

@@ -37,13 +37,16 @@ class Template:
             return given
         return self.limit_of(device) if self.limit_of else self.default_limit
 
-    def rules_for(self, device: Device, given: float | None) -> Rules:
+    def rules_for(self, device: Device, given: float | None, duration_sec: int = 0) -> Rules:
         limit = self.limit_for(device, given)
         if limit is None and self.limit_meaning:
             raise field_error("limit", _("Give {}.").format(self.limit_meaning), code="required")
         if limit is not None and not self.limit_meaning:
             raise field_error("limit", _("This has no limit."), code="not_applicable")
-        return self.rules(limit or 0, device)
+        rules = self.rules(limit or 0, device)
+        if duration_sec and any(rule.get("kind") in (transitions.SILENCE, transitions.DECLINE) for rule in rules):
+            raise field_error("duration_sec", _("This template takes no duration."), code="not_applicable")
+        return [rule | {"duration_sec": duration_sec} for rule in rules] if duration_sec else rules
 
 
 def rated_amps(device: Device) -> float | None:
@@ -143,15 +146,24 @@ TEMPLATES = {
 
 
 @transaction.atomic
-def create(name: str, devices: Collection[Device], limit: float | None, language: str, **options: object) -> RuleGroup:
+def create(
+    name: str,
+    devices: Collection[Device],
+    limit: float | None,
+    language: str,
+    *,
+    title: str = "",
+    duration_sec: int = 0,
+    **options: object,
+) -> RuleGroup:
     stations.check_not_swapped(ownership.lock_all(Device.objects.filter(pk__in=[device.pk for device in devices])))
     template = TEMPLATES[name]
-    first, *others = (template.rules_for(device, limit) for device in devices)
+    first, *others = (template.rules_for(device, limit, duration_sec) for device in devices)
     if any(other != first for other in others):
         message = _("These devices need different limits; make a group for each.")
         raise field_error("devices", message, code="limits_differ")
     group = RuleGroup.objects.create(
-        name=template.title(language), match_type=template.match_type, notify_on_reset=True, **options
+        name=title or template.title(language), match_type=template.match_type, notify_on_reset=True, **options
     )
     for fields in first:
         rule = Rule(group=group, **fields)

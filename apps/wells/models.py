@@ -4,6 +4,7 @@ from decimal import Decimal
 from django.core.validators import MinValueValidator
 from django.db import models
 from django.utils.translation import gettext_lazy as _
+from django.utils.translation import pgettext_lazy
 
 from apps.core import locks
 from apps.core.models import Updated
@@ -23,8 +24,8 @@ class Permit(Updated):
 
     site = models.ForeignKey(Site, models.CASCADE, verbose_name=_("site"), related_name="permits")
     name = models.CharField(_("name"), max_length=100, blank=True, help_text=_("Such as the permit's number."))
-    start = models.DateField(_("start"))
-    end = models.DateField(_("end"), help_text=_("The day after its last."))
+    start = models.DateField(pgettext_lazy("of a period", "start"))
+    end = models.DateField(pgettext_lazy("of a period", "end"), help_text=_("The day after its last."))
     m3 = models.DecimalField(
         _("quota (m³)"), max_digits=13, decimal_places=3, validators=[MinValueValidator(Decimal(1))]
     )

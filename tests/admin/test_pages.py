@@ -5,7 +5,6 @@ from django.contrib import admin
 from django.urls import reverse
 
 from apps.accounts.models import Project
-from apps.automation.models import Automation
 from apps.commands.models import Command, Lockout
 from apps.core import sql
 from apps.core.models import DeadLetter
@@ -196,38 +195,6 @@ def test_a_command_needs_its_confirmation_and_a_lock_out_refuses_it_until_cleare
     assert admin_client.post("/admin/commands/command/add/", start | {"confirmed": "on"}).status_code == 302
     assert Command.objects.get().source == "admin"
     assert Command.objects.get().status == "queued"
-
-
-def test_a_schedule_is_made_previewed_and_run_by_hand(device, admin_client):
-    form = {
-        "device": device.id,
-        "name": "Night",
-        "command": "start",
-        "kind": "weekly",
-        "weekdays": [1, 3],
-        "time": "22:00",
-        "is_active": True,
-    }
-    assert admin_client.post("/admin/automation/automation/add/", form).status_code == 302
-    automation = Automation.objects.get()
-    assert "Wed 2026-07-15 22:00" in admin_client.get(f"/admin/automation/automation/{automation.pk}/change/").text
-    assert "contradicts" in admin_client.post("/admin/automation/automation/add/", form | {"command": "stop"}).text
-    admin_client.post("/admin/automation/automation/", {"action": "run_now", "_selected_action": automation.pk})
-    assert Command.objects.get().command_id == "start"
-
-
-def test_a_group_is_made_from_a_template_and_backtested(device, admin_client):
-    device.send(minutes(-90), VRMS=[230, 260, 230])
-    form = {"template": "over_current", "device": device.id}
-    assert "highest phase current" in admin_client.post("/admin/rules/rulegroup/from-template/", form).text
-    assert (
-        admin_client.post("/admin/rules/rulegroup/from-template/", form | {"template": "over_voltage"}).status_code
-        == 302
-    )
-    page = admin_client.post(
-        f"/admin/rules/rulegroup/{RuleGroup.objects.get(is_active=False).pk}/backtest/", {"device": device.id}
-    )
-    assert "2026-07-14 10:30" in page.text
 
 
 def test_ownership_a_swap_and_a_tariff_go_through_the_same_services_as_the_api(qapu, device, admin_client):

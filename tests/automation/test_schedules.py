@@ -166,7 +166,7 @@ def test_a_schedule_that_contradicts_a_monday_night_run_is_refused(pump, command
     [
         ("start", {"kind": "cron", "cron": "0 6 30 2 *"}, "never fire"),
         ("start", {"kind": "cron", "cron": "0 6 */31 2 MON#5"}, "never fire"),
-        ("start", {"kind": "cron", "cron": "61 * * * *"}, "Bad minute"),
+        ("start", {"kind": "cron", "cron": "61 * * * *"}, "The minute in this line"),
         ("start", {"kind": "cron", "cron": "daily"}, "five fields"),
         ("start", {"kind": "cron", "cron": "* * * * *"}, "five minutes apart"),
         ("start", {"kind": "cron", "cron": "0 * * * *", "duration_sec": 3500}, "would not have ended"),

@@ -95,8 +95,11 @@ class AutomationSerializer(serializers.ModelSerializer):
         return automation
 
     def save(self, **kwargs: object) -> Automation:
-        self.instance = automation = self.build_draft()
-        planning.save(automation, self.context["request"].user, self.conditions)
+        automation, user = self.build_draft(), self.context["request"].user
+        if automation.pk:
+            planning.save(automation, user, self.conditions)
+        else:
+            self.instance = automation = planning.create(automation, user, self.conditions)
         return automation
 
 
@@ -134,7 +137,8 @@ class AutomationViewSet(base.ViewSet, viewsets.ModelViewSet):
     def preview(self, request: Request) -> Response:
         given = AutomationSerializer(data=request.data, context={"request": request})
         draft = given.build_draft()
-        draft.clean(has_conditions=bool(given.conditions))
+        if not planning.find_repeated(draft, self.user, given.conditions):
+            draft.clean(has_conditions=bool(given.conditions))
         reply = AutomationSerializer(draft, context={"request": request})
         del reply.fields["skip_if"]  # Django reads no related rows of what is not saved.
         return Response(reply.data | {"skip_if": SkipConditionSerializer(given.conditions or [], many=True).data})

@@ -32,6 +32,7 @@ class Automation(Updated):
         CRON = "cron", _("By a cron line")
         MANUAL = "manual", _("By hand")
 
+    TIMING_FIELDS = ("date", "weekdays", "time", "interval_sec", "cron")
     REQUIRED_FIELDS = {
         "date": {"date", "time"},
         "interval": {"date", "time", "interval_sec"},
@@ -130,6 +131,15 @@ class Automation(Updated):
     def pause_end(self) -> datetime | None:
         return periods.midnight(self.paused_until, self.device.zone) if self.paused_until else None
 
+    @property
+    def effect(self) -> tuple[object, ...]:
+        """Two schedules with the same effect are duplicates. One that runs only by hand is told apart by its name."""
+        when = self.name if self.kind == self.Kind.MANUAL else self.schedule
+        return when, self.command_id, self.parameters, self.duration_sec, self.for_user_id, self.field
+
+    def is_finished(self, now: datetime) -> bool:
+        return self.kind == self.Kind.DATE and not self.schedule.after(now)
+
     def clean(self, *, has_conditions: bool | None = None) -> None:
         """`has_conditions` is for a caller that is about to replace the stored weather conditions."""
         self.parameters, self.weekdays = self.parameters or {}, self.weekdays or []
@@ -142,18 +152,26 @@ class Automation(Updated):
         self._check_kind()
         self._check_turn()
         self._check_skips(bool(self.pk and self.skip_if.exists()) if has_conditions is None else has_conditions)
-        if self.is_active:
-            self._check_times(timezone.now())
-            self._check_conflicts(timezone.now())
+        if not self.is_active:
+            return
+        now = timezone.now()
+        stored = self.station.automations.filter(pk=self.pk, is_active=True).first()
+        if stored and stored.schedule == self.schedule and self.is_finished(now):
+            return  # It will never run again, so it may be renamed.
+        self._check_times(now)
+        if not (stored and stored.effect == self.effect):  # Duplicates that are stored already can still be edited.
+            self._check_duplicates()
+        self._check_conflicts(now)
 
     def _check_kind(self) -> None:
         errors = {}
-        for name in ("date", "time", "interval_sec", "weekdays", "cron"):
+        kind = f"“{self.get_kind_display()}”"
+        for name in self.TIMING_FIELDS:
             is_required, is_given = name in self.REQUIRED_FIELDS[self.kind], bool(getattr(self, name))
             if is_required and not is_given:
-                errors[name] = gettext("A schedule of the kind {} needs this.").format(self.kind), "required"
+                errors[name] = gettext("A schedule of the kind {} needs this.").format(kind), "required"
             elif is_given and not is_required:
-                errors[name] = gettext("A schedule of the kind {} has no use for this.").format(self.kind), "unused"
+                errors[name] = gettext("A schedule of the kind {} has no use for this.").format(kind), "unused"
         if self.duration_sec and self.command_id != START:
             errors["duration_sec"] = gettext("Only a start has a duration."), "not_a_start"
         if self.kind == self.Kind.WEEKLY and self.time and self.time.second:
@@ -194,6 +212,12 @@ class Automation(Updated):
                 message = gettext("A run would not have ended, and rested, when the next is due.")
                 raise field_error("duration_sec", message, code="runs_overlap")
 
+    def _check_duplicates(self) -> None:
+        for other in self.station.automations.filter(is_active=True).exclude(pk=self.pk):
+            if other.effect == self.effect:
+                message = gettext("“{}” already does the same at the same times.").format(other)
+                raise ValidationError(message, code="duplicate")
+
     def _check_conflicts(self, now: datetime) -> None:
         others = self.station.automations.filter(is_active=True).exclude(pk=self.pk)
         if others.exclude(next_time=None).count() >= MAX_PER_DEVICE:
@@ -221,5 +245,12 @@ def _cron_problem(line: str) -> str | None:
     try:
         CronSim(line, datetime(2020, 1, 1, tzinfo=UTC))
     except CronSimError as error:
-        return gettext("{}: this line is malformed, or would never fire.").format(error)
+        parts = {
+            "Bad minute": gettext("The minute"),
+            "Bad hour": gettext("The hour"),
+            "Bad day-of-month": gettext("The day of the month"),
+            "Bad month": gettext("The month"),
+            "Bad day-of-week": gettext("The day of the week"),
+        }
+        return gettext("{} in this line is malformed, or would never fire.").format(parts.get(str(error), error))
     return None

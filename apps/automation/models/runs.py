@@ -1,4 +1,5 @@
 from django.db import models
+from django.utils.formats import date_format
 from django.utils.translation import gettext_lazy as _
 
 from apps.automation.models.automations import Automation
@@ -41,4 +42,5 @@ class AutomationRun(Updated):
         constraints = [models.UniqueConstraint(fields=["automation", "due_time"], name="one_run_a_due_time")]
 
     def __str__(self) -> str:
-        return _("Run of {} UTC").format(f"{self.due_time:%Y-%m-%d %H:%M}")
+        due = self.due_time.astimezone(self.device.zone)
+        return _("Run of {}").format(date_format(due, "DATETIME_FORMAT"))

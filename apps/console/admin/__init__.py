@@ -8,6 +8,8 @@ from apps.console.admin import (
     packets,
     projects,
     roles,
+    rule_groups,
+    schedules,
     sites,
     variables,
 )
@@ -22,6 +24,8 @@ __all__ = [
     "packets",
     "projects",
     "roles",
+    "rule_groups",
+    "schedules",
     "sites",
     "variables",
 ]
