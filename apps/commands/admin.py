@@ -39,8 +39,11 @@ class CodeInline(TabularInline):
 class CommandTypeAdmin(BaseAdmin):
     list_display = ["__str__", "api_name", "code", "parameters", "is_system_only", "is_repeatable"]
     inlines = [CodeInline]
-    readonly_once_saved = ["name"]
+    readonly_once_saved = ["api_name"]
     readonly_if_protected = ["parameters", "is_system_only", "is_repeatable"]
+
+    def get_exclude(self, request: HttpRequest, obj: CommandType | None = None) -> list[str]:
+        return ["name"] if obj else []
 
     @admin.display(description=_("name in the API"), ordering="name")
     def api_name(self, row: CommandType) -> str:

@@ -18,11 +18,12 @@ IN_UNFOLDS_CODE = [
     "Raw passwords are not stored, so there is no way to see this user\u2019s password, but you can change the "
     'password using <a href="{}" class="text-primary-600 dark:text-primary-500">this form</a>.',
 ]
-# Django's own Turkish for these is misspelt, calls rows "objects", or loses the dot of its i as a label.
+# Django's own Turkish for these is missing or misspelt, calls rows "objects", or loses the dot of its i as a label.
 REWORDED_FROM_DJANGO = [
     "Password change",
     "permissions",
     "permission",
+    "Item %(nth)s in the array did not validate:",
     "Delete multiple objects",
     "Delete selected %(verbose_name_plural)s",
     "0 of %(cnt)s selected",

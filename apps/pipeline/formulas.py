@@ -121,10 +121,8 @@ def _syntax_tree(text: str) -> ast.expr:
     try:
         with warnings.catch_warnings(action="ignore"):
             return ast.parse(" ".join(text.split()), mode="eval").body
-    except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
-        raise FormulaError(
-            gettext_noop("This is not a formula: {cause}."), cause=getattr(error, "msg", error)
-        ) from None
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        raise FormulaError(gettext_noop("This is not a formula. Check its brackets and operators.")) from None
 
 
 def _variables(tree: ast.expr) -> list[ast.Name]:

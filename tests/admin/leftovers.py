@@ -19,8 +19,8 @@ from apps.telemetry.models import MessageType, Variable
 from tests.support.farm import MARK
 
 RAW = re.compile(r"\d[.,]\d{10,}|\d\d:\d\d(:[\d.]+)?(Z|\+00:00| UTC)|9999999999|\b[A-Z]\w+(Error|Exception)\b")
-# These are the same in every language: the farm's names, codes in capitals, hashes, addresses and dotted names.
-NOT_PROSE = re.compile(rf"{MARK} \w+|\b[A-Z][A-Z\d_]+\b|\b[\da-f-]{{12,}}\b|\S+[./@]\w\S*")
+# These are the same in every language: the farm's names, codes, addresses, dotted names and placeholders.
+NOT_PROSE = re.compile(rf"{MARK} \w+|\b[A-Z][A-Z\d_]+\b|\S*\d\S*|\S+[./@]\w\S*|{{\w+}}")
 PLACEHOLDER = re.compile(r"%\(\w+\)|{\w+}|<[^>]+>")
 VERBATIM = ["pre", "code", "textarea", "script", "style"]
 LABELS = ["placeholder", "title", "aria-label", "data-label", "data-placeholder"]
@@ -57,16 +57,17 @@ class Leftovers:
     """An English word is one that Qapu's or Django's English texts have, and none of their Turkish ones."""
 
     def __init__(self):
-        english, self.turkish, self.seen = set(), set(), {""}
+        english, turkish, self.seen = set(), set(), {""}
         for folder in CATALOGUES:
             with Path(folder, "tr/LC_MESSAGES/django.po").open("rb") as file:
                 for message in filter(lambda each: each.id, pofile.read_po(file)):
                     english |= words_in(str(message.id))
-                    self.turkish |= words_in(NOT_PROSE.sub(" ", PLACEHOLDER.sub(" ", str(message.string))))
-        self.english = english - self.turkish - {"tr", "english", "istanbul"}
+                    turkish |= words_in(NOT_PROSE.sub(" ", PLACEHOLDER.sub(" ", str(message.string))))
+        self.english = english - turkish - {"tr", "english", "istanbul"}
+        self.turkish = turkish - english
         stored = {text for model, names in STORED.items() for row in model.objects.values_list(*names) for text in row}
         texts = sorted({*stored, *map(capfirst, stored)}, key=len, reverse=True)
-        self.stored = re.compile("|".join(rf"(?<!\w){re.escape(text)}(?!\w)" for text in texts))
+        self.stored = re.compile("|".join(rf"(?<!\w){re.escape(text)}(?!\.?\w)" for text in texts))
 
     def find_in(self, page):
         """Each text is judged only on the first page that has it."""
