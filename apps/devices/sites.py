@@ -11,9 +11,9 @@ from apps.devices.models import Site
 
 
 def possible_projects(user: User) -> QuerySet[Project]:
-    """A stranger's site must not appear in a project's accounts, so its owner needs a role or a device there."""
+    """A site's water is charged to the project's members, so its owner must be an admin or have a device there."""
     owned = access.devices_of(user, access.OWNER)
-    return Project.objects.filter(Q(pk__in=projects_of(user)) | Q(pk__in=owned.values("project")))
+    return Project.objects.filter(Q(pk__in=projects_of(user, to_manage=True)) | Q(pk__in=owned.values("project")))
 
 
 def save(site: Site) -> None:

@@ -66,7 +66,9 @@ def test_admins_see_a_devices_costs_only_for_its_time_at_their_projects_sites(qa
 
 def test_only_its_owner_puts_a_site_into_a_project_and_only_into_one_of_theirs(qapu, coop):
     assert qapu.add_person().api.post("/v1/sites", {"name": "x", "project": coop.project.pk}).status_code == 400
-    site = coop.ali.call("post", "/v1/sites", {"name": "x", "project": coop.project.pk})["id"]
+    assert coop.ali.api.post("/v1/sites", {"name": "x", "project": coop.project.pk}).status_code == 400
+    site = coop.ali.call("post", "/v1/sites", {"name": "x"})["id"]
+    qapu.call("patch", f"/v1/sites/{site}", {"project": coop.project.pk})
     other = qapu.call("post", "/v1/projects", {"name": "Other"})["id"]
     coop.manager.user.memberships.create(project_id=other, role="admin")
     assert coop.manager.api.patch(f"/v1/sites/{site}", {"project": other}).status_code == 403
