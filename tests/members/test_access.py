@@ -75,13 +75,14 @@ def test_only_its_owner_puts_a_site_into_a_project_and_only_into_one_of_theirs(q
     assert coop.ayse.rows("/v1/sites") == []
 
 
-def test_a_tariff_is_changed_only_by_someone_who_manages_all_its_sites(coop):
+def test_a_tariff_is_changed_only_by_someone_who_manages_all_its_sites(qapu, coop):
     farmer, manager = coop.ali, coop.manager
     tariff = farmer.call("post", "/v1/tariffs", TARIFF)["id"]
     contract = {"tariff": tariff, "power_kva": "100", "start": str(timezone.localdate() - timedelta(days=1))}
 
     def sign(person, **fields):
-        site = person.call("post", "/v1/sites", {"name": "x", **fields})["id"]
+        site = person.call("post", "/v1/sites", {"name": "x"})["id"]
+        qapu.call("patch", f"/v1/sites/{site}", fields)
         return person.api.post(f"/v1/sites/{site}/contracts", contract)
 
     assert manager.api.get(f"/v1/tariffs/{tariff}").status_code == 404
