@@ -3,6 +3,7 @@
 from collections.abc import Collection
 from datetime import datetime
 
+from django.db.models import QuerySet
 from django.utils.functional import Promise, lazy
 from django.utils.text import format_lazy
 from django.utils.translation import gettext_lazy as _
@@ -155,6 +156,7 @@ def _notify_of_command(
 ) -> None:
     reason = Reason(event.reason)
     report_command(event.cause, key, event.command, reason, event.author_id, time, with_owner=with_owner)
+    for_user: QuerySet
     if isinstance(event, automation.Failed):
         for_user = Automation.objects.filter(pk=event.automation_id).values("for_user")
     else:

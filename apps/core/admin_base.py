@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -200,7 +200,7 @@ class LockingAdmin(BaseAdmin):
 
 
 class FixedChoicesFilter(admin.SimpleListFilter):
-    labels: "dict[str, StrOrPromise]"
+    labels: "Mapping[str, StrOrPromise]"
 
     def lookups(self, request: HttpRequest, model_admin: admin.ModelAdmin) -> list[tuple[str, str]]:
         return [(value, str(label)) for value, label in self.labels.items()]

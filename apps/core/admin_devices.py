@@ -43,7 +43,7 @@ class DeviceColumn(ModelAdmin):
 
     device_lookup = "device_id"
 
-    def device_of_row(self) -> Expression | F:
+    def device_of_row(self) -> Expression | F | Subquery:
         return F(self.device_lookup)
 
     def get_queryset(self, request: HttpRequest) -> QuerySet:

@@ -45,7 +45,7 @@ class RefusedPacketAdmin(RecordAdmin):
     def get_queryset(self, request: HttpRequest) -> QuerySet[RefusedPacket]:
         return advice.with_names(super().get_queryset(request))
 
-    def get_list_display(self, request: AdminRequest) -> list[object]:
+    def get_list_display(self, request: AdminRequest) -> list[object]:  # type: ignore[override]
         @admin.display(description=_("What to do"))
         def what_to_do(packet: RefusedPacket) -> str:
             title, text, step = advice.for_user(packet, request.user)
