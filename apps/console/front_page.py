@@ -64,7 +64,7 @@ def _lockouts(user: User) -> Section:
     shown = locked.select_related("station__device", "created_by").annotate(alarm_id=Subquery(causes.values("id")[:1]))
     rows = list(shown.order_by("clears_itself", "-id")[:MAX_LISTED])
     url = _list_url(user, locked, clear_time__isempty="1")
-    return Section("lockout", _("Pumps that are locked out"), rows, locked.count(), url)
+    return Section("lockout", _("Lock-outs in force"), rows, locked.count(), url)
 
 
 def _alarms(user: User) -> Section:

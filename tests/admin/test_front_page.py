@@ -48,14 +48,14 @@ def test_a_lock_out_stays_after_its_alarm_has_reset_until_it_is_cleared_from_the
     device.report(minutes(1), IRMS_R=0, STATUS=14)
     qapu.work()
     assert Alarm.objects.get().reset_time
-    assert "Pumps that are locked out 1" in text_of(admin_client)
+    assert "Lock-outs in force 1" in text_of(admin_client)
     path = f"/admin/actions/alarm/{Alarm.objects.get().pk}/change/"
     clear = f"/admin/commands/lockout/{Lockout.objects.get().pk}/clear/?next={path}"
     assert clear in admin_client.get(path).text
     assert "“Over-current”" in text_of(admin_client, clear)
     assert admin_client.post(clear)["Location"] == path
     assert "Lock-outs cleared: 1." in text_of(admin_client, path)
-    assert "Pumps that are locked out" not in text_of(admin_client)
+    assert "Lock-outs in force" not in text_of(admin_client)
 
 
 def test_an_alarms_page_shows_the_reading_the_stop_and_a_refused_mail(qapu, mailbox, admin_client):
