@@ -158,9 +158,10 @@ def test_staff_who_may_change_sims_confirm_in_the_admin(qapu, client, pump, mode
     staff.user_permissions.add(Permission.objects.get(codename="view_refusedpacket"))
     client.force_login(staff)
     url = f"/admin/ingest/refusedpacket/{RefusedPacket.objects.get().pk}/confirm-sim/"
-    assert url in client.get("/admin/ingest/refusedpacket/?sim_change=waiting").text
+    assert url not in client.get("/admin/ingest/refusedpacket/?sim_change=waiting").text
     assert client.post(url, {"static": ""}).status_code == 403
     staff.user_permissions.add(Permission.objects.get(codename="change_sim"))
+    assert url in client.get("/admin/ingest/refusedpacket/?sim_change=waiting").text
     assert 'name="dynamic"' in client.get(url).text
     assert client.post(url, {"static": ""}).status_code == 302
     assert Sim.objects.get(pk=NEW).static_ip == ELSEWHERE
