@@ -1,7 +1,7 @@
 """Names variables in words, and sorts them into the groups that pages show."""
 
 from collections.abc import Collection, Iterable
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
@@ -9,7 +9,10 @@ from django.utils.translation import gettext_lazy as _
 from apps.telemetry import catalogue
 from apps.telemetry.models import Variable
 
-GROUPS = {
+if TYPE_CHECKING:
+    from django_stubs_ext import StrOrPromise
+
+GROUPS: "dict[str, StrOrPromise]" = {
     "voltage": _("Voltage"),
     "current": _("Current"),
     "power": _("Power"),
