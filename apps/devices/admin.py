@@ -10,21 +10,7 @@ from apps.core.admin_base import BaseAdmin
 from apps.core.admin_devices import DeviceColumn
 from apps.core.admin_values import rounded
 from apps.devices import models
-
-NAMEPLATE_FIELDS = {
-    "rated_current_a": (_("Rated current"), "A"),
-    "rated_power_kw": (_("Rated power"), "kW"),
-    "rated_power_kva": (_("Rated power"), "kVA"),
-    "rated_voltage_v": (_("Rated voltage"), "V"),
-    "rated_flow_m3h": (_("Rated flow"), "m³/h"),
-    "rated_head_m": (_("Rated head"), "m"),
-    "total_head_m": (_("Total head"), "m"),
-    "lift_m": (_("Lift"), "m"),
-    "sensor_depth_m": (_("Sensor depth"), "m"),
-    "gauge_height_m": (_("Gauge height"), "m"),
-    "primary_a": (_("Primary current"), "A"),
-    "secondary_a": (_("Secondary current"), "A"),
-}
+from apps.devices.nameplate_fields import NAMEPLATE_FIELDS
 
 
 @admin.register(models.Modem)

@@ -8,6 +8,7 @@ from django.template.loader import render_to_string
 from django.utils import formats, timezone, translation
 from django.utils.translation import gettext as _
 
+from apps.devices.nameplate_fields import NAMEPLATE_FIELDS
 from apps.ledger import evidence_file, hashing, heads, supply, timeline
 from apps.ledger.evidence_file import Evidence, Nameplate, Shown
 from apps.ledger.excursions import Limits
@@ -69,6 +70,7 @@ def _nameplate(plate: Nameplate) -> tuple[str, str, Nameplate]:
     types = {
         "motor": _("Motor"),
         "pump": _("Pump"),
+        "well": _("Well"),
         "transformer": _("Transformer"),
         "current_transformer": _("Current transformer"),
     }
@@ -76,6 +78,8 @@ def _nameplate(plate: Nameplate) -> tuple[str, str, Nameplate]:
     for field, value in sorted(plate.values.items()):
         number = formats.number_format(f"{value:.10g}")
         unit = UNITS.get(field.rpartition("_")[2]) if plate.type in types else None
+        if unit and plate.type == "well" and field in NAMEPLATE_FIELDS:  # All of a well's values are in metres.
+            number = f"{NAMEPLATE_FIELDS[field][0]} {number}"
         parts.append(f"{number} {unit}" if unit else f"{field} {number}")
     return types.get(plate.type, plate.type), "; ".join(filter(None, parts)), plate
 
