@@ -94,7 +94,7 @@ def test_the_calibration_editor_shows_which_profile_wins_and_its_effect(device, 
     page = text_of(
         admin_client.get(f"/admin/pipeline/calibrationprofile/{everywhere.pk}/change/", {"device": device.id})
     )
-    assert "IRMS_R 2.5 40 Own × 1.02 -0.5 Not this profile 101.5000 IRMS_S 2.0 40 Fleet × 2.0 +0 160" in page  # noqa: RUF001
+    assert "IRMS_R 2.5 40 Own × 1.02 -0.5 Not this profile 101.5 IRMS_S 2 40 Fleet × 2 +0 160" in page  # noqa: RUF001
 
 
 def test_a_feed_shows_its_secret_once(qapu, admin_client):

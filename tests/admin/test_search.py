@@ -1,5 +1,7 @@
 """Search ignores case and Turkish accents in every list and autocomplete."""
 
+from functools import reduce
+
 import pytest
 from django.contrib import admin
 from django.contrib.admin.utils import get_fields_from_path
@@ -7,6 +9,7 @@ from django.db import transaction
 from django.db.models import CharField, TextField
 from django.urls import get_resolver
 
+from apps.billing.models import Price
 from apps.core.admin_base import BaseAdmin, RecordAdmin, changelist_url
 from apps.devices.models import District, Manufacturer, Province
 from apps.notifications.models import Message
@@ -23,6 +26,7 @@ def admins(qapu):
     Manufacturer.objects.create(name="Acme")
     District.objects.create(name="Harran", province=Province.objects.first())
     CalibrationProfile.objects.create(name="Low meter", variable="AT")
+    Price.objects.update(site=farm.ID)
     assert get_resolver().url_patterns  # This registers the admin's pages.
     return admin.site._registry
 
@@ -42,7 +46,7 @@ def test_every_list_finds_its_rows_by_any_spelling(admins, admin_client):
             field = get_fields_from_path(model, path)[-1]
             row = options.get_queryset(request).exclude(**{f"{path}__isnull": True}).first()
             assert row, f"The test needs a row of {model.__name__}."
-            owner = getattr(row, path.partition("__")[0]) if "__" in path else row
+            owner = reduce(getattr, path.split("__")[:-1], row)
             with transaction.atomic():
                 field.model.objects.filter(pk=owner.pk).update(**{field.name: "Çayır Kuyusu"})
                 for spelling in SPELLINGS:

@@ -13,7 +13,10 @@ from apps.core import sql
 from tests.api.test_every_route import OPERATIONS, caller_for, request_for
 from tests.support.live import wait_for
 
-HEAVY = re.compile(r".*/(series|windows|chart|costs|reactive|season|evidence|ledger/verify|backtest)")
+HEAVY = re.compile(
+    r".*/(series|windows|chart|costs|reactive|season|evidence|ledger/verify|backtest"
+    r"|irrigations|outages|efficiency|permits|statements|report|shares|visits|me/export)"
+)
 OWN_LOCKS = """SELECT classid::int, objid::int FROM pg_locks
     WHERE locktype = 'advisory' AND pid = pg_backend_pid() AND classid = %s"""
 

@@ -57,6 +57,7 @@ def test_every_route_declares_what_staff_need():
     assert undeclared == []
 
 
+@pytest.mark.slow
 def test_every_route_without_permissions_with_too_few_and_with_the_exact_ones(qapu, farm, clerk, monkeypatch):
     asked, needed_for = [], permissions.needed_for
     monkeypatch.setattr(permissions, "needed_for", lambda request: asked.append(needed_for(request)) or asked[-1])

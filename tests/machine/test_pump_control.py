@@ -7,6 +7,7 @@ import os
 from collections import Counter
 from contextlib import ExitStack
 
+import pytest
 from django.db import transaction
 from hypothesis import Phase, seed, settings
 from hypothesis import strategies as st
@@ -212,6 +213,7 @@ class Tally(Counter):
     history = ()  # of the last example
 
 
+@pytest.mark.slow
 def test_the_rules_of_pump_control_hold_whatever_happens(qapu, monkeypatch):
     farm, tally = Farm(qapu), Tally()
     monkeypatch.setattr(redis_link, "enqueue", lambda task: True)

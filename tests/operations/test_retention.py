@@ -131,10 +131,7 @@ def test_old_values_go_if_the_operator_says_so_and_bills_windows_and_the_ledger_
     assert device.series("VRMS_R") == [231]
     assert device.series("AE_DELTA") == [2, 2]
     assert len(device.windows("VRMS_R")) == 2
-    between_the_zones = 2 * 2 / (190 * 24)  # the last closed day ends two hours before the next now begins
-    assert sum(month["sum"] for month in device.windows("AE_DELTA", "1m").values()) == pytest.approx(
-        4 - between_the_zones
-    )
+    assert device.used() == 4
     assert qapu.call("get", f"{device.path}/ledger/verify")["problem"] is None
     qapu.command("restore", "2025-12")
     assert [everything(name) for name in ("raw_data", "measurements_voltage", "measurements")] == before

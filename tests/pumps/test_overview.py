@@ -18,6 +18,9 @@ def test_the_row_of_an_idle_pump(idle):
         "stops_at": None,
         "may_start_at": None,
         "blocked_by": [],
+        "for_user": None,
+        "for_user_name": None,
+        "field": "",
     }
 
 
