@@ -112,7 +112,8 @@ def _of_command(command: Command) -> tuple[str, bool]:
         return _("The pump started.") if command.command_id == START else _("The pump stopped."), False
     reason = command.get_reason_display()
     if command.status in (Status.QUEUED, Status.SENT):
-        return f"{_('The command is on its way.')} {reason}".strip(), False
+        text = _("The command is on its way.")
+        return f"{text} {reason}".strip(), False
     if command.status != Status.ACKED:
         return f"{command.get_status_display()}: {reason}", True
     if command.followed is False:

@@ -30,7 +30,7 @@ class VersionInline(TabularInline):
 @admin.register(models.Tariff)
 class TariffAdmin(BaseAdmin):
     list_display = ["name", "currency", "owner"]
-    search_fields = ["name"]
+    search_fields = ordering = ["name"]
     inlines = [VersionInline]
 
     def get_readonly_fields(self, request: HttpRequest, obj: models.Tariff | None = None) -> list[str]:
