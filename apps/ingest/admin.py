@@ -38,6 +38,7 @@ class StateFilter(FixedChoicesFilter):
 class RefusedPacketAdmin(RecordAdmin):
     list_display = ["create_time", "device_link", "address"]
     list_filter = [StateFilter, "error_code", SimChangeFilter]
+    exclude = ["sender_device_id", "known_by"]  # The packet's page says these in a sentence.
 
     def device_of_row(self) -> Coalesce:
         return Coalesce("device_id", "sender_device_id")
