@@ -3,7 +3,6 @@
 from collections.abc import Collection
 from datetime import datetime
 
-from django.db.models import QuerySet
 from django.utils.functional import Promise, lazy
 from django.utils.text import format_lazy
 from django.utils.translation import gettext_lazy as _
@@ -156,13 +155,13 @@ def _notify_of_command(
 ) -> None:
     reason = Reason(event.reason)
     report_command(event.cause, key, event.command, reason, event.author_id, time, with_owner=with_owner)
-    for_user: QuerySet
     if isinstance(event, automation.Failed):
-        for_user = Automation.objects.filter(pk=event.automation_id).values("for_user")
+        for_user = Automation.objects.filter(pk=event.automation_id).values_list("for_user", flat=True).first()
     else:
-        for_user = Command.objects.filter(pk=event.command_id).values("for_user")
+        for_user = Command.objects.filter(pk=event.command_id).values_list("for_user", flat=True).first()
     # Whoever the turn was for is told too. If they are its author, the key keeps them from getting it twice.
-    if event.command == START and (holders := list(access.irrigators_of(event.device_id).filter(pk__in=for_user))):
+    holders = list(access.irrigators_of(event.device_id).filter(pk=for_user)) if for_user else []
+    if event.command == START and holders:
         texts = {"command": vocabulary.COMMANDS[START], "reason": reason.label}
         _notify_of_device(event.cause, key, holders, Kind.COMMAND, time, **texts)
 
