@@ -202,6 +202,7 @@ def test_schemathesis_finds_no_500_and_no_reply_that_departs_from_the_schema(qap
     monkeypatch.setattr("apps.api.throttles.ANONYMOUS", 10**6)
     schema = schemathesis.openapi.from_wsgi("/v1/schema?format=json", get_wsgi_application())
     headers = {"Authorization": f"Bearer {AuthToken.objects.create(admin_user)[1]}"}
+    headers["Accept-Encoding"] = "identity"  # In this process, no HTTP client unpacks a compressed reply.
     conformance = [
         schemathesis.checks.not_a_server_error,
         checks.status_code_conformance,

@@ -61,7 +61,7 @@ def test_a_farmers_first_evening(live):
     (device_id, label), (second_id, second_label) = labelled_device(live), labelled_device(live)
     path = {"device_id": device_id}
     qapu, port = ("127.0.0.1", live.stack.web.port), int(live.stack.environment["QAPU_DEVICE_PORT"])
-    pump = physics.Pump(device_id, 1)
+    pump = physics.Pump(device_id, 200)  # Its number makes its SIM's, which no other test on this Qapu has.
     pump.is_running = False
     player = Player(pump, "127.6.17.1", "", ZoneInfo("Europe/Istanbul"), qapu, port, 600, str)
     app, neighbour = generate_client(live), generate_client(live)

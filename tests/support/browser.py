@@ -3,7 +3,7 @@
 import re
 from contextlib import contextmanager
 
-from playwright.sync_api import sync_playwright
+from playwright.sync_api import Error, sync_playwright
 
 from qapu_project.launcher import programs
 from tests.support import phone
@@ -60,7 +60,12 @@ def open_every_page(url):
     with logged_in(url, "tr") as page:
         page.set_viewport_size(phone.SCREEN)
         for path in waiting:
-            page.goto(path)
+            try:
+                page.goto(path)
+            except Error as error:
+                if "Download is starting" in error.message:
+                    continue
+                raise
             hidden += [f"{path}: {element}" for element in phone.overflow_in(page)]
             for link in page.eval_on_selector_all("a[href^='/admin/']", "all => all.map(a => a.getAttribute('href'))"):
                 kind = re.sub(r"^(/admin/\w+/\w+/)[^/]+/(?=\w)", r"\1*/", link.partition("?")[0])
