@@ -26,10 +26,11 @@ NUMERIC_FIELDS = (models.FloatField, models.IntegerField)
 HEADING_SYNONYMS = {
     "device_id": "id, device, serial, serial no, serial number, cihaz, cihaz id, cihaz no, seri no, seri numarası",
     "device": "device id, cihaz id, cihaz no, cihaz kimliği",
-    "name": "device name, ad, isim, ismi, cihaz adı",
+    "name": "device name, adı, isim, ismi, cihaz adı",
     "time_zone": "zone, zaman dilimi",
     "ct_ratio": "CT, akım trafosu, AT oranı, çarpan",
-    "energy_mode": "enerji modu",
+    "energy_mode": "enerji kipi",
+    "offset": "sapma",
     "is_active": "active, enabled, aktif, aktif mi, etkin mi",
     "iccid": "SIM, SIM ICCID, SIM card, SIM kart, ICCID no",
     "static_ip": "IP, IP address, IP adresi, statik IP, sabit IP",

@@ -107,6 +107,8 @@ def test_without_the_right_to_ping_the_operator_is_notified_why_and_nothing_is_o
 
 ROUND = """
 import json
+from django.conf import settings
+settings.configure(USE_I18N=False)
 from apps.heartbeat.pinging import ping_all
 addresses = [f"{'10.9' if n % 10 == 0 else '127.9'}.{n // 250}.{n % 250 + 1}" for n in range(2000)]
 print(json.dumps([sorted(ping_all(addresses, timeout=1, spread=1)), sorted(a for a in addresses if a[:3] == "127")]))

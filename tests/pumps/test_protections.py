@@ -145,7 +145,7 @@ def test_dry_running_triggers_with_one_dead_current_sensor(pump):
     assert pump.switched == ["stop"]
 
 
-@pytest.mark.parametrize(("language", "words"), [("en", "is blind: AT"), ("tr", "kör kaldı: AT")])
+@pytest.mark.parametrize(("language", "words"), [("en", "is blind: AT"), ("tr", "ölçüm alamıyor: AT")])
 def test_the_owner_is_notified_once_that_a_frost_rule_is_blind(idle, language, words):
     idle.owner.call("patch", "/v1/me", {"language": language})
     idle.protect_from("frost", actions=[])
