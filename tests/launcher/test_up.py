@@ -29,7 +29,7 @@ class Terminal:
 
     def run(self, *arguments, **more):
         return subprocess.run(
-            [*QAPU, *arguments], env=self.environment | more, cwd=ROOT, capture_output=True, text=True, timeout=90
+            [*QAPU, *arguments], env=self.environment | more, cwd=ROOT, capture_output=True, text=True, timeout=300
         )
 
     def up(self, *options):

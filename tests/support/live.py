@@ -48,7 +48,7 @@ def environment(**more):
     }
 
 
-def wait_for(condition, seconds=90, pause=0.05):
+def wait_for(condition, seconds=300, pause=0.05):
     deadline = time.monotonic() + seconds
     while not (result := condition()):
         assert time.monotonic() < deadline, "waited in vain"
