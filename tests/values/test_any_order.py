@@ -45,6 +45,7 @@ def stored(device):
     }
 
 
+@pytest.mark.slow
 def test_any_order_batching_and_repetition_store_the_same(qapu):
     SynthesisRule.objects.create(variable="COST", expression="AE_DELTA * 2.7").assignments.create()
     Variable.objects.create(name="OWN")
