@@ -67,9 +67,10 @@ def running(
             mosquitto, environment["QAPU_MQTT_URL"] = demo_broker
             private.append(mosquitto)
         processes = _choose(_processes(listeners, environment, demo=demo), only)
+        # The settings have these addresses, and supervisord reads the settings for all the processes.
+        home.save_addresses(devices.url, environment.get("QAPU_DEVICE_PORT") or "80", listeners["ftp"].ftp_url)
         with supervised(home, [*private, *processes.values()], environment) as supervisor:
             servers.wait_for_servers(supervisor, environment)
-            home.save_addresses(devices.url, environment.get("QAPU_DEVICE_PORT") or "80", listeners["ftp"].ftp_url)
             run_python(environment, "qapu_project.launcher", "prepare", *(["--demo"] if demo else []))
             for name in processes:
                 supervisor.start(name)

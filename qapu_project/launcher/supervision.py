@@ -100,7 +100,7 @@ def supervised(home: Home, processes: Sequence[Process], environment: dict[str, 
     python_path = os.pathsep.join(filter(None, [str(ROOT), environment.get("PYTHONPATH")]))
     with (home.folder("logs") / "supervisor.log").open("w") as log:
         daemon = subprocess.Popen(
-            [sys.executable, "-m", "supervisor.supervisord", "--configuration", config],
+            [sys.executable, "-m", _supervisord(processes), "--configuration", config],
             env=environment | {"QAPU_HOME": str(home.path), "PYTHONPATH": python_path},
             cwd=home.path,
             stdin=subprocess.DEVNULL,
@@ -119,6 +119,13 @@ def supervised(home: Home, processes: Sequence[Process], environment: dict[str, 
         with suppress(subprocess.TimeoutExpired, KeyboardInterrupt):  # A second Ctrl-C ends the wait.
             daemon.wait(60)
         _end_leftovers(home)
+
+
+def _supervisord(processes: Sequence[Process]) -> str:
+    """Return the module to run. Servers gain nothing from a loaded Qapu, and macOS's libraries break in a fork."""
+    if sys.platform == "linux" and not all(process.is_server for process in processes):
+        return "qapu_project.launcher.forking"
+    return "supervisor.supervisord"
 
 
 def _before_exec() -> None:
