@@ -4,6 +4,7 @@ import asyncio
 import http.client
 import json
 import random
+import re
 import socket
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -13,14 +14,25 @@ from typing import Any
 
 CONNECTIONS = 16
 PACKETS_A_BATCH = 1000
-HEAD = b"POST %b HTTP/1.1\r\nHost: 127.0.0.1\r\nConnection: close\r\nContent-Type: %b\r\nContent-Length: %d\r\n\r\n"
+HEAD = b"POST %b HTTP/1.1\r\nHost: 127.0.0.1\r\nConnection: close\r\n%b\r\nContent-Length: %d\r\n\r\n"
 ACCEPTED = b'{"Event":200}'
+DEVICE_ID = re.compile(rb'"ID": ?"(\w+)"')
 Address = tuple[str, int]
 
 
-def _post(server: Address, path: bytes, content_type: bytes, body: bytes, expected: bytes) -> None:
+def token_of(device_id: str) -> str:
+    return f"qd_{device_id * 2}"
+
+
+def _request_for(packet: bytes) -> bytes:
+    """It always shows the device's token. A device that has not been given it is admitted by its network."""
+    token = token_of(DEVICE_ID.findall(packet)[0].decode()).encode()
+    return HEAD % (b"/", b"Content-Type: application/json\r\nAuthorization: Bearer " + token, len(packet)) + packet
+
+
+def _post(server: Address, request: bytes, expected: bytes) -> None:
     with socket.create_connection(server, timeout=60, source_address=("127.0.0.1", 0)) as connection:
-        connection.sendall(HEAD % (path, content_type, len(body)) + body)
+        connection.sendall(request)
         reply = b"".join(iter(lambda: connection.recv(65536), b""))
     if expected not in reply:
         raise RuntimeError(f"A packet was not accepted: {reply[:400]!r}")
@@ -29,7 +41,7 @@ def _post(server: Address, path: bytes, content_type: bytes, body: bytes, expect
 def post_each(server: Address, packets: list[bytes]) -> None:
     def post_share(first: int) -> None:
         for packet in packets[first::CONNECTIONS]:
-            _post(server, b"/", b"application/json", packet, ACCEPTED)
+            _post(server, _request_for(packet), ACCEPTED)
 
     with ThreadPoolExecutor(CONNECTIONS) as pool:
         list(pool.map(post_share, range(CONNECTIONS)))
@@ -39,13 +51,14 @@ def upload(server: Address, packets: list[bytes], *, has_duplicates: bool = Fals
     for first in range(0, len(packets), PACKETS_A_BATCH):
         batch = packets[first : first + PACKETS_A_BATCH]
         expected = b'"rejected":0,' if has_duplicates else b'"inserted":%d,' % len(batch)
-        _post(server, b"/v1/ingest/batch", b"application/x-ndjson", b"\n".join(batch), expected)
+        body = b"\n".join(batch)
+        _post(server, HEAD % (b"/v1/ingest/batch", b"Content-Type: application/x-ndjson", len(body)) + body, expected)
 
 
 async def post_as_modem(server: Address, packet: bytes, source: str, seconds: float = 0) -> bytes:
     """Spread the request over `seconds`, as on a weak signal. Like a modem, read the reply only once."""
     reader, writer = await asyncio.open_connection(*server, local_addr=(source, 0))
-    request = HEAD % (b"/", b"application/json", len(packet)) + packet
+    request = _request_for(packet)
     size = 20 if seconds else len(request)
     with closing(writer):
         for first in range(0, len(request), size):

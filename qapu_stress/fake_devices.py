@@ -82,11 +82,13 @@ class FakePump(FakeModem):
         self.amps = GOOD_AMPS
         self.unsent: set[asyncio.Task[None]] = set()
 
+    def make_packet(self) -> bytes:
+        status, amps = (RUNNING_STATUS, self.amps) if self.is_running else (OFF_STATUS, 0)
+        return packet(self.device_id, STATUS=status, VRMS=[self.volts] * 3, IRMS=[amps] * 3, FQ=50)
+
     def report(self) -> asyncio.Task[None]:
         """Make a packet now, and send it after the earlier ones. The task ends when Qapu has accepted it."""
-        status, amps = (RUNNING_STATUS, self.amps) if self.is_running else (OFF_STATUS, 0)
-        body = packet(self.device_id, STATUS=status, VRMS=[self.volts] * 3, IRMS=[amps] * 3, FQ=50)
-        task = asyncio.create_task(self.send(body))
+        task = asyncio.create_task(self.send(self.make_packet()))
         self.unsent.add(task)
         task.add_done_callback(self.unsent.discard)
         return task

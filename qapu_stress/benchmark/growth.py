@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 
 from django.utils import timezone
 
-from apps.devices.models import Device
+from apps.devices.models import Device, DeviceToken
 from qapu_project.launcher.messages import say
 from qapu_stress import client
 from qapu_stress.benchmark import fleet, probes, screens
@@ -33,7 +33,7 @@ def measure_history(device_count: int, figures: Figures) -> None:
         late_costs.append(_backlog_cost(devices[:LATE_DEVICES], late - STEP, 1))
     _compare("", costs, figures)
     _compare("late_", late_costs, figures)
-    screens.measure(devices, figures)
+    screens.measure_device_list(devices, figures)
 
 
 def measure_devices(device_count: int, figures: Figures) -> None:
@@ -47,11 +47,13 @@ def measure_devices(device_count: int, figures: Figures) -> None:
         _store_history(devices, start, 4)
         costs.append(_backlog_cost(devices, start, SLOTS // factor))
         start += (SLOTS + LIVE_SLOTS) // factor * STEP
+        fleet.issue_tokens(device.pk for device in devices)
         live_costs.append(probes.post_live(list(fleet.packets(devices, start, LIVE_SLOTS // factor)))[1])
+        DeviceToken.objects.all().delete()  # The next upload cannot show them.
         start += 4 * STEP
     _compare("live_", live_costs, figures)
     _compare("", costs, figures)
-    screens.measure(everyone, figures)
+    screens.measure_device_list(everyone, figures)
 
 
 def _compare(prefix: str, costs: list[float], figures: Figures) -> None:
@@ -76,7 +78,9 @@ def _backlog_cost(devices: list[Device], start: datetime, slots: int) -> float:
 
 def measure_memory(device_count: int, minutes: int, figures: Figures) -> None:
     slots = math.ceil(minutes * 60 * SOAK_PACKETS_A_SECOND / device_count)
-    packets = fleet.packets(fleet.register(device_count), timezone.now(), slots)
+    devices = fleet.register(device_count)
+    fleet.issue_tokens(device.pk for device in devices)
+    packets = fleet.packets(devices, timezone.now(), slots)
     reported_minutes = {1, *(minutes * sixth // 6 for sixth in range(1, 7))}
     started = time.monotonic()
     for second in range(1, minutes * 60 + 1):

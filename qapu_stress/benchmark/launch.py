@@ -18,6 +18,7 @@ def parse(arguments: list[str]) -> argparse.Namespace:
     parser = argparse.ArgumentParser("qapu bench", description="Measure speed and size, on servers of its own.")
     parser.add_argument("--json", action="store_true", help="print the figures as one line of JSON")
     parser.add_argument("--devices", type=int, default=1000, help="each sends a full day, 144 packets (default 1000)")
+    parser.add_argument("--days", type=int, default=365, help="of history, for the charts and compaction (default 365)")
     instead = parser.add_mutually_exclusive_group()
     instead.add_argument("--field", action="store_true", help="instead: bad networks, stops under stress, streams")
     instead.add_argument("--growth", choices=["devices", "history"], help="instead: the cost of ten times as much")
@@ -28,4 +29,6 @@ def parse(arguments: list[str]) -> argparse.Namespace:
         parser.error("--only needs --field")
     if not 1 <= options.devices <= 100_000 or options.soak not in (None, *range(1, 1441)):
         parser.error("--devices must be from 1 to 100000, and --soak from 1 to 1440")
+    if not 2 <= options.days <= 400:
+        parser.error("--days must be from 2 to 400")
     return options

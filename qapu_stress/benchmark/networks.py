@@ -1,6 +1,7 @@
 """What real networks do: a fleet that reconnects at once, modems that send slowly, and a device that floods."""
 
 import asyncio
+import random
 import statistics
 import time
 from datetime import timedelta
@@ -12,34 +13,26 @@ from qapu_project.launcher.messages import say
 from qapu_stress import client
 from qapu_stress.benchmark import fleet, probes
 from qapu_stress.benchmark.figures import Figures
+from qapu_stress.fake_devices import FakeModem
 
 TROUBLE_SECONDS = 10
 RECONNECT_SECONDS = 20
+DISTRICT_SHARES = (30, 20, 15, 10, 10, 5, 5, 5)  # percent of the fleet
+FIRST_ADDRESS = IPv4Address("127.79.0.1")
 FLOOD_CONNECTIONS = 32
 TIMED_PACKETS = 200
 
 
 async def measure(device_count: int, figures: Figures) -> None:
     devices = fleet.register(10 * device_count)
+    fleet.issue_tokens(device.pk for device in devices)
     now = timezone.now()
-    reconnecting = list(fleet.packets(devices, now - timedelta(hours=1), 1))
     others = list(fleet.packets(devices[1 : device_count + 1], now, 4))
     timed = others[: 3 * device_count]
     slow = others[3 * device_count :][: device_count // 2 or 1]
     flood = list(fleet.packets(devices[:1], now, 5000))
 
-    async def reconnect(index: int) -> float:
-        await asyncio.sleep(index * min(RECONNECT_SECONDS / len(devices), 1 / 500))
-        return await _time_packet(reconnecting[index], str(IPv4Address("127.79.0.1") + index))
-
-    say(f"{len(devices)} devices reconnect ...")
-    started = time.monotonic()
-    waits = await asyncio.gather(*map(reconnect, range(len(devices))))
-    probes.settle()
-    figures.add("reconnected", len(waits))
-    figures.add("reconnect_slowest_ms", max(waits), digits=1)
-    figures.add("reconnect_done_s", time.monotonic() - started, digits=1)
-
+    await _reconnect(list(fleet.packets(devices, now - timedelta(hours=1), 1)), figures)
     await _time_others("calm", timed[0::3], figures)
     probes.settle()
     slow_senders = [_time_packet(packet, seconds=TROUBLE_SECONDS) for packet in slow]
@@ -51,9 +44,32 @@ async def measure(device_count: int, figures: Figures) -> None:
     probes.settle()
 
 
-async def _time_packet(packet: bytes, source: str = "127.0.0.1", seconds: float = 0) -> float:
+async def _reconnect(packets: list[bytes], figures: Figures) -> None:
+    """Power returns to one district after another. All of a district's modems call at once, and retry until served."""
+    rng = random.Random(4)
+    returns = [rng.uniform(0, RECONNECT_SECONDS) for _ in DISTRICT_SHARES]
+    delays = rng.choices(returns, DISTRICT_SHARES, k=len(packets))
+    modems = [FakeModem(str(FIRST_ADDRESS + index), 0, [probes.SERVER]) for index in range(len(packets))]
+    started = time.monotonic()
+
+    async def call(modem: FakeModem, packet: bytes, delay: float) -> float:
+        await asyncio.sleep(started + delay - time.monotonic())
+        await modem.send(packet)
+        return 1000 * (time.monotonic() - started - delay)
+
+    say(f"{len(packets)} devices reconnect ...")
+    waits = await asyncio.gather(*map(call, modems, packets, delays))
+    probes.settle()
+    figures.add("reconnected", len(waits))
+    figures.add("reconnect_retried", sum(bool(modem.refusals) for modem in modems))
+    figures.add("reconnect_median_ms", statistics.median(waits), digits=1)
+    figures.add("reconnect_slowest_ms", max(waits), digits=1)
+    figures.add("reconnect_done_s", time.monotonic() - started, digits=1)
+
+
+async def _time_packet(packet: bytes, seconds: float = 0) -> float:
     started = time.perf_counter()
-    if client.ACCEPTED not in (reply := await client.post_as_modem(probes.SERVER, packet, source, seconds)):
+    if client.ACCEPTED not in (reply := await client.post_as_modem(probes.SERVER, packet, "127.0.0.1", seconds)):
         raise RuntimeError(f"A packet was not accepted: {reply!r}")
     return 1000 * (time.perf_counter() - started)
 

@@ -4,7 +4,9 @@ import socket
 import sys
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
+from typing import NamedTuple
 from urllib.parse import urlsplit
 
 import celery
@@ -34,23 +36,32 @@ def settle(seconds: float = 3600, interval: float = 0.1) -> None:
         sys.exit("Some packets have failed.")
 
 
-@contextmanager
-def workers_paused() -> Iterator[None]:
-    """The workers stay up but take no new chain, so that no figure includes Python's start."""
-    control = celery.current_app.control
-    queue = STAGES[0].queue
+def _tell_pipeline(command: str, **arguments: str) -> None:
     worker = [f"pipeline@{socket.gethostname()}"]
-    poll(lambda: control.cancel_consumer(queue, destination=worker, reply=True, timeout=5), "the worker")
+    send = partial(celery.current_app.control.broadcast, command, arguments, worker, reply=True, timeout=5)
+    poll(send, "the worker")
+
+
+def pause_workers() -> None:
+    """The workers stay up but take no new chain, so that no figure includes Python's start."""
+    _tell_pipeline("cancel_consumer", queue=STAGES[0].queue)
     time.sleep(1.5)  # Its last blocking read of the queue has to time out.
-    yield
-    poll(lambda: control.add_consumer(queue, destination=worker, reply=True, timeout=5), "the worker")
+
+
+def resume_workers() -> None:
+    _tell_pipeline("add_consumer", queue=STAGES[0].queue)
 
 
 def drain(packets: list[bytes]) -> tuple[float, float]:
     """Measure a backlog that is accepted already."""
-    with workers_paused():
-        client.upload(SERVER, packets)
-    return _measure(lanes.release_idle, len(packets))
+
+    def begin() -> None:
+        resume_workers()
+        lanes.release_idle()
+
+    pause_workers()
+    client.upload(SERVER, packets)
+    return _measure(begin, len(packets))
 
 
 def post_live(packets: list[bytes]) -> tuple[float, float]:
@@ -85,6 +96,31 @@ def redis_frozen() -> Iterator[None]:
         redis.resume()
 
 
+@contextmanager
+def without_flower() -> Iterator[None]:
+    """Flower is frozen, because every five seconds it would tell the workers to send task events again."""
+    with ExitStack() as cleanup:
+        for process in _listening_on(int(settings.QAPU_FLOWER_BIND.rpartition(":")[2])):
+            process.suspend()
+            cleanup.callback(process.resume)
+        celery.current_app.control.disable_events()
+        _tell_pipeline("disable_events")
+        yield
+    _tell_pipeline("enable_events")
+
+
+def _listening_on(port: int) -> list[psutil.Process]:
+    found = []
+    for process in _processes():
+        with suppress(psutil.Error):
+            sockets = process.net_connections("tcp")
+            if any(each.status == psutil.CONN_LISTEN and each.laddr.port == port for each in sockets):
+                found.append(process)
+    if not found:
+        sys.exit(f"None of the benchmark's processes listens on port {port}; run `qapu bench`.")
+    return found
+
+
 def _cpu_seconds() -> float:
     total = 0.0
     for process in _processes():
@@ -93,28 +129,31 @@ def _cpu_seconds() -> float:
     return total
 
 
-def memory_mb() -> float:
-    """Only the Python processes count, and a page that several of them share counts once."""
+def memory_mb(*, with_servers: bool = False) -> float:
+    """Of the Python processes, or of PostgreSQL and Redis too. A page that several processes share counts once."""
     total = 0
     for process in _processes():
         with suppress(psutil.Error):
-            total += process.memory_full_info().pss if "python" in process.exe() else 0
+            total += process.memory_full_info().pss if with_servers or "python" in process.exe() else 0
     return round(total / 1e6)
 
 
 def web_memory_mb() -> float:
-    """The resident memory of the web server, with its workers."""
-    servers = [process for process in _processes() if _is_granian(process)]
-    workers = [worker for server in servers for worker in server.children()]
-    return sum(process.memory_info().rss for process in {*servers, *workers}) / 1e6
+    """The resident memory of the web server's processes."""
+    return sum(process.memory_info().rss for process in _listening_on(SERVER[1])) / 1e6
 
 
-def _is_granian(process: psutil.Process) -> bool:
-    with suppress(psutil.Error):
-        return "granian" in process.cmdline()
-    return False
+class Size(NamedTuple):
+    """The whole database's bytes. The run rows are counted apart, because they are kept for only 90 days."""
+
+    runs: int
+    rest: int
 
 
-def vacuumed_size() -> int:
+def vacuumed_size() -> Size:
     sql.execute("VACUUM")
-    return sql.fetch("SELECT pg_database_size(current_database())")[0][0]
+    ((runs, whole),) = sql.fetch(
+        "SELECT sum(pg_total_relation_size(relid))::int8, pg_database_size(current_database())"
+        " FROM pg_partition_tree('observer_pipeline_runs')"
+    )
+    return Size(runs, whole - runs)

@@ -1,54 +1,52 @@
-"""The benchmark's protected pumps: their rows in Qapu, and the fake pumps that play them."""
+"""Fake pumps that play devices of the benchmark's fleet, and obey Qapu's stops."""
 
 import asyncio
 import itertools
 import math
+import random
 import time
 from collections.abc import AsyncIterator, Iterable
 from contextlib import ExitStack, asynccontextmanager
+from datetime import timedelta
 from ipaddress import IPv4Address
 
 from django.conf import settings
-from django.db import transaction
+from django.utils import timezone
 
-from apps.accounts.models import User
-from apps.core import locks
-from apps.devices import serials
-from apps.devices.models import Authority, Device
-from qapu_stress.benchmark import probes
+from qapu_stress import client
+from qapu_stress.benchmark import fleet, probes, readings
 from qapu_stress.fake_devices import STOP, FakePump
 from qapu_stress.waiting import wait_until
 
 HIGH_VOLTS = 265
-STEPS = [
-    {"channel": "inbox", "recipients": "owner"},
-    {"channel": "inbox", "recipients": "operators"},
-    {"channel": "command", "command": "stop"},
-]
-DEVICES_A_GROUP = 1000
-FIRST_ADDRESS = IPv4Address("127.78.0.1")
+HISTORY_AGE = timedelta(minutes=20)  # A newer packet could trip a protection by chance.
+ADDRESSES = (str(IPv4Address("127.78.0.1") + number) for number in itertools.count())
 
 
-def register(count: int, slot: int | None = None) -> list[FakePump]:
-    """Create running pumps with over-voltage protection, all in one lock slot if that is given."""
-    taken = set(Device.objects.values_list("pk", flat=True))
-    unused = (device_id for device_id in map(serials.from_number, itertools.count(1)) if device_id not in taken)
-    device_ids = list(itertools.islice((each for each in unused if slot in (None, locks.slot_of(each))), count))
-    with transaction.atomic():
-        devices = [Device.objects.create(device_id=device_id) for device_id in device_ids]
-        for role in ("owner", "operator"):  # Through the API, hashing their passwords alone would take minutes.
-            users = User.objects.bulk_create(User(username=f"{role}-{device.pk}") for device in devices)
-            Authority.objects.bulk_create(
-                Authority(device=device, user=user, role=role) for device, user in zip(devices, users, strict=True)
-            )
-    for first in range(0, count, DEVICES_A_GROUP):
-        group = device_ids[first : first + DEVICES_A_GROUP]
-        probes.log_in("admin").call("POST", "/v1/rule-templates/over_voltage", devices=group, actions=STEPS)
-    pumps = []
-    for number, device_id in enumerate(device_ids, start=len(taken)):
-        pumps.append(FakePump(device_id, str(FIRST_ADDRESS + number), settings.QAPU_DEVICE_PORT, [probes.SERVER]))
-        pumps[-1].is_running = True
-    return pumps
+class FleetPump(FakePump):
+    """It sends the fleet's full packet, on a supply so steady that nothing trips by chance."""
+
+    def __init__(self, device_id: str) -> None:
+        super().__init__(device_id, next(ADDRESSES), settings.QAPU_DEVICE_PORT, [probes.SERVER])
+        self.is_running = True
+        self.rng = random.Random(device_id)
+        self.reported = timezone.now() - timedelta(minutes=10)
+
+    def make_packet(self) -> bytes:
+        now = timezone.now()
+        seconds, self.reported = (now - self.reported).total_seconds(), now
+        volts = [round(self.rng.gauss(self.volts, 0.5), 1) for _ in range(3)]
+        return readings.packet(self.device_id, now.isoformat(), seconds, volts, self.rng, is_running=self.is_running)
+
+
+def register(count: int, slot: int | None = None, *, with_history: bool = False) -> list[FakePump]:
+    """Create running pumps, all in one lock slot if that is given. Their history is a day's packets."""
+    devices = fleet.register(count, slot=slot)
+    if with_history:
+        client.upload(probes.SERVER, list(fleet.packets(devices, timezone.now() - HISTORY_AGE)))
+        probes.settle()
+    fleet.issue_tokens(device.pk for device in devices)
+    return [FleetPump(device.pk) for device in devices]
 
 
 @asynccontextmanager

@@ -9,10 +9,7 @@ from datetime import timedelta
 
 from django.utils import timezone
 
-from apps.accounts.models import User
-from apps.devices import installation_dates
 from apps.devices.models import Device
-from apps.ops.simulator import demo
 from qapu_project.launcher.messages import say
 from qapu_stress import client
 from qapu_stress.benchmark import fleet, probes, pumps
@@ -29,10 +26,7 @@ async def measure(figures: Figures) -> None:
     say(f"Storing a year of history for {CUSTOMERS} customers ...")
     devices = fleet.register(CUSTOMERS)
     now = timezone.now()
-    for device in devices:
-        owner = User.objects.create(username=f"owner-{device.pk}")
-        installation_dates.install_since(device, owner, None, now - timedelta(days=366))
-        demo.add_tariff([device], owner)
+    fleet.add_tariff(devices, now.date() - timedelta(days=366))
     year = fleet.packets(devices, now, 365 * PACKETS_A_DAY, step_seconds=86400 // PACKETS_A_DAY)
     client.upload(probes.SERVER, list(year))
     probes.settle()

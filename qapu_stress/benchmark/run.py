@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import math
 import resource
 import sys
 import time
@@ -14,7 +15,21 @@ from apps.devices.models import Device
 from apps.observer import runs
 from apps.pipeline.chain import STAGES
 from qapu_project.launcher.messages import say
-from qapu_stress.benchmark import fleet, growth, launch, networks, probes, reads, screens, season, stops, streams, tasks
+from qapu_stress.benchmark import (
+    fleet,
+    growth,
+    history,
+    launch,
+    networks,
+    probes,
+    readings,
+    reads,
+    screens,
+    season,
+    stops,
+    streams,
+    tasks,
+)
 from qapu_stress.benchmark.figures import Figures
 from qapu_stress.waiting import poll
 
@@ -38,6 +53,7 @@ def main(arguments: list[str]) -> None:
         elif options.field:
             _measure_field(options.only or launch.SCENARIOS, options.devices, figures)
         else:
+            history.measure(options.days, figures)
             _measure_speed(options.devices, figures)
     except TimeoutError as error:
         figures.misses.append(f"Qapu did not finish its work in time, so nothing more was measured. {error}")
@@ -67,43 +83,53 @@ def _measure_field(scenarios: list[str], device_count: int, figures: Figures) ->
 
 
 def _measure_speed(device_count: int, figures: Figures) -> None:
+    completed_before = runs.completed_count()
     devices = fleet.register(device_count)
     packets = list(fleet.packets(devices, timezone.now()))
     live = HTTP_PACKETS_A_DEVICE * device_count
     size_before = probes.vacuumed_size()
 
-    baseline = _empty_chains_a_second(CHAINS_A_DEVICE * device_count)
+    with probes.without_flower():
+        baseline = _empty_chains_a_second(CHAINS_A_DEVICE * device_count)
     figures.add("empty_chain_per_s", baseline, digits=1)
+    figures.add("empty_chain_with_flower_per_s", _empty_chains_a_second(math.ceil(device_count / 2)), digits=1)
 
     say(f"Draining {len(packets) - live} packets ...")
     drain, _ = probes.drain(packets[:-live])
     figures.add("drain_per_s", drain, digits=1)
+    figures.add("drain_ratio", drain / baseline, digits=1)
     memory = probes.memory_mb()
 
     say(f"Posting {live} packets ...")
+    fleet.issue_tokens(device.pk for device in devices)
     http, _ = probes.post_live(packets[-live:])
     figures.add("http_per_s", http, digits=1)
+    figures.add("http_ratio", http / baseline, digits=1)
+    memory = max(memory, probes.memory_mb())
 
-    if (completed := runs.completed_count()) != len(packets):
+    if (completed := runs.completed_count() - completed_before) != len(packets):
         sys.exit(f"Only {completed} of {len(packets)} packets completed.")
-    grown = probes.vacuumed_size() - size_before
-    figures.add("bytes_per_value", grown / (len(packets) * fleet.VALUES_A_PACKET), digits=1)
-    figures.add("memory_mb", max(memory, probes.memory_mb()))
+    figures.add("packets", len(packets))
+    grown = sum(probes.vacuumed_size()) - sum(size_before)
+    figures.add("bytes_per_value", grown / (len(packets) * readings.VALUES_A_PACKET), digits=1)
 
     say("Timing stops and screens ...")
     asyncio.run(stops.measure_idle(min(STOPS, device_count), figures))
-    screens.measure(devices, figures)
-    figures.add("drain_ratio", drain / baseline, digits=1)
-    figures.add("http_ratio", http / baseline, digits=1)
-    figures.add("packets", len(packets))
+    screens.measure_device_list(devices, figures)
+    figures.add("memory_mb", max(memory, probes.memory_mb()))
+    figures.add("memory_with_servers_mb", probes.memory_mb(with_servers=True))
 
 
 def _empty_chains_a_second(count: int) -> float:
     say(f"Running {count} empty chains ...")
-    with probes.workers_paused():
-        for _ in range(count):
-            links = (tasks.do_nothing.si(is_last=stage is STAGES[-1]).set(queue=stage.queue) for stage in STAGES)
-            celery.chain(*links).apply_async()
+    redis_link.client().set(tasks.FINISHED_CHAINS, 0)
+    probes.pause_workers()
+    for _ in range(count):
+        links = (tasks.do_nothing.si(is_last=stage is STAGES[-1]).set(queue=stage.queue) for stage in STAGES)
+        celery.chain(*links).apply_async()
+    probes.resume_workers()
+    # The workers may need a second to look at the queue again, which must not lower the baseline.
+    poll(lambda: redis_link.client().llen(STAGES[0].queue) != count, "the first chain", interval=0.005)
     started = time.monotonic()
     poll(lambda: int(redis_link.client().get(tasks.FINISHED_CHAINS) or 0) >= count, "the empty chains")
     return count / (time.monotonic() - started)

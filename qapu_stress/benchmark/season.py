@@ -1,32 +1,26 @@
 """How long a season's report takes for a project of many pumps."""
 
 import json
-import statistics
-import time
 from datetime import date, datetime, timedelta
-from decimal import Decimal
 
 from django.db.models import Model
 from django.utils import timezone
 
 from apps.accounts.models import Project, User
 from apps.core import sql
-from apps.devices.models import Device, Ownership, Placement, Site
-from apps.finance.models import Contract, Tariff
+from apps.devices.models import Device, Site
 from apps.irrigation.models import Irrigation, Outage, Spell
-from apps.ops.simulator import demo, history, physics
+from apps.ops.simulator import history, physics
 from apps.ops.simulator.history import Phase
 from apps.reports.models import DayTotal
-from apps.telemetry.periods import midnight
 from qapu_project.launcher.messages import say
 from qapu_stress import client
-from qapu_stress.benchmark import fleet, probes
+from qapu_stress.benchmark import fleet, probes, screens
 from qapu_stress.benchmark.figures import Figures
 
 DAYS = 180
 LIMIT_SECONDS = 2
 TRIES = 5
-PRICE_RISES = [timedelta(days=60), timedelta(days=120)]
 
 
 def measure(pump_count: int, figures: Figures) -> None:
@@ -42,16 +36,10 @@ def measure(pump_count: int, figures: Figures) -> None:
 
     api = probes.log_in(manager.username)
     period = f"start={start}&end={end}"
-    times = []
-    for _ in range(TRIES):
-        started = time.perf_counter()
-        status, reply = api.request("GET", f"/v1/projects/{project.pk}/report?{period}")
-        times.append(time.perf_counter() - started)
-        if status != 200:
-            raise RuntimeError(f"The report was answered with {status}: {reply[:300]!r}")
-    figures.at_most("season_report_s", statistics.median(times), LIMIT_SECONDS)
+    milliseconds, reply = screens.time_request(api, f"/v1/projects/{project.pk}/report?{period}", TRIES)
+    figures.at_most("season_report_s", milliseconds / 1000, LIMIT_SECONDS)
 
-    bill = api.call("GET", f"/v1/devices/{devices[0].pk}/costs?{period}")
+    bill = probes.log_in(f"owner-{devices[0].pk}").call("GET", f"/v1/devices/{devices[0].pk}/costs?{period}")
     rows = json.loads(reply)["results"]
     right = [row for row in rows if row["costs"] == bill["totals"] and row["starts"] >= DAYS]
     figures.at_least("season_report_right_rows", len(right), pump_count)
@@ -60,22 +48,9 @@ def measure(pump_count: int, figures: Figures) -> None:
 def _make_project(devices: list[Device], manager: User, start: date) -> Project:
     project = Project.objects.create(name="Cooperative")
     project.members.create(user=manager, role="admin")
-    since = midnight(start, devices[0].zone) - timedelta(hours=5)
-    Device.objects.filter(pk__in=[device.pk for device in devices]).update(project=project, owned_since=since)
-    devices[0].authorities.create(user=manager, role="owner")
-    Ownership.objects.bulk_create(Ownership(device=device, owner=manager, start_time=since) for device in devices)
-    sites = Site.objects.bulk_create(Site(name=device.pk, owner=manager, project=project) for device in devices)
-    Placement.objects.bulk_create(
-        Placement(site=site, device=device, start_time=since) for site, device in zip(sites, devices, strict=True)
-    )
-    tariff = Tariff.objects.create(name="With price rises")
-    for rises, valid_from in enumerate([start, *(start + rise for rise in PRICE_RISES)]):
-        version = tariff.versions.create(valid_from=valid_from)
-        for name, hour, price in demo.BANDS:
-            version.bands.create(name=name, start=hour, price=price + rises)
-        version.taxes.create(name="levy", percent=Decimal(5))
-        version.taxes.create(name="VAT", percent=Decimal(20), is_compound=True)
-    Contract.objects.bulk_create(Contract(site=site, tariff=tariff, power_kva=100) for site in sites)
+    Device.objects.filter(pk__in=[device.pk for device in devices]).update(project=project)
+    Site.objects.filter(placements__device__in=devices).update(project=project)
+    fleet.add_tariff(devices, start)
     return project
 
 

@@ -34,20 +34,23 @@ RUN_SECONDS = 8
 
 
 async def measure_idle(count: int, figures: Figures) -> None:
-    tripping = pumps.register(count)
+    tripping = pumps.register(count, with_history=True)
     tripped_at = {}
     to_stop = []
     async with pumps.online(tripping):
+        began = timezone.now()
         for pump in tripping:
             await asyncio.sleep(SECONDS_BETWEEN_TRIPS)
             tripped_at[pump.device_id] = pumps.trip([pump])
             to_stop.append(await pumps.time_stop(pump, tripped_at[pump.device_id]))
-            if math.isinf(to_stop[-1]):
-                raise RuntimeError("A pump got no stop.")
-    verdicts = LoggedEvent.objects.filter(event="rule.triggered.v1", device_id__in=tripped_at)
+            if not 0 < to_stop[-1] < math.inf:
+                raise RuntimeError("A pump got no stop, or got one before its fault.")
+    triggers = LoggedEvent.objects.filter(event="rule.triggered.v1", device_id__in=tripped_at)
+    verdicts = triggers.filter(create_time__gt=began)  # Their history has triggers too.
     to_verdict = [event.create_time.timestamp() - tripped_at[str(event.device_id)] for event in verdicts]
     figures.add("packet_to_verdict_ms", 1000 * statistics.median(to_verdict), digits=1)
     figures.add("packet_to_stop_ms", 1000 * statistics.median(to_stop), digits=1)
+    figures.add("packet_to_stop_slowest_ms", 1000 * max(to_stop), digits=1)
 
 
 async def measure_storm(count: int, figures: Figures) -> None:

@@ -9,10 +9,7 @@ from datetime import timedelta
 from ipaddress import IPv4Address
 
 from django.utils import timezone
-from knox.models import AuthToken
 
-from apps.accounts.models import User
-from apps.devices.models import Authority, Device
 from qapu_project.launcher.messages import say
 from qapu_stress import client
 from qapu_stress.benchmark import fleet, probes
@@ -28,9 +25,10 @@ REQUEST = "GET /v1/stream HTTP/1.1\r\nHost: 127.0.0.1\r\nAuthorization: Bearer {
 
 async def measure(device_count: int, figures: Figures) -> None:
     devices = fleet.register(STREAMS_A_DEVICE * device_count)
-    tokens = _add_owners(devices)
+    tokens = [probes.log_in(f"owner-{device.pk}").token for device in devices]
     client.upload(probes.SERVER, list(fleet.packets(devices, timezone.now() - timedelta(minutes=10), 1)))
     probes.settle()
+    fleet.issue_tokens(device.pk for device in devices)
     probes.log_in("admin").call("GET", "/v1/devices?limit=1")  # so that the memory of the API's code is not counted
     packets = list(fleet.packets(devices, timezone.now(), 1, step_seconds=1))
 
@@ -47,15 +45,6 @@ async def measure(device_count: int, figures: Figures) -> None:
     figures.add("stream_p95_ms", waits[math.ceil(0.95 * len(waits)) - 1], digits=1)
     figures.add("streams_memory_mb", memory, digits=1)
     figures.add("stream_memory_kb", 1000 * memory / len(readers), digits=1)
-
-
-def _add_owners(devices: list[Device]) -> list[str]:
-    """Give each device an owner of its own, and return their tokens."""
-    users = User.objects.bulk_create(User(username=f"watcher-{device.pk}") for device in devices)
-    Authority.objects.bulk_create(
-        Authority(device=device, user=user, role="owner") for device, user in zip(devices, users, strict=True)
-    )
-    return [AuthToken.objects.create(user)[1] for user in users]
 
 
 async def _open(token: str, cleanup: ExitStack) -> asyncio.StreamReader:

@@ -26,6 +26,7 @@ from qapu_stress import client, scratch
 NETWORK = "10.77.0"  # It exists only within the namespace that `--hosts` makes for itself.
 CLONE_NEWNET = 0x40000000
 HOST_PROCESSES = "web,pipeline,ticks,decisions,deliveries,sender,beat"
+WEBHOOK_HOST = 2  # the last byte of the address that webhooks may call
 LANES = ("4", "3")  # The hosts disagree, as in the middle of a change.
 
 
@@ -38,7 +39,7 @@ class Cluster:
         self.device_port = int(environment["QAPU_DEVICE_PORT"])
         self.supervisors = [supervisor]
         self.servers: list[client.Address] = []
-        self.links: list[str] = []  # each host's network link
+        self.links: dict[str, Supervisor] = {}  # the hosts, by the names of their network links
 
     @cached_property
     def api(self) -> client.Api:
@@ -64,12 +65,13 @@ class Cluster:
         ]
         return rng.choice(hosts).pid(name)
 
-    @contextmanager
-    def host_cut_off(self, rng: random.Random) -> Iterator[None]:
-        link = rng.choice(self.links)
+    def cut_off(self, link: str) -> bool:
         _run(f"ip link set {link} nomaster")
-        yield
-        _run(f"ip link set {link} master farm")
+        return True
+
+    def reconnect_hosts(self) -> None:
+        for link in self.links:
+            _run(f"ip link set {link} master farm")
 
 
 def _run(command: str) -> None:
@@ -78,7 +80,7 @@ def _run(command: str) -> None:
 
 @contextmanager
 def one_machine(*, small_disk: bool = False) -> Iterator[Cluster]:
-    with scratch.running(small_disk=small_disk) as qapu:
+    with scratch.running(small_disk=small_disk, QAPU_OUTBOUND_NETWORKS=f"127.0.0.{WEBHOOK_HOST}") as qapu:
         cluster = Cluster(qapu.supervisor, qapu.environment, "127.0.0")
         cluster.servers.append(("127.0.0.1", qapu.web.port))
         yield cluster
@@ -112,6 +114,7 @@ def two_hosts() -> Iterator[Cluster]:
             "DATABASE_URL": f"postgres://qapu:{home.secret('postgres')}@{NETWORK}.1/qapu",
             "REDIS_URL": f"redis://{NETWORK}.1/0",
             "QAPU_DEVICE_NETWORKS": f"{NETWORK}.0/24",
+            "QAPU_OUTBOUND_NETWORKS": f"{NETWORK}.{WEBHOOK_HOST}",
         }
         stack.run_python(environment, "qapu_project.launcher", "prepare")
         cluster = Cluster(supervisor, environment, NETWORK)
@@ -141,7 +144,7 @@ def _host(cluster: Cluster, link: str, address: str, lanes: str) -> Iterator[Non
                 time.sleep(1)
                 cluster.supervisors.append(Supervisor(home, launcher))
                 cluster.servers.append((address, 8000))
-                cluster.links.append(link)
+                cluster.links[link] = cluster.supervisors[-1]
                 yield
             finally:
                 launcher.terminate()

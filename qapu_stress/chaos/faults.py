@@ -2,6 +2,7 @@
 
 import os
 import random
+import signal
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -13,9 +14,15 @@ import psycopg
 import redis
 
 from qapu_project import queues
+from qapu_stress.chaos import timing
 from qapu_stress.chaos.fleet import Fleet
 
-KILLED = ("pipeline", "decisions", "deliveries", "ticks", "web", "beat", "sender")
+KILLED_AT_WORK = ("pipeline", "decisions", "deliveries", "ticks", "web", "sender")
+WAITING_FOR_A_TICK = "SELECT id FROM irrigation_backlog LIMIT 100"  # Beat holds no work itself, but this needs it.
+IN_THE_CHAIN = """
+    SELECT raw_id FROM pipeline_checkpoints c LEFT JOIN pipeline_batches b ON b.id = c.batch_id
+    WHERE b.state IS DISTINCT FROM 'parked' ORDER BY raw_id DESC LIMIT 100
+"""
 POISON = 66.666  # It is within the range of AT, or it would never reach the table.
 POISON_LOCK = 666
 POISON_TRIGGER = f"""
@@ -36,11 +43,12 @@ class Faults:
         self.cluster = fleet.cluster
         self.rng = random.Random(seed)
         self.kinds: dict[str, Callable[[], bool]] = {
-            **{f"kill {name}": partial(self.kill, name) for name in KILLED},
-            "kill a worker's children": partial(self.kill, "pipeline", only_children=True),
-            "crash PostgreSQL": partial(self.kill, "postgres"),
-            "restart Redis": partial(self.kill, "redis"),
-            "wipe Redis": self.wipe_redis,
+            **{f"kill {name}": partial(self.kill_at_work, name) for name in KILLED_AT_WORK},
+            "kill a worker's children": partial(self.kill_at_work, "pipeline", only_children=True),
+            "kill beat": partial(timing.while_waiting, self.cluster, WAITING_FOR_A_TICK, partial(self.kill, "beat")),
+            "crash PostgreSQL": self.crash_postgres,
+            "restart Redis": partial(timing.while_waiting, self.cluster, IN_THE_CHAIN, partial(self.kill, "redis")),
+            "wipe Redis": partial(timing.while_waiting, self.cluster, IN_THE_CHAIN, self.wipe_redis),
             "freeze Redis": self.freeze_redis,
             "deliver twice": self.deliver_twice,
             "poison": self.poison,
@@ -48,16 +56,23 @@ class Faults:
         self.cluster.sql(POISON_TRIGGER)
         threading.Thread(target=self._kill_poisoned_workers, daemon=True).start()
 
-    def kill(self, name: str, *, only_children: bool = False) -> bool:
-        killed = False
-        with suppress(psutil.Error):
-            if pid := self.cluster.pid(name, self.rng):
-                children = psutil.Process(pid).children(recursive=True)
-                for process in children if only_children else [psutil.Process(pid), *children]:
-                    with suppress(psutil.Error):
-                        process.kill()
-                        killed = True
-        return killed
+    def kill(self, name: str) -> bool:
+        return timing.kill(timing.family(self.cluster.pid(name, self.rng)))
+
+    def kill_at_work(self, name: str, *, only_children: bool = False) -> bool:
+        family = timing.family(self.cluster.pid(name, self.rng))
+        victims = family[1:] if only_children else family
+        return timing.while_at_work(self.cluster, victims, partial(timing.kill, victims))
+
+    def crash_postgres(self) -> bool:
+        return timing.while_at_work(
+            self.cluster, psutil.Process().children(recursive=True), partial(self.kill, "postgres")
+        )
+
+    def cut_off_host(self) -> bool:
+        link, host = self.rng.choice(list(self.cluster.links.items()))
+        workers = timing.family(host.pid("pipeline"))
+        return timing.while_at_work(self.cluster, workers, partial(self.cluster.cut_off, link))
 
     @contextmanager
     def _redis(self) -> Iterator[redis.Redis]:
@@ -70,29 +85,32 @@ class Faults:
         return False
 
     def freeze_redis(self) -> bool:
-        seconds = self.rng.uniform(1, 6)
-        with suppress(psutil.Error):
-            if pid := self.cluster.pid("redis", self.rng):
-                try:
-                    psutil.Process(pid).suspend()
-                    time.sleep(seconds)
-                finally:
-                    psutil.Process(pid).resume()
-                return True
-        return False
+        if not (pid := self.cluster.pid("redis", self.rng)):
+            return False
+
+        def freeze() -> bool:
+            os.kill(pid, signal.SIGSTOP)
+            return True
+
+        try:
+            if has_harmed := timing.while_waiting(self.cluster, IN_THE_CHAIN, freeze):
+                time.sleep(self.rng.uniform(1, 6))
+            return has_harmed
+        finally:
+            os.kill(pid, signal.SIGCONT)
 
     def deliver_twice(self) -> bool:
-        """For two seconds, send every message again as it is published."""
-        doubled = set()
+        """For two seconds, send every message again as it is published. A chain's must be among them."""
+        doubled: dict[str, str] = {}
         deadline = time.monotonic() + 2
         with self._redis() as client, client.monitor() as monitor:
             while time.monotonic() < deadline:
                 verb, _, rest = monitor.next_command()["command"].partition(" ")
                 queue, _, message = rest.partition(" ")
                 if verb == "LPUSH" and queue in queues.ALL and message not in doubled:
-                    doubled.add(message)
+                    doubled[message] = queue
                     client.lpush(queue, message)
-        return bool(doubled)
+        return not set(queues.PIPELINE).isdisjoint(doubled.values())
 
     def poison(self) -> bool:
         """Send a packet that kills whichever worker stores it. It must end as a dead letter."""
@@ -114,6 +132,8 @@ class Faults:
                                 worker.kill()
 
     def fill_disk(self) -> bool:
+        """It counts if packets came to be stored meanwhile."""
+        tries_before = self.fleet.tries
         filler = self.cluster.home.path / "filler"
         deadline = time.monotonic() + self.rng.uniform(5, 15)
         with filler.open("wb", buffering=0) as file:
@@ -123,4 +143,4 @@ class Faults:
                     os.posix_fallocate(file.fileno(), filler.stat().st_size, disk.f_bavail * disk.f_frsize)
                 time.sleep(0.02)
         filler.unlink()
-        return True
+        return self.fleet.tries > tries_before

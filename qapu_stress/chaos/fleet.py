@@ -73,6 +73,14 @@ class Fleet:
         planned = len(self.meters) * PACKETS_A_METER + LIVE_DEVICES * self.packets_a_live_device
         return planned + sum(modem.accepted_packets for modem in self.extra.values())
 
+    @property
+    def modems(self) -> list[FakeModem]:
+        return [*self.senders, *self.live.values(), *self.extra.values()]
+
+    @property
+    def tries(self) -> int:
+        return sum(modem.accepted_packets + modem.refusals.total() for modem in self.modems)
+
     def commands_received(self, device_id: str) -> int:
         return sum(map(len, self.live[device_id].arrivals.values()))
 

@@ -5,6 +5,7 @@ import asyncio
 import json
 import math
 import os
+import random
 import sys
 import threading
 import time
@@ -24,6 +25,7 @@ from qapu_stress.chaos.faults import Faults
 from qapu_stress.chaos.fleet import Fleet
 from qapu_stress.chaos.history import LIMIT_SECONDS, Span
 from qapu_stress.chaos.pumps import ModelPumps
+from qapu_stress.chaos.webhooks import Webhooks
 from qapu_stress.fake_devices import TIMEOUT_SECONDS
 from qapu_stress.waiting import poll
 
@@ -81,24 +83,28 @@ def _compare(options: argparse.Namespace, devices: asyncio.AbstractEventLoop) ->
         pumps = ModelPumps(cluster, options.faults, options.seed, options.limit)
         pumps.register()
         fleet.extra |= {pump.device_id: pump for pump in pumps.pumps}
+        webhooks = Webhooks(fleet)
+        webhooks.register()
+        calling = asyncio.run_coroutine_threadsafe(webhooks.play(), devices)
         sending = asyncio.run_coroutine_threadsafe(fleet.send_individually(), devices)
         playing = asyncio.run_coroutine_threadsafe(pumps.play(), devices)
         injected, slowest = _inject_faults(fleet, options, pumps.bursts)
         say("Waiting for the last work, and comparing ...")
-        pumps.faults_ended = True
+        pumps.faults_ended = webhooks.faults_ended = True
         fleet.released = math.inf
         playing.result(SCENARIOS_TIMEOUT_SECONDS)
         sending.result()
+        calling.result()
         _retry(lambda: not _pending(cluster) and not cluster.sql(UNSENT), "the last work")
         asyncio.run_coroutine_threadsafe(pumps.go_offline(), devices).result()
         _retry(lambda: not _pending(cluster), "the pumps' last packets")
         pumps.explain_violations()
         problems += pumps.problems()
+        problems += webhooks.problems()
         problems += snapshot.differences(expected, snapshot.take(fleet))
         problems += snapshot.broken_guarantees(fleet)
 
-    modems = [*fleet.senders, *fleet.live.values(), *fleet.extra.values()]
-    refusals = sum((modem.refusals for modem in modems), Counter[str]())
+    refusals = sum((modem.refusals for modem in fleet.modems), Counter[str]())
     problems += [f"devices were answered {status}" for status in refusals.keys() - {"no answer", "503"}]
     if slowest > options.limit:
         problems.append(f"work resumed only after {slowest:.0f} s")
@@ -112,10 +118,13 @@ def _compare(options: argparse.Namespace, devices: asyncio.AbstractEventLoop) ->
 def _inject_faults(fleet: Fleet, options: argparse.Namespace, bursts: list[Span]) -> tuple[Counter[str], float]:
     """Faults come in bursts while packets flow. Return how often each came, and the slowest recovery."""
     faults = Faults(fleet, options.seed)
-    rng = faults.rng
+    rng = random.Random(options.seed)  # The faults have their own, as the number of their tries varies.
     if options.fill_disk:
         faults.kinds["fill the disk"] = faults.fill_disk
-    kinds = [*faults.kinds, CUT_OFF, CUT_OFF, CUT_OFF] if options.hosts else list(faults.kinds)
+    kinds = list(faults.kinds)
+    if options.hosts:
+        faults.kinds[CUT_OFF] = faults.cut_off_host
+        kinds += 3 * [CUT_OFF]
     rounds = [rng.sample(kinds, len(kinds)) for _ in range(0, options.faults, len(kinds))]
     schedule = [kind for shuffled in rounds for kind in shuffled][: options.faults]
     recoveries = []
@@ -129,11 +138,10 @@ def _inject_faults(fleet: Fleet, options: argparse.Namespace, bursts: list[Span]
         say(f"{number:4}  {kind}")
         if starts_burst:
             bursts.append(Span(time.time()))
+        _retry(faults.kinds[kind], f"a chance to {kind}")
         if kind == CUT_OFF:
-            with fleet.cluster.host_cut_off(rng):  # The other host must go on alone.
-                recoveries.append(_time_recovery(fleet))
-        else:
-            _retry(faults.kinds[kind], f"a chance to {kind}")
+            recoveries.append(_time_recovery(fleet))  # The other host must go on alone.
+            fleet.cluster.reconnect_hosts()
         if number == burst_end:
             recoveries.append(_time_recovery(fleet))
             bursts[-1].end = time.time()
