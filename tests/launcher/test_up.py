@@ -175,7 +175,7 @@ def test_a_command_says_so_when_qapu_is_not_running(terminal):
 
 @pytest.mark.slow
 def test_the_benchmark_reports_its_figures(terminal):
-    figures = json.loads(terminal.run("bench", "--json", "--devices", "5").stdout.splitlines()[-1])
+    figures = json.loads(terminal.run("bench", "--json", "--devices", "5", "--days", "9").stdout.splitlines()[-1])
     assert all(figures[name] > 0 for name in ("empty_chain_per_s", "drain_per_s", "http_per_s", "bytes_per_value"))
     assert min(figures[name] for name in ("packet_to_stop_ms", "device_list_ms", "year_chart_ms")) > 0
     assert figures["packets"] == 5 * 144
