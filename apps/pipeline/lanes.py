@@ -34,17 +34,18 @@ WAITING = """
         AND batch_id = ANY(ARRAY(SELECT id FROM pipeline_batches WHERE state = 'running'))
     )
 """
+OWN_UPLOADS = """
+    SELECT raw_id, device_id FROM pipeline_checkpoints
+    WHERE device_id = d.device_id AND batch_id IS NULL AND backlog AND NOT recompute AND NOT imported ORDER BY raw_id
+"""
 # The rules need a device's packets in order, so a live packet takes its own device's uploads along, a part at a time.
 LIVE = f"""
     WITH live AS (
         SELECT raw_id, device_id FROM pipeline_checkpoints WHERE NOT backlog AND {WAITING}
         ORDER BY backlog, recompute, imported, raw_id LIMIT %(limit)s
     ), uploaded AS (
-        SELECT own.* FROM (SELECT DISTINCT device_id FROM live) d, LATERAL (
-            SELECT raw_id, device_id FROM pipeline_checkpoints
-            WHERE device_id = d.device_id AND batch_id IS NULL AND backlog AND NOT recompute AND NOT imported
-            ORDER BY raw_id LIMIT {MAX_LIVE_PER_DEVICE}
-        ) own
+        SELECT own.* FROM (SELECT DISTINCT device_id FROM live) d,
+        LATERAL ({OWN_UPLOADS} LIMIT {MAX_LIVE_PER_DEVICE}) own
     )
     SELECT raw_id FROM (
         SELECT raw_id, row_number() OVER (PARTITION BY device_id ORDER BY raw_id) AS place,
@@ -53,11 +54,19 @@ LIVE = f"""
     ) ranked
     WHERE place <= {MAX_LIVE_PER_DEVICE} ORDER BY packets, raw_id LIMIT %(limit)s
 """
-# Imports and recomputes go last.
+# Much of a batch's work is done once for each device in it. So uploads are taken device by device, beginning with the
+# device that has waited longest. Imports and recomputes go last, and fit in only if the oldest include every upload.
 BACKLOG = f"""
-    SELECT raw_id FROM pipeline_checkpoints WHERE backlog AND {WAITING}
-    AND device_id NOT IN (SELECT device_id FROM pipeline_checkpoints WHERE batch_id IS NULL AND NOT backlog)
-    ORDER BY backlog, recompute, imported, raw_id LIMIT %(limit)s
+    WITH oldest AS (
+        SELECT raw_id, device_id, recompute OR imported AS goes_last FROM pipeline_checkpoints
+        WHERE backlog AND {WAITING}
+        AND device_id NOT IN (SELECT device_id FROM pipeline_checkpoints WHERE batch_id IS NULL AND NOT backlog)
+        ORDER BY backlog, recompute, imported, raw_id LIMIT %(limit)s
+    ), uploaders AS (
+        SELECT device_id FROM oldest WHERE NOT goes_last GROUP BY device_id ORDER BY min(raw_id)
+    )
+    (SELECT own.raw_id FROM uploaders d, LATERAL ({OWN_UPLOADS} LIMIT %(limit)s) own LIMIT %(limit)s)
+    UNION ALL SELECT raw_id FROM oldest WHERE goes_last
 """
 OPEN = """
     INSERT INTO pipeline_batches (id, lane, state, stage, turn, stage_errors, error_total, process_ms, due_time)

@@ -8,6 +8,7 @@ from apps.observer.models import PipelineRun
 from apps.observer.tasks import sweep
 from apps.pipeline import buffer
 from apps.pipeline.chain import STAGES
+from apps.pipeline.models import Checkpoint
 from apps.telemetry import dictionary
 from qapu_project import celery_app
 from tests.support import worker
@@ -28,6 +29,16 @@ def test_a_chain_starts_the_next_if_more_has_come(qapu, device, settings):
     settings.QAPU_BATCH_SIZE = 2
     qapu.upload([packet(device.id, minutes(-minute), AT=1) for minute in range(5)])
     assert worker.drain() == CHAIN * 3
+
+
+def test_an_upload_of_many_devices_is_taken_device_by_device_and_in_order(qapu, settings):
+    settings.QAPU_LANES, settings.QAPU_BATCH_SIZE = 1, 40
+    first, second = qapu.add_device(), qapu.add_device()
+    qapu.upload([packet(each.id, minutes(minute), AT=1) for minute in range(-100, -70) for each in (first, second)])
+    worker.drain(at_most=1)
+    taken = Checkpoint.objects.exclude(batch=None).order_by("raw_id").values_list("device_time", flat=True)
+    assert taken.filter(device_id=first.id).count() == 30
+    assert list(taken.filter(device_id=second.id)) == [minutes(minute) for minute in range(-100, -90)]
 
 
 def test_messages_carry_ids_and_the_buffer_has_an_entry_for_each_packet_in_flight(qapu, device):
