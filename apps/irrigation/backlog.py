@@ -16,7 +16,7 @@ from apps.telemetry.store import Span
 LONGEST_STEP = timedelta(days=7)  # of one device in one transaction
 DAYS_PER_STEP = 100  # of all devices together, which bounds the memory
 DEVICES_PER_STEP = 100
-MANY_PACKETS = 50
+RETRY_AFTER = timedelta(minutes=1)
 HISTORY_AGE = timedelta(days=2)  # A change to older time is an import or a recompute, which no running pump waits for.
 ADD = """
     INSERT INTO irrigation_backlog (device_id, since, until, is_history)
@@ -45,15 +45,15 @@ def add_history(device_ids: Iterable[str], since: datetime = BEGINNING, until: d
     sql.execute(ADD_HISTORY, {"devices": list(device_ids), "since": since, "until": until})
 
 
-def next_devices(busy: QuerySet, skipped: Collection[str], importing: QuerySet | None = None) -> list[str]:
+def next_devices(busy: QuerySet, importing: QuerySet | None = None, *, is_behind: bool = False) -> list[str]:
     """Return some devices with outdated ranges, but not the `busy` ones. Those with new packets come first.
 
-    While the chain is behind, a range waits for a minute, so that one update serves several of its device's packets.
+    While the chain `is_behind`, a range waits for a minute, so that one update serves several of its device's packets.
     """
-    waiting = Outdated.objects.exclude(device_id__in=busy).exclude(device_id__in=skipped).values("device_id")
-    if busy[MANY_PACKETS:].exists():
+    waiting = Outdated.objects.exclude(device_id__in=busy).exclude(failed_time__gt=timezone.now() - RETRY_AFTER)
+    if is_behind:
         waiting = waiting.filter(create_time__lt=Now() - timedelta(minutes=1))
-    ranked = waiting.annotate(new=Count("id", filter=Q(is_history=False)), oldest=Min("id"))
+    ranked = waiting.values("device_id").annotate(new=Count("id", filter=Q(is_history=False)), oldest=Min("id"))
     with_new = ranked.filter(new__gt=0).order_by("oldest").values_list("device_id", flat=True)
     if importing is not None:
         ranked = ranked.exclude(device_id__in=importing)
@@ -64,10 +64,11 @@ def next_devices(busy: QuerySet, skipped: Collection[str], importing: QuerySet |
 def take(device_ids: Collection[str]) -> list[Span]:
     """Remove one span from the backlog of each device, or of as many as a step can take. Hold `Lock.IRRIGATIONS`."""
     by_device = defaultdict(list)
-    for row in Outdated.objects.filter(device_id__in=device_ids).order_by("is_history", "since"):
+    stored = Outdated.objects.filter(device_id__in=device_ids).order_by("is_history", "since")
+    for row in stored.values_list("id", "device_id", "since", "until", "is_history", named=True):
         by_device[row.device_id].append(row)
     spans: list[Span] = []
-    finished: list[Outdated] = []
+    finished: list[int] = []
     shortened: list[Outdated] = []
     days = 0
     for device_id in filter(by_device.get, device_ids):
@@ -80,9 +81,13 @@ def take(device_ids: Collection[str]) -> list[Span]:
         if spans and days > DAYS_PER_STEP:
             break
         spans.append((device_id, first.since, end))
-        for row in rows:
-            row.since = end
-            (shortened if row.until >= end else finished).append(row)
-    Outdated.objects.filter(pk__in=[row.pk for row in finished]).delete()
-    Outdated.objects.bulk_update(shortened, ["since"])
+        finished += [row.id for row in rows if row.until < end]
+        shortened += [Outdated(id=row.id, since=end, failed_time=None) for row in rows if row.until >= end]
+    sql.execute("DELETE FROM irrigation_backlog WHERE id = ANY(%s)", [finished])
+    Outdated.objects.bulk_update(shortened, ["since", "failed_time"])
     return spans
+
+
+def mark_failed(device_id: str) -> None:
+    """Its ranges are tried again after a while, or with its next packet."""
+    Outdated.objects.filter(device_id=device_id).update(failed_time=timezone.now())

@@ -31,7 +31,7 @@ class Sighting(msgspec.Struct, gc=False):
 
     @property
     def outage(self) -> str | None:
-        if not self.missing_phases:
+        if all(self.phases.values()):
             return None
         return LOST_PHASE if any(self.phases.values()) else POWER_CUT
 

@@ -1,5 +1,7 @@
 from datetime import datetime
 
+from django.utils.translation import gettext_noop
+
 from apps.core.models import Topic
 from apps.core.publishing import Event
 
@@ -9,6 +11,14 @@ class Updated(Event, name="irrigation.updated.v1", service="irrigation"):
 
     start: datetime
     end: datetime
+
+
+class Failed(Event, name="irrigation.failed.v1", service="irrigation", topic=Topic.ALERTS):
+    meaning = gettext_noop(
+        "A device's irrigations cannot be worked out. Until they can, its charges and reports are out of date, and no "
+        "statement that includes it can be issued. Qapu tries again every minute."
+    )
+    device: str
 
 
 class Assigned(Event, name="irrigation.assigned.v1", service="irrigation", topic=Topic.AUDIT):

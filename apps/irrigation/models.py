@@ -157,6 +157,7 @@ class Outdated(Created):
     since = models.DateTimeField()
     until = models.DateTimeField()
     is_history = models.BooleanField(help_text="It waits until new packets have been dealt with.")
+    failed_time = models.DateTimeField(null=True, help_text="When its device's update last failed.")
 
     class Meta:
         db_table = "irrigation_backlog"

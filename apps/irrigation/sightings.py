@@ -92,13 +92,16 @@ class Reader:
 
     def _sighting(self, sample: Sample) -> Sighting:
         values, failed = sample.values, self.devices[sample.device_id].failed_inputs
-        amps = self.nameplates.value(sample.device_id, "rated_current_a", sample.time)
-        kilowatts = self.nameplates.value(sample.device_id, "rated_power_kw", sample.time)
-        is_running = running.is_running(values, amps, kilowatts, failed)
+        plate = self.nameplates.values(sample.device_id, sample.time)
+        amps = plate.get("rated_current_a")
         shown = motor.read(values, motor.rounded_bits(values.get("STATUS", 0)), amps, failed)
-        # A voltage is better evidence than a bit, which a simple device may never set.
-        volts = {name: values[variable] for name, variable in motor.VOLTAGES.items() if variable in values}
-        phases = shown.phases | {name: volts[name] >= motor.DEAD_VOLTS for name in volts.keys() & shown.phases}
+        is_running = shown.is_running
+        if is_running is None:
+            is_running = running.is_running(values, amps, plate.get("rated_power_kw"), failed)
+        phases = shown.phases
+        for name in phases:  # A voltage is better evidence than a bit, which a simple device may never set.
+            if (volts := values.get(motor.VOLTAGES[name])) is not None:
+                phases[name] = volts >= motor.DEAD_VOLTS
         if is_running and not any(phases.values()):
             phases = dict.fromkeys(phases, True)
         return Sighting(sample.device_id, sample.time, is_running, values.get("T_Pump"), phases, bool(shown.tripped))

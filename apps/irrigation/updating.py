@@ -1,5 +1,6 @@
 """Works through the backlog. This runs in a tick, so that no packet and no stop ever waits for it."""
 
+import logging
 import time
 from collections.abc import Mapping, Sequence
 from datetime import datetime, timedelta
@@ -8,10 +9,10 @@ from django.db import transaction
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from apps.core import locks, ticks
-from apps.core.envelope import Cause
+from apps.core import locks, sql, ticks
+from apps.core.envelope import Cause, Error
 from apps.core.locks import Lock
-from apps.core.publishing import publish_all
+from apps.core.publishing import publish_all, publish_throttled
 from apps.devices.models import Device
 from apps.devices.nameplates import Nameplates
 from apps.irrigation import backlog, causes, events, lineage, records, spells, usage
@@ -23,27 +24,39 @@ from apps.telemetry.amounts import Extent
 from apps.telemetry.history import BEGINNING
 from apps.telemetry.store import Span
 
+log = logging.getLogger(__name__)
+
 EXTENT_MARGIN = timedelta(days=1)  # A recompute may just have removed an amount's first or last readings.
 
 
-def advance(busy: QuerySet, seconds: float = ticks.SECONDS, importing: QuerySet | None = None) -> None:
+def advance(
+    busy: QuerySet, seconds: float = ticks.SECONDS, importing: QuerySet | None = None, *, is_behind: bool = False
+) -> None:
     """Update all devices but the `busy` ones, whose packets wait. A device that fails holds up no other.
 
     Of the devices whose imports or recomputes wait, only the new packets are dealt with.
     """
     deadline = time.monotonic() + seconds
-    failed: set[str] = set()
+    with locks.for_session(Lock.IRRIGATION_TICK) as is_ours:
+        while is_ours and time.monotonic() < deadline:
+            if not (device_ids := backlog.next_devices(busy, importing, is_behind=is_behind)):
+                break
+            ticks.process_in_groups("irrigations", device_ids, _update_devices)
 
-    def step(device_ids: list[str]) -> None:
-        failed.update(device_ids)
+
+def _update_devices(device_ids: list[str]) -> None:
+    try:
         with transaction.atomic():
             locks.hold(Lock.IRRIGATIONS)
             update(backlog.take(device_ids))
-        failed.difference_update(device_ids)
-
-    with locks.for_session(Lock.IRRIGATION_TICK) as is_ours:
-        while is_ours and time.monotonic() < deadline and (device_ids := backlog.next_devices(busy, failed, importing)):
-            ticks.process_in_groups("irrigations", device_ids, step)
+    except Exception as exception:
+        if len(device_ids) > 1 or sql.is_outage(exception):
+            raise
+        (device_id,) = device_ids
+        log.exception("Cannot update the irrigations of %s", device_id)
+        backlog.mark_failed(device_id)
+        error = Error.of(exception, "IRRIGATION_ERROR")
+        publish_throttled(events.Failed(Cause.of_device(device_id), error, device=device_id), device=device_id)
 
 
 def update(spans: Sequence[Span]) -> None:
@@ -60,10 +73,11 @@ def update(spans: Sequence[Span]) -> None:
         ranges = list({each.lineage: each for each in waiting}.values())
         waiting = list(set(waiting) - set(ranges))
         changed = _with_amounts(_with_assignments(records.update(ranges, reader)))
-        updated = spells.update([_whole_days(each, devices) for each in changed], devices, lineages, nameplates)
-        publish_all(
-            events.Updated(Cause.of_device(device_id), start=start, end=end) for device_id, start, end in updated
-        )
+        with amounts.read_once():  # The subscribers need the same days' amounts as the spells.
+            updated = spells.update([_whole_days(each, devices) for each in changed], devices, lineages, nameplates)
+            publish_all(
+                events.Updated(Cause.of_device(device_id), start=start, end=end) for device_id, start, end in updated
+            )
 
 
 def _with_assignments(ranges: list[Range]) -> list[Range]:
@@ -88,13 +102,11 @@ def _with_amounts(ranges: list[Range]) -> list[Range]:
     for variable in (usage.ENERGY, usage.WATER):
         if near := [(index, span) for index, span in owners if _is_near(span, extents[span[0]].get(variable))]:
             spans = [span for _, span in near]
-            found = zip(
-                amounts.readings_around(variable, spans, extents), amounts.load_catch_ups(variable, spans), strict=True
-            )
-            for (index, _), (readings, catch_ups) in zip(near, found, strict=True):
-                times[index] += [
-                    time for reading in (*readings[:1], *readings[-1:]) for time in (reading.time, reading.end)
-                ]
+            at_starts = amounts.readings_around(variable, [(each, start, start) for each, start, _ in spans], extents)
+            at_ends = amounts.readings_around(variable, [(each, end, end) for each, _, end in spans], extents)
+            found = zip(near, at_starts, at_ends, amounts.load_catch_ups(variable, spans), strict=True)
+            for (index, _), at_start, at_end, catch_ups in found:
+                times[index] += [time for each in (*at_start[:1], *at_end[-1:]) for time in (each.time, each.end)]
                 times[index] += [time for catch_up in catch_ups for time in (catch_up.start, catch_up.end)]
     return [_covering(each, own) for each, own in zip(ranges, times, strict=True)]
 

@@ -113,22 +113,30 @@ def _confine(stretches: Sequence[Stretch], runs: Sequence[Irrigation]) -> Used:
     used = Used()
     ends = [run.end_time for run in runs]
     for stretch in stretches:
-        parts = []
-        has_unseen_runs = False
-        for run in runs[bisect_left(ends, stretch.start) :]:
-            if run.start_time > stretch.end:
-                break
-            start, end = max(run.start_time, stretch.start), min(run.end_time, stretch.end)
-            has_unseen_runs |= run.start_is_uncertain and start > stretch.start
-            has_unseen_runs |= run.end_is_uncertain and end < stretch.end
-            if start < end:
-                parts.append((start, end))
-        running_time = sum((end - start for start, end in parts), timedelta(0))
-        if has_unseen_runs and stretch.is_estimated:  # The pump may have used much of it in a gap.
-            running_time = stretch.end - stretch.start
-        confined = (Stretch(start, end, stretch.value * ((end - start) / running_time)) for start, end in parts)
-        (used.spread if stretch.is_estimated else used.measured).extend(confined)
+        confined = used.spread if stretch.is_estimated else used.measured
+        first = bisect_left(ends, stretch.start)
+        if first < len(runs) and runs[first].start_time <= stretch.start < stretch.end <= ends[first]:
+            confined.append(stretch)
+        else:
+            confined += _divide(stretch, runs[first:])
     return used
+
+
+def _divide(stretch: Stretch, runs: Sequence[Irrigation]) -> list[Stretch]:
+    parts = []
+    has_unseen_runs = False
+    for run in runs:
+        if run.start_time > stretch.end:
+            break
+        start, end = max(run.start_time, stretch.start), min(run.end_time, stretch.end)
+        has_unseen_runs |= run.start_is_uncertain and start > stretch.start
+        has_unseen_runs |= run.end_is_uncertain and end < stretch.end
+        if start < end:
+            parts.append((start, end))
+    running_time = sum((end - start for start, end in parts), timedelta(0))
+    if has_unseen_runs and stretch.is_estimated:  # The pump may have used much of it in a gap.
+        running_time = stretch.end - stretch.start
+    return [Stretch(start, end, stretch.value * ((end - start) / running_time)) for start, end in parts]
 
 
 def _unmeasured(

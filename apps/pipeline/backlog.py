@@ -11,6 +11,8 @@ from apps.pipeline.chain import STAGES
 from apps.pipeline.models import Batch, Checkpoint
 from apps.telemetry import windows
 
+MANY_PACKETS = 50
+
 
 def parked() -> QuerySet[Checkpoint]:
     """Packets that have failed for good, and have not been replayed."""
@@ -19,6 +21,16 @@ def parked() -> QuerySet[Checkpoint]:
 
 def unfinished() -> QuerySet[Checkpoint]:
     return Checkpoint.objects.exclude(batch__state=Batch.State.PARKED)
+
+
+def unfinished_devices() -> QuerySet:
+    """Each is listed once, because PostgreSQL's NOT IN takes quadratic time if the list does not fit in memory."""
+    return unfinished().values("device_id").distinct()
+
+
+def is_behind() -> bool:
+    """Whether live packets come faster than the chain takes them."""
+    return unfinished().filter(backlog=False)[MANY_PACKETS:].exists()
 
 
 def pending(now: datetime) -> int:

@@ -62,7 +62,7 @@ def check_silence() -> None:
 
 @shared_task
 def close_windows() -> None:
-    windows.close_due(timezone.now(), busy=backlog.unfinished().values("device_id"))
+    windows.close_due(timezone.now(), busy=backlog.unfinished_devices())
 
 
 @shared_task
@@ -72,5 +72,5 @@ def recut_windows() -> None:
 
 @shared_task(queue="qapu.irrigation")  # After an upgrade it is busy for long, and must not delay a schedule.
 def update_irrigations() -> None:
-    waiting, is_old = backlog.unfinished().values("device_id"), Q(imported=True) | Q(recompute=True)
-    updating.advance(busy=waiting.exclude(is_old), importing=waiting.filter(is_old))
+    waiting, is_old = backlog.unfinished_devices(), Q(imported=True) | Q(recompute=True)
+    updating.advance(busy=waiting.exclude(is_old), importing=waiting.filter(is_old), is_behind=backlog.is_behind())

@@ -1,7 +1,6 @@
 """Keeps a row for each device and local day, so that a season's report need not read a season's packets."""
 
 from bisect import bisect_right
-from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import date, datetime, time, timedelta
 from functools import lru_cache
@@ -59,13 +58,11 @@ def _across_swaps(spans: Sequence[Span], zones: Mapping[str, ZoneInfo]) -> Itera
 def summarise(span: Span, zone: ZoneInfo, found: Amounts) -> Iterator[DayTotal]:
     """Yield a row for each day of the span that has a share of an amount. The span is of whole days."""
     device_id, since, until = span
-    by_day: dict[date, Amounts] = defaultdict(lambda: Amounts([], [], [], []))
-    for position, stretches in enumerate(found):
-        for stretch in stretches:
-            for day, _ in stretch.by_day(zone, since, until):
-                by_day[day][position].append(stretch)
-    for day, own in by_day.items():
+    for day in periods.days_between(periods.local_day(since, zone), periods.local_day(until, zone)):
         start, end = periods.Period(periods.DAY, day).bounds(zone)
+        own = Amounts(*(_with_share(stretches, start, end) for stretches in found))
+        if not any(own):
+            continue
         yield DayTotal(
             device_id=device_id,
             day=day,
@@ -78,6 +75,10 @@ def summarise(span: Span, zone: ZoneInfo, found: Amounts) -> Iterator[DayTotal]:
             estimated_m3=readings.estimated(own.water, start, end),
             kwh_until=list(accumulate(_by_half_hour(own.energy, day, zone))),
         )
+
+
+def _with_share(stretches: Sequence[Stretch], start: datetime, end: datetime) -> list[Stretch]:
+    return [each for each in stretches if each.start < end and each.end > start and each.share(start, end)]
 
 
 def _by_half_hour(stretches: Sequence[Stretch], day: date, zone: ZoneInfo) -> list[float]:

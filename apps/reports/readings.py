@@ -6,7 +6,7 @@ from datetime import datetime
 from typing import NamedTuple
 
 from apps.irrigation.usage import ENERGY, WATER
-from apps.telemetry import amounts, shares
+from apps.telemetry import amounts
 from apps.telemetry.shares import Stretch
 from apps.telemetry.store import Span
 
@@ -28,11 +28,9 @@ def read(spans: Sequence[Span]) -> list[Amounts]:
     found = [Amounts([], [], [], []) for _ in spans]
     for position, variable in enumerate((ENERGY, LAGGING, LEADING, WATER)):
         indexes = [index for index, (device_id, _, _) in enumerate(spans) if variable in extents[device_id]]
-        if wanted := [spans[index] for index in indexes]:
-            readings = amounts.readings_around(variable, wanted, extents)
-            every = map(shares.spread, readings, amounts.load_catch_ups(variable, wanted))
-            for index, (_, start, end), stretches in zip(indexes, wanted, every, strict=True):
-                found[index][position].extend(each for each in stretches if each.overlaps(start, end))
+        wanted = [spans[index] for index in indexes]
+        for index, stretches in zip(indexes, amounts.stretches_within(variable, wanted), strict=True):
+            found[index][position].extend(stretches)
     return found
 
 

@@ -1,9 +1,13 @@
 """Finds a device's stored amounts, each with the stretch of time that it belongs to."""
 
 import math
+from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from datetime import datetime, timedelta
+from operator import attrgetter
 from typing import NamedTuple
 
 import msgspec
@@ -14,7 +18,7 @@ from apps.telemetry import shares, store
 from apps.telemetry.models import AmountExtents, CatchUp
 from apps.telemetry.shares import Reading, Stretch
 
-FIRST_REACH = timedelta(hours=2)
+FIRST_REACH = timedelta(minutes=35)  # An idle pump reports every 30 minutes.
 REACH_GROWTH = 8
 INTERVALS = """
     SELECT s.n, i.device_time, i.end_time
@@ -56,6 +60,17 @@ class Extent(NamedTuple):
 
 Extents = Mapping[str, dict[str, Extent]]  # by device and amount
 _decode = msgspec.msgpack.Decoder(dict[str, Extent]).decode
+_remembered: ContextVar[dict[tuple[str, store.Span], list[Stretch]]] = ContextVar("remembered stretches")
+
+
+@contextmanager
+def read_once() -> Iterator[None]:
+    """Within this block, whoever asks again for an amount's stretches in the same span gets those found before."""
+    token = _remembered.set({})
+    try:
+        yield
+    finally:
+        _remembered.reset(token)
 
 
 def stretches(device_id: str, variable: str, start: datetime, end: datetime) -> list[Stretch]:
@@ -69,12 +84,13 @@ def total_within(variable: str, span: store.Span) -> float:
 
 
 def stretches_within(variable: str, spans: Sequence[store.Span]) -> list[list[Stretch]]:
-    readings = readings_around(variable, spans, load_extents({device_id for device_id, _, _ in spans}))
-    every = map(shares.spread, readings, load_catch_ups(variable, spans))
-    return [
-        [stretch for stretch in own if stretch.overlaps(start, end)]
-        for (_, start, end), own in zip(spans, every, strict=True)
-    ]
+    known = _remembered.get({})
+    if new := [span for span in spans if (variable, span) not in known]:
+        readings = readings_around(variable, new, load_extents({device_id for device_id, _, _ in new}))
+        for span, own in zip(new, map(shares.spread, readings, load_catch_ups(variable, new)), strict=True):
+            _, start, end = span
+            known[variable, span] = [stretch for stretch in own if stretch.overlaps(start, end)]
+    return [list(known[variable, span]) for span in spans]
 
 
 def load_catch_ups(variable: str, spans: Sequence[store.Span]) -> list[list[Stretch]]:
@@ -166,8 +182,7 @@ def readings_around(variable: str, spans: Sequence[store.Span], extents: Extents
 
 
 def _trim(readings: list[Reading], start: datetime, end: datetime) -> list[Reading]:
-    first = sum(reading.time < start for reading in readings)
-    last = sum(reading.time < end for reading in readings)
+    first, last = (bisect_left(readings, time, key=attrgetter("time")) for time in (start, end))
     return readings[max(first - 1, 0) : last + 1]
 
 
@@ -176,5 +191,5 @@ def _read(variable: str, spans: Sequence[store.Span]) -> list[list[Reading]]:
     found: list[list[Reading]] = [[] for _ in spans]
     rows = store.readings(spans, variable, shares.AMOUNTS[variable], shares.UNCONFIRMED_FLAGS.get(variable))
     for number, time, values in rows:
-        found[number - 1].append(Reading(time, values or (), ends.get((number, time))))
+        found[number - 1].append(Reading(time, values or (), ends.get((number, time)) if ends else None))
     return found

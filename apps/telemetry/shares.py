@@ -40,6 +40,8 @@ class Stretch(NamedTuple):
 
     def share(self, start: datetime, end: datetime) -> float:
         """Return what falls within a range. The shares of adjoining ranges add up to the value exactly."""
+        if start <= self.start < self.end <= end:
+            return self.value
         return self._before(end) - self._before(start)
 
     def _before(self, time: datetime) -> float:
@@ -85,18 +87,20 @@ def spread(readings: Sequence[Reading], catch_ups: Sequence[Stretch] = ()) -> li
     for catch_up in catch_ups:
         caught_up[catch_up.end] += catch_up.value
     stretches = []
+    before = None
     for index, reading in enumerate(readings):
-        start, end = reading.time - timedelta.resolution, reading.time
-        if reading.until:
-            start, end = reading.time, reading.until
+        end, values, until = reading
+        if caught_up and end in caught_up:
+            values = [max(sum(values) - caught_up[end], 0.0)]
+        if until:
+            start, end = end, until
             if index + 1 < len(readings):
                 end = min(end, readings[index + 1].time)
-        elif index:
-            before = readings[index - 1]
-            start = before.end if before.end < end else before.time
-        values = reading.values
-        if reading.time in caught_up:
-            values = [max(sum(values) - caught_up[reading.time], 0.0)]
+        elif before:
+            start = before.until if before.until and before.until < end else before.time
+        else:
+            start = end - timedelta.resolution
+        before = reading
         for value in values:
             stretches.append(Stretch(start, end, value))
     return sorted([*stretches, *catch_ups], key=attrgetter("end"))

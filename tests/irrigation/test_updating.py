@@ -29,7 +29,7 @@ def test_old_packets_wait_behind_new_ones(qapu, device):
     other = qapu.add_device()
     upload(device, (-30 * DAY, RUNS))
     upload(other, (-10, RUNS))
-    assert backlog.next_devices(Device.objects.none(), ()) == [other.id]
+    assert backlog.next_devices(Device.objects.none()) == [other.id]
 
 
 def test_a_recompute_that_waits_does_not_hold_up_its_devices_new_packets(qapu, device):

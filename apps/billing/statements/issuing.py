@@ -27,6 +27,7 @@ from apps.telemetry import periods
 
 MAX_DAYS = 366
 MAX_STATEMENTS = 500  # in one request or file
+MAX_NAMED_DEVICES = 10  # in a refusal
 
 
 def draft(
@@ -123,10 +124,19 @@ def _lock_series(period: Period, project: Project | None, site: Site | None) -> 
         sites, series = Site.objects.filter(pk=site.pk), Statement.objects.filter(project=None, site=site)
     device_ids = Placement.objects.filter(site__in=sites).values("device")
     end = periods.midnight(period.end, timezone.get_default_timezone())
-    if Outdated.objects.filter(device__in=device_ids, since__lt=end).exists():
-        message = _("Qapu is still working in a recent change of prices or readings. Try again shortly.")
-        raise Conflict("STILL_UPDATING", message, retryable=True)
+    _check_up_to_date(Outdated.objects.filter(device__in=device_ids, since__lt=end))
     return series
+
+
+def _check_up_to_date(outdated: QuerySet[Outdated]) -> None:
+    device_ids = outdated.values_list("device_id", flat=True).order_by("device_id").distinct()
+    if failing := list(device_ids.exclude(failed_time=None)[:MAX_NAMED_DEVICES]):
+        message = _("Qapu cannot work out the irrigations of {}. Its operator has been alerted.")
+        raise Conflict("UPDATE_FAILED", message.format(", ".join(failing)), details={"devices": failing})
+    if waiting := list(device_ids[:MAX_NAMED_DEVICES]):
+        message = _("Qapu is still working in a recent change of prices or readings for {}. Try again shortly.")
+        details: dict[str, object] = {"devices": waiting}
+        raise Conflict("STILL_UPDATING", message.format(", ".join(waiting)), retryable=True, details=details)
 
 
 def _save(drafts: list[Statement], series: QuerySet[Statement], by: User) -> list[Statement]:
