@@ -72,6 +72,7 @@ QAPU_MQTT_CA_FILE = env.str("QAPU_MQTT_CA_FILE", "")
 # Monitoring and retention. 0 days is for ever.
 
 QAPU_METRICS_TOKEN = env.str("QAPU_METRICS_TOKEN", "") or home.secret("metrics")
+QAPU_COMPACT_AFTER_DAYS = read("QAPU_COMPACT_AFTER_DAYS", "30", between(0, 36500))
 QAPU_KEEP_VALUES_DAYS = read("QAPU_KEEP_VALUES_DAYS", "", days)
 QAPU_KEEP_WINDOWS_DAYS = read("QAPU_KEEP_WINDOWS_DAYS", "", days)
 QAPU_KEEP_LEDGER_DAYS = read("QAPU_KEEP_LEDGER_DAYS", "", days)
@@ -170,6 +171,7 @@ INSTALLED_APPS = [
     "apps.core",
     "apps.accounts",
     "apps.devices",
+    "apps.blocks",
     "apps.telemetry",
     "apps.rules",
     "apps.commands",
@@ -371,5 +373,9 @@ CELERY_BEAT_SCHEDULE = {
     }.items()
 } | {
     command: {"task": "apps.ops.tasks.run_command", "args": [command], "schedule": when}
-    for command, when in {"archive": crontab("30", "0"), "purge": crontab("30", "12", day_of_month="1")}.items()
+    for command, when in {
+        "archive": crontab("30", "0"),
+        "purge": crontab("30", "12", day_of_month="1"),
+        "compact": crontab("30", "14"),
+    }.items()
 }

@@ -11,11 +11,14 @@ from rest_framework import exceptions, serializers
 from rest_framework.response import Response
 from rest_framework.views import exception_handler
 
+from apps.blocks.content import Damaged
+from apps.blocks.events import BlockDamaged
 from apps.codes.limits import LimitReached
 from apps.commands.models import Reason
 from apps.commands.safety import Refused
 from apps.core import sql
-from apps.core.envelope import Conflict, Fault
+from apps.core.envelope import Cause, Conflict, Fault
+from apps.core.publishing import publish_throttled
 
 
 def error_body(code: str, message: str, details: Mapping[str, object] | None = None) -> dict[str, object]:
@@ -29,6 +32,9 @@ def fault_body(fault: Fault) -> dict[str, object]:
 def handle(exception: Exception, context: dict[str, object]) -> Response | None:
     if isinstance(exception, LimitReached):
         return Response(fault_body(exception), 429, headers={"Retry-After": str(exception.seconds)})
+    if isinstance(exception, Damaged):
+        publish_throttled(BlockDamaged(Cause(), exception.error))
+        return Response(fault_body(exception), 500)
     if isinstance(exception, Fault):
         return Response(fault_body(exception), _status_of(exception))
     if sql.is_outage(exception):

@@ -14,7 +14,7 @@ from apps.core import sql
 from apps.devices import access
 from apps.devices.models import Device, Swap
 from apps.rules.transitions import OPERATORS
-from apps.telemetry import amounts, latest, store
+from apps.telemetry import amounts, latest, store, variable_reads
 from apps.telemetry.shares import LONGEST_GAP
 
 CLOCK_AHEAD = timedelta(minutes=5)  # A packet may be dated this far in the future.
@@ -104,7 +104,7 @@ def _statistic(variable: str, statistic: str, spans: Sequence[store.Span]) -> fl
     values = [
         value
         for device_id, start, end in spans
-        for _, value in store.series(device_id, variable, start, end, MAX_READINGS)
+        for _, value in variable_reads.series(device_id, variable, start, end, MAX_READINGS)
     ]
     if not values:
         return None

@@ -19,8 +19,8 @@ from apps.pipeline.recipe import Recipe
 from apps.rules import evaluation, sentences, transitions
 from apps.rules.engine import RuleEngine
 from apps.rules.models import Rule, RuleEvent
-from apps.telemetry import catalogue, decoding, dictionary, motor, store
-from apps.telemetry.models import RawPacket, Stream
+from apps.telemetry import catalogue, decoding, dictionary, motor, packet_lookup, store
+from apps.telemetry.models import RawPacket
 
 STAGE_LABELS = {
     "ingest": _("Ingest"),
@@ -55,7 +55,7 @@ def calibration_steps(sent: Mapping[str, float | None], recipe: Recipe) -> list[
 
 
 def context(packet: RawPacket) -> dict[str, object]:
-    stream = Stream.objects.filter(raw_id=packet.pk, device_time=packet.device_time).first()
+    stream = packet_lookup.stream_of(packet)
     checkpoint = Checkpoint.objects.filter(raw_id=packet.pk).select_related("batch").first()
     of_packet = Q(trace_id=str(packet.trace_id)) | Q(device_id=packet.device_id, stream_id=stream.pk if stream else 0)
     runs = list(PipelineRun.objects.filter(of_packet, completed_at__gte=packet.create_time).order_by("completed_at"))

@@ -43,6 +43,7 @@ class Lock(IntEnum):
     IRRIGATIONS = auto()  # changes irrigations, outages or what is worked out from them
     BILLING = auto()  # changes a project's prices, currency or payments, or issues a statement
     PERMITS = auto()  # changes a site's permits, or checks their use
+    PACKET_KEYS = auto()  # moves keys into blocks, or looks for one there
     PARTITIONS = auto()  # makes a partition
     INVENTORY = auto()  # moves a modem or a SIM
     SCHEDULES = auto()  # checks a station's schedules against each other
@@ -88,9 +89,13 @@ def hold_devices(device_ids: Iterable[str], *, shared: bool = False) -> None:
 
 def try_devices(device_ids: Iterable[str]) -> bool:
     """For work that can come back later. If it waited for a backlog's stage, live packets would queue behind it."""
-    _require_transaction(Lock.DEVICE_SLOT)
-    slots = sorted(set(map(slot_of, device_ids)))
-    rows = sql.fetch("SELECT pg_try_advisory_xact_lock(%s::int, unnest(%s::int[]))", [int(Lock.DEVICE_SLOT), slots])
+    return try_to_hold(Lock.DEVICE_SLOT, map(slot_of, device_ids))
+
+
+def try_to_hold(lock: Lock, numbers: Iterable[int] = (0,)) -> bool:
+    _require_transaction(lock)
+    query = "SELECT pg_try_advisory_xact_lock(%s::int, unnest(%s::int[]))"
+    rows = sql.fetch(query, [int(lock), sorted(set(numbers))])
     return all(is_ours for (is_ours,) in rows)
 
 

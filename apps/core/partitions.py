@@ -10,12 +10,13 @@ from datetime import UTC, date, datetime, timedelta
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from django.db import OperationalError, models, transaction
+from django.db import OperationalError, connection, models, transaction
 from psycopg.sql import SQL, Identifier, Literal
 
 from apps.core import ids, locks, sql
 
-_known: set[str] = set()  # only the present ones, which no retention will drop while this process remembers them
+SAFE_FROM_DROPPING = timedelta(hours=12)  # after its end; nothing drops a partition until a day has passed
+_known: set[str] = set()
 
 
 class PartitionKey:
@@ -30,6 +31,9 @@ class PartitionKey:
 
     def bound(self, time: datetime) -> str:
         return time.isoformat()
+
+
+MONTHS = PartitionKey()
 
 
 class PartitionTimeField(PartitionKey, models.DateTimeField):
@@ -57,26 +61,34 @@ def partition_key(model: type[models.Model]) -> Any:
     return next((field for field in model._meta.local_fields if isinstance(field, PartitionKey)), None)
 
 
+class Partition(NamedTuple):
+    name: str
+    start: datetime
+    end: datetime
+
+
 @lru_cache(maxsize=4096)
-def _partition(model: type[models.Model], day: date) -> tuple[str, datetime]:
-    """The name and start of the partition that holds a day."""
+def of_day(model: type[models.Model], day: date) -> Partition:
     key = partition_key(model)
-    return f"{model._meta.db_table}_{day:{key.suffix}}", key.start_of(day)
+    start = key.start_of(day)
+    return Partition(f"{model._meta.db_table}_{day:{key.suffix}}", start, key.end_of(start))
 
 
 def ensure(tables: Iterable[type[models.Model]], times: Iterable[datetime]) -> None:
-    """Make the partitions that rows with these UTC times need."""
+    """Make the partitions that rows with these UTC times need. Within a transaction, they stay until it ends."""
     days = set(map(datetime.date, times))
-    wanted = {_partition(model, day)[0]: (model, day) for model in tables for day in days}
-    if not (unsure := sorted(wanted.keys() - _known)):
+    wanted = {of_day(model, day): model for model in tables for day in days}
+    limit = datetime.now(UTC) - SAFE_FROM_DROPPING
+    if not (unsure := {each.name: each for each in wanted if each.end < limit or each.name not in _known}):
         return
-    if _missing(unsure):
+    if connection.in_atomic_block and (old := {wanted[each]._meta.db_table for each in wanted if each.end < limit}):
+        sql.execute(f"LOCK TABLE ONLY {', ONLY '.join(sorted(old))} IN ROW EXCLUSIVE MODE")
+    if _missing(list(unsure)):
         with transaction.atomic():
             locks.hold(locks.Lock.PARTITIONS)
-            for name in _missing(unsure):
-                _create(*wanted[name])
-    present = {_partition(wanted[name][0], datetime.now(UTC).date())[0] for name in unsure}
-    transaction.on_commit(lambda: _known.update(present.intersection(unsure)))
+            for name in _missing(list(unsure)):
+                _create(wanted[unsure[name]], unsure[name])
+    transaction.on_commit(lambda: _known.update(unsure))
 
 
 def _missing(names: list[str]) -> list[str]:
@@ -84,8 +96,8 @@ def _missing(names: list[str]) -> list[str]:
     return sorted(set(names) - {name for (name,) in sql.fetch(query, [names])})
 
 
-def _create(model: type[models.Model], day: date) -> None:
-    key, (name, start) = partition_key(model), _partition(model, day)
+def _create(model: type[models.Model], partition: Partition) -> None:
+    key = partition_key(model)
     # Unlike CREATE TABLE ... PARTITION OF, attaching blocks no reader or writer of the table.
     statements = SQL(
         "CREATE TABLE {part} (LIKE {table} INCLUDING CONSTRAINTS INCLUDING STORAGE);"
@@ -93,18 +105,12 @@ def _create(model: type[models.Model], day: date) -> None:
     )
     sql.execute(
         statements.format(
-            part=Identifier(name),
+            part=Identifier(partition.name),
             table=Identifier(model._meta.db_table),
-            start=Literal(key.bound(start)),
-            end=Literal(key.bound(key.end_of(start))),
+            start=Literal(key.bound(partition.start)),
+            end=Literal(key.bound(partition.end)),
         )
     )
-
-
-class Partition(NamedTuple):
-    name: str
-    start: datetime
-    end: datetime
 
 
 def existing(model: type[models.Model]) -> list[Partition]:
@@ -117,12 +123,20 @@ def existing(model: type[models.Model]) -> list[Partition]:
     return [Partition(name, start, key.end_of(start)) for name, start in starts.items()]
 
 
-def drop(partition: Partition) -> bool:
+def size(partition: Partition) -> int:
+    """Return the bytes of its rows, which count deleted ones until a vacuum finds that no transaction can see them."""
+    return int(sql.fetch("SELECT pg_relation_size(%s)", [partition.name])[0][0])
+
+
+def drop(model: type[models.Model], partition: Partition, *, if_empty: bool = False) -> bool:
     """This needs the whole table for an instant, and packets queue behind the wait. So it waits only briefly."""
     for _ in range(20):
         try:
             with transaction.atomic():
-                sql.execute(f"SET LOCAL lock_timeout = '200ms'; DROP TABLE {partition.name}")
+                sql.execute(f"SET LOCAL lock_timeout = '200ms'; LOCK TABLE ONLY {model._meta.db_table}")
+                if if_empty and size(partition):
+                    return False
+                sql.execute(f"DROP TABLE {partition.name}")
             return True
         except OperationalError as error:
             if getattr(error.__cause__, "sqlstate", None) != "55P03":

@@ -17,7 +17,7 @@ from apps.finance.arithmetic import CENT, WATT_HOUR, WIDE, by_wall_clock, round_
 from apps.finance.models import TariffBand, TariffTax, TariffVersion
 from apps.finance.supplies import Supply, by_owner, clip, of_site
 from apps.finance.terms import Missing
-from apps.telemetry import amounts, periods, shares, store
+from apps.telemetry import amounts, periods, shares, variable_reads
 from apps.telemetry.history import Span
 from apps.telemetry.notices import Notice
 from apps.telemetry.shares import Stretch
@@ -181,7 +181,9 @@ def _split_by_price(supply: Supply, stretches: Sequence[Stretch]) -> Iterator[tu
 def _partial_times(span: Span, readings: Sequence[shares.Reading]) -> Iterator[datetime]:
     """Yield the packets with `AE_PARTIAL` whose interval overlaps the span, even if they lie just outside it."""
     times = [span.start, span.end, *(reading.time for reading in readings)]
-    if flags := store.series(span.device_id, "AE_PARTIAL", min(times), max(times) + timedelta.resolution, MAX_PACKETS):
+    if flags := variable_reads.series(
+        span.device_id, "AE_PARTIAL", min(times), max(times) + timedelta.resolution, MAX_PACKETS
+    ):
         # A reading that booked nothing has no stretch, so each is given one amount of zero.
         stretches = shares.spread([reading._replace(values=[0.0]) for reading in readings])
         intervals = {reading.time: stretch for reading, stretch in zip(readings, stretches, strict=True)}

@@ -6,7 +6,6 @@ from itertools import pairwise
 
 import msgspec
 from django.db import transaction
-from django.db.models import QuerySet
 from django.utils import timezone
 
 from apps.core import ids
@@ -19,18 +18,18 @@ from apps.ingest.readings import Readings
 from apps.pipeline import lanes
 from apps.pipeline.counters import WOBBLE
 from apps.pipeline.recipe import ENERGY_INPUTS, RAIN_TOTALS
-from apps.telemetry import catalogue, decoding, dictionary, periods, shares
-from apps.telemetry.models import ImportedInterval, RawPacket
+from apps.telemetry import catalogue, decoding, dictionary, packets, periods, shares
+from apps.telemetry.models import ImportedInterval
 
 MIN_STEPS = 5  # This many steps could hardly all go one way by chance.
 # For a row's time, this gives the end of the interval of each of its amounts.
 Intervals = Mapping[datetime, Mapping[str, datetime]]
 
 
-def packets_in_period(device: Device, readings: Readings, intervals: Intervals) -> QuerySet[RawPacket]:
-    """Returns the device's packets in the period that a file covers, which may extend past its last row."""
-    ends = [end - timedelta.resolution for own in intervals.values() for end in own.values()]
-    return RawPacket.objects.filter(device=device, device_time__range=(min(readings), max([*readings, *ends])))
+def times_in_period(device: Device, readings: Readings, intervals: Intervals) -> set[datetime]:
+    """Returns the times of the device's packets in the period that a file covers, which may end past its last row."""
+    end = max([max(readings) + timedelta.resolution, *(end for own in intervals.values() for end in own.values())])
+    return {stamp.device_time for stamp in packets.stamps([(device.pk, min(readings), end)])[0]}
 
 
 def find_energy_mode_mismatch(device: Device, readings: Readings) -> str | None:

@@ -3,7 +3,11 @@
 from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 
+from django.db import transaction
+
+from apps.blocks import reading
 from apps.core import locks, partitions, sql
+from apps.ingest import compacted_keys
 from apps.ingest.arrival import Arrival
 from apps.ingest.models import PacketKey
 from apps.telemetry.decoding import EARLIEST_TIME
@@ -78,6 +82,18 @@ def store(arrivals: Sequence[Arrival], ingest_ms: int, *, imported: bool = False
     by_key: dict[tuple[datetime, int], Arrival] = {}
     for arrival in arrivals:
         by_key.setdefault(arrival.key, arrival)
+    times = [*(time for time, _ in by_key if time != NO_TIME), *(arrival.device_time for arrival in arrivals)]
+    if not reading.may_be_compacted(min(times)):
+        _store(arrivals, by_key, ingest_ms, imported)
+        return
+    with transaction.atomic():
+        compacted_keys.copy_back(by_key)
+        _store(arrivals, by_key, ingest_ms, imported)
+
+
+def _store(
+    arrivals: Sequence[Arrival], by_key: dict[tuple[datetime, int], Arrival], ingest_ms: int, imported: bool
+) -> None:
     distinct = list(by_key.values())
     now = distinct[0].received
     partitions.ensure([PacketKey], (claimed_time for claimed_time, _ in by_key))

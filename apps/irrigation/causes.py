@@ -11,21 +11,20 @@ from apps.core import sql
 from apps.irrigation import episodes
 from apps.irrigation.lineage import Range
 from apps.irrigation.models import Assignment, EndReason, Irrigation
+from apps.telemetry import packets
 
 CLOCK_ERROR = timedelta(minutes=2)  # A packet may be dated this long before the command that caused it.
 LONGEST_DELAY = timedelta(minutes=15)  # from a start to the first packet that shows it, if the prompt one was lost
-# A few equally late packets pass for a slow clock. But no clock is further behind than a packet of that time shows.
+LAG_CHECKED = timedelta(hours=1)  # after a command
 SENT = """
-    SELECT k.n, c.* FROM unnest(%s::int4[], %s::varchar[], %s::timestamptz[], %s::timestamptz[]) k(n, id, since, until),
-    LATERAL (
-        SELECT sent_time - CASE WHEN clock_lag_sec <= 0 THEN lag ELSE least(lag, (
-            SELECT min(r.create_time - device_time) FROM raw_data r WHERE r.device_id = k.id AND NOT clock_flagged
-            AND device_time BETWEEN sent_time - lag AND sent_time + interval '1 hour'
-        )) END AS time, id, command_id, source, author_id, for_user_id, field, trace_id
-        FROM commands, make_interval(secs => clock_lag_sec) lag
+    SELECT k.n, k.id, k.since, k.until, c.*
+    FROM unnest(%s::int4[], %s::varchar[], %s::timestamptz[], %s::timestamptz[]) k(n, id, since, until), LATERAL (
+        SELECT make_interval(secs => clock_lag_sec), sent_time, id, command_id, source, author_id, for_user_id, field,
+            trace_id
+        FROM commands
         WHERE device_id = k.id AND command_id IN ('start', 'stop') AND sends > 0 AND status <> 'nacked'
         AND sent_time >= k.since - interval '5 minutes' AND sent_time <= k.until + interval '1 day' OFFSET 0
-    ) c WHERE c.time BETWEEN k.since AND k.until ORDER BY c.time, c.id
+    ) c
 """
 SALES = """
     SELECT k.n, o.end_time
@@ -62,9 +61,29 @@ def commands_around(ranges: Sequence[Range]) -> list[list[Sent]]:
         for number, each in enumerate(ranges)
         for span in each.lineage.within(each.start - LONGEST_DELAY, each.end + CLOCK_ERROR)
     ]
-    for number, *columns in sql.fetch(SENT, sql.columns(keys)) if keys else ():
-        found[number].append(Sent(*columns))
-    return found
+    rows = sql.fetch(SENT, sql.columns(keys)) if keys else []
+    lags = _clock_lags([(row[1], row[5], row[4]) for row in rows])
+    for (number, _, since, until, _, time, *columns), lag in zip(rows, lags, strict=True):
+        if since <= time - lag <= until:
+            found[number].append(Sent(time - lag, *columns))
+    return [sorted(own) for own in found]
+
+
+def _clock_lags(sent: list[tuple[str, datetime, timedelta]]) -> list[timedelta]:
+    """Return how far each device's clock was behind at a time, given how far it seemed to be.
+
+    A few equally late packets pass for a slow clock. But no clock is further behind than a packet of that time shows.
+    """
+    spans = {
+        index: (device_id, time - lag, time + LAG_CHECKED + timedelta.resolution)
+        for index, (device_id, time, lag) in enumerate(sent)
+        if lag > timedelta(0)
+    }
+    lags = [lag for _, _, lag in sent]
+    for index, stamps in zip(spans, packets.stamps(list(spans.values())), strict=True):
+        shown = (stamp.create_time - stamp.device_time for stamp in stamps if not stamp.clock_flagged)
+        lags[index] = min([lags[index], *shown])
+    return lags
 
 
 def sales_within(ranges: Sequence[Range]) -> list[list[datetime]]:

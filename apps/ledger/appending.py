@@ -9,15 +9,11 @@ from django.utils import timezone
 from apps.core import partitions, sql
 from apps.core.envelope import Cause, Error
 from apps.core.publishing import publish_all, publish_throttled
-from apps.ledger import events, hashing, heads, keys
+from apps.ledger import entries, events, hashing, heads, keys
 from apps.ledger.heads import Head
 from apps.ledger.models import Entry
 
 COLUMNS = ["device_id", "kind", "subject", "device_time", "digest", "replaced", "sequence", "hash", "create_time"]
-LAST_ENTRIES = """
-    SELECT e.* FROM unnest(%s::varchar[]) k(id), LATERAL
-    (SELECT device_id, sequence, hash FROM ledger_transactions WHERE device_id = k.id ORDER BY sequence DESC LIMIT 1) e
-"""
 NO_KEY = Error("LEDGER_KEY_MISSING", "This machine has no signing key; restore secrets/ledger in its home.", False)
 NOT_OURS = Error("LEDGER_HEAD_INVALID", "The chain's head did not bear our signature. A break is recorded.", False)
 
@@ -67,6 +63,7 @@ def _load_heads(device_ids: Collection[str], ring: keys.Keyring) -> tuple[dict[s
     chains = {device_id: head for device_id, head in stored.items() if not ring.signer or head.is_ours(ring)}
     if not (unsure := [device_id for device_id in device_ids if device_id not in chains]):
         return chains, []
-    last = {row[0]: Head(*row) for row in sql.fetch(LAST_ENTRIES, [unsure])}
+    ends = {device_id: entries.last_before(device_id) for device_id in entries.devices_among(unsure)}
+    last = {device_id: Head(device_id, *end) for device_id, end in ends.items() if end}
     chains |= {device_id: last.get(device_id) or Head(device_id) for device_id in unsure}
     return chains, [device_id for device_id in unsure if device_id in stored or device_id in last]

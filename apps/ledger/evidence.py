@@ -5,7 +5,6 @@ from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 
 import msgspec
-from django.db.models import Max
 from django.utils import timezone
 from django.utils.translation import gettext
 
@@ -15,11 +14,11 @@ from apps.core.envelope import Conflict
 from apps.devices import access
 from apps.devices.field_errors import field_error
 from apps.devices.models import Device
-from apps.ledger import evidence_file, hashing, heads, pending, places, verifying
+from apps.ledger import entries, evidence_file, hashing, heads, pending, places, verifying
+from apps.ledger.entries import Link
 from apps.ledger.evidence_file import Evidence, Header, Sealed, Shown
 from apps.ledger.heads import Head
-from apps.ledger.models import Entry
-from apps.ledger.verifying import Link, Unfinished
+from apps.ledger.verifying import Unfinished
 
 DEFAULT_PERIOD = timedelta(days=28)
 LONGEST_PERIOD = timedelta(days=367)
@@ -63,8 +62,7 @@ def _read(
     """The first sequence of the period, the entries from there to its last, and its streams' values."""
     # The whole chain is checked, because an entry whose time was changed would escape a search by time.
     # A break before the period counts as the chain's start.
-    breaks = Entry.objects.filter(device=head.device_id, kind=hashing.BREAK, device_time__lt=start)
-    origin = max(breaks.aggregate(last=Max("sequence", default=0))["last"], head.start_sequence + 1)
+    origin = max(entries.last_break(head.device_id, start), head.start_sequence + 1)
     links: list[Link] = []
     newest: dict[int, Link] = {}
     for link in verifying.walk(head, origin, since=start):
@@ -82,14 +80,14 @@ def _read(
 
 def _disclose(device_id: str, links: list[Link], values: dict[int, Mapping[str, float]]) -> list[Shown | Sealed]:
     """The file's entries. This works from the newest, as each correction holds the values of the entry before it."""
-    entries: list[Shown | Sealed] = []
+    listed: list[Shown | Sealed] = []
     for link in reversed(links):
         own = None if link.kind in NO_PACKET else values.pop(link.subject, None)
         if own is None or hashing.digest(own) != link.digest:
-            entries.append(Sealed(verifying.leaf_of(device_id, link).hex()))
+            listed.append(Sealed(verifying.leaf_of(device_id, link).hex()))
             continue
         volts = {name: own[name] for name in sorted(own.keys() & hashing.VOLTAGES)}
-        entries.append(Shown(link.kind, link.subject, link.device_time, volts, hashing.rest_hash(own).hex()))
+        listed.append(Shown(link.kind, link.subject, link.device_time, volts, hashing.rest_hash(own).hex()))
         with suppress(ValueError):  # Only a correction has replaced values, and `_read` has checked those.
             values[link.subject] = msgspec.msgpack.decode(link.replaced or b"", type=dict[str, float])
-    return entries[::-1]
+    return listed[::-1]

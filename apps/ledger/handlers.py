@@ -24,7 +24,7 @@ def on_corrections(events: list[ValuesCorrected]) -> None:
 def on_periods(events: list[PeriodFinalised]) -> None:
     records = [
         Record(day.device_id, hashing.DAY, day_number(day.start), day.start_time, hashing.day_digest(day.values))
-        for day in events
+        for day in sorted(events, key=lambda day: day.start)
         if day.period == periods.DAY
     ]
     pending.append_or_defer(records)

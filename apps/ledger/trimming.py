@@ -2,9 +2,8 @@
 
 from datetime import datetime
 
-from apps.ledger import heads, models
+from apps.ledger import entries, heads, models
 from apps.ledger.heads import Head
-from apps.ledger.models import Entry
 from apps.telemetry.decoding import CLOCK_TOLERANCE
 
 
@@ -26,9 +25,9 @@ def forget_days(before: datetime) -> None:
 
 def forget_entries(before: datetime) -> None:
     def move(head: Head) -> None:
-        going = Entry.objects.filter(device=head.device_id, create_time__lt=before, sequence__gt=head.start_sequence)
-        if last := going.order_by("sequence").last():
-            head.start_sequence, head.start_hash = last.sequence, bytes(last.hash)
+        last = entries.last_before(head.device_id, before)
+        if last and last[0] > head.start_sequence:
+            head.start_sequence, head.start_hash = last
             head.kept_since = max(head.kept_since, before + CLOCK_TOLERANCE)
 
     heads.sign_all_again(move)

@@ -9,30 +9,20 @@ from zoneinfo import ZoneInfo
 import msgspec
 from django.utils.translation import gettext as _
 
+from apps.blocks.content import Damaged
 from apps.core import sql
 from apps.devices.models import Device
-from apps.ledger import hashing, heads, pending
+from apps.ledger import entries, hashing, heads, pending
 from apps.ledger.appending import day_number
+from apps.ledger.entries import Link
 from apps.ledger.heads import Head
-from apps.ledger.models import Entry
 from apps.telemetry import amounts, catalogue, days, history, recutting, shares, statistics, store
 from apps.telemetry.models import DayWindow
 from apps.telemetry.periods import DAY, Period
 
-ENTRIES_PER_READ = 10_000
 DAYS_PER_READ = 30
 TIME_PER_READ = timedelta(days=30)
 Unfinished = Callable[[str], Collection[int]]  # a device's streams that are still on their way to the ledger
-
-
-class Link(msgspec.Struct, gc=False):
-    sequence: int
-    kind: str
-    subject: int
-    device_time: datetime
-    digest: bytes
-    hash: bytes
-    replaced: bytes | None
 
 
 class Broken(Exception):
@@ -78,6 +68,8 @@ def verify(device_id: str, unfinished: Unfinished, seen: tuple[int, str] | None 
             _check_days(head, day_links, revised, is_settled=not unfinished(device_id))
         except Broken as broken:
             return Verification(head.sequence, head.hash.hex(), str(broken), broken.sequence)
+        except Damaged as damaged:
+            return Verification(head.sequence, head.hash.hex(), damaged.error.message)
     return Verification(head.sequence, head.hash.hex())
 
 
@@ -103,8 +95,7 @@ def set_newest(link: Link, newest: dict[int, Link]) -> None:
 def hash_before(head: Head, sequence: int) -> bytes:
     if sequence == head.start_sequence + 1:
         return head.start_hash
-    found = Entry.objects.filter(device=head.device_id, sequence=sequence - 1).values_list("hash", flat=True).first()
-    return bytes(found or b"")
+    return entries.hash_of(head.device_id, sequence - 1)
 
 
 def walk(head: Head, first: int, since: datetime = hashing.EPOCH) -> Iterator[Link]:
@@ -115,22 +106,17 @@ def walk(head: Head, first: int, since: datetime = hashing.EPOCH) -> Iterator[Li
     if (head.sequence or head.key) and not head.is_ours(heads.keyring()):
         raise Broken(_("The chain's head does not bear the signature of a trusted key."))
     previous, expected = hash_before(head, first), first
-    query = (
-        f"SELECT {', '.join(Link.__struct_fields__)} FROM ledger_transactions"
-        " WHERE device_id = %s AND sequence >= %s ORDER BY sequence FETCH FIRST %s ROWS WITH TIES"
-    )
-    while rows := sql.fetch(query, [head.device_id, expected, ENTRIES_PER_READ]):
-        for link in (Link(*row) for row in rows):
-            if link.sequence != expected:
-                raise Broken(_("Entry {entry} is missing or doubled."), min(link.sequence, expected))
-            if expected > head.sequence:
-                raise Broken(_("Entry {entry} lies past the signed head."), expected)
-            if link.hash != hashing.link(previous, leaf_of(head.device_id, link)):
-                raise Broken(_("Entry {entry} was changed."), expected)
-            if link.kind == hashing.BREAK and link.device_time >= since:
-                raise Broken(_("Entry {entry} records that the head before it was not signed by us."), expected)
-            previous, expected = link.hash, expected + 1
-            yield link
+    for link in entries.from_sequence(head.device_id, first):
+        if link.sequence != expected:
+            raise Broken(_("Entry {entry} is missing or doubled."), min(link.sequence, expected))
+        if expected > head.sequence:
+            raise Broken(_("Entry {entry} lies past the signed head."), expected)
+        if link.hash != hashing.link(previous, leaf_of(head.device_id, link)):
+            raise Broken(_("Entry {entry} was changed."), expected)
+        if link.kind == hashing.BREAK and link.device_time >= since:
+            raise Broken(_("Entry {entry} records that the head before it was not signed by us."), expected)
+        previous, expected = link.hash, expected + 1
+        yield link
     if expected <= head.sequence:
         raise Broken(_("The tail is cut: entries {entry} to {last} are missing."), expected, last=head.sequence)
     if previous != head.hash:

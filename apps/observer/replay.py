@@ -16,13 +16,9 @@ from apps.observer import events
 from apps.pipeline import backlog, chain, lanes
 from apps.pipeline.models import Batch, Checkpoint
 from apps.telemetry import days
+from apps.telemetry.packets import with_streams
 
 PACKETS_PER_STATEMENT = 5000
-IN_RANGE = """
-    SELECT r.id, s.stream_id, r.device_time, r.create_time, r.clock_flagged
-    FROM raw_data r LEFT JOIN streams s ON (s.raw_id, s.device_time) = (r.id, r.device_time)
-    WHERE r.device_id = %s AND r.device_time >= %s AND r.device_time < %s
-"""
 QUEUE = """
     INSERT INTO pipeline_checkpoints
         (raw_id, stream_id, device_time, stream_time, clock_flagged, trace_id, device_id, slot, create_time, recompute,
@@ -65,9 +61,12 @@ def recompute(device_id: str, start: datetime, end: datetime, by: str) -> tuple[
     """Queue a device's packets for the chain. Returns how many, and how many are left out as they have not finished."""
     locks.hold_devices([device_id])
     start = max(start, days.horizon() or start)  # what retention has touched may be only partly there
-    rows, queued = sql.fetch(IN_RANGE, [device_id, start, end]), 0
     # A packet without a stream has not entered the chain, and will get today's settings anyway.
-    started = [(*row, ids.new_trace_id()) for row in rows if row[1] is not None]
+    started = [
+        (stamp.id, stream_id, stamp.device_time, stamp.create_time, stamp.clock_flagged, ids.new_trace_id())
+        for stamp, stream_id in with_streams((device_id, start, end))
+    ]
+    queued = 0
     for first in range(0, len(started), PACKETS_PER_STATEMENT):
         columns = sql.columns(started[first : first + PACKETS_PER_STATEMENT])
         queued += sql.execute(QUEUE, [device_id, locks.slot_of(device_id), timezone.now(), *columns])

@@ -19,5 +19,5 @@ class Restored(Event, name="retention.restored.v1", service="retention", topic=T
 
 
 class Failed(Event, name="retention.failed.v1", service="retention", topic=Topic.ALERTS):
-    meaning = gettext_noop("An archive, purge or restore did not finish.")
+    meaning = gettext_noop("A compaction, archive, purge or restore did not finish, or found damage.")
     command: str

@@ -9,8 +9,9 @@ from collections.abc import Collection, Sequence
 from datetime import datetime
 from typing import NamedTuple
 
+from apps.blocks.times import EPOCH
 from apps.core import sql
-from apps.pipeline import intervals
+from apps.pipeline import compacted, intervals
 from apps.pipeline.models import LargeAmount
 from apps.pipeline.packet_batch import PacketBatch
 from apps.pipeline.recipe import Values
@@ -87,11 +88,13 @@ def _previous_times(
     recomputed = [checkpoint.stream_id for checkpoint in batch.checkpoints if checkpoint.recompute]
     columns = sql.columns((key.device_id, key.time) for key in keys)
     rows = sql.fetch(PREVIOUS_READING.format(energy=energy.lower()), [recomputed, energy, *columns])
+    spans = [(key.device_id, stored or EPOCH, key.time) for key, (stored,) in zip(keys, rows, strict=True)]
+    in_blocks = compacted.last_readings(energy, spans, set(recomputed))
     found = {}
-    for key, (stored,) in zip(keys, rows, strict=True):
+    for key, (stored,), older in zip(keys, rows, in_blocks, strict=True):
         times = in_batch[key.device_id]
         earlier = times[: bisect_left(times, key.time)]
-        found[key] = max(filter(None, [stored, *earlier[-1:]]), default=None)
+        found[key] = max(filter(None, [stored, older, *earlier[-1:]]), default=None)
     return found
 
 

@@ -11,7 +11,8 @@ import msgspec
 
 from apps.core import partitions, sql
 from apps.core.publishing import publish_all
-from apps.pipeline import counters, energy_alerts, events, intervals, phase_counters, water
+from apps.pipeline import compacted, counters, energy_alerts, events, intervals, phase_counters, water
+from apps.pipeline.compacted import CounterId
 from apps.pipeline.counters import Booking
 from apps.pipeline.models import CounterReading
 from apps.pipeline.packet_batch import PacketBatch
@@ -20,7 +21,6 @@ from apps.telemetry import amounts, catalogue, store
 from apps.telemetry.amounts import CatchUpRow
 from apps.telemetry.store import Sample
 
-CounterId = tuple[str, str]  # a device, and an energy, water or rain
 WATER = "WATER"
 COUNTED = (*catalogue.ENERGIES, *RAIN_TOTALS)  # Water is counted too, but `water.py` decides what it books.
 MAX_RAIN_PER_HOUR = {"RA": 1000.0, "R": 10_000.0}  # far above any cloudburst, in mm and in tips of 0.1 mm
@@ -122,6 +122,7 @@ def book(batch: PacketBatch) -> Changes:
     for row in _new_readings(batch):
         new[row.device_id, row.energy].append(row)
     touched = {counter: [row.device_time for row in rows] for counter, rows in new.items()}
+    compacted.unpack_at([(each.device_id, each.device_time) for each in batch.checkpoints if each.recompute])
     deleted = _delete_readings(
         [
             (checkpoint.device_id, energy, checkpoint.device_time, checkpoint.stream_id)
@@ -143,6 +144,9 @@ def book(batch: PacketBatch) -> Changes:
         columns = sql.columns((*counter, *span) for counter, span in spans.items())
         for row in starmap(CounterRow, sql.fetch(READINGS_AROUND, [*columns, look_ahead])):
             stored[row.device_id, row.energy].append(row)
+        times = {counter: [row.device_time for row in rows] for counter, rows in stored.items()}
+        if compacted.unpack_around(spans, times, look_ahead):
+            continue
         for counter, span in list(spans.items()):
             if (own := _rebook([*stored[counter], *new[counter]], *span, look_ahead)) is not None:
                 bookings += own
@@ -263,6 +267,7 @@ def amounts_of(streams: Collection[Sample]) -> dict[int, Values]:
     booked: dict[int, Values] = defaultdict(dict)
     if not streams:
         return booked
+    compacted.unpack_at([(sample.device_id, sample.time) for sample in streams])
     keys = sql.columns({sample.key for sample in streams})
     for row in starmap(CounterRow, sql.fetch(READINGS_OF_STREAMS, [*keys, list(COUNTED)])):
         values = booked[row.stream_id]
@@ -278,6 +283,7 @@ def amounts_of(streams: Collection[Sample]) -> dict[int, Values]:
 def water_totals(ranges: Sequence[tuple[str, datetime, datetime]]) -> list[list[water.Total]]:
     """Return the meter's readings that bear on each (device, first time, last time)."""
     found: list[list[water.Total]] = [[] for _ in ranges]
+    compacted.unpack_with_next_amount(WATER, ranges)
     for number, *columns in sql.fetch(WATER_TOTALS, sql.columns(ranges)) if ranges else []:
         row = CounterRow(*columns)
         is_accepted = phase_counters.is_accepted(_decode_state(row.state or b""), row.device_time.timestamp())

@@ -12,7 +12,7 @@ from apps.core import sql
 from apps.core.envelope import Cause, Context
 from apps.pipeline import buffer, recipes
 from apps.pipeline.recipe import Recipe, Values
-from apps.telemetry import decoding, dictionary, packing, store
+from apps.telemetry import decoding, dictionary, packets, store
 from apps.telemetry.decoding import Packet
 from apps.telemetry.store import Sample
 
@@ -129,11 +129,9 @@ def drop_buffered(rewritten: Sequence[Sample]) -> None:
 
 
 def _read_packets(checkpoints: list[CheckpointRow]) -> list[Packet]:
-    times = [row.device_time for row in checkpoints]
-    query = "SELECT id, body FROM raw_data WHERE id = ANY(%s) AND device_time BETWEEN %s AND %s"
-    bodies: dict[int, bytes] = dict(sql.fetch(query, [[row.raw_id for row in checkpoints], min(times), max(times)]))
+    bodies = packets.contents([(row.device_id, row.device_time, row.raw_id) for row in checkpoints])
     names = dictionary.cached()
-    return [decoding.decode(decoding.parse(packing.unpack(bodies[row.raw_id])), names) for row in checkpoints]
+    return [decoding.decode(decoding.parse(bodies[row.raw_id]), names) for row in checkpoints]
 
 
 def _read_derived(checkpoints: list[CheckpointRow]) -> list[Values]:

@@ -12,7 +12,7 @@ from apps.core import ids, sql
 from apps.devices.models import EnergyMode, RainMode
 from apps.devices.nameplates import Nameplates
 from apps.pipeline.recipe import VERSION, Profile, Recipe
-from apps.telemetry import catalogue, ranges
+from apps.telemetry import catalogue, packets, ranges
 from apps.telemetry.store import Sample
 
 # The weakest assignment comes first, so that each row overrides those before it.
@@ -141,8 +141,6 @@ def load(recipe_ids: Collection[int]) -> dict[int, Recipe]:
 
 def of_streams(streams: Collection[Sample]) -> dict[int, Recipe]:
     """Return the recipe of each of these streams that is still stored."""
-    times = [sample.time for sample in streams]
-    query = "SELECT stream_id, recipe_id FROM streams WHERE stream_id = ANY(%s) AND device_time BETWEEN %s AND %s"
-    found = sql.fetch(query, [[sample.stream_id for sample in streams], min(times), max(times)])
-    by_id = load({recipe_id for _, recipe_id in found})
-    return {stream_id: by_id[recipe_id] for stream_id, recipe_id in found}
+    found = packets.recipe_ids([sample.key for sample in streams])
+    by_id = load(set(found.values()))
+    return {stream_id: by_id[recipe_id] for stream_id, recipe_id in found.items()}

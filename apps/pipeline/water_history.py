@@ -2,6 +2,7 @@
 
 from datetime import datetime, timedelta
 
+from apps.blocks import writing
 from apps.core import partitions, sql
 from apps.core.publishing import publish_all
 from apps.irrigation import backlog
@@ -54,7 +55,9 @@ def _find_changes(span: store.Span) -> list[Sample]:
 
 
 def _write(changed: list[Sample], before: dict[int, Sample]) -> None:
-    partitions.ensure([store.DERIVED.table_of[WATER_DELTA]], (sample.time for sample in changed))
+    tables = store.DERIVED.models_of([WATER_DELTA])
+    writing.unpack(tables, [sample.span for sample in changed])
+    partitions.ensure(tables, (sample.time for sample in changed))
     rows = ((*each.key, each.values.get(WATER_DELTA), each.values.get(WATER_UNKNOWN)) for each in changed)
     sql.execute(WRITE, sql.columns(rows))
     corrections = []

@@ -12,6 +12,7 @@ from apps.pipeline import metering, recipes, water
 from apps.pipeline.recipe import WATER_OUTPUTS, Recipe, Values
 from apps.telemetry import days, store
 from apps.telemetry.catalogue import WATER_DELTA, WATER_SENT, WATER_TOTAL, WATER_UNKNOWN
+from apps.telemetry.packets import first_and_last
 from apps.telemetry.shares import LONGEST_GAP
 from apps.telemetry.store import Sample
 
@@ -21,13 +22,6 @@ DEPTH = 4 * LONGEST_GAP
 FIRST_REACH = timedelta(hours=7)
 REACH_GROWTH = 8
 VARIABLES = water.INPUTS | WATER_OUTPUTS
-STORED_TIMES = """
-    SELECT id, (SELECT min(device_time) FROM raw_data WHERE device_id = k.id), (
-        SELECT device_time FROM raw_data r WHERE device_id = k.id AND NOT EXISTS (
-            SELECT FROM pipeline_checkpoints WHERE raw_id = r.id AND batch_id IS NULL AND NOT recompute OFFSET 0
-        ) ORDER BY device_time DESC LIMIT 1
-    ) FROM unnest(%s::varchar[]) k(id)
-"""
 # After three stages, a stream has measured values and no derived ones. It counts once its own synthesis has run.
 UNFINISHED = """
     SELECT c.stream_id FROM pipeline_batches b JOIN pipeline_checkpoints c ON c.batch_id = b.id
@@ -112,7 +106,7 @@ def rebook(changes: Sequence[Change], in_batch: Sequence[Sample] = ()) -> list[R
     if not changes:
         return []
     device_ids = list({change.device_id for change in changes})
-    stored_times = {device_id: times for device_id, *times in sql.fetch(STORED_TIMES, [device_ids])}
+    stored_times = first_and_last(device_ids)
     searches = []
     for change in changes:
         oldest, newest = (time or change.first for time in stored_times[change.device_id])

@@ -9,7 +9,6 @@ from django.core.exceptions import ValidationError
 from django.utils import timezone
 from django.utils.translation import gettext
 
-from apps.core import sql
 from apps.core.envelope import Cause
 from apps.devices.field_errors import field_error
 from apps.devices.models import Device
@@ -20,18 +19,12 @@ from apps.rules.models import RuleGroup
 from apps.rules.starts import Starts
 from apps.rules.transitions import Condition, Group, RuleResult
 from apps.telemetry import motor, store
+from apps.telemetry.packets import with_streams
 
 DEFAULT_RANGE = timedelta(days=30)
 LONGEST_RANGE = timedelta(days=366)
 CHUNK = timedelta(days=7)
 MAX_EVENTS = 1000
-PACKETS = """
-    SELECT r.device_time, s.stream_id
-    FROM raw_data r JOIN streams s ON (s.raw_id, s.device_time) = (r.id, r.device_time)
-    WHERE r.device_id = %(device)s AND r.device_time >= %(start)s AND r.device_time < %(end)s
-      AND s.device_time >= %(start)s AND s.device_time < %(end)s
-    ORDER BY r.device_time, r.id
-"""
 
 
 class BacktestEvent(TypedDict):
@@ -99,7 +92,7 @@ def _read_packets(
 ) -> Iterator[list[Observation]]:
     while start < end:
         until = min(start + CHUNK, end)
-        rows = sql.fetch(PACKETS, {"device": device_id, "start": start, "end": until})
+        rows = [(stamp.device_time, stream_id) for stamp, stream_id in with_streams((device_id, start, until))]
         packets = {stream_id: Observation(cause, device_id, time, time, False, {}) for time, stream_id in rows}
         for sample in store.read([(device_id, start, until)], only=variables - {""}):
             if sample.stream_id in packets:

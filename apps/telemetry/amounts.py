@@ -14,7 +14,7 @@ import msgspec
 from django.utils import timezone
 
 from apps.core import sql
-from apps.telemetry import shares, store
+from apps.telemetry import shares, store, variable_reads
 from apps.telemetry.models import AmountExtents, CatchUp
 from apps.telemetry.shares import Reading, Stretch
 
@@ -189,7 +189,7 @@ def _trim(readings: list[Reading], start: datetime, end: datetime) -> list[Readi
 def _read(variable: str, spans: Sequence[store.Span]) -> list[list[Reading]]:
     ends = {(number, time): end for number, time, end in sql.fetch(INTERVALS, [*sql.columns(spans), variable])}
     found: list[list[Reading]] = [[] for _ in spans]
-    rows = store.readings(spans, variable, shares.AMOUNTS[variable], shares.UNCONFIRMED_FLAGS.get(variable))
+    rows = variable_reads.readings(spans, variable, shares.AMOUNTS[variable], shares.UNCONFIRMED_FLAGS.get(variable))
     for number, time, values in rows:
         found[number - 1].append(Reading(time, values or (), ends.get((number, time)) if ends else None))
     return found

@@ -6,7 +6,7 @@ from datetime import UTC, date, datetime, timedelta
 from zoneinfo import ZoneInfo
 
 from apps.devices.models import Device, Placement, Site
-from apps.telemetry import amounts, periods, shares, statistics, store, windows
+from apps.telemetry import amounts, periods, shares, statistics, store, variable_reads, windows
 from apps.telemetry.models import WINDOW_MODELS, Window
 from apps.telemetry.periods import Period
 from apps.telemetry.statistics import Summary
@@ -59,7 +59,11 @@ def clip(spans: Sequence[Span], start: datetime | None, end: datetime | None) ->
 
 
 def series(spans: Sequence[Span], variable: str, limit: int) -> list[tuple[datetime, float]]:
-    points = [point for span in spans for point in store.series(span.device_id, variable, span.start, span.end, limit)]
+    points = [
+        point
+        for span in spans
+        for point in variable_reads.series(span.device_id, variable, span.start, span.end, limit)
+    ]
     return sorted(points)[:limit]
 
 
@@ -129,7 +133,9 @@ def chart(
         days = [day.summary for day in found if day.summary.count]
         candidates = [point for day in days for point in ((day.min_time, day.min), (day.max_time, day.max))]
     else:
-        candidates = [point for span in spans for point in store.extremes(span.stored, variable, origin, width)]
+        candidates = [
+            point for span in spans for point in variable_reads.extremes(span.stored, variable, origin, width)
+        ]
     grouped: dict[int, list[tuple[float, float]]] = {}
     for point in candidates:
         grouped.setdefault(min(int((point[0] - origin) / width), buckets - 1), []).append(point)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import msgspec
 
 from apps.core import sql
-from apps.telemetry import statistics, store
+from apps.telemetry import packets, statistics, variable_reads
 from apps.telemetry.models import DayWindow, LatestValues, SensorFault
 from apps.telemetry.store import Sample
 
@@ -69,12 +69,12 @@ def add(samples: Sequence[Sample], flagged: Collection[int]) -> None:
 def correct(days: Sequence[CorrectedDay]) -> None:
     """Update the latest values from days in which stored values were rewritten."""
     devices = load({day.device_id for day in days})
-    query = (
-        "SELECT r.* FROM unnest(%s::varchar[], %s::timestamptz[], %s::timestamptz[]) k(id, since, until), LATERAL"
-        " (SELECT device_id, device_time FROM raw_data WHERE device_id = k.id AND clock_flagged"
-        " AND device_time >= k.since AND device_time < k.until OFFSET 0) r"
-    )
-    flagged = {(name, time.timestamp()) for name, time in sql.fetch(query, sql.columns(day[:3] for day in days))}
+    flagged = {
+        (day.device_id, stamp.device_time.timestamp())
+        for day, stamps in zip(days, packets.stamps([day[:3] for day in days]), strict=True)
+        for stamp in stamps
+        if stamp.clock_flagged
+    }
     for day in sorted(days, key=lambda day: day.start_time):
         latest = devices[day.device_id]
         start, end = day.start_time.timestamp(), day.end_time.timestamp()
@@ -96,7 +96,7 @@ def _refresh_flagged(device_id: str, variable: str, old: Entry | None, summary: 
     """The day ends with a flagged packet, so the order of arrival chose the entry. Only its value can change."""
     if old:
         time = datetime.fromtimestamp(old[0], UTC)
-        if points := store.series(device_id, variable, time, time + timedelta.resolution, limit=100):
+        if points := variable_reads.series(device_id, variable, time, time + timedelta.resolution, limit=100):
             return (old[0], points[-1][1], *old[2:])
     return (summary.last_time, summary.last, 0.0)
 

@@ -9,8 +9,8 @@ from django.utils.translation import gettext as _
 
 from apps.devices.installation_dates import local_time
 from apps.devices.models import Device, Site
-from apps.telemetry import days, history, latest, periods
-from apps.telemetry.models import WINDOW_MODELS, RawPacket
+from apps.telemetry import days, history, latest, packets, periods
+from apps.telemetry.models import WINDOW_MODELS
 
 
 class Notice(TypedDict):
@@ -72,9 +72,8 @@ def of_site(site: Site, start: datetime | None) -> list[Notice]:
 
 def _has_readings(device: Device, start: datetime, end: datetime) -> bool:
     """Windows outlast the packets."""
-    packets = RawPacket.objects.filter(device=device, device_time__gte=start, device_time__lt=end)
     windows = WINDOW_MODELS[periods.DAY].objects.filter(device=device, start_time__gte=start, end_time__lte=end)
-    return windows.exists() or packets.exists()
+    return windows.exists() or packets.exist((device.pk, start, end))
 
 
 def of_empty_chart(spans: Sequence[history.Span], variables: Collection[str], start: datetime) -> Notice:

@@ -26,6 +26,7 @@ usage: qapu COMMAND [options]
   replay           run failed packets again, or recompute a device's date range
   verify_ledger    check the ledger and the stored values; ledger_key prints or rotates its key
   verify_evidence  check a signed voltage evidence file, with no server
+  compact          move old history into compressed blocks now; export_history writes any of it as Parquet
   archive          write old rows to Parquet; purge then removes them, and restore brings them back
   backup           write the database and the keys to a file; restore_backup makes a home from it
   release_fleet    let pumps start again after a restore

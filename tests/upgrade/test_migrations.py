@@ -7,7 +7,7 @@ from django_celery_beat.models import PeriodicTask
 
 from apps.core.models import OutboxMessage
 from apps.devices.models import Device
-from apps.telemetry import store
+from apps.telemetry import variable_reads
 from apps.telemetry.history import BEGINNING, END
 from tests.upgrade.migrating import before_migrating, count_rows
 
@@ -42,7 +42,7 @@ def test_the_dictionary_gets_its_units_and_keeps_the_operators_own(release, migr
         "66 is -66 dBm"
         in connection.cursor().execute("SELECT meaning FROM variables WHERE name = 'RSSI'").fetchone()[0]
     )
-    assert store.series(release.pumps["tripped"]["id"], "WATER_DELTA", BEGINNING, END, 10) == [
+    assert variable_reads.series(release.pumps["tripped"]["id"], "WATER_DELTA", BEGINNING, END, 10) == [
         migrated[edit_the_dictionary]
     ]
 

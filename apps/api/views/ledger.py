@@ -14,8 +14,7 @@ from apps.api.lookups import find_device
 from apps.core.validators import finite
 from apps.devices import access
 from apps.devices.models import Device
-from apps.ledger import heads, keys, pairs, supply, verifying
-from apps.ledger.models import Entry
+from apps.ledger import entries, heads, keys, pairs, supply, verifying
 from apps.pipeline import backlog
 
 CHECKS_PER_HOUR = 60
@@ -50,7 +49,7 @@ class LedgerViewSet(base.View, viewsets.ViewSet):
         device = self._find_device()
         result = VerdictSerializer(verifying.verify(device.pk, backlog.unfinished_streams)).data
         if since := access.since(self.user, device):
-            result["entries"] = Entry.objects.filter(device=device, create_time__gte=since).count()
+            result["entries"] = entries.count_since(device.pk, since)
         return Response(result)
 
     @extend_schema(

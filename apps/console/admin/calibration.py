@@ -12,7 +12,7 @@ from apps.devices.models import Device
 from apps.pipeline import recipes
 from apps.pipeline.admin import AssignedAdmin, AssignmentInline
 from apps.pipeline.models import CalibrationAssignment, CalibrationProfile, SynthesisRule
-from apps.telemetry import catalogue
+from apps.telemetry import catalogue, packet_lookup
 from apps.telemetry.models import RawPacket
 
 PACKETS_SEARCHED = 20  # The very last packet may lack the profile's variable.
@@ -62,7 +62,7 @@ def _variables(profile: CalibrationProfile) -> list[str]:
 def _last_sent(profile: CalibrationProfile, device: Device) -> tuple[RawPacket, dict[str, float]] | None:
     """Finds the device's last packet that has any of the profile's variables, and their values in it."""
     names = _variables(profile)
-    for packet in RawPacket.objects.filter(device=device).order_by("-device_time")[:PACKETS_SEARCHED]:
+    for packet in packet_lookup.newest(device.pk, PACKETS_SEARCHED):
         if sent := {name: value for name, value in trace.sent_values(packet).items() if name in names}:
             return packet, sent
     return None

@@ -1,29 +1,52 @@
 """Packets and their runs. The page of either shows the packet's trace."""
 
+import re
+from datetime import date, timedelta
+
+from django import forms
 from django.contrib import admin, messages
 from django.core.exceptions import PermissionDenied
+from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import redirect
+from django.shortcuts import get_object_or_404, redirect
+from django.urls import URLPattern, path, reverse
 from django.utils.translation import gettext_lazy as _
 
 from apps.console import trace
 from apps.core.admin_base import TRACE_ID, TracedAdmin, render_page
+from apps.core.envelope import printable
+from apps.devices.models import Device
 from apps.observer import replay
 from apps.observer.models import PERMANENT_FAILED, PipelineRun
 from apps.pipeline import backlog
 from apps.pipeline.models import Checkpoint
-from apps.telemetry.models import RawPacket, Stream
+from apps.telemetry import history, packet_lookup, periods
+from apps.telemetry.models import RawPacket
+
+PACKETS_A_PAGE = 100
 
 
-def find_raw_id(trace_id: str) -> int | None:
+def find_raw_id(trace_id: str) -> tuple[int | None, str]:
+    """Return the id of a trace's packet, if it is still stored, and its device."""
     if checkpoint := Checkpoint.objects.filter(trace_id=trace_id).first():
-        return checkpoint.raw_id
+        return checkpoint.raw_id, checkpoint.device_id
     if not (run := PipelineRun.objects.filter(trace_id=trace_id).first()):
-        return None
+        return None, ""
     if run.stream_id is None:
-        return RawPacket.objects.filter(device=run.device_id, trace_id=trace_id).values_list("pk", flat=True).first()
-    return Stream.objects.filter(pk=run.stream_id).values_list("raw_id", flat=True).first()
+        return packet_lookup.id_by_trace(run.device_id, trace_id), run.device_id
+    return packet_lookup.id_by_stream(run.device_id, run.stream_id), run.device_id
+
+
+def _redirect_to_packet(raw_id: int, device_id: str) -> HttpResponse:
+    return redirect(reverse("admin:telemetry_rawpacket_change", args=[raw_id], query={"device": device_id}))
+
+
+class PageForm(forms.Form):
+    day = forms.DateField(
+        required=False, validators=[MinValueValidator(date(2000, 1, 1)), MaxValueValidator(date(2200, 1, 1))]
+    )
+    before = forms.DateTimeField(required=False)
 
 
 def _replay(request: HttpRequest, packets: QuerySet[Checkpoint]) -> None:
@@ -42,8 +65,44 @@ class RawPacketAdmin(TracedAdmin):
 
     def search(self, queryset: QuerySet[RawPacket], term: str) -> QuerySet[RawPacket]:
         if TRACE_ID.fullmatch(term):
-            return queryset.filter(pk=find_raw_id(term.lower()) or 0)
+            return queryset.filter(pk=find_raw_id(term.lower())[0] or 0)
         return super().search(queryset, term)
+
+    def changelist_view(self, request: HttpRequest, extra_context: dict[str, object] | None = None) -> HttpResponse:
+        """This list has only the packets that are not compacted, so it leads to the others."""
+        term = request.GET.get("q", "").strip().lower()
+        if not self.has_view_permission(request):
+            raise PermissionDenied
+        if TRACE_ID.fullmatch(term):
+            raw_id, device_id = find_raw_id(term)
+            if raw_id and not RawPacket.objects.filter(pk=raw_id).exists():
+                return _redirect_to_packet(raw_id, device_id)
+        elif packet_lookup.are_any_compacted():
+            messages.info(request, _("Compacted packets are not in this list. A device's page leads to them."))
+        return super().changelist_view(request, extra_context)
+
+    def get_urls(self) -> list[URLPattern]:
+        view = self.admin_site.admin_view(self.device_view)
+        return [path("of/<device_id>/", view, name="telemetry_rawpacket_of_device"), *super().get_urls()]
+
+    def device_view(self, request: HttpRequest, device_id: str) -> HttpResponse:
+        if not self.has_view_permission(request):
+            raise PermissionDenied
+        device = get_object_or_404(Device, pk=printable(device_id, 64))
+        form = PageForm(request.GET)
+        if not form.is_valid():
+            messages.error(request, _("That is not a date, so the newest packets are shown."))
+        day, before = form.cleaned_data.get("day"), form.cleaned_data.get("before")
+        before = periods.midnight(day + timedelta(1), device.zone) if day else before
+        packets = packet_lookup.newest(device.pk, PACKETS_A_PAGE, min(before or history.END, history.END))
+        older = packets[-1].device_time if len(packets) >= PACKETS_A_PAGE else None
+        title = _("Packets of %s") % (device.name or device.pk)
+        return render_page(request, title, "console/device_packets.html", packets=packets, day=day, older=older)
+
+    def get_object(self, request: HttpRequest, object_id: str, from_field: str | None = None) -> RawPacket | None:
+        if not re.fullmatch("[0-9]{1,18}", object_id):
+            return None
+        return packet_lookup.by_id(int(object_id), printable(request.GET.get("device", ""), 64))
 
     def change_view(self, request: HttpRequest, object_id: str, **kwargs: object) -> HttpResponse:
         if request.method == "POST":
@@ -57,7 +116,7 @@ class RawPacketAdmin(TracedAdmin):
         if "replay" not in request.POST or not request.user.has_perm("observer.change_pipelinerun"):
             raise PermissionDenied
         _replay(request, backlog.parked().filter(raw_id=self.get_object_or_404(request, object_id).pk))
-        return redirect(request.path)
+        return redirect(request.get_full_path())
 
 
 @admin.register(PipelineRun)
@@ -74,8 +133,9 @@ class PipelineRunAdmin(TracedAdmin):
     def change_view(self, request: HttpRequest, object_id: str, **kwargs: object) -> HttpResponse:
         if not self.has_view_permission(request):
             raise PermissionDenied
-        if request.method == "GET" and (raw_id := find_raw_id(self.get_object_or_404(request, object_id).trace_id)):
-            return redirect("admin:telemetry_rawpacket_change", raw_id)
+        raw_id, device_id = find_raw_id(self.get_object_or_404(request, object_id).trace_id)
+        if request.method == "GET" and raw_id:
+            return _redirect_to_packet(raw_id, device_id)
         return super().change_view(request, object_id, **kwargs)
 
     @admin.action(description=_("Replay failed runs"), permissions=["operate"])

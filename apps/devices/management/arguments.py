@@ -2,6 +2,8 @@
 
 import os
 import pwd
+from argparse import ArgumentTypeError
+from datetime import date
 from pathlib import Path
 
 from django.core.management import CommandError
@@ -15,6 +17,15 @@ def find_device(text: str) -> Device:
     if device := Device.objects.filter(pk=device_id).first():
         return device
     raise CommandError(f"There is no device {device_id}.")
+
+
+def day(text: str) -> date:
+    try:
+        if 2000 <= (parsed := date.fromisoformat(text)).year <= 2200:
+            return parsed
+    except ValueError:
+        pass
+    raise ArgumentTypeError(f"{text!r} is not a date such as 2026-07-14")
 
 
 def operator() -> str:

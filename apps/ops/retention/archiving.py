@@ -129,16 +129,12 @@ def _prepare_removal(part: Slice) -> None:
 def _remove(part: Slice, stored: Archive, now: datetime) -> None:
     if part.partition:
         sql.execute(f"LOCK TABLE {part.partition.name} IN SHARE MODE")
-        fingerprint = part.fingerprint()[1]
-    else:
-        query = f"WITH gone AS (DELETE FROM {part.source} RETURNING t.*) SELECT {slices.FINGERPRINT} FROM gone t"
-        fingerprint = sql.fetch(query)[0][1]
-    if fingerprint != stored.fingerprint:
+    if part.fingerprint(deleting=True)[1] != stored.fingerprint:
         raise Fault("ARCHIVE_OUTDATED", f"{part} has changed since it was archived.")
     stored.purge_time = now
     stored.save()
     publish(events.Purged(Cause(), file=stored.file, rows=stored.rows))
-    if part.partition and not partitions.drop(part.partition):
+    if part.partition and not partitions.drop(part.model, part.partition):
         raise Fault("PARTITION_BUSY", f"{part} is in use.")
 
 
@@ -146,7 +142,7 @@ def remove_leftovers(now: datetime) -> None:
     """Drop the partitions of runs that purging has emptied, and the archives that are over a year old."""
     for partition in partitions.existing(PipelineRun):
         if partition.end <= now - slices.RUNS_KEPT and not sql.fetch(f"SELECT 1 FROM {partition.name} LIMIT 1"):
-            partitions.drop(partition)
+            partitions.drop(PipelineRun, partition)
     for old in expired_archives(now):
         _discard(old)
 

@@ -20,7 +20,7 @@ class RetentionCommand(BaseCommand):
     def execute(self, *args: object, **options: object) -> None:
         with locks.for_session(locks.Lock.RETENTION) as is_locked:
             if not is_locked:
-                raise CommandError("Another archive, purge or restore is running.")
+                raise CommandError("Another compaction, archive, purge or restore is running.")
             self.failures: list[str] = []
             super().execute(*args, **options)
         if self.failures:

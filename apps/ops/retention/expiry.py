@@ -68,4 +68,4 @@ def expire(now: datetime) -> None:
     ticks.process_due("expiry", EXPIRIES, delete_some, seconds=math.inf)
     for partition in partitions.existing(Heartbeat):
         if partition.end <= now - HEARTBEATS_KEPT:
-            partitions.drop(partition)
+            partitions.drop(Heartbeat, partition)

@@ -1,46 +1,45 @@
-"""Writes a slice to a Parquet file, and reads it back. The columns are the table's own."""
+"""Writes a slice to a Parquet file, and reads it back. The columns are the table's own, compacted or not."""
 
 from collections.abc import Iterator
+from itertools import chain
 from typing import IO, Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 from django.db import connection
 
+from apps.blocks import columns
+from apps.blocks.columns import Columns
+from apps.blocks.content import Content, Listed
+from apps.blocks.parquet import type_of
 from apps.core import sql
 from apps.ops.retention.slices import Slice
+from apps.telemetry import packing
+from apps.telemetry.models import RawPacket
 
 ROWS_A_GROUP = 20_000
-TYPES = {
-    "bigint": pa.int64(),
-    "integer": pa.int32(),
-    "smallint": pa.int16(),
-    "double precision": pa.float64(),
-    "boolean": pa.bool_(),
-    "bytea": pa.binary(),
-    "date": pa.date32(),
-    "timestamp with time zone": pa.timestamp("us", "UTC"),
-    "numeric(5,2)": pa.decimal128(5, 2),
-}  # Any other type is stored as text.
-
-
-def _columns(table: str) -> dict[str, str]:
-    query = "SELECT attname::text, format_type(atttypid, atttypmod) FROM pg_attribute WHERE attrelid = %s::regclass"
-    return dict(sql.fetch(f"{query} AND attnum > 0 AND NOT attisdropped ORDER BY attnum", [table]))
 
 
 def write(part: Slice, file: IO[bytes]) -> None:
-    """Call it within a transaction, which its server-side cursor needs."""
-    columns = _columns(part.table)
-    schema = pa.schema([(name, TYPES.get(kind, pa.string())) for name, kind in columns.items()], {"qapu": "archive-1"})
-    listed = ", ".join(f'"{name}"' if kind in TYPES else f'"{name}"::text' for name, kind in columns.items())
-    with (
-        connection.connection.cursor("archive") as cursor,
-        pq.ParquetWriter(file, schema, compression="zstd") as writer,
-    ):
-        cursor.execute(f"SELECT {listed} FROM {part.source}")
-        while rows := cursor.fetchmany(ROWS_A_GROUP):
+    """Call it within a snapshot, which its server-side cursors need."""
+    kinds = columns.of_table(part.table)
+    schema = pa.schema([(name, type_of(kind)) for name, kind in kinds.items()], {"qapu": "archive-1"})
+    with pq.ParquetWriter(file, schema, compression="zstd") as writer:
+        for rows in chain(_from_table(part, kinds), _from_blocks(part, kinds)):
             writer.write_table(pa.table(sql.columns(rows), schema=schema))
+
+
+def _from_table(part: Slice, kinds: Columns) -> Iterator[list[sql.Row]]:
+    with connection.connection.cursor("archive") as cursor:
+        cursor.execute(f"SELECT {columns.select_list(kinds)} FROM {part.source}")
+        while rows := cursor.fetchmany(ROWS_A_GROUP):
+            yield rows
+
+
+def _from_blocks(part: Slice, kinds: Columns) -> Iterator[list[sql.Row]]:
+    for block in sql.fetch(f"SELECT {', '.join(Listed._fields)} FROM {part.blocks} ORDER BY id"):
+        rows = Content(part.model, Listed(*block)).rows(list(kinds))
+        yield columns.convert(rows, kinds, "body", packing.pack) if part.model is RawPacket else rows
 
 
 def count(file: IO[bytes]) -> int:
@@ -50,4 +49,4 @@ def count(file: IO[bytes]) -> int:
 
 def load(table: str, file: IO[bytes]) -> Iterator[list[dict[str, Any]]]:
     for group in pq.ParquetFile(file).iter_batches(ROWS_A_GROUP):
-        yield group.select([name for name in _columns(table) if name in group.schema.names]).to_pylist()
+        yield group.select([name for name in columns.of_table(table) if name in group.schema.names]).to_pylist()

@@ -7,6 +7,7 @@ from datetime import UTC, datetime, timedelta
 from django.conf import settings
 from django.db.models import Min, Model
 
+from apps.blocks import columns, reading
 from apps.core import partitions, sql
 from apps.ledger.models import Entry
 from apps.observer.models import COMPLETED, PERMANENT_FAILED, PipelineRun
@@ -22,8 +23,8 @@ VALUE_MODELS: list[type[Model]] = [
     telemetry.Synthesis,
     *(model for model in SEGMENT_MODELS if not model._meta.db_table.endswith("_energy")),
 ]
-FINGERPRINT = "count(*), count(*) || ':' || coalesce(sum(hashtextextended(t::text, 0)), 0)"
-MONTHS = partitions.PartitionKey()
+FINGERPRINT = "count(*), coalesce(sum(hashtextextended(t::text, 0)), 0)"
+BLOCKS_FINGERPRINT = "coalesce(sum(rows), 0), coalesce(sum(hashtextextended(checksum::text, 0)), 0)"
 
 
 @dataclass(frozen=True)
@@ -31,7 +32,7 @@ class Slice:
     model: type[Model]
     start: datetime
     end: datetime
-    partition: partitions.Partition | None = None  # set if the slice is a whole partition
+    partition: partitions.Partition | None = None  # set if it has one; a compacted month has only blocks
 
     @property
     def table(self) -> str:
@@ -42,15 +43,30 @@ class Slice:
         """The SQL that follows FROM to select its rows as `t`."""
         if self.partition:
             return f"{self.partition.name} t"
-        column = "end_time"
         if self.model is PipelineRun:  # Naming both statuses lets PostgreSQL use their index.
             column = f"terminal_status IN ('{COMPLETED}', '{PERMANENT_FAILED}') AND completed_at"
+        else:
+            column = columns.time_of(self.model) if partitions.partition_key(self.model) else "end_time"
         return f"{self.table} t WHERE {column} >= '{self.start}' AND {column} < '{self.end}'"
 
-    def fingerprint(self) -> tuple[int, str]:
-        """Return the number of its rows, and a text that changes with any of them."""
-        ((rows, text),) = sql.fetch(f"SELECT {FINGERPRINT} FROM {self.source}")
-        return rows, text
+    @property
+    def blocks(self) -> str:
+        """The SQL that follows FROM to select its blocks."""
+        return f"blocks WHERE table_name = '{self.table}' AND last_time >= '{self.start}' AND last_time < '{self.end}'"
+
+    def fingerprint(self, *, deleting: bool = False) -> tuple[int, str]:
+        """Return the number of its rows, and a text that changes with any of them.
+
+        With `deleting`, its blocks are deleted, and so are its rows unless they are a partition, which is dropped.
+        """
+        rows = f"DELETE FROM {self.source} RETURNING t.*" if deleting and not self.partition else None
+        blocks = f"DELETE FROM {self.blocks} RETURNING rows, checksum" if deleting else None
+        ((in_table, table_sum, in_blocks, blocks_sum),) = sql.fetch(
+            f"WITH own AS ({rows or f'SELECT * FROM {self.source}'}),"
+            f" compacted AS ({blocks or f'SELECT rows, checksum FROM {self.blocks}'})"
+            f" SELECT * FROM (SELECT {FINGERPRINT} FROM own t) a, (SELECT {BLOCKS_FINGERPRINT} FROM compacted) b"
+        )
+        return in_table + in_blocks, f"{in_table + in_blocks}:{table_sum + blocks_sum}"
 
     def __str__(self) -> str:
         period = f"{self.start:%Y-%m-%d}" if self.model is PipelineRun else f"{self.start:%Y-%m}"
@@ -84,10 +100,12 @@ def _months(now: datetime) -> Iterator[Slice]:
     for models, days in ((VALUE_MODELS, settings.QAPU_KEEP_VALUES_DAYS), ([Entry], settings.QAPU_KEEP_LEDGER_DAYS)):
         if days:
             for model in models:
-                old = (each for each in partitions.existing(model) if each.end <= now - timedelta(days))
-                yield from (Slice(model, each.start, each.end, each) for each in old)
+                in_table = {each.start: each for each in partitions.existing(model)}
+                for start in sorted({*in_table, *reading.months(model)}):
+                    if (end := partitions.MONTHS.end_of(start)) <= now - timedelta(days):
+                        yield Slice(model, start, end, in_table.get(start))
     if days := settings.QAPU_KEEP_WINDOWS_DAYS:
         for model in telemetry.WINDOW_MODELS.values():
             for start in model.objects.datetimes("end_time", "month", tzinfo=UTC):
-                if (end := MONTHS.end_of(start)) <= now - timedelta(days):
+                if (end := partitions.MONTHS.end_of(start)) <= now - timedelta(days):
                     yield Slice(model, start, end)

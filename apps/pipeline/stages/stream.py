@@ -10,15 +10,11 @@ from apps.pipeline.packet_batch import CheckpointRow, PacketBatch
 from apps.telemetry import events, latest, unbilled
 from apps.telemetry.decoding import Packet
 from apps.telemetry.models import Stream
+from apps.telemetry.packets import set_recipes
 
 Packets = list[tuple[CheckpointRow, Packet]]
 
 COLUMNS = ["stream_id", "raw_id", "device_id", "device_time", "stream_time", "recipe_id", "message_type"]
-UPDATE_RECIPES = """
-    UPDATE streams s SET recipe_id = n.recipe_id
-    FROM unnest(%s::int8[], %s::timestamptz[], %s::int8[]) AS n(stream_id, device_time, recipe_id)
-    WHERE (s.stream_id, s.device_time) = (n.stream_id, n.device_time)
-"""
 ASSIGN = """
     UPDATE pipeline_checkpoints c
     SET recipe_id = (%(recipes)s::int8[])[array_position(%(raw_ids)s::int8[], c.raw_id)],
@@ -45,7 +41,7 @@ def _assign_streams_and_recipes(batch: PacketBatch) -> None:
         rows[raw_id].stream_id = stream_id
         rows[raw_id].recipe_id = recipe_id
     if recomputed := [row for row in batch.checkpoints if row.recompute]:
-        sql.execute(UPDATE_RECIPES, sql.columns((row.stream_id, row.device_time, row.recipe_id) for row in recomputed))
+        set_recipes({(row.device_id, row.device_time, row.stream_id): row.recipe_id for row in recomputed})
 
 
 def _insert_streams(packets: Packets) -> None:

@@ -134,7 +134,7 @@ class Command(BaseCommand):
             raise CommandError(
                 f"Nothing was imported. Retention has closed the time before {horizon}; leave those readings out."
             )
-        stored = set(importing.packets_in_period(device, found, intervals).values_list("device_time", flat=True))
+        stored = importing.times_in_period(device, found, intervals)
         new = {time: values for time, values in found.items() if time not in stored}
         if new and not among_packets and (others := [time for time in stored - found.keys() if time > min(new)]):
             raise CommandError(

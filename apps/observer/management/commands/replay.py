@@ -1,26 +1,17 @@
-from argparse import ArgumentParser, ArgumentTypeError
+from argparse import ArgumentParser
 from datetime import UTC, date, datetime
 from typing import Any
 from uuid import UUID
 
 from django.core.management import BaseCommand, CommandError
 
-from apps.devices.management.arguments import find_device, operator
+from apps.devices.management.arguments import day, find_device, operator
 from apps.observer import replay
 from apps.pipeline import backlog
 from apps.pipeline.chain import STAGES
 from apps.telemetry import periods
 
 LISTED = 50
-
-
-def day(text: str) -> date:
-    try:
-        if 2000 <= (parsed := date.fromisoformat(text)).year <= 2200:
-            return parsed
-    except ValueError:
-        pass
-    raise ArgumentTypeError(f"{text!r} is not a date such as 2026-07-14")
 
 
 class Command(BaseCommand):

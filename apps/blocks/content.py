@@ -1,0 +1,81 @@
+"""Opens one block, and refuses one that is not as it was written."""
+
+from bisect import bisect_left
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from datetime import datetime
+from hashlib import sha256
+from typing import Any, NamedTuple
+
+from django.db.models import Model
+from django.utils.translation import gettext
+
+from apps.blocks import columns
+from apps.blocks.times import to_microseconds
+from apps.core import sql
+from apps.core.envelope import Fault
+
+
+class Listed(NamedTuple):
+    """A block without its content."""
+
+    id: int
+    table_name: str
+    device_id: str
+    first_time: datetime
+    last_time: datetime
+    rows: int
+
+    @property
+    def month(self) -> str:
+        return f"{self.first_time:%Y-%m}"
+
+
+class Damaged(Fault):
+    def __init__(self, what: str) -> None:
+        super().__init__("BLOCK_DAMAGED", gettext("Stored history is damaged: {}.").format(what))
+
+
+class Replaced(Exception):
+    """The block has gone since it was listed."""
+
+
+class Content:
+    def __init__(self, model: type[Model], block: Listed) -> None:
+        from apps.blocks import parquet
+
+        self.block = block
+        stored = sql.fetch("SELECT content, checksum FROM blocks WHERE id = %s", [block.id], prepare=True)
+        if not stored:
+            raise Replaced
+        ((content, checksum),) = stored
+        with self._decoding():
+            if sha256(content).digest() != checksum:
+                raise ValueError("its checksum differs")
+            self._file = parquet.File(content)
+            self.times = self._file.microseconds(columns.time_of(model))
+            listed = to_microseconds(block.first_time), to_microseconds(block.last_time), block.rows
+            if (self.times[0], self.times[-1], len(self.times)) != listed or self.times != sorted(self.times):
+                raise ValueError("its times are not those listed")
+        self.names = self._file.names
+
+    def between(self, start: datetime, end: datetime) -> tuple[int, int]:
+        """Return the positions of the rows within a range of time."""
+        return bisect_left(self.times, to_microseconds(start)), bisect_left(self.times, to_microseconds(end))
+
+    def rows(self, names: Sequence[str], start: int = 0, end: int | None = None) -> list[sql.Row]:
+        with self._decoding():
+            return self._file.rows(names, start, end)
+
+    def values(self, name: str, start: int = 0, end: int | None = None) -> list[Any]:
+        with self._decoding():
+            return self._file.values(name, start, end)
+
+    @contextmanager
+    def _decoding(self) -> Iterator[None]:
+        try:
+            yield
+        except (ValueError, TypeError, LookupError, AttributeError, OSError) as error:
+            block = self.block
+            place = " ".join(filter(None, [block.table_name, block.device_id, block.month]))
+            raise Damaged(f"blocks.id {block.id}, {place}") from error

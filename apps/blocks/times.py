@@ -1,0 +1,14 @@
+"""Within a block, a time is a whole number of microseconds since 1970."""
+
+from datetime import UTC, datetime, timedelta
+
+EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+END = datetime(9000, 1, 1, tzinfo=UTC)
+
+
+def to_microseconds(time: datetime) -> int:
+    return (time - EPOCH) // timedelta.resolution
+
+
+def from_microseconds(time: int) -> datetime:
+    return EPOCH + timedelta.resolution * time
