@@ -1,12 +1,15 @@
 """Turns a meter's running total into amounts used, through resets, replacements and stray readings."""
 
 import msgspec
+from msgspec.structs import replace
 
 from apps.pipeline.intervals import RejectReason
 
 WOBBLE = 0.01  # A fall of up to this share of the high-water mark is noise.
 RESET_SHARE = 0.1  # A new level under this share of the high-water mark means that the meter started from zero.
 UNCONFIRMED_KEPT = 4
+LONGEST_STRAYING = 24 * 3600  # For so many seconds, a meter that seemed to be replaced may return to its former level.
+RETURN_SHARE = 0.25  # It has returned if that level explains all but this share of a step.
 NO_RISES = (0.0, 0.0, 0.0)
 
 
@@ -30,7 +33,7 @@ class Reading(msgspec.Struct, frozen=True, array_like=True):
 
 
 class State(msgspec.Struct, frozen=True, array_like=True):
-    """It is stored as an array, so a new field goes last. The last four are kept by `phase_counters`."""
+    """It is stored as an array, so a new field goes last. `phase_counters` keeps the middle four."""
 
     mark: Reading | None = None  # the high-water mark, and when it was last confirmed
     unconfirmed: tuple[Reading, ...] = ()  # jumps away from the mark, which a later reading may confirm
@@ -38,6 +41,9 @@ class State(msgspec.Struct, frozen=True, array_like=True):
     phases: tuple["State", ...] = ()
     booked_for_total: float = 0.0  # what the phases have booked, and the total has yet to count
     booked_for_phases: float = 0.0  # what the total has booked for phases that could not be read
+    former: Reading | None = None  # the mark before a reset or a replacement, which may have been only strays
+    used_since_former: float = 0.0
+    overbooked: float = 0.0  # what such strays have booked too much, and later rises make up for
 
 
 class Booking(msgspec.Struct, frozen=True):
@@ -55,6 +61,34 @@ class Booking(msgspec.Struct, frozen=True):
 
 def step(state: State, reading: Reading, scales: tuple[float, ...], limit: RateLimit) -> Booking:
     """Work out what was used up to a reading. `scales` are the factors of the reading's parts."""
+    former, used_since = state.former, state.used_since_former
+    if former and reading.time - former.time > LONGEST_STRAYING:
+        former, used_since = None, 0.0
+    if former and state.mark and _can_follow(former, reading, scales, limit):
+        rest = _rise(former, reading, scales) - used_since
+        if abs(rest) < RETURN_SHARE * abs(_rise(state.mark, reading, scales)):
+            return _settle(Booking(State(reading), rest, former.time), state.mark, 0.0, state.overbooked)
+    booking = _step_from_mark(state, reading, scales, limit)
+    if booking.incident:
+        former, used_since = state.mark, 0.0
+    return (
+        _settle(booking, former, used_since, state.overbooked)
+        if former or state.former or state.overbooked
+        else booking
+    )
+
+
+def _settle(booking: Booking, former: Reading | None, used_since: float, overbooked: float) -> Booking:
+    """Add the booking to what was used since the former mark, and subtract from it what was booked too much."""
+    amount = booking.amount or 0.0
+    used_since = used_since + amount if former else 0.0
+    state = replace(
+        booking.state, former=former, used_since_former=used_since, overbooked=max(overbooked - amount, 0.0)
+    )
+    return replace(booking, state=state, amount=None if booking.amount is None else max(amount - overbooked, 0.0))
+
+
+def _step_from_mark(state: State, reading: Reading, scales: tuple[float, ...], limit: RateLimit) -> Booking:
     mark = state.mark
     if mark is None:
         return Booking(State(reading))

@@ -51,7 +51,7 @@ def _step_total_and_phases(
 ) -> Booking:
     if not _counts_total(before):
         before = State(phases=before.phases or _split(before))
-    total_before = State(before.mark, before.unconfirmed, before.low)
+    total_before = replace(before, phases=(), booked_for_total=0.0, booked_for_phases=0.0)
     by_total = _step_part(total_before, time, parts[-1], scales[-1], limit)
     by_phase = _step_phases(before, time, parts[:-1], scales[:-1], limit)
     if by_total.incident and not by_phase.incident and _shares_a_jump(total_before, by_phase.state.phases):
@@ -166,6 +166,5 @@ def _negate(reading: Reading) -> Reading:
 
 
 def _negate_state(state: State) -> State:
-    mark = _negate(state.mark) if state.mark else None
-    low = _negate(state.low) if state.low else None
-    return State(mark, tuple(map(_negate, state.unconfirmed)), low)
+    mark, low, former = (_negate(each) if each else None for each in (state.mark, state.low, state.former))
+    return replace(state, mark=mark, unconfirmed=tuple(map(_negate, state.unconfirmed)), low=low, former=former)

@@ -51,6 +51,8 @@ def combine(
         for_phases = 0.0
 
     after = replace(by_total.state, phases=phases, booked_for_total=for_total, booked_for_phases=for_phases)
+    if after.former:  # If the total returns to its former level, it will count again what it has just been let off.
+        after = replace(after, used_since_former=after.used_since_former + booked - from_total - for_total)
     unread = [index for index, phase in enumerate(phases) if not _is_current(phase, time)]
     spread = {} if booking.incident else catch_ups(before, time, booked, rises, unread, total_time)
     return replace(booking, state=after, catch_ups=spread)

@@ -160,7 +160,13 @@ def _amount_or_mark(amount: float | None) -> Values:
 
 
 def _metered_spans(totals: Sequence[Total]) -> list[tuple[datetime, datetime]]:
-    return sorted((total.since, total.time) for total in totals if total.since)
+    """A meter that returns to its former level counts from before its strays, so their spans are joined."""
+    spans: list[tuple[datetime, datetime]] = []
+    for until, since in sorted((total.time, total.since) for total in totals if total.since):
+        while spans and spans[-1][1] > since:
+            since = min(since, spans.pop()[0])
+        spans.append((since, until))
+    return spans
 
 
 def _sent_spans(state: State, packets: Sequence[Packet]) -> list[tuple[datetime, datetime]]:

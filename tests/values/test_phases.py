@@ -37,6 +37,11 @@ def booked(readings):
 TOTAL_CASES = {
     "healthy phases": ([[10, 10, 10, 50], [11, 11, 11, 54]], 4),
     "phases that never count": ([[0, 0, 0, 5000], [0, 0, 0, 5006], [0, 0, 0], [0, 0, 0, 5018]], 18),
+    "two stray totals without phases": ([[900, 800, 700, 2410], [1700], [1731], [905, 813, 708, 2436], [2450]], 40),
+    "stray totals around good phases": (
+        [[900, 800, 700, 2410], [909, None, 0, 1625], [915, 806, 713], [1643], [923, 810, 714, 2457]],
+        47,
+    ),
     "a failed phase": ([[10, 10, 10, 30], [12, None, 12, 36], [14, 14, 14, 42]], 12),
     "a failed phase and total": ([[10, 10, 10, 50], [12, None, 12], [14, 14, 14, 62], [16, 16, 16, 68]], 18),
     "a phase that drops to zero": ([[90, 90, 90, 270], [92, 0, 92, 276], [94, 0, 94, 282]], 12),
@@ -113,7 +118,7 @@ def with_faults(chance, levels):
             total -= level - part
     if parts == [None] * 3:
         return [total]
-    # Two stray totals in a row, with no phase beside them, would be a meter that was replaced.
+    # Two stray totals in a row, with no phase beside them, would pass for a new meter until the total is back.
     alone = parts if 0 in parts else [total]
     return chance.choice([[*parts, total], [*parts, total], [*parts, 0], parts, alone])
 

@@ -53,6 +53,18 @@ def test_a_meter_is_read_as_a_counter_and_is_not_scaled(qapu):
     assert [event["data"]["energy"] for event in qapu.events("synth.counter.reset")] == ["WATER"]
 
 
+@pytest.mark.parametrize("order", [1, -1])
+def test_two_stray_totals_are_no_new_meter_once_the_old_level_is_back(qapu, device, order):
+    site = Site.objects.create(owner=qapu.add_person().user, name="Well")
+    site.placements.create(device_id=device.id, start_time=minutes(2 * START))
+    Equipment.objects.create(site=site, type_id="pump", device_id=device.id, nameplate={"rated_flow_m3h": 60})
+    readings = at(*((10 * n, {"STATUS": ON, "WATER_TOT": level}) for n, level in enumerate([500, 400, 403, 515, 520])))
+    send_each(device, readings[::order])
+    qapu.update_irrigations()
+    assert lifted(device) == 20
+    assert Spell.objects.get().m3 == 20
+
+
 def test_a_flow_stands_in_for_a_missing_meter_until_that_is_back(qapu, device):
     flow = {"STATUS": ON, "WFOUT": 60}
     send_each(device, at((0, flow | {"WATER_TOT": 100}), (30, flow), (60, flow | {"WATER_TOT": 150})))
