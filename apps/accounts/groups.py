@@ -63,6 +63,7 @@ OPERATOR_ACTIONS = {
     "billing.billingsettings": "add change",
     "billing.price": ALL,
     "billing.priceband": ALL,
+    "billing.sitemove": "delete",
     "billing.payment": "add",
     "billing.statement": "add",
     "wells.permit": ALL,

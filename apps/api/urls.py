@@ -107,6 +107,7 @@ router.register(f"{SITE}/irrigations", irrigations.IrrigationViewSet, "site-irri
 
 # A cooperative's money
 router.register(f"{PROJECT}/prices", water_prices.WaterPriceViewSet, "water-price")
+router.register(f"{PROJECT}/former-sites", water_prices.FormerSiteViewSet, "former-site")
 router.register(f"{PROJECT}/accounts", member_accounts.MemberAccountViewSet, "member-account")
 router.register("me/accounts", member_accounts.OwnAccountViewSet, "own-account")
 router.register(f"{PROJECT}/charges", member_accounts.ChargeViewSet, "charge")

@@ -18,8 +18,8 @@ from unfold.forms import PaginationInlineFormSet
 
 from apps.accounts.admin import AdminRequest
 from apps.accounts.models import User
-from apps.billing import accounts, charging, models, payments, prepaid
-from apps.billing.models import Account, BillingSettings, Payment, Price, Statement
+from apps.billing import accounts, charging, former_sites, models, payments, prepaid
+from apps.billing.models import Account, BillingSettings, Payment, Price, SiteMove, Statement
 from apps.billing.statement_admin import StatementAdmin
 from apps.billing.statements.wording import number
 from apps.core.admin_base import BaseAdmin, ask_to_confirm, changelist_url, faults_as_messages, link
@@ -87,6 +87,29 @@ class PriceAdmin(BaseAdmin):
     def delete_model(self, request: HttpRequest, obj: Price) -> None:
         charging.redo(obj)
         obj.delete()
+
+
+@admin.register(SiteMove)
+class FormerSiteAdmin(BaseAdmin):
+    can_add = can_change = can_delete = False
+    list_display = fields = ["site", "old_project", "create_time"]
+    search_fields = ["site__name", "old_project__name"]
+    actions_detail = ["give_up"]
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet:
+        return super().get_queryset(request).exclude(old_project=None)
+
+    def has_give_up_permission(self, request: HttpRequest, object_id: str | None = None) -> bool:
+        return request.user.has_perm("billing.delete_sitemove")
+
+    @action(description=_("It was a mistake"), url_path="give-up", permissions=["give_up"])
+    def give_up(self, request: HttpRequest, object_id: str) -> HttpResponse:
+        move = self.get_object_or_404(request, object_id)
+        if request.method != "POST":
+            text = _("The project's charges for this time at the site are removed. The site's next project bills it.")
+            return ask_to_confirm(request, _("It was a mistake"), text)
+        former_sites.give_up(move)
+        return redirect(changelist_url(SiteMove))
 
 
 @admin.register(Account)

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
+from itertools import dropwhile, pairwise
 from typing import NamedTuple
 
 from django.db.models import Q
@@ -18,7 +19,7 @@ from apps.irrigation import backlog, usage
 from apps.irrigation.models import Spell
 from apps.irrigation.usage import Usage, Used
 from apps.telemetry import periods
-from apps.telemetry.history import BEGINNING, END
+from apps.telemetry.history import END
 from apps.telemetry.store import Span
 
 HOUR_PLACES = Decimal("0.0001")
@@ -62,19 +63,11 @@ def billed_devices(device_ids: Collection[str]) -> set[str]:
     return {device_id for (device_id,) in sql.fetch(BILLED_DEVICES, [list(device_ids)])}
 
 
-def former_projects(spells: Sequence[Spell]) -> set[int]:
-    """Return the projects that have priced these spells, at sites that have left them since."""
-    start, end = spells[0].start_time, spells[-1].end_time
-    priced = Charge.objects.filter(device__in={spell.device_id for spell in spells}).exclude(unit=None)
-    rows = priced.filter(start_time__gte=start, start_time__lt=end).values_list("project", "site__project")
-    return {project_id for project_id, present_id in rows if project_id != present_id}
-
-
 def update(spans: Sequence[Span]) -> set[int]:
     """Replace the charges of these whole days, and return the accounts that had or have any of them."""
     old = sql.fetch(DELETE_CHARGES, sql.columns(spans))
     kept = [(device_id, start, end) for _, stays, device_id, start, end in old if stays]
-    cuts = list(_cut([spell for spell in _spells(spans) if not _overlaps(spell, kept)]))
+    cuts = list(_cut(_spells(spans), kept))
 
     measured = [cut.spell for cut in cuts if cut.needs_readings]
     readings = dict(zip(measured, usage.of(measured), strict=True))
@@ -91,39 +84,37 @@ def _spells(spans: Sequence[Span]) -> list[Spell]:
     return list(Spell.objects.filter(Q(*within, _connector=Q.OR)).select_related("irrigation").order_by("start_time"))
 
 
-def _overlaps(spell: Spell, spans: Collection[Span]) -> bool:
-    """Time that is charged at a deleted site is not charged again if the device is installed elsewhere for it."""
-    return any(
-        device_id == spell.device_id and start < spell.end_time and spell.start_time < end
-        for device_id, start, end in spans
-    )
-
-
-def _cut(spells: Sequence[Spell]) -> Iterator[Cut]:
+def _cut(spells: Sequence[Spell], kept: Collection[Span]) -> Iterator[Cut]:
     placements = defaultdict(list)
     rows = Placement.objects.filter(device__in={spell.device_id for spell in spells})
     for row in rows.select_related("site", "device").prefetch_related("site__moves"):
         placements[row.device_id].append(row)
     sites = [row.site for own in placements.values() for row in own]
-    price_list = PriceList({project_id for site in sites for project_id, _, _ in _projects_of(site)})
+    price_list = PriceList({project_id for site in sites for project_id, _ in _projects_of(site)})
     for spell in spells:
         own = placements[spell.device_id]
         if placement := next((row for row in own if row.start_time <= spell.start_time < (row.end_time or END)), None):
             pieces: list[Piece] = []
-            for project_id, since, until in _projects_of(placement.site):
-                start, end = max(since, spell.start_time), min(until, spell.end_time)
-                if start < end or since <= spell.start_time < until:
-                    pieces += price_list.pieces(project_id, placement.site_id, placement.zone, start, end)
+            for project_id, start, end in _by_project(spell, placement.site, kept):
+                pieces += price_list.pieces(project_id, placement.site_id, placement.zone, start, end)
             yield Cut(spell, placement, pieces)
 
 
-def _projects_of(site: Site) -> Iterator[tuple[int, datetime, datetime]]:
-    """A site's first project bills its past too, so that history can be imported before or after it joins."""
-    since = BEGINNING
-    for move in site.moves.all():
-        yield move.old_project_id or 0, since, move.create_time
-        since = move.create_time
-    yield site.project_id or 0, since, END
+def _by_project(spell: Spell, site: Site, kept: Collection[Span]) -> Iterator[tuple[int, datetime, datetime]]:
+    """Time that is charged at a deleted site is not charged again if the device is installed elsewhere for it."""
+    charged = [(start, end) for device_id, start, end in kept if device_id == spell.device_id]
+    projects = _projects_of(site)
+    times = {*(until for _, until in projects), *(time for span in charged for time in span)}
+    inner = sorted(time for time in times if spell.start_time < time < spell.end_time)
+    for start, end in pairwise([spell.start_time, *inner, spell.end_time]):
+        is_charged = any(since <= start < until for since, until in charged)
+        yield 0 if is_charged else next(project_id for project_id, until in projects if start < until), start, end
+
+
+def _projects_of(site: Site) -> list[tuple[int, datetime]]:
+    """Return each project with its end. The first bills the past too, so that history can be imported at any time."""
+    moves = dropwhile(lambda move: not move.old_project_id, site.moves.all())
+    return [*((move.old_project_id or 0, move.create_time) for move in moves), (site.project_id or 0, END)]
 
 
 def _charges(cut: Cut, used: Usage | None) -> Iterator[Charge]:

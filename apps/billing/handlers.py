@@ -2,11 +2,13 @@ from apps.accounts.events import AccountDeleted
 from apps.billing import charging, prepaid
 from apps.billing.models import Account, SiteMove
 from apps.billing.statements import erasing
-from apps.commands import limits
+from apps.commands import limits, turns
 from apps.commands.events import TurnChanged
 from apps.core.publishing import subscribe, subscribe_in_transaction
 from apps.devices.events import SiteProjectChanged
-from apps.irrigation.events import Updated
+from apps.irrigation.causes import CLOCK_ERROR
+from apps.irrigation.events import Assigned, Updated
+from apps.irrigation.models import Spell
 
 limits.for_turns(prepaid.latest_end)
 
@@ -23,6 +25,19 @@ def on_turn_changed(events: list[TurnChanged]) -> None:
     """A person's pumps share their credit, so each one's end depends on the others."""
     prepaying = Account.objects.filter(user__in=[event.user for event in events], project__billing__is_prepaid=True)
     prepaid.review_later(prepaying.values_list("user", flat=True))
+
+
+def _changes_last_share(event: Assigned) -> bool:
+    return any(event.old[-1][name] != event.new[-1][name] for name in ("user", "field"))
+
+
+@subscribe(Assigned, queue="action", only_if=_changes_last_share)
+def on_assigned(event: Assigned) -> None:
+    """Whoever pays for the rest of a running irrigation has the turn, and their credit limits it."""
+    running = Spell.objects.filter(irrigation=event.irrigation, irrigation__is_open=True).select_related("irrigation")
+    if last := running.order_by("start_time").last():
+        shown_until = max(last.irrigation.last_seen, last.irrigation.start_time + CLOCK_ERROR)
+        turns.pass_on(last.device_id, last.user_id, last.field, last.start_time, if_begun_by=shown_until)
 
 
 @subscribe_in_transaction(SiteProjectChanged)

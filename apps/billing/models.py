@@ -72,13 +72,18 @@ class BillingSettings(Updated):
 class SiteMove(Created):
     """A site changed its project at `create_time`. Its earlier water is still billed by the project that it left."""
 
-    site = models.ForeignKey(Site, models.CASCADE, related_name="moves")
-    old_project = models.ForeignKey(Project, models.SET_NULL, null=True, related_name="+")
+    site = models.ForeignKey(Site, models.CASCADE, verbose_name=_("site"), related_name="moves")
+    old_project = models.ForeignKey(Project, models.SET_NULL, verbose_name=_("project"), null=True, related_name="+")
 
     class Meta:
         db_table = "billing_site_moves"
+        verbose_name = _("former site")
+        verbose_name_plural = _("former sites")
         ordering = ["create_time", "id"]
-        default_permissions = ()
+        default_permissions = ("view", "delete")
+
+    def __str__(self) -> str:
+        return f"{self.site}, {self.old_project}"
 
 
 class Price(Updated):

@@ -1,4 +1,4 @@
-"""Whose turn a pump is running, and how a higher app ends or limits that turn and no other."""
+"""Whose turn a pump is running, and how a higher app ends, limits or passes on that turn and no other."""
 
 from collections.abc import Collection
 from datetime import datetime
@@ -6,14 +6,16 @@ from typing import NamedTuple
 
 from django.utils import timezone
 
+from apps.accounts.models import SYSTEM_ID
 from apps.commands import pumps
-from apps.commands.control.state import Run
+from apps.commands.control import changes, state
+from apps.commands.control.state import Origin, Run
 from apps.commands.controller import Controller
-from apps.commands.models import Pump, Reason
+from apps.commands.models import Pump, Reason, Source
 
 
 class Turn(NamedTuple):
-    id: int  # of the start that began it. A resume and a swap keep it.
+    id: int  # of the start that began it, or below zero if a manager did. A resume and a swap keep it.
     user_id: int | None
     field: str
     since: datetime
@@ -48,6 +50,18 @@ def limit(device_id: str, turn_id: int, until: datetime | None) -> bool:
         if run := _run_of(pump, turn_id):
             run.limit_at = until
         return run is not None
+
+
+def pass_on(device_id: str, user_id: int | None, field: str, since: datetime, *, if_begun_by: datetime) -> None:
+    """Make the run someone else's turn, unless a later turn has begun. If it is nobody's, it keeps its planned stop."""
+    with pumps.locked_at_motor(device_id) as pump:
+        run, trace_id = pump.state.run, pump.cause().trace_id
+        if not run or pump.state.stop or (run.turn and run.turn.since > if_begun_by):
+            return
+        if not user_id:
+            changes.forget_turn(pump.state, Origin(SYSTEM_ID, Source.AUTOMATION, trace_id))
+        if user_id or field:  # With another id, no stop or limit that was meant for the former holder reaches it.
+            run.turn = state.Turn(-abs(run.turn.id if run.turn else 0) - 1, trace_id, user_id, field, since)
 
 
 def _run_of(pump: Controller, turn_id: int) -> Run | None:

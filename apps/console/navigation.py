@@ -90,6 +90,7 @@ SECTIONS = {
         "billing.payment": "paid",
         "billing.statement": "request_quote",
         "billing.price": "sell",
+        "billing.sitemove": "move_item",
         "billing.billingsettings": "settings",
     },
     _("Dictionaries"): {

@@ -39,7 +39,7 @@ OWN = re.compile(r"\w+ /v1/(me|auth/logout|claims|push-tokens$|sites$|tariffs$)"
 NEED_A_CODE = ("/invitations/accept", "/phone/confirm", "/claims")
 # What only the owner may read
 OWNERS_READ = re.compile(
-    r"get .*/(sites/|costs|reactive|shares|(?<!me/)invitations|audit|tariffs/|members|keys|egress|rule-groups/)"
+    r"get .*/(sites/|costs|reactive|shares|(?<!me/)invitations|audit|tariffs/|members|keys|egress|rule-groups/|former)"
 )
 # What a project's admin must be able to do, and what else they may change, beyond what an operator may
 MANAGERS_USE = re.compile(r"(?!delete /v1/sites/{id}$)\w+ /v1/(projects/|sites/|tariffs/)|get .*/(costs|reactive)$")

@@ -2,11 +2,13 @@
 
 import pytest
 
-from tests.billing.cooperative import JUNE
+from apps.accounts.models import Project
+from tests.billing.cooperative import JUNE, at
 from tests.irrigation.records import irrigations, upload
 from tests.support.farm import TARIFF
 from tests.support.field import OFF, RUNS
 from tests.support.packets import NOW, minutes
+from tests.wells.conftest import add_equipment
 
 
 def test_the_moment_that_a_swap_takes_belongs_to_the_site(coop, qapu):
@@ -66,3 +68,62 @@ def test_a_members_two_shares_do_not_cover_the_time_between_them(coop):
     coop.assign(coop.ali, "06-10 10:00", 60)
     (row,) = irrigations(coop.ali, coop.well.path)
     assert [share["hours"] for share in row["shares"]] == [1, 1]
+
+
+def test_a_project_that_had_a_site_by_mistake_gives_its_past_to_the_right_one(coop, qapu):
+    right, well = Project.objects.create(name="Right"), coop.well
+    coop.price("100")
+    coop.irrigate(coop.ali, "06-10 08:00", 60)
+    for project in (None, right.pk):
+        qapu.call("patch", well.site_path, {"project": project})
+    (former,) = coop.admin.rows(f"{coop.path}/former-sites")
+    assert coop.ali.api.delete(f"{coop.path}/former-sites/{former['id']}").status_code == 403
+
+    coop.admin.call("delete", f"{coop.path}/former-sites/{former['id']}")
+    qapu.update_irrigations()
+
+    assert former["site"] == well.site
+    assert coop.balance(coop.ali) == "0.00"
+    assert [charge.start_time for charge in right.charges.all()] == [at("06-10 08:00")]
+
+
+def test_an_owner_who_takes_their_site_out_cannot_change_what_its_water_cost(coop, qapu):
+    well = coop.add_well(coop.ali)
+    equipment, slower = f"{well.site_path}/equipment", {"type": "pump", "nameplate": {"rated_flow_m3h": 1}}
+    pump = f"{equipment}/{add_equipment(well, 'pump', rated_flow_m3h=100)['id']}"
+    coop.price("2", unit="m3")
+    coop.irrigate(coop.ali, "06-10 08:00", 60, well=well)
+    coop.ali.call("patch", well.site_path, {"project": None})
+
+    refused = [
+        coop.ali.api.patch(pump, slower),
+        coop.ali.api.patch(pump, {"since": "2026-06-11"}),
+        coop.ali.api.delete(pump),
+        coop.ali.api.post(equipment, slower | {"device": well.id, "since": "2026-06-10"}),
+        coop.ali.api.post(equipment, {"type": "motor", "nameplate": {"rated_current_a": 900}, "device": well.id}),
+        coop.ali.api.patch(well.path, {"time_zone": "Asia/Tokyo"}),
+    ]
+    coop.ali.call("patch", pump, {"name": "Old pump"})
+    coop.ali.call("post", equipment, slower | {"device": well.id, "since": "2026-06-11"})
+    qapu.update_irrigations()
+
+    assert [response.json().get("code") for response in refused] == ["ALREADY_BILLED"] * 6
+    assert coop.balance(coop.ali) == "-200.00"
+    qapu.call("patch", pump, {"nameplate": {"rated_flow_m3h": 90}})
+    qapu.update_irrigations()
+    assert coop.balance(coop.ali) == "-180.00"
+
+
+def test_the_next_site_is_charged_for_the_rest_of_a_run_that_began_at_a_deleted_one(coop, qapu):
+    well = coop.well
+    coop.price("60")
+    upload(well, (-40, OFF), (-30, RUNS), (0, RUNS))
+    qapu.update_irrigations()
+    well.owner.call("patch", well.path, {"site": None})
+    well.owner.call("delete", well.site_path)
+    site = well.owner.call("post", "/v1/sites", {"name": "Next", "project": coop.project.pk})["id"]
+    well.owner.call("patch", well.path, {"site": site})
+    qapu.wait(30)
+    upload(well, (20, OFF))
+    qapu.update_irrigations()
+    assert coop.charges("site", "amount") == [(well.site, "30.00"), (site, "20.00")]

@@ -192,3 +192,50 @@ def test_a_power_cut_uses_no_credit_if_the_panel_restarts_the_pump_before_qapu_d
     report(pump)
     assert "stop" not in pump.received
     assert stops_in(pump) == 70
+
+
+def reassign(coop, pump, person):
+    (row,) = coop.admin.rows(f"{pump.path}/irrigations")
+    coop.admin.call("post", f"{pump.path}/irrigations/{row['id']}/assign", {"for_user": person and person.user.pk})
+    pump.field.run()
+
+
+def test_a_running_irrigation_that_is_reassigned_ends_with_its_new_holders_credit(coop, field, add_pump):
+    pump = add_pump()
+    coop.price("60")
+    coop.pay(coop.ali, "120")
+    coop.pay(coop.eda, "30")
+    start(pump, coop.ali)
+    field.run(minutes=10)
+    report(pump)
+
+    reassign(coop, pump, coop.eda)
+    assert (pump.row()["for_user"], stops_in(pump)) == (coop.eda.user.pk, 30)
+
+    reassign(coop, pump, None)
+    assert (pump.row()["for_user"], stops_in(pump)) == (None, 30)
+
+
+@pytest.mark.slow
+def test_a_run_from_the_panel_needs_credit_once_it_is_assigned(coop, field, add_pump):
+    pump = add_pump()
+    coop.price("60")
+    coop.pay(coop.ali, "30")
+    field.run(seconds=1)
+    report(pump)
+    reassign(coop, pump, coop.ali)
+    assert stops_in(pump) == 30
+
+
+@pytest.mark.slow
+def test_reassigning_leaves_a_turn_that_began_after_the_last_packet(coop, field, add_pump):
+    pump = add_pump()
+    coop.price("60")
+    coop.pay(coop.ali, "120")
+    coop.pay(coop.eda, "30")
+    start(pump, coop.ali)
+    field.run(minutes=10)
+    pump.ask("start", coop.admin, for_user=coop.eda.user.pk)
+    field.run()
+    reassign(coop, pump, coop.admin)
+    assert (pump.row()["for_user"], stops_in(pump)) == (coop.eda.user.pk, 40)

@@ -6,6 +6,7 @@ from django.apps import apps
 from django.utils import timezone
 
 from apps.accounts.models import Project, User
+from apps.billing.models import SiteMove
 from apps.core import sql
 from apps.devices.models import ManufacturerModel
 from apps.ops.simulator import firmware
@@ -65,7 +66,7 @@ def build(qapu):
     sql.execute(f"SELECT setval('authorities_id_seq', {ID - 2})")  # so that the grant to revoke is not the owner's
     device = install(qapu, owner, name=f"{MARK} pump", project=project.pk)
     for person, role in ((operator, "operator"), (viewer, "viewer")):
-        owner.call("post", f"{device.path}/authorities", {"user": person.user.pk, "role": role})
+        qapu.call("post", f"{device.path}/authorities", {"user": person.user.pk, "role": role})
     qapu.api.post("/v1/auth/login", {"username": owner.user.username, "password": PASSWORD, "name": MARK})
     steps = [{"channel": "inbox"}, {"channel": "command", "command": "stop"}]
     rule = {"variable": "VRMS_R", "operator": ">", "threshold": 250}
@@ -94,6 +95,7 @@ def build(qapu):
     for person, role in ((manager, "admin"), (member, "member")):
         project.members.create(user=person.user, role=role)
     owner.call("patch", device.site_path, {"project": ID})
+    SiteMove.objects.create(site_id=ID, old_project=project)
     owner.call("post", f"/v1/projects/{ID}/assignments", {"user": member.user.pk, "device_id": device.id})
     qapu.call("post", "/v1/sims", {"iccid": ICCID})
     upload_image(qapu, ID)

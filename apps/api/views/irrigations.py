@@ -16,12 +16,11 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from apps.accounts import audit
-from apps.accounts.projects import projects_of
 from apps.api import fields, pagination, prices, ranges
 from apps.api.lookups import find_device
 from apps.api.people import NameField
 from apps.api.subjects import SubjectView
-from apps.billing import charging
+from apps.billing import former_sites
 from apps.commands.models import FIELD_LENGTH, Source
 from apps.core import locks, sql
 from apps.devices import access
@@ -184,8 +183,8 @@ class IrrigationViewSet(SubjectView, viewsets.ViewSet):
         devices = Device.objects.in_bulk({spell.device_id for spell in visible.spells})
         if "device_id" in self.kwargs and not all(self._manages(each, visible) for each in devices.values()):
             raise PermissionDenied(_("Only the owner and the admins of the site's project may do this."))
-        administered = projects_of(self.user, to_manage=True).values_list("pk", flat=True)
-        if charging.former_projects(visible.spells) - set(administered):
+        closed = former_sites.closed_to(self.user).filter(device__in=devices)
+        if closed.filter(start_time__gte=visible.start, start_time__lt=visible.end).exists():
             raise PermissionDenied(_("A project that the site has left charges for this irrigation. Ask the staff."))
         audit.add_devices(self.request, *devices)
         return visible

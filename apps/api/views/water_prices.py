@@ -1,10 +1,10 @@
-"""How a project bills its water, and at what prices. Its members may read both."""
+"""How a project bills its water, at what prices, and at which former sites. Its members may read the first two."""
 
 from typing import Any
 
 from django.db.models import QuerySet
 from drf_spectacular.utils import extend_schema
-from rest_framework import serializers, viewsets
+from rest_framework import mixins, serializers, viewsets
 from rest_framework.permissions import SAFE_METHODS
 from rest_framework.request import Request
 from rest_framework.response import Response
@@ -12,8 +12,8 @@ from rest_framework.response import Response
 from apps.accounts.models import Project
 from apps.api import base, fields, permissions
 from apps.api.lookups import find_managed_project, find_row
-from apps.billing import accounts, charging, models, prepaid
-from apps.billing.models import BillingSettings, Price, PriceBand
+from apps.billing import accounts, charging, former_sites, models, prepaid
+from apps.billing.models import BillingSettings, Price, PriceBand, SiteMove
 from apps.devices.models import Site
 
 
@@ -121,3 +121,27 @@ class WaterPriceViewSet(BillingView, base.ViewSet, viewsets.ModelViewSet):
     def perform_destroy(self, instance: Price) -> None:
         charging.redo(instance)
         instance.delete()
+
+
+class FormerSiteSerializer(serializers.ModelSerializer):
+    site_name = serializers.CharField(source="site.name")
+    left_time = serializers.DateTimeField(source="create_time")
+
+    class Meta:
+        model = SiteMove
+        fields = ["id", "site", "site_name", "left_time"]
+
+
+@base.summarise("the sites that have left a project, and whose past it still bills")
+class FormerSiteViewSet(mixins.ListModelMixin, mixins.DestroyModelMixin, base.ViewSet):
+    """Delete one that was in the project by mistake. Its charges go, and the site's next project bills that time."""
+
+    staff_permissions = permissions.for_model("billing.sitemove")
+    serializer_class = FormerSiteSerializer
+
+    def restrict(self, queryset: QuerySet) -> QuerySet:
+        project = find_managed_project(self.user, self.kwargs["project_id"])
+        return queryset.filter(old_project=project).select_related("site")
+
+    def perform_destroy(self, instance: SiteMove) -> None:
+        former_sites.give_up(instance)
