@@ -6,6 +6,8 @@ from django.contrib.auth import models as auth
 from django.core.exceptions import ValidationError
 from django.core.validators import RegexValidator
 from django.db import models
+from django.db.models.functions import Now
+from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
 from apps.accounts import phones
@@ -72,6 +74,9 @@ class User(auth.AbstractUser, Updated):
         default=PhoneStatus.ON_RECORD,
         db_default=PhoneStatus.ON_RECORD,
         editable=False,
+    )
+    phone_proof_time = models.DateTimeField(
+        default=timezone.now, db_default=Now(), editable=False, help_text="When an SMS code last proved the number."
     )
     chat_id = models.CharField(
         _("chat id"),

@@ -1,5 +1,7 @@
 """Beyond their own roles, staff may do only what their Django permissions allow."""
 
+from collections.abc import Iterable
+
 from django.contrib.auth.backends import ModelBackend
 from django.db.models import Model
 from django.utils.translation import gettext_lazy as _
@@ -7,11 +9,17 @@ from django.utils.translation import gettext_lazy as _
 from apps.accounts.models import SYSTEM_ID, User
 
 GRANT_TO_SELF = _("Only a superuser may give a role to themself.")
+LAST_SUPERUSER = _("This is the only superuser. Make someone else one first, or nobody could manage the staff.")
 
 
 def is_superuser(user: User) -> bool:
     """The system user, which is Qapu itself, counts as a superuser."""
     return user.pk == SYSTEM_ID or (user.is_active and user.is_staff and user.is_superuser)
+
+
+def leaves_no_superuser(removed: Iterable[User]) -> bool:
+    superusers = User.objects.filter(is_active=True, is_staff=True, is_superuser=True).exclude(pk=SYSTEM_ID)
+    return superusers.exists() and not superusers.exclude(pk__in=[user.pk for user in removed]).exists()
 
 
 def has_permissions(user: User, *permissions: str) -> bool:

@@ -30,15 +30,16 @@ def is_welcome(phone: str) -> bool:
 
 
 def accept_offers(user: User, offer: Invitation | Label | None) -> None:
-    """Give a new user what their code offers, and what their number was invited to. A sale needs its own consent."""
+    """Give a new user what their code offers, or else what their number was invited to, and their installed devices.
+
+    A sale needs its own consent. So does an invitation that they did not come for, as its sender learns their name.
+    """
     ownership.lock_new_owner(user)
     received = invitations.received_by(user)
     device_ids = [*received.values_list("device", flat=True), offer.device_id if offer else None]
     ownership.lock_all(Device.objects.filter(pk__in=device_ids))
-    if isinstance(offer, Invitation):
-        received = received.exclude(device=offer.device, project=offer.project)
-    elif offer:
-        received = received.exclude(device=offer.device)
+    if offer:
+        received = received.exclude(installed_since=None).exclude(device=offer.device)
     for invitation in received.exclude(role=Authority.Role.OWNER, installed_since=None).order_by("pk"):
         if invitations.with_code(code := invitations.code_of(invitation)):
             handovers.accept_invitation(code, user)

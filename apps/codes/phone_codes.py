@@ -19,11 +19,13 @@ from apps.codes.models import PhoneCode
 from apps.core import outbox
 from apps.core.envelope import Cause, Conflict
 from apps.core.payloads import Payload
+from apps.core.search import fold
 from apps.devices import ownership
 from apps.notifications.channels import sms
 
 LIFETIME = timedelta(minutes=10)
 MAX_GUESSES = 5
+PROOF_LIFETIME = timedelta(days=180)  # After longer, a carrier may have given the number to someone else.
 BY_ADDRESS = Limit("codes by address", 30, HOUR)
 BY_PERSON = Limit("codes by person", 10, DAY)
 BY_NUMBER = (Limit("codes by number and hour", 5, HOUR), Limit("codes by number and day", 10, DAY))
@@ -70,6 +72,28 @@ def use(phone: str, typed: str, address: str, field: str = "sms_code") -> None:
     raise guesses.wrong(address, field, _("This code is wrong, has expired or has been used."), "wrong_code")
 
 
+def open_account(phone: str, typed_name: str, address: str) -> User:
+    """Return the account of a number that `use` has just proved. A wrong name leaves the code used up."""
+    if not (user := account_of(phone)):
+        raise Conflict("NO_ACCOUNT", _("This number has no account that a code can open."))
+    if timezone.now() - user.phone_proof_time > PROOF_LIFETIME:
+        if not (user.first_name and user.last_name):
+            message = _("This number may have changed hands. Log in with your password, or ask the operator for help.")
+            raise Conflict("NUMBER_OUTDATED", message)
+        if not typed_name:
+            raise Conflict("NAME_NEEDED", _("This number may have changed hands. Give your first and last name too."))
+        if _letters(typed_name) != _letters(user.get_full_name()):
+            raise guesses.wrong(
+                address, "full_name", _("This is not the account's name. Ask for a new code."), "wrong_name"
+            )
+    User.objects.filter(pk=user.pk).update(phone_proof_time=timezone.now())
+    return user
+
+
+def _letters(name: str) -> str:
+    return "".join(fold(name).casefold().split())
+
+
 def require_free(phone: str, user: User | None = None) -> None:
     """Call this only after `use`, because the error shows that the number has an account."""
     if User.objects.with_phone(phone).first() not in (None, user):
@@ -80,8 +104,9 @@ def give_number(user: User, phone: str) -> None:
     """Make a number that `use` has just proved the user's own. If two race, the constraint refuses the second."""
     ownership.lock_new_owner(user)
     require_free(phone, user)
+    now = timezone.now()
     User.objects.filter(pk=user.pk).update(
-        phone=phone, phone_status=User.PhoneStatus.VERIFIED, update_time=timezone.now()
+        phone=phone, phone_status=User.PhoneStatus.VERIFIED, phone_proof_time=now, update_time=now
     )
     user.refresh_from_db()
 

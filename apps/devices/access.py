@@ -176,8 +176,8 @@ def may_manage(user: User, subject: Device | Site, time: datetime | None = None)
 
 
 def irrigators_of(device_id: str) -> QuerySet[User]:
-    """The people for whom this pump may run: those with a role on it, and all of its project."""
-    own = Authority.objects.filter(device=device_id).values("user")
+    """The people for whom this pump may run: those who have accepted a role on it, and all of its project."""
+    own = Authority.objects.filter(device=device_id, is_accepted=True).values("user")
     members = Membership.objects.filter(project__devices=device_id).values("user")
     return User.objects.filter(pk__in=own.union(members), is_active=True, is_program=False)
 

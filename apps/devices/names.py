@@ -1,4 +1,7 @@
-"""The names by which people appear to each other. Only those who share a device or a project see them."""
+"""The names by which people appear to each other. Only those who share a device or a project see them.
+
+Anyone can count through the users' ids, so a role that was given by id shows nobody's name until it is accepted.
+"""
 
 import re
 from collections.abc import Collection, Iterable
@@ -25,9 +28,13 @@ def names_for(viewer: User, user_ids: Iterable[int | None]) -> dict[int, str]:
     return {user_id: name for user_id, name in names.items() if user_id in wanted}
 
 
+def is_known_to(viewer: User, person: User) -> bool:
+    return staff.has_unlimited_access(viewer) or bool(names_for(viewer, [person.pk]))
+
+
 def still_sharing(person_ids: Collection[int], device_ids: Collection[str]) -> set[tuple[int, str]]:
     """The pairs of a person and a device for which all who have a role on that device may see the person's name."""
-    own = Authority.objects.filter(user__in=person_ids, device__in=device_ids)
+    own = Authority.objects.filter(user__in=person_ids, device__in=device_ids, is_accepted=True)
     members = Membership.objects.filter(user__in=person_ids, project__devices__in=device_ids)
     return {*own.values_list("user", "device"), *members.values_list("user", "project__devices")}
 
@@ -43,4 +50,4 @@ def _shares_with(viewer: User) -> Q:
     projects = Membership.objects.filter(user=viewer).values("project")
     holders = Authority.objects.filter(Q(device__in=own.values("device")) | Q(device__project__in=projects))
     members = Membership.objects.filter(Q(project__in=projects) | Q(project__in=own.values("device__project")))
-    return Q(pk__in=holders.values("user")) | Q(pk__in=members.values("user"))
+    return Q(pk__in=holders.filter(is_accepted=True).values("user")) | Q(pk__in=members.values("user"))

@@ -45,13 +45,13 @@ def owner_of(device: Device) -> User | None:
 
 
 @transaction.atomic
-def grant(device: Device, user: User, role: str, email: str = "") -> Authority:
+def grant(device: Device, user: User, role: str, email: str = "", *, is_accepted: bool = True) -> Authority:
     assert role != Authority.Role.OWNER
     lock(device)
     if device.authorities.filter(user=user).exists():
         raise Conflict("ALREADY_GRANTED", _("This user already has a role on this device."))
     publish(events.Granted(Cause.of_device(device.pk), user=user.pk, role=role))
-    return device.authorities.create(user=user, role=role, email=email)
+    return device.authorities.create(user=user, role=role, email=email, is_accepted=is_accepted)
 
 
 @transaction.atomic
@@ -60,7 +60,7 @@ def install(device: Device, owner: User, site: Site | None = None) -> None:
     lock(device)
     if owner_of(device):
         raise Conflict("HAS_OWNER", _("This device has an owner; transfer it instead."))
-    device.authorities.update_or_create(user=owner, defaults={"role": Authority.Role.OWNER})
+    device.authorities.update_or_create(user=owner, defaults={"role": Authority.Role.OWNER, "is_accepted": True})
     device.invitations.all().delete()
     device.owned_since = timezone.now()
     device.save()

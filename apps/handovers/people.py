@@ -8,6 +8,7 @@ from django.db import transaction
 from django.utils.translation import gettext as _
 from knox.models import AuthToken
 
+from apps.accounts import staff
 from apps.accounts.events import AccountDeleted
 from apps.accounts.models import SYSTEM_ID, Membership, Project, User
 from apps.codes import phone_codes
@@ -93,6 +94,8 @@ def after_change(user: User) -> None:
 def delete_account(user: User) -> None:
     """Stop the user's pumps, leave them without an owner, and delete the user's sites and personal data."""
     rights.lock(user)
+    if staff.leaves_no_superuser([user]):
+        raise Conflict("LAST_SUPERUSER", str(staff.LAST_SUPERUSER))
     for device in Device.objects.filter(authorities__user=user, authorities__role="owner"):
         _stop_ownerless_pump(device, user)
         devices.transfer(device, None)

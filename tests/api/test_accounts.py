@@ -134,11 +134,18 @@ def test_deleting_an_account_leaves_nothing_personal_and_nothing_running(qapu, f
     assert qapu.call("get", device.path)["name"] == ""
 
 
+def test_the_only_superuser_cannot_delete_their_account(qapu):
+    User.objects.update(is_superuser=False)
+    first, second = (qapu.add_person(password=PASSWORD, is_staff=True, is_superuser=True) for _ in range(2))
+    assert first.api.post("/v1/me/delete", {"password": PASSWORD}).status_code == 204
+    assert second.api.post("/v1/me/delete", {"password": PASSWORD}).json()["code"] == "LAST_SUPERUSER"
+
+
 def test_a_projects_members_and_keys_reach_its_devices_by_their_role_until_they_are_removed(qapu, farmer):
     project = qapu.call("post", "/v1/projects", {"name": "Cooperative"})["id"]
     path, device, _ = f"/v1/projects/{project}", qapu.add_device(project=project), qapu.add_device()
     qapu.call("post", f"{path}/members", {"user": farmer.user.pk, "role": "admin"})
-    worker = qapu.add_person()
+    worker = qapu.add_person((device, "viewer"))
     member = farmer.call("post", f"{path}/members", {"user": worker.user.pk, "role": "operator"})
     key = farmer.call("post", f"{path}/keys", {"name": "SCADA", "role": "viewer"})
     program = APIClient(headers={"Authorization": f"Bearer {key['token']}"})

@@ -85,7 +85,40 @@ def test_an_inviter_who_passes_a_code_on_cannot_have_that_accounts_reset_mailed_
     assert not any("password" in mail["Subject"] for mail in mailbox.mails)
 
 
-def test_an_owner_cannot_collect_everyones_name_by_giving_roles(qapu):
+def test_a_role_shows_a_strangers_name_and_bills_them_only_once_they_accept_it(qapu):
+    device, stranger = install(qapu), qapu.add_person(first_name="Veli")
+    roles, start = f"{device.path}/authorities", {"command": "start", "for_user": stranger.user.pk}
+
+    role = device.owner.call("post", roles, {"user": stranger.user.pk, "role": "viewer"})
+
+    assert (role["user_name"], role["is_accepted"]) == (None, False)
+    assert [row["device_id"] for row in stranger.rows("/v1/devices")] == [device.id]
+    assert device.owner.api.post(f"{device.path}/commands", start).json()["field_codes"].keys() == {"for_user"}
+    device.owner.call("post", f"{roles}/accept")
+    assert device.owner.rows(roles)[1]["user_name"] is None
+    stranger.call("post", f"{roles}/accept")
+    assert device.owner.rows(roles)[1]["user_name"] == "Veli"
+    assert device.owner.api.post(f"{device.path}/commands", start).status_code == 201
+
+
+def test_a_projects_admin_adds_by_id_only_those_who_share_something_with_them(qapu, cooperative):
+    device, person = install(qapu, cooperative), qapu.add_person()
+    cooperative.call("post", f"{device.path}/authorities", {"user": person.user.pk, "role": "viewer"})
+    request = cooperative.path.replace("invitations", "members"), {"user": person.user.pk, "role": "member"}
+    assert cooperative.api.post(*request).json()["code"] == "STRANGER"
+    person.call("post", f"{device.path}/authorities/accept")
+    assert cooperative.api.post(*request).status_code == 201
+
+
+def test_registering_with_a_code_accepts_no_other_invitation_to_the_number(qapu, handset):
+    wanted, other = install(qapu), install(qapu)
+    invite(other)
+    assert handset.register(code=invite(wanted)["code"]).status_code == 201
+    assert list(handset.account().authorities.values_list("device", flat=True)) == [wanted.id]
+    assert len(other.owner.rows(f"{other.path}/invitations")) == 1
+
+
+def test_an_owner_gives_roles_to_twenty_strangers_a_day(qapu):
     device, known = install(qapu), qapu.add_person()
     strangers = User.objects.bulk_create(User(username=f"stranger{number}") for number in range(21))
     known.user.authorities.create(device_id=install(qapu, device.owner).id, role="viewer")

@@ -83,7 +83,13 @@ class LoginView(NewSessionView):
         return self.log_in(self.person, self.body["name"])
 
 
-class CodeLoginSerializer(SessionNameSerializer):
+class HolderSerializer(serializers.Serializer):
+    full_name = serializers.CharField(
+        max_length=301, default="", allow_blank=True, help_text="My first and last name, after a 409 `NAME_NEEDED`."
+    )
+
+
+class CodeLoginSerializer(SessionNameSerializer, HolderSerializer):
     phone = PhoneField()
     sms_code = sms_code_field()
 
@@ -100,15 +106,9 @@ class CodeLoginView(NewSessionView):
     @counts_wrong_guesses
     def post(self, request: Request) -> Response:
         """After a 409 `NO_ACCOUNT`, the same code still works for registering."""
-        body = self.read_body(CodeLoginSerializer)
-        phone_codes.use(body["phone"], body["sms_code"], address_of(request))
-        return self.log_in(_require_account(body["phone"]), body["name"])
-
-
-def _require_account(proved_phone: str) -> User:
-    if user := phone_codes.account_of(proved_phone):
-        return user
-    raise Conflict("NO_ACCOUNT", _("This number has no account that a code can open."))
+        body, address = self.read_body(CodeLoginSerializer), address_of(request)
+        phone_codes.use(body["phone"], body["sms_code"], address)
+        return self.log_in(phone_codes.open_account(body["phone"], body["full_name"], address), body["name"])
 
 
 class ResetSerializer(serializers.Serializer):
@@ -135,7 +135,7 @@ class ResetView(AnonymousView):
         return Response(status=204)
 
 
-class ConfirmResetSerializer(serializers.Serializer):
+class ConfirmResetSerializer(HolderSerializer):
     code = serializers.CharField(max_length=100, help_text="From the e-mail or the SMS.")
     phone = PhoneField(required=False, help_text="Needed with a code from an SMS.")
     new_password = account.password_field()
@@ -149,8 +149,10 @@ class ConfirmResetView(AnonymousView):
         body = self.read_body(ConfirmResetSerializer)
         if "phone" in body:
             phone_codes.use(body["phone"], body["code"], address_of(request), "code")
-        user = _require_account(body["phone"]) if "phone" in body else password_reset.user_of_code(body["code"])
-        if not user:
+            user = phone_codes.open_account(body["phone"], body["full_name"], address_of(request))
+        elif mailed_to := password_reset.user_of_code(body["code"]):
+            user = mailed_to
+        else:
             message = _("This code is wrong, has expired or has been used.")
             raise serializers.ValidationError({"code": message}, "wrong_code")
         account.set_password(user, body["new_password"], "new_password")

@@ -1,4 +1,5 @@
 from django.db.models import QuerySet
+from django.utils.translation import gettext as _
 from drf_spectacular.utils import extend_schema
 from rest_framework import mixins, serializers
 from rest_framework.exceptions import PermissionDenied
@@ -10,6 +11,8 @@ from apps.accounts.models import Membership, Project
 from apps.api import base, fields, permissions
 from apps.api.lookups import find_managed_project
 from apps.api.people import NameField
+from apps.core.envelope import Conflict
+from apps.devices import names
 from apps.handovers import people
 
 
@@ -70,7 +73,11 @@ class MemberViewSet(MembershipViewSet):
 
     @extend_schema(summary="Add a member")
     def create(self, request: Request, project_id: int) -> Response:
-        membership = projects.add_member(self.get_project(), **self.read_body(MemberSerializer))
+        """By id, an admin adds only someone with whom they share a device or project. Anyone else is invited."""
+        project, body = self.get_project(), self.read_body(MemberSerializer)
+        if not names.is_known_to(self.user, body["user"]):
+            raise Conflict("STRANGER", _("You share no device or project with this person. Invite them instead."))
+        membership = projects.add_member(project, **body)
         return Response(self.get_serializer(membership).data, 201)
 
     @extend_schema(summary="Change a member's role", request=RoleSerializer)

@@ -25,7 +25,7 @@ from apps.handovers import devices as handovers
 from apps.handovers import people, swaps
 
 HANDOVER_EVENTS = ("device.transferred.v1", "access.ended.v1")
-# A role shows its holder's name, and lets the owner's rules send them SMS. Anyone can count through the users' ids.
+# A role lets the owner's rules send its holder SMS. Anyone can count through the users' ids.
 STRANGERS_BY_DEVICE = Limit("roles for strangers by device", 20, DAY)
 
 
@@ -40,14 +40,14 @@ class AuthoritySerializer(serializers.ModelSerializer):
 
     class Meta:
         model = Authority
-        fields = ["id", "device_id", "user", "user_name", "role", "email", "create_time"]
+        fields = ["id", "device_id", "user", "user_name", "role", "is_accepted", "email", "create_time"]
 
 
 @base.summarise("the roles on a device")
 class AuthorityViewSet(mixins.ListModelMixin, mixins.DestroyModelMixin, base.ViewSet):
     """Its owner sees all, and others their own. When one ends, its protections and stop schedules pass to the owner."""
 
-    staff_permissions = permissions.for_model("devices.authority")
+    staff_permissions = permissions.for_model("devices.authority", accept=[])
     serializer_class = AuthoritySerializer
 
     def restrict(self, queryset: QuerySet) -> QuerySet:
@@ -60,10 +60,19 @@ class AuthorityViewSet(mixins.ListModelMixin, mixins.DestroyModelMixin, base.Vie
     def create(self, request: Request, device_id: str) -> Response:
         device = lock_device(request, device_id, access.OWNER)
         body = self.read_body(GrantSerializer)
-        if not (access.has_unlimited_access(self.user) or names.names_for(self.user, [body["user"].pk])):
+        is_known = names.is_known_to(self.user, body["user"])
+        if not is_known:
             STRANGERS_BY_DEVICE.spend(device.pk)
-        authority = ownership.grant(device, **body)
+        authority = ownership.grant(device, **body, is_accepted=is_known)
         return Response(self.get_serializer(authority).data, 201)
+
+    @extend_schema(summary="Accept the role that I was given", request=None, responses={204: None})
+    @action(["post"], detail=False)
+    def accept(self, request: Request, device_id: str) -> Response:
+        """The device's other people then see my name, and the pump can run for me."""
+        device = lock_device(request, device_id, access.EVERYONE)
+        device.authorities.filter(user=self.user).update(is_accepted=True)
+        return Response(status=204)
 
     def perform_destroy(self, instance: Authority) -> None:
         people.revoke(instance)

@@ -26,20 +26,14 @@ admin.site.unregister([Group, knox_admin.models.AuthToken])
 RIGHTS = {"is_active", "is_staff", "is_superuser", "groups", "user_permissions"}
 # With these, staff could raise their own rights, or have another person's password reset mailed to themselves.
 SUPERUSER_FIELDS = ["is_staff", "is_superuser", "groups", "user_permissions", "email"]
-LAST_SUPERUSER = _("This is the only superuser. Make someone else one first, or nobody could manage the staff.")
-
-
-def _leaves_no_superuser(removed: Iterable[User]) -> bool:
-    superusers = User.objects.filter(is_active=True, is_staff=True, is_superuser=True).exclude(pk=SYSTEM_ID)
-    return superusers.exists() and not superusers.exclude(pk__in=[user.pk for user in removed]).exists()
 
 
 class UserForm(UserChangeForm):
     def clean(self) -> None:
         super().clean()
         for name in ("is_active", "is_staff", "is_superuser"):
-            if self.cleaned_data.get(name) is False and _leaves_no_superuser([self.instance]):
-                self.add_error(name, LAST_SUPERUSER)
+            if self.cleaned_data.get(name) is False and staff.leaves_no_superuser([self.instance]):
+                self.add_error(name, staff.LAST_SUPERUSER)
 
 
 class PasswordForm(AdminPasswordChangeForm):
@@ -107,8 +101,8 @@ class UserAdmin(auth_admin.UserAdmin, WithPermissionsAdmin, LockingAdmin):
         effect = _("{}: their pumps are stopped and left without an owner, and their sites and notes are deleted")
         refused = [user for user in objs if not self.has_delete_permission(request, user)]
         reasons = [_("{} is on the staff, so only a superuser may delete them.").format(user) for user in refused]
-        if not reasons and _leaves_no_superuser(objs):
-            reasons = [str(LAST_SUPERUSER)]
+        if not reasons and staff.leaves_no_superuser(objs):
+            reasons = [str(staff.LAST_SUPERUSER)]
         return [effect.format(user) for user in objs], {}, set(), reasons
 
     def delete_model(self, request: HttpRequest, obj: User) -> None:

@@ -55,6 +55,12 @@ class Authority(Updated):
     )
     role = models.CharField(_("role"), max_length=8, choices=Role)
     email = models.EmailField(_("email"), blank=True, editable=False, help_text=_("Where its invitation went."))
+    is_accepted = models.BooleanField(
+        default=True,
+        db_default=True,
+        editable=False,
+        help_text="False if a stranger gave it by id, until its holder accepts it. Until then their name is hidden.",
+    )
 
     class Meta:
         db_table = "authorities"
