@@ -1,15 +1,12 @@
 """The Celery app. Its settings are the `CELERY_` ones in settings.py."""
 
 import gc
-import os
 from types import SimpleNamespace
 
 from celery import Celery, signals
 from django.conf import settings
 from django.db import close_old_connections
 from django.utils.functional import SimpleLazyObject
-
-os.environ.setdefault("DJANGO_SETTINGS_MODULE", "qapu_project.settings")
 
 
 def _own_settings() -> SimpleNamespace:

@@ -7,7 +7,7 @@ from urllib.parse import unquote
 import environ
 from celery.schedules import crontab
 
-from qapu_project import queues
+from qapu_project import celery, queues  # noqa: F401  (Every process that loads Django sends tasks with this app.)
 from qapu_project.environment import (
     app_url,
     between,

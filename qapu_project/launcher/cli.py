@@ -7,11 +7,9 @@ from contextlib import contextmanager
 from importlib import import_module
 
 from django.core.exceptions import ImproperlyConfigured
-from django.core.management import execute_from_command_line
-from django.db import OperationalError
 
 from qapu_project.home import ROOT, Home
-from qapu_project.launcher import backup, up, verify_evidence
+from qapu_project.launcher import up
 from qapu_project.launcher.messages import LaunchError
 
 USAGE = """\
@@ -65,11 +63,11 @@ def main() -> None:
         case ["chaos", *options]:
             import_module("qapu_stress.chaos.run").main(options)
         case ["backup", *options]:
-            backup.back_up(options)
+            import_module("qapu_project.launcher.backup").back_up(options)
         case ["restore_backup", *options]:
-            backup.restore(options)
+            import_module("qapu_project.launcher.backup").restore(options)
         case ["verify_evidence", *options]:
-            verify_evidence.main(options)
+            import_module("qapu_project.launcher.verify_evidence").main(options)
         case ["test", *options]:
             if not (ROOT / "manage.py").exists():
                 raise LaunchError("the tests are not installed; run `./qapu test` in a clone.")
@@ -80,6 +78,10 @@ def main() -> None:
 
 
 def manage(arguments: list[str]) -> None:
+    # `qapu up` has no use for these, and would keep them in memory.
+    from django.core.management import execute_from_command_line
+    from django.db import OperationalError
+
     try:
         execute_from_command_line(["qapu", *arguments])
     except OperationalError as error:

@@ -1,6 +1,5 @@
 """Finds a server's programs: on the machine, else from conda-forge, else from Debian."""
 
-import asyncio
 import fcntl
 import itertools
 import os
@@ -15,6 +14,7 @@ from functools import partial
 from pathlib import Path
 
 from qapu_project.home import Home
+from qapu_project.launcher import errands
 from qapu_project.launcher.folders import postgres_can_reach, server_folder
 from qapu_project.launcher.messages import LaunchError, say
 
@@ -120,10 +120,9 @@ def _install(software: Software, prefix: Path, version: int | None) -> Path:
 
     constraint = f"={version}" if version else f">={software.oldest_version}"
     say(f"No suitable {software.title} is on this machine; installing conda-forge's build into the home ...")
-    try:
-        asyncio.run(_install_from_conda(f"{software.conda_package} {constraint}", prefix))
-    except Exception as error:  # Rattler's exceptions share no base class.
-        say(f"Looking elsewhere, as conda-forge answered: {' '.join(str(error).split())[:200]}")
+    spec = f"{software.conda_package} {constraint}"
+    if problem := errands.problem_with(errands.install_from_conda, CONDA_CHANNEL, spec, str(prefix)):
+        say(f"Looking elsewhere, as conda-forge answered: {problem[:200]}")
     if found := _first_suitable(software, [prefix / "bin"], version):
         return found
 
@@ -161,13 +160,3 @@ def _first_suitable(software: Software, folders: list[Path], version: int | None
 def major_version(software: Software, executable: Path) -> int:
     printed = subprocess.run([executable, software.version_option], capture_output=True, text=True).stdout
     return int(number[0]) if (number := re.search(r"\d+", printed)) else 0
-
-
-async def _install_from_conda(spec: str, prefix: Path) -> None:
-    import rattler  # It is large, and is needed only once.
-
-    with tempfile.TemporaryDirectory(dir=prefix.parent) as cache:
-        gateway = rattler.Gateway(cache_dir=Path(cache, "index"))
-        virtual = rattler.VirtualPackage.detect()
-        records = await rattler.solve([CONDA_CHANNEL], [spec], gateway=gateway, virtual_packages=virtual)
-        await rattler.install(records, prefix, cache_dir=Path(cache, "packages"), show_progress=False)

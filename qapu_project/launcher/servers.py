@@ -7,11 +7,9 @@ from contextlib import suppress
 from pathlib import Path
 
 import psutil
-import psycopg
-import redis
 
 from qapu_project.home import Home
-from qapu_project.launcher import folders, programs
+from qapu_project.launcher import errands, folders, programs
 from qapu_project.launcher.messages import LaunchError, say
 from qapu_project.launcher.supervision import Process, Supervisor
 
@@ -95,14 +93,7 @@ def _remove_stale_locks(*files: Path) -> None:
 
 
 def database_is_ready(home: Home) -> bool:
-    try:
-        connection = psycopg.connect(home.database_url, dbname="postgres", port=5432, autocommit=True)
-    except psycopg.OperationalError:
-        return False
-    with connection:
-        if not connection.execute("SELECT 1 FROM pg_database WHERE datname = 'qapu'").fetchone():
-            connection.execute("CREATE DATABASE qapu")
-    return True
+    return not errands.problem_with(errands.open_database, home.database_url)
 
 
 def _redis(home: Home, programs_home: Home) -> Process:
@@ -112,8 +103,4 @@ def _redis(home: Home, programs_home: Home) -> Process:
 
 
 def _redis_answers(url: str) -> bool:
-    try:
-        with redis.Redis.from_url(url, socket_timeout=3, socket_connect_timeout=3) as client:
-            return bool(client.ping())
-    except (redis.RedisError, ValueError):
-        return False
+    return not errands.problem_with(errands.ping_redis, url)

@@ -60,6 +60,8 @@ def running(
             "QAPU_HOME": str(home.path),
             "FLOWER_BASIC_AUTH": f"admin:{home.secret('flower')}",  # Any user could read a command-line option.
             "MALLOC_ARENA_MAX": "2",  # Otherwise each thread keeps a heap of its own.
+            "ARROW_DEFAULT_MEMORY_POOL": "system",  # pyarrow's own allocator keeps far more of what it has used.
+            "PYTHONNODEBUGRANGES": "1",  # Tracebacks then name lines but no columns, and the loaded code is smaller.
             "CELERY_SKIP_CHECKS": "1",  # `prepare` runs them. In a worker they would load the API and the admin.
         }
         private = servers.private_servers(home, environment, programs_home)

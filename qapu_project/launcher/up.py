@@ -4,10 +4,9 @@ import argparse
 import os
 import shlex
 import signal
-from importlib import import_module
 
 from qapu_project.home import ROOT, Home
-from qapu_project.launcher import stack
+from qapu_project.launcher import errands, stack
 from qapu_project.launcher.listeners import free_address
 from qapu_project.launcher.messages import LaunchError, say
 
@@ -44,9 +43,10 @@ def main(options: list[str]) -> None:
         os.environ["QAPU_HOME"] = os.environ.get("QAPU_HOME") or f"{programs_home.path}-demo"
         os.environ.setdefault("QAPU_DEVICE_PORT", free_address().rpartition(":")[2])  # Port 80 would need root.
         os.environ.setdefault("QAPU_OUTBOUND_NETWORKS", "127.77.255.1")  # This is the demo's partner.
-    import_module("qapu_project.settings")  # This reports a bad setting before anything starts.
     home = Home.configured()
     marker = home.folder("run") / "demo"
+    if problem := errands.problem_with(errands.read_settings):  # This reports a bad one before anything starts.
+        raise LaunchError(problem)
     if marker.exists() and not demo:
         raise LaunchError(f"{home.path} holds the demo; add --demo, or set another QAPU_HOME for real devices.")
     if home.restoring.exists():

@@ -1,0 +1,19 @@
+"""A program for supervisord to run. It reports the state that it finds itself in, and ends as its argument says."""
+
+import atexit
+import json
+import os
+import signal
+import sys
+
+atexit.register(print, "exit handlers ran")
+report = {
+    "arguments": sys.argv[1:],
+    "has_qapu": "apps.pipeline.tasks" in sys.modules,
+    "niceness": os.nice(0),
+    "dies_of_sigterm": signal.getsignal(signal.SIGTERM) is signal.SIG_DFL,
+}
+print(json.dumps(report))
+if sys.argv[1] == "crash":
+    raise OSError("a crash")
+sys.exit("a refusal")
