@@ -22,7 +22,7 @@ from apps.spreadsheets import sheets
 from apps.telemetry import day_rows, history
 from apps.telemetry.history import Span
 from apps.telemetry.shares import LONGEST_GAP
-from apps.wells.water import starting_in
+from apps.wells.pumping import starting_in
 
 MAX_POINTS = 1500  # A line with more values shows the lowest and highest of each of its buckets.
 BUCKETS = 600

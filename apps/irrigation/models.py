@@ -150,6 +150,26 @@ class Outage(Episode):
         return f"{self.device}: {self.get_kind_display()}"
 
 
+class DayTotal(models.Model):
+    """A device's amounts of one local day. It holds no price, so a change of tariff never makes it wrong."""
+
+    pk = models.CompositePrimaryKey("device_id", "day")
+    device = device_reference()
+    day = models.DateField()
+    start_time = models.DateTimeField(help_text="Nothing of the day's amounts lies before it.")
+    end_time = models.DateTimeField(help_text="Nothing of the day's amounts lies after it.")
+    estimated_kwh = models.FloatField()
+    lagging_kvarh = models.FloatField()
+    leading_kvarh = models.FloatField()
+    m3 = models.FloatField(null=True, help_text="Null if no water was measured.")
+    estimated_m3 = models.FloatField()
+    kwh_until = ArrayField(models.FloatField(), help_text="From midnight up to 00:30, 01:00, ... 24:00 by the clock.")
+
+    class Meta:
+        db_table = "report_days"
+        default_permissions = ()
+
+
 class Outdated(Created):
     """A range of a device's time, with both its ends, whose irrigations and outages must be worked out again."""
 

@@ -1,4 +1,4 @@
-"""Adds up pumps' energy by its price, and their other amounts: from whole days, and from readings for the rest."""
+"""Adds up pumps' energy by its price, and their reactive energy: from whole days, and from readings for the rest."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -25,7 +25,7 @@ WHOLE_DAYS = """
     SELECT k.n, d.* FROM unnest(%s::varchar[], %s::timestamptz[], %s::timestamptz[], %s::date[], %s::date[], %s::text[])
     WITH ORDINALITY k(id, since, until, first_day, end_day, pattern, n), LATERAL (
         SELECT substr(k.pattern, date_part('isodow', day)::int, 1) COLLATE "C", min(start_time), max(end_time),
-            sum(estimated_kwh), sum(lagging_kvarh), sum(leading_kvarh), sum(m3), sum(estimated_m3) {energies}
+            sum(estimated_kwh), sum(lagging_kvarh), sum(leading_kvarh) {energies}
         FROM report_days WHERE device_id = k.id AND day >= k.first_day AND day < k.end_day
         AND start_time >= k.since AND end_time <= k.until GROUP BY 1
     ) d
@@ -41,20 +41,15 @@ PARTIAL_DAYS = """
 
 @dataclass
 class Used:
-    """What one pump has used and lifted. Each of its owners has a bill of their own."""
+    """What one pump has used. Each of its owners has a bill of their own."""
 
     energy: dict[int | None, Consumption] = field(default_factory=lambda: defaultdict(Consumption))
     lagging_kvarh: float = 0
     leading_kvarh: float = 0
-    m3: float | None = None
-    estimated_m3: float = 0
 
-    def add(self, lagging_kvarh: float, leading_kvarh: float, m3: float | None, estimated_m3: float) -> None:
+    def add(self, lagging_kvarh: float, leading_kvarh: float) -> None:
         self.lagging_kvarh += lagging_kvarh
         self.leading_kvarh += leading_kvarh
-        self.estimated_m3 += estimated_m3
-        if m3 is not None:
-            self.m3 = (self.m3 or 0) + m3
 
 
 class Part(NamedTuple):
@@ -90,10 +85,10 @@ def _add_whole_days(parts: Sequence[Part]) -> list[Part]:
         if not period.week:
             left_out += [Part(each, used) for each in supplies.clip([supply], start, end)]
             continue
-        used.add(*sums[:4])
+        used.add(*sums[:2])
         energy = used.energy[supply.owner_id]
         energy.estimated_kwh += Decimal(repr(estimated_kwh))
-        kwh_until = dict(zip(ends, sums[4:], strict=True))
+        kwh_until = dict(zip(ends, sums[2:], strict=True))
         before = 0.0
         for half_hours, price in period.week.days[int(weekdays)]:
             energy.kwh[price] += Decimal(repr(kwh_until[half_hours] - before))
@@ -116,12 +111,7 @@ def _add_readings(parts: Sequence[Part]) -> None:
         for (supply, used), found in zip(some, readings.read([part.supply.span.stored for part in some]), strict=True):
             start, end = supply.span.start, supply.span.end
             used.energy[supply.owner_id].add(supply, found.energy)
-            used.add(
-                readings.total(found.lagging, start, end),
-                readings.total(found.leading, start, end),
-                readings.total(found.water, start, end) or None,
-                readings.estimated(found.water, start, end),
-            )
+            used.add(readings.total(found.lagging, start, end), readings.total(found.leading, start, end))
 
 
 def _length(part: Part) -> timedelta:

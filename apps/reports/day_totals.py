@@ -9,8 +9,8 @@ from zoneinfo import ZoneInfo
 
 from apps.core import sql
 from apps.finance.arithmetic import by_wall_clock
+from apps.irrigation.models import DayTotal
 from apps.reports import readings
-from apps.reports.models import DayTotal
 from apps.reports.readings import Amounts
 from apps.telemetry import days, periods
 from apps.telemetry.shares import Stretch

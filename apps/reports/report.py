@@ -20,6 +20,8 @@ from apps.reports.consumption import Used
 from apps.reports.pumps import Bounds, Pump
 from apps.reports.running import Running
 from apps.telemetry.notices import Notice
+from apps.wells import water
+from apps.wells.water import Water
 
 PERMISSIONS = ["devices.view_device", "finance.view_contract", "irrigation.view_irrigation"]  # for staff
 THOUSANDTH = Decimal("0.001")
@@ -73,7 +75,8 @@ def make(devices: QuerySet[Device], user: User, bounds: Bounds) -> Report:
 
 
 def rows_of(found: Sequence[Pump]) -> list[Row]:
-    return list(map(_row, found, consumption.of(found), running.of(found)))
+    spans = [pump.lineage.within(pump.start, pump.end) for pump in found]
+    return list(map(_row, found, consumption.of(found), running.of(found), water.used(spans)))
 
 
 def notices_for(found: Sequence[Pump]) -> list[Notice]:
@@ -90,16 +93,14 @@ def in_one_currency(amounts: list[Money]) -> Cost:
     return {"cost": None, "currency": None, "costs": amounts}
 
 
-def _row(pump: Pump, used: Used, ran: Running) -> Row:
+def _row(pump: Pump, used: Used, ran: Running, drawn: Water) -> Row:
     bills = [costs.bill_for(each) for each in used.energy.values()]
     lines = [line for bill in bills for line in bill.kwh.items()]
     kwh = sum((amount for _, amount in lines), ZERO)
     unpriced_kwh = sum((amount for price, amount in lines if isinstance(price, Missing)), ZERO)
     amounts = costs.totals((line.version.tariff.currency, cost) for bill in bills for line, cost in bill.costs.items())
     cost = in_one_currency(amounts if kwh else _nothing(pump))
-    m3 = None
-    if used.m3 is not None or ran.nameplate_m3:
-        m3 = rounded(Decimal(used.m3 or 0) + ran.nameplate_m3, THOUSANDTH)
+    m3 = rounded(Decimal(drawn.m3), THOUSANDTH) if drawn.m3 else None
     return {
         "device_id": pump.device.pk,
         "name": pump.device.name,
@@ -113,7 +114,7 @@ def _row(pump: Pump, used: Used, ran: Running) -> Row:
         "lagging_kvarh": rounded(Decimal(used.lagging_kvarh), THOUSANDTH),
         "leading_kvarh": rounded(Decimal(used.leading_kvarh), THOUSANDTH),
         "m3": m3,
-        "estimated_m3": rounded(Decimal(used.estimated_m3) + ran.nameplate_m3, THOUSANDTH),
+        "estimated_m3": rounded(Decimal(drawn.estimated_m3), THOUSANDTH),
         "outage_hours": rounded(ran.outage_seconds / SECONDS_AN_HOUR, THOUSANDTH),
         **cost,
         "kwh_per_m3": _ratio(kwh, m3),

@@ -17,7 +17,7 @@ from apps.irrigation.events import Updated
 from apps.irrigation.lineage import Lineages
 from apps.irrigation.models import Spell
 from apps.telemetry import history, periods
-from apps.wells import pumping, trend, water
+from apps.wells import pumping, trend
 from apps.wells.models import Trend
 from apps.wells.pumping import Pumped
 from apps.wells.trend import Decline, Run
@@ -71,7 +71,7 @@ def _judge(now: datetime, trend_id: int) -> None:
     site = Site.objects.filter(placements__device=device, placements__end_time=None).first()
     with sql.snapshot():
         spans = _comparable_spans(device, site, trend.reach(now, row.decline), now)
-        spells = Spell.objects.filter(water.starting_in(spans)).select_related("irrigation").order_by("start_time")
+        spells = Spell.objects.filter(pumping.starting_in(spans)).select_related("irrigation").order_by("start_time")
         pumped = pumping.read(list(spells), with_head=False)
     decline = trend.judge(_runs(pumped), now, row.decline)
     cost, currency = _monthly_cost(decline, pumped, site) if decline and site else (None, "")

@@ -34,8 +34,7 @@ def _explain(event: QuotaReached, permit: Permit) -> str:
     text = _("{used} m³ of the permit's {quota} m³ have been drawn.")
     sentences = [text.format(used=_whole(event.used_m3), quota=_whole(float(permit.m3)))]
     if event.estimated_m3:
-        text = _("Of that, {} m³ are estimated from the pump's nameplate.")
-        sentences.append(text.format(_whole(event.estimated_m3)))
+        sentences.append(_("Of that, {} m³ are estimated.").format(_whole(event.estimated_m3)))
     if event.runs_out_on:
         sentences.append(_("At this pace, the quota runs out on {}.").format(date_format(event.runs_out_on)))
     if event.percent == 100 and permit.refuses_starts:

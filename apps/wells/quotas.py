@@ -16,6 +16,7 @@ from apps.core.envelope import Cause
 from apps.core.publishing import publish
 from apps.devices.models import Placement
 from apps.telemetry import history, periods
+from apps.telemetry.store import Span
 from apps.wells import events, water
 from apps.wells.models import Permit, hold_permits
 from apps.wells.water import Water
@@ -54,14 +55,14 @@ class Use:
 
 def measure(permit: Permit, now: datetime) -> Use:
     placements = list(permit.site.placements.select_related("device"))
-    drawn = water.used(_spans(placements, permit.start, permit.end))
     zone = permit.site.zone
     today = periods.local_day(now, zone)
+    recent = _spans(placements, max(today - timedelta(PACE_DAYS), permit.start), permit.end)
+    drawn, lately = water.used([_spans(placements, permit.start, permit.end), recent])
     if not permit.start <= today < permit.end:
         return Use(permit, drawn, None, None)
-    recent = _spans(placements, max(today - timedelta(PACE_DAYS), permit.start), permit.end)
-    days = (now - min((span.start for span in recent), default=now)) / timedelta(days=1)
-    pace = water.used(recent).m3 / max(days, 1)
+    days = (now - min((start for _device, start, _end in recent), default=now)) / timedelta(days=1)
+    pace = lately.m3 / max(days, 1)
     remaining = float(permit.m3) - round(drawn.m3, 3)
     days_to_end = (periods.midnight(permit.end, zone) - now) / timedelta(days=1)
     if 0 < remaining < pace * days_to_end:
@@ -69,10 +70,10 @@ def measure(permit: Permit, now: datetime) -> Use:
     return Use(permit, drawn, pace, None)
 
 
-def _spans(placements: Collection[Placement], start: date, end: date) -> list[history.Span]:
+def _spans(placements: Collection[Placement], start: date, end: date) -> list[Span]:
     spans = [history.of_placement(placement) for placement in placements]
     return [
-        part
+        part.stored
         for span in spans
         for part in history.clip([span], periods.midnight(start, span.zone), periods.midnight(end, span.zone))
     ]

@@ -9,10 +9,9 @@ from django.utils import timezone
 from apps.accounts.models import Project, User
 from apps.core import sql
 from apps.devices.models import Device, Site
-from apps.irrigation.models import Irrigation, Outage, Spell
+from apps.irrigation.models import DayTotal, Irrigation, Outage, Spell
 from apps.ops.simulator import history, physics
 from apps.ops.simulator.history import Phase
-from apps.reports.models import DayTotal
 from qapu_project.launcher.messages import say
 from qapu_stress import client
 from qapu_stress.benchmark import fleet, probes, screens

@@ -30,7 +30,7 @@ def test_use_is_the_metered_water_and_the_nameplates_estimate_across_a_swap(qapu
     qapu.call("post", f"{well.path}/replace", {"new_device_id": qapu.add_device().id})
     assert well.owner.call("get", path)["use"] == {
         "m3": 540,
-        "estimated_m3": 70,
+        "estimated_m3": 270,
         "unknown_hours": 0,
         "percent": 54,
         "remaining_m3": 460,
@@ -38,6 +38,16 @@ def test_use_is_the_metered_water_and_the_nameplates_estimate_across_a_swap(qapu
         "m3_a_day": 40,
         "runs_out_on": "2026-07-26",
     }
+
+
+def test_a_quota_and_a_report_give_the_same_water(qapu, well):
+    project = Project.objects.create(name="Ova")
+    qapu.call("patch", well.path, {"project": project.pk})
+    add_equipment(well, "pump", rated_flow_m3h=70)
+    irrigate(well, irrigation(10), irrigation(5, m3=200, hours=2)[::2], irrigation(1, m3=None))
+    use = well.owner.call("get", add_permit(well, 1000))["use"]
+    (row,) = qapu.rows(f"/v1/projects/{project.pk}/report", **JULY)
+    assert (use["m3"], use["estimated_m3"]) == (row["m3"], row["estimated_m3"]) == (370, 270)
 
 
 def test_hours_without_any_figure_for_water_are_shown(well):

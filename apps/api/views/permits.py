@@ -16,7 +16,7 @@ from apps.wells.models import Permit
 
 class UseSerializer(serializers.Serializer):
     m3 = serializers.FloatField()
-    estimated_m3 = serializers.FloatField(help_text="The part of `m3` that is from the pump's nameplate.")
+    estimated_m3 = serializers.FloatField(help_text="The part of `m3` that is from the nameplate or a long gap.")
     unknown_hours = serializers.FloatField(help_text="Running time without a reading or a nameplate; it is left out.")
     percent = serializers.FloatField()
     remaining_m3 = serializers.FloatField()
@@ -36,7 +36,7 @@ class PermitSerializer(fields.ModelCleanSerializer):
     def get_use(self, permit: Permit) -> dict[str, object]:
         use = quotas.measure(permit, timezone.now())
         return {
-            **{name: round(value, 3) for name, value in use.water._asdict().items()},
+            **{name: round(value, 3) for name, value in vars(use.water).items()},
             "percent": round(use.percent, 1),
             "remaining_m3": round(use.remaining_m3, 3),
             "is_used_up": use.is_used_up,
