@@ -23,7 +23,9 @@ TYPES = {
     "date": pa.date32(),
     TIME: pa.timestamp("us", "UTC"),
 }
-ZSTD_LEVEL = 9
+# The higher level is for packets' bytes, which it makes an eighth smaller. It gains nothing on numbers.
+ZSTD_LEVEL, ZSTD_LEVEL_OF_BYTES = 9, 15
+BYTES = "DELTA_BYTE_ARRAY"
 PAGE_BYTES = 16 << 20  # A column is compressed a page at a time, so each is kept in one.
 
 
@@ -43,7 +45,9 @@ def encode(columns: Columns, rows: Sequence[sql.Row]) -> bytes:
         pa.table(arrays),
         file,
         compression="zstd",
-        compression_level=ZSTD_LEVEL,
+        compression_level={
+            name: ZSTD_LEVEL_OF_BYTES if each == BYTES else ZSTD_LEVEL for name, each in encodings.items()
+        },
         use_dictionary=[name for name, encoding in encodings.items() if encoding is None],
         column_encoding={name: encoding for name, encoding in encodings.items() if encoding},
         data_page_size=PAGE_BYTES,
@@ -66,7 +70,7 @@ def _encoding(kind: pa.DataType, values: Sequence[object]) -> str | None:
         return None
     if pa.types.is_integer(kind) or pa.types.is_timestamp(kind):
         return "DELTA_BINARY_PACKED"
-    return "PLAIN" if pa.types.is_floating(kind) else "DELTA_LENGTH_BYTE_ARRAY"
+    return "PLAIN" if pa.types.is_floating(kind) else BYTES
 
 
 class File:
