@@ -34,6 +34,7 @@ MODELS: list[type[Model]] = [
 ]
 MOST_ROWS = 10_000  # This bounds the memory that a block needs, and how long its device is locked.
 PATIENCE_SECONDS = 30
+LATE = timedelta(days=7)  # Every device has an entry for the last day of the month before, which does not count as old.
 # Devices that report at the same moments share pages. Taking them in turn finds those pages still in memory.
 CHUNKS = """
     SELECT device, array_agg(ctid)::text, count(*) FROM (
@@ -63,7 +64,7 @@ class Source:
     def rows(self) -> str:
         """The SQL that follows FROM. All of a device's entries go, so that an import leaves no partition half empty."""
         name = self.partition.name
-        old = f"SELECT device_id FROM {name} WHERE device_time < '{self.cutoff}'"
+        old = f"SELECT device_id FROM {name} WHERE device_time < '{min(self.cutoff, self.partition.start - LATE)}'"
         return name if self.is_due else f"{name} WHERE device_id IN ({old})"
 
     def count(self) -> int:

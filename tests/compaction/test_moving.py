@@ -1,6 +1,6 @@
 """What moves into blocks, and what still works there."""
 
-from datetime import timedelta
+from datetime import datetime, timedelta
 from operator import neg
 
 import pyarrow as pa
@@ -237,3 +237,11 @@ def test_analysts_get_rows_and_blocks_as_one_plain_file(compacted, tmp_path):
 def test_an_export_names_what_is_wrong(qapu, options, message):
     with pytest.raises(CommandError, match=message):
         qapu.command("export_history", *options)
+
+
+def test_the_ledger_of_a_month_that_is_not_due_stays_if_its_packets_came_on_time(device):
+    for time in ("2026-05-31T20:50Z", "2026-06-01T00:10Z"):
+        device.report(datetime.fromisoformat(time), AT=1)
+    device.qapu.clock.move_to(NOW, tick=False)
+    compact()
+    assert sorted(Entry.objects.values_list("kind", flat=True)) == ["day", "packet"]

@@ -1,6 +1,7 @@
 """Today's Qapu, with all its processes, starts on a home that a release left. `story.py` says what is in that home."""
 
 import json
+import re
 import subprocess
 import threading
 from contextlib import ExitStack, contextmanager
@@ -54,9 +55,9 @@ def upgraded(release):
         yield SimpleNamespace(stack=running, staff=people["admin"], people=people, codes=codes, answers=answers)
 
 
-def run_command(upgraded, *arguments):
+def run_command(upgraded, *arguments, **variables):
     command = [*stack.QAPU, *arguments]
-    done = subprocess.run(command, env=upgraded.stack.environment, cwd=ROOT, capture_output=True, text=True)
+    done = subprocess.run(command, env=upgraded.stack.environment | variables, cwd=ROOT, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
     return done.stdout
 
@@ -79,6 +80,25 @@ def test_the_archive_restores_and_the_ledger_and_the_evidence_verify(release, up
     verdict = run_command(upgraded, "verify_evidence", release.evidence)
     assert verdict.startswith("VALID.")
     assert "Its page counted readings and not time" in verdict
+
+
+def test_compacting_the_released_history_changes_no_answer(release, upgraded):
+    """It also has the rows that the release's own archives have just restored."""
+    history = ("/series", "/windows", "/costs", "/reactive", "/ledger/verify")
+    asked = [(reader, path) for reader, path, _ in release.answers if any(part in path for part in history)]
+
+    def answers():
+        wait_for(lambda: upgraded.staff.api("/v1/pipeline/status")["pending"] == 0)
+        return [
+            upgraded.people[reader].ask(path) for reader, path in [*asked, *(("admin", p) for p in release.archived)]
+        ]
+
+    before = answers()
+    printed = run_command(upgraded, "compact", QAPU_COMPACT_AFTER_DAYS="1")
+    assert re.search(r"Compacted raw_data/[-0-9]+: [1-9][0-9]* rows.\n", printed)
+    assert answers() == before
+    assert run_command(upgraded, "compact", QAPU_COMPACT_AFTER_DAYS="1") == "There is nothing to compact.\n"
+    assert run_command(upgraded, "verify_ledger").startswith("Valid.")
 
 
 def test_a_devices_token_and_a_projects_key_still_work(release, upgraded):
