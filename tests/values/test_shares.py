@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from apps.core import sql
 from apps.devices.models import Device
 from apps.ingest import importing
-from apps.telemetry import amounts, store
+from apps.telemetry import amounts, store, variable_reads
 from apps.telemetry.shares import Stretch
 from tests.support.packets import NOW, minutes
 from tests.support.traps import trap
@@ -181,8 +181,8 @@ def test_the_first_packet_after_midnight_finalises_the_day_once_and_reads_no_sto
     device.qapu.wait(minutes=20)
     assert not device.windows("T_Pump")["2026-07-31"]["finalized"]
     with monkeypatch.context() as patch:
-        for reader in ("by_stream", "readings"):
-            patch.setattr(store, reader, lambda *_, **__: pytest.fail("The day was replayed."))
+        for module, reader in ((store, "by_stream"), (variable_reads, "readings")):
+            patch.setattr(module, reader, lambda *_, **__: pytest.fail("The day was replayed."))
         device.report(local("08-01 00:10"), T_Pump=20)
     for period in ("1d", "1m"):
         found = [(w["sum"], w["finalized"], w["revision"]) for w in device.windows("T_Pump", period).values()]
