@@ -21,7 +21,7 @@ from apps.irrigation.models import Irrigation, Spell
 from apps.notes.models import Note
 from apps.telemetry import history
 from apps.telemetry.history import Span
-from apps.wells import figures, pumping, quotas, water
+from apps.wells import figures, pumping, quotas
 from apps.wells.figures import Figures
 from apps.wells.models import Permit, Trend
 
@@ -79,6 +79,6 @@ def _newest_irrigations(spans: Sequence[Span], priced: Sequence[Supply], now: da
 
 def _efficiency(spans: Sequence[Span], priced: Sequence[Supply], now: datetime) -> Figures:
     recent = history.clip(spans, now - timedelta(EFFICIENCY_DAYS), now)
-    spells = list(Spell.objects.filter(water.starting_in(recent)).order_by("start_time"))
+    spells = list(Spell.objects.filter(pumping.starting_in(recent)).order_by("start_time"))
     running_hours = float(sum(spell.seconds for spell in spells)) / 3600
     return figures.of(pumping.read(spells, with_head=True), running_hours, priced)
