@@ -18,8 +18,8 @@ GOOD_VOLTS, GOOD_AMPS = 230, 58
 TIMEOUT_SECONDS = 180  # for a request with all its retries
 
 
-def packet(device_id: str, **payload: object) -> bytes:
-    info = {"ID": device_id, "TimeStamp": datetime.now(UTC).isoformat()}
+def packet(device_id: str, made: datetime | None = None, /, **payload: object) -> bytes:
+    info = {"ID": device_id, "TimeStamp": (made or datetime.now(UTC)).isoformat()}
     return json.dumps({"Info": info, "Payload": payload}).encode()
 
 

@@ -28,6 +28,7 @@ def environment() -> dict[str, str]:
         "QAPU_FTP_BIND": free_address(),
         "QAPU_DEVICE_PORT": free_address().rpartition(":")[2],
         "QAPU_DEVICE_NETWORKS": "127.0.0.0/8",
+        "QAPU_COMPACT_AFTER_DAYS": "0",  # A run compacts when it means to, and not when beat does.
         "QAPU_ADMIN_PASSWORD": secrets.token_urlsafe(),
     }
 

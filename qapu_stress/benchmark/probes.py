@@ -23,6 +23,12 @@ from qapu_stress import client
 from qapu_stress.waiting import poll
 
 SERVER = ("127.0.0.1", urlsplit(settings.QAPU_INGEST_URL).port or 80)
+SIZES = """
+    SELECT coalesce(sum(size) FILTER (WHERE relname ^@ 'observer_pipeline_runs'), 0)::int8,
+        sum(size) FILTER (WHERE relnamespace = 'pg_catalog'::regnamespace OR relname = 'pipeline_checkpoints')::int8,
+        pg_database_size(current_database())
+    FROM pg_class, pg_total_relation_size(oid) size WHERE relkind = 'r' AND NOT relisshared
+"""
 
 
 def log_in(username: str) -> client.Api:
@@ -139,21 +145,18 @@ def memory_mb(*, with_servers: bool = False) -> float:
 
 
 def web_memory_mb() -> float:
-    """The resident memory of the web server's processes."""
-    return sum(process.memory_info().rss for process in _listening_on(SERVER[1])) / 1e6
+    return sum(process.memory_full_info().pss for process in _listening_on(SERVER[1])) / 1e6
 
 
 class Size(NamedTuple):
-    """The whole database's bytes. The run rows are counted apart, because they are kept for only 90 days."""
+    """The whole database's bytes, in three parts."""
 
-    runs: int
+    runs: int  # the run rows, which are kept for only 90 days
+    fixed: int  # PostgreSQL's catalogue and the chain's empty queue, which do not grow with the fleet's history
     rest: int
 
 
 def vacuumed_size() -> Size:
     sql.execute("VACUUM")
-    ((runs, whole),) = sql.fetch(
-        "SELECT sum(pg_total_relation_size(relid))::int8, pg_database_size(current_database())"
-        " FROM pg_partition_tree('observer_pipeline_runs')"
-    )
-    return Size(runs, whole - runs)
+    ((runs, fixed, whole),) = sql.fetch(SIZES)
+    return Size(runs, fixed, whole - runs - fixed)

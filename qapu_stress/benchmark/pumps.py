@@ -13,10 +13,11 @@ from ipaddress import IPv4Address
 from django.conf import settings
 from django.utils import timezone
 
+from apps.pipeline import backlog
 from qapu_stress import client
 from qapu_stress.benchmark import fleet, probes, readings
 from qapu_stress.fake_devices import STOP, FakePump
-from qapu_stress.waiting import wait_until
+from qapu_stress.waiting import poll, wait_until
 
 HIGH_VOLTS = 265
 HISTORY_AGE = timedelta(minutes=20)  # A newer packet could trip a protection by chance.
@@ -62,12 +63,16 @@ async def online(pumps: list[FakePump]) -> AsyncIterator[None]:
 
 
 async def report_all(pumps: list[FakePump]) -> float:
-    """Send a packet from each pump at once, and return the seconds until nothing is pending."""
+    """Send a packet from each pump at once, and return the seconds until all have left the chain.
+
+    The time leaves out the ticks that follow, as no stop waits for those.
+    """
     began = time.time()
-    for pump in pumps:
-        pump.report()
+    await asyncio.gather(*(pump.report() for pump in pumps))
+    await asyncio.to_thread(poll, lambda: not backlog.unfinished().exists(), "the packets", 300, 0.03)
+    seconds = time.time() - began
     await settle(pumps)
-    return time.time() - began
+    return seconds
 
 
 async def settle(pumps: list[FakePump]) -> None:

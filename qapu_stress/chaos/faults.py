@@ -15,6 +15,7 @@ import redis
 
 from qapu_project import queues
 from qapu_stress.chaos import timing
+from qapu_stress.chaos.compaction import Compaction
 from qapu_stress.chaos.fleet import Fleet
 
 KILLED_AT_WORK = ("pipeline", "decisions", "deliveries", "ticks", "web", "sender")
@@ -38,7 +39,7 @@ POISONED_WORKERS = f"""
 
 
 class Faults:
-    def __init__(self, fleet: Fleet, seed: int) -> None:
+    def __init__(self, fleet: Fleet, compaction: Compaction, seed: int) -> None:
         self.fleet = fleet
         self.cluster = fleet.cluster
         self.rng = random.Random(seed)
@@ -46,6 +47,7 @@ class Faults:
             **{f"kill {name}": partial(self.kill_at_work, name) for name in KILLED_AT_WORK},
             "kill a worker's children": partial(self.kill_at_work, "pipeline", only_children=True),
             "kill beat": partial(timing.while_waiting, self.cluster, WAITING_FOR_A_TICK, partial(self.kill, "beat")),
+            "kill compaction": compaction.kill,
             "crash PostgreSQL": self.crash_postgres,
             "restart Redis": partial(timing.while_waiting, self.cluster, IN_THE_CHAIN, partial(self.kill, "redis")),
             "wipe Redis": partial(timing.while_waiting, self.cluster, IN_THE_CHAIN, self.wipe_redis),

@@ -16,6 +16,8 @@ from qapu_stress.waiting import wait_until
 
 PACKETS_A_METER = 200
 SENDERS = 16
+METERS_A_SENDER = 3  # at a time, so that a compaction has few enough blocks to reach every table between two faults
+STRAGGLERS = 2  # of each meter's packets
 LIVE_DEVICES = 4
 PACKETS_A_LIVE_PACKET = 100
 RULE = {"variable": "VRMS_A", "operator": ">", "threshold": 253, "reset_threshold": 245}
@@ -23,11 +25,15 @@ STEPS = [{"channel": "inbox"}, {"channel": "command", "command": "restart"}]  # 
 
 
 def history(number: int, count: int, end: datetime) -> Iterator[bytes]:
-    """Yield one meter's packets in the order of sending. Some are late, and some are resent with new modem readings."""
+    """Yield one meter's packets in the order of sending. Some are late, and some are resent with new modem readings.
+
+    The last two are the stragglers: one of its first packets again, and one that was held back.
+    """
     pump = physics.Pump(serials.from_number(number), number)
     rng = random.Random(number)
     total = 0.0
     late: list[bytes] = []
+    stragglers: list[bytes] = []
     for step in range(count, 0, -1):
         pump.faults = {"over_voltage"} if rng.random() < 0.05 else set()
         content = pump.read_content(end - timedelta(minutes=10 * step), "Timed")
@@ -36,15 +42,23 @@ def history(number: int, count: int, end: datetime) -> Iterator[bytes]:
             content["Payload"]["AE_TOT"] = round(total, 5)
             del content["Payload"]["AE"]
         pump.amounts.clear()
+        if step == count - 3:
+            stragglers.append(pump.encode(content))
+            continue
         if rng.random() < 0.02:
             late.append(pump.encode(content))
-            continue
-        yield pump.encode(content)
-        if rng.random() < 0.03:
+        else:
             yield pump.encode(content)
-        if late and rng.random() < 0.2:
-            yield late.pop()
+        if step == count:
+            stragglers.append(pump.encode(content))
+        if rng.random() < 0.02:
+            yield pump.encode(content)
+        if rng.random() < 0.02:
+            late.append(pump.encode(content))
+        if late and rng.random() < 0.05:
+            yield late.pop(rng.randrange(len(late)))
     yield from late
+    yield from stragglers
 
 
 def energy_mode(number: int) -> str:
@@ -56,8 +70,9 @@ class Fleet:
 
     def __init__(self, cluster: Cluster, packets: int, end: datetime) -> None:
         self.cluster = cluster
+        self.end = end
         self.meters = range(1, math.ceil(packets / PACKETS_A_METER) + 1)
-        self.histories = [history(number, PACKETS_A_METER, end) for number in self.meters]
+        self.histories = [list(history(number, PACKETS_A_METER, end)) for number in self.meters]
         self.senders = [self.modem() for _ in range(SENDERS)]  # The meters share these.
         self.live = {serials.from_number(2**32 + number): self.modem(10 + number) for number in range(LIVE_DEVICES)}
         self.packets_a_live_device = 2 * max(packets // PACKETS_A_LIVE_PACKET // LIVE_DEVICES // 2, 1)
@@ -97,31 +112,38 @@ class Fleet:
         call("POST", "/v1/rule-groups", name="High", devices=meter_ids, rules=[RULE])
         call("POST", "/v1/rule-groups", name="Acting", devices=list(self.live), rules=[RULE], actions=STEPS)
 
-    def send_from_new_device(self, **payload: object) -> str:
+    def send_from_new_device(self, made: datetime | None = None, /, **payload: object) -> str:
         """Send one packet, and return its device's id when Qapu has accepted it."""
         device_id = serials.from_number(2**33 + len(self.extra))
         self.extra[device_id] = self.modem()
-        asyncio.run(self.extra[device_id].send(fake_devices.packet(device_id, **payload)))
+        asyncio.run(self.extra[device_id].send(fake_devices.packet(device_id, made, **payload)))
         return device_id
 
     async def send_in_batches(self) -> None:
         self.released = math.inf
         await asyncio.gather(*map(self._send_live, self.live))
         for packets in self.histories:
-            await asyncio.to_thread(client.upload, self.cluster.servers[0], list(packets), has_duplicates=True)
+            await asyncio.to_thread(client.upload, self.cluster.servers[0], packets, has_duplicates=True)
 
     async def send_individually(self) -> None:
         await asyncio.gather(*map(self._send_live, self.live), *map(self._send_histories, range(SENDERS)))
+
+    async def send_stragglers(self) -> None:
+        for packets in self.histories:
+            for body in packets[-STRAGGLERS:]:
+                await self.senders[0].send(body)
 
     async def _wait_for_release(self, share: float) -> None:
         await wait_until(lambda: share < self.released)
 
     async def _send_histories(self, sender: int) -> None:
-        histories = self.histories[sender::SENDERS]
-        total = len(histories) * PACKETS_A_METER * 1.04  # with the resent ones
-        in_turn = (body for turn in itertools.zip_longest(*histories) for body in turn if body)
+        histories = [packets[:-STRAGGLERS] for packets in self.histories[sender::SENDERS]]
+        in_turn: list[bytes] = []
+        for first in range(0, len(histories), METERS_A_SENDER):
+            turns = itertools.zip_longest(*histories[first : first + METERS_A_SENDER])
+            in_turn += (body for turn in turns for body in turn if body)
         for sent, body in enumerate(in_turn):
-            await self._wait_for_release(sent / total)
+            await self._wait_for_release(sent / len(in_turn))
             await self.senders[sender].send(body)
 
     async def _send_live(self, device_id: str) -> None:

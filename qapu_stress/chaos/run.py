@@ -21,6 +21,7 @@ import psycopg
 from qapu_project.launcher.messages import LaunchError, say
 from qapu_stress.chaos import snapshot
 from qapu_stress.chaos.cluster import Cluster, isolate_network, one_machine, two_hosts
+from qapu_stress.chaos.compaction import Compaction
 from qapu_stress.chaos.faults import Faults
 from qapu_stress.chaos.fleet import Fleet
 from qapu_stress.chaos.history import LIMIT_SECONDS, Span
@@ -42,7 +43,7 @@ UNSENT = "SELECT 1 FROM outbox UNION SELECT 1 FROM commands WHERE status IN ('qu
 def main(arguments: list[str]) -> None:
     parser = argparse.ArgumentParser("qapu chaos", description="Prove Qapu under faults, on servers of its own.")
     parser.add_argument("--packets", type=int, default=20_000)
-    parser.add_argument("--faults", type=int, default=28)
+    parser.add_argument("--faults", type=int, default=30)
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--limit", type=int, default=LIMIT_SECONDS, help="seconds in which work must resume")
     where = parser.add_mutually_exclusive_group()
@@ -66,15 +67,15 @@ def main(arguments: list[str]) -> None:
 
 
 def _compare(options: argparse.Namespace, devices: asyncio.AbstractEventLoop) -> list[str]:
-    end = datetime.now(UTC).replace(hour=0, minute=0, second=0, microsecond=0) - timedelta(40)  # Its month has ended.
+    # The meters' history crosses from one month into the next, and both have ended.
+    end = (datetime.now(UTC) - timedelta(40)).replace(day=1, hour=16, minute=0, second=0, microsecond=0)
     say("Without faults ...")
     with one_machine() as cluster:
         fleet = Fleet(cluster, options.packets, end)
         fleet.register()
         asyncio.run_coroutine_threadsafe(fleet.send_in_batches(), devices).result()
         _retry(lambda: not _pending(cluster) and not cluster.sql(UNSENT), "the last work")
-        expected = snapshot.take(fleet)
-        problems = list(snapshot.broken_guarantees(fleet))
+        expected, problems = snapshot.take(fleet)
 
     say("With faults ...")
     with two_hosts() if options.hosts else one_machine(small_disk=options.fill_disk) as cluster:
@@ -88,7 +89,9 @@ def _compare(options: argparse.Namespace, devices: asyncio.AbstractEventLoop) ->
         calling = asyncio.run_coroutine_threadsafe(webhooks.play(), devices)
         sending = asyncio.run_coroutine_threadsafe(fleet.send_individually(), devices)
         playing = asyncio.run_coroutine_threadsafe(pumps.play(), devices)
-        injected, slowest = _inject_faults(fleet, options, pumps.bursts)
+        compaction = Compaction(fleet)
+        compaction.start()
+        injected, slowest = _inject_faults(Faults(fleet, compaction, options.seed), options, pumps.bursts)
         say("Waiting for the last work, and comparing ...")
         pumps.faults_ended = webhooks.faults_ended = True
         fleet.released = math.inf
@@ -98,11 +101,14 @@ def _compare(options: argparse.Namespace, devices: asyncio.AbstractEventLoop) ->
         _retry(lambda: not _pending(cluster) and not cluster.sql(UNSENT), "the last work")
         asyncio.run_coroutine_threadsafe(pumps.go_offline(), devices).result()
         _retry(lambda: not _pending(cluster), "the pumps' last packets")
+        problems += compaction.finish()
+        asyncio.run_coroutine_threadsafe(fleet.send_stragglers(), devices).result()
+        _retry(lambda: not _pending(cluster), "the stragglers")
         pumps.explain_violations()
         problems += pumps.problems()
         problems += webhooks.problems()
-        problems += snapshot.differences(expected, snapshot.take(fleet))
-        problems += snapshot.broken_guarantees(fleet)
+        found, broken = snapshot.take(fleet)
+        problems += [*snapshot.differences(expected, found), *broken]
 
     refusals = sum((modem.refusals for modem in fleet.modems), Counter[str]())
     problems += [f"devices were answered {status}" for status in refusals.keys() - {"no answer", "503"}]
@@ -110,14 +116,15 @@ def _compare(options: argparse.Namespace, devices: asyncio.AbstractEventLoop) ->
         problems.append(f"work resumed only after {slowest:.0f} s")
     commands = sum(map(fleet.commands_received, fleet.live))
     figures = {"packets": fleet.packets, "faults": injected, "refusals": refusals, "commands": commands}
-    figures |= {"pump_events": pumps.events(), "slowest_recovery_s": round(slowest, 1), "problems": problems}
+    figures |= {"compactions": compaction.outcomes, "pump_events": pumps.events()}
+    figures |= {"slowest_recovery_s": round(slowest, 1), "problems": problems}
     print(json.dumps(figures))
     return problems
 
 
-def _inject_faults(fleet: Fleet, options: argparse.Namespace, bursts: list[Span]) -> tuple[Counter[str], float]:
+def _inject_faults(faults: Faults, options: argparse.Namespace, bursts: list[Span]) -> tuple[Counter[str], float]:
     """Faults come in bursts while packets flow. Return how often each came, and the slowest recovery."""
-    faults = Faults(fleet, options.seed)
+    fleet = faults.fleet
     rng = random.Random(options.seed)  # The faults have their own, as the number of their tries varies.
     if options.fill_disk:
         faults.kinds["fill the disk"] = faults.fill_disk

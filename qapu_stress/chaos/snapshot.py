@@ -1,5 +1,6 @@
 """What a run has left in the database, and what must be true of it whatever happened."""
 
+import json
 import subprocess
 from collections.abc import Iterator
 
@@ -10,16 +11,14 @@ from qapu_project.launcher.stack import QAPU
 from qapu_stress.chaos.fleet import Fleet
 
 Snapshot = dict[str, dict[object, object]]  # for each thing that is compared, its content by device
-VALUE_TABLES = "SELECT relname::text FROM pg_class WHERE relkind = 'p' AND relname ~ '^(measurements|synthesis)'"
+READ_HISTORY = "from qapu_stress.chaos import stored; stored.print_summary()"
 DIGESTS = "SELECT device_id, md5(string_agg(line, ',' ORDER BY line)) FROM ({}) t(device_id, line) GROUP BY 1"
 EMPTY = "'\\x80'"  # the statistics of a window that a late reading has left without a share
-# Ids, times of writing, revisions and the ledger's order depend on arrival, and are left out.
+# Ids, times of writing and revisions depend on arrival, and are left out.
 OF_METERS = {
     "rule events": "SELECT device_id, (group_name, type, time, rules)::text FROM rule_events",
     "irrigations": "SELECT i.device_id, (i.start_time, i.end_time, end_reason, s.start_time, kwh, m3)::text"
     " FROM irrigations i JOIN irrigation_spells s ON s.irrigation_id = i.id",
-    "the ledger's content": "SELECT DISTINCT ON (device_id, kind = 'day', subject) device_id,"
-    " (device_time, digest)::text FROM ledger_transactions ORDER BY device_id, kind = 'day', subject, sequence DESC",
 }
 PACKED = {"latest values": "SELECT device_id, 0, content FROM latest_values"} | {
     table: f"SELECT device_id, start, statistics FROM {table} WHERE statistics IS DISTINCT FROM {EMPTY}"
@@ -33,19 +32,22 @@ OF_LIVE_DEVICES = {  # Their times differ from run to run, and are left out.
     "command steps": "SELECT device_id, count(*) FILTER (WHERE channel = 'command') FROM action_runs r"
     " JOIN alarms a ON a.id = r.alarm_id",
 }
-NEVER_EMPTY = ["measurements_voltage", "measurements_power", "synthesis_energy", *OF_METERS, *PACKED, *OF_LIVE_DEVICES]
 
 
-def take(fleet: Fleet) -> Snapshot:
+def take(fleet: Fleet) -> tuple[Snapshot, list[str]]:
+    """Return what is stored, and the guarantees that it breaks."""
+    command = [*QAPU, "shell", "--no-imports", "--command", READ_HISTORY]
+    history = json.loads(subprocess.check_output(command, env=fleet.cluster.environment, cwd=ROOT))
+    return _contents(fleet, history["digests"]), list(_broken_guarantees(fleet, history["counts"]))
+
+
+def _contents(fleet: Fleet, history: Snapshot) -> Snapshot:
     sql = fleet.cluster.sql
     others = {*fleet.live, *fleet.extra}
-    values = {
-        table: f"SELECT device_id, (to_jsonb(own) - 'stream_id' - 'create_time')::text FROM {table} own"
-        for (table,) in sql(VALUE_TABLES)
-    }
+    digests = history | {name: dict(sql(DIGESTS.format(query))) for name, query in OF_METERS.items()}
     snapshot: Snapshot = {}
-    for name, query in (OF_METERS | values).items():
-        snapshot[name] = {device: digest for device, digest in sql(DIGESTS.format(query)) if device not in others}
+    for name, by_device in digests.items():
+        snapshot[name] = {device: digest for device, digest in by_device.items() if device not in others}
     for name, query in PACKED.items():
         snapshot[name] = {
             (device, start): msgspec.msgpack.decode(content) if content else None
@@ -58,25 +60,21 @@ def take(fleet: Fleet) -> Snapshot:
 
 
 def differences(without_faults: Snapshot, with_faults: Snapshot) -> Iterator[str]:
-    for name in NEVER_EMPTY:
-        if not any(without_faults[name].values()):
-            yield f"{name}: there is nothing to compare"
     for name, expected in without_faults.items():
+        if not any(expected.values()):
+            yield f"{name}: there is nothing to compare"
         found = with_faults[name]
         if keys := [key for key in {*expected, *found} if expected.get(key) != found.get(key)]:
             yield f"{name}: {len(keys)} differ, such as {keys[0]}"
 
 
-def broken_guarantees(fleet: Fleet) -> Iterator[str]:
+def _broken_guarantees(fleet: Fleet, packet_counts: dict[str, int]) -> Iterator[str]:
     sql = fleet.cluster.sql
+    for name, found in packet_counts.items():
+        if found != fleet.packets:
+            yield f"{name}: {found}, and not {fleet.packets}"
     for name, rows, expected in (
-        ("packets stored", "raw_data", fleet.packets),
         ("run rows", "observer_pipeline_runs", fleet.packets),
-        (
-            "packets with a run",
-            "raw_data r JOIN observer_pipeline_runs p ON p.trace_id = r.trace_id::text",
-            fleet.packets,
-        ),
         ("poison that was given up", "dead_letters", len(fleet.poisoned)),
         ("restarts sent twice", "commands WHERE command_id = 'restart' AND sends > 1", 0),
     ):

@@ -11,9 +11,10 @@ from tests.support.live import environment
 @pytest.mark.slow
 def test_each_kind_of_fault_leaves_what_a_run_without_faults_leaves():
     # Other tests share the cores, so the limit only has to tell late from never.
-    command = [*QAPU, "chaos", "--packets=1000", "--faults=14", "--seed=3", "--limit=150"]
+    command = [*QAPU, "chaos", "--packets=1000", "--faults=15", "--seed=3", "--limit=150"]
     done = subprocess.run(command, env=environment(), cwd=ROOT, capture_output=True, text=True)
     assert done.stdout.endswith("}\n"), done.stderr
     figures = json.loads(done.stdout.splitlines()[-1])
     assert figures["problems"] == []
-    assert len(figures["faults"]) == 14
+    assert len(figures["faults"]) == 15
+    assert figures["compactions"]["killed"] == 1
