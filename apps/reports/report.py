@@ -106,7 +106,7 @@ def _row(pump: Pump, used: Used, ran: Running, drawn: Water) -> Row:
         "name": pump.device.name,
         "site": pump.site.pk if pump.site else None,
         "site_name": pump.site.name if pump.site else None,
-        "hours": rounded(ran.seconds / SECONDS_AN_HOUR, THOUSANDTH),
+        "hours": rounded(drawn.seconds / SECONDS_AN_HOUR, THOUSANDTH),
         "starts": ran.starts,
         "kwh": kwh,
         "estimated_kwh": sum((bill.estimated_kwh for bill in bills), ZERO),

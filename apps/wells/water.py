@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from decimal import Decimal
 
 from apps.core import sql
 from apps.irrigation import usage
@@ -22,14 +23,14 @@ SUMS = """
             AND m3 IS NOT NULL AND start_time < k.until AND end_time > k.since
         ) d
     ) days, LATERAL (
-        SELECT sum(nameplate_m3) FILTER (WHERE is_whole),
-            extract(epoch FROM sum(least(end_time, k.until) - greatest(start_time, k.since)) FILTER (WHERE m3 IS NULL)),
-            array_agg(ARRAY[greatest(start_time, k.since), least(end_time, k.until)])
-                FILTER (WHERE NOT is_whole AND nameplate_m3 > 0)
+        SELECT sum(nameplate_m3) FILTER (WHERE is_whole), extract(epoch FROM sum(until - since)),
+            extract(epoch FROM sum(until - since) FILTER (WHERE m3 IS NULL)),
+            array_agg(ARRAY[since, until]) FILTER (WHERE NOT is_whole AND nameplate_m3 > 0)
         FROM (
-            SELECT *, start_time >= k.since AND end_time <= k.until AS is_whole FROM irrigation_spells
-            WHERE device_id = k.id AND start_time >= k.since - interval '2 days' AND start_time < k.until
-            AND end_time > k.since AND (nameplate_m3 > 0 OR m3 IS NULL)
+            SELECT m3, nameplate_m3, start_time >= k.since AND end_time <= k.until AS is_whole,
+                greatest(start_time, k.since) AS since, least(end_time, k.until) AS until
+            FROM irrigation_spells WHERE device_id = k.id AND end_time > k.since
+            AND start_time >= k.since - interval '2 days' AND start_time < k.until
         ) s
     ) spells
 """
@@ -40,6 +41,7 @@ class Water:
     m3: float = 0
     estimated_m3: float = 0  # the part that is from the nameplate, or from readings over 65 minutes apart
     unknown_hours: float = 0  # of running, with neither a reading nor a nameplate
+    seconds: Decimal = Decimal(0)  # of all running
 
     def add(self, m3: float, *, is_estimated: bool) -> None:
         self.m3 += m3
@@ -53,11 +55,12 @@ def used(wells: Sequence[Sequence[Span]]) -> list[Water]:
     cut_days: list[tuple[Water, Span]] = []
     cut_spells: list[tuple[Water, Span]] = []
     rows = sql.fetch(SUMS, sql.columns(keys)) if keys else []
-    for number, device_id, m3, estimated_m3, days, nameplate_m3, unknown_seconds, spells in rows:
+    for number, device_id, m3, estimated_m3, days, nameplate_m3, seconds, unknown_seconds, spells in rows:
         water = found[number]
         water.m3 += m3 or 0
         water.estimated_m3 += estimated_m3 or 0
         water.add(float(nameplate_m3 or 0), is_estimated=True)
+        water.seconds += seconds or 0
         water.unknown_hours += float(unknown_seconds or 0) / 3600
         cut_days += [(water, (device_id, start, end)) for start, end in days or ()]
         cut_spells += [(water, (device_id, start, end)) for start, end in spells or ()]

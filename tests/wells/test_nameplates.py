@@ -4,7 +4,9 @@ import pytest
 
 from apps.devices.nameplates import Nameplates
 from apps.irrigation.models import Spell
-from tests.support.packets import NOW
+from apps.pipeline import water_booking, water_history
+from tests.support.field import OFF, RUNS
+from tests.support.packets import NOW, minutes
 from tests.wells.conftest import add_equipment, irrigate, irrigation
 
 DAY = timedelta(days=1)
@@ -85,3 +87,16 @@ def test_a_late_packets_energy_is_judged_by_the_motor_of_its_own_time(well):
     add_equipment(well, "motor", since="2026-07-10", rated_power_kw=11)
     irrigate(well, irrigation(10, kwh=100), irrigation(2, kwh=100))
     assert well.used() == 100
+
+
+@pytest.mark.slow
+def test_stored_history_gets_its_water_by_the_pump_of_its_own_time(qapu, well, monkeypatch):
+    """A short run's only flow counts if it is over half the nameplate's."""
+    add_pump(well, 100)
+    add_pump(well, 180, since="2026-07-10")
+    run = [(0, {"STATUS": OFF, "WFOUT": 0}), (5, {"STATUS": RUNS, "WFOUT": 60}), (9, {"STATUS": OFF, "WFOUT": 0})]
+    with monkeypatch.context() as released:
+        released.setattr(water_booking, "book", lambda *_: ({}, []))
+        well.upload([(minutes(minute - days * 1440), values) for days in (10, 1) for minute, values in run])
+    water_history.book((well.id, minutes(-11 * 1440), minutes(0)))
+    assert sum(well.series("WATER_DELTA")) == pytest.approx(4)

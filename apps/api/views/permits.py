@@ -36,7 +36,7 @@ class PermitSerializer(fields.ModelCleanSerializer):
     def get_use(self, permit: Permit) -> dict[str, object]:
         use = quotas.measure(permit, timezone.now())
         return {
-            **{name: round(value, 3) for name, value in vars(use.water).items()},
+            **{name: round(getattr(use.water, name), 3) for name in ("m3", "estimated_m3", "unknown_hours")},
             "percent": round(use.percent, 1),
             "remaining_m3": round(use.remaining_m3, 3),
             "is_used_up": use.is_used_up,
