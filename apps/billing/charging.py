@@ -191,3 +191,9 @@ def redo(price: Price) -> None:
     until = periods.midnight(price.valid_until + timedelta(1), UTC) if price.valid_until else END
     backlog.add_history(placements.values_list("device", flat=True), since, until)
     prepaid.review_project(price.project_id)
+
+
+def redo_site(site_id: int) -> None:
+    """Have all of a site's past charged again, in the background."""
+    for placement in Placement.objects.filter(site=site_id):
+        backlog.add_history([placement.device_id], placement.start_time, placement.end_time or END)

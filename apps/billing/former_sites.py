@@ -10,12 +10,11 @@ from django.utils.translation import gettext as _
 
 from apps.accounts.models import User
 from apps.accounts.projects import projects_of
+from apps.billing import charging
 from apps.billing.models import Charge, SiteMove
 from apps.core.envelope import Conflict
 from apps.devices.models import Device, Site
 from apps.devices.nameplates import Nameplates
-from apps.irrigation import backlog
-from apps.telemetry.history import END
 
 BILLED_RATINGS = ("rated_flow_m3h", "rated_current_a", "rated_power_kw")  # The motor's decide when the pump ran.
 
@@ -23,8 +22,7 @@ BILLED_RATINGS = ("rated_flow_m3h", "rated_current_a", "rated_power_kw")  # The 
 def give_up(move: SiteMove) -> None:
     """The project never had the site. Its time there passes to whoever had the site next."""
     move.delete()
-    for placement in move.site.placements.all():
-        backlog.add_history([placement.device_id], placement.start_time, placement.end_time or END)
+    charging.redo_site(move.site_id)
 
 
 def closed_to(user: User) -> QuerySet[Charge]:

@@ -45,6 +45,7 @@ def on_site_project_changed(events: list[SiteProjectChanged]) -> None:
     for event in events:
         if event.old or SiteMove.objects.filter(site=event.site).exists():
             SiteMove.objects.create(site_id=event.site, old_project_id=event.old, create_time=event.produced_at)
+        charging.redo_site(event.site)
         for project_id in filter(None, [event.old, event.new]):
             prepaid.review_project(project_id)
 

@@ -86,7 +86,8 @@ def request_for(method, template, farm):
     device = farm.device.id
     ids = {"device_id": device, "devices": [device], "device": device, "site": ID, "project": ID, "tariff": ID}
     samples = ids | SAMPLES
-    samples["user"] = (farm.member if "/assignments" in template else farm.outsider).user.pk
+    people = {"assignments": farm.member, "members": farm.viewer}
+    samples["user"] = people.get(template.rpartition("/")[2], farm.outsider).user.pk
     samples["new_device_id"] = new_id()
     samples["kind"] = "income" if "entries" in template else "manual"
     if "notes" in template or template == "/v1/devices/{device_id}":

@@ -41,7 +41,7 @@ def test_every_post_gives_its_first_reply_again_and_has_no_second_effect(qapu, f
     refused = set()
     for template in (template for method, template in OPERATIONS if method == "post"):
         assert "Idempotency-Key" in [each["name"] for each in SCHEMA["paths"][template]["post"]["parameters"]]
-        caller = farm.outsider if template.endswith("/accept") else caller_for("post", template, qapu, farm)
+        caller = farm.outsider if template == "/v1/invitations/accept" else caller_for("post", template, qapu, farm)
         path, data = request_for("post", template, farm)
         data |= changes.get(template, {})
         with transaction.atomic():

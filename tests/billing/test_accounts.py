@@ -69,7 +69,13 @@ def test_a_member_sees_only_their_own_account_also_after_leaving(coop):
         assert coop.ali.api.get(f"{coop.path}/{path}").status_code == 404, path
     subjects = [{"user": coop.ali.user.pk}, {"user": coop.eda.user.pk}, {"site": coop.well.site}, {}]
     drafts = [coop.ali.api.get(f"{coop.path}/statements/draft", JUNE | subject) for subject in subjects]
-    assert [response.status_code for response in drafts] == [200, 404, 404, 404]
+    assert [response.status_code for response in drafts] == [200, 404, 404, 200]
+    assert drafts[-1].json() == drafts[0].json()
+    for name in ("accounts", "charges", "payments"):
+        assert [row["user_name"] for row in coop.admin.rows(f"{coop.path}/{name}", user=coop.ali.user.pk)] == [
+            "Ali Işık"
+        ]
+    assert coop.charges("user_name", is_unassigned="true") == [(None,)]
     own_payment = {"user": coop.eda.user.pk, "amount": "1", "currency": "TRY"}
     assert coop.eda.api.post(f"{coop.path}/payments", own_payment).status_code == 403
     assert coop.pay(coop.ali, "70").status_code == 201
@@ -95,3 +101,12 @@ def test_a_deleted_person_leaves_their_money_and_nothing_personal(coop, qapu):
     assert "Eda Çağ" in stored
     assert coop.balance(coop.ali) == "-80.00"
     assert coop.admin.call("get", f"{coop.path}/statements/{statement['id']}")["closing_balance"] == "-70.00"
+
+
+def test_an_assignment_says_whether_its_pumps_water_is_charged(coop):
+    assigned = coop.admin.call(
+        "post", f"{coop.path}/assignments", {"user": coop.ali.user.pk, "device_id": coop.well.id}
+    )
+    assert assigned["is_billed"]
+    coop.admin.call("patch", coop.well.site_path, {"project": None})
+    assert [row["is_billed"] for row in coop.admin.rows(f"{coop.path}/assignments")] == [False]

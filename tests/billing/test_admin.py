@@ -44,3 +44,17 @@ def test_staff_set_a_price_enter_a_payment_and_issue_statements(coop, admin_clie
     assert admin_client.post(f"{ADMIN}/statement/{statement.pk}/delete/", {"post": "yes"}).status_code == 403
     admin_client.post(f"/admin/accounts/project/{coop.project.pk}/delete/", {"post": "yes"})
     assert coop.balance(coop.ali) == "-70.00"
+
+
+@pytest.mark.slow
+def test_staff_undo_that_a_project_had_a_site(coop, qapu, admin_client):
+    coop.price("100")
+    coop.irrigate(coop.ali, "06-10 08:00", 60)
+    qapu.call("patch", coop.well.site_path, {"project": None})
+    (former,) = coop.admin.rows(f"{coop.path}/former-sites")
+    page = f"/admin/billing/sitemove/{former['id']}"
+    assert "It was a mistake" in admin_client.get(f"{page}/change/").text
+    assert "are removed" in admin_client.get(f"{page}/give-up/").text
+    assert admin_client.post(f"{page}/give-up/", follow=True).status_code == 200
+    qapu.update_irrigations()
+    assert coop.balance(coop.ali) == "0.00"

@@ -10,7 +10,7 @@ from apps.accounts import audit
 from apps.api import base, fields, filters, permissions
 from apps.api.lookups import find_managed_project
 from apps.api.people import NameField
-from apps.devices.models import PumpAssignment
+from apps.devices.models import Placement, PumpAssignment
 from apps.handovers import assignments
 
 
@@ -23,10 +23,19 @@ class PumpAssignmentSerializer(serializers.ModelSerializer):
     user = serializers.IntegerField(source="membership.user_id")
     user_name = NameField("membership.user_id")
     device_id = serializers.CharField()
+    is_billed = serializers.SerializerMethodField(
+        help_text="False unless the pump is at one of the project's sites. Its water is then free, and needs no credit."
+    )
 
     class Meta:
         model = PumpAssignment
-        fields = ["id", "user", "user_name", "device_id", "create_time"]
+        fields = ["id", "user", "user_name", "device_id", "is_billed", "create_time"]
+
+    def get_is_billed(self, assignment: PumpAssignment) -> bool:
+        if "billed" not in self.context:  # A reply's assignments are all of one project.
+            placed = Placement.objects.filter(site__project=assignment.membership.project_id, end_time=None)
+            self.context["billed"] = set(placed.values_list("device", flat=True))  # type: ignore[index]
+        return assignment.device_id in self.context["billed"]
 
 
 class AssignmentFilter(FilterSet):

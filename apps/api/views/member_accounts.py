@@ -18,9 +18,19 @@ from apps.billing.models import Account, BillingSettings, Charge, Payment
 from apps.devices.names import name_of
 
 
+class HolderNameField(serializers.CharField):
+    """An account's books keep its holder's name, also after they have left the project."""
+
+    def __init__(self, source: str, *, allow_null: bool = False) -> None:
+        super().__init__(source=source, read_only=True, allow_null=allow_null)
+
+    def to_representation(self, value: User) -> str:  # type: ignore[override]
+        return name_of(value)
+
+
 class MemberAccountSerializer(serializers.ModelSerializer):
     project_name = serializers.CharField(source="project.name")
-    user_name = serializers.SerializerMethodField(help_text="Also of someone who has left the project.")
+    user_name = HolderNameField("user")
     currency = serializers.SerializerMethodField()
     balance = money(help_text="`paid` less `charged`, so a debt is below zero.")
     paid, charged = money(), money()
@@ -30,9 +40,6 @@ class MemberAccountSerializer(serializers.ModelSerializer):
         model = Account
         fields = ["id", "project", "project_name", "user", "user_name", "currency"]
         fields += ["balance", "paid", "charged", "unpriced_hours"]
-
-    def get_user_name(self, account: Account) -> str:
-        return name_of(account.user)
 
     def get_currency(self, account: Account) -> str:
         return getattr(account.project, "billing", BillingSettings()).currency
@@ -67,7 +74,7 @@ class MemberAccountViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, Bil
 
 class ChargeSerializer(serializers.ModelSerializer):
     user = serializers.IntegerField(source="account.user_id", allow_null=True, help_text="Null if it is unassigned.")
-    user_name = NameField("account.user_id")
+    user_name = HolderNameField("account.user", allow_null=True)
     device_id = serializers.CharField()
     start, end = serializers.DateTimeField(source="start_time"), serializers.DateTimeField(source="end_time")
     is_estimated = serializers.BooleanField(help_text="Whether `quantity` is.")
@@ -101,12 +108,12 @@ class ChargeViewSet(mixins.ListModelMixin, BillingView, base.ViewSet):
 
     def restrict(self, queryset: QuerySet) -> QuerySet:
         project = self.get_project()
-        return accounts.visible(self.user, queryset.filter(project=project), project).select_related("account")
+        return accounts.visible(self.user, queryset.filter(project=project), project).select_related("account__user")
 
 
 class PaymentSerializer(serializers.ModelSerializer):
     user = serializers.IntegerField(source="account.user_id")
-    user_name, entered_by_name = NameField("account.user_id"), NameField("entered_by_id")
+    user_name, entered_by_name = HolderNameField("account.user"), NameField("entered_by_id")
     reversed_by = serializers.IntegerField(source="reversal.pk", allow_null=True, help_text="The id of its reversal.")
 
     class Meta:
@@ -150,7 +157,7 @@ class PaymentViewSet(mixins.ListModelMixin, mixins.RetrieveModelMixin, BillingVi
     def restrict(self, queryset: QuerySet) -> QuerySet:
         project = self.get_project()
         own = accounts.visible(self.user, queryset.filter(account__project=project), project)
-        return own.select_related("account", "reversal")
+        return own.select_related("account__user", "reversal")
 
     @extend_schema(
         summary="Enter a payment, an opening balance or an adjustment",

@@ -15,6 +15,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from apps.accounts.models import Language, Project
+from apps.accounts.projects import projects_of
 from apps.api import base, filters, pagination
 from apps.api.lookups import find_managed_project, find_site
 from apps.api.views.statement_content import StatementSerializer, WholeStatementSerializer
@@ -118,9 +119,11 @@ class ProjectStatementViewSet(BillingView, StatementViewSet):
 
     def get_drafts(self) -> list[Statement]:
         project, query = self.get_project(), self.read_query(StatementSubjectSerializer)
+        if "site" not in query and project not in projects_of(self.user, to_manage=True):
+            query.setdefault("user", self.user.pk)
         if subject := self._find_subject(project, query):
             return [issuing.draft(read_period(query), query.get("language"), project=project, **subject)]
-        return issuing.draft_all(find_managed_project(self.user, project.pk), read_period(query), query.get("language"))
+        return issuing.draft_all(project, read_period(query), query.get("language"))
 
     def _find_subject(self, project: Project, given: dict[str, Any]) -> dict[str, Any]:
         if "user" in given:
