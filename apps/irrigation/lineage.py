@@ -14,16 +14,19 @@ from apps.telemetry.store import Span
 
 M = TypeVar("M", bound=Model)
 # A row belongs to the pump that its device served when the row began. A device's rows never overlap, so the first
-# that lies after the range ends the search.
+# that lies after the range ends the search. Each OFFSET 0 hides the start times from the planner, which would else use
+# their index and read the whole fleet's rows for each device.
 OVERLAPPING = """
     SELECT k.n, r.* FROM unnest(%s::int4[], %s::varchar[], %s::timestamptz[], %s::timestamptz[], %s::timestamptz[],
         %s::timestamptz[]) k(n, id, fitted, removed, since, until), LATERAL (
-        SELECT * FROM {table} WHERE device_id = k.id AND end_time >= k.since AND start_time <= k.until
-        AND start_time >= k.fitted AND start_time < k.removed AND end_time <= coalesce(
-            (SELECT min(end_time) FROM {table} WHERE device_id = k.id AND end_time > k.until AND start_time > k.until),
-            'infinity'
-        ) OFFSET 0
-    ) r ORDER BY r.start_time, r.end_time
+        SELECT * FROM {table} WHERE device_id = k.id AND end_time >= k.since AND end_time <= coalesce((
+            SELECT end_time FROM (
+                SELECT start_time, end_time FROM {table} WHERE device_id = k.id AND end_time > k.until
+                ORDER BY end_time OFFSET 0
+            ) later WHERE start_time > k.until ORDER BY end_time LIMIT 1
+        ), 'infinity') OFFSET 0
+    ) r WHERE r.start_time <= k.until AND r.start_time >= k.fitted AND r.start_time < k.removed
+    ORDER BY r.start_time, r.end_time
 """
 
 

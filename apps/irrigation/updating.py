@@ -31,17 +31,18 @@ EXTENT_MARGIN = timedelta(days=1)  # A recompute may just have removed an amount
 
 def advance(
     busy: QuerySet, seconds: float = ticks.SECONDS, importing: QuerySet | None = None, *, is_behind: bool = False
-) -> None:
+) -> bool:
     """Update all devices but the `busy` ones, whose packets wait. A device that fails holds up no other.
 
-    Of the devices whose imports or recomputes wait, only the new packets are dealt with.
+    Of the devices whose imports or recomputes wait, only the new packets are dealt with. Return whether time ran out.
     """
     deadline = time.monotonic() + seconds
     with locks.for_session(Lock.IRRIGATION_TICK) as is_ours:
-        while is_ours and time.monotonic() < deadline:
-            if not (device_ids := backlog.next_devices(busy, importing, is_behind=is_behind)):
-                break
+        while is_ours and (device_ids := backlog.next_devices(busy, importing, is_behind=is_behind)):
+            if time.monotonic() > deadline:
+                return True
             ticks.process_in_groups("irrigations", device_ids, _update_devices)
+    return False
 
 
 def _update_devices(device_ids: list[str]) -> None:

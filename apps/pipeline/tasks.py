@@ -9,7 +9,7 @@ from celery.exceptions import Ignore
 from django.db.models import Q
 from django.utils import timezone
 
-from apps.core import sql
+from apps.core import redis_link, sql
 from apps.core.envelope import Fault
 from apps.irrigation import updating
 from apps.pipeline import backlog, lanes, rule_checks, runner, water_history
@@ -73,4 +73,5 @@ def recut_windows() -> None:
 @shared_task(queue="qapu.irrigation")  # After an upgrade it is busy for long, and must not delay a schedule.
 def update_irrigations() -> None:
     waiting, is_old = backlog.unfinished_devices(), Q(imported=True) | Q(recompute=True)
-    updating.advance(busy=waiting.exclude(is_old), importing=waiting.filter(is_old), is_behind=backlog.is_behind())
+    if updating.advance(busy=waiting.exclude(is_old), importing=waiting.filter(is_old), is_behind=backlog.is_behind()):
+        redis_link.enqueue(update_irrigations.s())
