@@ -4,6 +4,9 @@ Each device belongs to one lane for live packets, and to one for its backlog: la
 a packet that should stop a pump waits for nobody else's upload. Backlog lanes are numbered after the others, and
 only half of them run at once, which leaves a worker process for live packets.
 
+Much of a batch's work is done once for each device in it. So when more packets wait than fit, they are taken device by
+device, beginning with the device that has waited longest.
+
 PostgreSQL enforces one chain a lane. The flag in Redis only spares the workers a wake-up call for every packet.
 """
 
@@ -26,6 +29,7 @@ for i, key in ipairs(KEYS) do raised[i] = redis.call('SET', key, 1, 'NX', 'EX', 
 return raised"""
 
 MAX_LIVE_PER_DEVICE = 100  # packets in one live batch
+LIVE_BATCHES_AHEAD = 4  # how far a live lane that is behind looks for more packets of the same devices
 
 # A device whose earlier packets are still in a chain is passed over.
 WAITING = """
@@ -42,20 +46,20 @@ OWN_UPLOADS = """
 LIVE = f"""
     WITH live AS (
         SELECT raw_id, device_id FROM pipeline_checkpoints WHERE NOT backlog AND {WAITING}
-        ORDER BY backlog, recompute, imported, raw_id LIMIT %(limit)s
+        ORDER BY backlog, recompute, imported, raw_id LIMIT {LIVE_BATCHES_AHEAD} * %(limit)s::int4
     ), uploaded AS (
         SELECT own.* FROM (SELECT DISTINCT device_id FROM live) d,
         LATERAL ({OWN_UPLOADS} LIMIT {MAX_LIVE_PER_DEVICE}) own
     )
     SELECT raw_id FROM (
-        SELECT raw_id, row_number() OVER (PARTITION BY device_id ORDER BY raw_id) AS place,
-            count(*) OVER (PARTITION BY device_id) AS packets
-        FROM (TABLE live UNION ALL TABLE uploaded) both_kinds
+        SELECT raw_id, row_number() OVER (own ORDER BY raw_id) AS place, min(raw_id) OVER own AS oldest,
+            count(*) FILTER (WHERE is_uploaded) OVER own AS uploads
+        FROM (SELECT *, false AS is_uploaded FROM live UNION ALL SELECT *, true FROM uploaded) both_kinds
+        WINDOW own AS (PARTITION BY device_id)
     ) ranked
-    WHERE place <= {MAX_LIVE_PER_DEVICE} ORDER BY packets, raw_id LIMIT %(limit)s
+    WHERE place <= {MAX_LIVE_PER_DEVICE} ORDER BY uploads, oldest, raw_id LIMIT %(limit)s
 """
-# Much of a batch's work is done once for each device in it. So uploads are taken device by device, beginning with the
-# device that has waited longest. Imports and recomputes go last, and fit in only if the oldest include every upload.
+# Imports and recomputes go last. They fit in only if the oldest packets include every upload.
 BACKLOG = f"""
     WITH oldest AS (
         SELECT raw_id, device_id, recompute OR imported AS goes_last FROM pipeline_checkpoints

@@ -41,6 +41,15 @@ def test_an_upload_of_many_devices_is_taken_device_by_device_and_in_order(qapu, 
     assert list(taken.filter(device_id=second.id)) == [minutes(minute) for minute in range(-100, -90)]
 
 
+def test_a_live_lane_that_is_behind_takes_its_packets_device_by_device(qapu, settings):
+    settings.QAPU_LANES, settings.QAPU_BATCH_SIZE = 1, 4
+    first, second = qapu.add_device(), qapu.add_device()
+    qapu.upload([packet(each.id, minutes(minute), AT=1) for minute in (-3, -2, -1) for each in (first, second)])
+    worker.drain(at_most=1)
+    left = Checkpoint.objects.filter(batch=None).order_by("raw_id").values_list("device_id", "device_time")
+    assert list(left) == [(second.id, minutes(-2)), (second.id, minutes(-1))]
+
+
 def test_messages_carry_ids_and_the_buffer_has_an_entry_for_each_packet_in_flight(qapu, device):
     qapu.upload([packet(device.id, minutes(-minute), AT=123.456) for minute in range(2)])
     for _ in range(5):
