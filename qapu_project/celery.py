@@ -30,6 +30,12 @@ def keep_database_connections_healthy(**_: object) -> None:
     signals.task_prerun.connect(lambda **_: close_old_connections(), weak=False)
 
 
+@signals.worker_init.connect
+def collect_garbage_less_often(**_: object) -> None:
+    """A batch keeps many thousands of small objects, which the default of 700 has the collector visit many times."""
+    gc.set_threshold(10_000)
+
+
 @signals.worker_before_create_process.connect
 def share_memory_with_children(**_: object) -> None:
     """A child's garbage collector would write to every object that it inherits, and so copy its page."""

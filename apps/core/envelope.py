@@ -78,4 +78,5 @@ class Conflict(Fault):
 
 def printable(text: str, longest: int) -> str:
     """Text that is safe in a log line and in jsonb, which refuses NUL and lone surrogates."""
-    return "".join(letter if letter.isprintable() else " " for letter in text[:longest])
+    text = text[:longest]
+    return text if text.isprintable() else "".join(letter if letter.isprintable() else " " for letter in text)

@@ -8,7 +8,15 @@ from functools import cache
 from typing import Any
 
 import psycopg
-from django.db import DatabaseError, InterfaceError, OperationalError, connection, transaction
+from django.db import (
+    DEFAULT_DB_ALIAS,
+    DatabaseError,
+    InterfaceError,
+    OperationalError,
+    connection,
+    connections,
+    transaction,
+)
 from django.db.models import Model
 from psycopg.sql import Composed
 
@@ -24,9 +32,10 @@ OUTAGE_STATES = ("08", "25006", "25P03", "40", "53", "55P03", "57P", "58")
 @contextmanager
 def cursor() -> Iterator[psycopg.Cursor[Row]]:
     """A cursor on Django's connection that binds on the server, with Django's exceptions."""
-    connection.close_if_health_check_failed()
-    connection.ensure_connection()
-    with connection.wrap_database_errors, psycopg.Cursor(connection.connection) as opened:
+    database = connections[DEFAULT_DB_ALIAS]  # Each use of `connection` would look it up again.
+    database.close_if_health_check_failed()
+    database.ensure_connection()
+    with database.wrap_database_errors, psycopg.Cursor(database.connection) as opened:
         yield opened
 
 

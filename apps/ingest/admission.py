@@ -17,6 +17,7 @@ from apps.devices import tokens
 from apps.devices.addresses import in_device_network
 from apps.devices.events import DeviceCreated
 
+# The SELECTs around the arrays hide their length. Otherwise PostgreSQL plans this anew for each commit of few packets.
 LOOK_UP = """
     SELECT k.device_id, k.iccid, d.time_zone, d.is_active,
         ARRAY(SELECT digest::text FROM device_tokens t
@@ -25,7 +26,7 @@ LOOK_UP = """
             SELECT sim_id FROM sim_assignments a WHERE a.device_id = d.device_id AND a.end_time IS NULL)),
         (SELECT host(static_ip) FROM sims WHERE iccid = k.iccid),
         d.kind, (SELECT to_json(s)::text FROM local_stamps s WHERE s.device_id = k.device_id)
-    FROM unnest(%s::varchar[], %s::varchar[]) AS k(device_id, iccid)
+    FROM unnest((SELECT %s::varchar[]), (SELECT %s::varchar[])) AS k(device_id, iccid)
     LEFT JOIN LATERAL (SELECT * FROM devices WHERE device_id = k.device_id OFFSET 0) d ON true
 """
 ENROL = """

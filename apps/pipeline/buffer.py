@@ -20,14 +20,22 @@ Entry = tuple[str, str]  # a device id and a trace id
 _PUT = f"""for i, key in ipairs(KEYS) do
     redis.call('HSET', key, ARGV[2 * i - 1], ARGV[2 * i]); redis.call('EXPIRE', key, {KEPT_SECONDS})
 end return 1"""
-_GET = "local found = {} for i, key in ipairs(KEYS) do found[i] = redis.call('HGET', key, ARGV[i]) end return found"
-_DROP = f"""local dropped = 0 for i, key in ipairs(KEYS) do
-    dropped = dropped + redis.call('HDEL', key, {", ".join(f"ARGV[i] .. ':{part}'" for part in PARTS)})
+# These two get the trace ids as one text, since the Redis client is slow over each argument.
+_GET = """local found = {} for id in string.gmatch(ARGV[1], '%S+') do
+    found[#found + 1] = redis.call('HGET', KEYS[#found + 1], id .. ':' .. ARGV[2])
+end return found"""
+_DROP = f"""local dropped, i = 0, 0 for id in string.gmatch(ARGV[1], '%S+') do
+    i = i + 1
+    dropped = dropped + redis.call('HDEL', KEYS[i], {", ".join(f"id .. ':{part}'" for part in PARTS)})
 end return dropped"""
 
 
 def _keys(entries: Sequence[Entry]) -> list[str]:
     return [PREFIX + device_id for device_id, _ in entries]
+
+
+def _trace_ids(entries: Sequence[Entry]) -> str:
+    return " ".join([trace_id for _, trace_id in entries])
 
 
 def put(part: str, entries: Sequence[Entry], contents: Sequence[object]) -> bool:
@@ -38,14 +46,13 @@ def put(part: str, entries: Sequence[Entry], contents: Sequence[object]) -> bool
 
 
 def get(part: str, entries: Sequence[Entry]) -> list[bytes | None]:
-    fields = [f"{trace_id}:{part}" for _, trace_id in entries]
-    found = redis_link.run_script(_GET, _keys(entries), fields)
+    found = redis_link.run_script(_GET, _keys(entries), [_trace_ids(entries), part])
     return [content or None for content in found] if found else [None] * len(entries)
 
 
 def drop(entries: Sequence[Entry]) -> int | None:
     """How many parts there were to drop, or None if Redis is away."""
-    return redis_link.run_script(_DROP, _keys(entries), [trace_id for _, trace_id in entries])
+    return redis_link.run_script(_DROP, _keys(entries), [_trace_ids(entries)])
 
 
 def sample(devices: int) -> Iterator[Entry]:

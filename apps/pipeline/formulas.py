@@ -160,7 +160,11 @@ def _build(node: ast.expr, depth: int) -> Part:
 
 
 def _apply(function: Callable[..., float], operands: list[ast.expr], depth: int) -> Part:
+    names = [operand.id for operand in operands if isinstance(operand, ast.Name)]
     parts = [_build(operand, depth + 1) for operand in operands]
+    if len(names) == len(operands) > 1:
+        inputs = operator.itemgetter(*names)
+        return lambda values: function(*inputs(values))
     if len(parts) == 2:
         left, right = parts
         return lambda values: function(left(values), right(values))

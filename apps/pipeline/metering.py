@@ -176,10 +176,13 @@ def _delete_readings(keys: list[tuple[str, str, datetime, int]]) -> list[sql.Row
 
 
 def _new_readings(batch: PacketBatch) -> Iterator[CounterRow]:
-    streams = zip(batch.checkpoints, batch.recipes, batch.packets, batch.measurements, strict=True)
-    for checkpoint, recipe, packet, measured in streams:
-        for counted, names, max_rate in _counters_in(recipe, packet.values, measured):
-            parts = [packet.values.get(name) for name in names]
+    streams = zip(batch.checkpoints, batch.recipes, batch.measurements, strict=True)
+    for index, (checkpoint, recipe, measured) in enumerate(streams):
+        if not (recipe.is_counter or recipe.is_rain_counter or catalogue.WATER_TOTAL in measured):
+            continue  # A batch without counters need not fetch its packets.
+        sent = batch.packets[index].values
+        for counted, names, max_rate in _counters_in(recipe, sent, measured):
+            parts = [sent.get(name) for name in names]
             scales = [recipe.scale(name) for name in names]
             yield CounterRow(
                 checkpoint.device_id, counted, checkpoint.device_time, checkpoint.stream_id, parts, scales, max_rate

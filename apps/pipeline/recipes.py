@@ -112,7 +112,7 @@ def _without_nameplates(device_ids: Collection[str]) -> dict[str, Recipe]:
 def pin(packets: Sequence[tuple[str, datetime]]) -> list[int]:
     """Return the id of the recipe for each device and packet time, and store those that are new."""
     fittings = _fittings(packets)
-    contents = {key: msgspec.json.encode(recipe, order="deterministic") for key, recipe in _recipes(fittings).items()}
+    contents = _encode(_recipes(fittings))
     pinned = {key: ids.content_id(content) for key, content in contents.items()}
     stored = {found for (found,) in sql.fetch("SELECT id FROM recipes WHERE id = ANY(%s)", [list(pinned.values())])}
     new = {pinned[key]: content.decode() for key, content in contents.items() if pinned[key] not in stored}
@@ -123,6 +123,16 @@ def pin(packets: Sequence[tuple[str, datetime]]) -> list[int]:
             sql.columns(new.items()),
         )
     return [pinned[fitting] for fitting in fittings]
+
+
+def _encode(recipes: dict[Fitting, Recipe]) -> dict[Fitting, bytes]:
+    """The range table is most of a recipe's text and the same for all devices, so it is written only once."""
+    tables = (recipe.range_table for recipe in recipes.values())
+    table = msgspec.Raw(msgspec.json.encode(next(tables, ())))
+    return {
+        fitting: msgspec.json.encode(msgspec.structs.replace(recipe, range_table=table), order="deterministic")
+        for fitting, recipe in recipes.items()
+    }
 
 
 def load(recipe_ids: Collection[int]) -> dict[int, Recipe]:

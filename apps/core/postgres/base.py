@@ -7,6 +7,9 @@ from django.db.backends.postgresql import base, schema
 from django.db.models import Model
 
 from apps.core.partitions import partition_key
+from apps.core.postgres.arrays import QuickListDumper
+
+psycopg.adapters.register_dumper(list, QuickListDumper)
 
 
 class SchemaEditor(schema.DatabaseSchemaEditor):
