@@ -24,8 +24,10 @@ from django.utils.translation import trans_real
 import qapu_project
 
 COMMANDS = ("send_commands", "serve_firmware", "mqtt_ingest")
-# The libraries import these only once they run. Those that Qapu itself imports late are rarely needed, and left out.
-MODULES = (
+# The models, tasks, handlers and routes do not lead to these. Rarely needed code, such as that for PDF, is left out.
+OWN_MODULES = ("apps.blocks.parquet", "apps.ingest.asgi", "qapu_project.launcher.cli")
+# The libraries import these only once they run.
+LIBRARY_MODULES = (
     "billiard.popen_fork",
     "billiard.sharedctypes",
     "billiard.synchronize",
@@ -45,8 +47,6 @@ MODULES = (
     "django_celery_beat.schedulers",
     "granian.cli",
     "kombu.transport.redis",
-    "pyarrow.parquet",
-    "qapu_project.launcher.cli",
 )
 # Other libraries import these if they are installed, for features that Qapu does not use.
 OPTIONAL = (
@@ -81,7 +81,7 @@ def _import_everything() -> None:
     django.setup()
     qapu_project.celery_app.loader.import_default_modules()
     autodiscover_modules("handlers")
-    for name in (settings.ROOT_URLCONF, "apps.ingest.asgi", *MODULES):
+    for name in (settings.ROOT_URLCONF, *OWN_MODULES, *LIBRARY_MODULES):
         import_module(name)
     for name in settings.MIDDLEWARE:
         import_string(name)

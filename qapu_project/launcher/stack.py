@@ -139,5 +139,5 @@ def _web(name: str, application: str, listener: Listener) -> Process:
 
 
 def _flower(listener: Listener) -> Process:
-    options = [f"--address={listener.host}", f"--port={listener.port}", "--read_only", "--max_tasks=2000"]
+    options = [f"--address={listener.host}", f"--port={listener.port}", "--read_only", "--max_tasks=1000"]
     return Process("flower", [*CELERY, "flower", *options, "--logging=warning"])

@@ -1,5 +1,6 @@
 """One whole Qapu for the tests of this folder, with a mail server, an SMS provider and an MQTT broker."""
 
+import os
 import subprocess
 
 import pytest
@@ -9,6 +10,7 @@ from apps.devices import serials
 from qapu_project.launcher import broker, stack
 from qapu_project.launcher.folders import scratch_home
 from qapu_project.launcher.listeners import free_address
+from tests.support import databases
 from tests.support.live import Live, environment
 from tests.support.parties import Mailbox
 from tests.support.providers import Netgsm
@@ -17,8 +19,11 @@ MQTT_DEVICES = [serials.from_number(2**30 + number) for number in range(10)]
 
 
 @pytest.fixture(scope="package")
-def live():
+def live(django_db_modify_db_settings):
+    """That fixture makes the schema's dump, unless the tests run on your own PostgreSQL. It spares the migrations."""
     with Mailbox() as mailbox, Netgsm() as netgsm, scratch_home() as home:
+        if not os.environ.get("DATABASE_URL"):
+            databases.restore_into_home(databases.schema_dump().read_bytes(), home, django_settings.PROGRAMS_HOME)
         address = free_address()
         settings = environment(
             QAPU_DEVICE_NETWORKS="127.0.0.1/32,127.6.0.0/16",

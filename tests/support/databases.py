@@ -8,6 +8,7 @@ import sys
 from contextlib import contextmanager
 from pathlib import Path
 
+import psycopg
 from django.conf import settings
 from django.contrib.contenttypes.models import ContentType
 from django.db import connection
@@ -15,7 +16,8 @@ from django.db.migrations.executor import MigrationExecutor
 from django.db.migrations.loader import MigrationLoader
 
 from apps.core import partitions
-from qapu_project.launcher import programs
+from qapu_project.launcher import programs, servers
+from qapu_project.launcher.supervision import supervised
 from tests.support.live import program
 
 TEMPLATE = "migrated"
@@ -32,6 +34,14 @@ def run_client(name, *options, content=None, to=None):
 
 def restore(dump, to=None):
     run_client("pg_restore", "--no-owner", "--single-transaction", content=dump, to=to)
+
+
+def restore_into_home(dump, home, programs_home):
+    """Make the private database of a home that is not running."""
+    with supervised(home, [servers.postgres(home, programs_home)], dict(os.environ)) as supervisor:
+        supervisor.wait_for("postgres", lambda: servers.database_is_ready(home))
+        with psycopg.connect(home.database_url) as connection:
+            restore(dump, connection)
 
 
 @contextmanager
@@ -55,7 +65,7 @@ def _switch_to(name):
 
 def make_template():
     """Have the test database copied from one that is migrated already. Django still adds the reference rows."""
-    dump = settings.PROGRAMS_HOME.folder("test-schemas") / f"{_digest_of_migrations()}.dump"
+    dump = schema_dump()
     with using_new(TEMPLATE), dump.open("a+b") as file:
         fcntl.flock(file, fcntl.LOCK_EX)  # One process migrates, and the others wait for its dump.
         if content := dump.read_bytes():
@@ -66,6 +76,10 @@ def make_template():
             executor.migrate(executor.loader.graph.leaf_nodes())
             file.write(run_client("pg_dump", "--format=custom"))
     connection.settings_dict["TEST"]["TEMPLATE"] = TEMPLATE
+
+
+def schema_dump():
+    return settings.PROGRAMS_HOME.folder("test-schemas") / f"{_digest_of_migrations()}.dump"
 
 
 def _digest_of_migrations():

@@ -1,14 +1,9 @@
 """The homes that released versions of Qapu made, as `make_release.py` recorded them."""
 
 import json
-import os
 import tarfile
 from pathlib import Path
 
-import psycopg
-
-from qapu_project.launcher import servers
-from qapu_project.launcher.supervision import supervised
 from tests.support import databases
 
 DUMP = "database.dump"
@@ -36,10 +31,7 @@ class Release:
                     file = home.path / member.name
                     file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
                     file.write_bytes(backup.extractfile(member).read())
-        with supervised(home, [servers.postgres(home, programs_home)], dict(os.environ)) as supervisor:
-            supervisor.wait_for("postgres", lambda: servers.database_is_ready(home))
-            with psycopg.connect(home.database_url) as connection:
-                databases.restore(self.dump(), connection)
+        databases.restore_into_home(self.dump(), home, programs_home)
 
 
 RELEASES = {folder.name: Release(folder) for folder in sorted(Path(__file__).with_name("recorded").iterdir())}
