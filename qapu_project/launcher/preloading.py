@@ -60,7 +60,7 @@ def preload() -> None:
     gc.disable()  # A collection would leave gaps between the objects.
     with _hidden(OPTIONAL):
         _import_everything()
-    settings.LOGGING_CONFIG = None  # It is done, and each process calls `django.setup()` again.
+    settings.LOGGING_CONFIG = None  # Each process calls `django.setup()` again, and need not repeat this part.
     _fill_caches()
     _fill_gaps()
     gc.freeze()  # The collector would otherwise write to every object.

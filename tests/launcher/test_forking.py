@@ -48,6 +48,10 @@ def test_a_process_that_fails_logs_the_reason_and_is_restarted(forked):
     assert "exited: refuse (exit status 1;" in forked.supervisor
 
 
+def test_a_process_logs_as_json_and_hides_secrets(forked):
+    assert '"logger": "apps", "message": "Bearer ***"' in forked.refuse
+
+
 def test_loading_qapu_leaves_no_thread_file_or_connection_for_a_fork_to_break(forked):
     assert forked.threads == 1
     assert forked.files == []

@@ -2,9 +2,13 @@
 
 import atexit
 import json
+import logging
 import os
 import signal
 import sys
+
+import django
+from granian.log import LogLevels, configure_logging
 
 atexit.register(print, "exit handlers ran")
 report = {
@@ -16,4 +20,7 @@ report = {
 print(json.dumps(report))
 if sys.argv[1] == "crash":
     raise OSError("a crash")
+configure_logging(LogLevels.warning)  # A web worker does these two things.
+django.setup()
+logging.getLogger("apps").warning("Bearer a-secret-token")
 sys.exit("a refusal")
