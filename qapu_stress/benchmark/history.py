@@ -99,7 +99,9 @@ def _scatter(days: list[datetime]) -> None:
     for model in compaction.MODELS:
         names = {field.attname for field in model._meta.concrete_fields}
         made = "device_time" if "device_time" in names else "claimed_time"
-        changes = [f"{name} = {made} + random() * interval '1 s'" for name in names & {"create_time", "stream_time"}]
+        # A column that holds whole seconds goes on doing so.
+        written = names & {"create_time", "stream_time"}
+        changes = [f"{name} = {made} + random() * ({name} - date_trunc('second', {name}))" for name in written]
         ids = names & {"id", "raw_id", "stream_id", "subject"}
         changes += (f"{name} = {name} * 1000 + (hashint8({name}) & 31)" for name in ids)
         if "trace_id" in names:

@@ -44,7 +44,7 @@ def take(fleet: Fleet) -> tuple[Snapshot, list[str]]:
 def _contents(fleet: Fleet, history: Snapshot) -> Snapshot:
     sql = fleet.cluster.sql
     others = {*fleet.live, *fleet.extra}
-    digests = history | {name: dict(sql(DIGESTS.format(query))) for name, query in OF_METERS.items()}
+    digests: Snapshot = history | {name: dict(sql(DIGESTS.format(query))) for name, query in OF_METERS.items()}
     snapshot: Snapshot = {}
     for name, by_device in digests.items():
         snapshot[name] = {device: digest for device, digest in by_device.items() if device not in others}
