@@ -12,7 +12,7 @@ from apps.blocks.content import Content
 from apps.blocks.reading import Blocks
 from apps.blocks.times import END, EPOCH
 from apps.core import sql
-from apps.ledger import hashing
+from apps.ledger import hashing, implied_hashes
 from apps.ledger.models import Entry
 
 ENTRIES_PER_READ = 10_000
@@ -54,6 +54,11 @@ def _in_table(device_id: str, first: int) -> Iterator[Link]:
         first = rows[-1][0] + 1
 
 
+def _links(content: Content) -> list[Link]:
+    names = [*Link.__struct_fields__, "device_id"]
+    return [Link(*row[:-1]) for row in implied_hashes.fill_in(names, content.rows(names))]
+
+
 def _in_blocks(device_id: str, first: int) -> Iterator[Link]:
     """Blocks are in the order of writing, which a clock that was set back makes differ from that of the chain."""
     starts = []
@@ -64,7 +69,7 @@ def _in_blocks(device_id: str, first: int) -> Iterator[Link]:
     for start, block in sorted(starts):
         yield from (link for link in waiting if link.sequence < start)
         waiting = [link for link in waiting if link.sequence >= start]
-        waiting += (Link(*row) for row in Content(Entry, block).rows(Link.__struct_fields__) if row[0] >= first)
+        waiting += (link for link in _links(Content(Entry, block)) if link.sequence >= first)
         waiting.sort(key=attrgetter("sequence"))
     yield from waiting
 
@@ -82,10 +87,10 @@ def hash_of(device_id: str, sequence: int) -> bytes:
 def last_before(device_id: str, written: datetime = END) -> tuple[int, bytes] | None:
     """Return the sequence and hash of the last entry that was written before a time."""
     rows = Entry.objects.filter(device=device_id, create_time__lt=written).order_by("-sequence")
-    found = [(sequence, bytes(digest)) for sequence, digest in rows.values_list("sequence", "hash")[:1]]
+    found = list(rows.values_list("sequence", flat=True)[:1])
     for content in _contents(device_id, end=written):
-        found.append(max(content.rows(["sequence", "hash"], *content.between(EPOCH, written))))
-    return max(found, default=None)
+        found += content.values("sequence", *content.between(EPOCH, written))
+    return (max(found), hash_of(device_id, max(found))) if found else None
 
 
 def last_break(device_id: str, before: datetime) -> int:

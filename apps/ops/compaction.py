@@ -19,8 +19,9 @@ from apps.core import locks, partitions, sql
 from apps.ingest.models import PacketKey
 from apps.ingest.storage import NO_TIME
 from apps.ledger.models import Entry
+from apps.ops import block_forms
 from apps.pipeline.models import CounterReading
-from apps.telemetry import packing, store
+from apps.telemetry import store
 from apps.telemetry.models import RawPacket, Stream
 
 MODELS: list[type[Model]] = [
@@ -115,12 +116,12 @@ def move(source: Source, chunk: Chunk) -> int:
         if not found:
             break
         rows = [row[1:] for row in found]
-        if source.model is RawPacket:
-            rows = columns.convert(rows, kinds, "body", packing.unpack)
         with suppress(Replaced):
             if small := _block_to_join(source, chunk.device_id, len(rows)):
-                rows += Content(source.model, small).rows(list(kinds))
-            block = writing.build(source.model, chunk.device_id, kinds, rows)
+                rows += block_forms.for_table(source.model, kinds, Content(source.model, small).rows(list(kinds)))
+            block = writing.build(
+                source.model, chunk.device_id, kinds, block_forms.for_block(source.model, kinds, rows)
+            )
             while time.monotonic() < deadline:
                 with transaction.atomic():
                     if _try_lock(source, chunk):

@@ -101,8 +101,9 @@ def _scatter(days: list[datetime]) -> None:
         made = "device_time" if "device_time" in names else "claimed_time"
         # A column that holds whole seconds goes on doing so.
         written = names & {"create_time", "stream_time"}
-        changes = [f"{name} = {made} + random() * ({name} - date_trunc('second', {name}))" for name in written]
-        ids = names & {"id", "raw_id", "stream_id", "subject"}
+        received = f"{made} + floor(3 * random()) * interval '1 s'"
+        changes = [f"{name} = {received} + random() * ({name} - date_trunc('second', {name}))" for name in written]
+        ids = names & {"id", "raw_id", "stream_id"}
         changes += (f"{name} = {name} * 1000 + (hashint8({name}) & 31)" for name in ids)
         if "trace_id" in names:
             changes.append(f"trace_id = {TRACE_ID}")

@@ -58,6 +58,7 @@ def forge(device, model, change, *, keep_original=False):
         (VOLTAGE, lambda rows: [], "do not match"),
         (VOLTAGE, lambda rows: [rows[0] | {"vrms_r": 100.0}, *rows], "damaged"),
         (Entry, lambda rows: [rows[0] | {"digest": bytes(32)}, *rows[1:]], "Entry 1 was changed"),
+        (Entry, lambda rows: [*rows[:4], rows[4] | {"digest": bytes(32)}, *rows[5:]], "was changed"),
         (Entry, lambda rows: [*rows[:4], *rows[5:]], "Entry 5 is missing"),
         (Entry, lambda rows: [rows[2], *rows], "Entry 3 is missing or doubled"),
         (Entry, lambda rows: rows[:-1], "tail is cut"),

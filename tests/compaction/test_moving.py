@@ -245,3 +245,14 @@ def test_the_ledger_of_a_month_that_is_not_due_stays_if_its_packets_came_on_time
     device.qapu.clock.move_to(NOW, tick=False)
     compact()
     assert sorted(Entry.objects.values_list("kind", flat=True)) == ["day", "packet"]
+
+
+@pytest.mark.parametrize("tampering", ["digest = sha256('')", "hash = sha256('')"])
+def test_an_entry_that_was_changed_as_a_row_is_still_the_one_that_is_named(old, tampering):
+    sql.execute(f"UPDATE ledger_transactions SET {tampering} WHERE sequence = 7")
+    before = all_rows(Entry)
+    compact()
+    assert all_rows(Entry) == before
+    assert old.qapu.call("get", f"{old.path}/ledger/verify")["broken_at"] == 7
+    hashes = pq.read_table(pa.BufferReader(Block.objects.get(table_name="ledger_transactions").content))["hash"]
+    assert len(hashes) - hashes.null_count <= 4

@@ -3,12 +3,10 @@
 from django.utils import timezone
 
 from apps.blocks import columns
-from apps.blocks.reading import Blocks
-from apps.blocks.times import END, EPOCH
+from apps.blocks.content import Content, Listed
+from apps.blocks.models import Block
 from apps.core import sql
-from apps.ops import compaction
-from apps.telemetry import packing
-from apps.telemetry.models import RawPacket
+from apps.ops import block_forms, compaction
 
 
 def compact(choose=lambda: True):
@@ -26,10 +24,8 @@ def in_table(model):
 def all_rows(model, without=()):
     """A table's rows, wherever they are, as text that shows every bit."""
     table = model._meta.db_table
-    kinds = {name: kind for name, kind in columns.of_table(table).items() if name not in without}
+    kinds = columns.of_table(table)
     rows = sql.fetch(f"SELECT {columns.select_list(kinds)} FROM {table}")
-    if model is RawPacket:
-        rows = columns.convert(rows, kinds, "body", packing.unpack)
-    spans = [(device_id, EPOCH, END) for (device_id,) in sql.fetch("SELECT DISTINCT device_id FROM blocks")]
-    rows += (row for own in Blocks.find([model], spans).rows(model, spans, list(kinds)) for row in own)
-    return sorted(map(repr, rows))
+    for block in Block.objects.filter(table_name=table).values_list(*Listed._fields):
+        rows += block_forms.for_table(model, kinds, Content(model, Listed(*block)).rows(list(kinds)))
+    return sorted(repr([value for name, value in zip(kinds, row, strict=True) if name not in without]) for row in rows)

@@ -75,7 +75,7 @@ class PumpSerializer(serializers.Serializer):
     stop_delivered = serializers.BooleanField(help_text="The device has acknowledged that stop.")
     stops_at = serializers.DateTimeField(allow_null=True, help_text="The planned end of its run.")
     may_start_at = serializers.DateTimeField(
-        allow_null=True, help_text="When its rest ends; null unless it is resting."
+        allow_null=True, help_text="When its rest ends, or a lock-out that clears itself; otherwise null."
     )
     for_user = serializers.IntegerField(allow_null=True, help_text="Whose turn is under way.")
     for_user_name = serializers.CharField(allow_null=True)

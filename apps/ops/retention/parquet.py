@@ -13,9 +13,8 @@ from apps.blocks.columns import Columns
 from apps.blocks.content import Content, Listed
 from apps.blocks.parquet import type_of
 from apps.core import sql
+from apps.ops import block_forms
 from apps.ops.retention.slices import Slice
-from apps.telemetry import packing
-from apps.telemetry.models import RawPacket
 
 ROWS_A_GROUP = 20_000
 
@@ -39,7 +38,7 @@ def _from_table(part: Slice, kinds: Columns) -> Iterator[list[sql.Row]]:
 def _from_blocks(part: Slice, kinds: Columns) -> Iterator[list[sql.Row]]:
     for block in sql.fetch(f"SELECT {', '.join(Listed._fields)} FROM {part.blocks} ORDER BY id"):
         rows = Content(part.model, Listed(*block)).rows(list(kinds))
-        yield columns.convert(rows, kinds, "body", packing.pack) if part.model is RawPacket else rows
+        yield block_forms.for_table(part.model, kinds, rows)
 
 
 def count(file: IO[bytes]) -> int:
