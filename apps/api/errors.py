@@ -12,13 +12,12 @@ from rest_framework.response import Response
 from rest_framework.views import exception_handler
 
 from apps.blocks.content import Damaged
-from apps.blocks.events import BlockDamaged
+from apps.blocks.events import report
 from apps.codes.limits import LimitReached
 from apps.commands.models import Reason
 from apps.commands.safety import Refused
 from apps.core import sql
-from apps.core.envelope import Cause, Conflict, Fault
-from apps.core.publishing import publish_throttled
+from apps.core.envelope import Conflict, Fault
 
 
 def error_body(code: str, message: str, details: Mapping[str, object] | None = None) -> dict[str, object]:
@@ -33,7 +32,7 @@ def handle(exception: Exception, context: dict[str, object]) -> Response | None:
     if isinstance(exception, LimitReached):
         return Response(fault_body(exception), 429, headers={"Retry-After": str(exception.seconds)})
     if isinstance(exception, Damaged):
-        publish_throttled(BlockDamaged(Cause(), exception.error))
+        report(exception)
         return Response(fault_body(exception), 500)
     if isinstance(exception, Fault):
         return Response(fault_body(exception), _status_of(exception))

@@ -1,7 +1,7 @@
 """Opens one block, and refuses one that is not as it was written."""
 
 from bisect import bisect_left
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import datetime
 from hashlib import sha256
@@ -30,6 +30,9 @@ class Listed(NamedTuple):
     def month(self) -> str:
         return f"{self.first_time:%Y-%m}"
 
+    def __str__(self) -> str:
+        return f"blocks.id {self.id}, {' '.join(filter(None, [self.table_name, self.device_id, self.month]))}"
+
 
 class Damaged(Fault):
     def __init__(self, what: str) -> None:
@@ -57,6 +60,8 @@ class Content:
             listed = to_microseconds(block.first_time), to_microseconds(block.last_time), block.rows
             if (self.times[0], self.times[-1], len(self.times)) != listed or self.times != sorted(self.times):
                 raise ValueError("its times are not those listed")
+            if f"{block.last_time:%Y-%m}" != block.month:  # Some reads would find its rows, and others would not.
+                raise ValueError("it reaches into another month")
         self.names = self._file.names
 
     def between(self, start: datetime, end: datetime) -> tuple[int, int]:
@@ -67,6 +72,14 @@ class Content:
         with self._decoding():
             return self._file.rows(names, start, end)
 
+    def matching(self, names: Sequence[str], where: Mapping[str, object], start: int, end: int) -> list[sql.Row]:
+        matches = list(range(end - start))
+        for name, wanted in where.items():
+            values = self.values(name, start, end)
+            matches = [position for position in matches if values[position] == wanted]
+        rows = self.rows(names, start, end) if matches else []
+        return [rows[position] for position in matches]
+
     def values(self, name: str, start: int = 0, end: int | None = None) -> list[Any]:
         with self._decoding():
             return self._file.values(name, start, end)
@@ -76,6 +89,4 @@ class Content:
         try:
             yield
         except (ValueError, TypeError, LookupError, AttributeError, OSError) as error:
-            block = self.block
-            place = " ".join(filter(None, [block.table_name, block.device_id, block.month]))
-            raise Damaged(f"blocks.id {block.id}, {place}") from error
+            raise Damaged(str(self.block)) from error

@@ -1,11 +1,11 @@
 """Reads the rows that are in blocks. A row is in its table or in one block, so a reader adds up the two."""
 
+import heapq
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
-from itertools import groupby
-from operator import attrgetter, itemgetter
+from operator import itemgetter
 from typing import TypeVar
 
 from django.db.models import Model
@@ -18,6 +18,8 @@ from apps.core import partitions, sql
 T = TypeVar("T")
 Span = tuple[str, datetime, datetime]  # a device, a start and an excluded end
 Tables = Iterable[type[Model]]
+Range = tuple[int, int, int]  # a span's index, and where its rows start and end in a block
+ROWS_A_PAGE = 200  # Most scans want only their first few rows.
 
 NEWEST = "SELECT max((SELECT max(last_time) FROM blocks WHERE table_name = t)) FROM unnest(%s::varchar[]) t"
 # No block is longer than a month, which bounds the search in the index.
@@ -55,11 +57,10 @@ def read(tables: Tables, spans: Collection[Span], work: Callable[["Blocks"], T])
 
 
 class Blocks:
-    """The blocks that overlapped some spans at one instant. Each is opened when it is first needed."""
+    """The blocks that overlapped some spans at one instant. Each is opened when it is needed, and not kept."""
 
     def __init__(self, listed: list[Listed]) -> None:
         self.listed = listed
-        self._opened: dict[int, Content] = {}
         self._by_owner: dict[tuple[str, str], list[Listed]] = defaultdict(list)
         for block in listed:
             self._by_owner[block.table_name, block.device_id].append(block)
@@ -75,41 +76,32 @@ class Blocks:
         return bool(self.listed)
 
     def within(self, model: type[Model], span: Span) -> list[Listed]:
+        """Return them in the order of their first rows."""
         device_id, start, end = span
         own = self._by_owner.get((model._meta.db_table, device_id), ())
         return [block for block in own if block.first_time < end and block.last_time >= start]
 
-    def open(self, model: type[Model], block: Listed) -> Content:
-        if block.id not in self._opened:
-            self._opened[block.id] = Content(model, block)
-        return self._opened[block.id]
-
-    def ranges(self, model: type[Model], spans: Iterable[Span]) -> dict[Content, list[tuple[int, int, int]]]:
-        """For each block with rows in the spans, give each span's index with the positions of those rows."""
-        found = defaultdict(list)
+    def ranges(self, model: type[Model], spans: Iterable[Span]) -> Iterator[tuple[Content, list[Range]]]:
+        """Open the blocks that have rows in the spans, one at a time."""
+        overlapping = defaultdict(list)
         for index, span in enumerate(spans if self else ()):
             for block in self.within(model, span):
-                content = self.open(model, block)
-                start, end = content.between(*span[1:])
-                if start < end:
-                    found[content].append((index, start, end))
-        return found
+                overlapping[block].append((index, span))
+        for block, own in overlapping.items():
+            content = Content(model, block)
+            ranges = ((index, *content.between(*span[1:])) for index, span in own)
+            if filled := [(index, start, end) for index, start, end in ranges if start < end]:
+                yield content, filled
 
     def rows(self, model: type[Model], spans: Collection[Span], names: Sequence[str]) -> list[list[sql.Row]]:
         """Return each span's rows, in no particular order."""
         found: list[list[sql.Row]] = [[] for _ in spans]
-        for content, ranges in self.ranges(model, spans).items():
+        for content, ranges in self.ranges(model, spans):
             first = min(start for _, start, _ in ranges)
             rows = content.rows(names, first, max(end for _, _, end in ranges))
             for index, start, end in ranges:
                 found[index] += rows[start - first : end - first]
         return found
-
-    def by_month(self, model: type[Model], span: Span, *, backwards: bool = False) -> Iterator[list[Content]]:
-        """Open a span's blocks one month at a time, and keep none. Only the blocks of one month can overlap."""
-        blocks = self.within(model, span)
-        for _, own in groupby(blocks[::-1] if backwards else blocks, key=attrgetter("month")):
-            yield [self._opened.get(block.id) or Content(model, block) for block in own]
 
     def scan(
         self,
@@ -121,14 +113,15 @@ class Blocks:
         backwards: bool = False,
     ) -> Iterator[sql.Row]:
         """Yield the rows that have the values in `where`, in the order of the first name, which is the time."""
-        for contents in self.by_month(model, span, backwards=backwards):
-            rows = []
-            for content in contents:
-                start, end = content.between(*span[1:])
-                matches = list(range(end - start))
-                for name, wanted in where.items():
-                    values = content.values(name, start, end)
-                    matches = [position for position in matches if values[position] == wanted]
-                if matches:
-                    rows += map(content.rows(names, start, end).__getitem__, matches)
-            yield from sorted(rows, key=itemgetter(0), reverse=backwards)
+
+        def timed_rows(block: Listed) -> Iterator[tuple[datetime, sql.Row | None]]:
+            yield block.last_time if backwards else block.first_time, None  # It is opened when the merge gets this far.
+            content = Content(model, block)
+            start, end = content.between(*span[1:])
+            pages = range(start, end, ROWS_A_PAGE)
+            for first in reversed(pages) if backwards else pages:
+                rows = content.matching(names, where, first, min(first + ROWS_A_PAGE, end))
+                yield from ((row[0], row) for row in (reversed(rows) if backwards else rows))
+
+        merged = heapq.merge(*map(timed_rows, self.within(model, span)), key=itemgetter(0), reverse=backwards)
+        return (row for _, row in merged if row)

@@ -52,7 +52,7 @@ def unpack(tables: Tables, spans: Collection[Span]) -> bool:
     blocks = Blocks.find(tables, spans)
     has_moved = False
     for model in tables:
-        for content, ranges in blocks.ranges(model, spans).items():
+        for content, ranges in blocks.ranges(model, spans):
             kinds = columns.of_table(model._meta.db_table)
             kinds = {name: kind for name, kind in kinds.items() if name in content.names}
             leaving = {position for _, start, end in ranges for position in range(start, end)}

@@ -21,6 +21,7 @@ class Arrival:
     address: str | None = None
     key_expires: bool = False  # If so, the same content counts as a new packet after ten minutes.
     is_backlog: bool = False
+    is_unchecked: bool = False  # It was not stored, because a damaged block may hold its key.
     raw_id: int | None = None  # It stays None for a duplicate.
     copies: int = 0
 

@@ -18,7 +18,7 @@ from apps.ingest.readings import Readings
 from apps.pipeline import lanes
 from apps.pipeline.counters import WOBBLE
 from apps.pipeline.recipe import ENERGY_INPUTS, RAIN_TOTALS
-from apps.telemetry import catalogue, decoding, dictionary, packets, periods, shares
+from apps.telemetry import catalogue, decoding, dictionary, imported_intervals, packets, periods, shares
 from apps.telemetry.models import ImportedInterval
 
 MIN_STEPS = 5  # This many steps could hardly all go one way by chance.
@@ -105,8 +105,8 @@ def store_readings(device: Device, readings: Readings, by: str, intervals: Inter
             for amount, end in intervals.get(time, {}).items()
         ]
         with transaction.atomic():
-            ImportedInterval.objects.bulk_create(rows, ignore_conflicts=True)
             storage.store([_arrival(device, time, readings[time], now) for time in batch], 0, imported=True)
+            imported_intervals.add(rows)
         lanes.wake_for([device.pk], backlog=True)
         yield len(batch)
 

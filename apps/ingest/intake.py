@@ -51,6 +51,9 @@ def accept(receipts: list[Receipt]) -> list[Receipt]:
     _flag_backlog(receipts, now)
     arrivals = [receipt.arrival for receipt in receipts if receipt.arrival]
     new = _commit(arrivals, unregistered, ingest_ms=round((time.perf_counter() - started) * 1000))
+    for receipt in receipts:
+        if receipt.arrival and receipt.arrival.is_unchecked:
+            receipt.arrival, receipt.error = None, STORAGE_ERROR
     is_redis_up = _start_pipeline(new)
     with suppress(DatabaseError, InterfaceError):  # The packets are committed, so they must get their 200.
         refusals.record(receipts, now)
@@ -104,6 +107,8 @@ def _events_for(arrivals: list[Arrival], *, is_redis_up: bool) -> Iterator[Event
         yield events.Failed(arrivals[0].cause, REDIS_ERROR)
     duplicates = defaultdict(list)
     for arrival in arrivals:
+        if arrival.is_unchecked:
+            continue
         if not arrival.raw_id:
             duplicates[arrival.device_id].append(arrival)
         elif arrival.packet.command and not arrival.packet.message_type:

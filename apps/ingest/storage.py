@@ -87,8 +87,13 @@ def store(arrivals: Sequence[Arrival], ingest_ms: int, *, imported: bool = False
         _store(arrivals, by_key, ingest_ms, imported)
         return
     with transaction.atomic():
-        compacted_keys.copy_back(by_key)
-        _store(arrivals, by_key, ingest_ms, imported)
+        unknown = compacted_keys.copy_back(by_key)
+        if unknown and imported:
+            raise next(iter(unknown.values()))
+        for arrival in arrivals:  # One with a wrong clock is live, and may call for a stop.
+            arrival.is_unchecked = arrival.key in unknown and not arrival.key_expires
+        if checked := {key: arrival for key, arrival in by_key.items() if not arrival.is_unchecked}:
+            _store(arrivals, checked, ingest_ms, imported)
 
 
 def _store(

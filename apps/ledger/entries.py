@@ -109,6 +109,6 @@ def count_since(device_id: str, written: datetime) -> int:
     rows = Entry.objects.filter(device=device_id, create_time__gte=written)
 
     def work(blocks: Blocks) -> int:
-        return rows.count() + sum(end - start for ((_, start, end),) in blocks.ranges(Entry, [span]).values())
+        return rows.count() + sum(end - start for _, ((_, start, end),) in blocks.ranges(Entry, [span]))
 
     return reading.read([Entry], [span], work)

@@ -22,12 +22,13 @@ from apps.ledger.models import Entry
 from apps.ops import block_forms
 from apps.pipeline.models import CounterReading
 from apps.telemetry import store
-from apps.telemetry.models import RawPacket, Stream
+from apps.telemetry.models import ImportedInterval, RawPacket, Stream
 
 MODELS: list[type[Model]] = [
     *store.MEASURED.models,
     *store.DERIVED.models,
     CounterReading,
+    ImportedInterval,
     Stream,
     RawPacket,
     PacketKey,
@@ -35,6 +36,7 @@ MODELS: list[type[Model]] = [
 ]
 MOST_ROWS = 10_000  # This bounds the memory that a block needs, and how long its device is locked.
 PATIENCE_SECONDS = 30
+VACUUM_PAUSES = (0, 1, 4)  # in seconds, for readers to end. There are few, as a vacuum in vain reads every page.
 LATE = timedelta(days=7)  # Every device has an entry for the last day of the month before, which does not count as old.
 # Devices that report at the same moments share pages. Taking them in turn finds those pages still in memory.
 CHUNKS = """
@@ -145,6 +147,8 @@ def _try_lock(source: Source, chunk: Chunk) -> bool:
 
 def _block_to_join(source: Source, device_id: str, rows: int) -> Listed | None:
     """Late rows join a block of their month, since a small one would be mostly overhead."""
+    if rows >= MOST_ROWS:  # A large fleet's keys have thousands of blocks a month, which each would list again.
+        return None
     listed = Blocks.find([source.model], [(device_id, source.partition.start, source.partition.end)]).listed
     return min((block for block in listed if block.rows + rows <= MOST_ROWS), key=lambda each: each.rows, default=None)
 
@@ -159,13 +163,15 @@ def release(source: Source, moved: int) -> bool:
     if not source.is_due:
         sql.execute(f"VACUUM {name}")
         if moved > left:  # If this is killed, the unfinished index goes with the partition.
+            sql.execute("SET lock_timeout = 0")  # It waits for a backup to end, and nobody waits for it.
             sql.execute(f"REINDEX TABLE CONCURRENTLY {name}")
+            sql.execute("RESET lock_timeout")
         return False
-    for _ in range(0 if left else 10):
+    for pause in () if left else VACUUM_PAUSES:
+        time.sleep(pause)
         sql.execute(f"VACUUM {name}")
         if not partitions.size(source.partition):
             return partitions.drop(source.model, source.partition, if_empty=True)
-        time.sleep(0.5)
     return False
 
 
@@ -176,6 +182,12 @@ def damaged(parts: int = 1, part: int = 0) -> Iterator[Damaged]:
     for block in map(Listed._make, chosen.order_by("id").values_list(*Listed._fields).iterator()):
         try:
             with suppress(Replaced):
-                Content(models[block.table_name], block)
+                _check(models.get(block.table_name), block)
         except Damaged as fault:
             yield fault
+
+
+def _check(model: type[Model] | None, block: Listed) -> None:
+    """No reader opens a block that is listed under the wrong table or device, so only this can notice that."""
+    if not model or {each or "" for each in Content(model, block).values("device_id")} != {block.device_id}:
+        raise Damaged(str(block))

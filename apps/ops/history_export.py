@@ -1,14 +1,16 @@
 """Writes stored values as one Parquet file, with a row for each packet and a column for each variable."""
 
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from datetime import timedelta
 from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from apps.telemetry import store
+from apps.telemetry import packets, store
 
+MOST_PACKETS = 30_000  # in memory at once
 KEY = pa.schema([("device_id", pa.string()), ("device_time", pa.timestamp("us", "UTC")), ("stream_id", pa.int64())])
 
 
@@ -17,7 +19,7 @@ def write(spans: Iterable[store.Span], variables: list[str] | None, path: Path) 
     names = set(variables or ())
     parts = []
     with tempfile.TemporaryDirectory(dir=path.parent) as folder:
-        for span in spans:
+        for span in _in_parts(spans):
             found = store.by_stream([span], variables).values()
             if samples := sorted((each for each in found if each.values), key=lambda each: each.key):
                 own = set().union(*(sample.values for sample in samples))
@@ -37,6 +39,15 @@ def write(spans: Iterable[store.Span], variables: list[str] | None, path: Path) 
                 part.unlink()
         whole.replace(path)
     return rows
+
+
+def _in_parts(spans: Iterable[store.Span]) -> Iterator[store.Span]:
+    for device_id, start, end in spans:
+        if end - start > timedelta(hours=1) and packets.at_most((device_id, start, end)) > MOST_PACKETS:
+            middle = start + (end - start) / 2
+            yield from _in_parts([(device_id, start, middle), (device_id, middle, end)])
+        else:
+            yield device_id, start, end
 
 
 def _schema(variables: set[str]) -> pa.Schema:

@@ -1,6 +1,7 @@
 """Finds the neighbours of a reading that have moved into blocks. The caller holds the devices' locks.
 
-Booking rewrites counter readings, so those that it may need go back into their table first.
+Only a reading that booking changes goes back into its table. Writing a block again is slow, and the first packet of a
+pump's season, which may call for a stop, has its neighbour in one.
 """
 
 from collections.abc import Collection, Mapping, Sequence
@@ -10,6 +11,7 @@ from itertools import islice
 from apps.blocks import writing
 from apps.blocks.reading import Blocks, Span
 from apps.blocks.times import END, EPOCH
+from apps.core import sql
 from apps.pipeline.models import CounterReading
 from apps.telemetry import store
 
@@ -22,40 +24,53 @@ def unpack_at(times: Collection[tuple[str, datetime]]) -> None:
         writing.unpack([CounterReading], {(device_id, time, time + INSTANT) for device_id, time in times})
 
 
-def unpack_around(
-    ranges: Mapping[CounterId, tuple[datetime, datetime]], in_table: Mapping[CounterId, list[datetime]], ahead: int
-) -> bool:
-    """Unpack the readings of each range, the one before it and so many after it, unless the table has nearer ones."""
+def readings_around(
+    ranges: Mapping[CounterId, tuple[datetime, datetime]],
+    in_table: Mapping[CounterId, list[datetime]],
+    ahead: int,
+    names: Sequence[str],
+) -> dict[CounterId, list[sql.Row]]:
+    """Return the readings of each range, the one before it and so many after it, unless the table has nearer ones."""
     searched: dict[CounterId, Span] = {}
     for counter, (first, last) in ranges.items():
         times = in_table.get(counter, [])
         later = [time for time in times if time > last]
         start = max((time for time in times if time < first), default=EPOCH)
         searched[counter] = counter[0], start, max(later) + INSTANT if len(later) >= ahead else END
-    if not (blocks := Blocks.find([CounterReading], searched.values())):
-        return False
-    wanted = set()
+    blocks = Blocks.find([CounterReading], searched.values())
+    found = {}
     for counter, (first, last) in ranges.items():
         device_id, start, end = searched[counter]
-        where = {"energy": counter[1]}
-        before = blocks.scan(CounterReading, (device_id, start, first), ["device_time"], where, backwards=True)
-        after = blocks.scan(CounterReading, (device_id, last + INSTANT, end), ["device_time"], where)
-        wanted |= {(device_id, time, time + INSTANT) for (time,) in (*islice(before, 1), *islice(after, ahead))}
-        wanted.add((device_id, first, last + INSTANT))
-    return writing.unpack([CounterReading], wanted)
+        if blocks.within(CounterReading, searched[counter]):
+            where = {"energy": counter[1]}
+            before = blocks.scan(CounterReading, (device_id, start, first), ["device_time"], where, backwards=True)
+            after = blocks.scan(CounterReading, (device_id, last + INSTANT, end), ["device_time"], where)
+            near = [first, last, *(time for (time,) in (*islice(before, 1), *islice(after, ahead)))]
+            found[counter] = _readings(blocks, counter, min(near), max(near), names)
+    return found
 
 
-def unpack_with_next_amount(energy: str, ranges: Sequence[tuple[str, datetime, datetime]]) -> None:
-    """Unpack the readings of each range, and the next one that was counted from an earlier reading."""
-    if blocks := Blocks.find([CounterReading], [(device_id, first, END) for device_id, first, _ in ranges]):
-        wanted = set()
-        for device_id, first, last in ranges:
-            later = blocks.scan(
-                CounterReading, (device_id, last + INSTANT, END), ["device_time", "since"], {"energy": energy}
-            )
-            counted = ((device_id, time, time + INSTANT) for time, since in later if since)
-            wanted |= {(device_id, first, last + INSTANT), *islice(counted, 1)}
-        writing.unpack([CounterReading], wanted)
+def readings_to_next_amount(
+    energy: str, ranges: Sequence[tuple[str, datetime, datetime]], names: Sequence[str]
+) -> list[list[sql.Row]]:
+    """Return the readings from the start of each range up to the next after it that was counted from an earlier one."""
+    blocks = Blocks.find([CounterReading], [(device_id, first, END) for device_id, first, _ in ranges])
+    if not blocks:
+        return [[] for _ in ranges]
+    found = []
+    for device_id, first, last in ranges:
+        span = device_id, last + INSTANT, END
+        later = blocks.scan(CounterReading, span, ["device_time", "since"], {"energy": energy})
+        until = next((time for time, since in later if since), last)
+        found.append(_readings(blocks, (device_id, energy), first, until, names))
+    return found
+
+
+def _readings(
+    blocks: Blocks, counter: CounterId, first: datetime, last: datetime, names: Sequence[str]
+) -> list[sql.Row]:
+    span = counter[0], first, last + INSTANT
+    return [row[1:] for row in blocks.scan(CounterReading, span, ["device_time", *names], {"energy": counter[1]})]
 
 
 def last_readings(energy: str, spans: Sequence[Span], but_streams: Collection[int]) -> list[datetime | None]:

@@ -6,7 +6,7 @@ Only these depend on other packets. The usual amount has no row here, and costs 
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Collection, Sequence
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import NamedTuple
 
 from apps.blocks.times import EPOCH
@@ -15,7 +15,7 @@ from apps.pipeline import compacted, intervals
 from apps.pipeline.models import LargeAmount
 from apps.pipeline.packet_batch import PacketBatch
 from apps.pipeline.recipe import Values
-from apps.telemetry import catalogue
+from apps.telemetry import catalogue, imported_intervals
 from apps.telemetry.store import Sample
 
 KEY = ["device_id", "device_time", "stream_id", "energy"]
@@ -38,11 +38,6 @@ PREVIOUS_READING = """
 OF_STREAMS = """
     unnest(%s::varchar[], %s::timestamptz[], %s::int8[]) k(id, time, stream)
     WHERE (a.device_id, a.device_time, a.stream_id) = (k.id, k.time, k.stream)
-"""
-# An imported row may cover the time after it.
-IMPORTED_END = """
-    SELECT end_time FROM imported_intervals i
-    WHERE (i.device_id, i.variable, i.device_time) = (a.device_id, a.energy || '_DELTA', a.device_time)
 """
 
 
@@ -101,11 +96,13 @@ def _previous_times(
 def hours_of(streams: Collection[Sample]) -> dict[int, dict[str, float]]:
     """Return, by stream and energy, the hours in which a large amount may have been used."""
     hours: dict[int, dict[str, float]] = defaultdict(dict)
-    if streams:
-        query = f"SELECT stream_id, energy, device_time, since, ({IMPORTED_END}) FROM large_amounts a, {OF_STREAMS}"
-        keys = sql.columns({sample.key for sample in streams})
-        for stream_id, energy, time, since, until in sql.fetch(query, keys):
-            before = (time.timestamp() - since.timestamp()) / 3600 if since else intervals.FIRST_HOURS
-            after = (until.timestamp() - time.timestamp()) / 3600 if until else 0
-            hours[stream_id][energy] = max(before, after)
+    query = f"SELECT device_id, device_time, stream_id, energy, since FROM large_amounts a, {OF_STREAMS}"
+    rows = sql.fetch(query, sql.columns({sample.key for sample in streams})) if streams else []
+    for energy in {row[3] for row in rows}:
+        own = {AmountKey(*row[:4]): row[4] for row in rows if row[3] == energy}
+        spans = [(key.device_id, key.time, key.time + timedelta.resolution) for key in own]
+        for (key, since), ends in zip(own.items(), imported_intervals.ends(spans, f"{energy}_DELTA"), strict=True):
+            before = (key.time.timestamp() - since.timestamp()) / 3600 if since else intervals.FIRST_HOURS
+            until = ends.get(key.time, key.time)  # An imported row may cover the time after it.
+            hours[key.stream_id][energy] = max(before, (until.timestamp() - key.time.timestamp()) / 3600)
     return hours

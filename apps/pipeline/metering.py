@@ -1,18 +1,17 @@
 """Keeps `counter_readings`: for meters that send running totals, what each reading books in device-time order."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator
 from datetime import UTC, datetime
-from itertools import starmap
-from math import inf
 from typing import NamedTuple
 
 import msgspec
 
 from apps.core import partitions, sql
 from apps.core.publishing import publish_all
-from apps.pipeline import compacted, counters, energy_alerts, events, intervals, phase_counters, water
+from apps.pipeline import counter_rows, counters, energy_alerts, events, intervals, phase_counters, water
 from apps.pipeline.compacted import CounterId
+from apps.pipeline.counter_rows import COLUMNS, WATER, CounterRow, decode_state
 from apps.pipeline.counters import Booking
 from apps.pipeline.models import CounterReading
 from apps.pipeline.packet_batch import PacketBatch
@@ -21,55 +20,10 @@ from apps.telemetry import amounts, catalogue, store
 from apps.telemetry.amounts import CatchUpRow
 from apps.telemetry.store import Sample
 
-WATER = "WATER"
 COUNTED = (*catalogue.ENERGIES, *RAIN_TOTALS)  # Water is counted too, but `water.py` decides what it books.
 MAX_RAIN_PER_HOUR = {"RA": 1000.0, "R": 10_000.0}  # far above any cloudburst, in mm and in tips of 0.1 mm
 INCIDENTS = {"reset": events.CounterReset, "replaced": events.CounterReplaced}
 LOOK_AHEAD = 4
-
-
-class CounterRow(msgspec.Struct):
-    device_id: str
-    energy: str
-    device_time: datetime
-    stream_id: int
-    parts: list[float | None]
-    scales: list[float]
-    max_rate: float | None
-    amount: float | None = None
-    is_partial: bool = False
-    since: datetime | None = None
-    state: bytes | None = None  # None until the row is stored
-
-    @property
-    def key(self) -> tuple[str, str, datetime, int]:
-        return self.device_id, self.energy, self.device_time, self.stream_id
-
-    @property
-    def sample(self) -> Sample:
-        return Sample(self.device_id, self.device_time, self.stream_id, {})
-
-    @property
-    def sort_key(self) -> tuple[object, ...]:
-        """Readings with equal times are ordered by their content, so that their order of arrival does not matter."""
-        parts = [-inf if part is None else part for part in self.parts]
-        return self.device_time, self.level, parts, self.scales, self.stream_id
-
-    @property
-    def level(self) -> float:
-        parts = self.parts[phase_counters.PHASE_COUNT :] or self.parts  # the total, if it came beside the phases
-        return sum(part for part in parts if part is not None)
-
-    def has_booked(self, booking: Booking) -> bool:
-        if self.state is None or (self.amount, self.is_partial) != (booking.amount, booking.is_partial):
-            return False
-        return self.is_unconfirmed(_decode_state(self.state)) == self.is_unconfirmed(booking.state)
-
-    def is_unconfirmed(self, state: counters.State) -> bool:
-        """Recipes of version 1, which have no `max_rate`, flag nothing. Nor does rain, whose total often rests at 0."""
-        if self.amount is not None or self.max_rate is None or self.energy not in catalogue.ENERGIES:
-            return False
-        return not phase_counters.is_accepted(state, self.device_time.timestamp())
 
 
 class Changes(NamedTuple):
@@ -79,41 +33,6 @@ class Changes(NamedTuple):
 
 
 Bookings = list[tuple[CounterRow, Booking]]
-COLUMNS = CounterRow.__struct_fields__  # Its fields are named after the table's columns.
-SELECT = f"SELECT {', '.join(COLUMNS)} FROM counter_readings WHERE device_id = k.id"
-# For each counter, the readings within a range of time and those at the nearest times before and after it
-READINGS_AROUND = f"""
-    SELECT r.*
-    FROM unnest(%s::varchar[], %s::varchar[], %s::timestamptz[], %s::timestamptz[]) k(id, kind, since, until),
-    LATERAL (
-        ({SELECT} AND energy = k.kind AND device_time < k.since ORDER BY device_time DESC FETCH FIRST 1 ROW WITH TIES)
-        UNION ALL ({SELECT} AND energy = k.kind AND device_time BETWEEN k.since AND k.until)
-        UNION ALL
-        ({SELECT} AND energy = k.kind AND device_time > k.until ORDER BY device_time FETCH FIRST %s ROWS WITH TIES)
-    ) r
-"""
-READINGS_OF_STREAMS = f"""
-    SELECT r.* FROM unnest(%s::varchar[], %s::timestamptz[], %s::int8[]) k(id, time, stream),
-    LATERAL ({SELECT} AND energy = ANY(%s) AND device_time = k.time AND stream_id = k.stream OFFSET 0) r
-"""
-# The readings of a water meter within a range, and the next that has an amount, which may be counted from within it
-WATER_TOTALS = f"""
-    SELECT k.number, r.*
-    FROM unnest(%s::varchar[], %s::timestamptz[], %s::timestamptz[]) WITH ORDINALITY k(id, first, last, number),
-    LATERAL (
-        ({SELECT} AND energy = '{WATER}' AND device_time BETWEEN k.first AND k.last)
-        UNION ALL
-        ({SELECT} AND energy = '{WATER}' AND device_time > k.last AND since IS NOT NULL
-            ORDER BY device_time, since LIMIT 1)
-    ) r
-"""
-DELETE_READINGS = """
-    DELETE FROM counter_readings c
-    USING unnest(%s::varchar[], %s::varchar[], %s::timestamptz[], %s::int8[]) k(id, kind, time, stream)
-    WHERE (c.device_id, c.energy, c.device_time, c.stream_id) = (k.id, k.kind, k.time, k.stream)
-    RETURNING c.device_id, c.energy, c.device_time, c.stream_id, c.since
-"""
-_decode_state = msgspec.msgpack.Decoder(counters.State).decode
 
 
 def book(batch: PacketBatch) -> Changes:
@@ -122,8 +41,7 @@ def book(batch: PacketBatch) -> Changes:
     for row in _new_readings(batch):
         new[row.device_id, row.energy].append(row)
     touched = {counter: [row.device_time for row in rows] for counter, rows in new.items()}
-    compacted.unpack_at([(each.device_id, each.device_time) for each in batch.checkpoints if each.recompute])
-    deleted = _delete_readings(
+    deleted = counter_rows.delete(
         [
             (checkpoint.device_id, energy, checkpoint.device_time, checkpoint.stream_id)
             for checkpoint in batch.checkpoints
@@ -140,13 +58,7 @@ def book(batch: PacketBatch) -> Changes:
     spans = {counter: (min(times), max(times)) for counter, times in touched.items()}
     look_ahead = LOOK_AHEAD
     while spans:  # A late reading usually changes only the next one, but an unconfirmed jump can reach further.
-        stored: dict[CounterId, list[CounterRow]] = defaultdict(list)
-        columns = sql.columns((*counter, *span) for counter, span in spans.items())
-        for row in starmap(CounterRow, sql.fetch(READINGS_AROUND, [*columns, look_ahead])):
-            stored[row.device_id, row.energy].append(row)
-        times = {counter: [row.device_time for row in rows] for counter, rows in stored.items()}
-        if compacted.unpack_around(spans, times, look_ahead):
-            continue
+        stored = counter_rows.around(spans, look_ahead)
         for counter, span in list(spans.items()):
             if (own := _rebook([*stored[counter], *new[counter]], *span, look_ahead)) is not None:
                 bookings += own
@@ -169,10 +81,6 @@ def book(batch: PacketBatch) -> Changes:
 
 def _since(row: CounterRow, booking: Booking) -> datetime | None:
     return datetime.fromtimestamp(booking.since, UTC) if row.energy == WATER and booking.since is not None else None
-
-
-def _delete_readings(keys: list[tuple[str, str, datetime, int]]) -> list[sql.Row]:
-    return sql.fetch(DELETE_READINGS, sql.columns(keys)) if keys else []
 
 
 def _new_readings(batch: PacketBatch) -> Iterator[CounterRow]:
@@ -208,7 +116,7 @@ def _rebook(rows: list[CounterRow], since: datetime, until: datetime, look_ahead
     state = counters.State()
     bookings = []
     for row in sorted(rows, key=lambda row: row.sort_key):
-        stored_state = _decode_state(row.state) if row.state else None
+        stored_state = decode_state(row.state) if row.state else None
         if stored_state and row.device_time < since:
             state = stored_state
             continue
@@ -228,7 +136,7 @@ def _save(bookings: Bookings) -> None:
         booked = booking.amount, booking.is_partial, _since(row, booking), msgspec.msgpack.encode(booking.state)
         if (row.amount, row.is_partial, row.since, row.state) != booked:
             changed.append((row, (row.parts, row.scales, row.max_rate, *booked)))
-    _delete_readings([row.key for row, _ in changed if row.state])
+    counter_rows.delete([row.key for row, _ in changed if row.state])
     partitions.ensure([CounterReading], (row.device_time for row, _ in changed))
     sql.copy(CounterReading, COLUMNS, (row.key + columns for row, columns in changed))
 
@@ -270,25 +178,12 @@ def amounts_of(streams: Collection[Sample]) -> dict[int, Values]:
     booked: dict[int, Values] = defaultdict(dict)
     if not streams:
         return booked
-    compacted.unpack_at([(sample.device_id, sample.time) for sample in streams])
-    keys = sql.columns({sample.key for sample in streams})
-    for row in starmap(CounterRow, sql.fetch(READINGS_OF_STREAMS, [*keys, list(COUNTED)])):
+    for row in counter_rows.of_streams(streams, COUNTED):
         values = booked[row.stream_id]
         if row.amount is not None:
             values[row.energy if row.energy in RAIN_TOTALS else f"{row.energy}_DELTA"] = row.amount
-        elif row.state and row.is_unconfirmed(_decode_state(row.state)):
+        elif row.state and row.is_unconfirmed(decode_state(row.state)):
             values[f"{row.energy}_DOUBTED"] = 1.0
         if row.is_partial and row.energy in catalogue.ENERGIES:
             values[f"{row.energy}_PARTIAL"] = 1.0
     return booked
-
-
-def water_totals(ranges: Sequence[tuple[str, datetime, datetime]]) -> list[list[water.Total]]:
-    """Return the meter's readings that bear on each (device, first time, last time)."""
-    found: list[list[water.Total]] = [[] for _ in ranges]
-    compacted.unpack_with_next_amount(WATER, ranges)
-    for number, *columns in sql.fetch(WATER_TOTALS, sql.columns(ranges)) if ranges else []:
-        row = CounterRow(*columns)
-        is_accepted = phase_counters.is_accepted(_decode_state(row.state or b""), row.device_time.timestamp())
-        found[number - 1].append(water.Total(row.device_time, row.stream_id, is_accepted, row.amount, row.since))
-    return found

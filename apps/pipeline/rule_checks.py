@@ -8,6 +8,8 @@ from django.db import transaction
 from msgspec.structs import replace
 
 from apps.actions import triggers
+from apps.blocks.content import Damaged
+from apps.blocks.events import report
 from apps.commands import pumps
 from apps.commands.control import changes
 from apps.commands.controller import Controller
@@ -42,7 +44,7 @@ def apply_packets(packets: Sequence[Observation], now: datetime, has_more: Calla
 
     _learn_kinds(packets, controllers)
     engine = RuleEngine.load(controllers)
-    window_values = evaluation.look_up_windows(engine, packets)
+    window_values = _look_up_windows(engine, packets)
     for key, upload in uploads.items():
         for packet in upload:
             pump = controllers[packet.device_id]
@@ -56,6 +58,17 @@ def apply_packets(packets: Sequence[Observation], now: datetime, has_more: Calla
             pump.reconcile(now)  # this queues the stop, if one is due
     pumps.save(controllers.values(), now)
     triggers.queue_steps(engine.save())
+
+
+def _look_up_windows(engine: RuleEngine, packets: Sequence[Observation]) -> evaluation.WindowValues:
+    """A damaged block leaves its device's statistics unknown, and its other rules go on."""
+    try:
+        return evaluation.look_up_windows(engine, packets)
+    except Damaged as damaged:
+        if len({packet.device_id for packet in packets}) > 1:
+            raise  # The batch is split by device.
+        report(damaged)
+        return defaultdict(lambda: None)
 
 
 def _by_upload(packets: Sequence[Observation]) -> dict[Upload, list[Observation]]:

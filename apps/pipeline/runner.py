@@ -12,6 +12,7 @@ import msgspec
 from django.db import transaction
 from django.utils import timezone
 
+from apps.blocks.content import Damaged
 from apps.core import locks, logs, redis_link, sql
 from apps.core.envelope import Cause, Error, Fault
 from apps.core.publishing import publish, publish_all
@@ -19,6 +20,7 @@ from apps.core.retries import RetryPolicy
 from apps.pipeline import chain, isolation, lanes
 from apps.pipeline.models import Batch
 from apps.pipeline.packet_batch import PacketBatch
+from apps.pipeline.stages import rule
 
 log = logging.getLogger(__name__)
 
@@ -88,6 +90,8 @@ def _try_stage(batch: Batch, packets: PacketBatch) -> StageOutcome:
             log.exception("%s failed for batch %s, of %d packets", stage.name, batch.id, len(packets.checkpoints))
         if len(packets.checkpoints) > 1:
             return StageOutcome(StageResult.SPLIT, to_launch=isolation.split(batch, packets.checkpoints))
+        if isinstance(exception, Damaged) and stage.name in ("synthesis", "window"):
+            rule.run_without_history(packets.checkpoints)
         return _count_failure(batch, Error.of(exception, f"{stage.name.upper()}_ERROR"))
 
     batch.stage, batch.stage_errors = batch.stage + 1, 0

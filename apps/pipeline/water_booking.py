@@ -8,7 +8,7 @@ from typing import NamedTuple
 import msgspec
 
 from apps.core import sql
-from apps.pipeline import metering, water, water_rebooking
+from apps.pipeline import counter_rows, water, water_rebooking
 from apps.pipeline.models import WaterState
 from apps.pipeline.packet_batch import PacketBatch
 from apps.pipeline.recipe import Values
@@ -51,7 +51,7 @@ def book(
         if device_id in arrivals:
             arrivals[device_id].ranges.append((first, last))
     spans = [(each, *_covering(arrivals[each].ranges)) for each in with_meter]
-    totals = dict(zip(with_meter, metering.water_totals(spans), strict=True))
+    totals = dict(zip(with_meter, counter_rows.water_totals(spans), strict=True))
 
     booked: water.Booked = {}
     others = []

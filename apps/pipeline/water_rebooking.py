@@ -8,7 +8,7 @@ from math import fsum
 from typing import NamedTuple
 
 from apps.core import sql
-from apps.pipeline import metering, recipes, water
+from apps.pipeline import counter_rows, recipes, water
 from apps.pipeline.recipe import WATER_OUTPUTS, Recipe, Values
 from apps.telemetry import days, store
 from apps.telemetry.catalogue import WATER_DELTA, WATER_SENT, WATER_TOTAL, WATER_UNKNOWN
@@ -129,7 +129,7 @@ def rebook(changes: Sequence[Change], in_batch: Sequence[Sample] = ()) -> list[R
                     search.add(sample, recipe)
         reach *= REACH_GROWTH
 
-    all_totals = metering.water_totals([(each.change.device_id, each.since, each.until) for each in searches])
+    all_totals = counter_rows.water_totals([(each.change.device_id, each.since, each.until) for each in searches])
     horizon = days.horizon()
     rebooked = []
     done: set[int] = set()  # Two changes may reach the same streams.

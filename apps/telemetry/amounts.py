@@ -20,13 +20,6 @@ from apps.telemetry.shares import Reading, Stretch
 
 FIRST_REACH = timedelta(minutes=35)  # An idle pump reports every 30 minutes.
 REACH_GROWTH = 8
-INTERVALS = """
-    SELECT s.n, i.device_time, i.end_time
-    FROM unnest(%s::varchar[], %s::timestamptz[], %s::timestamptz[]) WITH ORDINALITY s(id, since, until, n), LATERAL (
-        SELECT * FROM imported_intervals
-        WHERE device_id = s.id AND variable = %s AND device_time >= s.since AND device_time < s.until OFFSET 0
-    ) i
-"""
 CATCH_UPS = """
     SELECT s.n, c.start_time, c.device_time, c.amount
     FROM unnest(%s::varchar[], %s::timestamptz[], %s::timestamptz[]) WITH ORDINALITY s(id, since, until, n), LATERAL (
@@ -187,9 +180,8 @@ def _trim(readings: list[Reading], start: datetime, end: datetime) -> list[Readi
 
 
 def _read(variable: str, spans: Sequence[store.Span]) -> list[list[Reading]]:
-    ends = {(number, time): end for number, time, end in sql.fetch(INTERVALS, [*sql.columns(spans), variable])}
     found: list[list[Reading]] = [[] for _ in spans]
     rows = variable_reads.readings(spans, variable, shares.AMOUNTS[variable], shares.UNCONFIRMED_FLAGS.get(variable))
-    for number, time, values in rows:
-        found[number - 1].append(Reading(time, values or (), ends.get((number, time)) if ends else None))
+    for number, time, values, end in rows:
+        found[number - 1].append(Reading(time, values or (), end))
     return found

@@ -70,6 +70,13 @@ def exist(span: Span) -> bool:
     )
 
 
+def at_most(span: Span) -> int:
+    """Return a limit on the number of packets, without opening a block."""
+    device_id, start, end = span
+    rows = RawPacket.objects.filter(device=device_id, device_time__gte=start, device_time__lt=end)
+    return rows.count() + sum(block.rows for block in Blocks.find([RawPacket], [span]).listed)
+
+
 def first_and_last(device_ids: Collection[str]) -> dict[str, tuple[datetime | None, datetime | None]]:
     return {
         device_id: (min(filter(None, times[::2]), default=None), max(filter(None, times[1::2]), default=None))

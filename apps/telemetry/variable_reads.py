@@ -5,12 +5,15 @@ from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from datetime import datetime
+from itertools import product
 
 from apps.blocks import reading
-from apps.blocks.content import Content
+from apps.blocks.content import Content, Listed
 from apps.blocks.reading import Blocks
 from apps.blocks.times import from_microseconds, to_microseconds
 from apps.core import sql
+from apps.telemetry import imported_intervals
+from apps.telemetry.models import ImportedInterval
 from apps.telemetry.models.values import GenericRow, StreamRow
 from apps.telemetry.store import DERIVED, MEASURED, Span
 
@@ -45,9 +48,9 @@ def _points_in(content: Content, table: type[StreamRow], variable: str, start: i
     return [content.times[start + index] for index in kept], [values[index] for index in kept]
 
 
-def _by_month(blocks: Blocks, table: type[StreamRow], variable: str, span: Span) -> Iterator[list[Points]]:
-    for contents in blocks.by_month(table, span):
-        yield [_points_in(content, table, variable, *content.between(*span[1:])) for content in contents]
+def _points_within(block: Listed, table: type[StreamRow], variable: str, span: Span) -> Points:
+    content = Content(table, block)
+    return _points_in(content, table, variable, *content.between(*span[1:]))
 
 
 def series(device_id: str, variable: str, start: datetime, end: datetime, limit: int) -> list[sql.Row]:
@@ -60,10 +63,12 @@ def series(device_id: str, variable: str, start: datetime, end: datetime, limit:
         rows = sql.fetch(f"{' UNION ALL '.join(parts)} ORDER BY 1, 2 LIMIT %(limit)s", parameters)
         for table in _tables_of(variable):
             compacted: list[tuple[int, float]] = []
-            for month in _by_month(blocks, table, variable, span):
-                compacted += (point for points in month for point in zip(*points, strict=True))
+            for block in blocks.within(table, span):
                 if len(compacted) >= limit:
-                    break
+                    compacted = sorted(compacted)[:limit]
+                    if compacted[-1][0] < to_microseconds(block.first_time):
+                        break
+                compacted += zip(*_points_within(block, table, variable, span), strict=True)
             rows += ((from_microseconds(time), value) for time, value in sorted(compacted)[:limit])
         return sorted(rows)[:limit]
 
@@ -85,10 +90,9 @@ def extremes(span: Span, variable: str, origin: float, width: float) -> list[tup
         for bucket, lowest, highest in sql.fetch(query, parameters | {"origin": origin, "width": width}):
             buckets[int(bucket)] += tuple(lowest), tuple(highest)
         for table in _tables_of(variable):
-            for month in _by_month(blocks, table, variable, span):
-                for points in month:
-                    for bucket, both in _extremes_of(points, origin, width):
-                        buckets[bucket] += both
+            for block in blocks.within(table, span):
+                for bucket, both in _extremes_of(_points_within(block, table, variable, span), origin, width):
+                    buckets[bucket] += both
         return [(time, value) for _, found in sorted(buckets.items()) for value, time in (min(found), max(found))]
 
     return reading.read(_tables_of(variable), [span], work)
@@ -115,7 +119,7 @@ def _extremes_of(points: Points, origin: float, width: float) -> Iterator[tuple[
 def readings(spans: Sequence[Span], variable: str, others: Sequence[str], flag: str | None) -> list[sql.Row]:
     """Find the times that have the variable, or that have one of the others without the generic variable `flag`.
 
-    A row is the span's number from 1, the time, and the variable's values.
+    A row is the span's number from 1, the time, the variable's values, and the end of an imported interval.
     """
     names = [name for name in (variable, *others, flag) if name]
 
@@ -123,9 +127,14 @@ def readings(spans: Sequence[Span], variable: str, others: Sequence[str], flag: 
         rows = _reading_rows(spans, variable, names, flag)
         if blocks:
             rows = _add_compacted(rows, blocks, spans, variable, names, flag)
-        return [(number, time, values) for number, time, values, is_flagged in rows if values or not is_flagged]
+        ends = imported_intervals.ends_in(blocks, spans, variable)
+        return [
+            (number, time, values, ends[number - 1].get(time))
+            for number, time, values, is_flagged in rows
+            if values or not is_flagged
+        ]
 
-    return reading.read(_tables_of(*names), spans, work)
+    return reading.read([*_tables_of(*names), ImportedInterval], spans, work)
 
 
 def _reading_rows(spans: Sequence[Span], variable: str, names: list[str], flag: str | None) -> list[sql.Row]:
@@ -162,19 +171,19 @@ def _add_compacted(
     """The values of one time may lie partly in a table and partly in a block."""
     amounts: list[dict[int, list[float]]] = [{} for _ in spans]
     flagged: list[set[int]] = [set() for _ in spans]
-    for name in names:
-        for table in _tables_of(name):
-            for content, ranges in blocks.ranges(table, spans).items():
-                for index, start, end in ranges:
-                    times, values = _points_in(content, table, name, start, end)
-                    own = amounts[index]
-                    for time, value in zip(times, values, strict=True):
-                        if name != variable:
-                            own.setdefault(time, [])
-                        else:
-                            own[time] = sorted([*own[time], value]) if time in own else [value]
-                    if name == flag and issubclass(table, GenericRow):
-                        flagged[index].update(times)
+    for table in _tables_of(*names):
+        held = [name for name in dict.fromkeys(names) if table in _tables_of(name)]
+        for content, ranges in blocks.ranges(table, spans):
+            for name, (index, start, end) in product(held, ranges):
+                times, values = _points_in(content, table, name, start, end)
+                own = amounts[index]
+                for time, value in zip(times, values, strict=True):
+                    if name != variable:
+                        own.setdefault(time, [])
+                    else:
+                        own[time] = sorted([*own[time], value]) if time in own else [value]
+                if name == flag and issubclass(table, GenericRow):
+                    flagged[index].update(times)
     merged = []
     for number, when, values, is_flagged in rows:
         time = to_microseconds(when)

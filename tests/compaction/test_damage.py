@@ -1,5 +1,7 @@
 """A damaged block is reported, and a forged one is caught."""
 
+from datetime import timedelta
+
 import pytest
 from django.core.management import CommandError
 
@@ -9,7 +11,13 @@ from apps.blocks.reading import Blocks
 from apps.blocks.times import END, EPOCH
 from apps.core import sql
 from apps.ledger.models import Entry
-from apps.telemetry import store
+from apps.pipeline import backlog
+from apps.telemetry import history, store
+from qapu_project.settings import storage
+from tests.compaction.conftest import in_may
+from tests.support import worker
+from tests.support.compacting import compact
+from tests.support.packets import NOW, packet
 
 VOLTAGE = store.MEASURED.table_of["VRMS_R"]
 
@@ -80,3 +88,89 @@ def test_a_chain_without_its_head_does_not_start_again_over_its_compacted_entrie
     sql.execute("DELETE FROM ledger_heads")
     compacted.send(AT=1)
     assert Entry.objects.get(kind="break").sequence == entries + 1
+
+
+def damage(table):
+    assert sql.execute("UPDATE blocks SET content = substr(content, 2) WHERE table_name = %s", [table])
+
+
+def test_a_block_that_reaches_into_another_month_cannot_slip_a_value_past_the_ledger(compacted):
+    def add_two(rows):
+        return [rows[0] | {"stream_id": 0, "vrms_r": 100.0}, rows[0] | {"device_time": history.END}]
+
+    forge(compacted, VOLTAGE, add_two, keep_original=True)
+    assert not verdict(compacted)["valid"]
+
+
+@pytest.mark.parametrize("change", ["device_id = 'A1'", "table_name = 'raw_dbta'"])
+def test_the_check_finds_a_block_that_its_readers_would_no_longer_find(compacted, change):
+    sql.execute(f"UPDATE blocks SET {change} WHERE table_name = 'raw_data'")
+    with pytest.raises(CommandError, match="Stored history is damaged"):
+        compacted.qapu.command("compact", "--check")
+
+
+def test_an_admin_page_names_the_damage_and_raises_the_alert(compacted, admin_client):
+    damage("raw_data")
+    response = admin_client.get(f"/admin/telemetry/rawpacket/of/{compacted.id}/")
+    assert response.status_code == 500
+    assert f"raw_data {compacted.id} 2026-05" in response.text
+    assert compacted.qapu.events("retention.block_damaged")
+
+
+@pytest.mark.parametrize(("mode", "table"), [("counter", "counter_readings"), ("interval", "synthesis_energy")])
+def test_a_pump_that_wakes_after_months_is_protected_although_its_last_readings_are_damaged(field, mode, table):
+    pump = field.add_pump(energy_mode=mode)
+    pump.watch(("VRMS_IMB", ">", 5), actions=[{"channel": "command", "command": "stop"}])
+    pump.upload([(in_may(step), {"AE_TOT": step}) for step in range(3)])
+    compact()
+    kept = list(Block.objects.all())
+    damage(table)
+    field.qapu.clock.shift(timedelta(minutes=1))
+    pump.post(VRMS=[230, 230, 150], AE_TOT=3)
+    worker.drain()
+    field.run()
+    assert pump.received == ["stop"]
+    assert backlog.parked().get().batch.error["code"] == "BLOCK_DAMAGED"
+
+    Block.objects.bulk_update(kept, ["content"])
+    field.qapu.command("replay", "--device", pump.id)
+    field.run()
+    assert pump.used() == (3 if mode == "counter" else 6)
+    assert len(pump.rule_events()) == 1
+
+
+def test_a_rule_on_a_sum_that_needs_a_damaged_block_holds_up_no_other_rule(compacted):
+    compacted.watch(
+        {"variable": "AE_DELTA", "kind": "statistic", "statistic": "sum", "period": "1d"}
+        | {"operator": "<", "threshold": 99}
+    )
+    compacted.watch(("VRMS_R", ">", 250))
+    damage("synthesis_energy")
+    compacted.report(NOW + timedelta(minutes=1), VRMS=[260, 240, 240], AE_TOT=1)
+    assert compacted.alarms() == [("trigger", 1)]
+    assert compacted.qapu.events("retention.block_damaged")
+
+
+def test_damaged_keys_refuse_only_the_packets_that_might_count_twice(compacted, tmp_path):
+    qapu = compacted.qapu
+    damage("packet_keys")
+    reply = qapu.upload([packet(compacted.id, time, AT=1) for time in (in_may(1), NOW)])
+    assert [result["Event"] for result in reply["results"]] == [503, 200]
+    assert qapu.post(packet(compacted.id, in_may(1), AT=1)).status_code == 503
+    assert qapu.events("retention.block_damaged")
+    (tmp_path / "file").write_text(f"time,AT\n{in_may(1.5)},2\n")
+    with pytest.raises(CommandError, match="damaged"):
+        qapu.command("import_readings", compacted.id, tmp_path / "file", "--among-packets")
+
+
+def test_a_purge_that_meets_a_damaged_block_keeps_the_archive_which_is_its_only_good_copy(
+    compacted, settings, tmp_path
+):
+    settings.STORAGES = settings.STORAGES | {"archive": storage(str(tmp_path))}
+    settings.QAPU_KEEP_LEDGER_DAYS = 90
+    compacted.qapu.clock.move_to(NOW + timedelta(120), tick=False)
+    compacted.qapu.command("archive")
+    damage("ledger_transactions")
+    with pytest.raises(CommandError, match="damaged"):
+        compacted.qapu.command("purge")
+    assert list(tmp_path.glob("ledger_transactions/*.parquet"))

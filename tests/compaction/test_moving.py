@@ -18,7 +18,7 @@ from apps.ledger.models import Entry
 from apps.observer.models import PipelineRun
 from apps.ops import compaction
 from apps.telemetry import store
-from apps.telemetry.models import RawPacket
+from apps.telemetry.models import ImportedInterval, RawPacket
 from qapu_project.settings import storage
 from tests.compaction.conftest import in_may
 from tests.support.compacting import all_rows, compact, in_table
@@ -256,3 +256,24 @@ def test_an_entry_that_was_changed_as_a_row_is_still_the_one_that_is_named(old, 
     assert old.qapu.call("get", f"{old.path}/ledger/verify")["broken_at"] == 7
     hashes = pq.read_table(pa.BufferReader(Block.objects.get(table_name="ledger_transactions").content))["hash"]
     assert len(hashes) - hashes.null_count <= 4
+
+
+def test_imported_intervals_are_compacted_and_a_second_import_leaves_them_as_they_are(device, tmp_path):
+    def run_import():
+        device.qapu.command("import_readings", device.id, tmp_path / "file", "--rows-begin")
+        device.qapu.settle()
+
+    def days():
+        query = {"start": "2026-05-10", "end": "2026-05-14"}
+        return device.windows("AE_DELTA"), device.qapu.call("get", f"{device.path}/costs", query)
+
+    (tmp_path / "file").write_text(f"time,AE_TOT\n{in_may(0)},3000\n{in_may(144)},2000\n")
+    run_import()
+    before = days(), all_rows(ImportedInterval)
+    compact()
+    run_import()
+    device.qapu.command("replay", "--device", device.id, "--recompute")
+    device.qapu.settle()
+    assert in_table(ImportedInterval) == 0
+    assert (days(), all_rows(ImportedInterval)) == before
+    assert device.used() == 5000

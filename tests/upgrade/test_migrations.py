@@ -1,14 +1,19 @@
 """Today's migrations on a release's rows, in this process."""
 
+from datetime import UTC, datetime
+
+import pytest
 from django.conf import settings
+from django.core.management import call_command
 from django.db import connection
 from django.utils.module_loading import import_string
 from django_celery_beat.models import PeriodicTask
 
 from apps.core.models import OutboxMessage
 from apps.devices.models import Device
-from apps.telemetry import variable_reads
+from apps.telemetry import imported_intervals, variable_reads
 from apps.telemetry.history import BEGINNING, END
+from apps.telemetry.models import ImportedInterval
 from tests.upgrade.migrating import before_migrating, count_rows
 
 
@@ -84,3 +89,14 @@ def test_every_job_that_waits_in_the_outbox_still_has_its_handler(release, migra
     delivery = OutboxMessage.objects.latest("id")
     assert delivery.key == "policy 17 part 3"
     assert delivery.parties == {"partner": "erp.example:8443"}
+
+
+@pytest.mark.slow
+def test_imported_intervals_move_into_their_partitions(migrated):
+    call_command("migrate", "telemetry", "0010", verbosity=0)
+    times = [datetime(2026, 3, 31, 23, tzinfo=UTC), datetime(2026, 4, 1, tzinfo=UTC)]
+    ImportedInterval.objects.bulk_create(
+        ImportedInterval(device_id="A1", variable="AE_DELTA", device_time=time, end_time=END) for time in times
+    )
+    call_command("migrate", "telemetry", verbosity=0)
+    assert imported_intervals.ends([("A1", BEGINNING, END)], "AE_DELTA") == [dict.fromkeys(times, END)]

@@ -108,7 +108,7 @@ def purge(part: Slice, now: datetime) -> int:
             _prepare_removal(part)
             _remove(part, stored, now)
     except Fault as fault:
-        if fault.error.code != "PARTITION_BUSY":
+        if fault.error.code in ("ARCHIVE_DAMAGED", "ARCHIVE_OUTDATED"):
             _discard(stored)  # The next `archive` writes it again.
         raise
     return stored.rows

@@ -6,7 +6,7 @@ from django.utils import timezone
 
 from apps.core import sql
 from apps.pipeline import rule_checks
-from apps.pipeline.packet_batch import PacketBatch
+from apps.pipeline.packet_batch import CheckpointRow, PacketBatch
 from apps.rules.evaluation import Observation
 
 # An upload can be longer than a batch, or be divided when one of its packets fails.
@@ -35,3 +35,19 @@ def run(batch: PacketBatch) -> None:
 
     if observations:
         rule_checks.apply_packets(observations, timezone.now(), has_more=lambda upload: upload in unfinished_uploads())
+
+
+def run_without_history(checkpoints: list[CheckpointRow]) -> None:
+    """Judge packets that a damaged block keeps from this stage, by the values that they give on their own.
+
+    A pump's next packets would look back into the same block, so it would have no protection until that is restored.
+    """
+
+    def judge() -> None:
+        batch = PacketBatch(checkpoints)
+        measured = zip(batch.recipes, batch.measurements, strict=True)
+        batch.values = [values | recipe.derive(values, {}, {}).values for recipe, values in measured]
+        run(batch)
+
+    if not any(row.recompute or row.imported for row in checkpoints):
+        sql.try_in_savepoint(judge)

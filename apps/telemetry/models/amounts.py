@@ -1,6 +1,7 @@
 from django.db import models
 
 from apps.core.models import Created, Updated
+from apps.core.partitions import PartitionTimeField
 from apps.devices.models import Device, device_reference
 
 
@@ -10,7 +11,7 @@ class ImportedInterval(Created):
     pk = models.CompositePrimaryKey("device_id", "variable", "device_time")
     device = device_reference()
     variable = models.CharField(max_length=64, db_collation="C")
-    device_time = models.DateTimeField()
+    device_time = PartitionTimeField()
     end_time = models.DateTimeField()
 
     class Meta:

@@ -9,6 +9,7 @@ from django.core.exceptions import ValidationError
 from django.core.management import BaseCommand, CommandError
 from django.utils import timezone
 
+from apps.blocks.content import Damaged
 from apps.devices.management.arguments import content_of, find_device, operator
 from apps.devices.management.progress_bars import progress
 from apps.devices.models import Device, EnergyMode
@@ -39,6 +40,12 @@ class Command(BaseCommand):
         parser.add_argument("--interval", type=int, metavar="MINUTES", help="turns each row's mean power into energy")
         parser.add_argument("--among-packets", action="store_true", help="even if it has other packets in that time")
         parser.add_argument("--trust-mode", action="store_true", help="even if its energy does not fit energy_mode")
+
+    def execute(self, *args: object, **options: object) -> None:
+        try:
+            super().execute(*args, **options)
+        except Damaged as damaged:
+            raise CommandError(damaged.error.message) from None
 
     def handle(self, *, device_id: str, file: Path, **options: Any) -> None:
         device = find_device(device_id)
