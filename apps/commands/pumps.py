@@ -20,6 +20,7 @@ from apps.devices import stations
 from apps.rules.timeliness import Clock
 
 CHANNEL = "qapu_commands"
+# OFFSET 0 keeps the planner to index probes. For a batch's devices it would else read a large fleet's whole tables.
 LOAD = """
     SELECT d.device_id, s.id, p.state::text, c.last_seen, p.due_time, p.call_time, coalesce(p.call_failures, 0),
         (SELECT jsonb_build_object('offset', k."offset", 'recent_lags', k.recent_lags)::text FROM device_clocks k
@@ -32,8 +33,9 @@ LOAD = """
          FROM equipment e LEFT JOIN manufacturer_models m ON m.id = e.model_id
          WHERE e.device_id = d.device_id AND e.type_id = 'motor'),
         coalesce(s.id * 37 %% 60, 0)
-    FROM devices d LEFT JOIN stations s USING (device_id) LEFT JOIN pumps p ON p.station_id = s.id
-    LEFT JOIN device_contacts c USING (device_id)
+    FROM devices d LEFT JOIN LATERAL (SELECT id FROM stations WHERE device_id = d.device_id OFFSET 0) s ON true
+    LEFT JOIN LATERAL (SELECT * FROM pumps WHERE station_id = s.id OFFSET 0) p ON true
+    LEFT JOIN LATERAL (SELECT last_seen FROM device_contacts WHERE device_id = d.device_id OFFSET 0) c ON true
     WHERE d.device_id = ANY(%s)
 """
 COLUMNS = ["station_id", "state", "is_running", "report_time", "stop_since", "due_time", "call_time", "call_failures"]

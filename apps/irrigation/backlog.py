@@ -22,7 +22,7 @@ ADD = """
     INSERT INTO irrigation_backlog (device_id, since, until, is_history)
     SELECT device_id, since, until, until < %s
     FROM unnest(%s::varchar[], %s::timestamptz[], %s::timestamptz[]) k(device_id, since, until)
-    JOIN devices USING (device_id) WHERE kind <> 'weather_station'
+    WHERE (SELECT kind FROM devices WHERE device_id = k.device_id) <> 'weather_station'
 """
 ADD_HISTORY = """
     INSERT INTO irrigation_backlog (device_id, since, until, is_history)

@@ -11,6 +11,11 @@ BINDINGS = """(
     UNION ALL SELECT d.device_id, g.id FROM devices d JOIN rule_groups g USING (project_id)
     UNION ALL SELECT d.device_id, g.id FROM devices d, rule_groups g WHERE g.all_devices
 ) bindings"""
+# OFFSET 0 keeps the planner to index probes. For a batch's devices it would else read a large fleet's whole tables.
+OF_DEVICES = f"""
+    SELECT own.* FROM unnest(%(devices)s::varchar[]) k(id),
+    LATERAL (SELECT * FROM {BINDINGS} WHERE device_id = k.id OFFSET 0) own
+"""
 GROUP_COLUMNS = Group.__struct_fields__[: Group.__struct_fields__.index("is_protection")]
 GROUPS_WITH_RULES = f"""
     SELECT {", ".join(f"g.{name}" for name in GROUP_COLUMNS)},
@@ -24,7 +29,7 @@ GROUPS_WITH_RULES = f"""
 
 def groups_of(device_ids: Collection[str]) -> dict[str, list[Group]]:
     """Each device's active groups, in order of priority."""
-    bound = set(sql.fetch(f"SELECT * FROM {BINDINGS} WHERE device_id = ANY(%s)", [list(device_ids)]))
+    bound = set(sql.fetch(OF_DEVICES, {"devices": list(device_ids)}))
     if not bound:
         return defaultdict(list)
     width = len(GROUP_COLUMNS) + 1  # A row has the group's columns, then `is_protection`, and then one rule's columns.
