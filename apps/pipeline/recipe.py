@@ -92,7 +92,9 @@ class Recipe(msgspec.Struct, frozen=True, dict=True):
         """Apply the CT ratio, then gain and offset. A value that is then outside its range is left out."""
         ratio = self.ct_ratio
         scaled = catalogue.SCALED if self.version > 1 else SCALED_IN_VERSION_1
-        result = {name: value * ratio if name in scaled else value for name, value in values.items()}
+        result = dict(values)
+        for name in scaled.intersection(values):
+            result[name] *= ratio
         for name in self.profiles.keys() & result.keys():
             result[name] = self._apply_profile(name, result[name])
             if abs(result[name]) > LARGEST_VALUE:

@@ -49,7 +49,7 @@ def _save(devices: dict[str, Latest]) -> None:
 def add(samples: Sequence[Sample], flagged: Collection[int]) -> None:
     """Add samples in their order of arrival. `flagged` has the streams whose time is only that of receipt."""
     devices = load({sample.device_id for sample in samples})
-    for sample in samples:
+    for sample in _without_superseded(samples, flagged):
         latest = devices[sample.device_id]
         time = sample.time.timestamp()
         is_flagged = sample.stream_id in flagged
@@ -64,6 +64,20 @@ def add(samples: Sequence[Sample], flagged: Collection[int]) -> None:
             elif (len(old) == 2 and (time, value) > old) or (len(old) == 3 and time >= old[2]):
                 latest[variable] = (time, value)
     _save(devices)
+
+
+def _without_superseded(samples: Sequence[Sample], flagged: Collection[int]) -> list[Sample]:
+    """Leave out a sample if its device's next one is newer and has the same variables, and both clocks are good."""
+    kept = []
+    following: dict[str, Sample] = {}
+    for sample in reversed(samples):
+        after = following.pop(sample.device_id, None)
+        if sample.stream_id not in flagged:
+            following[sample.device_id] = sample
+            if after and after.time > sample.time and after.values.keys() == sample.values.keys():
+                continue
+        kept.append(sample)
+    return kept[::-1]
 
 
 def correct(days: Sequence[CorrectedDay]) -> None:
