@@ -10,7 +10,7 @@ from apps.pipeline import lanes
 from apps.pipeline.models import Batch, Checkpoint
 from apps.pipeline.packet_batch import CheckpointRow
 
-PARTS = 8  # three rounds find one packet in 500
+PARTS = 8  # a few rounds find one packet in a full batch
 
 
 def split(batch: Batch, checkpoints: list[CheckpointRow]) -> list[Batch]:

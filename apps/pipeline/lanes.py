@@ -33,14 +33,15 @@ LIVE_BATCHES_AHEAD = 4  # how far a live lane that is behind looks for more pack
 
 # A device whose earlier packets are still in a chain is passed over.
 WAITING = """
-    batch_id IS NULL AND slot %% %(lanes)s = %(lane)s %% %(lanes)s AND device_id NOT IN (
-        SELECT device_id FROM pipeline_checkpoints WHERE slot %% %(lanes)s = %(lane)s %% %(lanes)s
+    batch_id IS NULL AND slot = ANY(%(slots)s::int2[]) AND device_id NOT IN (
+        SELECT device_id FROM pipeline_checkpoints WHERE slot = ANY(%(slots)s::int2[])
         AND batch_id = ANY(ARRAY(SELECT id FROM pipeline_batches WHERE state = 'running'))
     )
 """
+# BETWEEN leaves the planner only the device's index for this order. With `=` it may walk through all waiting packets.
 OWN_UPLOADS = """
-    SELECT raw_id, device_id FROM pipeline_checkpoints
-    WHERE device_id = d.device_id AND batch_id IS NULL AND backlog AND NOT recompute AND NOT imported ORDER BY raw_id
+    SELECT raw_id, device_id FROM pipeline_checkpoints WHERE device_id BETWEEN d.device_id AND d.device_id
+    AND batch_id IS NULL AND backlog AND NOT recompute AND NOT imported ORDER BY device_id, raw_id
 """
 # The rules need a device's packets in order, so a live packet takes its own device's uploads along, a part at a time.
 LIVE = f"""
@@ -59,6 +60,7 @@ LIVE = f"""
     ) ranked
     WHERE place <= {MAX_LIVE_PER_DEVICE} ORDER BY uploads, oldest, raw_id LIMIT %(limit)s
 """
+# A device costs about as much as a packet, so a batch of uploads may have twice the limit of the two together.
 # Imports and recomputes go last. They fit in only if the oldest packets include every upload.
 BACKLOG = f"""
     WITH oldest AS (
@@ -67,10 +69,19 @@ BACKLOG = f"""
         AND device_id NOT IN (SELECT device_id FROM pipeline_checkpoints WHERE batch_id IS NULL AND NOT backlog)
         ORDER BY backlog, recompute, imported, raw_id LIMIT %(limit)s
     ), uploaders AS (
-        SELECT device_id FROM oldest WHERE NOT goes_last GROUP BY device_id ORDER BY min(raw_id)
+        SELECT device_id, row_number() OVER (ORDER BY min(raw_id)) AS devices FROM oldest WHERE NOT goes_last
+        GROUP BY device_id ORDER BY devices
+    ), uploaded AS (
+        SELECT own.raw_id, d.devices, row_number() OVER () AS packets
+        FROM uploaders d, LATERAL ({OWN_UPLOADS} LIMIT %(limit)s) own LIMIT 2 * %(limit)s::int4
     )
-    (SELECT own.raw_id FROM uploaders d, LATERAL ({OWN_UPLOADS} LIMIT %(limit)s) own LIMIT %(limit)s)
+    SELECT raw_id FROM uploaded WHERE devices + packets <= 2 * %(limit)s::int4
     UNION ALL SELECT raw_id FROM oldest WHERE goes_last
+"""
+# With `batch_id IS NULL`, the planner may read the whole index of waiting packets once for each packet that it takes.
+TAKE = """
+    UPDATE pipeline_checkpoints SET batch_id = %(batch)s
+    WHERE raw_id = ANY(ARRAY({packets})) AND coalesce(batch_id, %(batch)s) = %(batch)s
 """
 OPEN = """
     INSERT INTO pipeline_batches (id, lane, state, stage, turn, stage_errors, error_total, process_ms, due_time)
@@ -91,6 +102,10 @@ def _lanes_of(device_ids: Iterable[str], *, backlog: bool) -> set[int]:
     return {first + locks.slot_of(device_id) % settings.QAPU_LANES for device_id in device_ids}
 
 
+def _slots_of(lane: int) -> list[int]:
+    return list(range(lane % settings.QAPU_LANES, locks.SLOTS, settings.QAPU_LANES))
+
+
 def wake_for(device_ids: Iterable[str], *, backlog: bool = False) -> None:
     wake(*_lanes_of(device_ids, backlog=backlog))
 
@@ -106,7 +121,7 @@ def _next_packets(lane: int) -> str:
 
 
 def _has_work(lane: int) -> bool:
-    return bool(sql.fetch(_next_packets(lane), {"lanes": settings.QAPU_LANES, "lane": lane, "limit": 1}))
+    return bool(sql.fetch(_next_packets(lane), {"slots": _slots_of(lane), "limit": 1}))
 
 
 def wake(*lanes: int) -> None:
@@ -164,9 +179,8 @@ def fill(batch_id: UUID, lane: int) -> bool:
         locks.hold(locks.Lock.LANES)  # a device is in two lanes
         has_turn = lane < settings.QAPU_LANES or _free_backlog_lanes(_busy_lanes() - {lane})
         if has_turn and sql.execute(
-            f"UPDATE pipeline_checkpoints SET batch_id = %(batch)s WHERE raw_id = ANY(ARRAY({_next_packets(lane)}))"
-            " AND batch_id IS NULL",
-            {"batch": batch_id, "lanes": settings.QAPU_LANES, "lane": lane, "limit": settings.QAPU_BATCH_SIZE},
+            TAKE.format(packets=_next_packets(lane)),
+            {"batch": batch_id, "slots": _slots_of(lane), "limit": settings.QAPU_BATCH_SIZE},
         ):
             return True
         transaction.set_rollback(True)

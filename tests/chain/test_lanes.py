@@ -32,13 +32,13 @@ def test_a_chain_starts_the_next_if_more_has_come(qapu, device, settings):
 
 
 def test_an_upload_of_many_devices_is_taken_device_by_device_and_in_order(qapu, settings):
-    settings.QAPU_LANES, settings.QAPU_BATCH_SIZE = 1, 40
+    settings.QAPU_LANES, settings.QAPU_BATCH_SIZE = 1, 20
     first, second = qapu.add_device(), qapu.add_device()
     qapu.upload([packet(each.id, minutes(minute), AT=1) for minute in range(-100, -70) for each in (first, second)])
     worker.drain(at_most=1)
     taken = Checkpoint.objects.exclude(batch=None).order_by("raw_id").values_list("device_time", flat=True)
-    assert taken.filter(device_id=first.id).count() == 30
-    assert list(taken.filter(device_id=second.id)) == [minutes(minute) for minute in range(-100, -90)]
+    assert list(taken.filter(device_id=first.id)) == [minutes(minute) for minute in range(-100, -80)]
+    assert list(taken.filter(device_id=second.id)) == [minutes(minute) for minute in range(-100, -82)]
 
 
 def test_a_live_lane_that_is_behind_takes_its_packets_device_by_device(qapu, settings):
