@@ -87,10 +87,11 @@ def hash_of(device_id: str, sequence: int) -> bytes:
 def last_before(device_id: str, written: datetime = END) -> tuple[int, bytes] | None:
     """Return the sequence and hash of the last entry that was written before a time."""
     rows = Entry.objects.filter(device=device_id, create_time__lt=written).order_by("-sequence")
-    found = list(rows.values_list("sequence", flat=True)[:1])
-    for content in _contents(device_id, end=written):
-        found += content.values("sequence", *content.between(EPOCH, written))
-    return (max(found), hash_of(device_id, max(found))) if found else None
+    found = [(sequence, bytes(digest)) for sequence, digest in rows.values_list("sequence", "hash")[:1]]
+    for content in _contents(device_id, end=written):  # A purge holds the device's lock, so it opens no later block.
+        last = max(content.values("sequence", *content.between(EPOCH, written)))
+        found += ((link.sequence, link.hash) for link in _links(content) if link.sequence == last)
+    return max(found, default=None)
 
 
 def last_break(device_id: str, before: datetime) -> int:

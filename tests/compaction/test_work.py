@@ -1,14 +1,18 @@
 """The work on blocks stays in proportion to the job."""
 
+from datetime import timedelta
+
 import pyarrow.parquet as pq
 import pytest
 
 from apps.blocks.content import Content
 from apps.blocks.models import Block
+from apps.ledger import entries
 from apps.ops import compaction, history_export
 from apps.telemetry import history, packet_lookup, variable_reads
 from tests.compaction.conftest import in_may
 from tests.support.compacting import compact
+from tests.support.packets import NOW
 
 
 @pytest.fixture
@@ -45,3 +49,13 @@ def test_the_first_packet_of_a_season_writes_no_block_in_the_live_lane(qapu):
     meter.send(AE_TOT=105, WATER_TOTAL=53)
     assert meter.used() == 5
     assert set(Block.objects.values_list("id", flat=True)) == before
+
+
+def test_trimming_the_ledger_opens_only_the_blocks_that_are_to_go(old, opened):
+    last = list(entries.from_sequence(old.id, 1))[-1]
+    old.qapu.clock.move_to(NOW + timedelta(40), tick=False)
+    old.send(in_may(30), AT=1)
+    compact()
+    opened.clear()
+    assert entries.last_before(old.id, NOW + timedelta(seconds=1)) == (last.sequence, last.hash)
+    assert {block.month for block in opened} == {"2026-07"}
