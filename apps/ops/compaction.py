@@ -45,6 +45,10 @@ CHUNKS = """
         FROM {rows}
     ) t GROUP BY device, number / {most} ORDER BY min(ctid)
 """
+OLD_SNAPSHOTS = """
+    SELECT pid FROM pg_stat_activity WHERE datname = current_database() AND backend_type = 'client backend'
+    AND backend_xmin IS NOT NULL AND xact_start < now() - interval '5 seconds'
+"""
 
 
 @dataclass(frozen=True)
@@ -162,8 +166,9 @@ def release(source: Source, moved: int) -> bool:
     ((left,),) = sql.fetch(f"SELECT count(*) FROM {name}")
     if not source.is_due:
         sql.execute(f"VACUUM {name}")
-        if moved > left:  # If this is killed, the unfinished index goes with the partition.
-            sql.execute("SET lock_timeout = 0")  # It waits for a backup to end, and nobody waits for it.
+        # A reindex would wait for a backup to end. Without one, the month's new entries reuse the space.
+        if moved > left and not sql.fetch(OLD_SNAPSHOTS):
+            sql.execute("SET lock_timeout = 0")  # A timeout, like a kill, would leave an unfinished index behind.
             sql.execute(f"REINDEX TABLE CONCURRENTLY {name}")
             sql.execute("RESET lock_timeout")
         return False

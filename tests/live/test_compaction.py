@@ -21,7 +21,7 @@ def compact(live):
     days = (datetime.now(UTC) - datetime(2021, 4, 15, tzinfo=UTC)).days
     environment = live.stack.environment | {"QAPU_COMPACT_AFTER_DAYS": str(days)}
     command = [sys.executable, "-m", "qapu_project.launcher", "compact"]
-    return subprocess.run(command, env=environment, stdout=subprocess.PIPE, text=True, check=True).stdout
+    return subprocess.run(command, env=environment, stdout=subprocess.PIPE, text=True, check=True, timeout=600).stdout
 
 
 def test_the_space_comes_back_once_no_reader_needs_it_and_every_packet_counts_once(live):
