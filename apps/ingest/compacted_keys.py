@@ -26,8 +26,8 @@ def copy_back(keys: Collection[Key]) -> dict[Key, Damaged]:
     locks.hold(locks.Lock.PACKET_KEYS, shared=True)
     partitions.ensure([PacketKey], (time for time, _ in keys))
     spans = {("", time, time + timedelta.resolution) for time, _ in keys}
-    found = []
-    unknown = {}
+    found: list[sql.Row] = []
+    unknown: dict[Key, Damaged] = {}
     for block in Blocks.find([PacketKey], spans).listed:
         try:
             for rows in Blocks([block]).rows(PacketKey, spans, COLUMNS):

@@ -17,7 +17,7 @@ KEY = pa.schema([("device_id", pa.string()), ("device_time", pa.timestamp("us", 
 def write(spans: Iterable[store.Span], variables: list[str] | None, path: Path) -> int:
     """Return the number of rows. The columns are known only at the end, so the parts wait in a folder until then."""
     names = set(variables or ())
-    parts = []
+    parts: list[Path] = []
     with tempfile.TemporaryDirectory(dir=path.parent) as folder:
         for span in _in_parts(spans):
             found = store.by_stream([span], variables).values()

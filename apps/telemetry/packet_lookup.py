@@ -8,6 +8,8 @@ from operator import attrgetter
 from typing import TypeVar
 from uuid import UUID
 
+from django.db.models import Model
+
 from apps.blocks import reading
 from apps.blocks.models import Block
 from apps.blocks.reading import Blocks, Span
@@ -19,7 +21,7 @@ from apps.telemetry.models import RawPacket, Stream
 M = TypeVar("M", RawPacket, Stream)
 
 
-def _names(model: type[M]) -> list[str]:
+def _names(model: type[Model]) -> list[str]:
     return ["device_time", *(field.attname for field in model._meta.concrete_fields if field.name != "device_time")]
 
 

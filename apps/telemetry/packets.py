@@ -117,7 +117,8 @@ def recipe_ids(keys: Collection[Key]) -> dict[int, int]:
     spans = _spans_of(keys)
 
     def work(blocks: Blocks) -> dict[int, int]:
-        found = dict(row for rows in blocks.rows(Stream, spans, ["stream_id", "recipe_id"]) for row in rows)
+        compacted = blocks.rows(Stream, spans, ["stream_id", "recipe_id"])
+        found: dict[int, int] = dict(row for rows in compacted for row in rows)
         found.update(sql.fetch(query, [ids, min(times), max(times)]))
         return {stream_id: found[stream_id] for stream_id in ids if stream_id in found}
 
