@@ -29,7 +29,9 @@ class Migration(migrations.Migration):
             fields=[
                 (
                     "create_time",
-                    models.DateTimeField(db_default=django.db.models.functions.datetime.Now(), editable=False),
+                    models.DateTimeField(
+                        db_default=django.db.models.functions.datetime.Now(), editable=False, verbose_name="create time"
+                    ),
                 ),
                 (
                     "pk",
@@ -54,6 +56,7 @@ class Migration(migrations.Migration):
                         on_delete=django.db.models.deletion.DO_NOTHING,
                         related_name="+",
                         to="devices.device",
+                        verbose_name="device",
                     ),
                 ),
             ],

@@ -2,13 +2,17 @@ from collections.abc import Mapping
 
 from django.db import models
 
-from apps.core.models import Created, Updated
+from apps.core.models import Updated
 from apps.core.partitions import PartitionTimeField
 from apps.devices.models import Device, device_reference
 from apps.telemetry import catalogue
 
 
-class StreamRow(Created):
+class StreamRow(models.Model):
+    # In a block, the fractions of a second would take more space than the row's values.
+    create_time = models.DateTimeField(
+        db_default=models.Func(template="CURRENT_TIMESTAMP(0)", output_field=models.DateTimeField()), editable=False
+    )
     device_time = PartitionTimeField()
     stream_id = models.BigIntegerField()
     device = device_reference()
