@@ -1,4 +1,4 @@
-"""Packets that are posted while a commit is under way share the next one. A packet never waits for a timer."""
+"""Packets that are posted while a commit is under way share the next one. A lone packet waits for no timer."""
 
 import asyncio
 import logging
@@ -11,6 +11,8 @@ from apps.web import threads
 log = logging.getLogger(__name__)
 
 PACKETS_PER_COMMIT = 200
+# Much of a commit's cost is the same for any number of packets. So after a busy one, the next waits for a few more.
+BUSY_PACKETS, GATHER_SECONDS = 4, 0.003
 MAX_WAITING = 2000  # While PostgreSQL stalls, any further packet is refused, and its device retries.
 
 _waiting: list[tuple[Receipt, asyncio.Future[Receipt]]] = []
@@ -43,3 +45,5 @@ async def _commit_waiting_packets() -> None:
         for (_, future), receipt in zip(taken, receipts, strict=True):
             if not future.cancelled():
                 future.set_result(receipt)
+        if len(taken) >= BUSY_PACKETS:
+            await asyncio.sleep(GATHER_SECONDS)

@@ -19,8 +19,9 @@ def expire() -> None:
 
 @shared_task(queue="qapu.retention", time_limit=LONGEST_SECONDS)
 def run_command(*arguments: str) -> None:
-    """The command may take hours and much memory, so it runs in a process of its own."""
-    done = subprocess.run([sys.executable, "-m", "django", *arguments], capture_output=True, text=True)
+    """The command may take hours and much memory, so it runs in a process of its own, and gives way to packets."""
+    command = ["nice", "-n", "15", sys.executable, "-m", "django", *arguments]
+    done = subprocess.run(command, capture_output=True, text=True)
     if done.returncode:
         problem = printable(done.stderr.strip().rpartition("\n")[2], 500)
         publish(events.Failed(Cause(), Error("RETENTION_ERROR", problem, retryable=True), command=arguments[0]))

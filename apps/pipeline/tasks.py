@@ -1,6 +1,7 @@
 """The chain's six Celery tasks, and the ticks that check for silence and keep days and irrigations up to date."""
 
 import logging
+import time
 from typing import Any
 from uuid import UUID
 
@@ -18,6 +19,8 @@ from apps.pipeline.runner import StageResult
 from apps.telemetry import recutting, windows
 
 log = logging.getLogger(__name__)
+
+LOOKS_A_TICK = 10
 
 
 class DuplicateMessage(Ignore):
@@ -72,6 +75,10 @@ def recut_windows() -> None:
 
 @shared_task(queue="qapu.irrigation")  # After an upgrade it is busy for long, and must not delay a schedule.
 def update_irrigations() -> None:
+    for _ in range(LOOKS_A_TICK):  # The work that a rush of packets leaves begins as soon as that is over.
+        if not (is_behind := backlog.is_behind()):
+            break
+        time.sleep(0.15)
     waiting, is_old = backlog.unfinished_devices(), Q(imported=True) | Q(recompute=True)
-    if updating.advance(busy=waiting.exclude(is_old), importing=waiting.filter(is_old), is_behind=backlog.is_behind()):
+    if updating.advance(busy=waiting.exclude(is_old), importing=waiting.filter(is_old), is_behind=is_behind):
         redis_link.enqueue(update_irrigations.s())
