@@ -11,4 +11,5 @@ def to_microseconds(time: datetime) -> int:
 
 
 def from_microseconds(time: int) -> datetime:
-    return EPOCH + timedelta.resolution * time
+    """A double holds every microsecond until the year 2242."""
+    return datetime.fromtimestamp(time / 1e6, UTC)

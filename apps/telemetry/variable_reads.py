@@ -5,7 +5,7 @@ from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from datetime import datetime
-from itertools import product
+from itertools import filterfalse, product, repeat
 
 from apps.blocks import reading
 from apps.blocks.content import Content, Listed
@@ -169,7 +169,7 @@ def _add_compacted(
     rows: list[sql.Row], blocks: Blocks, spans: Sequence[Span], variable: str, names: list[str], flag: str | None
 ) -> list[sql.Row]:
     """The values of one time may lie partly in a table and partly in a block."""
-    amounts: list[dict[int, list[float]]] = [{} for _ in spans]
+    amounts: list[dict[int, Sequence[float]]] = [{} for _ in spans]
     flagged: list[set[int]] = [set() for _ in spans]
     for table in _tables_of(*names):
         held = [name for name in dict.fromkeys(names) if table in _tables_of(name)]
@@ -177,11 +177,11 @@ def _add_compacted(
             for name, (index, start, end) in product(held, ranges):
                 times, values = _points_in(content, table, name, start, end)
                 own = amounts[index]
-                for time, value in zip(times, values, strict=True):
-                    if name != variable:
-                        own.setdefault(time, [])
-                    else:
-                        own[time] = sorted([*own[time], value]) if time in own else [value]
+                if name == variable:
+                    for time, value in zip(times, values, strict=True):
+                        own[time] = sorted([*own[time], value]) if own.get(time) else [value]
+                else:
+                    own |= dict.fromkeys(filterfalse(own.__contains__, times), ())
                 if name == flag and issubclass(table, GenericRow):
                     flagged[index].update(times)
     merged = []
@@ -191,5 +191,5 @@ def _add_compacted(
             values, is_flagged = sorted([*(values or ()), *more]), is_flagged or time in flagged[number - 1]
         merged.append((number, when, values, is_flagged))
     for number, (own, flags) in enumerate(zip(amounts, flagged, strict=True), 1):
-        merged += ((number, from_microseconds(time), values, time in flags) for time, values in own.items())
+        merged += zip(repeat(number), map(from_microseconds, own), own.values(), map(flags.__contains__, own))
     return merged
