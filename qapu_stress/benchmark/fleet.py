@@ -84,7 +84,8 @@ def _install(devices: list[Device], owners: list[User], since: datetime) -> None
 
 
 def _protect(devices: list[Device], owners: list[User]) -> None:
-    own_stations = stations.get_or_create([device.pk for device in devices])
+    station_of = {each.device_id: each for each in stations.get_or_create([device.pk for device in devices])}
+    own_stations = [station_of[device.pk] for device in devices]
     for name, rules in PROTECTIONS.items():
         groups = RuleGroup.objects.bulk_create(RuleGroup(name=name, match_type="any", owner=owner) for owner in owners)
         Rule.objects.bulk_create(Rule(group=group, **rule) for group in groups for rule in rules)
