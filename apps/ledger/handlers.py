@@ -17,7 +17,7 @@ def on_packets(events: list[PacketCounted]) -> None:
 @subscribe_in_transaction(ValuesCorrected)
 def on_corrections(events: list[ValuesCorrected]) -> None:
     records = [_record_of_packet(event, hashing.CORRECTION, msgspec.msgpack.encode(event.replaced)) for event in events]
-    pending.append_or_defer(records)
+    pending.append_or_defer(sorted(records, key=lambda record: record.subject))
 
 
 @subscribe_in_transaction(PeriodFinalised)

@@ -184,7 +184,7 @@ def _add_compacted(
                     own |= dict.fromkeys(filterfalse(own.__contains__, times), ())
                 if name == flag and issubclass(table, GenericRow):
                     flagged[index].update(times)
-    merged = []
+    merged: list[sql.Row] = []
     for number, when, values, is_flagged in rows:
         time = to_microseconds(when)
         if (more := amounts[number - 1].pop(time, None)) is not None:

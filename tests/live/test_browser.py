@@ -45,7 +45,7 @@ def test_an_operator_calibrates_and_watches_a_device_and_finds_a_packets_trace_a
         page.click("#alarms .q-row:has-text('Too high') >> text=North well")
         expect(page.locator("#events")).to_contain_text("Too high")
         page.click(".q-bar >> text=Packets")
-        page.click("#result_list tbody th a")
+        page.click(".q-table a")
         expect(page.get_by_text("Too high: trigger")).to_be_visible()
         expect(page.locator("tr:has-text('Low meter')").first).to_contain_text("260")
         page.click("section:has(h2:text('Actions')) >> text=Too high")

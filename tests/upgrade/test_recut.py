@@ -61,6 +61,7 @@ def test_windows_are_rebuilt_with_valid_ledgers_and_unknown_to_partners(release,
     importer, counter = (release.pumps[name]["id"] for name in ("tripped", "serviced"))
     take_for_imported(released_db, importer)
     winter, archive = Slice(DayWindow, FEBRUARY, MARCH), io.BytesIO()
+    monkeypatch.setattr(parquet, "_from_blocks", lambda *_: ())  # The release has no table of blocks.
     with transaction.atomic():
         parquet.write(winter, archive)
     call_command("migrate", verbosity=0)

@@ -1,12 +1,11 @@
 """Packets and their runs. The page of either shows the packet's trace."""
 
 import re
-from datetime import date, timedelta
+from datetime import timedelta
 
 from django import forms
 from django.contrib import admin, messages
 from django.core.exceptions import PermissionDenied
-from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect
@@ -15,6 +14,7 @@ from django.utils.translation import gettext_lazy as _
 
 from apps.console import trace
 from apps.core.admin_base import TRACE_ID, TracedAdmin, render_page
+from apps.core.admin_forms import DayField
 from apps.core.envelope import printable
 from apps.devices.models import Device
 from apps.observer import replay
@@ -43,9 +43,7 @@ def _redirect_to_packet(raw_id: int, device_id: str) -> HttpResponse:
 
 
 class PageForm(forms.Form):
-    day = forms.DateField(
-        required=False, validators=[MinValueValidator(date(2000, 1, 1)), MaxValueValidator(date(2200, 1, 1))]
-    )
+    day = DayField(label=_("Up to this day"), required=False)
     before = forms.DateTimeField(required=False)
 
 
@@ -97,7 +95,7 @@ class RawPacketAdmin(TracedAdmin):
         packets = packet_lookup.newest(device.pk, PACKETS_A_PAGE, min(before or history.END, history.END))
         older = packets[-1].device_time if len(packets) >= PACKETS_A_PAGE else None
         title = _("Packets of %s") % (device.name or device.pk)
-        return render_page(request, title, "console/device_packets.html", packets=packets, day=day, older=older)
+        return render_page(request, title, "console/device_packets.html", packets=packets, form=form, older=older)
 
     def get_object(self, request: HttpRequest, object_id: str, from_field: str | None = None) -> RawPacket | None:
         if not re.fullmatch("[0-9]{1,18}", object_id):

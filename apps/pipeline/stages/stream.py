@@ -15,10 +15,13 @@ from apps.telemetry.packets import set_recipes
 Packets = list[tuple[CheckpointRow, Packet]]
 
 COLUMNS = ["stream_id", "raw_id", "device_id", "device_time", "stream_time", "recipe_id", "message_type"]
+# The ids are drawn beforehand, so that they follow the order of arrival and not that of the rows on disk.
 ASSIGN = """
     UPDATE pipeline_checkpoints c
     SET recipe_id = (%(recipes)s::int8[])[array_position(%(raw_ids)s::int8[], c.raw_id)],
-        stream_id = coalesce(c.stream_id, nextval('streams_stream_id_seq'))
+        stream_id = coalesce(c.stream_id, (
+            ARRAY(SELECT nextval('streams_stream_id_seq') FROM unnest(%(raw_ids)s::int8[]))
+        )[array_position(%(raw_ids)s::int8[], c.raw_id)])
     WHERE c.raw_id = ANY(%(raw_ids)s::int8[]) RETURNING c.raw_id, c.stream_id, c.recipe_id
 """
 
