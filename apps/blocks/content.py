@@ -4,6 +4,7 @@ from bisect import bisect_left
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import datetime
+from functools import cached_property
 from hashlib import sha256
 from typing import Any, NamedTuple
 
@@ -56,13 +57,20 @@ class Content:
             if sha256(content).digest() != checksum:
                 raise ValueError("its checksum differs")
             self._file = parquet.File(content)
-            self.times = self._file.microseconds(columns.time_of(model))
-            listed = to_microseconds(block.first_time), to_microseconds(block.last_time), block.rows
-            if (self.times[0], self.times[-1], len(self.times)) != listed or self.times != sorted(self.times):
-                raise ValueError("its times are not those listed")
             if f"{block.last_time:%Y-%m}" != block.month:  # Some reads would find its rows, and others would not.
                 raise ValueError("it reaches into another month")
         self.names = self._file.names
+        self._time_name = columns.time_of(model)
+
+    @cached_property
+    def times(self) -> list[int]:
+        """They are decoded only if they are needed, since a block may lack the column that its reader wants."""
+        with self._decoding():
+            times = self._file.microseconds(self._time_name)
+            listed = to_microseconds(self.block.first_time), to_microseconds(self.block.last_time), self.block.rows
+            if (times[0], times[-1], len(times)) != listed or times != sorted(times):
+                raise ValueError("its times are not those listed")
+        return times
 
     def between(self, start: datetime, end: datetime) -> tuple[int, int]:
         """Return the positions of the rows within a range of time."""
@@ -70,7 +78,7 @@ class Content:
 
     def rows(self, names: Sequence[str], start: int = 0, end: int | None = None) -> list[sql.Row]:
         with self._decoding():
-            return self._file.rows(names, start, end)
+            return self._file.rows(names, start, len(self.times) if end is None else end)
 
     def matching(self, names: Sequence[str], where: Mapping[str, object], start: int, end: int) -> list[sql.Row]:
         matches = list(range(end - start))
@@ -82,7 +90,7 @@ class Content:
 
     def values(self, name: str, start: int = 0, end: int | None = None) -> list[Any]:
         with self._decoding():
-            return self._file.values(name, start, end)
+            return self._file.values(name, start, len(self.times) if end is None else end)
 
     @contextmanager
     def _decoding(self) -> Iterator[None]:

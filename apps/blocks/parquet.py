@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from datetime import datetime
+from itertools import chain
 from typing import Any
 
 import pyarrow as pa
@@ -108,5 +109,5 @@ class File:
 
 def _microseconds(column: pa.ChunkedArray) -> list[int]:
     """Arrow's own conversion to `datetime` is several times slower than one from numbers."""
-    scale = 1000 if column.type.unit == "ms" else 1
-    return [time and time * scale for chunk in column.chunks for time in chunk.view(pa.int64()).to_pylist()]
+    times = list(chain.from_iterable(chunk.view(pa.int64()).to_pylist() for chunk in column.chunks))
+    return [time and time * 1000 for time in times] if column.type.unit == "ms" else times

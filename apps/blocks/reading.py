@@ -2,7 +2,7 @@
 
 import heapq
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence, Set
 from contextlib import suppress
 from datetime import UTC, datetime
 from operator import itemgetter
@@ -81,14 +81,18 @@ class Blocks:
         own = self._by_owner.get((model._meta.db_table, device_id), ())
         return [block for block in own if block.first_time < end and block.last_time >= start]
 
-    def ranges(self, model: type[Model], spans: Iterable[Span]) -> Iterator[tuple[Content, list[Range]]]:
-        """Open the blocks that have rows in the spans, one at a time."""
+    def ranges(
+        self, model: type[Model], spans: Iterable[Span], having: Set[str] | None = None
+    ) -> Iterator[tuple[Content, list[Range]]]:
+        """Open the blocks that have rows in the spans, one at a time: all, or those `having` one of some columns."""
         overlapping = defaultdict(list)
         for index, span in enumerate(spans if self else ()):
             for block in self.within(model, span):
                 overlapping[block].append((index, span))
         for block, own in overlapping.items():
             content = Content(model, block)
+            if having and having.isdisjoint(content.names):
+                continue
             ranges = ((index, *content.between(*span[1:])) for index, span in own)
             if filled := [(index, start, end) for index, start, end in ranges if start < end]:
                 yield content, filled

@@ -7,6 +7,8 @@ from dataclasses import dataclass, field, replace
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal, localcontext
 from functools import cache
+from itertools import groupby
+from operator import itemgetter
 from typing import TypedDict
 
 from django.db.models import Sum
@@ -67,7 +69,8 @@ class Consumption:
 
     def add(self, supply: Supply, stretches: Sequence[Stretch]) -> None:
         inside = [each for each in stretches if each.overlaps(supply.span.start, supply.span.end)]
-        for price, kwh, is_estimated in _split_by_price(supply, inside):
+        for (price, is_estimated), parts in groupby(_split_by_price(supply, inside), key=itemgetter(0, 2)):
+            kwh = sum(part for _, part, _ in parts)  # A price is too slow to hash for each reading.
             self.kwh[price] += kwh
             if is_estimated:
                 self.estimated_kwh += kwh
@@ -185,7 +188,7 @@ def _partial_times(span: Span, readings: Sequence[shares.Reading]) -> Iterator[d
         span.device_id, "AE_PARTIAL", min(times), max(times) + timedelta.resolution, MAX_PACKETS
     ):
         # A reading that booked nothing has no stretch, so each is given one amount of zero.
-        stretches = shares.spread([reading._replace(values=[0.0]) for reading in readings])
+        stretches = shares.spread([shares.Reading(each.time, [0.0], each.until) for each in readings])
         intervals = {reading.time: stretch for reading, stretch in zip(readings, stretches, strict=True)}
         for moment, value in flags:
             if value and intervals.get(moment, Stretch(moment - timedelta.resolution, moment, 0.0)).overlaps(

@@ -4,10 +4,13 @@ Each device belongs to one lane for live packets, and to one for its backlog: la
 a packet that should stop a pump waits for nobody else's upload. Backlog lanes are numbered after the others, and
 only half of them run at once, which leaves a worker process for live packets.
 
+A live chain also takes what waits in the other live lanes. A batch of one packet costs as much as 70 more packets in
+it, so in a rush one lane leads, and the others rest while it keeps up.
+
 Much of a batch's work is done once for each device in it. So when more packets wait than fit, they are taken device by
 device, beginning with the device that has waited longest.
 
-PostgreSQL enforces one chain a lane. The flag in Redis only spares the workers a wake-up call for every packet.
+PostgreSQL enforces one chain a lane, and one a device. The keys in Redis only spare the workers needless wake-up calls.
 """
 
 from collections.abc import Collection, Iterable
@@ -24,9 +27,16 @@ from apps.pipeline import chain
 
 STALL_TIMEOUT = timedelta(seconds=5)  # how long a chain may show no progress before the sweep starts it again
 FLAG_SECONDS = 30
-_SET_FLAGS = f"""local raised = {{}}
-for i, key in ipairs(KEYS) do raised[i] = redis.call('SET', key, 1, 'NX', 'EX', {FLAG_SECONDS}) and 1 or 0 end
-return raised"""
+LEADER = "qapu:lane:leader"
+RUSH_PACKETS = 20  # A live lane that takes this many leads.
+LONGEST_WAIT = timedelta(seconds=1)  # If its batch takes longer, or a packet waits longer, the others wake again.
+# The first key is the leader's. The arguments are the number of live lanes, and the lane of each further key.
+_SET_FLAGS = f"""local leader, raised = redis.call('GET', KEYS[1]), {{}}
+for i = 2, #KEYS do
+    local rests = leader and ARGV[i] ~= leader and tonumber(ARGV[i]) < tonumber(ARGV[1])
+    raised[i - 1] = not rests and redis.call('SET', KEYS[i], 1, 'NX', 'EX', {FLAG_SECONDS}) and 1 or 0
+end return raised"""
+_END_LEAD = "return redis.call('GET', KEYS[1]) == ARGV[1] and redis.call('DEL', KEYS[1])"
 
 MAX_LIVE_PER_DEVICE = 100  # packets in one live batch
 LIVE_BATCHES_AHEAD = 4  # how far a live lane that is behind looks for more packets of the same devices
@@ -83,6 +93,7 @@ TAKE = """
     UPDATE pipeline_checkpoints SET batch_id = %(batch)s
     WHERE raw_id = ANY(ARRAY({packets})) AND coalesce(batch_id, %(batch)s) = %(batch)s
 """
+LATE = "SELECT 1 FROM pipeline_checkpoints WHERE batch_id IS NULL AND NOT backlog AND create_time < %s LIMIT 1"
 OPEN = """
     INSERT INTO pipeline_batches (id, lane, state, stage, turn, stage_errors, error_total, process_ms, due_time)
     VALUES (%s, %s, 'running', 0, 0, 0, 0, '{}', %s) ON CONFLICT DO NOTHING
@@ -103,7 +114,11 @@ def _lanes_of(device_ids: Iterable[str], *, backlog: bool) -> set[int]:
 
 
 def _slots_of(lane: int) -> list[int]:
-    return list(range(lane % settings.QAPU_LANES, locks.SLOTS, settings.QAPU_LANES))
+    """A live lane adds the other lanes' slots, but none that it would have to wait for."""
+    slots = set(range(lane % settings.QAPU_LANES, locks.SLOTS, settings.QAPU_LANES))
+    if lane in live_lanes():
+        slots |= locks.free_slots()
+    return sorted(slots)
 
 
 def wake_for(device_ids: Iterable[str], *, backlog: bool = False) -> None:
@@ -125,25 +140,46 @@ def _has_work(lane: int) -> bool:
 
 
 def wake(*lanes: int) -> None:
-    """Start a chain for each lane, unless one is under way."""
-    raised = redis_link.run_script(_SET_FLAGS, [_flag(lane) for lane in lanes], []) if lanes else None
+    """Start a chain for each lane, unless one is under way or the lane rests."""
+    if not lanes:
+        return
+    raised = redis_link.run_script(_SET_FLAGS, [LEADER, *map(_flag, lanes)], [settings.QAPU_LANES, *lanes])
     for lane in compress(lanes, raised or []):
         chain.launch(uuid4(), lane=lane)
 
 
 def release(lane: int) -> None:
-    """The lane has no chain now. Start the next if packets wait; any that come later wake it themselves."""
+    """The lane has no chain now. Start the next if packets wait; any that come later wake it themselves.
+
+    A leader looks once more when its lead has ended, because a packet may just have come to a resting lane.
+    """
     _clear_flag(lane)
-    if _has_work(lane):
+    if _has_work(lane) or _end_lead(lane):
         wake(lane)
 
 
-def start_next(lane: int) -> None:
-    """A batch has left its lane. Wake that lane, the same devices' other lane, and any backlog whose turn it now is."""
+def _end_lead(lane: int) -> bool:
+    """Return whether the lane was the leader."""
+    return bool(redis_link.run_script(_END_LEAD, [LEADER], [lane]))
+
+
+def _share_rush(lane: int, taken: int) -> None:
+    """A live lane has filled a batch. If it cannot keep up, another lane joins it."""
+    is_late = taken == settings.QAPU_BATCH_SIZE and sql.fetch(LATE, [timezone.now() - LONGEST_WAIT])
+    if taken >= RUSH_PACKETS and not is_late:
+        redis_link.attempt(lambda redis: redis.set(LEADER, lane, px=LONGEST_WAIT))
+        return
+    _end_lead(lane)
+    if is_late:
+        wake(*sorted(set(live_lanes()) - _busy_lanes())[:1])
+
+
+def start_next(lane: int, device_ids: Collection[str]) -> None:
+    """A batch has left its lane. Wake that lane, the same devices' other lanes, and any backlog whose turn it is."""
     count = settings.QAPU_LANES
     if lane < count:
         release(lane)
-        wake(*filter(_has_work, [lane + count]))
+        wake(*filter(_has_work, sorted(_lanes_of(device_ids, backlog=True))))
         return
     _clear_flag(lane)
     wake(*filter(_has_work, [lane - count]))
@@ -173,19 +209,20 @@ def release_idle() -> None:
 
 def fill(batch_id: UUID, lane: int) -> bool:
     """Open a batch with what waits in the lane. False if nothing does, or it is not the lane's turn."""
+    is_live = lane in live_lanes()
     with transaction.atomic():
         if not sql.execute(OPEN, [batch_id, lane, timezone.now() + STALL_TIMEOUT]):
             return False
-        locks.hold(locks.Lock.LANES)  # a device is in two lanes
-        has_turn = lane < settings.QAPU_LANES or _free_backlog_lanes(_busy_lanes() - {lane})
-        if has_turn and sql.execute(
-            TAKE.format(packets=_next_packets(lane)),
-            {"batch": batch_id, "slots": _slots_of(lane), "limit": settings.QAPU_BATCH_SIZE},
-        ):
-            return True
-        transaction.set_rollback(True)
-    if has_turn:
-        release(lane)
-    else:  # a backlog's batch that ends will wake it
+        locks.hold(locks.Lock.LANES)  # Several lanes can take a device.
+        has_turn = is_live or _free_backlog_lanes(_busy_lanes() - {lane})
+        parameters = {"batch": batch_id, "slots": _slots_of(lane), "limit": settings.QAPU_BATCH_SIZE}
+        taken = sql.execute(TAKE.format(packets=_next_packets(lane)), parameters) if has_turn else 0
+        if not taken:
+            transaction.set_rollback(True)
+    if not has_turn:  # A backlog's batch that ends will wake it.
         _clear_flag(lane)
-    return False
+    elif not taken:
+        release(lane)
+    elif is_live:
+        _share_rush(lane, taken)
+    return bool(taken)

@@ -66,7 +66,7 @@ def run_stage(batch_id: UUID, index: int) -> StageOutcome:
     for other in outcome.to_launch:
         chain.launch(other.id, other.stage)
     if lane is not None and batch.lane is None:
-        lanes.start_next(lane)
+        lanes.start_next(lane, packets.device_ids)
     elif batch.state != Batch.State.RUNNING:
         lanes.wake_after_batch(packets.device_ids)
     return outcome

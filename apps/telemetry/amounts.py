@@ -170,7 +170,7 @@ def readings_around(variable: str, spans: Sequence[store.Span], extents: Extents
         if not wanted:
             return [_trim(readings, start, end) for readings, (_, start, end) in zip(found, spans, strict=True)]
         for (index, _), more in zip(wanted, _read(variable, [span for _, span in wanted]), strict=True):
-            found[index] = sorted([*found[index], *more])
+            found[index] = sorted([*found[index], *more], key=attrgetter("time"))
         reach *= REACH_GROWTH
 
 
@@ -180,8 +180,4 @@ def _trim(readings: list[Reading], start: datetime, end: datetime) -> list[Readi
 
 
 def _read(variable: str, spans: Sequence[store.Span]) -> list[list[Reading]]:
-    found: list[list[Reading]] = [[] for _ in spans]
-    rows = variable_reads.readings(spans, variable, shares.AMOUNTS[variable], shares.UNCONFIRMED_FLAGS.get(variable))
-    for number, time, values, end in rows:
-        found[number - 1].append(Reading(time, values or (), end))
-    return found
+    return variable_reads.readings(spans, variable, shares.AMOUNTS[variable], shares.UNCONFIRMED_FLAGS.get(variable))

@@ -5,8 +5,9 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import date, datetime, timedelta
 from operator import attrgetter
-from typing import NamedTuple
 from zoneinfo import ZoneInfo
+
+import msgspec
 
 from apps.telemetry import catalogue, periods
 
@@ -24,7 +25,7 @@ UNCONFIRMED_FLAGS = {f"{energy}_DELTA": f"{energy}_DOUBTED" for energy in catalo
 LONGEST_GAP = timedelta(minutes=65)  # between the readings of a device that reports as it should
 
 
-class Stretch(NamedTuple):
+class Stretch(msgspec.Struct, frozen=True, order=True, gc=False):
     """An amount, spread evenly from `start` up to `end`. Both are in UTC, and `end` is the later."""
 
     start: datetime
@@ -66,7 +67,7 @@ class Stretch(NamedTuple):
             day = following
 
 
-class Reading(NamedTuple):
+class Reading(msgspec.Struct, frozen=True, order=True, gc=False):
     """A time at which a device read an amount."""
 
     time: datetime
@@ -89,7 +90,7 @@ def spread(readings: Sequence[Reading], catch_ups: Sequence[Stretch] = ()) -> li
     stretches = []
     before = None
     for index, reading in enumerate(readings):
-        end, values, until = reading
+        end, values, until = reading.time, reading.values, reading.until
         if caught_up and end in caught_up:
             values = [max(sum(values) - caught_up[end], 0.0)]
         if until:

@@ -10,11 +10,12 @@ from itertools import filterfalse, product, repeat
 from apps.blocks import reading
 from apps.blocks.content import Content, Listed
 from apps.blocks.reading import Blocks
-from apps.blocks.times import from_microseconds, to_microseconds
+from apps.blocks.times import all_from_microseconds, from_microseconds, to_microseconds
 from apps.core import sql
 from apps.telemetry import imported_intervals
 from apps.telemetry.models import ImportedInterval
 from apps.telemetry.models.values import GenericRow, StreamRow
+from apps.telemetry.shares import Reading
 from apps.telemetry.store import DERIVED, MEASURED, Span
 
 Points = tuple[list[int], list[float]]  # times in microseconds and in order, and their values
@@ -25,11 +26,15 @@ def _tables_of(*variables: str) -> list[type[StreamRow]]:
     return [*MEASURED.models_of(variables), *DERIVED.models_of(variables)]
 
 
+def _column(table: type[StreamRow], variable: str) -> str:
+    return "value" if issubclass(table, GenericRow) else variable.lower()
+
+
 def _selects_of(variable: str) -> Iterator[str]:
     """Yield the SQL for a variable's measured, and then its derived, (device_time, value) rows in one span."""
     within = "device_id = %(device)s AND device_time >= %(start)s AND device_time < %(end)s"
     for table in _tables_of(variable):
-        column = "value" if issubclass(table, GenericRow) else f'"{variable.lower()}"'
+        column = f'"{_column(table, variable)}"'
         test = "variable = %(variable)s" if issubclass(table, GenericRow) else f"{column} IS NOT NULL"
         yield f"SELECT device_time, {column} AS value FROM {table._meta.db_table} WHERE {test} AND {within}"
 
@@ -50,6 +55,8 @@ def _points_in(content: Content, table: type[StreamRow], variable: str, start: i
 
 def _points_within(block: Listed, table: type[StreamRow], variable: str, span: Span) -> Points:
     content = Content(table, block)
+    if _column(table, variable) not in content.names:
+        return [], []
     return _points_in(content, table, variable, *content.between(*span[1:]))
 
 
@@ -116,23 +123,21 @@ def _extremes_of(points: Points, origin: float, width: float) -> Iterator[tuple[
         start = end
 
 
-def readings(spans: Sequence[Span], variable: str, others: Sequence[str], flag: str | None) -> list[sql.Row]:
-    """Find the times that have the variable, or that have one of the others without the generic variable `flag`.
-
-    A row is the span's number from 1, the time, the variable's values, and the end of an imported interval.
-    """
+def readings(spans: Sequence[Span], variable: str, others: Sequence[str], flag: str | None) -> list[list[Reading]]:
+    """Find each span's times that have the variable, or that have one of the others without the generic `flag`."""
     names = [name for name in (variable, *others, flag) if name]
 
-    def work(blocks: Blocks) -> list[sql.Row]:
+    def work(blocks: Blocks) -> list[list[Reading]]:
         rows = _reading_rows(spans, variable, names, flag)
         if blocks:
             rows = _add_compacted(rows, blocks, spans, variable, names, flag)
         ends = imported_intervals.ends_in(blocks, spans, variable)
-        return [
-            (number, time, values, ends[number - 1].get(time))
-            for number, time, values, is_flagged in rows
-            if values or not is_flagged
-        ]
+        found: list[list[Reading]] = [[] for _ in spans]
+        for number, time, values, is_flagged in rows:
+            if values or not is_flagged:
+                own_ends = ends[number - 1]  # It is mostly empty, and a time is slow to hash.
+                found[number - 1].append(Reading(time, values or (), own_ends.get(time) if own_ends else None))
+        return found
 
     return reading.read([*_tables_of(*names), ImportedInterval], spans, work)
 
@@ -173,11 +178,13 @@ def _add_compacted(
     flagged: list[set[int]] = [set() for _ in spans]
     for table in _tables_of(*names):
         held = [name for name in dict.fromkeys(names) if table in _tables_of(name)]
-        for content, ranges in blocks.ranges(table, spans):
+        for content, ranges in blocks.ranges(table, spans, having={_column(table, name) for name in held}):
             for name, (index, start, end) in product(held, ranges):
                 times, values = _points_in(content, table, name, start, end)
                 own = amounts[index]
-                if name == variable:
+                if name == variable and own.keys().isdisjoint(times) and len(set(times)) == len(times):
+                    own.update(zip(times, zip(values), strict=True))
+                elif name == variable:
                     for time, value in zip(times, values, strict=True):
                         own[time] = sorted([*own[time], value]) if own.get(time) else [value]
                 else:
@@ -191,5 +198,5 @@ def _add_compacted(
             values, is_flagged = sorted([*(values or ()), *more]), is_flagged or time in flagged[number - 1]
         merged.append((number, when, values, is_flagged))
     for number, (own, flags) in enumerate(zip(amounts, flagged, strict=True), 1):
-        merged += zip(repeat(number), map(from_microseconds, own), own.values(), map(flags.__contains__, own))
+        merged += zip(repeat(number), all_from_microseconds(own), own.values(), map(flags.__contains__, own))
     return merged

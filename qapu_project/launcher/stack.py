@@ -87,10 +87,10 @@ def _processes(listeners: dict[str, Listener], environment: dict[str, str], *, d
         yield _web("device-door", "devices", listeners["device-door"])
     # With at least three processes, two backlogs leave one free. When the cores are short, the lower priority lets
     # packets come in first, so that they reach the pipeline in larger and cheaper batches.
-    yield _worker("pipeline", queues.PIPELINE, "prefork", size=min(max(CORES, 3), 4), niceness=12)
+    yield _worker("pipeline", queues.PIPELINE, "prefork", size=min(max(CORES, 3), 4), niceness=5)
     yield _worker("ticks", queues.TICKS, "threads", size=2)
     # An alarm's messages cost far more than its stop, and must leave the cores to the stops of other pumps.
-    yield _worker("decisions", queues.DECISIONS, "threads", size=sum(queues.DECISIONS.values()), niceness=19)
+    yield _worker("decisions", queues.DECISIONS, "threads", size=sum(queues.DECISIONS.values()), niceness=15)
     yield _worker("deliveries", queues.DELIVERIES, "threads", size=sum(queues.DELIVERIES.values()))
     yield Process("sender", [*QAPU, "send_commands"])
     yield Process("beat", [*CELERY, "beat"])
