@@ -59,10 +59,20 @@ class Images(AbstractedFS):
         return file
 
 
+class Connector(FTPHandler.active_dtp):
+    """Opens the data connection in active mode, which modems use."""
+
+    def del_channel(self, map: object = None) -> None:
+        """pyftpdlib calls this again when the session ends. By then the descriptor may be another device's."""
+        if self.ioloop.socket_map.get(self._fileno) is self:
+            super().del_channel(map)
+
+
 def server(host: str, port: int) -> FTPServer:
     class Handler(FTPHandler):
         authorizer = DummyAuthorizer()
         abstracted_fs = Images
+        active_dtp = Connector
         proto_cmds = {name: FTPHandler.proto_cmds[name] for name in COMMANDS.split()}
         banner = "Qapu firmware"
         use_sendfile = False

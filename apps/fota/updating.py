@@ -59,6 +59,8 @@ def _wait_to_begin(target: Target, cause: str, now: datetime) -> None:
 def advance(target: Target, now: datetime) -> None:
     reports = list(target.reports.order_by("id"))
     FirmwareReport.objects.filter(pk__in=[report.pk for report in reports]).delete()
+    if reports and target.command:  # It may have been sent, and have caused these reports, since it was read.
+        target.command.refresh_from_db()
     if target.state == State.DOWNLOADING:
         _await_download(target, reports, now)
     elif target.state == State.BURNING:

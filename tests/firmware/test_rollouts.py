@@ -5,7 +5,8 @@ import pytest
 from django.utils import timezone
 
 from apps.devices.models import Device, ManufacturerModel
-from apps.fota.models import Image
+from apps.fota import updating
+from apps.fota.models import Image, Target
 from apps.fota.tasks import advance
 from apps.ops.simulator import firmware
 from tests.support.farm import upload_image
@@ -222,6 +223,17 @@ def test_a_device_that_stays_silent_fails_at_its_deadline_and_is_not_burnt_again
     assert rollout.states() == ["failed"]
     assert rollout.status() == "stopped"
     assert rollout.pumps[0].received.count(silent_after) == 1
+
+
+def test_a_restart_counts_if_the_burn_was_sent_while_a_tick_was_looking_at_the_device(field):
+    rollout = Rollout(field, 1)
+    rollout.download(*rollout.pumps)
+    target = Target.objects.select_related("command").get()
+    target.command.sent_time = None  # That tick has read it before it was sent.
+    rollout.send_status(rollout.pumps[0], "Online", OLD, STATUS=OFF)
+    field.run(seconds=1)
+    updating.advance(target, timezone.now())
+    assert rollout.states() == ["failed"]
 
 
 def test_three_of_the_first_ten_stop_a_rollout_with_a_limit_of_20_percent_and_two_do_not(field):

@@ -4,6 +4,7 @@ import ftplib
 import io
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from zoneinfo import ZoneInfo
 
 import celery
@@ -14,6 +15,11 @@ from apps.ops.simulator.player import Player
 from tests.support.live import ago, playing, wait_for
 from tests.support.packets import new_id, packet
 from tests.support.parties import Web
+
+TARGETS = """
+    SELECT t.device_id, state, detail, c.command_id, status, reason, sends
+    FROM firmware_targets t LEFT JOIN commands c ON c.id = t.command_id WHERE t.device_id = ANY(%s) ORDER BY t.id
+"""
 
 
 def test_fifty_packets_at_once_make_entries_1_to_50(live):
@@ -70,7 +76,9 @@ def test_a_fleet_updates_over_ftp_and_a_bad_image_stops_after_the_first_wave(liv
     qapu, port = ("127.0.0.1", live.stack.web.port), int(live.stack.environment["QAPU_DEVICE_PORT"])
     pumps = [physics.Pump(new_id(), 100 + n, is_running=False) for n in range(8)]
     zone = ZoneInfo("Europe/Istanbul")
-    players = [Player(pump, f"127.6.1.{pump.number}", "", zone, qapu, port, 600, str, server(live)) for pump in pumps]
+    log, ftp = [], server(live)
+    players = [Player(pump, f"127.6.1.{pump.number}", "", zone, qapu, port, 600, log.append, ftp) for pump in pumps]
+    wait_for(live.stack.ftp.bind_problem)
     with (
         playing(*players),
         celery.Celery(broker=f"redis+socket://{live.home.redis_socket}", set_as_current=False) as beat,
@@ -80,11 +88,17 @@ def test_a_fleet_updates_over_ftp_and_a_bad_image_stops_after_the_first_wave(liv
         for image, some in ((1, pumps[:4]), (2, pumps[4:])):
             live.api("/v1/rollouts", {"image": image, "first_wave": 2, "devices": [pump.device_id for pump in some]})
 
+        def statuses():
+            return [each["status"] for each in live.api("/v1/rollouts")["results"]]
+
         def have_ended():
             beat.send_task("apps.fota.tasks.advance", queue="qapu.automation")  # spares the test the ticks' pace
-            return [each["status"] for each in live.api("/v1/rollouts")["results"]] == ["stopped", "finished"]
+            return "running" not in statuses()
 
-        wait_for(have_ended, pause=0.3)
+        with suppress(AssertionError):  # The next lines say where each device stands.
+            wait_for(have_ended, pause=0.3)
+    targets = live.sql(TARGETS, [pump.device_id for pump in pumps])
+    assert statuses() == ["stopped", "finished"], "\n".join(map(str, [*targets, *log]))
     assert [pump.firmware for pump in pumps] == ["05.00.00"] * 4 + [physics.FIRMWARE] * 4
     assert [player.received for player in players[:4] + players[6:]] == [[901, 950]] * 4 + [[]] * 2
 
@@ -106,6 +120,19 @@ def test_a_download_can_be_resumed_in_either_mode(live, client, is_passive):
     client.retrbinary(f"RETR {number}.hex", received.write, rest=1000)
     assert client.size(f"/{number}.hex") == len(content)
     assert received.getvalue() == content[1000:]
+
+
+def test_a_device_that_hangs_up_does_not_stall_one_that_has_connected_since_its_download(live, client):
+    """The later one gets the descriptor that the first one's data connection had."""
+    upload(live, 12, "1", firmware.image("1"))
+    client.login(*server(live)[2:])
+    client.set_pasv(False)
+    client.retrbinary("RETR 12.hex", io.BytesIO().write)
+    with ftplib.FTP(timeout=30) as later:
+        later.connect(*server(live)[:2])
+        client.quit()
+        assert later.login(*server(live)[2:]).startswith("230")
+        assert later.voidcmd("NOOP").startswith("200")
 
 
 def test_ftp_gives_nothing_but_released_images_and_only_after_a_login(live, client):
