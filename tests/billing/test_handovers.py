@@ -114,6 +114,50 @@ def test_an_owner_who_takes_their_site_out_cannot_change_what_its_water_cost(coo
     assert coop.balance(coop.ali) == "-180.00"
 
 
+def test_an_owner_cannot_change_the_flow_by_which_their_project_charges(coop, qapu):
+    well = coop.add_well(coop.ali)
+    equipment, slower = f"{well.site_path}/equipment", {"type": "pump", "nameplate": {"rated_flow_m3h": 1}}
+    pump = f"{equipment}/{add_equipment(well, 'pump', rated_flow_m3h=100)['id']}"
+    coop.price("2", unit="m3")
+    coop.irrigate(coop.ali, "06-10 08:00", 60, well=well)
+
+    refused = [
+        coop.ali.api.patch(pump, slower),
+        coop.ali.api.patch(pump, {"device": None}),
+        coop.ali.api.delete(pump),
+        coop.ali.api.post(equipment, slower | {"device": well.id, "since": "2026-06-11"}),
+        coop.ali.api.patch(well.path, {"time_zone": "Asia/Tokyo"}),
+    ]
+    motor = {"type": "motor", "nameplate": {"rated_current_a": 120}, "device": well.id, "since": "2026-06-11"}
+    coop.ali.call("post", equipment, motor)
+    coop.ali.call("patch", well.path, {"ct_ratio": 20})
+    qapu.update_irrigations()
+
+    assert [response.json().get("code") for response in refused] == ["ALREADY_BILLED"] * 5
+    assert coop.balance(coop.ali) == "-200.00"
+    coop.admin.call("patch", pump, {"nameplate": {"rated_flow_m3h": 90}})
+    qapu.update_irrigations()
+    assert coop.balance(coop.ali) == "-180.00"
+
+
+def test_an_owner_cannot_change_the_ratio_by_which_their_project_charges(coop):
+    well = coop.add_well(coop.ali)
+    coop.price("2", unit="kwh")
+    coop.irrigate(coop.ali, "06-10 08:00", 60, well=well)
+    transformer = {"type": "current_transformer", "nameplate": {"primary_a": 10, "secondary_a": 5}, "device": well.id}
+
+    refused = [
+        coop.ali.api.patch(well.path, {"ct_ratio": 2}),
+        coop.ali.api.patch(well.path, {"energy_mode": "counter"}),
+        coop.ali.api.post(f"{well.site_path}/equipment", transformer),
+    ]
+
+    assert [response.json().get("code") for response in refused] == ["ALREADY_BILLED"] * 3
+    assert coop.ali.call("patch", well.path, {"name": "North", "energy_mode": "interval"})["ct_ratio"] is None
+    coop.admin.call("post", f"{well.site_path}/equipment", transformer)
+    assert coop.ali.call("get", well.path)["ct_ratio"] == 2
+
+
 def test_the_next_site_is_charged_for_the_rest_of_a_run_that_began_at_a_deleted_one(coop, qapu):
     well = coop.well
     coop.price("60")

@@ -13,7 +13,7 @@ from apps.api import base, device_filters, fields, pagination, permissions, summ
 from apps.api.authentication import user_of
 from apps.api.lookups import find_device, lock_device
 from apps.api.variables import VariablesField
-from apps.billing import former_sites
+from apps.billing import meter_settings
 from apps.devices import access, inventory
 from apps.devices.models import Device, DeviceKind, MobileOperator, Site
 from apps.devices.models.device import validate_serial
@@ -177,8 +177,8 @@ class DeviceViewSet(base.ViewSet):
         serializer.is_valid(raise_exception=True)
         if "site" in serializer.validated_data:
             handovers.move(device, serializer.validated_data.pop("site"))
-        if serializer.validated_data.get("time_zone", device.time_zone) != device.time_zone:
-            former_sites.check_new_time_zone(device, self.user)
+        changed = [name for name, value in serializer.validated_data.items() if value != getattr(device, name)]
+        meter_settings.check_device_settings(device, self.user, changed)
         for name, value in serializer.validated_data.items():
             setattr(device, name, value)
         handovers.save(device)

@@ -8,7 +8,7 @@ from apps.accounts.models import Project, User
 from apps.api import base, fields, permissions
 from apps.api.lookups import find_site
 from apps.api.people import NameField
-from apps.billing import former_sites
+from apps.billing import meter_settings
 from apps.core.envelope import Conflict
 from apps.devices import access, sites
 from apps.devices.models import Device, District, Equipment, EquipmentType, ManufacturerModel, Placement, Province, Site
@@ -133,11 +133,11 @@ class EquipmentViewSet(SiteRowsViewSet):
 
     def perform_update(self, serializer: serializers.BaseSerializer) -> None:
         site = self.get_site()
-        with former_sites.keeping_nameplates(site, self.user):
+        with meter_settings.guarding_equipment(site, self.user):
             serializer.save(site=site)
 
     perform_create = perform_update
 
     def perform_destroy(self, instance: Equipment) -> None:
-        with former_sites.keeping_nameplates(instance.site, self.user):
+        with meter_settings.guarding_equipment(instance.site, self.user):
             instance.delete()
