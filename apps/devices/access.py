@@ -107,7 +107,8 @@ def may_change(user: User, maker_id: int | None) -> bool:
 
 def with_roles(devices: QuerySet[Device], user: User) -> QuerySet[Device]:
     """Annotate the devices with the two roles that `role_of` takes."""
-    own = Authority.objects.filter(user=user, device=OuterRef("pk")).values("role")
+    # The sum hides the index of users. With old statistics, the planner would read all the user's roles for each row.
+    own = Authority.objects.alias(holder=F("user") + 0).filter(holder=user.pk, device=OuterRef("pk")).values("role")
     member = Membership.objects.filter(user=user, project=OuterRef("project")).values("role")
     return devices.annotate(own_role=Subquery(own), project_role=Subquery(member))
 

@@ -114,11 +114,7 @@ def _lanes_of(device_ids: Iterable[str], *, backlog: bool) -> set[int]:
 
 
 def _slots_of(lane: int) -> list[int]:
-    """A live lane adds the other lanes' slots, but none that it would have to wait for."""
-    slots = set(range(lane % settings.QAPU_LANES, locks.SLOTS, settings.QAPU_LANES))
-    if lane in live_lanes():
-        slots |= locks.free_slots()
-    return sorted(slots)
+    return list(range(lane % settings.QAPU_LANES, locks.SLOTS, settings.QAPU_LANES))
 
 
 def wake_for(device_ids: Iterable[str], *, backlog: bool = False) -> None:
@@ -149,29 +145,33 @@ def wake(*lanes: int) -> None:
 
 
 def release(lane: int) -> None:
-    """The lane has no chain now. Start the next if packets wait; any that come later wake it themselves.
-
-    A leader looks once more when its lead has ended, because a packet may just have come to a resting lane.
-    """
+    """The lane has no chain now. Start the next if packets wait; any that come later wake it themselves."""
     _clear_flag(lane)
-    if _has_work(lane) or _end_lead(lane):
+    if _has_work(lane):
         wake(lane)
-
-
-def _end_lead(lane: int) -> bool:
-    """Return whether the lane was the leader."""
-    return bool(redis_link.run_script(_END_LEAD, [LEADER], [lane]))
+    elif lane in live_lanes():
+        _end_lead(lane)
+        _wake_others(lane)
 
 
 def _share_rush(lane: int, taken: int) -> None:
-    """A live lane has filled a batch. If it cannot keep up, another lane joins it."""
-    is_late = taken == settings.QAPU_BATCH_SIZE and sql.fetch(LATE, [timezone.now() - LONGEST_WAIT])
-    if taken >= RUSH_PACKETS and not is_late:
+    """A live lane has filled a batch. If it cannot keep up, the others join it."""
+    if taken == settings.QAPU_BATCH_SIZE and sql.fetch(LATE, [timezone.now() - LONGEST_WAIT]):
+        _end_lead(lane)
+        _wake_others(lane)
+    elif taken >= RUSH_PACKETS:
         redis_link.attempt(lambda redis: redis.set(LEADER, lane, px=LONGEST_WAIT))
-        return
-    _end_lead(lane)
-    if is_late:
-        wake(*sorted(set(live_lanes()) - _busy_lanes())[:1])
+    else:
+        _end_lead(lane)
+
+
+def _end_lead(lane: int) -> None:
+    redis_link.run_script(_END_LEAD, [LEADER], [lane])
+
+
+def _wake_others(lane: int) -> None:
+    """Packets may have come to the other live lanes while they rested."""
+    wake(*(other for other in live_lanes() if other != lane and _has_work(other)))
 
 
 def start_next(lane: int, device_ids: Collection[str]) -> None:
@@ -204,7 +204,9 @@ def _free_backlog_lanes(busy: set[int]) -> int:
 def release_idle() -> None:
     """Make up for wake-up calls that were lost."""
     for lane in set(range(2 * settings.QAPU_LANES)) - _busy_lanes():
-        release(lane)
+        _clear_flag(lane)
+        if _has_work(lane):
+            wake(lane)
 
 
 def fill(batch_id: UUID, lane: int) -> bool:
@@ -215,7 +217,9 @@ def fill(batch_id: UUID, lane: int) -> bool:
             return False
         locks.hold(locks.Lock.LANES)  # Several lanes can take a device.
         has_turn = is_live or _free_backlog_lanes(_busy_lanes() - {lane})
-        parameters = {"batch": batch_id, "slots": _slots_of(lane), "limit": settings.QAPU_BATCH_SIZE}
+        # A live lane takes from the others too, but nothing that it would have to wait for.
+        slots = sorted({*_slots_of(lane), *locks.free_slots()}) if is_live else _slots_of(lane)
+        parameters = {"batch": batch_id, "slots": slots, "limit": settings.QAPU_BATCH_SIZE}
         taken = sql.execute(TAKE.format(packets=_next_packets(lane)), parameters) if has_turn else 0
         if not taken:
             transaction.set_rollback(True)

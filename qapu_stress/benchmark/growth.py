@@ -13,8 +13,9 @@ from qapu_stress import client
 from qapu_stress.benchmark import fleet, probes, screens
 from qapu_stress.benchmark.figures import Figures
 
-SLOTS = 40  # packets from each of the first devices, in each measurement
-LIVE_SLOTS = 10
+SLOTS = 40  # packets from each device, as its history grows
+# Both fleets send as many packets for each device, since a device's packets in one batch share much of the work.
+FLEET_SLOTS, LIVE_SLOTS = 4, 1
 STEP = timedelta(minutes=10)
 LATE_DEVICES = 100
 SOAK_PACKETS_A_SECOND = 100
@@ -37,7 +38,7 @@ def measure_history(device_count: int, figures: Figures) -> None:
 
 
 def measure_devices(device_count: int, figures: Figures) -> None:
-    start = timezone.now() - (SLOTS + LIVE_SLOTS + 12) * STEP  # No packet is new enough to raise an alarm.
+    start = timezone.now() - 2 * (FLEET_SLOTS + LIVE_SLOTS + 6) * STEP  # No packet is new enough to raise an alarm.
     # No day ends meanwhile in this zone. A real fleet meets a day's end once in 144 packets, and not once in 4.
     everyone = fleet.register(10 * device_count, f"Etc/GMT{(start.hour + 7) % 24 - 11:+}")
     costs = []
@@ -45,10 +46,10 @@ def measure_devices(device_count: int, figures: Figures) -> None:
     for factor in (1, 10):
         devices = everyone[: factor * device_count]
         _store_history(devices, start, 4)
-        costs.append(_backlog_cost(devices, start, SLOTS // factor))
-        start += (SLOTS + LIVE_SLOTS) // factor * STEP
+        costs.append(_backlog_cost(devices, start, FLEET_SLOTS))
+        start += (FLEET_SLOTS + LIVE_SLOTS) * STEP
         fleet.issue_tokens(device.pk for device in devices)
-        live_costs.append(probes.post_live(list(fleet.packets(devices, start, LIVE_SLOTS // factor)))[1])
+        live_costs.append(probes.post_live(list(fleet.packets(devices, start, LIVE_SLOTS)))[1])
         DeviceToken.objects.all().delete()  # The next upload cannot show them.
         start += 4 * STEP
     _compare("live_", live_costs, figures)

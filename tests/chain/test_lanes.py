@@ -2,16 +2,18 @@ from uuid import UUID
 
 import psycopg
 import pytest
+from django.db import connection
 
-from apps.core import redis_link
+from apps.core import locks, redis_link
 from apps.observer.models import PipelineRun
 from apps.observer.tasks import sweep
-from apps.pipeline import buffer
+from apps.pipeline import buffer, lanes
 from apps.pipeline.chain import STAGES
-from apps.pipeline.models import Checkpoint
+from apps.pipeline.models import Batch, Checkpoint
 from apps.telemetry import dictionary
 from qapu_project import celery_app
 from tests.support import worker
+from tests.support.live import wait_for
 from tests.support.packets import minutes, new_id, packet
 
 CHAIN = [stage.task_name for stage in STAGES]
@@ -48,6 +50,70 @@ def test_a_live_lane_that_is_behind_takes_its_packets_device_by_device(qapu, set
     worker.drain(at_most=1)
     left = Checkpoint.objects.filter(batch=None).order_by("raw_id").values_list("device_id", "device_time")
     assert list(left) == [(second.id, minutes(-2)), (second.id, minutes(-1))]
+
+
+def device_of_lane(qapu, lane):
+    return qapu.add_device(next(each for each in iter(new_id, None) if locks.slot_of(each) % 4 == lane))
+
+
+def begin_rush(qapu):
+    """Lane 0 has taken its packets, and has run their first stage."""
+    device = device_of_lane(qapu, 0)
+    qapu.upload([packet(device.id, minutes(-minute), AT=1) for minute in range(lanes.RUSH_PACKETS)])
+    worker.drain(at_most=1)
+    redis_link.client().persist(lanes.LEADER)  # The test may be slow.
+
+
+def test_in_a_rush_one_chain_takes_the_packets_of_all_lanes(qapu):
+    others = [device_of_lane(qapu, lane) for lane in (1, 2, 3)]
+    begin_rush(qapu)
+    for device in others:
+        qapu.accept(packet(device.id, AT=2))
+    assert worker.drain(at_most=len(CHAIN) - 1) == CHAIN[1:]
+    assert worker.drain().count(CHAIN[-1]) == 1
+    assert [device.series("AT") for device in others] == [[2]] * 3
+
+
+def test_after_a_rush_a_packet_wakes_its_lane_at_once(qapu):
+    other = device_of_lane(qapu, 1)
+    begin_rush(qapu)
+    worker.drain()
+    qapu.accept(packet(other.id, AT=2))
+    assert worker.drain() == CHAIN
+
+
+def test_the_other_lanes_go_on_if_the_leader_hangs(qapu):
+    other = device_of_lane(qapu, 1)
+    device = device_of_lane(qapu, 0)
+    qapu.upload([packet(device.id, minutes(-minute), AT=1) for minute in range(lanes.RUSH_PACKETS)])
+    worker.drain(at_most=1)
+    worker.take()
+    wait_for(lambda: not redis_link.client().exists(lanes.LEADER))
+    qapu.accept(packet(other.id, AT=2))
+    assert worker.drain() == CHAIN
+    assert other.series("AT") == [2]
+
+
+@pytest.mark.parametrize(("waited", "batches"), [(0, 1), (2, 2)])
+def test_a_second_lane_joins_a_leader_that_cannot_keep_up(qapu, settings, waited, batches):
+    settings.QAPU_BATCH_SIZE = lanes.RUSH_PACKETS
+    devices = [device_of_lane(qapu, lane) for lane in (0, 1)]
+    redis_link.client().set(lanes.LEADER, 0)
+    qapu.upload([packet(each.id, minutes(-minute), AT=1) for each in devices for minute in range(lanes.RUSH_PACKETS)])
+    qapu.clock.shift(waited)
+    worker.drain(at_most=2)
+    assert Batch.objects.count() == batches
+
+
+def test_a_lane_leaves_another_lanes_device_whose_lock_it_would_wait_for(qapu):
+    free, locked = device_of_lane(qapu, 0), device_of_lane(qapu, 1)
+    with psycopg.connect(**connection.get_connection_params()) as other:
+        numbers = [int(locks.Lock.DEVICE_SLOT), locks.slot_of(locked.id)]
+        other.execute("SELECT pg_advisory_xact_lock(%s::int, %s::int)", numbers)
+        for device in (free, locked):
+            qapu.accept(packet(device.id, AT=1))
+        worker.drain(at_most=1)
+    assert list(Checkpoint.objects.filter(batch=None).values_list("device_id", flat=True)) == [locked.id]
 
 
 def test_messages_carry_ids_and_the_buffer_has_an_entry_for_each_packet_in_flight(qapu, device):

@@ -44,13 +44,16 @@ def test_the_stretches_of_a_range_are_found_however_far_their_readings_are(qapu)
     meter = qapu.add_device(energy_mode="counter")
     meter.upload((minutes(-day * DAY), {"AE_TOT": total}) for day, total in [(90, 10), (60, 40), (30, 90), (0, 95)])
     found = amounts.stretches(meter.id, "AE_DELTA", minutes(-70 * DAY), minutes(-50 * DAY))
-    assert found == [(minutes(-90 * DAY), minutes(-60 * DAY), 30), (minutes(-60 * DAY), minutes(-30 * DAY), 50)]
+    assert found == [
+        Stretch(minutes(-90 * DAY), minutes(-60 * DAY), 30),
+        Stretch(minutes(-60 * DAY), minutes(-30 * DAY), 50),
+    ]
     assert amounts.stretches(meter.id, "RA", minutes(-70 * DAY), NOW) == []
 
 
 def test_a_first_amount_belongs_to_the_moment_before_it(device):
     device.send(RA=2)
-    assert amounts.stretches(device.id, "RA", minutes(-1), NOW) == [(NOW - timedelta.resolution, NOW, 2)]
+    assert amounts.stretches(device.id, "RA", minutes(-1), NOW) == [Stretch(NOW - timedelta.resolution, NOW, 2)]
     assert amounts.stretches(device.id, "RA", NOW, minutes(1)) == []
 
 
@@ -67,7 +70,7 @@ def test_an_imported_row_can_begin_its_interval(device, times, timing, expected)
     readings = {local(time): {"AE_TOT": 5.0} for time in times}
     import_readings(device, readings, **{timing: readings.keys() if timing == "whole_days" else True})
     found = amounts.stretches(device.id, "AE_DELTA", local("01-01"), NOW)
-    assert found == [(local(start), local(end), 5) for start, end in expected]
+    assert found == [Stretch(local(start), local(end), 5) for start, end in expected]
 
 
 def sums(device, period="1d", variable="AE_DELTA"):
