@@ -1,3 +1,4 @@
+from datetime import timedelta
 from uuid import UUID
 
 import psycopg
@@ -56,17 +57,17 @@ def device_of_lane(qapu, lane):
     return qapu.add_device(next(each for each in iter(new_id, None) if locks.slot_of(each) % 4 == lane))
 
 
-def begin_rush(qapu):
+def begin_rush(qapu, monkeypatch):
     """Lane 0 has taken its packets, and has run their first stage."""
+    monkeypatch.setattr(lanes, "LONGEST_WAIT", timedelta(minutes=10))  # Redis counts it by the real clock.
     device = device_of_lane(qapu, 0)
     qapu.upload([packet(device.id, minutes(-minute), AT=1) for minute in range(lanes.RUSH_PACKETS)])
     worker.drain(at_most=1)
-    redis_link.client().persist(lanes.LEADER)  # The test may be slow.
 
 
-def test_in_a_rush_one_chain_takes_the_packets_of_all_lanes(qapu):
+def test_in_a_rush_one_chain_takes_the_packets_of_all_lanes(qapu, monkeypatch):
     others = [device_of_lane(qapu, lane) for lane in (1, 2, 3)]
-    begin_rush(qapu)
+    begin_rush(qapu, monkeypatch)
     for device in others:
         qapu.accept(packet(device.id, AT=2))
     assert worker.drain(at_most=len(CHAIN) - 1) == CHAIN[1:]
@@ -74,9 +75,9 @@ def test_in_a_rush_one_chain_takes_the_packets_of_all_lanes(qapu):
     assert [device.series("AT") for device in others] == [[2]] * 3
 
 
-def test_after_a_rush_a_packet_wakes_its_lane_at_once(qapu):
+def test_after_a_rush_a_packet_wakes_its_lane_at_once(qapu, monkeypatch):
     other = device_of_lane(qapu, 1)
-    begin_rush(qapu)
+    begin_rush(qapu, monkeypatch)
     worker.drain()
     qapu.accept(packet(other.id, AT=2))
     assert worker.drain() == CHAIN
