@@ -45,6 +45,7 @@ def inline(prefix, *rows):
     return {f"{prefix}-TOTAL_FORMS": len(rows), f"{prefix}-INITIAL_FORMS": 0, **fields}
 
 
+@pytest.mark.slow
 def test_every_page_opens_and_users_text_stays_text(fleet, admin_client):
     paths = [
         reverse("admin:index"),

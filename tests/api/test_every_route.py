@@ -152,6 +152,7 @@ def snapshot():
     return set(sql.fetch(" UNION ALL ".join(parts)))
 
 
+@pytest.mark.slow
 def test_every_route_in_every_role(farm):
     untouched, wrong = snapshot(), []
     people = {role: getattr(farm, role) for role in ("owner", "manager", "operator", "viewer", "member", "outsider")}

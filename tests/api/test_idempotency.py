@@ -26,6 +26,7 @@ def post(person, path, body=None):
     return person.api.post(path, body, headers=KEY)
 
 
+@pytest.mark.slow
 def test_every_post_gives_its_first_reply_again_and_has_no_second_effect(qapu, farm, mailbox):
     RefusedPacket.objects.create(pk=ID, device_id=farm.device.id, address="127.0.0.9", new_iccid=ICCID, body=b"{}")
     code = farm.owner.rows(f"{farm.device.path}/invitations")[0]["code"]

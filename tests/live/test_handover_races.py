@@ -31,6 +31,8 @@ from tests.live.handover_races import (
 )
 from tests.support.races import open_harness
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def shared_harness(live):
@@ -47,7 +49,6 @@ def harness(shared_harness):
     assert "deadlock detected" not in log.read_bytes()[before:].decode()
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("kind", RIVALS)
 def test_every_handover_begins_in_the_middle_of(harness, kind):
     rivals = prepare_rivals(harness, [(kind, name) for name in HANDOVERS])
@@ -57,7 +58,6 @@ def test_every_handover_begins_in_the_middle_of(harness, kind):
     check_all(harness, rivals)
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("kind", [kind for kind in RIVALS if kind is not AlarmSteps])
 def test_in_the_middle_of_every_handover_begins(harness, kind):
     rivals = prepare_rivals(harness, [(kind, name) for name in HANDOVERS])
@@ -73,7 +73,6 @@ def test_in_the_middle_of_every_handover_begins(harness, kind):
     check_all(harness, rivals)
 
 
-@pytest.mark.slow
 def test_handovers_and_their_rivals_come_within_30_ms_of_each_other(harness):
     kinds = (TimedStart, OverCurrent, WaitingStop, SavedProtection)
     rivals = prepare_rivals(harness, [(kind, name) for kind in kinds for name in HANDOVERS])

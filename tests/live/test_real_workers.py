@@ -133,6 +133,7 @@ def test_a_packet_that_cannot_be_stored_fails_no_other_that_shares_its_commit(li
     assert [status for status, _ in replies] == [503] + [200] * len(good)
 
 
+@pytest.mark.slow
 def test_runs_of_89_and_91_days_end_up_where_the_policy_says_while_packets_arrive(live):
     devices, busy, stop = {days: new_id() for days in (89, 91, 88, 92)}, new_id(), threading.Event()
     live.upload([packet(device, ago(0), AT=1) for device in devices.values()])

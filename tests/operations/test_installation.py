@@ -4,6 +4,8 @@ import subprocess
 import sys
 import zipfile
 
+import pytest
+
 from qapu_project.home import ROOT
 
 
@@ -17,6 +19,7 @@ def test_the_deployment_check_is_clean_with_the_documented_settings(tmp_path):
     assert done.stderr == ""
 
 
+@pytest.mark.slow
 def test_the_wheel_has_every_template_style_sheet_translation_and_migration(tmp_path):
     for name in ("apps", "qapu_project", "qapu_stress"):
         shutil.copytree(ROOT / name, tmp_path / name, ignore=shutil.ignore_patterns("__pycache__", "*.po"))

@@ -16,9 +16,14 @@ from django.db.migrations.executor import MigrationExecutor
 from django.db.migrations.loader import MigrationLoader
 
 from apps.core import partitions
+from apps.ingest.models import PacketKey
+from apps.ledger.models import Entry
+from apps.observer.models import PipelineRun
+from apps.telemetry.models import RawPacket, Stream
 from qapu_project.launcher import programs, servers
 from qapu_project.launcher.supervision import supervised
 from tests.support.live import program
+from tests.support.packets import NOW
 
 TEMPLATE = "migrated"
 
@@ -75,6 +80,8 @@ def make_template():
             executor = MigrationExecutor(connection)
             executor.migrate(executor.loader.graph.leaf_nodes())
             file.write(run_client("pg_dump", "--format=custom"))
+        # Nearly every test would make these, and roll them back.
+        partitions.ensure([RawPacket, PacketKey, Stream, Entry, PipelineRun], [NOW])
     connection.settings_dict["TEST"]["TEMPLATE"] = TEMPLATE
 
 
