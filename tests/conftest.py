@@ -170,19 +170,29 @@ def pytest_xdist_auto_num_workers(config):
     return min(len(paths), 4) if len(paths) > 1 else 0
 
 
-@pytest.hookimpl(tryfirst=True)
+@pytest.hookimpl(wrapper=True)
 def pytest_collection_modifyitems(config, items):
-    """Tests that share a live Qapu, or a migrated release, stay in one process. Those that wait long go first."""
-    if not config.getoption("--all"):
+    """Tests that share a live Qapu, or a migrated release, stay in one process."""
+    is_quick = not config.getoption("--all")
+    if is_quick:
         deselect_slow_tests(config, items)
-    items.sort(key=lambda item: item.path.parent.name not in ("launcher", "live", "upgrade"))
     for item in items:
         shared = [name for name in ("live", "migrated") if name in item.fixturenames]
         item.add_marker(pytest.mark.xdist_group(shared[0] if shared else item.path.stem))
+    yield
+    # pytest-django has put the tests with real processes last, which leaves the cores to the long fault runs. The
+    # quick ones mostly wait, so they can run beside the others.
+    if is_quick:
+        items.sort(key=lambda item: item.path.parent.name not in ("launcher", "live"))
+
+
+def is_slow(item):
+    """Migrating a released home takes most of a minute."""
+    return item.get_closest_marker("slow") or {"migrated", "upgraded"} & set(item.fixturenames)
 
 
 def deselect_slow_tests(config, items):
     named = named_paths(config)
-    slow = [item for item in items if item.get_closest_marker("slow") and item.path.resolve() not in named]
+    slow = [item for item in items if is_slow(item) and item.path.resolve() not in named]
     config.hook.pytest_deselected(items=slow)
     items[:] = [item for item in items if item not in slow]

@@ -2,14 +2,11 @@
 
 import math
 
-import pytest
-
 from apps.devices.models import Device, Placement, Swap
 from apps.irrigation import updating
 from apps.irrigation.models import Irrigation, Outdated
 
 
-@pytest.mark.slow
 def test_stored_packets_and_commands_give_irrigations_and_a_swap_is_known(release, migrated):
     ids = {name: pump["id"] for name, pump in release.pumps.items()}
 
