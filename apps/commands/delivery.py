@@ -130,6 +130,8 @@ def _record_answer(command: Command, pump: Controller, answer: int | None, codes
         command.status, command.reason = Status.QUEUED, Reason.NO_ANSWER
         pump.changed_commands.append(command)
 
+    if name == STOP and is_accepted is not False:
+        changes.begin_rest(pump.state, pump.settings, now)
     if name == START:
         changes.start_answered(pump.state, is_accepted=is_accepted)
     elif name == STOP and is_accepted is not None and not is_replaced:

@@ -148,9 +148,14 @@ class ModelPump(FakePump):
         return self.history.requests[-1]
 
     async def api_shows_state(self) -> bool:
-        state = (await self.call("GET", ""))["pump"]["state"]
-        self.history.states.append((time.time(), state))
-        return state == ("running" if self.is_running else "off")
+        """A report from before the last switch does not count, as it may show the same state of an earlier run."""
+        row = (await self.call("GET", ""))["pump"]
+        last_run = self.history.runs[-1]
+        switched = last_run.start if self.is_running else last_run.end
+        if not row["report_time"] or datetime.fromisoformat(row["report_time"]).timestamp() < switched:
+            return False
+        self.history.states.append((time.time(), row["state"]))
+        return row["state"] == ("running" if self.is_running else "off")
 
     async def lockout_ids(self) -> list[int]:
         return [lockout["id"] for lockout in (await self.call("GET", "/lockouts"))["results"]]

@@ -15,6 +15,6 @@ def test_each_kind_of_fault_leaves_what_a_run_without_faults_leaves():
     done = subprocess.run(command, env=environment(), cwd=ROOT, capture_output=True, text=True)
     assert done.stdout.endswith("}\n"), done.stderr
     figures = json.loads(done.stdout.splitlines()[-1])
-    assert figures["problems"] == []
+    assert figures["problems"] == [], done.stderr
     assert len(figures["faults"]) == 15
     assert figures["compactions"]["killed"] == 1

@@ -122,11 +122,17 @@ def start_answered(pump: PumpState, *, is_accepted: bool | None) -> None:
 
 
 def stop_sent(pump: PumpState, settings: PumpSettings, now: datetime) -> None:
-    if not (stop := pump.stop):
-        return
-    stop.sent_at = stop.sent_at or now
-    has_run_since = pump.report and pump.report.is_running and pump.report.received > (stop.answered_at or now)
-    if not pump.is_off(settings, now) and (not stop.is_acked or has_run_since):
+    if pump.stop:
+        pump.stop.sent_at = pump.stop.sent_at or now
+        begin_rest(pump, settings, now)
+
+
+def begin_rest(pump: PumpState, settings: PumpSettings, now: datetime) -> None:
+    """A stop may have reached the device just now. That holds from when it is sent until its call has ended."""
+    stop, report = pump.stop, pump.report
+    has_run_since = stop and report and report.is_running and report.received > (stop.answered_at or now)
+    is_repeat = stop and stop.is_acked and not has_run_since
+    if not pump.is_off(settings, now) and not is_repeat:
         pump.stopped_at = now
 
 
@@ -207,8 +213,8 @@ def _record_report(pump: PumpState, packet: Packet, missing: list[str]) -> None:
     if start and packet.received >= start.sent_at:
         start.is_followed = True
         start.is_confirmed |= packet.made + SLOW_CLOCK > start.sent_at
-    if not stop and packet.is_live and pump.stopped_at and packet.made + SLOW_CLOCK > pump.stopped_at:
-        pump.stopped_at = None  # Someone started it at the control panel, so its rest is over.
+    if not stop and packet.is_live and pump.stopped_at and packet.made > pump.stopped_at:
+        pump.stopped_at = None  # Someone started it at the control panel. In doubt about the order, the rest goes on.
     if not pump.run and packet.is_live:
         pump.run = Run()
     if pump.run and (not start or start.is_followed):

@@ -121,8 +121,10 @@ def _is_shown_stopped(pump: PumpState, stop: Stop, settings: PumpSettings) -> bo
     if not stop.is_acked:
         # Without a supply the pump is off, but its control panel may restart it until it gets the stop.
         return report.made > stop.since and pump.was_last_off(settings) and not report.has_lost_supply
-    is_after_start = not start or start.is_confirmed or report.made + TIMESTAMP_STEP > start.sent_at
-    return report.made + TIMESTAMP_STEP > stop.since and is_after_start
+    # A start that no packet has confirmed may have been on its way until the stop was sent.
+    if start and not start.is_confirmed and report.made <= max(start.sent_at, stop.sent_at or stop.since):
+        return False
+    return report.made + TIMESTAMP_STEP > stop.since
 
 
 def _protect(decision: Decision, pump: PumpState, settings: PumpSettings) -> None:
