@@ -1,4 +1,5 @@
 import re
+from datetime import timedelta
 from typing import Any, ClassVar
 
 from django.conf import settings
@@ -16,6 +17,7 @@ from apps.core.models import Updated
 
 SYSTEM_ID = 0
 INTERNATIONAL_NUMBER = r"^\+[1-9][0-9]{9,13}\Z"
+PROOF_LIFETIME = timedelta(days=180)  # After longer, a carrier may have given a phone number to someone else.
 
 
 def default_language() -> str:
@@ -78,6 +80,9 @@ class User(auth.AbstractUser, Updated):
     phone_proof_time = models.DateTimeField(
         default=timezone.now, db_default=Now(), editable=False, help_text="When an SMS code last proved the number."
     )
+    last_use_time = models.DateTimeField(
+        default=timezone.now, db_default=Now(), editable=False, help_text="When the app was last used, to within a day."
+    )
     chat_id = models.CharField(
         _("chat id"),
         max_length=64,
@@ -126,6 +131,22 @@ class User(auth.AbstractUser, Updated):
     @property
     def gets_sms(self) -> bool:
         return bool(self.phone) and self.phone_status != self.PhoneStatus.UNVERIFIED
+
+    @property
+    def has_outdated_proof(self) -> bool:
+        return timezone.now() - self.phone_proof_time > PROOF_LIFETIME
+
+    @property
+    def may_have_left_number(self) -> bool:
+        """Whether nothing has shown for a long time that the verified number, or its account, is still in use."""
+        last_sign = max(filter(None, [self.phone_proof_time, self.last_use_time, self.last_login]))
+        return bool(self.verified_phone) and timezone.now() - last_sign > PROOF_LIFETIME
+
+    def note_use(self) -> None:
+        """Call this outside a transaction, which would hold the row's lock."""
+        now = timezone.now()
+        if self.verified_phone and now - self.last_use_time > timedelta(days=1):
+            User.objects.filter(pk=self.pk).update(last_use_time=now)
 
     def clean(self) -> None:
         super().clean()

@@ -53,7 +53,9 @@ class View(IdempotentView):
         language.activate(request, default=settings.LANGUAGE_CODE)
         if not request.user.is_authenticated:
             return
-        if self.locks_caller and request.method not in SAFE_METHODS:
+        if request.method in SAFE_METHODS:
+            self.user.note_use()
+        elif self.locks_caller:
             request.user = ownership.lock_person(self.user)
             if not request.user.is_active:
                 raise AuthenticationFailed(_("This account is deactivated or deleted."))

@@ -32,5 +32,10 @@ class ProfilePhoneField(PhoneField):
         return super().to_internal_value(data)
 
 
+def new_holder_field() -> serializers.BooleanField:
+    help_text = "The number is new to me, and the accounts that still have it are to lose it."
+    return serializers.BooleanField(default=False, help_text=help_text)
+
+
 def sms_code_field(*, required: bool = True) -> serializers.CharField:
     return serializers.CharField(max_length=20, required=required, help_text="The six digits from the SMS.")

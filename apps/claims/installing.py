@@ -18,7 +18,8 @@ from apps.devices.models import Authority, Device, Invitation, Site
 @transaction.atomic
 def install(device: Device, phone: str, by: User, site: Site | None = None, since: datetime | None = None) -> bool:
     """Return True if the number's account now owns the device, and False if the device waits for that account."""
-    if owner := User.objects.with_phone(phone).first():
+    owner = User.objects.with_phone(phone).first()
+    if owner and (site or not owner.may_have_left_number):  # Only that account's own site is accepted.
         if not staff.may_give_role(by, owner):
             raise field_error("phone", staff.GRANT_TO_SELF, code="grant_to_self")
         installation_dates.install_since(device, owner, site, since)

@@ -20,12 +20,10 @@ from apps.core import outbox
 from apps.core.envelope import Cause, Conflict
 from apps.core.payloads import Payload
 from apps.core.search import fold
-from apps.devices import ownership
 from apps.notifications.channels import sms
 
 LIFETIME = timedelta(minutes=10)
 MAX_GUESSES = 5
-PROOF_LIFETIME = timedelta(days=180)  # After longer, a carrier may have given the number to someone else.
 BY_ADDRESS = Limit("codes by address", 30, HOUR)
 BY_PERSON = Limit("codes by person", 10, DAY)
 BY_NUMBER = (Limit("codes by number and hour", 5, HOUR), Limit("codes by number and day", 10, DAY))
@@ -76,7 +74,7 @@ def open_account(phone: str, typed_name: str, address: str) -> User:
     """Return the account of a number that `use` has just proved. A wrong name leaves the code used up."""
     if not (user := account_of(phone)):
         raise Conflict("NO_ACCOUNT", _("This number has no account that a code can open."))
-    if timezone.now() - user.phone_proof_time > PROOF_LIFETIME:
+    if user.has_outdated_proof:
         if not (user.first_name and user.last_name):
             message = _("This number may have changed hands. Log in with your password, or ask the operator for help.")
             raise Conflict("NUMBER_OUTDATED", message)
@@ -92,23 +90,6 @@ def open_account(phone: str, typed_name: str, address: str) -> User:
 
 def _letters(name: str) -> str:
     return "".join(fold(name).casefold().split())
-
-
-def require_free(phone: str, user: User | None = None) -> None:
-    """Call this only after `use`, because the error shows that the number has an account."""
-    if User.objects.with_phone(phone).first() not in (None, user):
-        raise Conflict("PHONE_TAKEN", _("This number already has an account. Log in with it instead."))
-
-
-def give_number(user: User, phone: str) -> None:
-    """Make a number that `use` has just proved the user's own. If two race, the constraint refuses the second."""
-    ownership.lock_new_owner(user)
-    require_free(phone, user)
-    now = timezone.now()
-    User.objects.filter(pk=user.pk).update(
-        phone=phone, phone_status=User.PhoneStatus.VERIFIED, phone_proof_time=now, update_time=now
-    )
-    user.refresh_from_db()
 
 
 def forget(phone: str) -> None:

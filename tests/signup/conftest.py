@@ -37,9 +37,9 @@ class Handset:
         sms_code = self.get_code(**({"code": more["code"]} if "code" in more else {}))
         return self.post("register", {"phone": self.number, "sms_code": sms_code, "password": PASSWORD, **more})
 
-    def verify_for(self, person):
+    def verify_for(self, person, **more):
         person.call("post", "/v1/me/phone", {"phone": self.number})
-        body = {"phone": self.number, "sms_code": self.last_code(), "password": PASSWORD}
+        body = {"phone": self.number, "sms_code": self.last_code(), "password": PASSWORD, **more}
         return person.api.post("/v1/me/phone/confirm", body)
 
     def account(self):

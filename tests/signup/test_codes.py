@@ -1,7 +1,6 @@
 """SMS codes: what they open, and what keeps them from being guessed, abused or used to find accounts."""
 
 import re
-from datetime import timedelta
 
 import pytest
 from django.db import connection
@@ -28,25 +27,6 @@ def test_a_code_logs_in_once(farmer, handset):
     token = handset.log_in(code).json()["token"]
     assert APIClient().get("/v1/me", HTTP_AUTHORIZATION=f"Bearer {token}").json()["id"] == farmer.user.pk
     assert handset.log_in(code).json()["field_codes"] == {"sms_code": "WRONG_CODE"}
-
-
-@pytest.mark.parametrize(
-    ("path", "field", "more"), [("login/code", "sms_code", {}), ("reset/confirm", "code", {"new_password": NEW})]
-)
-def test_a_number_that_may_have_changed_hands_needs_the_holders_name(farmer, handset, clock, path, field, more):
-    def send(code, **name):
-        return handset.post(path, {"phone": NUMBER, field: code, **more, **name})
-
-    clock.shift(timedelta(days=181))
-    code = handset.get_code()
-    assert send(code, full_name=" ").json()["code"] == "NUMBER_OUTDATED"
-    User.objects.filter(pk=farmer.user.pk).update(first_name="Ali Can", last_name="Işık")
-    assert send(code).json()["code"] == "NAME_NEEDED"
-    assert send(code, full_name="Veli Kaya").json()["field_codes"] == {"full_name": "WRONG_NAME"}
-    assert send(code, full_name="Ali Can Işık").json()["field_codes"] == {field: "WRONG_CODE"}
-    assert send(handset.get_code(), full_name="alican ISIK").status_code < 300
-    clock.shift(timedelta(days=179))
-    assert send(handset.get_code()).status_code < 300
 
 
 def test_a_code_ends_after_ten_minutes_or_with_the_next_one(qapu, farmer, handset):

@@ -9,6 +9,7 @@ from django.db import connection
 from django.utils.module_loading import import_string
 from django_celery_beat.models import PeriodicTask
 
+from apps.accounts.models import User
 from apps.core.models import OutboxMessage
 from apps.devices.models import Device
 from apps.telemetry import imported_intervals, variable_reads
@@ -29,6 +30,11 @@ def test_no_table_loses_a_row_but_the_ticks_whose_task_is_gone(release, migrated
     assert [table for table in before if table in after and after[table] < before[table]] == []
     assert Device.objects.get(pk=release.pumps["tripped"]["id"]).name == "Renamed"
     assert set(PeriodicTask.objects.values_list("name", flat=True)) <= settings.CELERY_BEAT_SCHEDULE.keys()
+
+
+def test_the_time_without_use_or_proof_of_a_number_counts_from_the_upgrade(release, migrated):
+    for user in User.objects.all():
+        assert min(user.last_use_time, user.phone_proof_time) > user.date_joined
 
 
 @before_migrating

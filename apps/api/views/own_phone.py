@@ -7,9 +7,9 @@ from rest_framework.response import Response
 
 from apps.api import base
 from apps.api.guessing import address_of, counts_wrong_guesses
-from apps.api.phone_fields import PhoneField, sms_code_field
+from apps.api.phone_fields import PhoneField, new_holder_field, sms_code_field
 from apps.api.views import account
-from apps.codes import phone_codes, sms_budget
+from apps.codes import holders, phone_codes, sms_budget
 
 
 class OwnPhoneSerializer(serializers.Serializer):
@@ -31,6 +31,7 @@ class OwnPhoneView(base.PersonalView):
 
 class ConfirmPhoneSerializer(OwnPhoneSerializer):
     sms_code = sms_code_field()
+    is_new_holder = new_holder_field()
     password = account.password_field(help_text="A verified number can log in, so adding one needs my password.")
 
 
@@ -41,5 +42,5 @@ class ConfirmPhoneView(base.PersonalView):
         body = self.read_body(ConfirmPhoneSerializer)
         phone_codes.use(body["phone"], body["sms_code"], address_of(request))
         account.confirm_password(self.user, body["password"])
-        phone_codes.give_number(self.user, body["phone"])
+        holders.give_number(self.user, body["phone"], is_new_holder=body["is_new_holder"])
         return Response(account.ProfileSerializer(self.user).data)

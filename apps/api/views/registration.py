@@ -12,11 +12,11 @@ from rest_framework.response import Response
 from apps.accounts import audit, phones
 from apps.accounts.models import Language, User, default_language
 from apps.api.guessing import address_of, counts_wrong_guesses
-from apps.api.phone_fields import PhoneField, sms_code_field
+from apps.api.phone_fields import PhoneField, new_holder_field, sms_code_field
 from apps.api.views import account
 from apps.api.views.login import AnonymousView
 from apps.claims import registration
-from apps.codes import phone_codes, sms_budget
+from apps.codes import holders, phone_codes, sms_budget
 from apps.devices import invitations
 from apps.devices.field_errors import field_error
 from apps.devices.models import Invitation
@@ -60,6 +60,7 @@ class RegisterSerializer(serializers.Serializer):
     code = offer_code_field()
     phone = PhoneField(required=False)
     sms_code = sms_code_field(required=False)
+    is_new_holder = new_holder_field()
     username = serializers.CharField(max_length=150, required=False, help_text="Needed without `phone`.")
     password = account.password_field()
     first_name = serializers.CharField(max_length=150, required=False, allow_blank=True)
@@ -86,9 +87,10 @@ class RegisterView(AnonymousView):
         """The account gets the label's device or the invitation's role, and the roles that its number was offered."""
         body, address = self.read_body(RegisterSerializer), address_of(request)
         offer = registration.find_offer(body["code"], address) if "code" in body else None
+        is_new_holder = body.pop("is_new_holder")
         if phone := body.pop("phone", None):
             phone_codes.use(phone, body["sms_code"], address)
-            phone_codes.require_free(phone)
+            holders.require_free(phone, is_new_holder=is_new_holder)
             if not (offer or registration.is_welcome(phone)):
                 raise field_error("code", _("Registering needs an invitation or a label's code."), code="required")
 
@@ -103,7 +105,7 @@ class RegisterView(AnonymousView):
         serializer.is_valid(raise_exception=True)
         user = serializer.save()
         if phone:
-            phone_codes.give_number(user, phone)
+            holders.give_number(user, phone, is_new_holder=is_new_holder)
         if "terms_version" in body:
             terms.accept(user, body["terms_version"], "terms_version")
         registration.accept_offers(user, offer)

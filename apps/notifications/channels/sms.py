@@ -6,7 +6,8 @@ from datetime import timedelta
 from django.conf import settings
 from django.db.models import QuerySet, Sum
 from django.db.models.functions import Coalesce
-from django.utils import timezone
+from django.utils import timezone, translation
+from django.utils.translation import gettext as _
 
 from apps.accounts.models import User
 from apps.core import outbound
@@ -59,7 +60,11 @@ def is_at_limit(user: User) -> bool:
 def deliver(message: Message) -> Message.Status:
     """The outbox sends one person's messages one at a time, so two of them cannot both take the last segments."""
     others = message.user.messages.exclude(pk=message.pk).exclude(status=Message.Status.WAITING)
-    text = _text_of(message)
+    if message.user.may_have_left_number:
+        with translation.override(message.user.language):
+            text = message.body = _("Qapu has an alarm or a message for you. Open the app to see it.")
+    else:
+        text = _text_of(message)
     needed = count_segments(text)
     if _segments_of_the_day(others) + needed > settings.QAPU_SMS_A_DAY:
         return Message.Status.OVER_LIMIT
