@@ -91,6 +91,7 @@ def save(automation: Automation, author: User, conditions: Sequence[SkipConditio
     `conditions` replace its weather conditions, and read their stations with the rights of `author` for good.
     """
     _lock_schedules(automation)
+    now = timezone.now()  # A time that `clean` accepts must still be run if it passes during the checks.
     automation.clean(has_conditions=None if conditions is None else bool(conditions))
     lock(automation)
     check_rights(automation, author)  # A handover may have come first.
@@ -104,7 +105,7 @@ def save(automation: Automation, author: User, conditions: Sequence[SkipConditio
     elif stored and stored.is_active and stored.schedule == automation.schedule:
         automation.next_time = stored.next_time  # An edit must not skip a run that is due this instant.
     else:
-        automation.next_time = automation.schedule.after(timezone.now())
+        automation.next_time = automation.schedule.after(now)
     automation.author = author
     automation.save()
     if conditions is not None:

@@ -133,7 +133,7 @@ def _record_answer(command: Command, pump: Controller, answer: int | None, codes
     if name == STOP and is_accepted is not False:
         changes.begin_rest(pump.state, pump.settings, now)
     if name == START:
-        changes.start_answered(pump.state, is_accepted=is_accepted)
+        changes.start_answered(pump.state, now, is_accepted=is_accepted)
     elif name == STOP and is_accepted is not None and not is_replaced:
         changes.stop_answered(pump.state, pump.settings, now, is_accepted=is_accepted)
     has_new_request = any(not each.sends for each in pump.waiting(START, STOP))

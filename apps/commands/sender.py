@@ -8,6 +8,7 @@ import errno
 import resource
 import selectors
 import socket
+import struct
 import time
 from contextlib import suppress
 from dataclasses import dataclass
@@ -30,6 +31,8 @@ CONNECTS_PER_POLL = 200
 CALLS_PER_TRANSACTION = 100  # Between two transactions, the sender looks for new stops.
 LOCK_RETRY_SECONDS = 0.02  # for a pump that another transaction had locked
 IDLE_SECONDS = 0.5
+# Values of SO_LINGER. After a plain close the kernel goes on sending for minutes, and a start could arrive that late.
+RESET_ON_CLOSE, PLAIN_CLOSE = struct.pack("ii", 1, 0), struct.pack("ii", 0, 0)
 
 
 @dataclass
@@ -140,6 +143,7 @@ class Sender:
                 continue
             call.received, call.deadline = b"", time.monotonic() + ANSWER_SECONDS
             with suppress(OSError):  # The next read meets the same error, and ends the call.
+                call.socket.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, RESET_ON_CLOSE)
                 call.socket.send(request)  # Here the command goes on the wire.
 
     def _record_answers(self) -> None:
@@ -157,6 +161,9 @@ class Sender:
         call.received = (call.received or b"") + more
         answer = wire.answer(call.received)
         if answer is not None or not more or len(call.received) > wire.LONGEST_ANSWER:
+            if call.received:  # The command has arrived.
+                with suppress(OSError):
+                    call.socket.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, PLAIN_CLOSE)
             self._close_call(call)
             self.answers[call.device_id] = answer
 

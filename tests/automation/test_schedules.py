@@ -2,6 +2,7 @@ from datetime import UTC, datetime
 
 import pytest
 
+from apps.automation import planning
 from apps.automation.models import Automation, AutomationRun
 from apps.automation.tasks import run_due
 from apps.commands import lockouts
@@ -279,3 +280,12 @@ def test_a_schedule_that_fails_does_not_keep_its_own_pumps_stop(field, pump):
     with trap(sql.execute, "automation_runs", "true"):
         field.run(minutes=360)
     assert pump.received == ["start", "stop"]
+
+
+def test_a_stop_that_falls_due_while_it_is_being_saved_is_run(field, pump, monkeypatch, clock):
+    lock = planning.lock
+    with monkeypatch.context() as patch:
+        patch.setattr(planning, "lock", lambda automation: clock.shift(61) or lock(automation))
+        assert pump.schedule("stop", kind="date", date="2026-07-14", time="12:01").status_code == 201
+    field.run()
+    assert pump.received == ["stop"]

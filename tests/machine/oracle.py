@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from tests.machine.pump import UNSET, Reading
+from tests.support.packets import NOW
 
 AMPS_LIMIT, VOLTS_LIMIT = 100, 207
 SECOND, MINUTE = timedelta(seconds=1), timedelta(minutes=1)
@@ -39,7 +40,7 @@ class Arrivals:
     """Judges the time stamps of one device."""
 
     def __init__(self):
-        self.errors, self.stamps = [], []
+        self.errors, self.stamps = [], [NOW]  # Every device has reported from a bench.
 
     def judge(self, reading, now):
         self.errors.append(reading.clock_error)
@@ -98,6 +99,7 @@ class Oracle:
         # What Qapu can know
         self.states, self.newest, self.last_arrival = {"off"}, None, now
         self.last_start = None  # that may have arrived
+        self.start_call_end = now - LIVE  # None while that call lasts
         self.may_be_off = self.is_off = True
         self.is_running = self.may_have_run = self.may_be_cut = False
         self.started_by, self.handed_over = None, now
@@ -175,6 +177,7 @@ class Oracle:
 
     def swapped(self):
         self.starts, self.newest, self.handed_over = {}, None, self.now
+        self.start_call_end = self.start_call_end or self.now
         if self.stop:
             self.stop.send_at, self.stop.is_acked = self.now, False
 
@@ -215,6 +218,7 @@ class Oracle:
             self.good_since = None
         is_current = packet.is_newest and self.now - packet.earliest < LIVE
         follows_start = not self.last_start or packet.earliest > self.last_start + STARTING
+        follows_start &= self.start_call_end is not None and packet.earliest >= self.start_call_end
 
         if reading.state == "running":
             self.is_off, self.may_have_run = False, True
@@ -277,6 +281,7 @@ class Oracle:
 
     def start_arrived(self, command_id, answer):
         self._check_nothing_forbids_start()
+        self.start_call_end = None
         start = self.starts.pop(command_id, None)
         if start:
             assert self.now <= min(start.time + START_LIFETIME, start.end or self.now), "A start came too late."
@@ -302,6 +307,7 @@ class Oracle:
             self.stop.is_acked = False
 
     def start_answered(self, answer, sent):
+        self.start_call_end = self.now
         if self.stop and answer == ACK and self.stop.renewed <= sent:
             self.stop = None
         elif self.stop and answer == ACK and self.stop.since <= sent:

@@ -48,12 +48,13 @@ class Pump(Device):
                 self.held.append(self.server.accept()[0])
         for call in list(self.held):
             with suppress(BlockingIOError):
-                if request := call.recv(512, socket.MSG_DONTWAIT):
-                    self.requests.append(request)
-                    if self.answer == "hold":
-                        continue
-                    if self.answer:
-                        call.sendall(b'HTTP/1.1 200 OK\r\n\r\n{"Response":%d}' % self.answer)
+                with suppress(ConnectionResetError):
+                    if request := call.recv(512, socket.MSG_DONTWAIT):
+                        self.requests.append(request)
+                        if self.answer == "hold":
+                            continue
+                        if self.answer:
+                            call.sendall(b'HTTP/1.1 200 OK\r\n\r\n{"Response":%d}' % self.answer)
                 call.close()
                 self.held.remove(call)
 

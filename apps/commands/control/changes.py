@@ -109,8 +109,10 @@ def begin_turn(run: Run, turn: state.Turn, origin: Origin, end: datetime | None)
     run.turn = turn
 
 
-def start_answered(pump: PumpState, *, is_accepted: bool | None) -> None:
+def start_answered(pump: PumpState, now: datetime, *, is_accepted: bool | None) -> None:
     """`is_accepted` is None if no answer came."""
+    if pump.start:
+        pump.start.answered_at = now
     if is_accepted and pump.start and not pump.start.is_overtaken:
         pump.stop = None
     if is_accepted is False and pump.undo and not (pump.start and pump.start.is_confirmed):
@@ -147,6 +149,12 @@ def stop_answered(pump: PumpState, settings: PumpSettings, now: datetime, *, is_
             pump.report_at, stop.wants_report = now + REPORT_AFTER_STOP, False
 
 
+def stop_shown(pump: PumpState, stop: Stop) -> None:
+    """A stop without an answer may have arrived as late as the packet that shows the pump off."""
+    if pump.report and pump.stopped_at and stop.sent_at and stop.sent_at <= pump.stopped_at and not stop.is_acked:
+        pump.stopped_at = max(pump.stopped_at, pump.report.received)
+
+
 # Handovers
 
 
@@ -155,6 +163,8 @@ def swap(pump: PumpState, now: datetime) -> None:
     cancel_resume(pump)
     pump.swapped_at = now
     pump.phases = []
+    if pump.start and pump.undo:
+        pump.start.answered_at = now
     pump.supply = pump.last_packet_at = pump.undo = None
     if pump.stop:
         pump.stop = replace(pump.stop, answered_at=None, is_acked=False, repeats=0, wants_report=True)

@@ -108,6 +108,7 @@ def _detect_unrequested_end(decision: Decision, pump: PumpState, settings: PumpS
 def _settle_stop(decision: Decision, pump: PumpState, settings: PumpSettings) -> None:
     if pump.stop and (pump.stop.is_settled or _is_shown_stopped(pump, pump.stop, settings)):
         decision.settled = pump.stop
+        changes.stop_shown(pump, pump.stop)
         pump.stop = pump.report_at = None
         pump.start = pump.starts.commanded = None  # No earlier start can take effect any more.
         if pump.run and not (pump.run.cut_at and pump.run.stops_at):
@@ -121,8 +122,7 @@ def _is_shown_stopped(pump: PumpState, stop: Stop, settings: PumpSettings) -> bo
     if not stop.is_acked:
         # Without a supply the pump is off, but its control panel may restart it until it gets the stop.
         return report.made > stop.since and pump.was_last_off(settings) and not report.has_lost_supply
-    # A start that no packet has confirmed may have been on its way until the stop was sent.
-    if start and not start.is_confirmed and report.made <= max(start.sent_at, stop.sent_at or stop.since):
+    if start and not start.is_confirmed and not pump.has_start_arrived_by(report.made):
         return False
     return report.made + TIMESTAMP_STEP > stop.since
 

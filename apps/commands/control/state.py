@@ -122,6 +122,7 @@ class Start(msgspec.Struct, omit_defaults=True):
 
     command_id: int
     sent_at: datetime
+    answered_at: datetime | None = None  # when its call ended, with or without an answer
     is_confirmed: bool = False  # A packet that was made after `sent_at` shows the pump running.
     is_followed: bool = False  # A packet that arrived after `sent_at`, whenever it was made, shows the pump running.
     is_watched: bool = True  # `Command.followed` is still to be recorded.
@@ -173,7 +174,7 @@ class PumpState(msgspec.Struct, omit_defaults=True):
 
     # What was sent
     start: Start | None = None
-    undo: BeforeStart | None = None
+    undo: BeforeStart | None = None  # while a start is in flight
     stopped_at: datetime | None = None  # The pump's rest time counts from here.
 
     # What the device reported
@@ -212,7 +213,12 @@ class PumpState(msgspec.Struct, omit_defaults=True):
             return True
         if self.start.is_confirmed:
             return self.report.made >= self.start.sent_at
-        return self.report.made > self.start.sent_at + settings.starting_time
+        made = self.report.made
+        return made > self.start.sent_at + settings.starting_time and self.has_start_arrived_by(made)
+
+    def has_start_arrived_by(self, time: datetime) -> bool:
+        """Whether the last start had arrived by then, if it ever does. It may be on its way until its call ends."""
+        return not self.start or (not self.undo and time > (self.start.answered_at or self.start.sent_at))
 
     def is_off(self, settings: PumpSettings, now: datetime) -> bool:
         return self.was_last_off(settings) and not self.may_be_running and self.reports_running(now) is False
