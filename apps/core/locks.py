@@ -87,13 +87,13 @@ def hold_devices(device_ids: Iterable[str], *, shared: bool = False) -> None:
     hold(Lock.DEVICE_SLOT, map(slot_of, device_ids), shared=shared)
 
 
-def free_slots() -> set[int]:
-    """The slots that a batch could share now, because nobody else has or awaits one alone."""
+def locked_slots() -> set[int]:
+    """The slots that a batch would have to wait for, because someone else has or awaits one alone."""
     query = """
         SELECT objid FROM pg_locks WHERE locktype = 'advisory' AND classid = %s::oid AND mode = 'ExclusiveLock'
         AND pid <> pg_backend_pid() AND database = (SELECT oid FROM pg_database WHERE datname = current_database())
     """
-    return set(range(SLOTS)) - {slot for (slot,) in sql.fetch(query, [int(Lock.DEVICE_SLOT)], prepare=True)}
+    return {slot for (slot,) in sql.fetch(query, [int(Lock.DEVICE_SLOT)], prepare=True)}
 
 
 def try_devices(device_ids: Iterable[str]) -> bool:

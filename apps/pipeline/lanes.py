@@ -5,7 +5,8 @@ a packet that should stop a pump waits for nobody else's upload. Backlog lanes a
 only half of them run at once, which leaves a worker process for live packets.
 
 A live chain also takes what waits in the other live lanes. A batch of one packet costs as much as 70 more packets in
-it, so in a rush one lane leads, and the others rest while it keeps up.
+it, so in a rush one lane leads, and the others rest while it keeps up. No live lane takes a packet whose slot is
+locked. Those go to `WAITING_LANE`, which queues for the lock and so holds up no other device.
 
 Much of a batch's work is done once for each device in it. So when more packets wait than fit, they are taken device by
 device, beginning with the device that has waited longest.
@@ -27,13 +28,15 @@ from apps.pipeline import chain
 
 STALL_TIMEOUT = timedelta(seconds=5)  # how long a chain may show no progress before the sweep starts it again
 FLAG_SECONDS = 30
+WAITING_LANE = -1
 LEADER = "qapu:lane:leader"
 RUSH_PACKETS = 20  # A live lane that takes this many leads.
 LONGEST_WAIT = timedelta(seconds=1)  # If its batch takes longer, or a packet waits longer, the others wake again.
 # The first key is the leader's. The arguments are the number of live lanes, and the lane of each further key.
 _SET_FLAGS = f"""local leader, raised = redis.call('GET', KEYS[1]), {{}}
 for i = 2, #KEYS do
-    local rests = leader and ARGV[i] ~= leader and tonumber(ARGV[i]) < tonumber(ARGV[1])
+    local lane = tonumber(ARGV[i])
+    local rests = leader and ARGV[i] ~= leader and lane >= 0 and lane < tonumber(ARGV[1])
     raised[i - 1] = not rests and redis.call('SET', KEYS[i], 1, 'NX', 'EX', {FLAG_SECONDS}) and 1 or 0
 end return raised"""
 _END_LEAD = "return redis.call('GET', KEYS[1]) == ARGV[1] and redis.call('DEL', KEYS[1])"
@@ -113,8 +116,15 @@ def _lanes_of(device_ids: Iterable[str], *, backlog: bool) -> set[int]:
     return {first + locks.slot_of(device_id) % settings.QAPU_LANES for device_id in device_ids}
 
 
-def _slots_of(lane: int) -> list[int]:
-    return list(range(lane % settings.QAPU_LANES, locks.SLOTS, settings.QAPU_LANES))
+def _slots_of(lane: int, locked: Collection[int] = ()) -> list[int]:
+    if lane == WAITING_LANE:
+        return sorted(locked)
+    return [slot for slot in range(lane % settings.QAPU_LANES, locks.SLOTS, settings.QAPU_LANES) if slot not in locked]
+
+
+def _locked_slots(lane: int) -> set[int]:
+    """A backlog waits for its locks like any other work."""
+    return locks.locked_slots() if lane < settings.QAPU_LANES else set()
 
 
 def wake_for(device_ids: Iterable[str], *, backlog: bool = False) -> None:
@@ -131,8 +141,9 @@ def _next_packets(lane: int) -> str:
     return LIVE if lane < settings.QAPU_LANES else BACKLOG
 
 
-def _has_work(lane: int) -> bool:
-    return bool(sql.fetch(_next_packets(lane), {"slots": _slots_of(lane), "limit": 1}))
+def _has_work(lane: int, locked: Collection[int] = ()) -> bool:
+    slots = _slots_of(lane, locked)
+    return bool(slots and sql.fetch(_next_packets(lane), {"slots": slots, "limit": 1}))
 
 
 def wake(*lanes: int) -> None:
@@ -147,18 +158,21 @@ def wake(*lanes: int) -> None:
 def release(lane: int) -> None:
     """The lane has no chain now. Start the next if packets wait; any that come later wake it themselves."""
     _clear_flag(lane)
-    if _has_work(lane):
+    locked = _locked_slots(lane)
+    if has_work := _has_work(lane, locked):
         wake(lane)
-    elif lane in live_lanes():
+    if lane == WAITING_LANE or (lane in live_lanes() and not has_work):
         _end_lead(lane)
-        _wake_others(lane)
+        _wake_others(lane, locked)
 
 
-def _share_rush(lane: int, taken: int) -> None:
+def _share_rush(lane: int, taken: int, locked: Collection[int]) -> None:
     """A live lane has filled a batch. If it cannot keep up, the others join it."""
+    if _has_work(WAITING_LANE, locked):
+        wake(WAITING_LANE)
     if taken == settings.QAPU_BATCH_SIZE and sql.fetch(LATE, [timezone.now() - LONGEST_WAIT]):
         _end_lead(lane)
-        _wake_others(lane)
+        _wake_others(lane, locked)
     elif taken >= RUSH_PACKETS:
         redis_link.attempt(lambda redis: redis.set(LEADER, lane, px=LONGEST_WAIT))
     else:
@@ -169,9 +183,9 @@ def _end_lead(lane: int) -> None:
     redis_link.run_script(_END_LEAD, [LEADER], [lane])
 
 
-def _wake_others(lane: int) -> None:
-    """Packets may have come to the other live lanes while they rested."""
-    wake(*(other for other in live_lanes() if other != lane and _has_work(other)))
+def _wake_others(lane: int, locked: Collection[int]) -> None:
+    """Packets may have come to the other live lanes while they rested, or have been left for a lock."""
+    wake(*(other for other in (WAITING_LANE, *live_lanes()) if other != lane and _has_work(other, locked)))
 
 
 def start_next(lane: int, device_ids: Collection[str]) -> None:
@@ -203,7 +217,7 @@ def _free_backlog_lanes(busy: set[int]) -> int:
 
 def release_idle() -> None:
     """Make up for wake-up calls that were lost."""
-    for lane in set(range(2 * settings.QAPU_LANES)) - _busy_lanes():
+    for lane in sorted(set(range(WAITING_LANE, 2 * settings.QAPU_LANES)) - _busy_lanes()):
         _clear_flag(lane)
         if _has_work(lane):
             wake(lane)
@@ -216,9 +230,9 @@ def fill(batch_id: UUID, lane: int) -> bool:
         if not sql.execute(OPEN, [batch_id, lane, timezone.now() + STALL_TIMEOUT]):
             return False
         locks.hold(locks.Lock.LANES)  # Several lanes can take a device.
-        has_turn = is_live or _free_backlog_lanes(_busy_lanes() - {lane})
-        # A live lane takes from the others too, but nothing that it would have to wait for.
-        slots = sorted({*_slots_of(lane), *locks.free_slots()}) if is_live else _slots_of(lane)
+        has_turn = lane < settings.QAPU_LANES or _free_backlog_lanes(_busy_lanes() - {lane})
+        locked = _locked_slots(lane)
+        slots = sorted(set(range(locks.SLOTS)) - locked) if is_live else _slots_of(lane, locked)
         parameters = {"batch": batch_id, "slots": slots, "limit": settings.QAPU_BATCH_SIZE}
         taken = sql.execute(TAKE.format(packets=_next_packets(lane)), parameters) if has_turn else 0
         if not taken:
@@ -228,5 +242,5 @@ def fill(batch_id: UUID, lane: int) -> bool:
     elif not taken:
         release(lane)
     elif is_live:
-        _share_rush(lane, taken)
+        _share_rush(lane, taken, locked)
     return bool(taken)

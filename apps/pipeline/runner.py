@@ -52,8 +52,8 @@ def run_stage(batch_id: UUID, index: int) -> StageOutcome:
                 return StageOutcome(StageResult.NOT_DUE)
             lane = batch.lane  # it may leave its lane below
             packets = PacketBatch.of(batch_id)
-            # A batch outside the lanes, such as a replay, may have a device that is in a lane's batch too.
-            locks.hold_devices(packets.device_ids, shared=lane is not None)
+            # A single packet outside the lanes may be a replay, whose device is in another batch too.
+            locks.hold_devices(packets.device_ids, shared=lane is not None or len(packets.checkpoints) > 1)
             outcome = _try_stage(batch, packets)
             _save(batch, outcome, lane)
     except Exception as exception:

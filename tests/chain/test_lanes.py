@@ -1,5 +1,6 @@
+from contextlib import contextmanager
 from datetime import timedelta
-from uuid import UUID
+from uuid import UUID, uuid4
 
 import psycopg
 import pytest
@@ -8,7 +9,7 @@ from django.db import connection
 from apps.core import locks, redis_link
 from apps.observer.models import PipelineRun
 from apps.observer.tasks import sweep
-from apps.pipeline import buffer, lanes
+from apps.pipeline import buffer, lanes, runner
 from apps.pipeline.chain import STAGES
 from apps.pipeline.models import Batch, Checkpoint
 from apps.telemetry import dictionary
@@ -106,15 +107,53 @@ def test_a_second_lane_joins_a_leader_that_cannot_keep_up(qapu, settings, waited
     assert Batch.objects.count() == batches
 
 
-def test_a_lane_leaves_another_lanes_device_whose_lock_it_would_wait_for(qapu):
-    free, locked = device_of_lane(qapu, 0), device_of_lane(qapu, 1)
+@contextmanager
+def locked_elsewhere(device, function="pg_advisory_xact_lock"):
     with psycopg.connect(**connection.get_connection_params()) as other:
-        numbers = [int(locks.Lock.DEVICE_SLOT), locks.slot_of(locked.id)]
-        other.execute("SELECT pg_advisory_xact_lock(%s::int, %s::int)", numbers)
+        other.execute(f"SELECT {function}(%s::int, %s::int)", [int(locks.Lock.DEVICE_SLOT), locks.slot_of(device.id)])
+        yield
+
+
+def devices_by_lane():
+    return set(Checkpoint.objects.values_list("batch__lane", "device_id"))
+
+
+@pytest.mark.parametrize("lane", [0, 1], ids=["its own", "another's"])
+def test_a_locked_device_waits_in_a_batch_without_the_others(qapu, lane):
+    free, locked = device_of_lane(qapu, 0), device_of_lane(qapu, lane)
+    while locks.slot_of(free.id) == locks.slot_of(locked.id):
+        free = device_of_lane(qapu, 0)
+    with locked_elsewhere(locked):
         for device in (free, locked):
             qapu.accept(packet(device.id, AT=1))
-        worker.drain(at_most=1)
-    assert list(Checkpoint.objects.filter(batch=None).values_list("device_id", flat=True)) == [locked.id]
+        assert lanes.fill(uuid4(), 0)
+        assert lanes.fill(uuid4(), lanes.WAITING_LANE)
+    assert devices_by_lane() == {(0, free.id), (lanes.WAITING_LANE, locked.id)}
+    qapu.clock.shift(lanes.STALL_TIMEOUT)  # The sweep gives these batches their chains.
+    qapu.settle()
+    assert [free.series("AT"), locked.series("AT")] == [[1], [1]]
+
+
+@pytest.mark.parametrize("in_rush", [False, True])
+def test_a_locked_devices_packet_wakes_the_waiting_lane_once_and_needs_no_sweep(qapu, monkeypatch, in_rush):
+    locked = device_of_lane(qapu, 1)
+    if in_rush:
+        begin_rush(qapu, monkeypatch)
+    with locked_elsewhere(locked):
+        qapu.accept(packet(locked.id, AT=1))
+        while not redis_link.client().exists(f"qapu:lane:{lanes.WAITING_LANE}"):
+            assert worker.drain(at_most=1)
+    assert worker.drain().count(CHAIN[-1]) == 1
+    assert locked.series("AT") == [1]
+
+
+def test_the_parts_of_a_split_batch_share_their_locks_with_the_lanes(qapu, device):
+    qapu.upload([packet(device.id, minutes(-minute), AT=1) for minute in range(2)])
+    assert lanes.fill(batch_id := uuid4(), 0)
+    Batch.objects.update(lane=None)
+    connection.cursor().execute("SET LOCAL lock_timeout = 1000")
+    with locked_elsewhere(device, "pg_advisory_xact_lock_shared"):
+        assert runner.run_stage(batch_id, 0).result is runner.StageResult.DONE
 
 
 def test_messages_carry_ids_and_the_buffer_has_an_entry_for_each_packet_in_flight(qapu, device):
