@@ -5,16 +5,11 @@ from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from apps.accounts.models import User
-from apps.core import locks, outbox
+from apps.codes.events import NumberTaken
+from apps.core import locks
 from apps.core.envelope import Cause, Conflict
-from apps.core.payloads import Payload
+from apps.core.publishing import publish_all
 from apps.devices import ownership
-from apps.notifications import composing
-from apps.notifications.models import Kind
-
-
-class NumberTaken(Payload, name="account.number.taken.v1", service="accounts"):
-    user: int
 
 
 def require_free(phone: str, user: User | None = None, *, is_new_holder: bool) -> None:
@@ -35,17 +30,8 @@ def give_number(user: User, phone: str, *, is_new_holder: bool) -> None:
     if is_new_holder:
         former_ids = [person.pk for person in people if person != user]
         User.objects.filter(pk__in=former_ids).update(phone_status=User.PhoneStatus.UNVERIFIED, update_time=now)
-        outbox.add(*(outbox.Job("report", tell_former_holder, NumberTaken(Cause(), user=pk)) for pk in former_ids))
+        publish_all(NumberTaken(Cause(), user=user_id) for user_id in former_ids)
     User.objects.filter(pk=user.pk).update(
         phone=phone, phone_status=User.PhoneStatus.VERIFIED, phone_proof_time=now, update_time=now
     )
     user.refresh_from_db()
-
-
-def tell_former_holder(job: NumberTaken) -> None:
-    def fields(language: str) -> dict[str, str]:
-        note = _("Someone else has proved that your number is theirs now, so you get no SMS until you verify one.")
-        return {"subject": _("Verify your phone number"), "note": note}
-
-    people = list(User.objects.filter(pk=job.user, is_active=True))
-    composing.notify_all(people, Kind.REMINDER, fields, key=f"number:{job.cause.trace_id}", cause=job.cause)

@@ -82,7 +82,8 @@ def test_a_new_holder_takes_a_number_over_only_by_saying_so_and_only_after_its_p
     assert handset.register(is_new_holder=True).json()["id"] == handset.account().pk != farmer.user.pk
     farmer.user.refresh_from_db()
     assert send_news(qapu, farmer.user).status == "no_address"
-    assert "your number is theirs now" in farmer.user.messages.get(channel="inbox").body
+    assert f"Your login name is {farmer.user.username}." in farmer.user.messages.get(channel="inbox").body
+    assert len(qapu.events("account.number.taken")) == 1
 
 
 def test_a_registration_that_fails_takes_no_number(farmer, handset, clock, settings):
