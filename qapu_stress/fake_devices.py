@@ -33,6 +33,7 @@ class FakeModem:
         self.port = port
         self.servers = servers
         self.arrivals: dict[int, list[float]] = defaultdict(list)  # the times of the commands, by their code
+        self.last_connected = 0.0  # when the connection of the newest command was opened
         self.accepted_packets = 0
         self.refusals = Counter[str]()
         self._sending = asyncio.Lock()
@@ -61,9 +62,11 @@ class FakeModem:
         return b""
 
     async def _receive(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        connected = time.time()
         with suppress(OSError), closing(writer):
             if found := re.search(rb'"Event":(\d+)', await asyncio.wait_for(reader.read(512), 30)):
                 self.arrivals[int(found[1])].append(time.time())
+                self.last_connected = connected
                 self.acknowledge(writer)
                 self.obey(int(found[1]))
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from qapu_stress.chaos.history import History, Request, Run, Span
 
-IN_FLIGHT_SECONDS = 2  # from Qapu's last check of a command to its arrival
+IN_FLIGHT_SECONDS = 2  # from the opening of a call until the pump notices it
 START_LIFETIME_SECONDS = 5 * 60
 SCHEDULE_LATENESS_SECONDS = 10 * 60
 
@@ -43,9 +43,8 @@ class HistoryChecker:
                     counts["start refused in a lock-out"] += 1
                 elif any(request.sent in rest for rest in self._rests()):
                     counts["start refused at rest"] += 1
-            elif request.command == "start" and not any(at in self._lifetime(request) for at in self.history.starts):
-                latest = request.answered + IN_FLIGHT_SECONDS
-                if any(request.sent < lockout.start < latest for lockout in self.history.lockouts):
+            elif request.command == "start" and not any(self._explains(request, at) for at in self.history.starts):
+                if any(lockout.start in self._lifetime(request) for lockout in self.history.lockouts):
                     counts["waiting start held by a lock-out"] += 1
                 elif self._overtaken_at(request) < self._expired_at(request):
                     counts["waiting start cancelled by a stop"] += 1
@@ -86,14 +85,17 @@ class HistoryChecker:
         """Return the time within which its command may rightly arrive."""
         return Span(start.sent, min(self._overtaken_at(start), self._expired_at(start)))
 
+    def _explains(self, start: Request, arrival: float) -> bool:
+        return start.sent <= arrival and self.history.checked_from(arrival) <= self._lifetime(start).end
+
     def _possible_causes(self, arrival: float) -> list[Request]:
-        return [request for request in self.start_requests if arrival in self._lifetime(request)]
+        return [request for request in self.start_requests if self._explains(request, arrival)]
 
     def _unexplained_starts(self) -> Iterator[tuple[float, str]]:
         """Each request explains one arrival. Using the one that expires first explains the most."""
         unused = sorted(self.start_requests, key=lambda request: self._lifetime(request).end)
         for arrival in self.history.starts:
-            if cause := next((request for request in unused if arrival in self._lifetime(request)), None):
+            if cause := next((request for request in unused if self._explains(request, arrival)), None):
                 unused.remove(cause)
                 continue
             earlier = [each for each in self.history.requests if each.command == "start" and each.sent <= arrival]
@@ -123,9 +125,10 @@ class HistoryChecker:
     def _forbidden_starts(self) -> Iterator[tuple[float, str]]:
         rests = list(self._rests())
         for arrival in self.history.starts:
-            if any(lockout.start + IN_FLIGHT_SECONDS < arrival < lockout.end for lockout in self.history.lockouts):
+            checked = self.history.checked_from(arrival)
+            if any(checked - IN_FLIGHT_SECONDS > each.start and arrival < each.end for each in self.history.lockouts):
                 yield arrival, "a start into a lock-out"
-            if any(arrival in rest for rest in rests):
+            if any(checked in rest and arrival in rest for rest in rests):
                 yield arrival, "a start within the rest time"
 
     # Stops

@@ -52,11 +52,16 @@ class History:
     limit_seconds: float = LIMIT_SECONDS  # Something is overdue this long after it was due.
     requests: list[Request] = field(default_factory=list)
     starts: list[float] = field(default_factory=list)  # when a start command arrived
+    connected: dict[float, float] = field(default_factory=dict)  # when the connection of each such start was opened
     runs: list[Run] = field(default_factory=list)
     trips: list[Trip] = field(default_factory=list)
     lockouts: list[Span] = field(default_factory=list)  # while one was certainly in force
     states: list[tuple[float, str]] = field(default_factory=list)  # what the API said of the pump, and when
     end: float = math.inf  # when the history ends
+
+    def checked_from(self, arrival: float) -> float:
+        """Qapu checks a start for the last time after it has connected. A busy machine may delay it after that."""
+        return self.connected.get(arrival, arrival)
 
     def timeline(self) -> list[tuple[float, str]]:
         """Put the history into words, for whoever must explain a violation."""

@@ -47,8 +47,10 @@ class ModelPump(FakePump):
             super().obey(code)
             return
         if code == START:
-            self.history.starts.append(time.time())
-            self._switch_on(Run(self.history.starts[-1]))
+            arrival = time.time()
+            self.history.starts.append(arrival)
+            self.history.connected[arrival] = self.last_connected
+            self._switch_on(Run(arrival))
         else:
             self._switch_off()
         if self.rng.random() >= LOST_SHARE:
@@ -156,6 +158,9 @@ class ModelPump(FakePump):
             return False
         self.history.states.append((time.time(), row["state"]))
         return row["state"] == ("running" if self.is_running else "off")
+
+    async def api_shows_rested(self) -> bool:
+        return (await self.call("GET", ""))["pump"]["may_start_at"] is None
 
     async def lockout_ids(self) -> list[int]:
         return [lockout["id"] for lockout in (await self.call("GET", "/lockouts"))["results"]]

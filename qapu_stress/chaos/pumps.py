@@ -16,7 +16,7 @@ from qapu_stress.chaos.scenarios import Scenario
 
 FAULTS_AN_EVENT = 50  # Each kind of event must happen once, and once more for every so many faults.
 REPORT_SECONDS = 4
-EXTRA_ROUNDS = 2
+EXTRA_ROUNDS = 5
 EXPLAINED_SECONDS = 45
 STEPS = [{"channel": "inbox"}, {"channel": "command", "command": "stop"}]
 

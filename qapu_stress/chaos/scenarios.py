@@ -49,6 +49,7 @@ async def _start(pump: ModelPump) -> bool:
 async def _wait_for_rest_time(pump: ModelPump) -> None:
     if pump.history.runs and not pump.is_running:
         await asyncio.sleep(pump.history.runs[-1].end + REST_SECONDS + 1 - time.time())
+        await pump.poll(pump.api_shows_rested)  # A slow call or a late packet makes the rest end later.
 
 
 async def _stop(pump: ModelPump) -> None:

@@ -124,6 +124,13 @@ RIGHT = {
         "starts": [3],
         "runs": [Run(3)],
     },
+    "a start that was checked before a stop and a lock-out is slow to arrive": {
+        "requests": [start(1), stop(3)],
+        "lockouts": [Span(3)],
+        "starts": [9],
+        "connected": {9: 2},
+        "runs": [Run(9, 10)],
+    },
     "a later start settles a stop": {"requests": [stop(5), start(6)], "starts": [7], "runs": [at_panel(1)]},
     "a start at the panel follows a settled stop": {"requests": [stop(5)], "runs": [at_panel(1, 6), at_panel(7)]},
     "a planned end is void after its run": {
