@@ -253,3 +253,17 @@ def test_a_pump_that_ignored_its_start_is_not_started_after_a_power_cut(field, i
     field.run(minutes=10)
     assert idle.switched == ["start"]
     assert "power cut" not in messages(idle.owner)
+
+
+def test_a_timed_start_that_replaces_a_waiting_stop_does_not_bring_back_the_stopped_runs_end(field, idle):
+    idle.start(duration_sec=6 * HOUR)
+    idle.go_offline()
+    idle.order("stop")
+    idle.order("start", duration_sec=600)
+    stops_at = idle.row()["stops_at"]
+    idle.listen()
+    field.run(minutes=1)
+    assert idle.switched == ["start", "start"]
+    assert idle.row()["stops_at"] == stops_at
+    field.run(minutes=9)
+    assert idle.switched == ["start", "start", "stop"]

@@ -72,9 +72,9 @@ def cancel_resume(pump: PumpState) -> None:
 def end_after_start(
     pump: PumpState, settings: PumpSettings, end: datetime | None, for_user: int | None
 ) -> datetime | None:
-    """A start without a duration leaves a run's end as it is, and only another person's turn shortens it."""
+    """An untimed start leaves a run's end as it is. A timed one shortens it only after a stop or for another's turn."""
     run = pump.run_under_way(settings)
-    if end and run and run.is_taken_over_by(for_user):
+    if end and run and (pump.stop or run.is_taken_over_by(for_user)):
         return end
     return max(filter(None, [end, run.ends_at if run else None]), default=None)
 
@@ -93,7 +93,7 @@ def start_sent(
         run.cut_at, run.is_resuming = None, False
     else:
         run = Run(started_by=origin.author_id, may_resume=True)
-    if end and (not run.ends_at or end > run.ends_at):
+    if end and (pump.stop or not run.ends_at or end > run.ends_at):
         run.ends_at, run.end_origin = end, origin
     pump.run, pump.start = run, start
     if not start.is_followed:
