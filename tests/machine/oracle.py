@@ -158,9 +158,9 @@ class Oracle:
     def time_passed(self, now, asked):
         """`asked` has the id of the command that each schedule has just asked for."""
         self.now = now
-        for number, schedule in list(self.schedules.items()):
+        for number, schedule in self.schedules.items():
             if schedule.time <= now:
-                del self.schedules[number]
+                schedule.time += timedelta(days=1)
                 if schedule.command == "stop":
                     self.stop_requested("a schedule")
                 elif asked.get(number):
