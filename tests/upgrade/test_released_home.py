@@ -95,7 +95,7 @@ def test_compacting_the_released_history_changes_no_answer(release, upgraded):
 
     before = answers()
     printed = run_command(upgraded, "compact", QAPU_COMPACT_AFTER_DAYS="1")
-    assert re.search(r"Compacted raw_data/[-0-9]+: [1-9][0-9]* rows.\n", printed)
+    assert re.search(r"Compacted raw_data/[-0-9]+: [1-9][0-9]* rows?.\n", printed)
     assert answers() == before
     assert run_command(upgraded, "compact", QAPU_COMPACT_AFTER_DAYS="1") == "There is nothing to compact.\n"
     assert run_command(upgraded, "verify_ledger").startswith("Valid.")

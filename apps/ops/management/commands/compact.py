@@ -1,6 +1,7 @@
 from argparse import ArgumentParser
 
 from django.conf import settings
+from django.template.defaultfilters import pluralize
 from django.utils import timezone
 
 from apps.core import sql
@@ -29,7 +30,7 @@ class Command(RetentionCommand):
             is_on = settings.QAPU_COMPACT_AFTER_DAYS
             self.stdout.write("There is nothing to compact." if is_on else "QAPU_COMPACT_AFTER_DAYS turns this off.")
         for number, source in enumerate(due, 1):
-            done = f"Would compact {source}: {source.count()} rows." if dry_run else self.compact(source)
+            done = f"Would compact {source}: {_rows(source.count())}." if dry_run else self.compact(source)
             self.stdout.write(f"[{number}/{len(due)}] {done}")
         if not dry_run:
             todays = compaction.damaged(DAYS_TO_CHECK_ALL, now.toordinal() % DAYS_TO_CHECK_ALL)
@@ -47,4 +48,8 @@ class Command(RetentionCommand):
                     self.failures.append(f"{source} {chunk.device_id}: {Error.of(exception, '').message}")
                 advance(chunk.rows)
         is_in_use = not compaction.release(source, moved) and source.is_due
-        return f"Compacted {source}: {moved} rows." + (" It is in use, so the next run finishes it." * is_in_use)
+        return f"Compacted {source}: {_rows(moved)}." + (" It is in use, so the next run finishes it." * is_in_use)
+
+
+def _rows(count: int) -> str:
+    return f"{count} row{pluralize(count)}"
