@@ -3,7 +3,7 @@
 import pytest
 
 from tests.pumps.pages import submit
-from tests.pumps.wells import OVER_CURRENT, OVER_VOLTAGE
+from tests.pumps.wells import NO_POWER, OVER_CURRENT, OVER_VOLTAGE
 from tests.support.field import OFF, RUNS
 
 
@@ -116,3 +116,12 @@ def test_a_device_that_is_put_to_use_again_no_longer_passes_its_stops_on(field, 
         pump.change(is_active=is_active)
     pump.order("stop")
     assert spare.switched == []
+
+
+def test_a_run_keeps_its_end_if_the_new_devices_first_packet_shows_a_power_cut(field, idle, spare):
+    idle.start(duration_sec=600)
+    idle.swap_for(spare)
+    spare.shows(NO_POWER)
+    spare.shows(RUNS, after=60)
+    field.run(minutes=10)
+    assert spare.switched == ["stop"]

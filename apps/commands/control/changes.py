@@ -192,7 +192,7 @@ def observe(pump: PumpState, packet: Packet, now: datetime) -> None:
         pump.phases = sorted({*pump.phases, *(name for name, is_there in packet.motor.phases.items() if is_there)})
     was_off = pump.report is not None and pump.report.is_running is False and not pump.starts.commanded
     if packet.motor.has_state:
-        _record_report(pump, packet, missing)
+        _record_report(pump, packet, missing or _missing_after_swap(pump, packet))
     _record_supply(pump, packet, missing)
     _record_findings(pump, packet, was_off=was_off and not packet.is_start)
     pump.faults_wait_until = now + LONGEST_UPLOAD if pump.faults and not packet.ends_upload else None
@@ -201,6 +201,15 @@ def observe(pump: PumpState, packet: Packet, now: datetime) -> None:
 
 def observe_silence(pump: PumpState, findings: list[Finding], trace_id: str, now: datetime) -> None:
     pump.faults += [PendingFault(each, trace_id, now, was_running=False) for each in findings if each.is_true]
+
+
+def _missing_after_swap(pump: PumpState, packet: Packet) -> list[str]:
+    """A new device's first packet may show a power cut or unwired inputs. The run keeps its end, but never resumes."""
+    if not (pump.swapped_at and pump.report and pump.report.received <= pump.swapped_at):
+        return []
+    if missing := [name for name, is_there in packet.motor.phases.items() if not is_there]:
+        cancel_resume(pump)
+    return missing
 
 
 def _record_report(pump: PumpState, packet: Packet, missing: list[str]) -> None:
@@ -240,7 +249,7 @@ def _ending(pump: PumpState, packet: Packet, missing: list[str]) -> Ending:
     if packet.motor.tripped:
         return Ending(packet.motor.tripped[0])
     if missing:
-        return Ending.POWER_CUT if len(missing) == len(pump.phases) else Ending.LOST_PHASE
+        return Ending.POWER_CUT if set(pump.phases) <= set(missing) else Ending.LOST_PHASE
     return Ending.PANEL
 
 
