@@ -346,8 +346,10 @@ class Oracle:
             deadline = max(self.stop.send_at, reachable_since) + LONGEST_RETRY
             assert self.now <= deadline, f"The stop for {self.stop.cause} has not arrived."
 
-    def check_row(self, row):
+    def check_row(self, row, *, has_unread_packets):
         self._check_pending_stop(row)
+        if not has_unread_packets:  # They may show that the pump has stopped.
+            self._expect_warning()
         if not (row["start_pending"] or row["stop_pending"]):
             self.starts = {}
             assert row["stops_at"] in self.ends, f"The run ends at {row['stops_at']}, not at one of {self.ends}."
@@ -370,7 +372,10 @@ class Oracle:
         assert stop, "A stop is pending that nothing justifies, or that is settled."
         assert stop.deliveries or not row["stop_delivered"], "A stop counts as delivered, and is not."
         stop.is_certain = True
-        if self.now - stop.began > NOTIFIED_WITHIN and not stop.is_notified and stop.began > self.handed_over:
+
+    def _expect_warning(self):
+        stop = self.stop
+        if stop and self.now - stop.began > NOTIFIED_WITHIN and not stop.is_notified and stop.began > self.handed_over:
             stop.is_notified = True
             if "owner" in self.commanders:
                 self.notices.append(("owner", "command", stop.began, "stop"))

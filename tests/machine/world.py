@@ -30,7 +30,7 @@ class World:
         self.history.append(f"{self.now:%H:%M:%S.%f}"[:-5] + f" {text}")
 
     def check(self):
-        self.oracle.check_row(self.qapu.row())
+        self.oracle.check_row(self.qapu.row(), has_unread_packets=bool(self.unread))
         if self.oracle.notices and "pipeline" not in self.outages:
             self.check_notices()
 
