@@ -153,7 +153,7 @@ class HistoryChecker:
     def _applies(self, stop: Request, run: Run) -> bool:
         """A stop also covers a start that was on its way, but gives way to a later one that was delivered."""
         last_start = stop.sent if run.started_at_panel else stop.answered + IN_FLIGHT_SECONDS
-        if run.start > last_start or run.end < stop.sent:
+        if self.history.checked_from(run.start) > last_start or run.end < stop.sent:
             return False
         waiting = Span(stop.sent, min(run.end, self._deadline(stop.answered)))
         causes = (cause for time in self.history.starts if time in waiting for cause in self._possible_causes(time))

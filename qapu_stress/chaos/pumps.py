@@ -103,7 +103,7 @@ class ModelPumps:
                 await scenarios.play(scenario, pump)
                 scenario = pump.rng.choice([own, pump.rng.choice(list(scenarios.SHORT))])
             for _ in range(EXTRA_ROUNDS):
-                if self._rare_events(own):
+                if self._rare_events(own) and not HistoryChecker(pump.history, self.bursts).violations():
                     await scenarios.play(own, pump)
         except Exception as error:  # The other pumps go on, and this one's history is still checked.
             self.failures.append(f"pump {pump.device_id} could not go on: {error!r}")

@@ -56,6 +56,10 @@ WRONG = [
     ("a missing stop by API", {"requests": [stop(5)], "runs": [at_panel(1, 60)], "bursts": [Span(4, 20)]}),
     ("a missing stop by API", {"requests": [stop(5), start(6)], "runs": [at_panel(1)]}),  # the start never arrives
     ("a missing stop by API", {"requests": [start(1), stop(2)], "starts": [3], "runs": [Run(3)]}),
+    (
+        "a missing stop by API",
+        {"requests": [start(1), stop(3)], "starts": [9], "connected": {9: 2}, "runs": [Run(9)]},
+    ),
     ("a missing stop by schedule", {"requests": [stop(5, is_scheduled=True)], "runs": [at_panel(1)]}),
     ("a missing planned stop", {"requests": [start(1, duration=5)], "starts": [2], "runs": [Run(2, 40)]}),
     ("a missing planned stop", {"requests": [start(2, duration=5)], "starts": [3], "runs": [at_panel(1)]}),
