@@ -111,3 +111,27 @@ def test_a_call_that_is_given_up_is_reset_so_that_the_kernel_does_not_deliver_it
     field.sender.poll(0)
     with pytest.raises(ConnectionResetError):
         idle.held[0].recv(512)
+
+
+def test_a_packet_from_while_the_contactor_was_closing_does_not_settle_a_later_acknowledged_stop(field, idle):
+    idle.order("start")
+    idle.go_offline()
+    idle.order("stop")
+    idle.shows(OFF, after=1)
+    idle.listen()
+    field.run(seconds=8)
+    assert idle.switched == ["start", "stop"]
+    assert idle.row()["stop_pending"]
+
+
+@pytest.mark.parametrize("is_planned", [False, True], ids=["requested", "planned"])
+def test_a_pump_that_is_stopped_at_its_panel_while_a_start_is_on_its_way_keeps_its_stop(field, pump, is_planned):
+    begin_call(pump, "start", **({"duration_sec": 60} if is_planned else {}))
+    send_packet(pump, RUNS, after=2)
+    if not is_planned:
+        pump.ask("stop")
+    send_packet(pump, OFF, after=2)
+    end_call(pump, after=5)
+    pump.shows(RUNS)
+    field.run(minutes=1)
+    assert pump.switched[:1] == ["stop"]

@@ -125,3 +125,14 @@ def test_a_run_keeps_its_end_if_the_new_devices_first_packet_shows_a_power_cut(f
     spare.shows(RUNS, after=60)
     field.run(minutes=10)
     assert spare.switched == ["stop"]
+
+
+def test_a_stop_outlasts_a_power_cut_that_is_all_the_new_device_has_shown(field, pump, spare):
+    pump.swap_for(spare)
+    spare.go_offline()
+    spare.order("stop")
+    for _ in range(2):
+        spare.shows(NO_POWER)
+    spare.listen()
+    field.run(minutes=1)
+    assert spare.switched == ["stop"]

@@ -204,8 +204,11 @@ def observe_silence(pump: PumpState, findings: list[Finding], trace_id: str, now
 
 
 def _missing_after_swap(pump: PumpState, packet: Packet) -> list[str]:
-    """A new device's first packet may show a power cut or unwired inputs. The run keeps its end, but never resumes."""
-    if not (pump.swapped_at and pump.report and pump.report.received <= pump.swapped_at):
+    """A new device without phases may have a power cut or unwired inputs. The run keeps its end, but never resumes."""
+    if not (pump.swapped_at and pump.report):
+        return []
+    is_still_cut = pump.report.has_lost_supply and not pump.phases
+    if pump.report.received > pump.swapped_at and not is_still_cut:
         return []
     if missing := [name for name, is_there in packet.motor.phases.items() if not is_there]:
         cancel_resume(pump)
@@ -231,7 +234,8 @@ def _record_report(pump: PumpState, packet: Packet, missing: list[str]) -> None:
 
     if start and packet.received >= start.sent_at:
         start.is_followed = True
-        start.is_confirmed |= packet.made + SLOW_CLOCK > start.sent_at
+        may_be_on_its_way = pump.undo and was_running  # A pump that ran already does not show when a start arrives.
+        start.is_confirmed |= packet.made + SLOW_CLOCK > start.sent_at and not may_be_on_its_way
     if not stop and packet.is_live and pump.stopped_at and packet.made > pump.stopped_at:
         pump.stopped_at = None  # Someone started it at the control panel. In doubt about the order, the rest goes on.
     if not pump.run and packet.is_live:

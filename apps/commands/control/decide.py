@@ -119,10 +119,13 @@ def _is_shown_stopped(pump: PumpState, stop: Stop, settings: PumpSettings) -> bo
     report, start = pump.report, pump.start
     if not report or report.is_running is not False or not stop.has_new_report:
         return False
+    if not pump.has_start_arrived_by(report.made):
+        return False
     if not stop.is_acked:
         # Without a supply the pump is off, but its control panel may restart it until it gets the stop.
         return report.made > stop.since and pump.was_last_off(settings) and not report.has_lost_supply
-    if start and not start.is_confirmed and not pump.has_start_arrived_by(report.made):
+    may_be_starting = start and not start.is_confirmed and not pump.was_last_off(settings)
+    if may_be_starting and stop.sent_at and report.made <= stop.sent_at:
         return False
     return report.made + TIMESTAMP_STEP > stop.since
 
