@@ -169,11 +169,9 @@ def managed_periods(user: User, device: Device) -> list[Period]:
     return periods
 
 
-def may_manage(user: User, subject: Device | Site, time: datetime | None = None) -> bool:
-    """Whether the user may assign and split irrigations there, and see their cost. A device's managers change."""
-    if isinstance(subject, Site):
-        return has_unlimited_access(user) or sites_managed_by(user).filter(pk=subject.pk).exists()
-    return any(period.covers(time or timezone.now()) for period in managed_periods(user, subject))
+def may_manage(user: User, device: Device) -> bool:
+    """Whether the user may see the device's present costs."""
+    return any(period.covers(timezone.now()) for period in managed_periods(user, device))
 
 
 def irrigators_of(device_id: str) -> QuerySet[User]:

@@ -84,7 +84,7 @@ def listening_since(now: datetime) -> datetime:
     if now - watch.check_time > OUTAGE:
         publish(events.Outage(Cause(), start=watch.check_time, end=now))
         watch.start_time = now
-    if (outage_start := _outage_start(watch, now)) and now > outage_start:
+    if (outage_start := _outage_start(watch)) and now > outage_start:
         if watch.start_time <= outage_start:
             publish(events.FleetSilent(Cause(), since=outage_start))
         watch.start_time = now
@@ -93,7 +93,7 @@ def listening_since(now: datetime) -> datetime:
     return watch.start_time
 
 
-def _outage_start(watch: SilenceWatch, now: datetime) -> datetime | None:
+def _outage_start(watch: SilenceWatch) -> datetime | None:
     """The time after which a fleet that has sent nothing counts as an outage of the web server or the APN.
 
     A fleet that reports on the hour has long gaps of its own, so the usual gap is learnt.

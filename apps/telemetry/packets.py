@@ -11,8 +11,6 @@ from apps.telemetry import packing
 from apps.telemetry.models import RawPacket, Stream
 
 Key = tuple[str, datetime, int]  # a device, a device time, and a packet's or a stream's id
-PACKET_COLUMNS = ["device_time", "id", "create_time", "trace_id", "clock_flagged", "claimed_time", "address", "body"]
-STREAM_COLUMNS = ["device_time", "stream_id", "raw_id", "stream_time", "recipe_id", "message_type", "create_time"]
 STAMPS = """
     SELECT s.n, r.*
     FROM unnest(%s::varchar[], %s::timestamptz[], %s::timestamptz[]) WITH ORDINALITY s(id, since, until, n), LATERAL (
