@@ -13,6 +13,7 @@ from apps.accounts.models import User
 from apps.accounts.projects import projects_of
 from apps.billing.models import Charge, Unit
 from apps.core.envelope import Conflict
+from apps.devices import sites
 from apps.devices.models import Device, Site
 from apps.devices.nameplates import Nameplates
 
@@ -28,7 +29,7 @@ def priced_by_others(user: User) -> QuerySet[Charge]:
 
 def check_device_settings(device: Device, user: User, changed: Collection[str]) -> None:
     """The zone says in which band and on which date the water at the device's present site was used."""
-    site = Site.objects.filter(placements__device=device, placements__end_time=None).first()
+    site = sites.of_device(device)
     if not site:
         return
     if "time_zone" in changed and priced_by_others(user).filter(device=device, site=site).exists():

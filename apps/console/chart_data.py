@@ -22,7 +22,6 @@ from apps.spreadsheets import sheets
 from apps.telemetry import day_rows, history
 from apps.telemetry.history import Span
 from apps.telemetry.shares import LONGEST_GAP
-from apps.wells.pumping import starting_in
 
 MAX_POINTS = 1500  # A line with more values shows the lowest and highest of each of its buckets.
 BUCKETS = 600
@@ -119,7 +118,7 @@ def _irrigations(spans: Sequence[Span], choice: Choice) -> list[Mark]:
 
 
 def _outages(spans: Sequence[Span], choice: Choice) -> list[Mark]:
-    reaching = Outage.objects.filter(starting_in(spans), end_time__gte=choice.start)
+    reaching = Outage.objects.filter(listing.starting_in(spans), end_time__gte=choice.start)
     first_start = reaching.aggregate(time=Min("start_time", default=choice.start))["time"]
     found = listing.outages(spans, first_start, choice.end, MAX_MARKS)
     return [_mark("outage", each.start_time, each.end_time, each.get_kind_display()) for each in found]

@@ -37,7 +37,7 @@ class Prices(NamedTuple):
 
 def of_month(found: Sequence[Supply], zone: ZoneInfo, day: date | None, user: User) -> dict[str, object]:
     month = Period.around(MONTH, day or timezone.localdate(timezone=zone))
-    within = _within(found, month.start, month.end)
+    within = supplies.clip_to_days(found, month.start, month.end)
     energy = costs.energy(within, None, None)
     bills = {each["owner"]: each for each in energy["owners"]}
     reactive_bills = {each["owner"]: each for each in reactive.of_month(found, month.start)["owners"]}
@@ -63,7 +63,7 @@ def of_month(found: Sequence[Supply], zone: ZoneInfo, day: date | None, user: Us
 
 def of_season(site: Site, start: date, end: date, user: User) -> dict[str, object]:
     season = costs.season(site, start, end)
-    within = _within(supplies.of_site(site), start, end)
+    within = supplies.clip_to_days(supplies.of_site(site), start, end)
     kinds = dict(Entry.Kind.choices)
     entries = site.entries.filter(date__gte=start, date__lt=end).order_by("-date", "-id")
     return {
@@ -75,14 +75,6 @@ def of_season(site: Site, start: date, end: date, user: User) -> dict[str, objec
         "entries": entries[:MAX_ENTRIES],
         "entry_count": entries.count(),
     }
-
-
-def _within(found: Sequence[Supply], start: date, end: date) -> list[Supply]:
-    return [
-        part
-        for supply in found
-        for part in supplies.clip([supply], periods.midnight(start, supply.zone), periods.midnight(end, supply.zone))
-    ]
 
 
 def _notices(energy: TotalCost, within: Sequence[Supply], user: User) -> Iterator[tuple[str, str | None]]:

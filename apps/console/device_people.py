@@ -7,7 +7,7 @@ from django.utils.translation import gettext as _
 
 from apps.accounts import staff
 from apps.accounts.models import SYSTEM_ID, Membership, User
-from apps.devices import access
+from apps.devices import access, sites
 from apps.devices.models import Authority, Device, Site
 
 
@@ -31,7 +31,7 @@ def _ways(device: Device, reader: User) -> Iterator[tuple[User, str]]:
         for each in memberships.filter(project__devices=device):
             if each.role != access.MEMBER or each.user_id in assigned:
                 yield each.user, _("In {project}. {role}").format(role=each.get_role_display(), project=each.project)
-    site = Site.objects.filter(placements__device=device, placements__end_time=None).first()
+    site = sites.of_device(device)
     if site and staff.has_view_permission(reader, Site):
         yield site.owner, _("Owner of its site")
         if sees_members and site.project_id not in (None, device.project_id):

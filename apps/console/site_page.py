@@ -79,6 +79,6 @@ def _newest_irrigations(spans: Sequence[Span], priced: Sequence[Supply], now: da
 
 def _efficiency(spans: Sequence[Span], priced: Sequence[Supply], now: datetime) -> Figures:
     recent = history.clip(spans, now - timedelta(EFFICIENCY_DAYS), now)
-    spells = list(Spell.objects.filter(pumping.starting_in(recent)).order_by("start_time"))
+    spells = list(Spell.objects.filter(listing.starting_in(recent)).order_by("start_time"))
     running_hours = float(sum(spell.seconds for spell in spells)) / 3600
     return figures.of(pumping.read(spells, with_head=True), running_hours, priced)

@@ -1,4 +1,4 @@
-"""Puts a site into a project, whose admins then manage it, or takes it out."""
+"""Finds a device's site, and puts a site into a project, whose admins then manage it, or takes it out."""
 
 from django.db.models import Q, QuerySet
 
@@ -7,7 +7,12 @@ from apps.accounts.projects import projects_of
 from apps.core.envelope import Cause
 from apps.core.publishing import publish
 from apps.devices import access, events
-from apps.devices.models import Site
+from apps.devices.models import Device, Site
+
+
+def of_device(device: Device) -> Site | None:
+    """The site at which it is installed now."""
+    return Site.objects.filter(placements__device=device, placements__end_time=None).first()
 
 
 def possible_projects(user: User) -> QuerySet[Project]:

@@ -4,13 +4,14 @@ from django.core.exceptions import ValidationError
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
-from apps.devices.models import Device, Site
+from apps.devices import sites
+from apps.devices.models import Device
 from apps.finance.terms import Agreement, Terms
 from apps.rules import presets, transitions
 
 
 def _rules(share: float, device: Device) -> presets.Rules:
-    site = Site.objects.filter(placements__device=device, placements__end_time=None).first()
+    site = sites.of_device(device)
     agreement = Terms.of(site).on(timezone.now().astimezone(device.zone).date())
     if isinstance(agreement, Agreement) and agreement.is_exempt:
         raise ValidationError({"devices": _("The supply of {} is exempt from reactive limits.").format(device.pk)})

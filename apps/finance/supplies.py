@@ -2,13 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from datetime import datetime
+from datetime import date, datetime
 from itertools import pairwise
 from zoneinfo import ZoneInfo
 
 from apps.devices.models import Device, Ownership, Placement, Site
 from apps.finance.terms import Terms
-from apps.telemetry import history
+from apps.telemetry import history, periods
 from apps.telemetry.history import Span
 
 
@@ -59,6 +59,14 @@ def _covers(row: Placement | Ownership, time: datetime) -> bool:
 
 def clip(supplies: Sequence[Supply], start: datetime | None, end: datetime | None) -> list[Supply]:
     return [replace(supply, span=span) for supply in supplies for span in history.clip([supply.span], start, end)]
+
+
+def clip_to_days(supplies: Sequence[Supply], start: date, end: date) -> list[Supply]:
+    """Each supply has the days of its own time zone. The day `end` is not included."""
+    clipped = []
+    for supply in supplies:
+        clipped += clip([supply], periods.midnight(start, supply.zone), periods.midnight(end, supply.zone))
+    return clipped
 
 
 def by_owner(supplies: Sequence[Supply]) -> dict[int | None, list[Supply]]:

@@ -116,7 +116,7 @@ def across_swaps(span: Span) -> list[Span]:
     return spans
 
 
-def _starting_in(spans: Sequence[Span]) -> Q:
+def starting_in(spans: Sequence[Span]) -> Q:
     within = (Q(device=span.device_id, start_time__gte=span.start, start_time__lt=span.end) for span in spans)
     return reduce(or_, within, Q(pk__in=[]))
 
@@ -148,7 +148,7 @@ class Viewer:
         return next(iter(self._show(list(self.listed().filter(pk=irrigation_id)))), None)
 
     def _spells(self, spans: Sequence[Span]) -> QuerySet[Spell]:
-        spells = Spell.objects.filter(_starting_in(spans))
+        spells = Spell.objects.filter(starting_in(spans))
         return spells.filter(user=self.only_user) if self.only_user else spells
 
     def listed(self) -> QuerySet[Irrigation]:
@@ -184,7 +184,7 @@ def add_costs(irrigations: Sequence[Visible], supplies: Sequence[Supply]) -> Non
 def outages(spans: Sequence[Span], start: datetime | None, end: datetime | None, limit: int) -> list[Outage]:
     """Return the first outages that began in a range. One that reaches past the spans is cut, and not saved."""
     found = []
-    for outage in _near(Outage.objects.filter(_starting_in(spans)), spans, start, end)[: limit + len(spans)]:
+    for outage in _near(Outage.objects.filter(starting_in(spans)), spans, start, end)[: limit + len(spans)]:
         if start and outage.start_time < start:
             continue
         visible_until = _end_of_spans(spans, outage.start_time)

@@ -22,6 +22,7 @@ from apps.core.search import fold
 
 ENCODINGS = ["utf-8", "cp1254"]  # The second is Turkish Windows. UTF-16 is known by its byte order mark.
 SEPARATORS = ";,\t|"
+XLSX_TYPE = "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"
 ZIP_SIGNATURE = b"PK\3\4"
 TITLE_ROWS = 30
 MAX_UNPACKED_BYTES = 300 * 1024 * 1024

@@ -9,12 +9,14 @@ from functools import partial
 from django.db.models import Max
 
 from apps.core import sql, ticks
+from apps.devices import sites
 from apps.devices.models import Device, Site
 from apps.devices.models.equipment import MOTOR, PUMP
 from apps.finance import supplies
 from apps.finance.arithmetic import CENT, rounded
 from apps.irrigation.events import Updated
 from apps.irrigation.lineage import Lineages
+from apps.irrigation.listing import starting_in
 from apps.irrigation.models import Spell
 from apps.telemetry import history, periods
 from apps.wells import pumping, trend
@@ -68,10 +70,10 @@ def _judge(now: datetime, trend_id: int) -> None:
         return
     row = own.select_related("station__device").get()
     device = row.station.device
-    site = Site.objects.filter(placements__device=device, placements__end_time=None).first()
+    site = sites.of_device(device)
     with sql.snapshot():
         spans = _comparable_spans(device, site, trend.reach(now, row.decline), now)
-        spells = Spell.objects.filter(pumping.starting_in(spans)).select_related("irrigation").order_by("start_time")
+        spells = Spell.objects.filter(starting_in(spans)).select_related("irrigation").order_by("start_time")
         pumped = pumping.read(list(spells), with_head=False)
     decline = trend.judge(_runs(pumped), now, row.decline)
     cost, currency = _monthly_cost(decline, pumped, site) if decline and site else (None, "")

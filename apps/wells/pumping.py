@@ -6,8 +6,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
-from django.db.models import Q
-
 from apps.devices.nameplates import Nameplates
 from apps.finance import costs
 from apps.finance.supplies import Supply
@@ -15,7 +13,6 @@ from apps.irrigation import usage
 from apps.irrigation.models import Spell
 from apps.irrigation.usage import Used
 from apps.telemetry import store
-from apps.telemetry.history import Span
 from apps.telemetry.shares import LONGEST_GAP, Stretch
 from apps.telemetry.store import Sample
 from apps.wells import head
@@ -125,8 +122,3 @@ def cost_of(pumped: Sequence[Pumped], supplies: Sequence[Supply]) -> costs.Money
 
 def _feeds(supply: Supply, pumped: Pumped) -> bool:
     return supply.span.device_id == pumped.spell.device_id and supply.span.start <= pumped.start < supply.span.end
-
-
-def starting_in(spans: Sequence[Span]) -> Q:
-    within = [Q(device=span.device_id, start_time__gte=span.start, start_time__lt=span.end) for span in spans]
-    return Q(Q(pk__in=[]), *within, _connector=Q.OR)

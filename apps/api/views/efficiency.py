@@ -19,7 +19,7 @@ from apps.api.subjects import Subject, SubjectView
 from apps.api.views.history import ExplanationSerializer
 from apps.core import sql
 from apps.finance.supplies import Supply
-from apps.irrigation.listing import Viewer
+from apps.irrigation.listing import Viewer, starting_in
 from apps.irrigation.models import Spell
 from apps.telemetry import history
 from apps.wells import figures, pumping
@@ -115,7 +115,7 @@ class EfficiencyViewSet(SubjectView, viewsets.ViewSet):
         start, end = self._read_range(subject)
         with sql.snapshot():
             near = history.clip(subject.spans, start - timedelta(days=2), end)  # A spell lasts at most a local day.
-            spells = list(Spell.objects.filter(pumping.starting_in(near), end_time__gt=start).order_by("start_time"))
+            spells = list(Spell.objects.filter(starting_in(near), end_time__gt=start).order_by("start_time"))
             pumped = list(pumping.within(pumping.read(spells, with_head=True), start, end))
         running = sum((min(each.end_time, end) - max(each.start_time, start) for each in spells), timedelta(0))
         priced = visible_supplies(self.user, {span.device_id for span in subject.spans})

@@ -30,8 +30,7 @@ from apps.reports.report import PERMISSIONS, Report
 from apps.reports.shares import Shares
 from apps.spreadsheets import sheets
 
-XLSX_TYPE = "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"
-XLSX = {(200, XLSX_TYPE): OpenApiTypes.BINARY}
+XLSX = {(200, sheets.XLSX_TYPE): OpenApiTypes.BINARY}
 MONEY = ("cost", "cost_per_m3")
 number = serializers.FloatField
 
@@ -186,7 +185,7 @@ class ReportViewSet(base.View, viewsets.ViewSet):
         return self._as_file(f"{name}.csv", mark + sheets.write_csv(table, language=locale), "text/csv; charset=utf-8")
 
     def _as_xlsx(self, name: str, table: tables.Table) -> HttpResponse:
-        return self._as_file(f"{name}.xlsx", sheets.write_xlsx(table), XLSX_TYPE)
+        return self._as_file(f"{name}.xlsx", sheets.write_xlsx(table), sheets.XLSX_TYPE)
 
     def _as_file(self, name: str, content: bytes, content_type: str) -> HttpResponse:
         disposition = f'attachment; filename="project-{self.kwargs["project_id"]}-{name}"'

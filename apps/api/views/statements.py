@@ -24,8 +24,9 @@ from apps.billing import accounts
 from apps.billing.models import DATE_LIMITS, Statement, sites_billed_by
 from apps.billing.statements import files, issuing
 from apps.billing.statements.content import Period
+from apps.spreadsheets.sheets import XLSX_TYPE
 
-PDF, XLSX = ({(200, media_type): OpenApiTypes.BINARY} for media_type in (files.PDF, files.XLSX))
+PDF, XLSX = ({(200, media_type): OpenApiTypes.BINARY} for media_type in (files.PDF, XLSX_TYPE))
 READ, ISSUE = ["billing.view_statement"], ["billing.view_statement", "billing.add_statement"]
 READING, DRAFTING = ["list", "retrieve", "pdf", "xlsx"], ["draft", "draft_pdf", "draft_xlsx"]
 NEW, DRAFTS = {201: WholeStatementSerializer}, pagination.page_of(WholeStatementSerializer)

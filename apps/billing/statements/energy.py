@@ -28,7 +28,6 @@ from apps.finance.arithmetic import CENT, rounded
 from apps.finance.supplies import Supply
 from apps.irrigation import usage
 from apps.irrigation.models import Spell
-from apps.telemetry import periods
 
 CORRECTED_FOR = timedelta(days=366)  # Each earlier period's readings are read again, so there has to be a limit.
 
@@ -37,7 +36,7 @@ def work_out(draft: Statement, before: Stated | None) -> tuple[Content, Stated]:
     assert draft.site
     site, period = draft.site, Period(draft.start, draft.end)
     whole = supplies.of_site(site)
-    within = _clip(whole, period)
+    within = supplies.clip_to_days(whole, period.start, period.end)
     cost = costs.energy(within, None, None)
     if len(cost["totals"]) > 1:
         message = _("The site's tariffs have several currencies in this period. Make a statement for each part.")
@@ -56,7 +55,7 @@ def work_out(draft: Statement, before: Stated | None) -> tuple[Content, Stated]:
     for old in before.entries if before else ():
         if period.start - CORRECTED_FOR <= old.start < period.end:
             its_period = Period(old.start, old.end)
-            its_supplies = _clip(whole, its_period)
+            its_supplies = supplies.clip_to_days(whole, its_period.start, its_period.end)
             its_cost = costs.energy(its_supplies, None, None)
             if any(total["currency"] != content.currency for total in its_cost["totals"]):
                 continue
@@ -68,17 +67,9 @@ def work_out(draft: Statement, before: Stated | None) -> tuple[Content, Stated]:
                 entries.append(new)
             elif old.start < period.start:  # The next statement must still follow the days that this one leaves out.
                 rest = Period(old.start, period.start)
-                rest_supplies = _clip(whole, rest)
+                rest_supplies = supplies.clip_to_days(whole, rest.start, rest.end)
                 entries.append(_entry(site, rest, rest_supplies, costs.energy(rest_supplies, None, None)))
     return content, Stated(period.end, sorted(entries, key=lambda entry: entry.start))
-
-
-def _clip(whole: Sequence[Supply], period: Period) -> list[Supply]:
-    clipped = []
-    for supply in whole:
-        start, end = (periods.midnight(day, supply.zone) for day in period)
-        clipped += supplies.clip([supply], start, end)
-    return clipped
 
 
 def _usual_currency(site: Site) -> str:

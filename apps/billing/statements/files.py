@@ -12,9 +12,9 @@ from apps.billing.statements import xlsx
 from apps.billing.statements.content import Content
 from apps.billing.statements.issuing import MAX_STATEMENTS
 from apps.core.envelope import Conflict, Fault
+from apps.spreadsheets.sheets import XLSX_TYPE
 
 PDF = "application/pdf"
-XLSX = "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"
 MAX_ROWS = 20_000  # irrigations, their lines, corrections and payments in one file
 
 
@@ -26,7 +26,7 @@ def download(rows: Iterable[Statement], extension: str, language: str | None = N
 
         response = HttpResponse(pdf.write(statements, language), PDF)
     else:
-        response = HttpResponse(xlsx.write(statements, language), XLSX)
+        response = HttpResponse(xlsx.write(statements, language), XLSX_TYPE)
     first = statements[0][0]
     name = f"statement-{first.number or 'draft'}" if len(statements) == 1 else f"statements-{first.start}"
     response["Content-Disposition"] = f'attachment; filename="{name}.{extension}"'

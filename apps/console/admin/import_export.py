@@ -22,11 +22,9 @@ from apps.console.table_import import TableImport
 from apps.console.table_reader import MAX_BYTES
 from apps.console.tables import Table
 from apps.core.admin_base import BaseAdmin, changelist_url, render_page
+from apps.spreadsheets.sheets import XLSX_TYPE
 
-CONTENT_TYPES = {
-    "csv": "text/csv; charset=utf-8",
-    "xlsx": "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet",
-}
+CONTENT_TYPES = {"csv": "text/csv; charset=utf-8", "xlsx": XLSX_TYPE}
 
 
 class UploadForm(forms.Form):
