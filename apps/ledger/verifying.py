@@ -138,9 +138,11 @@ def checked_values(
             cuts.append(time)
     excused = unfinished(device_id)
     for since, until in pairwise([*cuts, end]):
-        for stream_id, sample in store.by_stream([(device_id, since, until)]).items():
+        samples, forged = _read_streams((device_id, since, until), excused)
+        for stream_id, sample in samples.items():
             if link := waiting.pop(stream_id, None):
-                if (link.device_time, link.digest) != (sample.time, hashing.digest(sample.values)):
+                matches = (link.device_time, link.digest) == (sample.time, hashing.digest(sample.values))
+                if not matches or stream_id in forged:
                     message = _("The stored values of stream {stream} do not match their entry.")
                     raise Broken(message, link.sequence, stream=stream_id)
                 yield sample
@@ -149,6 +151,22 @@ def checked_values(
     for link in waiting.values():
         if link.digest != hashing.digest({}):
             raise Broken(_("The stored values of stream {stream} are gone."), link.sequence, stream=link.subject)
+
+
+def _read_streams(span: store.Span, excused: Collection[int]) -> tuple[dict[int, store.Sample], set[int]]:
+    """Each stream's values as one sample, and the streams of which a series or a bill would see something else.
+
+    A variable is rightly both measured and derived in the middle of a recompute, or if a device sends our own flag.
+    """
+    samples = store.MEASURED.read([span])
+    forged = store.MEASURED.misplaced(span) | store.DERIVED.misplaced(span)
+    for stream_id, derived in store.DERIVED.read([span]).items():
+        sample = samples.setdefault(stream_id, store.Sample(derived.device_id, derived.time, stream_id, {}))
+        doubled = (sample.values.keys() & derived.values.keys()) - {catalogue.WATER_UNKNOWN}
+        if sample.time != derived.time or (doubled and stream_id not in excused):
+            forged.add(stream_id)
+        sample.values |= derived.values
+    return samples, forged
 
 
 def _check_days(head: Head, newest: dict[int, Link], revised: set[int], *, is_settled: bool) -> None:

@@ -122,6 +122,11 @@ class Store:
         models = self.models if only is None else self.models_of(only)
         return reading.read(models, spans, lambda blocks: self._samples(spans, only, blocks))
 
+    def misplaced(self, span: Span) -> set[int]:
+        """Return the streams with a value in the generic table whose variable has a column. No series would show it."""
+        rows = reading.read([self.generic], [span], lambda blocks: _select(self.generic, ["variable"], [span], blocks))
+        return {stream_id for _, _, stream_id, variable in rows if variable in self.table_of}
+
     def _samples(self, spans: Collection[Span], only: Collection[str] | None, blocks: Blocks) -> dict[int, Sample]:
         samples: dict[int, Sample] = {}
         for device_id, time, stream_id, values in self._rows(spans, only, blocks):

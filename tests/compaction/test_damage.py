@@ -9,7 +9,7 @@ from apps.blocks import columns, writing
 from apps.blocks.models import Block
 from apps.blocks.reading import Blocks
 from apps.blocks.times import END, EPOCH
-from apps.core import sql
+from apps.core import partitions, sql
 from apps.ledger.models import Entry
 from apps.pipeline import backlog
 from apps.telemetry import history, store
@@ -81,6 +81,58 @@ def test_a_forged_block_is_caught_by_the_ledger(compacted, model, change, cause)
 def test_an_amount_cannot_be_doubled_by_a_second_block(compacted):
     forge(compacted, store.DERIVED.table_of["AE_DELTA"], lambda rows: rows[:1], keep_original=True)
     assert not verdict(compacted)["valid"]
+
+
+@pytest.fixture
+def punctual(device):
+    """Its day was finalised once and never revised, so verifying does not sum that day again."""
+    for step in range(3):
+        device.report(in_may(step), VRMS=[230, 231, 229], AE_TOT=1, ODD=0)
+    device.qapu.clock.move_to(NOW, tick=False)
+    device.qapu.settle()
+    compact()
+    assert verdict(device)["valid"]
+    return device
+
+
+def test_amounts_cannot_be_moved_to_cheaper_hours(punctual):
+    def later(rows):
+        return [row | {"device_time": row["device_time"] + timedelta(hours=12)} for row in rows]
+
+    for model in store.DERIVED.models:
+        forge(punctual, model, later)
+    assert verdict(punctual)["broken_at"] == 1
+
+
+def test_an_amount_cannot_be_added_behind_the_one_that_was_recorded(punctual):
+    forge(punctual, store.MEASURED.generic, lambda rows: [rows[0] | {"variable": "AE_DELTA", "value": 9.0}, *rows])
+    assert sum(punctual.series("AE_DELTA")) == 12
+    assert verdict(punctual)["broken_at"] == 1
+
+
+def test_an_amount_cannot_be_hidden_in_a_table_where_bills_do_not_look(punctual):
+    forge(punctual, store.DERIVED.table_of["AE_DELTA"], lambda rows: [rows[0] | {"ae_delta": None}, *rows[1:]])
+    (stream_id,) = store.MEASURED.read([(punctual.id, in_may(0), in_may(1))])
+    partitions.ensure([store.DERIVED.generic], [in_may(0)])
+    sql.copy(
+        store.DERIVED.generic, [*store.KEY, "variable", "value"], [(punctual.id, in_may(0), stream_id, "AE_DELTA", 1.0)]
+    )
+    compact()
+    assert sum(punctual.series("AE_DELTA")) == 2
+    assert verdict(punctual)["broken_at"] == 1
+
+
+def test_a_value_that_is_rightly_both_measured_and_derived_is_no_forgery(qapu):
+    gauge = qapu.add_device(rain_mode="counter")
+    gauge.upload([(in_may(step), {"RA": step, "WFOUT": 100, "WATER_UNKNOWN": 1}) for step in (0, 1, 500)])
+    assert len(gauge.series("WATER_UNKNOWN")) > 3
+    gauge.change(rain_mode="interval")
+    qapu.command("replay", "--device", gauge.id, "--recompute")
+    most = 0
+    while worker.drain(at_most=1):
+        assert verdict(gauge)["problem"] is None
+        most = max(most, len(gauge.series("RA")))
+    assert most > 3
 
 
 def test_a_chain_without_its_head_does_not_start_again_over_its_compacted_entries(compacted):
