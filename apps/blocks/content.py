@@ -8,8 +8,10 @@ from functools import cached_property
 from hashlib import sha256
 from typing import Any, NamedTuple
 
+from django.db import InternalError, transaction
 from django.db.models import Model
 from django.utils.translation import gettext
+from psycopg.errors import DataCorrupted, IndexCorrupted
 
 from apps.blocks import columns
 from apps.blocks.times import to_microseconds
@@ -44,15 +46,26 @@ class Replaced(Exception):
     """The block has gone since it was listed."""
 
 
+def _fetch(block: Listed) -> sql.Row:
+    """PostgreSQL may notice a bad page before the checksum can. The savepoint lets the caller's transaction go on."""
+    try:
+        with transaction.atomic():
+            stored = sql.fetch("SELECT content, checksum FROM blocks WHERE id = %s", [block.id], prepare=True)
+    except InternalError as error:
+        if isinstance(error.__cause__, DataCorrupted | IndexCorrupted):
+            raise Damaged(str(block)) from error
+        raise
+    if not stored:
+        raise Replaced
+    return stored[0]
+
+
 class Content:
     def __init__(self, model: type[Model], block: Listed) -> None:
         from apps.blocks import parquet
 
         self.block = block
-        stored = sql.fetch("SELECT content, checksum FROM blocks WHERE id = %s", [block.id], prepare=True)
-        if not stored:
-            raise Replaced
-        ((content, checksum),) = stored
+        content, checksum = _fetch(block)
         with self._decoding():
             if sha256(content).digest() != checksum:
                 raise ValueError("its checksum differs")

@@ -146,6 +146,21 @@ def damage(table):
     assert sql.execute("UPDATE blocks SET content = substr(content, 2) WHERE table_name = %s", [table])
 
 
+def test_damage_that_postgresql_finds_first_is_a_damaged_block_too(compacted):
+    """A bad disk spoils a page of a long content, and PostgreSQL then refuses to return any of it."""
+    sql.execute("UPDATE blocks SET content = content || repeat('x', 9000)::bytea WHERE table_name LIKE '%_keys'")
+    ((pages,),) = sql.fetch("SELECT reltoastrelid::regclass::text FROM pg_class WHERE oid = 'blocks'::regclass")
+    sql.execute(f"UPDATE pg_class SET relkind = 'r' WHERE oid = '{pages}'::regclass")
+    assert sql.execute(f"UPDATE {pages} SET chunk_data = '' WHERE chunk_seq = 4") == 1
+    sql.execute(f"UPDATE pg_class SET relkind = 't' WHERE oid = '{pages}'::regclass")
+
+    reply = compacted.qapu.upload([packet(compacted.id, time, AT=1) for time in (in_may(1), NOW)])
+    assert [result["Event"] for result in reply["results"]] == [503, 200]
+    assert compacted.qapu.events("retention.block_damaged")
+    with pytest.raises(CommandError, match="packet_keys 2026-05"):
+        compacted.qapu.command("compact", "--check")
+
+
 def test_a_block_that_reaches_into_another_month_cannot_slip_a_value_past_the_ledger(compacted):
     def add_two(rows):
         return [rows[0] | {"stream_id": 0, "vrms_r": 100.0}, rows[0] | {"device_time": history.END}]
