@@ -1,4 +1,4 @@
-"""Reads a chain's entries, from their table and its blocks. Callers hold a snapshot, or the device's lock."""
+"""Reads a chain's entries, from their table and its blocks. Callers hold a snapshot, or a lock against compaction."""
 
 import heapq
 from collections.abc import Iterator
@@ -88,7 +88,7 @@ def last_before(device_id: str, written: datetime = END) -> tuple[int, bytes] | 
     """Return the sequence and hash of the last entry that was written before a time."""
     rows = Entry.objects.filter(device=device_id, create_time__lt=written).order_by("-sequence")
     found = [(sequence, bytes(digest)) for sequence, digest in rows.values_list("sequence", "hash")[:1]]
-    for content in _contents(device_id, end=written):  # A purge holds the device's lock, so it opens no later block.
+    for content in _contents(device_id, end=written):
         last = max(content.values("sequence", *content.between(EPOCH, written)))
         found += ((link.sequence, link.hash) for link in _links(content) if link.sequence == last)
     return max(found, default=None)

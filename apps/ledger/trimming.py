@@ -24,8 +24,12 @@ def forget_days(before: datetime) -> None:
 
 
 def forget_entries(before: datetime) -> None:
+    """The blocks are opened before any device is locked, since its packets wait while it is."""
+    device_ids = models.Head.objects.values_list("pk", flat=True)
+    lasts = {device_id: entries.last_before(device_id, before) for device_id in device_ids}
+
     def move(head: Head) -> None:
-        last = entries.last_before(head.device_id, before)
+        last = lasts.get(head.device_id)
         if last and last[0] > head.start_sequence:
             head.start_sequence, head.start_hash = last
             head.kept_since = max(head.kept_since, before + CLOCK_TOLERANCE)

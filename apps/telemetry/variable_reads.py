@@ -68,15 +68,15 @@ def series(device_id: str, variable: str, start: datetime, end: datetime, limit:
 
     def work(blocks: Blocks) -> list[sql.Row]:
         rows = sql.fetch(f"{' UNION ALL '.join(parts)} ORDER BY 1, 2 LIMIT %(limit)s", parameters)
-        for table in _tables_of(variable):
-            compacted: list[tuple[int, float]] = []
-            for block in blocks.within(table, span):
-                if len(compacted) >= limit:
-                    compacted = sorted(compacted)[:limit]
-                    if compacted[-1][0] < to_microseconds(block.first_time):
-                        break
-                compacted += zip(*_points_within(block, table, variable, span), strict=True)
-            rows += ((from_microseconds(time), value) for time, value in sorted(compacted)[:limit])
+        listed = [(block, table) for table in _tables_of(variable) for block in blocks.within(table, span)]
+        compacted: list[tuple[int, float]] = []
+        for block, table in sorted(listed, key=lambda each: each[0].first_time):
+            if len(compacted) >= limit:
+                compacted = sorted(compacted)[:limit]
+                if compacted[-1][0] < to_microseconds(block.first_time):
+                    break
+            compacted += zip(*_points_within(block, table, variable, span), strict=True)
+        rows += ((from_microseconds(time), value) for time, value in sorted(compacted)[:limit])
         return sorted(rows)[:limit]
 
     return reading.read(_tables_of(variable), [span], work)

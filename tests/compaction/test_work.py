@@ -7,7 +7,8 @@ import pytest
 
 from apps.blocks.content import Content
 from apps.blocks.models import Block
-from apps.ledger import entries
+from apps.core import locks
+from apps.ledger import entries, heads, trimming
 from apps.ops import compaction, history_export
 from apps.telemetry import history, packet_lookup, variable_reads
 from tests.compaction.conftest import in_may
@@ -29,6 +30,9 @@ def test_a_page_of_a_busy_month_opens_only_its_own_blocks(old, opened):
     points = variable_reads.series(old.id, "VRMS_R", history.BEGINNING, history.END, 3)
     assert [value for _, value in points] == [230, 230.1, 230.2]
     assert len(opened) == 2
+    opened.clear()
+    assert len(variable_reads.series(old.id, "AE_DELTA", history.BEGINNING, history.END, 3)) == 3
+    assert len(opened) == 4  # Two are of the generic table, since a device may have sent the variable itself.
     assert [each.device_time for each in packet_lookup.newest(old.id, 3)[1:]] == [in_may(19), in_may(18)]
     assert len({block.id for block in opened if block.table_name == "raw_data"}) <= 2
 
@@ -59,3 +63,12 @@ def test_trimming_the_ledger_opens_only_the_blocks_that_are_to_go(old, opened):
     opened.clear()
     assert entries.last_before(old.id, NOW + timedelta(seconds=1)) == (last.sequence, last.hash)
     assert {block.month for block in opened} == {"2026-07"}
+
+
+def test_trimming_the_ledger_opens_no_block_while_it_holds_up_packets(old, opened, monkeypatch):
+    opened_before, hold = [], locks.hold_devices
+    monkeypatch.setattr(locks, "hold_devices", lambda devices: (opened_before.append(len(opened)), hold(devices)))
+    trimming.forget_entries(NOW + timedelta(1))
+    assert opened_before == [len(opened)]
+    (head,) = heads.load([old.id]).values()
+    assert (head.start_sequence, head.start_hash) == (head.sequence, head.hash)
