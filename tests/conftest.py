@@ -1,3 +1,4 @@
+import gc
 import os
 import socket
 from contextlib import closing
@@ -30,6 +31,7 @@ hypothesis.settings.register_profile(
     "qapu", derandomize=True, database=None, deadline=None, suppress_health_check=list(hypothesis.HealthCheck)
 )
 hypothesis.settings.load_profile("qapu")
+gc.set_threshold(50_000)  # With the default of 700, the collector takes a sixth of the tests' time.
 
 
 @pytest.fixture(scope="session")
@@ -184,6 +186,11 @@ def pytest_collection_modifyitems(config, items):
     # quick ones mostly wait, so they can run beside the others.
     if is_quick:
         items.sort(key=lambda item: item.path.parent.name not in ("launcher", "live"))
+
+
+def pytest_collection_finish():
+    """All that has been imported stays to the end, so the collector need not visit it again."""
+    gc.freeze()
 
 
 def is_slow(item):

@@ -1,3 +1,4 @@
+import gc
 import os
 import secrets
 from argparse import ArgumentParser
@@ -28,6 +29,7 @@ class Command(BaseCommand):
         if doctor.check_migrations():
             self.stdout.write("Migrating ...")
             self.stdout.flush()
+        gc.set_threshold(50_000)  # Migrating builds each model anew many times, which keeps the collector busy.
         call_command("migrate", verbosity=0, interactive=False)
         restored = settings.QAPU_RESTORED
         if restored.exists():
