@@ -1,5 +1,7 @@
 """Tells a site's owner, and the admins of its project, that its quota is running out."""
 
+from datetime import timedelta
+
 from django.db.models import Q
 from django.utils.formats import date_format, number_format
 from django.utils.translation import gettext as _
@@ -37,7 +39,9 @@ def _explain(event: QuotaReached, permit: Permit) -> str:
         sentences.append(_("Of that, {} m³ are estimated.").format(_whole(event.estimated_m3)))
     if event.runs_out_on:
         sentences.append(_("At this pace, the quota runs out on {}.").format(date_format(event.runs_out_on)))
-    if event.percent == 100 and permit.refuses_starts:
+    if permit.end <= event.produced_at.astimezone(permit.site.zone).date():
+        sentences.append(_("That permit ended on {}.").format(date_format(permit.end - timedelta(1))))
+    elif event.percent == 100 and permit.refuses_starts:
         text = _("Qapu starts no pump there before {}, but does not stop one that is running.")
         sentences.append(text.format(date_format(permit.end)))
     return " ".join(sentences)

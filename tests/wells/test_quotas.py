@@ -73,6 +73,13 @@ def test_each_warning_comes_once_and_again_after_the_quota_is_raised(well):
     assert len(warnings(well)) == 3
 
 
+def test_the_warning_for_a_permit_that_has_just_ended_says_so_and_announces_no_refusal(well):
+    add_permit(well, 100, end="2026-07-13", refuses_starts=True)
+    irrigate(well, irrigation(3))
+    (warning,) = warnings(well)
+    assert warning.endswith("100 m³ of the permit's 100 m³ have been drawn. That permit ended on 2026-07-12.")
+
+
 def test_a_used_quota_refuses_starts_only_if_the_owner_says_so_and_stops_nothing(qapu, well):
     def ask(command):
         return well.owner.api.post(f"{well.path}/commands", {"command": command})
