@@ -189,6 +189,19 @@ def test_a_farmers_own_site_has_a_statement_of_its_energy(coop, qapu):
     assert coop.admin.api.get(path).status_code == 404
 
 
+def test_an_energy_statement_has_a_row_for_each_time_that_a_field_was_watered(coop):
+    coop.assign(coop.ali, "05-10 08:00", 60, "North")
+    coop.assign(coop.ali, "05-10 09:00", 120, "South")
+    coop.assign(coop.ali, "05-10 11:00", 30, "North")
+    coop.irrigate(None, "05-10 08:00", 210)
+    rows = coop.admin.call("post", f"{coop.well.site_path}/statements", MAY)["content"]["irrigations"]
+    assert [(row["field"], row["start"][11:16], row["end"][11:16], row["hours"]) for row in rows] == [
+        ("North", "08:00", "09:00", "1.00"),
+        ("South", "09:00", "11:00", "2.00"),
+        ("North", "11:00", "11:30", "0.50"),
+    ]
+
+
 @pytest.mark.slow
 def test_a_member_who_was_left_out_of_a_month_sees_its_late_charges_as_corrections(coop):
     coop.price("100")

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from datetime import timedelta
 from decimal import Decimal
+from itertools import groupby
 
 import msgspec
 from django.utils.translation import gettext as _
@@ -97,10 +98,15 @@ def _entry(site: Site, period: Period, within: Sequence[Supply], cost: costs.Cos
 def _irrigations(site: Site, within: Sequence[Supply]) -> Iterator[Irrigation]:
     found = _spells(within)
     energies = [used.energy.stretches for used in usage.of([spell for spell, _supply in found])]
-    groups = defaultdict(list)
+    by_run = defaultdict(list)
     for (spell, supply), energy in zip(found, energies, strict=True):
-        groups[spell.irrigation, spell.field].append((spell, supply, energy))
-    for (run, field), parts in groups.items():
+        by_run[spell.irrigation].append((spell, supply, energy))
+    turns = [
+        (run, field, list(parts))
+        for run, own in by_run.items()
+        for field, parts in groupby(own, key=lambda part: part[0].field)
+    ]
+    for run, field, parts in turns:
         spells, zone = [part[0] for part in parts], parts[0][1].zone
         yield Irrigation(
             start=spells[0].start_time.astimezone(zone),
