@@ -103,6 +103,24 @@ def test_a_long_reply_crashes_a_device_before_its_next_try(web, monkeypatch, rep
     assert len(posted) == packets
 
 
+def test_a_device_stops_playing_although_a_report_falls_due_at_that_moment(web):
+    web.answer = lambda request: (200, b'{"Event":200}', {})
+    player = Player(physics.Pump(new_id(), 1), ADDRESS, "", ZoneInfo("UTC"), ("127.0.0.1", web.port), 0, 600, str)
+
+    async def scene():
+        playing = asyncio.create_task(player.play())
+        while not player._server:
+            await asyncio.sleep(0.01)
+        await asyncio.sleep(0.01)
+        player.set_fault("nan", is_present=True)
+        await asyncio.sleep(0)
+        playing.cancel()
+        await asyncio.wait([playing], timeout=30)
+        return playing.cancelled()
+
+    assert asyncio.run(scene())
+
+
 def test_a_pumps_energy_agrees_with_its_power():
     pump = physics.Pump(new_id(), 1)
     pump.advance(minutes(0))

@@ -67,7 +67,8 @@ class Player:
                     listening.callback(self._server.close)
                 pause = self.interval if self.device.is_running else 3 * self.interval
                 try:
-                    command = await asyncio.wait_for(self._due_reports.get(), pause)
+                    async with asyncio.timeout(pause):  # Python 3.11's wait_for can swallow a cancellation.
+                        command = await self._due_reports.get()
                 except TimeoutError:
                     command = "Timed"
                 # A modem needs over a second for a packet, so no two have the same time.
@@ -90,7 +91,8 @@ class Player:
             counted.clear()
         for attempt in range(1, TRIES + 1):
             with suppress(OSError):
-                reply = await asyncio.wait_for(self._post(self.device.encode(content)), 20)
+                async with asyncio.timeout(20):
+                    reply = await self._post(self.device.encode(content))
             if overruns_parser(reply):
                 self.log(f"{self.device.device_id} crashed on a reply that is too long, and restarts")
                 self._due_reports.put_nowait("Online")
