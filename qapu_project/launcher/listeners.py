@@ -12,6 +12,8 @@ from urllib.parse import urlsplit
 
 from qapu_project.launcher.messages import LaunchError
 
+_given_ports: set[int] = set()  # They look free until their processes have started.
+
 
 @dataclass(frozen=True)
 class Listener:
@@ -84,6 +86,9 @@ def free_address() -> str:
     """Pick a port below those that Linux gives to outgoing connections, which could take it before it is used."""
     while True:
         port = 10_000 + secrets.randbelow(22_000)
+        if port in _given_ports:
+            continue
         with suppress(OSError), socket.socket() as probe:
             probe.bind(("", port))  # It must be free on every address, as simulated devices use all of 127.x.x.x.
+            _given_ports.add(port)
             return f"127.0.0.1:{port}"

@@ -48,6 +48,12 @@ class Supervisor:
         transport = SupervisorTransport(None, None, f"unix://{_control_socket(self.home)}")
         return ServerProxy("http://localhost", transport=transport).supervisor
 
+    def answers(self) -> bool:
+        """Its socket exists a moment before it listens."""
+        with suppress(OSError):
+            return bool(self.control.getPID())
+        return False
+
     def _full_name(self, name: str) -> str:
         return next(f"{info['group']}:{name}" for info in self.control.getAllProcessInfo() if info["name"] == name)
 
@@ -112,7 +118,7 @@ def supervised(home: Home, processes: Sequence[Process], environment: dict[str, 
     _session_file(home).write_text(str(daemon.pid))
     try:
         supervisor = Supervisor(home, daemon)
-        supervisor.wait_for("supervisor", _control_socket(home).exists)
+        supervisor.wait_for("supervisor", supervisor.answers)
         yield supervisor
     finally:
         daemon.terminate()
