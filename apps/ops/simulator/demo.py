@@ -2,14 +2,14 @@
 
 import asyncio
 import re
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable, Coroutine, Sequence
 from contextlib import closing, suppress
 from datetime import date, time, timedelta
 from decimal import Decimal
 from urllib.parse import urlsplit
 
 from django.conf import settings
-from django.db import transaction
+from django.db import connection, transaction
 from django.utils import timezone
 from paho.mqtt import client as paho
 from paho.mqtt.enums import CallbackAPIVersion
@@ -30,12 +30,15 @@ from apps.ingest.admission import Sender
 from apps.ingest.receipt import Receipt
 from apps.ops.simulator import cooperative, firmware, fleet, history, physics, story
 from apps.ops.simulator.fleet import Episode
+from apps.ops.simulator.player import Player
+from apps.pipeline import backlog
 from apps.rules import presets
 
 PUMPS, STATIONS = 4, 2
 PROJECT = "Demo farm"
 PARTNER = "127.77.255.1"  # It receives the demo's webhooks.
-EPISODES = [Episode("over_voltage", 1, 25, 55), Episode("frost", PUMPS + 1, 70, 300)]
+QUIET_SECONDS = 20  # The episodes come after these.
+EPISODES = [Episode("over_voltage", 1, 5, 35), Episode("frost", PUMPS + 1, 50, 280)]
 BANDS = [("day", time(6), Decimal("3.10")), ("peak", time(17), Decimal("5.25")), ("night", time(22), Decimal("1.70"))]
 
 
@@ -80,12 +83,25 @@ def prepare(log: Callable[[str], object]) -> None:
     _add_rollout(devices[2:PUMPS], owner)
 
 
-def run_others(port: int, log: Callable[[str], object]) -> list[Coroutine[None, None, None]]:
-    """Return coroutines for the partner, the manager and, if there is a broker, a station that sends by MQTT."""
-    playing = [_run_partner(port, log), cooperative.issue_statements(PROJECT, log)]
+def run_others(players: Sequence[Player], port: int, log: Callable[[str], object]) -> list[Coroutine[None, None, None]]:
+    """Return coroutines for the episodes, the partner, the manager and, if there is a broker, an MQTT station."""
+    playing = [_run_episodes(players), _run_partner(port, log), cooperative.issue_statements(PROJECT, log)]
     if settings.QAPU_MQTT_URL and Device.objects.filter(pk=(station := _mqtt_station()).device_id).exists():
         playing.append(_run_mqtt_station(station))
     return playing
+
+
+async def _run_episodes(players: Sequence[Player]) -> None:
+    """They wait for the history. A fault that ended while its packets queued behind that would stop no pump."""
+    await asyncio.sleep(QUIET_SECONDS)
+    while await asyncio.to_thread(_is_history_waiting):
+        await asyncio.sleep(1)
+    fleet.schedule(players, EPISODES)
+
+
+def _is_history_waiting() -> bool:
+    with closing(connection):
+        return backlog.unfinished().filter(backlog=True).exists()
 
 
 async def _run_partner(port: int, log: Callable[[str], object]) -> None:

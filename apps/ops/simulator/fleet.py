@@ -75,9 +75,8 @@ def register(fleet: Sequence[physics.WeatherStat]) -> list[Device]:
     return devices
 
 
-async def play(
-    players: Sequence[Player], episodes: Sequence[Episode], seconds: float | None, *others: Coroutine[None, None, None]
-) -> None:
+def schedule(players: Sequence[Player], episodes: Sequence[Episode]) -> None:
+    """The episodes' seconds count from now."""
     loop = asyncio.get_running_loop()
     for episode in episodes:
         for player in players if episode.device is None else [players[episode.device - 1]]:
@@ -88,6 +87,11 @@ async def play(
             if episode.ends:
                 loop.call_later(episode.ends, partial(player.set_fault, episode.fault, is_present=False))
 
+
+async def play(
+    players: Sequence[Player], episodes: Sequence[Episode], seconds: float | None, *others: Coroutine[None, None, None]
+) -> None:
+    schedule(players, episodes)
     tasks = [asyncio.create_task(player.play(delay=index / 100)) for index, player in enumerate(players)]
     tasks += map(asyncio.create_task, others)
     ended, _ = await asyncio.wait(tasks, timeout=seconds, return_when=asyncio.FIRST_EXCEPTION)

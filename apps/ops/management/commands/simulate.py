@@ -51,7 +51,7 @@ class Command(BaseCommand):
         if not (interval >= 1 and 0 < seconds <= 86400):
             raise CommandError("--interval is at least 1, and --seconds at most a day.")
         models = demo.models() if options["demo"] else fleet.models(pumps, stations)
-        episodes = demo.EPISODES if options["demo"] else fault
+        episodes = [] if options["demo"] else fault
         if any(episode.device is not None and not 1 <= episode.device <= len(models) for episode in episodes):
             raise CommandError(f"A fault's device is a number from 1 to {len(models)}.")
 
@@ -66,7 +66,7 @@ class Command(BaseCommand):
             address = fleet.address_of(model)
             token = tokens.issue(device, by="simulator")
             players.append(Player(model, address, token, device.zone, qapu, port, interval, self.log, ftp))
-        others = demo.run_others(port, self.log) if options["demo"] else []
+        others = demo.run_others(players, port, self.log) if options["demo"] else []
         connection.close()
         self.log(f"Playing {len(players)} devices: {', '.join(model.device_id for model in models[:6])}")
         asyncio.run(fleet.play(players, episodes, None if options["demo"] else seconds, *others))
