@@ -11,7 +11,7 @@ from qapu_project.launcher import broker, stack
 from qapu_project.launcher.folders import scratch_home
 from qapu_project.launcher.listeners import free_address
 from tests.support import databases
-from tests.support.live import Live, environment
+from tests.support.live import LIVE_SETTINGS, Live, environment
 from tests.support.parties import Mailbox
 from tests.support.providers import Netgsm
 
@@ -26,6 +26,7 @@ def live(django_db_modify_db_settings):
             databases.restore_into_home(databases.schema_dump().read_bytes(), home, django_settings.PROGRAMS_HOME)
         address = free_address()
         settings = environment(
+            DJANGO_SETTINGS_MODULE=LIVE_SETTINGS,
             QAPU_DEVICE_NETWORKS="127.0.0.1/32,127.6.0.0/16",
             QAPU_DEVICE_BIND=free_address(),
             QAPU_DEVICE_PORT=free_address().rpartition(":")[2],

@@ -49,6 +49,7 @@ def write_a_schedule_that_is_switched_off(page, device):
         page.fill(f"[name={name}]", text)
     page.uncheck("[name=is_active]")
     page.click("[name=_save]")
+    page.wait_for_load_state()  # The list's scripts reset an action that was chosen before they ran.
     row = page.locator("#result_list tr", has_text="Spare night")
     expect(row).to_contain_text("Run the pump for 6 h 30 min")
     expect(row).to_contain_text("Every Monday at 22:00 (Europe/Berlin)")
@@ -73,5 +74,6 @@ def test_an_operator_writes_a_rule_and_a_schedule_and_is_asked_before_the_motor_
         assert len(live.sql("SELECT id FROM automation_runs WHERE device_id = %s", device)) == 1
 
         page.click("#result_list a:has-text('Spare night')")
+        page.wait_for_load_state()
         page.click("text=Add another Weather condition")
         expect(page.locator("[name=skip_if-0-statistic]")).to_be_visible()

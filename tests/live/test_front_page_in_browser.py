@@ -25,6 +25,7 @@ def test_an_operator_sees_a_refused_mail_on_the_alarm_and_a_note_before_clearing
         page.set_viewport_size({"width": 390, "height": 800})
         assert page.evaluate(OVERFLOWING) == 0
         page.click("#alarms >> text=Surge")
+        page.wait_for_load_state()
         expect(page.get_by_text("Voltage (phase R) 260 V, limit > 253 V.").first).to_be_visible()
         expect(page.locator(".q-row", has_text="E-mail")).to_contain_text("Failed · The server refused it: 550 No such")
         assert page.evaluate(OVERFLOWING) == 0

@@ -209,7 +209,7 @@ def test_with_redis_frozen_a_protection_a_stop_schedule_and_a_planned_end_each_s
         harness.sql(
             "UPDATE automations SET next_time = %s WHERE id = %s", datetime.now(UTC) + timedelta(seconds=1), number
         )
-        accepted(timed.command("start", duration_sec=3))
+        accepted(timed.command("start", duration_sec=8))  # A start that is not sent by its end is dropped.
         assert protected.modem.report(amps=150)[0] == 200
         for well in wells:
             well.await_stop()

@@ -97,6 +97,7 @@ def test_an_operator_reads_a_night_of_a_silent_well_and_leaves_its_page_open(liv
     )
     live.settle()
     with browser.logged_in(live.url) as page:
+        page.add_init_script("window.setInterval = () => 0")  # Only `refresh` asks again, so none is under way then.
         page.goto(f"/admin/devices/device/{device}/change/")
         expect(page.locator("#state")).not_to_contain_text("Is running")
         expect(page.locator("#values .q-stale", has_text="IRMS_R")).to_contain_text("Stale, from")

@@ -10,7 +10,7 @@ from paho.mqtt import client as paho
 from qapu_project.home import ROOT
 from qapu_project.launcher.broker import ACCESS
 from tests.live.conftest import MQTT_DEVICES
-from tests.support.live import ago, at_the_gate, held, kill, wait_for
+from tests.support.live import ago, held, kill_at_the_gate, wait_for
 from tests.support.packets import packet
 
 
@@ -48,9 +48,7 @@ def test_packets_sent_while_the_process_is_down_or_dies_before_its_commit_are_st
             device.send(body)
         with held(live, "raw_data", f"NEW.device_id = '{device.id}'"):
             live.stack.supervisor.start("mqtt")
-            wait_for(lambda: at_the_gate(live))
-            kill(live, "mqtt")
-            wait_for(lambda: not at_the_gate(live))
+            kill_at_the_gate(live, "mqtt")
         device.send(packet(device.id, ago(7), AE_TOT=4))
         wait_for(lambda: 4 in live.series(device.id, "AE_DELTA"))
     assert live.series(device.id, "AE_DELTA") == [1, 2, 4]

@@ -14,7 +14,7 @@ import redis
 
 from qapu_project.launcher import stack
 from qapu_project.launcher.folders import scratch_home
-from tests.support.live import ago, at_the_gate, environment, held, kill, request, wait_for
+from tests.support.live import ago, at_the_gate, environment, held, kill, kill_at_the_gate, request, wait_for
 from tests.support.packets import new_id, packet
 from tests.support.traps import trap
 
@@ -63,7 +63,7 @@ def test_a_worker_is_killed_and_redis_wiped_in_mid_batch_and_every_packet_finish
     assert runs(live, *devices) == [CLEAN] * 300
     for device in devices:
         days = live.api(f"/v1/devices/{device}/windows?variable=AE_DELTA")["results"]
-        assert sum(day["sum"] for day in days) == 15
+        assert sum(day["sum"] for day in days) == pytest.approx(15)  # Just after midnight, two days share it.
         assert live.series(device, "AE_DELTA") == [1] * 15
 
 
@@ -73,9 +73,7 @@ def test_a_packet_that_kills_its_worker_uses_up_its_attempts(live):
     with held(live, "measurements_energy", f"NEW.device_id = '{device}'"):
         live.send(packet(device, ago(0), AE_TOT=1))
         for _ in range(4):
-            wait_for(lambda: at_the_gate(live))
-            kill(live, "pipeline", children_only=True)
-            wait_for(lambda: not at_the_gate(live))
+            kill_at_the_gate(live, "pipeline", children_only=True)
             live.sql("UPDATE pipeline_batches SET due_time = now()")  # spares the test the sweep's patience
         live.settle()
     assert runs(live, device) == [(3, 4, 4, "100.00", "raw_writer")]
@@ -151,9 +149,10 @@ def test_runs_of_89_and_91_days_end_up_where_the_policy_says_while_packets_arriv
             "UPDATE observer_pipeline_runs SET completed_at = %s WHERE device_id = %s",
         )
         ending.callback(stop.set)
+        now = ago(1)  # If midnight came between two looks at the clock, 91 and 92 days ago would be one day.
         for command, ages in (("archive", (89, 91)), ("purge", (88, 92))):
             for days in ages:
-                live.sql(query, ago(days * 24 * 60 + 1), devices[days])
+                live.sql(query, now - timedelta(days), devices[days])
             stack.run_python(live.stack.environment, "qapu_project.launcher", command)
     live.settle()
     assert [days for days, device in devices.items() if runs(live, device)] == [89, 88, 92]

@@ -62,7 +62,7 @@ def test_over_voltage_stops_the_pump_and_notifies_its_owner_once_with_a_kill_at(
             live.sql("UPDATE pipeline_batches SET due_time = now()")  # spares the test the sweep's patience
         else:
             kills = [lambda: kill(live, "deliveries")] if victim else []
-            live.mailbox.on_mail = lambda: kills and kills.pop()()
+            live.mailbox.on_mail = lambda: kills and scene.mails() and kills.pop()()
             set_fault("over_voltage", is_present=True)
 
         wait_for(lambda: live.series(scene.id, "STATUS")[-1] == 14 and scene.mails())
@@ -71,7 +71,10 @@ def test_over_voltage_stops_the_pump_and_notifies_its_owner_once_with_a_kill_at(
         set_fault("over_voltage", is_present=False)
         wait_for(lambda: scene.mails()[-1]["Subject"].startswith("Ended"))
         assert scene.inbox() == [("alarm", 1), ("reset", 1)]
-        assert scene.player.received == [257]
+        # A stop whose answer was lost is sent again, unless the pump's packet has settled it first.
+        (stop,) = live.api(f"{scene.path}/commands")["results"]
+        is_sent_again = killed == "the sender, after the answer" and stop["status"] == "acked"
+        assert scene.player.received == [257] * (2 if is_sent_again else 1)
         assert len({mail["Message-ID"] for mail in scene.mails()}) == 2
         assert len(scene.mails()) == (3 if victim == "mail" else 2)
 

@@ -3,7 +3,7 @@
 import re
 from contextlib import contextmanager
 
-from playwright.sync_api import Error, sync_playwright
+from playwright.sync_api import Error, expect, sync_playwright
 
 from qapu_project.launcher import programs
 from tests.support import phone
@@ -24,6 +24,8 @@ OPTIONS = [
     "--disable-quic",
     "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
 ]
+
+expect.set_options(timeout=60_000)  # On busy cores, a login and its page can take over the usual five seconds.
 
 
 @contextmanager

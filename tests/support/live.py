@@ -6,7 +6,7 @@ import json
 import os
 import threading
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime, timedelta
 from functools import partial
 from urllib.parse import urlsplit
@@ -23,6 +23,7 @@ from tests.support.traps import GATE, WAIT_AT_GATE, trap
 
 PASSWORD = "a-long-one-for-the-tests"
 OWN = ("DATABASE_URL", "REDIS_URL", "DJANGO_SETTINGS_MODULE")
+LIVE_SETTINGS = "tests.support.live_settings"
 
 
 def program(software):
@@ -130,8 +131,18 @@ def held(live, table, when):
 
 def kill(live, name, children_only=False):
     parent = psutil.Process(live.stack.supervisor.pid(name))
-    for process in [*([] if children_only else [parent]), *parent.children(recursive=True)]:
-        process.kill()
+    if not children_only:
+        parent.suspend()  # A child that it started from now on would be missed.
+    for process in [*parent.children(recursive=True), *([] if children_only else [parent])]:
+        with suppress(psutil.NoSuchProcess):
+            process.kill()
+
+
+def kill_at_the_gate(live, name, children_only=False):
+    """Return when PostgreSQL has noticed. By then the process's successor may be at the gate."""
+    waiting = wait_for(lambda: at_the_gate(live))
+    kill(live, name, children_only)
+    wait_for(lambda: not waiting & at_the_gate(live))
 
 
 @contextmanager

@@ -21,4 +21,8 @@ def trap(execute, table, when, action=FAIL, times=10**9):
     try:
         yield
     finally:
-        execute(f"SET CONSTRAINTS ALL IMMEDIATE; DROP FUNCTION trap_{table} CASCADE; DROP SEQUENCE trap_{table}")
+        # By itself the drop locks the partitions before their table, and so can deadlock with a stage.
+        execute(
+            f"""SET CONSTRAINTS ALL IMMEDIATE; LOCK TABLE {table};
+            DROP FUNCTION trap_{table} CASCADE; DROP SEQUENCE trap_{table}"""
+        )

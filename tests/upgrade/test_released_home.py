@@ -15,7 +15,7 @@ from qapu_project.home import ROOT
 from qapu_project.launcher import stack
 from qapu_project.launcher.folders import scratch_home
 from qapu_project.launcher.listeners import free_address
-from tests.support.live import Live, ago, environment, request, wait_for
+from tests.support.live import LIVE_SETTINGS, Live, ago, environment, request, wait_for
 from tests.support.packets import packet
 from tests.upgrade.answers import differences
 
@@ -45,7 +45,9 @@ def fake_pump(address, port):
 def upgraded(release):
     """The answers are read here, before any test sends a packet or restores an archive."""
     port = int(free_address().rpartition(":")[2])
-    options = environment(QAPU_DEVICE_NETWORKS="127.8.0.0/24", QAPU_DEVICE_PORT=str(port))
+    options = environment(
+        DJANGO_SETTINGS_MODULE=LIVE_SETTINGS, QAPU_DEVICE_NETWORKS="127.8.0.0/24", QAPU_DEVICE_PORT=str(port)
+    )
     with scratch_home() as home, ExitStack() as opened:
         release.make_home(home, settings.PROGRAMS_HOME)
         codes = {name: opened.enter_context(fake_pump(pump["address"], port)) for name, pump in release.pumps.items()}
