@@ -70,4 +70,6 @@ if __name__ == "__main__":
     try:
         globals()[sys.argv[1]](*json.load(sys.stdin))
     except Exception as error:
-        sys.exit(" ".join(str(error).split()) or repr(error))
+        print(" ".join(str(error).split()) or repr(error), file=sys.stderr, flush=True)
+        os._exit(1)
+    os._exit(0)  # rattler's threads can crash an interpreter that is shutting down, which would hide the outcome.

@@ -51,9 +51,13 @@ def check_migrations() -> str | None:
 
 
 def check_workers() -> str | None:
-    replies = celery.current_app.control.inspect(timeout=3).active_queues() or {}
-    idle = set(settings.CELERY_TASK_QUEUES) - {queue["name"] for queues in replies.values() for queue in queues}
-    return f"No worker serves {', '.join(sorted(idle))}. {START.format('the log of each worker')}" if idle else None
+    idle = set(settings.CELERY_TASK_QUEUES)
+    for seconds in (3, 15):  # On a busy machine, a healthy worker can miss the first question.
+        replies = celery.current_app.control.inspect(timeout=seconds).active_queues() or {}
+        idle -= {queue["name"] for queues in replies.values() for queue in queues}
+        if not idle:
+            return None
+    return f"No worker serves {', '.join(sorted(idle))}. {START.format('the log of each worker')}"
 
 
 def check_beat() -> str | None:
