@@ -7,6 +7,7 @@ from django.contrib import admin
 from django.db.models import Exists, OuterRef, Prefetch, Q, QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
+from django.template.defaultfilters import floatformat
 from django.utils import timezone
 from django.utils.formats import localize, number_format
 from django.utils.html import format_html_join
@@ -39,7 +40,7 @@ class EpisodeAdmin(RecordAdmin):
 
     @admin.display(description=_("Hours"))
     def hours(self, row: Episode) -> str:
-        return number_format((row.end_time - row.start_time).total_seconds() / 3600, 2)
+        return floatformat((row.end_time - row.start_time).total_seconds() / 3600, 2)
 
 
 @admin.register(Outage)
