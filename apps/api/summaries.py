@@ -49,7 +49,7 @@ def complete(rows: Sequence[dict[str, Any]], user: User, variables: Collection[s
     device_ids = [row["device_id"] for row in rows]
     now = timezone.now()
     newest = latest.load(
-        device_ids, None if variables is None else {*variables, *COORDINATES, *staleness.STATE_VARIABLES}
+        device_ids, None if variables is None else {*variables, *COORDINATES, *staleness.needed_to_judge(variables)}
     )
     pumps = overview.describe_pumps(device_ids, now)
     irrigators = names.names_for(user, [pump.for_user for pump in pumps.values()])

@@ -1,6 +1,6 @@
 """Says which of a device's latest values no longer describe it, so that an app can grey them out."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from datetime import datetime, timedelta
 
 from apps.telemetry import catalogue
@@ -13,6 +13,16 @@ LOAD_VARIABLES = frozenset(
     for name, entry in catalogue.ALL.items()
     if entry.segment in ("current", "power") or entry.unit in ("W", "var", "VA", "bar", "m³/h")
 )
+# Only a packet whose amount is incomplete has such a mark, so no later packet sets it back to 0.
+AMOUNT_OF_MARK = {
+    catalogue.WATER_UNKNOWN: catalogue.WATER_DELTA,
+    **{f"{energy}_PARTIAL": f"{energy}_DELTA" for energy in catalogue.ENERGIES},
+}
+
+
+def needed_to_judge(variables: Collection[str]) -> set[str]:
+    """The other variables whose entries `find_stale` reads."""
+    return {*STATE_VARIABLES, *(amount for mark, amount in AMOUNT_OF_MARK.items() if mark in variables)}
 
 
 def find_stale(entries: Mapping[str, Sequence[float]], is_running: bool | None, now: datetime) -> set[str]:
@@ -24,4 +34,7 @@ def find_stale(entries: Mapping[str, Sequence[float]], is_running: bool | None, 
         is_of_other_state = is_running is not None and time < state_time and bool(value) != is_running
         if time < oldest_fresh or (is_of_other_state and name in LOAD_VARIABLES):
             stale.add(name)
+    for mark, amount in AMOUNT_OF_MARK.items():
+        if mark in entries and amount in entries and entries[mark][0] < entries[amount][0]:
+            stale.add(mark)
     return stale

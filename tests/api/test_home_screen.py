@@ -102,6 +102,18 @@ def test_a_value_is_stale_when_it_is_old_or_of_the_pumps_other_state(name, age, 
     assert (name in find_stale(entries, is_running, NOW)) == is_stale
 
 
+def test_the_mark_of_an_incomplete_amount_is_stale_once_a_newer_packet_is_complete(qapu, device):
+    def stale():
+        (row,) = qapu.rows("/v1/devices", variables="AE_PARTIAL,WATER_UNKNOWN")
+        return {name: value["stale"] for name, value in row["values"].items()}
+
+    device.report(minutes(0), AE=[0.1, 0.1, 0.1])
+    device.report(minutes(1), AE_R=0.1, AE_S=0.1, WFOUT=80)
+    assert stale() == {"AE_PARTIAL": False, "WATER_UNKNOWN": False}
+    device.report(minutes(2), AE=[0.1, 0.1, 0.1], WFOUT=80)
+    assert stale() == {"AE_PARTIAL": True, "WATER_UNKNOWN": True}
+
+
 def test_a_pump_that_is_off_shows_no_power_factor_from_its_run(qapu, device):
     device.send(STATUS=RUNS, PF_TOT=0.85, VRMS_R=230)
     device.report(minutes(5), STATUS=OFF)
