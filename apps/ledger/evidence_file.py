@@ -56,7 +56,8 @@ class Header(msgspec.Struct):
 
     @property
     def file_name(self) -> str:
-        return f"voltage-{self.device_id}-{self.issued:%Y%m%d}.jsonl"
+        day = self.issued.astimezone(ZoneInfo(self.time_zone))
+        return f"voltage-{self.device_id}-{day:%Y%m%d}.jsonl"
 
 
 class Shown(msgspec.Struct, tag="shown"):

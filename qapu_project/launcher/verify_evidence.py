@@ -60,7 +60,9 @@ def _describe(evidence: evidence_file.Evidence, key: str, checksum: str) -> None
     print(f"Device       {header.device_id}, nominal {header.nominal_v:g} V")
     print(f"Period       {local(header.start, header.end)} ({header.time_zone})")
     for place in header.places or ():  # People typed these, so they are quoted and cannot pass for our own lines.
-        print(f"Owner        {place.owner!r} at the site {place.site!r}, {local(place.start, place.end)}")
+        owner = repr(place.owner) if place.owner else "not recorded"
+        site = f" at the site {place.site!r}" if place.site else ""
+        print(f"Owner        {owner}{site}, {local(place.start, place.end)}")
         for plate in place.equipment:
             print(f"Equipment    {plate.type} {plate.name!r} {plate.values}")
     if header.broken_phases:

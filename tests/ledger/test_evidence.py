@@ -60,9 +60,15 @@ def test_the_grid_company_checks_the_file_with_the_key_alone_and_one_changed_dig
     page = html.unescape(fetch(qapu, well, "/evidence", language="en").decode())
     assert good.stdout.splitlines()[1] in page
     assert sha256(content).hexdigest() in good.stdout
+    assert "Owner        not recorded, 2026-" in good.stdout
     assert bad.returncode == 1
     assert "was changed" in bad.stderr
     assert not ((tmp_path / "home").exists())
+
+
+def test_the_files_name_has_the_local_day_of_issue(qapu, well):
+    qapu.clock.move_to(datetime.fromisoformat("2026-07-15T01:00+03:00"), tick=False)
+    assert evidence_file.header_of(fetch(qapu, well)).file_name == f"voltage-{well.id}-20260715.jsonl"
 
 
 def test_no_digit_can_be_changed_and_no_line_removed(qapu, well):
