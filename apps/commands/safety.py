@@ -122,7 +122,7 @@ def start_blockers(pump: Controller, groups: Mapping[str, list[Group]], now: dat
     yield from _supply_faults(pump, groups.get(pump.device_id, []), now)
     if rest_end := pump.state.rest_ends_at(pump.settings, now):
         local = rest_end.astimezone(ZoneInfo(pump.settings.time_zone))
-        yield Refused(Reason.RESTING, _("It may start at {}.").format(local.strftime("%H:%M:%S")), may_start_at=local)
+        yield Refused(Reason.RESTING, _("Its rest ends at {}.").format(local.strftime("%H:%M:%S")), may_start_at=local)
 
 
 def _supply_faults(pump: Controller, groups: list[Group], now: datetime) -> Iterator[Refused]:
