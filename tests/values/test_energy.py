@@ -106,7 +106,7 @@ def test_in_interval_mode_a_failed_phase_leaves_the_others_on_the_bill(device):
     device.upload([(minutes(-1), {"AE": [1, NAN, 2]}), (minutes(0), {"AE": [1, 1, 1]})])
     assert device.series("AE_DELTA") == [3, 3]
     assert device.series("AE_TOT") == [3]
-    assert device.state()["values"]["AE_PARTIAL"] == {"value": 1, "time": "2026-07-14T11:59:00+03:00", "stale": False}
+    assert device.state()["values"]["AE_PARTIAL"] == {"value": 1, "time": "2026-07-14T11:59:00+03:00", "stale": True}
 
 
 def test_a_single_phase_meters_energy_is_booked(device):
