@@ -127,6 +127,21 @@ class Store:
         rows = reading.read([self.generic], [span], lambda blocks: _select(self.generic, ["variable"], [span], blocks))
         return {stream_id for _, _, stream_id, variable in rows if variable in self.table_of}
 
+    def put_in_column(self, variable: str, rows: Sequence[sql.Row], start: datetime, end: datetime) -> None:
+        """Store (device, time, stream, value) rows of one month beside their streams' other values.
+
+        The caller holds the devices. Their whole month leaves its blocks, so that a further call rewrites none.
+        """
+        table, column = self.table_of[variable], variable.lower()
+        writing.unpack([table], {(device_id, start, end) for device_id, *_ in rows})
+        partitions.ensure([table], [start])
+        sql.execute(
+            f"INSERT INTO {table._meta.db_table} ({', '.join(KEY)}, {column})"
+            " SELECT * FROM unnest(%s::varchar[], %s::timestamptz[], %s::int8[], %s::float8[])"
+            f" ON CONFLICT ({', '.join(KEY)}) DO UPDATE SET {column} = excluded.{column}",
+            sql.columns(rows),
+        )
+
     def _samples(self, spans: Collection[Span], only: Collection[str] | None, blocks: Blocks) -> dict[int, Sample]:
         samples: dict[int, Sample] = {}
         for device_id, time, stream_id, values in self._rows(spans, only, blocks):

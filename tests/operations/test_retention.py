@@ -20,6 +20,7 @@ from apps.pipeline.tasks import recut_windows
 from apps.telemetry.models import Recut
 from qapu_project.home import ROOT
 from qapu_project.settings import storage
+from tests.support.compacting import compact
 from tests.support.packets import NOW
 from tests.support.traps import trap
 
@@ -135,6 +136,29 @@ def test_old_values_go_if_the_operator_says_so_and_bills_windows_and_the_ledger_
     assert qapu.call("get", f"{device.path}/ledger/verify")["problem"] is None
     qapu.command("restore", "2025-12")
     assert [everything(name) for name in ("raw_data", "measurements_voltage", "measurements")] == before
+
+
+@pytest.mark.parametrize("is_compacted", [False, True])
+def test_an_archived_formulas_results_return_to_the_column_that_their_name_now_has(
+    qapu, device, settings, is_compacted
+):
+    """Release 0.1.0 kept the results of a formula for WATER_DELTA in `synthesis`."""
+    settings.QAPU_KEEP_VALUES_DAYS = 100
+    send_ago(device, 201, 200, 10, AE_TOT=2, AT=20, AH=50)
+    sql.execute(
+        "INSERT INTO synthesis (device_id, device_time, stream_id, variable, value)"
+        " SELECT device_id, device_time, stream_id, 'WATER_DELTA', 30 FROM synthesis WHERE device_time < %s",
+        [NOW - timedelta(100)],
+    )
+    qapu.command("archive")
+    qapu.command("purge")
+    if is_compacted:
+        compact()
+    qapu.command("restore", "2025-12")
+    assert device.series("WATER_DELTA") == [30, 30]
+    assert device.series("AE_DELTA") == [2, 2, 2]
+    assert sql.fetch("SELECT variable FROM synthesis") == [("AT_Dew",)] * 3
+    assert qapu.call("get", f"{device.path}/ledger/verify")["problem"] is None
 
 
 def test_old_entries_and_windows_go_too_and_the_rest_still_verifies_and_shows_tampering(qapu, device, settings):

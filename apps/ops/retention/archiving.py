@@ -3,6 +3,7 @@
 import hashlib
 import shutil
 import tempfile
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import datetime, timedelta
@@ -13,7 +14,7 @@ from django.core.files import File
 from django.core.files.storage import storages
 from django.db import transaction
 
-from apps.core import ids, partitions, sql
+from apps.core import ids, locks, partitions, sql
 from apps.core.envelope import Cause, Fault
 from apps.core.publishing import publish
 from apps.ledger import trimming
@@ -25,7 +26,8 @@ from apps.ops.models import Archive
 from apps.ops.retention import parquet, slices
 from apps.ops.retention.slices import Slice
 from apps.pipeline.models import Checkpoint
-from apps.telemetry import days, recutting
+from apps.telemetry import days, recutting, store
+from apps.telemetry.models import Synthesis
 
 ARCHIVES_KEPT = timedelta(days=366)
 RESTORED_KEPT = timedelta(days=30)
@@ -164,6 +166,8 @@ def restore(stored: Archive, now: datetime) -> None:
                 partitions.ensure([model], (ids.trace_time(row["trace_id"]) for row in rows))
         elif partitions.partition_key(model):
             partitions.ensure([model], [stored.start_time])
+        if model is Synthesis:
+            _restore_into_columns(stored, file)
         with transaction.atomic(), sql.cursor() as cursor:
             still_purged = Archive.objects.filter(pk=stored.pk, purge_time__isnull=False)
             if not still_purged.update(purge_time=None, restore_time=now):
@@ -171,5 +175,23 @@ def restore(stored: Archive, now: datetime) -> None:
             for rows in parquet.load(stored.table, file):
                 with cursor.copy(f"COPY {stored.table} ({', '.join(rows[0])}) FROM STDIN") as stream:
                     for row in rows:
-                        stream.write_row(list(row.values()))
+                        if model is not Synthesis or row["variable"] not in store.DERIVED.table_of:
+                            stream.write_row(list(row.values()))
             publish(events.Restored(Cause(), file=stored.file, rows=stored.rows))
+
+
+def _restore_into_columns(stored: Archive, file: IO[bytes]) -> None:
+    """A formula's variable may have got a column since its results were archived, and series read only that.
+
+    Each slot has its own transaction, so that packets wait only briefly.
+    """
+    for rows in parquet.load(stored.table, file):
+        groups = defaultdict(list)
+        for row in rows:
+            if row["variable"] in store.DERIVED.table_of:
+                key = row["variable"], locks.slot_of(row["device_id"])
+                groups[key].append(tuple(row[name] for name in (*store.KEY, "value")))
+        for (variable, slot), values in groups.items():
+            with transaction.atomic():
+                locks.hold(locks.Lock.DEVICE_SLOT, [slot])
+                store.DERIVED.put_in_column(variable, values, stored.start_time, stored.end_time)
