@@ -48,7 +48,9 @@ def _find_changes(span: store.Span) -> list[Sample]:
         water_booking.save_states({device_id: known})
     change = water_rebooking.Change(device_id, start, end - timedelta.resolution, known.sends_amounts)
     (rebooked,) = water_rebooking.rebook([change])
-    changed = [sample for sample in rebooked.streams if sample.time < end]
+    before_span = [sample.span for sample in rebooked.streams if sample.time < start]
+    supplied = store.MEASURED.read(before_span, only=WATER_OUTPUTS)
+    changed = [sample for sample in rebooked.streams if sample.time < end and sample.stream_id not in supplied]
     if changed and not all(each.books_water for each in recipes.of_streams(changed).values()):
         return []
     return changed

@@ -14,6 +14,7 @@ from apps.egress.models import Delivery, Policy
 from apps.irrigation.models import Spell
 from apps.pipeline import water_booking
 from apps.pipeline.models import SynthesisRule
+from apps.pipeline.recipe import Recipe
 from apps.pipeline.tasks import recut_windows
 from apps.telemetry import dictionary
 from apps.telemetry.models import Recut, Variable
@@ -162,6 +163,20 @@ def test_stored_history_gets_its_water_unknown_to_partners(qapu, monkeypatch):
     assert lifted(old) == 250
     assert sum(spell.m3 for spell in Spell.objects.filter(device=old.id)) == 250
     assert not Delivery.objects.exists()
+
+
+def test_stored_history_keeps_the_last_amount_that_its_device_sent(device, monkeypatch):
+    flow = {"STATUS": ON, "WFOUT": 60}
+    with monkeypatch.context() as released:
+        released.setattr(water_booking, "book", lambda *_: ({}, []))
+        released.setattr(Recipe, "stored_name", lambda self, name, sent: name)
+        device.send(local("06-05"), WATER_DELTA=7, **flow)
+        device.upload([(local("06-15 10:00"), flow), (local("06-15 10:10"), flow)])
+    Recut.objects.create(device_id=device.id, first_day="2026-05-31", next_day="2026-05-31", last_day="2026-06-15")
+    while Recut.objects.exists():
+        recut_windows()
+    assert device.series("WATER_DELTA") == [7, 10]
+    assert is_verified(device)
 
 
 def any_history(chance):
