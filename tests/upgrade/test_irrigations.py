@@ -15,6 +15,6 @@ def test_stored_packets_and_commands_give_irrigations_and_a_swap_is_known(releas
     assert not Outdated.objects.exists()
     assert Irrigation.objects.filter(device=ids["tripped"]).latest("start_time").end_reason == "protection"
     assert Irrigation.objects.get(device=ids["timed_run"]).source == "automation"
-    swap = Swap.objects.get()
+    swap = Swap.objects.get(old__in=ids.values())
     assert (swap.old_id, swap.new_id) == (ids["burnt"], ids["spare"])
     assert swap.time == Placement.objects.get(device=ids["spare"]).start_time
