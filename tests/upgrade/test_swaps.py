@@ -16,7 +16,8 @@ LOG = """
 PLACE = """
     INSERT INTO placements (site_id, device_id, start_time, time_zone) SELECT min(id), %s, %s, '' FROM sites
 """
-INACTIVE, ACTIVE = "A1 B1 C1 D1 E1 E2 F1 F2 F4".split(), "A2 B2 C2 D2 D3 E3 F3 F5".split()
+INACTIVE = ["A1", "B1", "C1", "D1", "E1", "E2", "F1", "F2", "F4"]
+ACTIVE = ["A2", "B2", "C2", "D2", "D3", "E3", "F3", "F5"]
 
 
 @before_migrating
