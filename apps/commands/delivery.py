@@ -71,11 +71,19 @@ def _next_request(pump: Controller, address: str, codes: CodeBook, now: datetime
 
 def _priority(command: Command, pump: Controller) -> int:
     """A start that waits beside a stop is the later request, and goes first. The stop stays in case that fails."""
-    if command.command_id == START and pump.state.stop:
+    if command.command_id == START and pump.state.stop and not _would_revive_turn(command, pump):
         return 0
     if command.command_id == STOP:
         return 1
     return 3 if _is_own_report(command) else 2
+
+
+def _would_revive_turn(start: Command, pump: Controller) -> bool:
+    """Whether a member whose turn is over would pay for a later start that is for nobody, if it overtook their stop."""
+    run, stop = pump.state.run_under_way(pump.settings), pump.state.stop
+    if not (run and run.for_user and stop) or pump.state.turn or start.names_turn:
+        return False
+    return start.wanted_time >= stop.first_since
 
 
 def _is_own_report(command: Command) -> bool:

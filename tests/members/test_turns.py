@@ -77,6 +77,30 @@ def test_a_start_after_a_stop_is_not_the_members_although_no_packet_showed_the_p
     assert [share["for_user"] for share in row["shares"]] == [coop.ali.user.pk, None]
 
 
+@pytest.mark.parametrize(
+    ("asked_after", "switched", "is_members"),
+    [(11, ["start", "stop", "start"], [True, False]), (9, ["start", "start"], [True])],
+)
+def test_a_start_for_nobody_prolongs_a_turn_only_if_it_was_asked_for_before_its_end(
+    qapu, field, coop, asked_after, switched, is_members
+):
+    well, ali = coop.well, coop.ali.user.pk
+    well.start(coop.ali, duration_sec=600)
+    well.go_offline()
+    field.run(minutes=asked_after)
+    well.ask("start", duration_sec=HOUR)
+    field.run(minutes=12 - asked_after)
+    well.listen()
+    field.run(minutes=1)
+    well.shows(after=600)
+    qapu.update_irrigations()
+
+    (row,) = qapu.rows(f"{well.path}/irrigations")
+    assert [share["for_user"] == ali for share in row["shares"]] == is_members
+    assert (well.row()["for_user"] == ali) == is_members[-1]
+    assert well.switched == switched
+
+
 def test_a_member_schedules_their_own_turns_around_those_of_others(field, coop):
     well, ali, ayse = coop.well, coop.ali, coop.ayse
     due = timezone.localtime(timezone.now() + timedelta(hours=1), ZoneInfo("Europe/Istanbul"))
