@@ -24,10 +24,14 @@ ADD = """
     FROM unnest(%s::varchar[], %s::timestamptz[], %s::timestamptz[]) k(device_id, since, until)
     WHERE (SELECT kind FROM devices WHERE device_id = k.device_id) <> 'weather_station'
 """
+# Spells and their charges outlive a purge of the windows.
 ADD_HISTORY = """
     INSERT INTO irrigation_backlog (device_id, since, until, is_history)
     SELECT device_id, greatest(min(start_time), %(since)s), least(max(end_time), %(until)s), true
-    FROM windows_1d JOIN devices USING (device_id)
+    FROM (
+        SELECT device_id, start_time, end_time FROM windows_1d
+        UNION ALL SELECT device_id, start_time, end_time FROM irrigation_spells
+    ) known JOIN devices USING (device_id)
     WHERE device_id = ANY(%(devices)s) AND kind <> 'weather_station'
     AND end_time > %(since)s AND start_time <= %(until)s
     GROUP BY device_id

@@ -6,6 +6,8 @@ import pytest
 from apps.accounts.models import Project
 from apps.billing.models import Charge
 from apps.devices.models import Site
+from apps.telemetry import days
+from apps.telemetry.models import DayWindow
 from tests.billing.cooperative import DAY_AND_NIGHT, JUNE, at, readings
 from tests.support import farm
 from tests.support.farm import PASSWORD
@@ -182,3 +184,14 @@ def test_an_irrigation_across_a_swap_is_charged_once_and_is_one_on_the_statement
         f"{coop.path}/statements/draft", site=coop.well.site, start="2026-07-01", end="2026-08-01"
     )
     assert [row["amount"] for row in draft["content"]["irrigations"]] == ["50.00"]
+
+
+def test_a_corrected_price_reaches_the_days_whose_windows_were_purged(coop):
+    price = coop.price("100")
+    coop.irrigate(coop.ali, "03-10 08:00", 60)
+    days.freeze(at("04-01"))
+    DayWindow.objects.all().delete()
+
+    coop.change_price(price, bands=[{"price": "80"}])
+
+    assert coop.balance(coop.ali) == "-80.00"
