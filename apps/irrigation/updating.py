@@ -123,9 +123,13 @@ def _covering(each: Range, times: Sequence[datetime]) -> Range:
 
 
 def _whole_days(each: Range, devices: Mapping[str, Device]) -> Range:
-    start = each.start - timedelta.resolution  # A first amount belongs to the moment before its reading.
-    first_zone, last_zone = (devices[each.lineage.device_at(time)].zone for time in (start, each.end))
-    first_day, last_day = periods.local_day(start, first_zone), periods.local_day(each.end, last_zone)
-    return Range(
-        each.lineage, periods.midnight(first_day, first_zone), periods.midnight(last_day + timedelta(1), last_zone)
-    )
+    """A day may reach across a swap, and the other device's days are those of its own time zone."""
+    pump, instant = each.lineage, timedelta.resolution
+
+    def midnight(time: datetime, days_later: int) -> datetime:
+        zone = devices[pump.device_at(time)].zone
+        return periods.midnight(periods.local_day(time, zone) + timedelta(days_later), zone)
+
+    start = midnight(each.start - instant, 0)  # A first amount belongs to the moment before its reading.
+    end = midnight(each.end, 1)
+    return Range(pump, midnight(start, 0), midnight(end - instant, 1))

@@ -171,3 +171,19 @@ def test_the_next_site_is_charged_for_the_rest_of_a_run_that_began_at_a_deleted_
     upload(well, (20, OFF))
     qapu.update_irrigations()
     assert coop.charges("site", "amount") == [(well.site, "30.00"), (site, "20.00")]
+
+
+def test_another_zone_after_a_swap_loses_no_hour_of_that_day(coop, qapu):
+    well, spare = coop.well, qapu.add_device()
+    coop.price("60")
+    coop.irrigate(coop.ali, "07-13 23:00", 360)
+    qapu.call("post", f"{well.path}/replace", {"new_device_id": spare.id})
+    spare.change(time_zone="UTC")
+    qapu.wait(minutes=18 * 60)
+    coop.irrigate(coop.ali, "07-14 23:00", 120, well=spare)
+    assert coop.balance(coop.ali) == "-480.00"
+
+    for device, minute in ((spare, 20), (well, -60)):
+        upload(device, (minute, OFF))
+        qapu.update_irrigations()
+        assert coop.balance(coop.ali) == "-480.00"
