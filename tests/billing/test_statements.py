@@ -225,3 +225,19 @@ def test_a_months_energy_statement_keeps_the_rest_of_its_season_open_to_correcti
     coop.admin.call("post", path, JUNE)
     coop.irrigate(None, "05-10 08:00", 60)
     assert changes(coop.admin.call("post", path, JULY)) == [("2026-04-01", "0.00", "186.00")]
+
+
+def test_two_pumps_of_a_site_that_run_at_once_have_a_row_each(coop, qapu):
+    second = qapu.add_device(project=coop.project.pk)
+    body = {"user": coop.admin.user.pk, "site": coop.well.site, "since": "2026-01-01"}
+    qapu.call("post", f"{second.path}/install", body)
+    coop.price(DAY_AND_NIGHT)
+    coop.irrigate(coop.ali, "06-10 20:00", 180)
+    coop.irrigate(coop.ali, "06-10 21:00", 90, well=second)
+
+    rows = coop.issue(coop.ali, JUNE)["content"]["irrigations"]
+
+    assert [(row["start"][11:16], row["end"][11:16], row["amount"]) for row in rows] == [
+        ("20:00", "23:00", "720.00"),
+        ("21:00", "22:30", "360.00"),
+    ]

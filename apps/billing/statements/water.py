@@ -27,6 +27,7 @@ from apps.billing.statements.content import (
 from apps.devices.models import Site
 from apps.devices.names import name_of
 from apps.finance.arithmetic import CENT, WIDE, rounded
+from apps.irrigation.lineage import Lineages
 
 Entries = dict[tuple[date, int], Entry]  # by day and site
 
@@ -120,11 +121,12 @@ def _payments(account: Account, period: Period, before: Stated | None) -> tuple[
 
 
 def _join(charges: Sequence[Charge]) -> list[list[Charge]]:
-    """Group the charges that follow each other without a break, for one site, person and field."""
+    """Group the charges that follow each other without a break, for one pump, site, person and field."""
     groups: list[list[Charge]] = []
     by_end: dict[tuple[object, ...], list[Charge]] = {}
+    lineages = Lineages({charge.device_id for charge in charges})
     for charge in charges:
-        turn = charge.site_id, charge.account_id, charge.field
+        turn = lineages.at(charge.device_id, charge.start_time), charge.site_id, charge.account_id, charge.field
         group = by_end.pop((turn, charge.start_time), [])
         if not group:
             groups.append(group)
