@@ -57,6 +57,13 @@ class TimeZoneChanged(Event, name="device.time_zone.changed.v1", service="device
     new: str
 
 
+class FailedInputsChanged(Event, name="device.failed_inputs.changed.v1", service="devices", topic=Topic.AUDIT):
+    """Staff have changed which of a device's inputs count as broken."""
+
+    old: list[str]
+    new: list[str]
+
+
 class TokenIssued(Event, name="device.token.issued.v1", service="devices", topic=Topic.AUDIT):
     """A device's token was issued or rotated."""
 

@@ -5,7 +5,10 @@ from apps.commands.models import START, STOP, Status
 from apps.core.publishing import subscribe, subscribe_in_transaction
 from apps.devices import events as devices
 from apps.irrigation import backlog, causes
+from apps.irrigation.models import RunInputFailure
 from apps.telemetry.events import ReadingsChanged
+from apps.telemetry.history import BEGINNING
+from apps.telemetry.motor import RUNNING
 
 
 @subscribe_in_transaction(ReadingsChanged)
@@ -24,6 +27,18 @@ def on_command_refused(event: Failed) -> None:
 @subscribe_in_transaction(devices.TimeZoneChanged)
 def on_time_zone_changed(events: list[devices.TimeZoneChanged]) -> None:
     backlog.add_history(event.device_id for event in events)
+
+
+@subscribe_in_transaction(devices.FailedInputsChanged)
+def on_failed_inputs_changed(events: list[devices.FailedInputsChanged]) -> None:
+    for event in events:
+        if RUNNING in event.new and RUNNING not in event.old:
+            RunInputFailure.objects.create(device_id=event.device_id, start_time=event.produced_at)
+        elif RUNNING in event.old and RUNNING not in event.new:
+            failure = RunInputFailure.objects.filter(device=event.device_id, end_time=None).first()
+            failure = failure or RunInputFailure(device_id=event.device_id, start_time=BEGINNING)
+            failure.end_time = event.produced_at
+            failure.save()
 
 
 @subscribe_in_transaction(devices.NameplateChanged)

@@ -127,6 +127,18 @@ class Assignment(Updated):
         default_permissions = ()
 
 
+class RunInputFailure(models.Model):
+    """A time for which `running` was among a device's `failed_inputs`. Its packets stay distrusted after the repair."""
+
+    device = models.ForeignKey(Device, models.CASCADE, related_name="+")
+    start_time = models.DateTimeField()
+    end_time = models.DateTimeField(null=True)
+
+    class Meta:
+        db_table = "run_input_failures"
+        default_permissions = ()
+
+
 class Outage(Episode):
     """A power cut or a lost phase, from the packet that showed it to the one that showed the supply back."""
 

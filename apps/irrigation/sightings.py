@@ -9,6 +9,7 @@ from apps.devices.models import Device
 from apps.devices.nameplates import Nameplates
 from apps.irrigation.episodes import Sighting
 from apps.irrigation.lineage import Range
+from apps.irrigation.models import RunInputFailure
 from apps.telemetry import motor, running, store
 from apps.telemetry.store import Sample
 
@@ -51,6 +52,10 @@ class Reader:
         self.nameplates = nameplates
         self.floor = floor
         self.ceiling = now + CLOCKS_AHEAD
+        self.past_failures = defaultdict(list)
+        ended = RunInputFailure.objects.filter(device__in=devices).exclude(end_time=None)
+        for device_id, start, end in ended.values_list("device", "start_time", "end_time"):
+            self.past_failures[device_id].append((start, end))
 
     def begin(self, ranges: Sequence[Range]) -> list[Search]:
         searches = [Search(each, each.start, each.start) for each in ranges]
@@ -92,6 +97,8 @@ class Reader:
 
     def _sighting(self, sample: Sample) -> Sighting:
         values, failed = sample.values, self.devices[sample.device_id].failed_inputs
+        if any(start <= sample.time < end for start, end in self.past_failures[sample.device_id]):
+            failed = [*failed, motor.RUNNING]
         plate = self.nameplates.values(sample.device_id, sample.time)
         amps = plate.get("rated_current_a")
         shown = motor.read(values, motor.rounded_bits(values.get("STATUS", 0)), amps, failed)

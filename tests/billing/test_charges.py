@@ -195,3 +195,19 @@ def test_a_corrected_price_reaches_the_days_whose_windows_were_purged(coop):
     coop.change_price(price, bands=[{"price": "80"}])
 
     assert coop.balance(coop.ali) == "-80.00"
+
+
+def test_a_run_input_that_was_stuck_is_not_believed_after_its_repair(coop, qapu):
+    price, well = coop.price("100"), coop.well
+    well.upload([(minutes(-90), {"STATUS": RUNS}), (minutes(-60), {"STATUS": OFF})])
+    well.change(failed_inputs=["running"])
+    qapu.wait(minutes=200)
+    amps = {0: 100, 60: 0, 120: 0, 180: 0}
+    well.upload([(minutes(each), {"STATUS": RUNS, "IRMS_R": amps[each], "IRMS_S": amps[each]}) for each in amps])
+    well.change(failed_inputs=[])
+    qapu.wait(minutes=60)
+    well.upload([(minutes(210), {"STATUS": OFF}), (minutes(220), {"STATUS": RUNS}), (minutes(235), {"STATUS": OFF})])
+
+    coop.change_price(price, bands=[{"price": "60"}])
+
+    assert coop.charges("amount") == [("30.00",), ("60.00",), ("15.00",)]

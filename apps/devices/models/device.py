@@ -171,7 +171,8 @@ class Device(Updated):
     @transaction.atomic
     def save(self, *args: Any, **kwargs: Any) -> None:
         self.device_id = self.device_id.upper()
-        old_zone = Device.objects.filter(pk=self.pk).values_list("time_zone", flat=True).first()
+        stored = Device.objects.filter(pk=self.pk).values_list("time_zone", "failed_inputs").first()
+        old_zone, old_inputs = stored or (None, [])
         if self.model and self.model.kind:
             self.kind = self.model.kind
         super().save(*args, **kwargs)
@@ -179,6 +180,8 @@ class Device(Updated):
             publish(events.DeviceCreated(Cause.of_device(self.pk), enrolled=False))
         elif old_zone != self.time_zone:
             publish(events.TimeZoneChanged(Cause.of_device(self.pk), old=old_zone, new=self.time_zone))
+        if set(old_inputs) != set(self.failed_inputs):
+            publish(events.FailedInputsChanged(Cause.of_device(self.pk), old=old_inputs, new=list(self.failed_inputs)))
 
     def clean(self) -> None:
         if self._state.adding and not self.is_simulated and Device.objects.filter(is_simulated=True).exists():
