@@ -3,6 +3,7 @@
 import json
 from datetime import UTC, datetime, timedelta
 
+from apps.commands.models import Pump
 from apps.devices import stations
 from tests.upgrade.migrating import before_migrating
 
@@ -15,6 +16,11 @@ LOG = """
 """
 PLACE = """
     INSERT INTO placements (site_id, device_id, start_time, time_zone) SELECT min(id), %s, %s, '' FROM sites
+"""
+COPY_STOP = """
+    INSERT INTO commands SELECT (jsonb_populate_record(c, jsonb_build_object(
+        'id', nextval(pg_get_serial_sequence('commands', 'id')), 'device_id', %s::text, 'trace_id', gen_random_uuid()
+    ))).* FROM commands c WHERE command_id = 'stop' AND status = 'queued' LIMIT 1
 """
 INACTIVE = ["A1", "B1", "C1", "D1", "E1", "E2", "F1", "F2", "F4"]
 ACTIVE = ["A2", "B2", "C2", "D2", "D3", "E3", "F3", "F5"]
@@ -49,6 +55,8 @@ def reuse_repaired_devices(release, cursor):
     swap("F2", "F3")
     swap("F4", "F2")
     swap("F2", "F5")
+    for device_id in ("A1", "F1"):
+        cursor.execute(COPY_STOP, [device_id])
 
 
 def test_a_swapped_device_leads_to_its_own_motor_until_it_is_used_again(release, migrated):
@@ -62,3 +70,8 @@ def test_a_swapped_device_leads_to_its_own_motor_until_it_is_used_again(release,
         "F2": "F5",
         "F4": "F5",
     }
+
+
+def test_a_stop_that_waits_at_the_upgrade_goes_to_its_own_motor(migrated):
+    stopping = Pump.objects.filter(state__has_key="stop", station__device__in=INACTIVE + ACTIVE)
+    assert set(stopping.values_list("station__device", flat=True)) == {"A1", "F3"}

@@ -1,3 +1,5 @@
+from datetime import datetime
+
 import django.contrib.postgres.fields
 import django.core.validators
 import django.db.models.deletion
@@ -9,24 +11,37 @@ FILL = """
     WHERE name IN ('PowerStat', 'WeatherStat') AND equipment_type_id IS NULL;
     UPDATE devices d SET kind = m.kind FROM manufacturer_models m WHERE m.id = d.model_id;
     INSERT INTO stations (device_id) SELECT device_id FROM devices ORDER BY device_id;
-
-    -- A device that was swapped out points at the one that is at its motor now, however many came between.
-    WITH RECURSIVE swaps AS (
-        SELECT DISTINCT ON (e.device_id) e.id, e.device_id::text, e.envelope -> 'data' ->> 'new' AS successor
-        FROM event_log e JOIN devices d ON d.device_id = e.device_id COLLATE "C"
-        WHERE e.topic = 'qapu.system.audit' AND e.event = 'device.replaced.v1' AND NOT d.is_active
-        ORDER BY e.device_id, e.id DESC
-    ), chains AS (
-        TABLE swaps
-        UNION ALL
-        SELECT s.id, c.device_id, s.successor FROM chains c JOIN swaps s ON s.device_id = c.successor AND s.id > c.id
-    )
-    UPDATE stations old SET swapped_from_id = new.id
-    FROM (SELECT DISTINCT ON (device_id) * FROM chains ORDER BY device_id, id DESC) c
-    JOIN stations new ON new.device_id = c.successor COLLATE "C"
-    WHERE old.device_id = c.device_id COLLATE "C";
     SET CONSTRAINTS ALL IMMEDIATE
 """
+SWAP, TRANSFER = "device.replaced.v1", "device.transferred.v1"
+
+
+def find_successors(apps):
+    """For each device that was swapped out and not used since, the device that is now at its motor."""
+    placements = apps.get_model("devices", "Placement").objects
+    events = apps.get_model("core", "LoggedEvent").objects.filter(topic="qapu.system.audit", event__in=[SWAP, TRANSFER])
+    successors = {}
+    for event in events.order_by("id").iterator():
+        old = event.device_id
+        successors.pop(old, None)
+        if event.event == SWAP:
+            new, time = event.envelope["data"]["new"], datetime.fromisoformat(event.envelope["meta"]["produced_at"])
+            successors = {
+                device: new if successor == old else successor
+                for device, successor in successors.items()
+                if new not in (device, successor)  # The new device has left whatever motor it had.
+            }
+            if not placements.filter(device=old, start_time__gt=time).exists():
+                successors[old] = new
+    return successors
+
+
+def point_at_motors(apps, schema_editor):
+    """A stop for a device that was swapped out goes on to its motor."""
+    stations = apps.get_model("devices", "Station").objects
+    for device, successor in find_successors(apps).items():
+        motor = stations.filter(device=successor).first()
+        stations.filter(device=device, device__is_active=False).update(swapped_from=motor)
 
 
 class Migration(migrations.Migration):
@@ -134,4 +149,5 @@ class Migration(migrations.Migration):
             },
         ),
         migrations.RunSQL(FILL),
+        migrations.RunPython(point_at_motors),
     ]
