@@ -57,13 +57,17 @@ OWN_UPLOADS = """
     AND batch_id IS NULL AND backlog AND NOT recompute AND NOT imported ORDER BY device_id, raw_id
 """
 # The rules need a device's packets in order, so a live packet takes its own device's uploads along, a part at a time.
+# If more live packets wait than the lane looks at, it takes no upload that came after those, which might overtake one.
 LIVE = f"""
     WITH live AS (
         SELECT raw_id, device_id FROM pipeline_checkpoints WHERE NOT backlog AND {WAITING}
         ORDER BY backlog, recompute, imported, raw_id LIMIT {LIVE_BATCHES_AHEAD} * %(limit)s::int4
+    ), last_seen AS (
+        SELECT max(raw_id) FROM live HAVING count(*) = {LIVE_BATCHES_AHEAD} * %(limit)s::int4
     ), uploaded AS (
         SELECT own.* FROM (SELECT DISTINCT device_id FROM live) d,
         LATERAL ({OWN_UPLOADS} LIMIT {MAX_LIVE_PER_DEVICE}) own
+        WHERE own.raw_id <= coalesce((TABLE last_seen), own.raw_id)
     )
     SELECT raw_id FROM (
         SELECT raw_id, row_number() OVER (own ORDER BY raw_id) AS place, min(raw_id) OVER own AS oldest,

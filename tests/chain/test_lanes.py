@@ -7,6 +7,7 @@ import pytest
 from django.db import connection
 
 from apps.core import locks, redis_link
+from apps.ingest import intake
 from apps.observer.models import PipelineRun
 from apps.observer.tasks import sweep
 from apps.pipeline import buffer, lanes, runner
@@ -52,6 +53,21 @@ def test_a_live_lane_that_is_behind_takes_its_packets_device_by_device(qapu, set
     worker.drain(at_most=1)
     left = Checkpoint.objects.filter(batch=None).order_by("raw_id").values_list("device_id", "device_time")
     assert list(left) == [(second.id, minutes(-2)), (second.id, minutes(-1))]
+
+
+def test_a_lane_that_is_far_behind_takes_no_upload_ahead_of_an_earlier_live_packet(qapu, settings, monkeypatch):
+    settings.QAPU_LANES, settings.QAPU_BATCH_SIZE = 1, 2
+    monkeypatch.setattr(intake, "SMALL_UPLOAD_PACKETS", 1)  # All but the newest packet of an upload are backlog.
+    device, other = qapu.add_device(), qapu.add_device()
+    device.watch(("AT", ">", 5))
+    qapu.accept(packet(device.id, minutes(-4), AT=1))
+    qapu.upload([packet(other.id, minutes(minute), AT=1) for minute in (-12, -11, -10)])
+    for minute in range(2 - lanes.LIVE_BATCHES_AHEAD * settings.QAPU_BATCH_SIZE, 0):  # as far as the lane looks
+        qapu.accept(packet(other.id, minutes(minute), AT=1))
+    qapu.accept(packet(device.id, minutes(-3), AT=9))
+    qapu.upload([packet(device.id, minutes(minute), AT=1) for minute in (-2, -1)])
+    qapu.settle()
+    assert device.alarms() == [("trigger", -3), ("reset", -2)]
 
 
 def device_of_lane(qapu, lane):
