@@ -4,7 +4,7 @@ from django.db import migrations, models
 
 class Migration(migrations.Migration):
     dependencies = [
-        ("devices", "0014_reused_devices"),
+        ("devices", "0013_accepted_roles"),
         ("irrigation", "0004_day_totals"),
     ]
 
