@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from django.db.models import Q
 
-from apps.billing import accounts, prepaid, prices
+from apps.billing import accounts, prepaid, prices, standstills
 from apps.billing.models import Charge, Price, Unit, sites_billed_by
 from apps.billing.prices import Piece, PriceList
 from apps.core import sql
@@ -20,6 +20,7 @@ from apps.irrigation.models import Spell
 from apps.irrigation.usage import Usage, Used
 from apps.telemetry import periods
 from apps.telemetry.history import END
+from apps.telemetry.shares import LONGEST_GAP
 from apps.telemetry.store import Span
 
 HOUR_PLACES = Decimal("0.0001")
@@ -54,9 +55,10 @@ class Cut(NamedTuple):
 
     @property
     def needs_readings(self) -> bool:
-        """Whether its money depends on when in the spell the water or the energy was used."""
+        """Whether its charges depend on when in the spell the water or the energy was used."""
         units = {piece.band.water_price.unit for piece in self.pieces if piece.band}
-        return len(self.pieces) > 1 and bool(units - {Unit.HOUR})
+        may_have_stuck = self.spell.end_time - self.spell.start_time > LONGEST_GAP
+        return (len(self.pieces) > 1 or may_have_stuck) and bool(units - {Unit.HOUR})
 
 
 def billed_devices(device_ids: Collection[str]) -> set[str]:
@@ -117,8 +119,23 @@ def _projects_of(site: Site) -> list[tuple[int, datetime]]:
     return [*((move.old_project_id or 0, move.create_time) for move in moves), (site.project_id or 0, END)]
 
 
+def _cut_at_standstill(pieces: Sequence[Piece], used: Usage) -> Iterator[Piece]:
+    """The time after a meter has stuck gets charges of its own, which then show as not measured."""
+    meters = {Unit.M3.value: used.water, Unit.KWH.value: used.energy}
+    for piece in pieces:
+        meter = meters.get(piece.band.water_price.unit) if piece.band else None
+        since = standstills.stuck_since(meter.stretches) if meter else None
+        if since and piece.start < since < piece.end:
+            yield piece._replace(end=since)
+            yield piece._replace(start=since)
+        else:
+            yield piece
+
+
 def _charges(cut: Cut, used: Usage | None) -> Iterator[Charge]:
     spell, placement, pieces = cut
+    if used:
+        pieces = list(_cut_at_standstill(pieces, used))
     run = spell.irrigation
     waters = _share(spell.m3, spell.estimated_m3, pieces, used.water if used else None)
     energies = _share(spell.kwh, spell.estimated_kwh, pieces, used.energy if used else None)
