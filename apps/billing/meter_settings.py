@@ -1,6 +1,6 @@
-"""An owner cannot change the settings by which a project charges for their pump. Its admins and the staff can."""
+"""An owner cannot change the settings and shares by which a project charges. Its admins and the staff can."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import datetime
 
@@ -16,6 +16,7 @@ from apps.core.envelope import Conflict
 from apps.devices import sites
 from apps.devices.models import Device, Site
 from apps.devices.nameplates import Nameplates
+from apps.irrigation.causes import Turn
 
 FLOW = "rated_flow_m3h"
 RATINGS = (FLOW, "rated_current_a", "rated_power_kw")  # The motor's decide when the pump ran.
@@ -37,6 +38,14 @@ def check_device_settings(device: Device, user: User, changed: Collection[str]) 
     for name in ENERGY_SETTINGS:
         if name in changed and _is_charged_by(Unit.KWH, site, user):
             raise _refusal(name)
+
+
+def check_shares(user: User, device_ids: Collection[str], turns: Sequence[Turn], end: datetime) -> None:
+    """Refuse shares of an irrigation, which lasts until `end`, that would take a charge off the user's own account."""
+    own = priced_by_others(user).filter(device__in=device_ids, account__user=user)
+    for turn, until in zip(turns, [*(each.start for each in turns[1:]), end], strict=True):
+        if turn.user_id != user.pk and own.filter(start_time__lt=until, end_time__gt=turn.start).exists():
+            raise Conflict("ALREADY_BILLED", _("A project has charged you for this time. Ask its admin or the staff."))
 
 
 @contextmanager

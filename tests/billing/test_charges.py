@@ -1,5 +1,6 @@
 import random
 from datetime import timedelta
+from itertools import accumulate
 
 import pytest
 
@@ -70,6 +71,43 @@ def test_a_stuck_meter_does_not_make_water_free(coop):
     coop.well.upload((time, values | {"WATER_TOT": 500}) for time, values in readings("06-10 08:00", 60))
     coop.qapu.update_irrigations()
     assert coop.charges("hours", "m3", is_unpriced="true") == [("1.0000", "0.000")]
+
+
+@pytest.mark.parametrize(
+    ("rises", "expected"),
+    [
+        ([20] * 3 + [0] * 21, [("0.5000", "60.0000", "120.00"), ("3.5000", None, "0.00")]),
+        ([20] * 18 + [0] * 6, [("4.0000", "360.0000", "720.00")]),
+        ([0, 0, 0, 100] + [0] * 10 + [100] + [0] * 9, [("4.0000", "200.0000", "400.00")]),
+        ([20] * 3 + [0] * 20 + [90], [("4.0000", "150.0000", "300.00")]),
+    ],
+    ids=["it sticks", "an hour without water", "it moves in coarse steps", "it counts again"],
+)
+def test_the_time_after_a_meter_has_stuck_in_mid_run_shows_as_not_charged(coop, rises, expected):
+    coop.price("2", unit="m3")
+    totals = accumulate([500, 0, *rises])
+    packets = readings("06-10 08:00", 240, step=10)
+    coop.well.upload((time, values | {"WATER_TOT": next(totals)}) for time, values in packets)
+    coop.qapu.update_irrigations()
+    assert coop.charges("hours", "quantity", "amount") == expected
+
+
+def test_an_owner_cannot_take_a_charge_off_their_own_account(coop):
+    coop.price("100")
+    well = coop.add_well(owner=coop.ali)
+    coop.irrigate(coop.ali, "06-10 08:00", 120, well=well)
+    (irrigation,) = coop.ali.rows(f"{well.site_path}/irrigations", **JUNE)
+    path = f"{well.site_path}/irrigations/{irrigation['id']}"
+    shares = [{"for_user": coop.ali.user.pk}, {"for_user": coop.eda.user.pk, "start": "2026-06-10T09:00"}]
+
+    for action, body in [("assign", {"for_user": None}), ("split", {"shares": shares})]:
+        assert "ALREADY_BILLED" in coop.ali.api.post(f"{path}/{action}", body).text
+    coop.ali.call("post", f"{path}/assign", {"for_user": coop.ali.user.pk, "field": "North"})
+    assert coop.charges("field", "amount") == [("North", "200.00")]
+
+    coop.admin.call("post", f"{path}/split", {"shares": shares})
+    coop.ali.call("post", f"{path}/split", {"shares": [shares[0], {**shares[1], "field": "South"}]})
+    assert [coop.balance(coop.ali), coop.balance(coop.eda)] == ["-100.00", "-100.00"]
 
 
 def test_water_from_the_nameplate_is_charged_and_marked(coop):

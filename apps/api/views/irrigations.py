@@ -20,7 +20,7 @@ from apps.api import fields, pagination, prices, ranges
 from apps.api.lookups import find_device
 from apps.api.people import NameField
 from apps.api.subjects import SubjectView
-from apps.billing import former_sites
+from apps.billing import former_sites, meter_settings
 from apps.commands.models import FIELD_LENGTH, Source
 from apps.core import locks, sql
 from apps.devices import access
@@ -205,6 +205,7 @@ class IrrigationViewSet(SubjectView, viewsets.ViewSet):
             Turn(ranges.to_datetime(share.get("start"), self.zone) or visible.start, share["for_user"], share["field"])
             for share in shares
         ]
+        meter_settings.check_shares(self.user, {spell.device_id for spell in visible.spells}, turns, visible.end)
         assigning.assign(visible, turns, self.user)
         return Response(self._serialize([self._find(visible.irrigation.pk)])[0])
 
