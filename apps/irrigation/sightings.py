@@ -52,10 +52,10 @@ class Reader:
         self.nameplates = nameplates
         self.floor = floor
         self.ceiling = now + CLOCKS_AHEAD
-        self.past_failures = defaultdict(list)
-        ended = RunInputFailure.objects.filter(device__in=devices).exclude(end_time=None)
-        for device_id, start, end in ended.values_list("device", "start_time", "end_time"):
-            self.past_failures[device_id].append((start, end))
+        self.past_failures: dict[str, list[tuple[datetime, datetime]]] = defaultdict(list)
+        for failure in RunInputFailure.objects.filter(device__in=devices):
+            if failure.end_time:
+                self.past_failures[failure.device_id].append((failure.start_time, failure.end_time))
 
     def begin(self, ranges: Sequence[Range]) -> list[Search]:
         searches = [Search(each, each.start, each.start) for each in ranges]

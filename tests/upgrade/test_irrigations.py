@@ -4,7 +4,7 @@ import math
 
 from apps.devices.models import Device, Placement, Swap
 from apps.irrigation import updating
-from apps.irrigation.models import Irrigation, Outdated
+from apps.irrigation.models import Irrigation, Outdated, RunInputFailure
 
 
 def test_stored_packets_and_commands_give_irrigations_and_a_swap_is_known(release, migrated):
@@ -18,3 +18,13 @@ def test_stored_packets_and_commands_give_irrigations_and_a_swap_is_known(releas
     swap = Swap.objects.get(old__in=ids.values())
     assert (swap.old_id, swap.new_id) == (ids["burnt"], ids["spare"])
     assert swap.time == Placement.objects.get(device=ids["spare"]).start_time
+
+
+def test_a_stored_device_remembers_when_its_run_input_was_broken(release, migrated):
+    device = Device.objects.get(pk=release.pumps["tripped"]["id"])
+    for inputs in (["running"], []):
+        device.failed_inputs = inputs
+        device.save()
+    failure = RunInputFailure.objects.get()
+    assert failure.device == device
+    assert failure.start_time < failure.end_time
