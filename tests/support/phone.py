@@ -12,7 +12,8 @@ from django.contrib.staticfiles import finders
 
 SCREEN = {"width": 390, "height": 844}
 # A field scrolls its own text, and a box of one pixel is there only for screen readers.
-FIND_OVERFLOW = """() => {
+# A late font breaks the lines anew, and Unfold's scroll boxes take the new height some frames after that.
+FIND_OVERFLOW = """async () => {
     const hidesSomething = each => {
         if (each.clientWidth <= 1 || !each.checkVisibility({visibilityProperty: true})) return false;
         const style = getComputedStyle(each), isWider = each.scrollWidth > each.clientWidth + 1;
@@ -20,13 +21,15 @@ FIND_OVERFLOW = """() => {
         return isWider && (each.tagName == "HTML" || style.overflowX != "visible");
     };
     const describe = each => `${each.cloneNode().outerHTML.slice(0, 100)} ${JSON.stringify(each.innerText)}`;
-    const all = document.querySelectorAll("html, body *:not(input, textarea, select, svg *)");
-    return [...all].filter(hidesSomething).map(each => describe(each).slice(0, 160));
+    const all = () => [...document.querySelectorAll("html, body *:not(input, textarea, select, svg *)")];
+    await document.fonts.ready;
+    for (let frame = 0; frame < 30 && all().some(hidesSomething); frame++) await new Promise(requestAnimationFrame);
+    return all().filter(hidesSomething).map(each => describe(each).slice(0, 160));
 }"""
 
 
 def overflow_in(page):
-    """The elements that scroll sideways, or cut off what is in them."""
+    """The elements that scroll sideways, or cut off what is in them, once the page has settled."""
     return page.evaluate(FIND_OVERFLOW)
 
 
