@@ -51,7 +51,7 @@ def gather(
     )
     gathered = Evidence(header, _disclose(device.pk, links, values))
     header.device_name = device.name
-    header.places = places.during(device, start, end, [reading.time for reading in gathered.readings])
+    header.places = places.during(device, user, start, end, [reading.time for reading in gathered.readings])
     header.broken_phases = [phase for phase in "RST" if f"phase_{phase.lower()}" in device.failed_inputs]
     return gathered
 

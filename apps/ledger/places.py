@@ -7,21 +7,32 @@ from itertools import pairwise
 from django.db.models import Q
 
 from apps.accounts.models import User
+from apps.devices import access
 from apps.devices.models import Device, Placement, Site
 from apps.ledger.evidence_file import Nameplate, Place
 from apps.telemetry.periods import midnight
 
 
-def during(device: Device, start: datetime, end: datetime, reading_times: Sequence[datetime]) -> list[Place]:
-    """A time at no site is listed only if it has readings, or if neither site nor owner changed during the period."""
+def during(
+    device: Device, reader: User, start: datetime, end: datetime, reading_times: Sequence[datetime]
+) -> list[Place]:
+    """A time at a site that the reader may not see is left out.
+
+    A time at no site is listed only if it has readings, or if neither site nor owner changed during the period.
+    """
     placements = list(device.placements.filter(_overlapping(start, end)).select_related("site__owner"))
     owners = list(device.ownerships.filter(_overlapping(start, end)).select_related("owner"))
-    places = [_at_site(row, max(row.start_time, start), min(row.end_time or end, end)) for row in placements]
+    visible = set(access.sites_of(reader).filter(placements__in=placements).values_list("pk", flat=True))
+    places = [
+        _at_site(row, max(row.start_time, start), min(row.end_time or end, end))
+        for row in placements
+        if row.site_id in visible
+    ]
     changes = [time for row in placements for time in (row.start_time, row.end_time)]
     changes += [time for row in owners for time in (row.start_time, row.end_time)]
     cuts = sorted({start, end, *(time for time in changes if time and start < time < end)})
     for since, until in pairwise(cuts):
-        is_placed = any(place.start <= since < place.end for place in places)
+        is_placed = any(row.start_time <= since < (row.end_time or end) for row in placements)
         if not is_placed and (len(cuts) == 2 or any(since <= time < until for time in reading_times)):
             owner = next((row.owner for row in owners if row.start_time <= since < (row.end_time or end)), None)
             places.append(Place(since, until, _name(owner)))

@@ -51,7 +51,8 @@ def data_model() -> str:
         f"# Data model\n\n{NOTICE} [Storage](storage.md) gives the reasons. A `?` marks a column that may be null."
     ]
     for app in apps.get_app_configs():
-        if not app.name.startswith("apps.") or not (models := list(app.get_models())):
+        models = [model for model in app.get_models() if not model._meta.proxy]
+        if not app.name.startswith("apps.") or not models:
             continue
         rows = []
         for model in sorted(models, key=lambda model: model._meta.db_table):

@@ -241,6 +241,19 @@ def test_a_neighbours_motor_and_one_that_came_later_are_not_named(qapu):
     assert named(device.owner, device, end=minutes(20).isoformat()) == [("Ali", "Gizli site", ["Burnt"])]
 
 
+def test_whoever_may_see_the_device_but_not_its_site_learns_nothing_of_the_site(qapu):
+    device, viewer = farm.install(qapu, qapu.add_person(first_name="Ali")), qapu.add_person()
+    device.owner.call("post", f"{device.path}/authorities", {"user": viewer.user.pk, "role": "viewer"})
+    add_motor(device, "Burnt")
+    device.report(minutes(10), VRMS_R=270)
+    qapu.wait(10)
+    assert named(viewer, device) == []
+    page = fetch(viewer, device, "/evidence", language="en").decode()
+    assert "270" in page
+    assert "Gizli site" not in page
+    assert "Burnt" not in page
+
+
 def test_after_a_transfer_staff_see_each_owner_and_the_buyer_only_their_own(qapu):
     device, buyer = farm.install(qapu, qapu.add_person(first_name="Ali")), qapu.add_person(first_name="Veli")
     device.report(minutes(10), VRMS_R=230)
