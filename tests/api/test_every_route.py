@@ -185,6 +185,7 @@ def test_every_route_in_every_role(farm):
                 may_change = may_change or (role == "manager" and MANAGERS_CHANGE.match(route))
                 is_right = status < 500 and (may_change or not is_changed)
                 is_right = is_right and not (OWNERS_READ.match(route) and status < 400)
+                is_right = is_right and (role == "manager" or f"{MARK} site" not in text)
                 if role == "outsider":
                     is_shown = MARK in text or "260.777" in text or (status < 400 and farm.device.id in text)
                     is_right = is_right and not is_shown and (status == 404 or not re.search("{.*id}", template))

@@ -19,6 +19,7 @@ MARK = "Gizli"  # it is in every text of the farm
 PASSWORD = "a long enough password"
 PHONE = "+905320000777"
 STATEMENT = {"start": "2026-07-01", "end": "2026-07-10"}
+MOTOR = {"type": "motor", "name": f"{MARK} site's motor", "nameplate": {"rated_current_a": 120}}
 TARIFF = {
     "name": f"{MARK} tariff",
     "versions": [
@@ -82,7 +83,7 @@ def build(qapu):
         f"/v1/projects/{ID}/invitations": {"phone": PHONE, "role": "viewer"},
         "/v1/me/terms": {"version": "1"},
         f"{device.site_path}/contracts": {"tariff": ID, "power_kva": "100", "start": "2026-01-01"},
-        f"{device.site_path}/equipment": {"type": "motor", "name": MARK, "nameplate": {"rated_current_a": 120}},
+        f"{device.site_path}/equipment": MOTOR,
         f"{device.site_path}/permits": {"name": MARK, "start": "2025-01-01", "end": "2026-01-01", "m3": "1000"},
         f"{device.site_path}/entries": {"date": "2026-07-01", "kind": "income", "category": MARK, "amount": "1"},
         f"/v1/projects/{ID}/prices": {"unit": "hour", "valid_from": "2026-01-01", "bands": [{"price": "1"}]},
