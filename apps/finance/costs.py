@@ -27,6 +27,7 @@ from apps.telemetry.shares import Stretch
 Price = TariffBand | Missing
 MAX_PACKETS = 10_000_000
 NO_ENERGY = Decimal("0.000")
+NO_MONEY = Decimal("0.00")
 MILLIWATT_HOUR = Decimal("0.000001")
 
 
@@ -260,9 +261,7 @@ def season(site: Site, start: date, end: date) -> Season:
     cost = energy(supplies, None, None)
     entries = site.entries.filter(date__gte=start, date__lt=end).values("currency", "kind", "category")
     categories = list(entries.annotate(amount=Sum("amount")).order_by("currency", "kind", "category"))
-    sums: dict[str, dict[str, Decimal]] = defaultdict(
-        lambda: dict.fromkeys(("income", "expense", "energy"), Decimal(0))
-    )
+    sums: dict[str, dict[str, Decimal]] = defaultdict(lambda: dict.fromkeys(("income", "expense", "energy"), NO_MONEY))
     for line in categories:
         sums[line["currency"]][line["kind"]] += line["amount"]
     for total in cost["totals"]:

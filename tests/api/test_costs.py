@@ -146,7 +146,9 @@ def test_taxes_are_lines_of_their_own_and_in_the_totals(qapu):
     assert cost["bands"][0]["cost"] == "103.33"
     assert cost["totals"][0]["amount"] == "130.20"
     season = device.owner.call("get", f"{device.site_path}/season", {"start": "2026-07-01", "end": "2026-08-01"})
-    assert season["balances"][0]["energy"] == "130.20"
+    assert season["balances"] == [
+        {"currency": "TRY", "income": "0.00", "expense": "0.00", "energy": "130.20", "balance": "-130.20"}
+    ]
 
 
 def test_a_cost_counts_the_marked_packets_that_it_rests_on(qapu):

@@ -15,6 +15,7 @@ def differences(path, old, new):
         old = {name: old[name] for name in ("kwh", "unpriced_kwh")}
     if "/season?" in path and "energy" in old:  # and some of it moves to before the season
         books = [{name: book[name] for name in ("currency", "income", "expense")} for book in old["balances"]]
+        books = [{name: "0.00" if value == "0" else value for name, value in book.items()} for book in books]
         old = {"categories": old["categories"], "balances": books}
     if path.endswith(GROWING_LISTS) and "results" in new:
         old_ids = {row["id"] for row in old["results"]}
