@@ -9,7 +9,7 @@ from apps.devices.models import Device
 from apps.devices.nameplates import Nameplates
 from apps.irrigation.episodes import Sighting
 from apps.irrigation.lineage import Range
-from apps.irrigation.models import RunInputFailure
+from apps.irrigation.run_inputs import RunInputs
 from apps.telemetry import motor, running, store
 from apps.telemetry.store import Sample
 
@@ -52,10 +52,7 @@ class Reader:
         self.nameplates = nameplates
         self.floor = floor
         self.ceiling = now + CLOCKS_AHEAD
-        self.past_failures: dict[str, list[tuple[datetime, datetime]]] = defaultdict(list)
-        for failure in RunInputFailure.objects.filter(device__in=devices):
-            if failure.end_time:
-                self.past_failures[failure.device_id].append((failure.start_time, failure.end_time))
+        self.run_inputs = RunInputs(devices)
 
     def begin(self, ranges: Sequence[Range]) -> list[Search]:
         searches = [Search(each, each.start, each.start) for each in ranges]
@@ -96,9 +93,9 @@ class Reader:
         return by_time.values()
 
     def _sighting(self, sample: Sample) -> Sighting:
-        values, failed = sample.values, self.devices[sample.device_id].failed_inputs
-        if any(start <= sample.time < end for start, end in self.past_failures[sample.device_id]):
-            failed = [*failed, motor.RUNNING]
+        values, failed = sample.values, set(self.devices[sample.device_id].failed_inputs) - {motor.RUNNING}
+        if self.run_inputs.had_failed(sample.device_id, sample.time):
+            failed.add(motor.RUNNING)
         plate = self.nameplates.values(sample.device_id, sample.time)
         amps = plate.get("rated_current_a")
         shown = motor.read(values, motor.rounded_bits(values.get("STATUS", 0)), amps, failed)

@@ -1,4 +1,4 @@
-"""Works out a packet's recipe from today's settings and the nameplates of its time, and stores it under its hash."""
+"""Works out a packet's recipe from today's settings and the equipment of its time, and stores it under its hash."""
 
 from collections import defaultdict
 from collections.abc import Collection, Sequence
@@ -11,8 +11,9 @@ from django.utils import timezone
 from apps.core import ids, sql
 from apps.devices.models import EnergyMode, RainMode
 from apps.devices.nameplates import Nameplates
+from apps.irrigation.run_inputs import RunInputs
 from apps.pipeline.recipe import VERSION, Profile, Recipe
-from apps.telemetry import catalogue, packets, ranges
+from apps.telemetry import catalogue, motor, packets, ranges
 from apps.telemetry.store import Sample
 
 # The weakest assignment comes first, so that each row overrides those before it.
@@ -27,7 +28,7 @@ PROFILES = ASSIGNED.format(
 FORMULAS = ASSIGNED.format(columns="t.variable, t.expression", kind="synthesis", table="synthesis_rules", key="rule_id")
 RANGES = "SELECT name, lowest, highest FROM variables WHERE coalesce(lowest, highest) IS NOT NULL"
 DEVICES = """
-    SELECT device_id, coalesce(ct_ratio, 1), energy_mode, rain_mode, max_power_kw, failed_inputs::text[]
+    SELECT device_id, coalesce(ct_ratio, 1), energy_mode, rain_mode, max_power_kw
     FROM devices WHERE device_id = ANY(%s)
 """
 TIMES_RATED_POWER = 3
@@ -39,9 +40,10 @@ _decode = msgspec.json.Decoder(Recipe).decode
 
 
 class Fitting(NamedTuple):
-    """A device, with what the nameplates of its motor and pump said at some time."""
+    """A device, with what the nameplates of its motor and pump said at some time, and whether its run input worked."""
 
     device_id: str
+    has_failed_run_input: bool
     rated_kw: float | None
     rated_amps: float | None
     rated_flow: float | None
@@ -53,18 +55,20 @@ def current(device_ids: Collection[str]) -> dict[str, Recipe]:
 
 
 def at(packets: Sequence[tuple[str, datetime]]) -> list[Recipe]:
-    """Return for each (device, time) today's settings, with the nameplates of that time."""
+    """Return for each (device, time) today's settings, with the nameplates and the run input of that time."""
     fittings = _fittings(packets)
     found = _recipes(fittings)
     return [found[fitting] for fitting in fittings]
 
 
 def _fittings(packets: Sequence[tuple[str, datetime]]) -> list[Fitting]:
-    nameplates = Nameplates({device_id for device_id, _ in packets})
+    device_ids = {device_id for device_id, _ in packets}
+    nameplates, run_inputs = Nameplates(device_ids), RunInputs(device_ids)
     fittings = []
     for device_id, time in packets:
         plate = nameplates.values(device_id, time)
-        fittings.append(Fitting(device_id, *map(plate.get, ("rated_power_kw", "rated_current_a", "rated_flow_m3h"))))
+        ratings = map(plate.get, ("rated_power_kw", "rated_current_a", "rated_flow_m3h"))
+        fittings.append(Fitting(device_id, run_inputs.had_failed(device_id, time), *ratings))
     return fittings
 
 
@@ -72,11 +76,16 @@ def _recipes(fittings: Collection[Fitting]) -> dict[Fitting, Recipe]:
     settings = _without_nameplates({fitting.device_id for fitting in fittings})
     recipes = {}
     for fitting in set(fittings):
-        device_id, rated_kw, rated_amps, rated_flow = fitting
+        device_id, has_failed_run_input, rated_kw, rated_amps, rated_flow = fitting
         recipe = settings[device_id]
         highest_kw = recipe.max_power_kw or (TIMES_RATED_POWER * rated_kw if rated_kw else MAX_POWER_KW)
         recipes[fitting] = msgspec.structs.replace(
-            recipe, max_power_kw=highest_kw, rated_kw=rated_kw, rated_amps=rated_amps, rated_flow=rated_flow
+            recipe,
+            max_power_kw=highest_kw,
+            rated_kw=rated_kw,
+            rated_amps=rated_amps,
+            rated_flow=rated_flow,
+            failed_inputs=(motor.RUNNING,) if has_failed_run_input else (),  # No other input bears on a value.
         )
     return recipes
 
@@ -103,9 +112,8 @@ def _without_nameplates(device_ids: Collection[str]) -> dict[str, Recipe]:
             range_table=range_table,
             max_power_kw=max_power_kw,
             is_rain_counter=rain_mode == RainMode.COUNTER,
-            failed_inputs=tuple(sorted(failed)),
         )
-        for device_id, ct_ratio, energy_mode, rain_mode, max_power_kw, failed in rows
+        for device_id, ct_ratio, energy_mode, rain_mode, max_power_kw in rows
     }
 
 

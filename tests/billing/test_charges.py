@@ -249,3 +249,31 @@ def test_a_run_input_that_was_stuck_is_not_believed_after_its_repair(coop, qapu)
     coop.change_price(price, bands=[{"price": "60"}])
 
     assert coop.charges("amount") == [("30.00",), ("60.00",), ("15.00",)]
+
+
+def charged_after_a_recompute(coop):
+    coop.qapu.command("replay", "--recompute", "--device", coop.well.id)
+    coop.qapu.settle()
+    coop.qapu.update_irrigations()
+    return coop.charges("hours", "quantity")
+
+
+def test_a_recompute_of_a_flow_does_not_distrust_a_run_input_that_broke_later(coop):
+    coop.price("1", unit="m3")
+    runs, idle = {"STATUS": RUNS, "IRMS": [100] * 3, "WFOUT": 120}, {"STATUS": OFF, "IRMS": [0] * 3, "WFOUT": 0}
+    packets = {-100: idle, -90: runs, -80: runs, -60: {"STATUS": OFF}, -30: idle}
+    coop.well.upload((minutes(minute), values) for minute, values in packets.items())
+    coop.well.change(failed_inputs=["running"])
+    assert charged_after_a_recompute(coop) == [("0.5000", "60.0000")]
+
+
+def test_a_recompute_of_a_flow_does_not_believe_a_stuck_run_input_after_its_repair(coop, qapu):
+    coop.price("1", unit="m3")
+    coop.well.change(failed_inputs=["running"])
+    qapu.wait(minutes=120)
+    runs, idle = {"STATUS": RUNS, "IRMS": [100] * 3, "WFOUT": 120}, {"STATUS": RUNS, "IRMS": [0] * 3, "WFOUT": 6}
+    packets = {10: idle, 20: runs, 30: runs, 50: idle, 80: idle}
+    coop.well.upload((minutes(minute), values) for minute, values in packets.items())
+    coop.well.change(failed_inputs=[])
+    assert charged_after_a_recompute(coop) == [("0.5000", "60.0000")]
+    assert sum(coop.well.series("WATER_DELTA")) == 60
