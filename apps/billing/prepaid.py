@@ -1,15 +1,15 @@
 """Keeps members' turns within their credit, in the projects that work prepaid."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from datetime import datetime, timedelta
 from decimal import Decimal
 
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
-from apps.billing import accounts, credit
-from apps.billing.models import Account, Charge, Unit, sites_billed_by
+from apps.billing import accounts, credit, uncounted
+from apps.billing.models import Account, BillingSettings, Charge, PriceBand, Unit, sites_billed_by
 from apps.billing.prices import PriceList
 from apps.commands import turns
 from apps.commands.models import LONGEST_RUN, Pump, Reason
@@ -37,11 +37,16 @@ def latest_end(device_id: str, user_id: int, now: datetime) -> datetime | None:
     balance = _balance(project_id, user_id, running)
     plans = _plans(project_id, running)
     since, _end = plans.get(placement, (now, None))
-    end = _runs_out_at(project_id, balance, {**plans, placement: (since, None)}, now)
-    if end and end < now + SHORTEST_RUN:
-        detail = _("The balance does not pay for another minute.") if balance > 0 else ""
-        raise Refused(Reason.NO_CREDIT, detail)
-    return end
+    plans = {**plans, placement: (since, None)}
+    held = _uncounted_cost(project_id, user_id, plans, running, now)
+    end = _runs_out_at(project_id, balance - held, plans, now)
+    if not end or end >= now + SHORTEST_RUN:
+        return end
+    if balance <= 0:
+        raise Refused(Reason.NO_CREDIT)
+    if held:
+        raise Refused(Reason.NO_CREDIT, _("The balance is held for running time that the meter has not counted."))
+    raise Refused(Reason.NO_CREDIT, _("The balance does not pay for another minute."))
 
 
 def review(job: TurnsToReview) -> None:
@@ -52,13 +57,38 @@ def review(job: TurnsToReview) -> None:
     ends = {}
     for project_id in set(projects.values()):
         balance = _balance(project_id, job.user, running)
-        ends[project_id] = _runs_out_at(project_id, balance, _plans(project_id, running), now)
+        plans = _plans(project_id, running)
+        held = _uncounted_cost(project_id, job.user, plans, running, now)
+        ends[project_id] = _runs_out_at(project_id, balance - held, plans, now)
     for device_id, turn in running.items():
-        end = ends[projects[device_id]] if device_id in projects else None
+        end = ends[projects[device_id]] if device_id in projects else _end_outside(device_id, turn, now)
         if end and end <= now:
             turns.stop(device_id, turn.id, Reason.NO_CREDIT)
         elif end != turn.limit_at and not (turn.is_idle and device_id in projects):
             turns.limit(device_id, turn.id, end)
+
+
+def _end_outside(device_id: str, turn: Turn, now: datetime) -> datetime | None:
+    """Return the limit of a turn whose pump is in no prepaid project.
+
+    If the pump has left one, the turn keeps its planned stop. One that only the meter would have stopped ends now.
+    """
+    placements = Placement.objects.filter(device=device_id).exclude(end_time__lte=turn.since)
+    if not placements:  # Its site may have been deleted.
+        return turn.limit_at
+    for placement in placements.order_by("-start_time"):
+        former = placement.site.moves.filter(create_time__gt=turn.since).values("old_project")
+        projects = Q(project=placement.site.project_id) | Q(project__in=former)
+        if left := BillingSettings.objects.filter(projects, is_prepaid=True).first():
+            is_planned = turn.limit_at or turn.ends_at
+            return now if not is_planned and _metered_band(left.project_id, placement, now) else turn.limit_at
+    return None
+
+
+def _metered_band(project_id: int, placement: Placement, now: datetime) -> PriceBand | None:
+    """Return the band that holds now, unless its price is by the hour."""
+    (piece,) = PriceList([project_id]).pieces(project_id, placement.site_id, placement.zone, now, now)
+    return piece.band if piece.band and piece.band.water_price.unit != Unit.HOUR else None
 
 
 def _prepaid_placements() -> QuerySet[Placement]:
@@ -74,6 +104,20 @@ def _balance(project_id: int, user_id: int, running: Mapping[str, Turn]) -> Deci
     for device_id, turn in running.items():
         balance -= sum(unassigned.filter(device=device_id, start_time__gte=turn.since).values_list("amount", flat=True))
     return balance
+
+
+def _uncounted_cost(
+    project_id: int, user_id: int, placements: Iterable[Placement], running: Mapping[str, Turn], now: datetime
+) -> Decimal:
+    """It includes the person's earlier turns on these pumps, so that a new start does not get round a stuck meter."""
+    cost = accounts.ZERO
+    for placement in placements:
+        if band := _metered_band(project_id, placement, now):
+            payer = Q(account__user=user_id)
+            if turn := running.get(placement.device_id):
+                payer |= Q(account=None, start_time__gte=turn.since)
+            cost += uncounted.cost(placement, band.water_price.unit, payer, now)
+    return cost
 
 
 def _plans(project_id: int, running: Mapping[str, Turn]) -> Plans:

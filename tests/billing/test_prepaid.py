@@ -3,6 +3,7 @@ from decimal import Decimal
 
 import pytest
 
+from apps.accounts.models import Project
 from apps.billing.credit import Rate, runs_out_at
 from apps.devices.models import Placement
 from tests.billing.cooperative import at, readings
@@ -239,3 +240,116 @@ def test_reassigning_leaves_a_turn_that_began_after_the_last_packet(coop, field,
     field.run()
     reassign(coop, pump, coop.admin)
     assert (pump.row()["for_user"], stops_in(pump)) == (coop.eda.user.pk, 40)
+
+
+def site_path(pump):
+    return f"/v1/sites/{Placement.objects.get(device=pump.id, end_time=None).site_id}"
+
+
+def stopped_after(pump, reports):
+    """Report every half hour, and return the minutes after which the pump got a stop."""
+    for number, payload in enumerate(reports, 1):
+        pump.field.run(minutes=30)
+        report(pump, **payload)
+        if "stop" in pump.received:
+            return 30 * number
+    return None
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("unit", "reports", "nameplate", "expected"),
+    [
+        ("m3", [{"WATER_TOT": total} for total in [50, 100, *[150] * 6]], None, (180, "145.00")),
+        ("m3", [{"WATER_TOT": 50}] * 8, None, (180, "245.00")),
+        ("m3", [{"WATER_TOT": 50}, *[{}] * 7], None, (180, "245.00")),
+        ("m3", [{"WATER_TOT": 0}] * 8, ("pump", {"rated_flow_m3h": 150}), (120, "295.00")),
+        ("kwh", [{"AE_TOT": kwh} for kwh in [50, 50, 50, *[0] * 5]], None, (180, "145.00")),
+        ("m3", [{"WATER_TOT": total} for total in [50, 50, 50, 50, 250, 290]], None, (None, "5.00")),
+        ("m3", [{"WATER_TOT": total} for total in [290, 290, 290]], None, (None, "5.00")),
+    ],
+    ids=["sticks", "sticks early", "falls silent", "never counts", "energy", "catches up", "rests for an hour"],
+)
+def test_a_meter_that_stands_still_uses_up_the_credit_but_charges_nothing(
+    coop, qapu, add_pump, unit, reports, nameplate, expected
+):
+    pump = add_pump()
+    if nameplate:
+        equipment = {"type": nameplate[0], "nameplate": nameplate[1], "device": pump.id}
+        qapu.call("post", f"{site_path(pump)}/equipment", equipment)
+    coop.price("1", unit=unit)
+    coop.pay(coop.ali, "295")
+    pump.post(OFF, WATER_TOT=0)
+    start(pump, coop.ali)
+    qapu.wait(seconds=1)
+    report(pump, WATER_TOT=0)
+    assert (stopped_after(pump, reports), coop.balance(coop.ali)) == expected
+
+
+@pytest.mark.slow
+def test_a_new_start_does_not_get_round_a_stuck_meter_until_it_counts_again(coop, field, add_pump):
+    pump = add_pump()
+    coop.price("1", unit="kwh")
+    coop.pay(coop.ali, "190")
+    coop.pay(coop.eda, "100")
+    start(pump, coop.ali)
+    assert stopped_after(pump, [{"AE_TOT": kwh} for kwh in [50, 0, 0, 0]]) == 120
+    field.run(seconds=1)
+    report(pump, OFF, AE_TOT=0)
+
+    refusal = pump.ask("start", coop.ali).json()
+    assert (refusal["code"], coop.balance(coop.ali)) == ("NO_CREDIT", "140.00")
+    assert "meter has not counted" in refusal["message"]
+
+    start(pump, coop.eda)
+    field.run(minutes=10)
+    report(pump, AE_TOT=10)
+    field.run(seconds=1)
+    report(pump, OFF, AE_TOT=0)
+    assert pump.refusal("start", coop.ali) is None
+
+
+def leave(coop, pump, way):
+    path = site_path(pump)
+    if way in ("to no project", "to another project"):
+        other = Project.objects.create(name="Other").pk if way == "to another project" else None
+        coop.qapu.call("patch", path, {"project": other})
+    else:
+        pump.owner.call("patch", pump.path, {"site": None})
+    if way == "site deleted":
+        pump.owner.call("delete", path)
+    pump.field.run(minutes=1)
+    report(pump, AE_TOT=1)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("way", ["to no project", "to another project", "off the site", "site deleted"])
+def test_a_run_keeps_its_credit_stop_when_its_pump_leaves_the_project(coop, field, add_pump, way):
+    pump = add_pump()
+    coop.price("60")
+    coop.pay(coop.ali, "30")
+    start(pump, coop.ali)
+    field.run(minutes=10)
+    leave(coop, pump, way)
+    coop.pay(coop.ali, "5")
+    field.run()
+    assert stops_in(pump) == 30
+    field.run(minutes=20)
+    assert "stop" in pump.received
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("way", "asked", "is_stopped"),
+    [("to no project", {}, True), ("off the site", {}, True), ("to no project", {"duration_sec": 3600}, False)],
+)
+def test_a_metered_run_without_an_end_stops_when_its_pump_leaves_the_project(
+    coop, field, add_pump, way, asked, is_stopped
+):
+    pump = add_pump()
+    coop.price("2", unit="kwh")
+    coop.pay(coop.ali, "300")
+    start(pump, coop.ali, **asked)
+    field.run(minutes=10)
+    leave(coop, pump, way)
+    assert ("stop" in pump.received) == is_stopped
