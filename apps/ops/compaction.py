@@ -74,6 +74,9 @@ class Source:
         old = f"SELECT device_id FROM {name} WHERE device_time < '{min(self.cutoff, self.partition.start - LATE)}'"
         return name if self.is_due else f"{name} WHERE device_id IN ({old})"
 
+    def exists(self) -> bool:
+        return self.partition in partitions.existing(self.model)
+
     def count(self) -> int:
         return int(sql.fetch(f"SELECT count(*) FROM {self.rows}")[0][0])
 

@@ -4,6 +4,7 @@ import sys
 from celery import shared_task
 from django.utils import timezone
 
+from apps.core import locks
 from apps.core.envelope import Cause, Error, printable
 from apps.core.publishing import publish
 from apps.ops import events
@@ -21,7 +22,10 @@ def expire() -> None:
 def run_command(*arguments: str) -> None:
     """The command may take hours and much memory, so it runs in a process of its own, and gives way to packets."""
     command = ["nice", "-n", "15", sys.executable, "-m", "django", *arguments]
-    done = subprocess.run(command, capture_output=True, text=True)
+    with locks.for_session(locks.Lock.RETENTION, " ".join(arguments)) as is_ours:
+        if not is_ours:  # Yesterday's run is still at work.
+            return
+        done = subprocess.run(command, capture_output=True, text=True)
     if done.returncode:
         problem = printable(done.stderr.strip().rpartition("\n")[2], 500)
         publish(events.Failed(Cause(), Error("RETENTION_ERROR", problem, retryable=True), command=arguments[0]))

@@ -15,8 +15,7 @@ from qapu_project.launcher.stack import QAPU
 from qapu_stress.chaos import timing
 from qapu_stress.chaos.fleet import Fleet
 
-# A killed run's lock lasts until PostgreSQL has finished its statement, and the disk may be full.
-EXPECTED_ERRORS = ("Another compaction", "No space left")
+DISK_FULL = "No space left"
 
 
 class Compaction:
@@ -74,7 +73,7 @@ class Compaction:
                 self._pid = 0
             if process.returncode <= 0:
                 outcome = "killed" if process.returncode else "finished"
-            elif not any(expected in errors for expected in EXPECTED_ERRORS):
+            elif DISK_FULL not in errors:
                 witness.execute("SELECT 1")  # This raises if PostgreSQL has crashed meanwhile, which excuses it.
                 outcome = "failed"
                 self.failures.append(f"compaction failed: {errors[-500:]}")

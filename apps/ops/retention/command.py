@@ -4,7 +4,7 @@ from typing import TypeVar
 
 from django.core.management import BaseCommand, CommandError
 
-from apps.core import locks, sql
+from apps.core import sql
 from apps.core.envelope import Error
 from apps.devices.management.progress_bars import progress
 
@@ -12,17 +12,14 @@ T = TypeVar("T")
 
 
 class RetentionCommand(BaseCommand):
-    """Only one of these commands runs at a time. A slice that fails does not hold up the others."""
+    """A slice that fails does not hold up the others."""
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("--dry-run", action="store_true", help="say what would be done, and do nothing")
 
     def execute(self, *args: object, **options: object) -> None:
-        with locks.for_session(locks.Lock.RETENTION) as is_locked:
-            if not is_locked:
-                raise CommandError("Another compaction, archive, purge or restore is running.")
-            self.failures: list[str] = []
-            super().execute(*args, **options)
+        self.failures: list[str] = []
+        super().execute(*args, **options)
         if self.failures:
             raise CommandError("\n".join(self.failures))
 
@@ -32,7 +29,7 @@ class RetentionCommand(BaseCommand):
                 try:
                     self.stdout.write(process(item))
                 except Exception as exception:  # A bucket's client has errors of its own.
-                    if sql.is_outage(exception):
+                    if sql.is_outage(exception) or isinstance(exception, CommandError):
                         raise
                     self.failures.append(Error.of(exception, "").message)
                 advance(1)

@@ -1,7 +1,7 @@
 """What is archived and purged, cut into slices: a day of runs, or a month of any other table."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 
 from django.conf import settings
@@ -53,6 +53,13 @@ class Slice:
     def blocks(self) -> str:
         """The SQL that follows FROM to select its blocks."""
         return f"blocks WHERE table_name = '{self.table}' AND last_time >= '{self.start}' AND last_time < '{self.end}'"
+
+    def refreshed(self) -> "Slice":
+        """Return it with the partition that it has now. A compaction drops one, and a restore makes one."""
+        if self.model is PipelineRun or not partitions.partition_key(self.model):
+            return self
+        by_start = {each.start: each for each in partitions.existing(self.model)}
+        return replace(self, partition=by_start.get(self.start))
 
     def fingerprint(self, *, deleting: bool = False) -> tuple[int, str]:
         """Return the number of its rows, and a text that changes with any of them.

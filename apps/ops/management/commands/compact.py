@@ -8,6 +8,7 @@ from apps.core import sql
 from apps.core.envelope import Error
 from apps.devices.management.progress_bars import progress
 from apps.ops import compaction
+from apps.ops.retention import turns
 from apps.ops.retention.command import RetentionCommand
 
 DAYS_TO_CHECK_ALL = 30
@@ -26,17 +27,24 @@ class Command(RetentionCommand):
             self.failures += (fault.error.message for fault in compaction.damaged())
             self.stdout.write(f"Damaged blocks: {len(self.failures)}.")
             return
-        if not (due := compaction.sources(now)):
+        with turns.take():
+            due = compaction.sources(now)
+        if not due:
             is_on = settings.QAPU_COMPACT_AFTER_DAYS
             self.stdout.write("There is nothing to compact." if is_on else "QAPU_COMPACT_AFTER_DAYS turns this off.")
         for number, source in enumerate(due, 1):
-            done = f"Would compact {source}: {_rows(source.count())}." if dry_run else self.compact(source)
+            with turns.take():  # A first compaction can take days, and the daily archive must not wait that long.
+                done = self.compact(source, dry_run=dry_run)
             self.stdout.write(f"[{number}/{len(due)}] {done}")
         if not dry_run:
             todays = compaction.damaged(DAYS_TO_CHECK_ALL, now.toordinal() % DAYS_TO_CHECK_ALL)
             self.failures += (fault.error.message for fault in todays)
 
-    def compact(self, source: compaction.Source) -> str:
+    def compact(self, source: compaction.Source, *, dry_run: bool) -> str:
+        if not source.exists():
+            return f"Another command has emptied {source}."
+        if dry_run:
+            return f"Would compact {source}: {_rows(source.count())}."
         moved = 0
         with progress(f"Compacting {source}", source.count()) as advance:
             for chunk in compaction.chunks(source):

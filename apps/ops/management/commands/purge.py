@@ -1,12 +1,13 @@
 from django.utils import timezone
 
-from apps.ops.retention import archiving, slices
+from apps.ops.retention import archiving, slices, turns
 from apps.ops.retention.command import RetentionCommand
 
 
 class Command(RetentionCommand):
     help = "Remove rows that are past their retention, once their archive has been read back; and year-old archives."
 
+    @turns.take()
     def handle(self, *, dry_run: bool, **options: object) -> None:
         now = timezone.now()
 

@@ -4,7 +4,7 @@ from django.core.management import CommandError
 from django.utils import timezone
 
 from apps.ops.models import Archive
-from apps.ops.retention import archiving
+from apps.ops.retention import archiving, turns
 from apps.ops.retention.command import RetentionCommand
 
 
@@ -25,7 +25,8 @@ class Command(RetentionCommand):
                 return f"{stored}: {stored.rows} rows."
             if dry_run:
                 return f"Would restore {stored}: {stored.rows} rows."
-            archiving.restore(stored, timezone.now())
+            with turns.take():
+                archiving.restore(stored, timezone.now())
             return f"Restored {stored}: {stored.rows} rows."
 
         chosen = [each for each in purged if not names or any(name in each.file for name in names)]
