@@ -49,6 +49,14 @@ OLD_SNAPSHOTS = """
     SELECT pid FROM pg_stat_activity WHERE datname = current_database() AND backend_type = 'client backend'
     AND backend_xmin IS NOT NULL AND xact_start < now() - interval '5 seconds'
 """
+# An index that someone is still building is invalid too. Only a superuser may name the indexes in pg_toast.
+UNFINISHED_INDEXES = """
+    SELECT x.oid::regclass::text FROM pg_inherits JOIN pg_class t ON t.oid = inhrelid
+    JOIN pg_index i ON i.indrelid IN (t.oid, t.reltoastrelid) JOIN pg_class x ON x.oid = i.indexrelid
+    WHERE inhparent = %s::regclass AND NOT i.indisvalid AND x.relname ~ '_cc(new|old)[0-9]*$'
+    AND has_schema_privilege(x.relnamespace, 'USAGE')
+    AND NOT EXISTS (SELECT FROM pg_stat_progress_create_index WHERE datname = current_database())
+"""
 
 
 @dataclass(frozen=True)
@@ -169,11 +177,8 @@ def release(source: Source, moved: int) -> bool:
     ((left,),) = sql.fetch(f"SELECT count(*) FROM {name}")
     if not source.is_due:
         sql.execute(f"VACUUM {name}")
-        # A reindex would wait for a backup to end. Without one, the month's new entries reuse the space.
-        if moved > left and not sql.fetch(OLD_SNAPSHOTS):
-            sql.execute("SET lock_timeout = 0")  # A timeout, like a kill, would leave an unfinished index behind.
-            sql.execute(f"REINDEX TABLE CONCURRENTLY {name}")
-            sql.execute("RESET lock_timeout")
+        if moved > left:  # Without a reindex, the month's new entries reuse the space.
+            _change_indexes(f"REINDEX TABLE CONCURRENTLY {name}")
         return False
     for pause in () if left else VACUUM_PAUSES:
         time.sleep(pause)
@@ -181,6 +186,20 @@ def release(source: Source, moved: int) -> bool:
         if not partitions.size(source.partition):
             return partitions.drop(source.model, source.partition, if_empty=True)
     return False
+
+
+def drop_unfinished_indexes() -> None:
+    """A reindex that was cut off leaves invalid copies of the ledger's indexes, which take space and slow writes."""
+    for (name,) in sql.fetch(UNFINISHED_INDEXES, [Entry._meta.db_table]):
+        _change_indexes(f"DROP INDEX CONCURRENTLY IF EXISTS {name}")
+
+
+def _change_indexes(statement: str) -> None:
+    """Do nothing during a backup or a long query, since the statement would wait for that to end."""
+    if not sql.fetch(OLD_SNAPSHOTS):
+        sql.execute("SET lock_timeout = 0")  # A timeout, like a kill, would leave an unfinished index behind.
+        sql.execute(statement)
+        sql.execute("RESET lock_timeout")
 
 
 def damaged(parts: int = 1, part: int = 0) -> Iterator[Damaged]:

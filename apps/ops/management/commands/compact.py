@@ -28,6 +28,8 @@ class Command(RetentionCommand):
             self.stdout.write(f"Damaged blocks: {len(self.failures)}.")
             return
         with turns.take():
+            if not dry_run:
+                compaction.drop_unfinished_indexes()
             due = compaction.sources(now)
         if not due:
             is_on = settings.QAPU_COMPACT_AFTER_DAYS
