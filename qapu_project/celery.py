@@ -5,7 +5,7 @@ from types import SimpleNamespace
 
 from celery import Celery, signals
 from django.conf import settings
-from django.db import close_old_connections
+from django.db import close_old_connections, connection
 from django.utils.functional import SimpleLazyObject
 
 
@@ -28,6 +28,13 @@ app.autodiscover_tasks()
 def keep_database_connections_healthy(**_: object) -> None:
     """Workers keep their connection between tasks, so each task must first notice one that has died."""
     signals.task_prerun.connect(lambda **_: close_old_connections(), weak=False)
+
+
+@signals.worker_init.connect
+def limit_statements(**_: object) -> None:
+    """A pool of threads cannot end a task that takes too long, but PostgreSQL can end its statement."""
+    options = connection.settings_dict["OPTIONS"]
+    options["options"] = f"-c statement_timeout={settings.CELERY_TASK_TIME_LIMIT}s {options['options']}"
 
 
 @signals.worker_init.connect

@@ -343,7 +343,7 @@ CELERY_BROKER_TRANSPORT_OPTIONS = {"socket_timeout": 1, "socket_connect_timeout"
 CELERY_TIMEZONE = "UTC"
 CELERY_TASK_IGNORE_RESULT = True
 CELERY_RESULT_EXPIRES = None
-CELERY_TASK_TIME_LIMIT = 120  # a pool of threads cannot enforce it, so each call out has its own
+CELERY_TASK_TIME_LIMIT = 120  # a pool of threads cannot enforce it, so each statement and each call out has its own
 CELERY_DB_REUSE_MAX = 100_000  # or Celery reconnects to PostgreSQL for every task
 CELERY_WORKER_CANCEL_LONG_RUNNING_TASKS_ON_CONNECTION_LOSS = True  # no task of ours is one; this spares a warning
 

@@ -32,9 +32,10 @@ def run_due(now: datetime) -> bool:
     stops = due.filter(command=STOP)
     stop_stations = stops.values_list("station", flat=True)
     station_ids = dict.fromkeys([*stop_stations[:1000], *due.values_list("station", flat=True)[:1000]])
-    has_more = ticks.process_due("schedules", station_ids, partial(_run_next, due, now))
+    busy: set[int] = set()
+    has_more = ticks.process_due("schedules", station_ids, partial(_run_next, due, now, busy))
     # A stop that is still due was held up by an older schedule of its station that fails.
-    return has_more or ticks.process_due("stops", stop_stations, partial(_run_next, stops, now))
+    return has_more or ticks.process_due("stops", stop_stations, partial(_run_next, stops, now, busy))
 
 
 def waiting_for_weather(now: datetime) -> QuerySet[Automation]:
@@ -44,14 +45,14 @@ def waiting_for_weather(now: datetime) -> QuerySet[Automation]:
 def run_by_weather(now: datetime) -> bool:
     """Run the due starts that have weather conditions. Return whether time ran out."""
     automation_ids = waiting_for_weather(now).values_list("pk", flat=True)[:1000]
-    return ticks.process_due("weather", automation_ids, partial(_read_and_run, now))
+    return ticks.process_due("weather", automation_ids, partial(_read_and_run, now, set()))
 
 
 def _due(now: datetime) -> QuerySet[Automation]:
     return Automation.objects.filter(next_time__lte=now).order_by("next_time", "id")
 
 
-def _read_and_run(now: datetime, automation_id: int) -> bool:
+def _read_and_run(now: datetime, busy: set[int], automation_id: int) -> bool:
     """The weather is read before the station is locked, so that no stop waits for it."""
     automation = waiting_for_weather(now).filter(pk=automation_id).first()
     if not automation or not (due_time := automation.next_time):
@@ -61,12 +62,24 @@ def _read_and_run(now: datetime, automation_id: int) -> bool:
     is_needed = now - due_time <= MAX_LATENESS and not _planned_skip(automation, due_time)
     findings = weather.read(automation, now) if is_needed else []
     unchanged = _due(now).filter(pk=automation_id, next_time=due_time, update_time=automation.update_time)
-    return _run_next(unchanged, now, automation.station_id, findings)
+    return _run_next(unchanged, now, busy, automation.station_id, findings)
+
+
+def _try_lock(station_id: int, busy: set[int]) -> bool:
+    """A station that stays locked joins `busy`, and is left to the next tick. Only the first such is waited for."""
+    station = Station.objects.filter(pk=station_id)
+    if station_id not in busy and locks.try_row(locks.Lock.STATION, station, wait=not busy):
+        return True
+    busy.add(station_id)
+    return False
 
 
 @transaction.atomic
-def _run_next(due: QuerySet[Automation], now: datetime, station_id: int, findings: Sequence[Finding] = ()) -> bool:
-    locks.hold_rows(locks.Lock.STATION, Station.objects.filter(pk=station_id))
+def _run_next(
+    due: QuerySet[Automation], now: datetime, busy: set[int], station_id: int, findings: Sequence[Finding] = ()
+) -> bool:
+    if not _try_lock(station_id, busy):
+        return False
     automation = due.filter(station=station_id).first()
     if not automation or not (due_time := automation.next_time) or _waits_for_burn(automation, now - due_time):
         return False

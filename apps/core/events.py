@@ -5,6 +5,6 @@ from apps.core.publishing import Event
 
 
 class TickFailed(Event, name="system.tick.failed.v1", service="system", topic=Topic.ALERTS):
-    meaning = gettext_noop("Some due work fails at each try; the rest of its kind goes on.")
+    meaning = gettext_noop("Some periodic work has failed or timed out. It is tried again.")
     tick: str
     subject: str

@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from enum import IntEnum, auto
 from typing import TypeVar
 
-from django.db import connection
+from django.db import OperationalError, connection, transaction
 from django.db.models import Model, QuerySet
 from django.db.transaction import TransactionManagementError
 
@@ -62,6 +62,24 @@ def hold_rows(lock: Lock, rows: QuerySet[M, Row], *, skip_locked: bool = False) 
     """Lock rows in the order of their keys, and return them as they are then. Others can still refer to them."""
     _require_transaction(lock)
     return list(rows.order_by("pk").select_for_update(no_key=True, of=["self"], skip_locked=skip_locked))
+
+
+def try_row(lock: Lock, row: QuerySet[M], *, wait: bool) -> bool:
+    """Lock one row, for a tick that has others to go on to. With `wait`, its holder gets a second to finish."""
+    if hold_rows(lock, row, skip_locked=True):
+        return True
+    if not wait:
+        return False
+    try:
+        with transaction.atomic():
+            sql.execute("SET LOCAL lock_timeout = '1s'")
+            hold_rows(lock, row)
+            sql.execute("SET LOCAL lock_timeout TO DEFAULT")
+    except OperationalError as error:
+        if not sql.is_lock_timeout(error):
+            raise
+        return False
+    return True
 
 
 def _require_transaction(lock: Lock) -> None:

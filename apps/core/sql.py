@@ -113,6 +113,10 @@ def try_in_savepoint(work: Callable[[], None]) -> bool:
     return True
 
 
+def is_lock_timeout(error: BaseException) -> bool:
+    return isinstance(error.__cause__, psycopg.errors.LockNotAvailable)
+
+
 def is_outage(error: BaseException) -> bool:
     """Whether PostgreSQL's own state is to blame, and not what was asked of it."""
     if not isinstance(error, DatabaseError | InterfaceError):

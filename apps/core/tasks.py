@@ -4,7 +4,7 @@ from functools import cache
 
 from celery import shared_task
 
-from apps.core import outbox
+from apps.core import outbox, ticks
 
 
 @cache
@@ -28,5 +28,6 @@ def deliver(service: str) -> None:
 
 
 @shared_task
+@ticks.tick
 def wake_outbox() -> None:
     outbox.wake(outbox.services_with_work())

@@ -2,8 +2,10 @@
 
 import logging
 import math
+import threading
 import time
 from collections.abc import Callable, Iterable
+from functools import wraps
 from typing import TypeVar
 
 from apps.core import events, sql
@@ -14,6 +16,30 @@ log = logging.getLogger(__name__)
 T = TypeVar("T")
 SECONDS = 4  # less than the time between ticks
 GROUP_SIZE = 200  # devices in one transaction
+HANDOVER_SECONDS = 0.25  # for a tick to end that has just sent its own successor
+
+
+def tick(task: Callable[[], None]) -> Callable[[], None]:
+    """Let a periodic task have one thread of its worker at most, and alert the operator if it fails.
+
+    Beat goes on sending a tick that hangs, and its copies would otherwise take the threads of all other work.
+    """
+    at_work = threading.Lock()
+
+    @wraps(task)
+    def run() -> None:
+        if not at_work.acquire(timeout=HANDOVER_SECONDS):
+            return
+        try:
+            task()
+        except Exception as exception:
+            if sql.is_lock_timeout(exception) or not sql.is_outage(exception):
+                _alert(task.__name__, task.__module__, exception)
+            raise
+        finally:
+            at_work.release()
+
+    return run
 
 
 def process_due(name: str, due: Iterable[T], step: Callable[[T], bool | None], seconds: float = SECONDS) -> bool:
@@ -51,6 +77,10 @@ def _run_step(name: str, step: Callable[[T], bool | None], each: T) -> bool:
         if sql.is_outage(exception):
             raise
         log.exception("The tick for %s failed on %s", name, each)
-        error = Error.of(exception, "TICK_ERROR")
-        publish_throttled(events.TickFailed(Cause(), error, tick=name, subject=str(each)[:100]), tick=name)
+        _alert(name, str(each), exception)
         return False
+
+
+def _alert(name: str, subject: str, exception: Exception) -> None:
+    error = Error.of(exception, "TICK_ERROR")
+    publish_throttled(events.TickFailed(Cause(), error, tick=name, subject=subject[:100]), tick=name)

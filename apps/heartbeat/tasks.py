@@ -6,7 +6,7 @@ from django.db import transaction
 from django.utils import timezone
 from django.utils.translation import gettext_noop
 
-from apps.core import locks, partitions, sql
+from apps.core import locks, partitions, sql, ticks
 from apps.core.envelope import Cause, Fault
 from apps.core.publishing import Event, publish
 from apps.devices.models import Sim
@@ -25,6 +25,7 @@ COUNT = """
 
 
 @shared_task(queue="qapu.heartbeat")
+@ticks.tick
 def ping() -> None:
     now = timezone.now()
     period = settings.QAPU_HEARTBEAT_PERIOD_MS / 1000

@@ -10,6 +10,7 @@ from apps.notifications.models import Channel, Kind
 
 
 @shared_task
+@ticks.tick
 def remind() -> None:
     due = Note.objects.filter(remind_time__lte=timezone.now()).order_by("remind_time")
     ticks.process_due("reminders", due.values_list("pk", flat=True)[:1000], _send_reminder)

@@ -56,6 +56,11 @@ class Stalled(Event, name="system.pipeline.stalled.v1", service="observer", topi
     lag_sec: int
 
 
+class PumpsOverdue(Event, name="system.pumps.overdue.v1", service="observer", topic=Topic.ALERTS):
+    meaning = gettext_noop("A stop, or other work on a pump, is over two minutes late.")
+    devices: list[str]
+
+
 class DeadLetters(Event, name="system.dead_letters.found.v1", service="observer", topic=Topic.ALERTS):
     meaning = gettext_noop("There are new dead letters.")
     queues: dict[str, int]

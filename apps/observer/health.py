@@ -7,6 +7,8 @@ from typing import NamedTuple
 from django.conf import settings
 from django.db.models import Count, Min
 
+from apps.automation.models import Automation
+from apps.commands.models import STOP, Pump
 from apps.core import ids, redis_link, sql
 from apps.core.models import DeadLetter
 from apps.pipeline import backlog
@@ -29,6 +31,13 @@ def lag(now: datetime) -> timedelta:
     """How long the oldest unfinished packet has waited. Imports and recomputes give way, and do not count."""
     live = backlog.unfinished().filter(recompute=False, imported=False)
     return max(now - (live.aggregate(oldest=Min("create_time"))["oldest"] or now), timedelta(0))
+
+
+def overdue_pumps(now: datetime) -> list[str]:
+    """The devices whose scheduled stop, planned stop or other deadline has long been due, and not been dealt with."""
+    scheduled = Automation.objects.filter(command=STOP, next_time__lt=now - LONGEST_LAG)
+    planned = Pump.objects.filter(due_time__lt=now - LONGEST_LAG)
+    return sorted({each for rows in (scheduled, planned) for each in rows.values_list("station__device", flat=True)})
 
 
 def stage_times(now: datetime) -> dict[str, Timing]:

@@ -7,7 +7,7 @@ from django.db.models import Count, Max
 from django.utils.module_loading import autodiscover_modules
 
 from apps.accounts.models import User
-from apps.core import locks
+from apps.core import locks, redis_link
 from apps.core.envelope import Cause
 from apps.core.models import DeadLetter, LoggedEvent, Topic
 from apps.core.publishing import CATALOGUE, Event, publish_throttled
@@ -17,6 +17,7 @@ from apps.observer import events, health
 
 REPEAT_AFTER = timedelta(hours=6)  # an ongoing problem is raised no more often
 LOOK_BACK = timedelta(minutes=30)
+DEVICES_NAMED = 20
 
 
 @transaction.atomic
@@ -24,11 +25,18 @@ def watch(now: datetime) -> None:
     locks.hold(locks.Lock.ALERTS)
     if (lag := health.lag(now)) > health.LONGEST_LAG:
         publish_throttled(events.Stalled(Cause(), lag_sec=round(lag.total_seconds())), REPEAT_AFTER)
+    if (overdue := health.overdue_pumps(now)) and _is_seen_again("qapu:overdue"):
+        publish_throttled(events.PumpsOverdue(Cause(), devices=overdue[:DEVICES_NAMED]), REPEAT_AFTER)
     if (free := health.free_share()) < health.LEAST_FREE_SHARE:
         publish_throttled(events.DiskFilling(Cause(), free_pct=round(100 * free, 1)), REPEAT_AFTER)
     if DeadLetter.objects.filter(create_time__gt=_last_raised(events.DeadLetters) or now - REPEAT_AFTER).exists():
         publish_throttled(events.DeadLetters(Cause(), queues=health.dead_letters()), REPEAT_AFTER)
     _notify_superusers(now)
+
+
+def _is_seen_again(key: str) -> bool:
+    """After Qapu was off, the first check may come before the ticks have caught up."""
+    return redis_link.count([key], seconds=300)[0] > 1
 
 
 def _last_raised(event: type[Event]) -> datetime | None:

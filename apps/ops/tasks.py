@@ -2,9 +2,10 @@ import subprocess
 import sys
 
 from celery import shared_task
+from django.db import connection
 from django.utils import timezone
 
-from apps.core import locks
+from apps.core import locks, ticks
 from apps.core.envelope import Cause, Error, printable
 from apps.core.publishing import publish
 from apps.ops import events
@@ -14,6 +15,7 @@ LONGEST_SECONDS = 23 * 3600  # It applies only in a worker that enforces time li
 
 
 @shared_task(queue="qapu.retention", time_limit=LONGEST_SECONDS)
+@ticks.tick
 def expire() -> None:
     expiry.expire(timezone.now())
 
@@ -26,6 +28,8 @@ def run_command(*arguments: str) -> None:
         if not is_ours:  # Yesterday's run is still at work.
             return
         done = subprocess.run(command, capture_output=True, text=True)
+        if not connection.is_usable():  # PostgreSQL has restarted meanwhile, and the alert needs a new connection.
+            connection.close()
     if done.returncode:
         problem = printable(done.stderr.strip().rpartition("\n")[2], 500)
         publish(events.Failed(Cause(), Error("RETENTION_ERROR", problem, retryable=True), command=arguments[0]))

@@ -131,7 +131,8 @@ def check_silence(now: datetime) -> None:
 @transaction.atomic
 def _check_silence(device_ids: Collection[str], now: datetime, listened_sec: float) -> None:
     # A packet that lands after `last_seen` is read reaches the rule stage after this lock, and resets the alarm.
-    with pumps.locked(device_ids) as controllers:
+    # A device that is locked is left to the next check, so that it holds up no other.
+    with pumps.locked(device_ids, skip_locked=True) as controllers:
         engine = RuleEngine.load(controllers)
         for device_id, pump in controllers.items():
             if pump.last_seen and pump.settings.is_active:

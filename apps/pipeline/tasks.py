@@ -10,7 +10,7 @@ from celery.exceptions import Ignore
 from django.db.models import Q
 from django.utils import timezone
 
-from apps.core import redis_link, sql
+from apps.core import redis_link, sql, ticks
 from apps.core.envelope import Fault
 from apps.irrigation import updating
 from apps.pipeline import backlog, lanes, rule_checks, runner, water_history
@@ -59,21 +59,25 @@ STAGE_TASKS = [stage_task(index) for index in range(len(STAGES))]
 
 
 @shared_task
+@ticks.tick
 def check_silence() -> None:
     rule_checks.check_silence(timezone.now())
 
 
 @shared_task
+@ticks.tick
 def close_windows() -> None:
     windows.close_due(timezone.now(), busy=backlog.unfinished_devices())
 
 
 @shared_task
+@ticks.tick
 def recut_windows() -> None:
     recutting.advance(add_values=water_history.book)
 
 
 @shared_task(queue="qapu.irrigation")  # After an upgrade it is busy for long, and must not delay a schedule.
+@ticks.tick
 def update_irrigations() -> None:
     for _ in range(LOOKS_A_TICK):  # The work that a rush of packets leaves begins as soon as that is over.
         if not (is_behind := backlog.is_behind()):

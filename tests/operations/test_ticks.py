@@ -1,0 +1,136 @@
+"""A tick that waits or hangs holds up no other work, and the operator hears of it."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import psycopg
+import pytest
+from django.conf import settings
+from django.db import OperationalError, connection, transaction
+from django.utils import timezone
+
+from apps.automation import running
+from apps.automation.models import Automation, AutomationRun
+from apps.automation.tasks import run_due
+from apps.core import sql
+from apps.devices.models import Device, Station
+from apps.ledger import pending
+from apps.ledger.tasks import catch_up
+from apps.observer.tasks import watch
+from apps.pipeline.tasks import check_silence
+from apps.rules import silence
+from qapu_project import celery, celery_app
+from tests.pumps.wells import Valley
+from tests.support.field import OFF
+from tests.support.packets import new_id
+
+AT_ONE = {"kind": "cron", "cron": "0 13 * * *"}  # an hour after the clock's start
+
+
+@pytest.fixture
+def field_class():
+    return Valley
+
+
+@pytest.fixture(scope="module")
+def committed_station(django_db_setup, django_db_blocker):
+    """Another connection can lock only a row that is older than the test's transaction."""
+    with django_db_blocker.unblock():
+        (device,) = Device.objects.bulk_create([Device(device_id=new_id())])  # This logs no event.
+        (station,) = Station.objects.bulk_create([Station(device=device)])
+    yield station
+    with django_db_blocker.unblock(), transaction.atomic():
+        sql.execute("DELETE FROM stations WHERE id = %s", [station.pk])
+        sql.execute("DELETE FROM devices WHERE device_id = %s", [station.device_id])
+
+
+@pytest.fixture
+def holder(committed_station, qapu):
+    """A transaction that keeps that station locked until it is rolled back."""
+    sql.execute("SET LOCAL lock_timeout = '2s'")
+    with psycopg.connect(**connection.get_connection_params()) as other:
+        other.execute("SELECT FROM stations WHERE id = %s FOR NO KEY UPDATE", [committed_station.pk])
+        yield other
+
+
+def schedule_stop(station, author):
+    Automation.objects.create(station=station, command_id="stop", author=author, next_time=timezone.now(), **AT_ONE)
+
+
+def test_a_locked_pump_keeps_no_other_from_its_scheduled_stop_and_gets_its_own_later(
+    committed_station, holder, field, pump, admin_user
+):
+    schedule_stop(committed_station, admin_user)
+    pump.schedule("stop", **AT_ONE)
+    field.qapu.wait(minutes=60)
+    while running.run_due(timezone.now()):
+        pass
+    assert [run.device_id for run in AutomationRun.objects.all()] == [pump.id]
+    holder.rollback()
+    run_due()
+    assert AutomationRun.objects.filter(device=committed_station.device_id).exists()
+
+
+def test_a_locked_pump_keeps_no_other_from_its_stop_for_silence(committed_station, holder, field, pump, monkeypatch):
+    monkeypatch.setattr(silence, "candidates", lambda _: [committed_station.device_id, pump.id])
+    pump.protect_from("silence", limit=600)
+    for _ in range(7):
+        pump.qapu.clock.shift(110)
+        check_silence()
+    field.run()
+    assert pump.switched == ["stop"]
+
+
+def test_a_tick_that_is_at_work_takes_no_second_thread(monkeypatch):
+    calls = []
+
+    def tick_again_meanwhile():
+        calls.append("began")
+        if len(calls) == 1:
+            with ThreadPoolExecutor(1) as pool:
+                pool.submit(catch_up).result()
+
+    monkeypatch.setattr(pending, "catch_up", tick_again_meanwhile)
+    catch_up()
+    assert len(calls) == 1
+    catch_up()
+    assert len(calls) == 2
+
+
+def test_that_holds_for_every_tick():
+    celery_app.loader.import_default_modules()
+    names = {entry["task"] for entry in settings.CELERY_BEAT_SCHEDULE.values()} - {"apps.ops.tasks.run_command"}
+    assert [name for name in names if celery_app.tasks[name].run.__code__ is not catch_up.run.__code__] == []
+
+
+@pytest.mark.parametrize(("state", "alerts"), [("lock_not_available", 1), ("query_canceled", 1), ("disk_full", 0)])
+def test_the_operator_is_told_of_a_tick_that_timed_out(qapu, monkeypatch, state, alerts):
+    failing = transaction.atomic(lambda: sql.execute(f"DO 'BEGIN RAISE {state}; END'"))
+    monkeypatch.setattr(pending, "catch_up", failing)
+    for _ in range(2):
+        with pytest.raises(OperationalError):
+            catch_up()
+    assert len(qapu.events("system.tick.failed")) == alerts
+
+
+def test_a_workers_statements_have_celerys_time_limit(db, monkeypatch):
+    monkeypatch.setitem(connection.settings_dict, "OPTIONS", dict(connection.settings_dict["OPTIONS"]))
+    celery.limit_statements()
+    with psycopg.connect(**connection.get_connection_params()) as worker:
+        assert worker.execute("SHOW statement_timeout").fetchone() == ("2min",)
+
+
+@pytest.mark.parametrize("kind", ["scheduled", "planned"])
+@pytest.mark.parametrize("catches_up", [False, True])
+def test_the_operator_is_told_of_a_stop_that_stays_overdue(qapu, field, kind, catches_up):
+    if kind == "scheduled":
+        field.add_pump().schedule("stop", **AT_ONE)
+    else:
+        field.add_pump(OFF).ask("start", duration_sec=3600)
+        field.run()
+    qapu.clock.shift(63 * 60)
+    watch()  # After a restart, this may come before the first tick.
+    if catches_up:
+        field.run()
+    qapu.clock.shift(60)
+    watch()
+    assert len(qapu.events("system.pumps.overdue")) == (0 if catches_up else 1)
