@@ -1,3 +1,6 @@
+import re
+from urllib.parse import parse_qs, urlsplit
+
 import pytest
 from playwright.sync_api import expect
 
@@ -7,8 +10,11 @@ from tests.support.packets import new_id, packet
 
 
 def choose(page, field, text):
+    """The list opens with all choices. They move, and are then replaced, while the search is under way."""
     page.click(f"#id_{field} + .select2")
-    page.keyboard.type(text)
+    with page.expect_response(lambda response: parse_qs(urlsplit(response.url).query).get("term") == [text]):
+        page.keyboard.type(text)
+    page.wait_for_function("django.jQuery.active === 0")
     page.click(f".select2-results__option:has-text('{text}')")
 
 
@@ -49,4 +55,4 @@ def test_an_operator_calibrates_and_watches_a_device_and_finds_a_packets_trace_a
         expect(page.get_by_text("Too high: trigger")).to_be_visible()
         expect(page.locator("tr:has-text('Low meter')").first).to_contain_text("260")
         page.click("section:has(h2:text('Actions')) >> text=Too high")
-        assert "/actions/alarm/" in page.url
+        expect(page).to_have_url(re.compile("/actions/alarm/"))

@@ -40,7 +40,8 @@ def write_a_schedule_that_is_switched_off(page, device):
     page.select_option("[name=command]", "start")
     for kind, fields in KINDS.items():
         page.select_option("[name=kind]", kind)
-        assert {name for name in TIMING if page.locator(f"[name={name}]").first.is_visible()} == fields
+        for name in TIMING:
+            expect(page.locator(f"[name={name}]").first).to_be_visible(visible=name in fields)
         if kind == "cron":
             page.fill("[name=cron]", "left behind")
     expect(page.get_by_text("Time zone: Europe/Berlin").first).to_be_visible()

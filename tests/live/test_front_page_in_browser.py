@@ -5,8 +5,14 @@ from tests.support import browser
 from tests.support.live import ago, wait_for
 from tests.support.packets import new_id, packet
 
-OVERFLOWING = """() => [document.documentElement, ...document.querySelectorAll(".q-card")]
-    .filter(box => box.scrollWidth > box.clientWidth + 1).length"""
+FITS = """() => [document.documentElement, ...document.querySelectorAll(".q-card")]
+    .every(box => box.scrollWidth <= box.clientWidth + 1)"""
+
+
+def expect_to_fit(page):
+    """Until its font has come, an icon is a whole word wide."""
+    page.evaluate("async () => { await document.fonts.ready }")
+    page.wait_for_function(FITS)
 
 
 @pytest.mark.slow
@@ -23,12 +29,12 @@ def test_an_operator_sees_a_refused_mail_on_the_alarm_and_a_note_before_clearing
     wait_for(lambda: "failed" in str(live.api(f"/v1/alarms?device_id={device}")["results"]))
     with browser.logged_in(live.url) as page:
         page.set_viewport_size({"width": 390, "height": 800})
-        assert page.evaluate(OVERFLOWING) == 0
+        expect_to_fit(page)
         page.click("#alarms >> text=Surge")
         page.wait_for_load_state()
         expect(page.get_by_text("Voltage (phase R) 260 V, limit > 253 V.").first).to_be_visible()
         expect(page.locator(".q-row", has_text="E-mail")).to_contain_text("Failed · The server refused it: 550 No such")
-        assert page.evaluate(OVERFLOWING) == 0
+        expect_to_fit(page)
         page.click("button:text('Acknowledge')")
         expect(page.get_by_text("Alarms acknowledged: 1.")).to_be_visible()
 

@@ -125,6 +125,7 @@ def test_the_docs_example_follows_a_pump_in_a_browser_from_another_origin(live, 
         playwright.chromium.launch(executable_path=program(browser.CHROMIUM), args=browser.OPTIONS) as chromium,
     ):
         page = chromium.new_page()
+        page.set_default_timeout(browser.TIMEOUT_MS)
         page.goto(f"{live.url}/healthz")  # Any page will do. Its port makes it another origin.
         page.evaluate(
             "([qapu, token]) => Object.assign(window, {qapu, token, fetchScreen: () => window.isOpen = true,"

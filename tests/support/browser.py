@@ -25,7 +25,9 @@ OPTIONS = [
     "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
 ]
 
-expect.set_options(timeout=60_000)  # On busy cores, a login and its page can take over the usual five seconds.
+TIMEOUT_MS = 120_000  # On busy cores, a page can take longer than Playwright's usual limits.
+
+expect.set_options(timeout=TIMEOUT_MS)
 
 
 @contextmanager
@@ -44,6 +46,7 @@ def logged_in(url, language="en"):
     problems = []
     with chromium() as browser:
         page = browser.new_page(base_url=url, locale=language)
+        page.context.set_default_timeout(TIMEOUT_MS)
         page.on("pageerror", lambda error: problems.append((page.url, str(error))))
         page.on("request", lambda request: request.url.startswith((url, "data:")) or problems.append(request.url))
         page.on("response", lambda response: response.status < 400 or problems.append((response.url, response.status)))
