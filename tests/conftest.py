@@ -10,6 +10,8 @@ import pytest
 from asgiref.sync import sync_to_async
 from django.conf import settings as django_settings
 from django.utils import translation
+from hypothesis.internal.conjecture import providers
+from hypothesis.internal.constants_ast import Constants
 
 from apps.core import partitions, redis_link
 from apps.telemetry import dictionary
@@ -63,6 +65,13 @@ def _stay_on_this_machine(monkeypatch):
 
     for name in ("connect", "connect_ex"):
         monkeypatch.setattr(socket.socket, name, guarded(getattr(socket.socket, name)))
+
+
+@pytest.fixture(autouse=True)
+def _draw_the_same_examples(monkeypatch):
+    """Hypothesis mixes in the constants of Qapu's imported modules, and those depend on the tests that ran before."""
+    if "FUZZ_EXAMPLES" not in os.environ:
+        monkeypatch.setattr(providers, "_get_local_constants", Constants)
 
 
 @pytest.fixture(autouse=True)
