@@ -15,13 +15,20 @@ MONTH = partitions.of_day(Entry, datetime(2019, 1, 1, tzinfo=UTC).date())
 
 
 @pytest.fixture
-def partition(django_db_setup, django_db_blocker, settings):
-    settings.QAPU_COMPACT_AFTER_DAYS = 0
+def db(django_db_setup, django_db_blocker):
+    """It opens no transaction. Only for a fixture of this name does pytest-django make the test database."""
     with django_db_blocker.unblock():
-        partitions.ensure([Entry], [MONTH.start])
-        yield MONTH.name
-        sql.execute(f"DROP TABLE {MONTH.name}")
-        partitions._known.clear()
+        yield
+
+
+@pytest.fixture
+def partition(db, settings):
+    settings.QAPU_COMPACT_AFTER_DAYS = 0
+    partitions.ensure([Entry], [MONTH.start])
+    yield MONTH.name
+    sql.execute("RESET lock_timeout")
+    sql.execute(f"DROP TABLE {MONTH.name}")
+    partitions._known.clear()
 
 
 def indexes():
