@@ -7,16 +7,15 @@ from apps.core import redis_link, ticks
 
 @shared_task(queue="qapu.automation")
 @ticks.tick
-def run_due() -> None:
-    if running.run_due(timezone.now()):
-        redis_link.enqueue(run_due.s())
+def run_due() -> bool:
+    has_more = running.run_due(timezone.now())
     if running.waiting_for_weather(timezone.now()).exists():
         redis_link.enqueue(run_by_weather.s())
+    return has_more
 
 
 @shared_task(queue="qapu.report")
 @ticks.tick
-def run_by_weather() -> None:
+def run_by_weather() -> bool:
     """It has another queue than `run_due`, whose one thread must stay free for stops."""
-    if running.run_by_weather(timezone.now()):
-        redis_link.enqueue(run_by_weather.s())
+    return running.run_by_weather(timezone.now())

@@ -4,11 +4,14 @@ import logging
 import math
 import threading
 import time
+from collections import defaultdict
 from collections.abc import Callable, Iterable
 from functools import wraps
 from typing import TypeVar
 
-from apps.core import events, sql
+from celery import signature
+
+from apps.core import events, redis_link, sql
 from apps.core.envelope import Cause, Error
 from apps.core.publishing import publish_throttled
 
@@ -16,28 +19,32 @@ log = logging.getLogger(__name__)
 T = TypeVar("T")
 SECONDS = 4  # less than the time between ticks
 GROUP_SIZE = 200  # devices in one transaction
-HANDOVER_SECONDS = 0.25  # for a tick to end that has just sent its own successor
+
+_failures: dict[str, dict[str, float]] = defaultdict(dict)  # by kind of work: what failed at its last try, and when
 
 
-def tick(task: Callable[[], None]) -> Callable[[], None]:
+def tick(task: Callable[[], bool | None]) -> Callable[[], None]:
     """Let a periodic task have one thread of its worker at most, and alert the operator if it fails.
 
     Beat goes on sending a tick that hangs, and its copies would otherwise take the threads of all other work.
+    A task that returns True has work left, and is sent again at once.
     """
     at_work = threading.Lock()
 
     @wraps(task)
     def run() -> None:
-        if not at_work.acquire(timeout=HANDOVER_SECONDS):
+        if not at_work.acquire(blocking=False):
             return
         try:
-            task()
+            has_more = task()
         except Exception as exception:
             if sql.is_lock_timeout(exception) or not sql.is_outage(exception):
                 _alert(task.__name__, task.__module__, exception)
             raise
         finally:
             at_work.release()
+        if has_more:  # Sent any earlier, it could find this tick still at work.
+            redis_link.enqueue(signature(f"{task.__module__}.{task.__name__}"))
 
     return run
 
@@ -49,13 +56,21 @@ def process_due(name: str, due: Iterable[T], step: Callable[[T], bool | None], s
     and holds up no other: a broken schedule must not keep another pump's stop waiting.
     """
     deadline = time.monotonic() + seconds
-    for each in due:
+    for each in _failed_last(name, list(due)):
         has_more = True
         while has_more:
             if time.monotonic() > deadline:
                 return True
             has_more = _run_step(name, step, each)
     return False
+
+
+def _failed_last(name: str, due: list[T]) -> list[T]:
+    """A step that fails slowly, as by a timeout, would otherwise use up the time of every tick."""
+    if not (failed := _failures[name]):
+        return due
+    _failures[name] = {subject: failed[subject] for subject in map(str, due) if subject in failed}
+    return sorted(due, key=lambda each: failed.get(str(each), -math.inf))
 
 
 def process_in_groups(name: str, device_ids: list[str], step: Callable[[list[str]], None]) -> None:
@@ -72,13 +87,17 @@ def process_in_groups(name: str, device_ids: list[str], step: Callable[[list[str
 
 def _run_step(name: str, step: Callable[[T], bool | None], each: T) -> bool:
     try:
-        return bool(step(each))
+        has_more = bool(step(each))
     except Exception as exception:
         if sql.is_outage(exception):
             raise
         log.exception("The tick for %s failed on %s", name, each)
+        _failures[name][str(each)] = time.monotonic()
         _alert(name, str(each), exception)
         return False
+    if failed := _failures[name]:
+        failed.pop(str(each), None)
+    return has_more
 
 
 def _alert(name: str, subject: str, exception: Exception) -> None:

@@ -5,19 +5,24 @@ from celery import shared_task
 from django.db import connection
 from django.utils import timezone
 
-from apps.core import locks, ticks
+from apps.core import locks, sql, ticks
 from apps.core.envelope import Cause, Error, printable
 from apps.core.publishing import publish
 from apps.ops import events
 from apps.ops.retention import expiry
 
-LONGEST_SECONDS = 23 * 3600  # It applies only in a worker that enforces time limits.
+LONGEST_SECONDS = 23 * 3600  # A pool of threads does not enforce it as a task's time limit.
 
 
 @shared_task(queue="qapu.retention", time_limit=LONGEST_SECONDS)
 @ticks.tick
 def expire() -> None:
-    expiry.expire(timezone.now())
+    """Finding what has expired may read a whole table, such as a large fleet's year of messages."""
+    sql.execute(f"SET statement_timeout = '{LONGEST_SECONDS}s'")
+    try:
+        expiry.expire(timezone.now())
+    finally:
+        sql.execute("RESET statement_timeout")
 
 
 @shared_task(queue="qapu.retention", time_limit=LONGEST_SECONDS)

@@ -10,7 +10,7 @@ from celery.exceptions import Ignore
 from django.db.models import Q
 from django.utils import timezone
 
-from apps.core import redis_link, sql, ticks
+from apps.core import sql, ticks
 from apps.core.envelope import Fault
 from apps.irrigation import updating
 from apps.pipeline import backlog, lanes, rule_checks, runner, water_history
@@ -78,11 +78,10 @@ def recut_windows() -> None:
 
 @shared_task(queue="qapu.irrigation")  # After an upgrade it is busy for long, and must not delay a schedule.
 @ticks.tick
-def update_irrigations() -> None:
+def update_irrigations() -> bool:
     for _ in range(LOOKS_A_TICK):  # The work that a rush of packets leaves begins as soon as that is over.
         if not (is_behind := backlog.is_behind()):
             break
         time.sleep(0.15)
     waiting, is_old = backlog.unfinished_devices(), Q(imported=True) | Q(recompute=True)
-    if updating.advance(busy=waiting.exclude(is_old), importing=waiting.filter(is_old), is_behind=is_behind):
-        redis_link.enqueue(update_irrigations.s())
+    return updating.advance(busy=waiting.exclude(is_old), importing=waiting.filter(is_old), is_behind=is_behind)

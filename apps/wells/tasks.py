@@ -1,15 +1,14 @@
 from celery import shared_task
 from django.utils import timezone
 
-from apps.core import redis_link, ticks
+from apps.core import ticks
 from apps.wells import efficiency, quotas
 
 
 @shared_task(queue="qapu.report")
 @ticks.tick
-def check_permits() -> None:
-    if quotas.check_due(timezone.now()):
-        redis_link.enqueue(check_permits.s())
+def check_permits() -> bool:
+    return quotas.check_due(timezone.now())
 
 
 @shared_task(queue="qapu.report")

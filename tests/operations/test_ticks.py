@@ -1,6 +1,7 @@
 """A tick that waits or hangs holds up no other work, and the operator hears of it."""
 
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import psycopg
 import pytest
@@ -11,15 +12,18 @@ from django.utils import timezone
 from apps.automation import running
 from apps.automation.models import Automation, AutomationRun
 from apps.automation.tasks import run_due
-from apps.core import sql
+from apps.core import redis_link, sql, ticks
 from apps.devices.models import Device, Station
 from apps.ledger import pending
 from apps.ledger.tasks import catch_up
 from apps.observer.tasks import watch
+from apps.ops.retention import expiry
+from apps.ops.tasks import expire
 from apps.pipeline.tasks import check_silence
 from apps.rules import silence
 from qapu_project import celery, celery_app
 from tests.pumps.wells import Valley
+from tests.support import worker
 from tests.support.field import OFF
 from tests.support.packets import new_id
 
@@ -80,6 +84,12 @@ def test_a_locked_pump_keeps_no_other_from_its_stop_for_silence(committed_statio
     assert pump.switched == ["stop"]
 
 
+def test_a_silence_check_may_find_all_its_pumps_locked(committed_station, holder, qapu, monkeypatch):
+    monkeypatch.setattr(silence, "candidates", lambda _: [committed_station.device_id])
+    check_silence()
+    assert not qapu.events("system.tick.failed")
+
+
 def test_a_tick_that_is_at_work_takes_no_second_thread(monkeypatch):
     calls = []
 
@@ -96,7 +106,23 @@ def test_a_tick_that_is_at_work_takes_no_second_thread(monkeypatch):
     assert len(calls) == 2
 
 
-def test_that_holds_for_every_tick():
+def test_a_tick_with_work_left_is_followed_by_another_however_soon_that_begins(qapu, monkeypatch):
+    has_more, queues, enqueue = [True, True, False], [], redis_link.enqueue
+
+    def send_and_run_at_once(work):
+        enqueue(work)
+        message = worker.take()
+        queues.append(message.delivery_info["routing_key"])
+        worker.run(message)
+
+    monkeypatch.setattr(running, "run_due", lambda _: has_more.pop(0))
+    monkeypatch.setattr(redis_link, "enqueue", send_and_run_at_once)
+    run_due()
+    assert not has_more
+    assert queues == ["qapu.automation"] * 2
+
+
+def test_every_periodic_task_is_such_a_tick():
     celery_app.loader.import_default_modules()
     names = {entry["task"] for entry in settings.CELERY_BEAT_SCHEDULE.values()} - {"apps.ops.tasks.run_command"}
     assert [name for name in names if celery_app.tasks[name].run.__code__ is not catch_up.run.__code__] == []
@@ -115,8 +141,32 @@ def test_the_operator_is_told_of_a_tick_that_timed_out(qapu, monkeypatch, state,
 def test_a_workers_statements_have_celerys_time_limit(db, monkeypatch):
     monkeypatch.setitem(connection.settings_dict, "OPTIONS", dict(connection.settings_dict["OPTIONS"]))
     celery.limit_statements()
-    with psycopg.connect(**connection.get_connection_params()) as worker:
-        assert worker.execute("SHOW statement_timeout").fetchone() == ("2min",)
+    with psycopg.connect(**connection.get_connection_params()) as session:
+        assert session.execute("SHOW statement_timeout").fetchone() == ("2min",)
+
+
+def test_expiry_may_read_a_large_table_for_longer(db, monkeypatch):
+    usual, limits = sql.fetch("SHOW statement_timeout"), []
+    monkeypatch.setattr(expiry, "expire", lambda _: limits.extend(sql.fetch("SHOW statement_timeout")))
+    expire()
+    assert limits == [("23h",)]
+    assert sql.fetch("SHOW statement_timeout") == usual
+
+
+def test_work_that_times_out_at_each_try_keeps_no_other_from_its_turn(qapu, monkeypatch):
+    tried = []
+    monkeypatch.setattr(ticks, "time", SimpleNamespace(monotonic=lambda: 120 * sum("slow" in each for each in tried)))
+
+    @transaction.atomic
+    def step(each):
+        tried.append(each)
+        if "slow" in each:
+            sql.execute("DO 'BEGIN RAISE query_canceled; END'")
+
+    name = new_id()
+    for _ in range(4):
+        ticks.process_due(name, ["slow", "also slow", "quick"], step)
+    assert tried == ["slow", "also slow", "quick", "slow", "quick", "also slow"]
 
 
 @pytest.mark.parametrize("kind", ["scheduled", "planned"])
