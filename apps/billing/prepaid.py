@@ -9,7 +9,7 @@ from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from apps.billing import accounts, credit, uncounted
-from apps.billing.models import Account, BillingSettings, Charge, PriceBand, Unit, sites_billed_by
+from apps.billing.models import Account, Charge, Unit, sites_billed_by
 from apps.billing.prices import PriceList
 from apps.commands import turns
 from apps.commands.models import LONGEST_RUN, Pump, Reason
@@ -21,6 +21,7 @@ from apps.core.payloads import Payload
 from apps.devices.models import Placement
 
 SHORTEST_RUN = timedelta(minutes=1)  # A large motor is not started for a few seconds' worth of credit.
+LONGEST_CHARGE = timedelta(days=2)  # A charge lies within one local day.
 Plans = Mapping[Placement, tuple[datetime, datetime | None]]  # the running time that is still to be charged
 
 
@@ -73,22 +74,23 @@ def _end_outside(device_id: str, turn: Turn, now: datetime) -> datetime | None:
 
     If the pump has left one, the turn keeps its planned stop. One that only the meter would have stopped ends now.
     """
-    placements = Placement.objects.filter(device=device_id).exclude(end_time__lte=turn.since)
-    if not placements:  # Its site may have been deleted.
-        return turn.limit_at
-    for placement in placements.order_by("-start_time"):
-        former = placement.site.moves.filter(create_time__gt=turn.since).values("old_project")
-        projects = Q(project=placement.site.project_id) | Q(project__in=former)
-        if left := BillingSettings.objects.filter(projects, is_prepaid=True).first():
-            is_planned = turn.limit_at or turn.ends_at
-            return now if not is_planned and _metered_band(left.project_id, placement, now) else turn.limit_at
+    if turn.limit_at:
+        return None if _has_stayed(device_id, turn.since) else turn.limit_at
+    if not turn.ends_at and _was_metered(device_id, turn.since):
+        return now
     return None
 
 
-def _metered_band(project_id: int, placement: Placement, now: datetime) -> PriceBand | None:
-    """Return the band that holds now, unless its price is by the hour."""
-    (piece,) = PriceList([project_id]).pieces(project_id, placement.site_id, placement.zone, now, now)
-    return piece.band if piece.band and piece.band.water_price.unit != Unit.HOUR else None
+def _has_stayed(device_id: str, since: datetime) -> bool:
+    """Whether the pump has been at its site, and that in its project, for all this time."""
+    placements = Placement.objects.filter(device=device_id, start_time__lte=since, end_time=None)
+    return placements.exclude(site__moves__create_time__gt=since).exists()
+
+
+def _was_metered(device_id: str, since: datetime) -> bool:
+    """Whether a prepaid project has charged by m³ or kWh in this time. Charges outlast a deleted site."""
+    charges = Charge.objects.filter(device=device_id, start_time__gt=since - LONGEST_CHARGE, end_time__gt=since)
+    return charges.filter(unit__in=[Unit.M3, Unit.KWH], project__billing__is_prepaid=True).exists()
 
 
 def _prepaid_placements() -> QuerySet[Placement]:
@@ -110,13 +112,15 @@ def _uncounted_cost(
     project_id: int, user_id: int, placements: Iterable[Placement], running: Mapping[str, Turn], now: datetime
 ) -> Decimal:
     """It includes the person's earlier turns on these pumps, so that a new start does not get round a stuck meter."""
+    price_list = PriceList([project_id])
     cost = accounts.ZERO
     for placement in placements:
-        if band := _metered_band(project_id, placement, now):
+        (piece,) = price_list.pieces(project_id, placement.site_id, placement.zone, now, now)
+        if piece.band and piece.band.water_price.unit != Unit.HOUR:
             payer = Q(account__user=user_id)
             if turn := running.get(placement.device_id):
                 payer |= Q(account=None, start_time__gte=turn.since)
-            cost += uncounted.cost(placement, band.water_price.unit, payer, now)
+            cost += uncounted.cost(placement, piece.band.water_price.unit, payer, now)
     return cost
 
 

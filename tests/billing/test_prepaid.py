@@ -4,7 +4,9 @@ from decimal import Decimal
 import pytest
 
 from apps.accounts.models import Project
+from apps.billing import prepaid
 from apps.billing.credit import Rate, runs_out_at
+from apps.commands.safety import Refused
 from apps.devices.models import Placement
 from tests.billing.cooperative import at, readings
 from tests.pumps.wells import NO_POWER
@@ -261,8 +263,8 @@ def stopped_after(pump, reports):
     ("unit", "reports", "nameplate", "expected"),
     [
         ("m3", [{"WATER_TOT": total} for total in [50, 100, *[150] * 6]], None, (180, "145.00")),
-        ("m3", [{"WATER_TOT": 50}] * 8, None, (180, "245.00")),
-        ("m3", [{"WATER_TOT": 50}, *[{}] * 7], None, (180, "245.00")),
+        ("m3", [{"WATER_TOT": 50}] * 12, None, (330, "245.00")),
+        ("m3", [{"WATER_TOT": 50}, *[{}] * 11], None, (330, "245.00")),
         ("m3", [{"WATER_TOT": 0}] * 8, ("pump", {"rated_flow_m3h": 150}), (120, "295.00")),
         ("kwh", [{"AE_TOT": kwh} for kwh in [50, 50, 50, *[0] * 5]], None, (180, "145.00")),
         ("m3", [{"WATER_TOT": total} for total in [50, 50, 50, 50, 250, 290]], None, (None, "5.00")),
@@ -290,7 +292,7 @@ def test_a_meter_that_stands_still_uses_up_the_credit_but_charges_nothing(
 def test_a_new_start_does_not_get_round_a_stuck_meter_until_it_counts_again(coop, field, add_pump):
     pump = add_pump()
     coop.price("1", unit="kwh")
-    coop.pay(coop.ali, "190")
+    coop.pay(coop.ali, "120")
     coop.pay(coop.eda, "100")
     start(pump, coop.ali)
     assert stopped_after(pump, [{"AE_TOT": kwh} for kwh in [50, 0, 0, 0]]) == 120
@@ -298,7 +300,7 @@ def test_a_new_start_does_not_get_round_a_stuck_meter_until_it_counts_again(coop
     report(pump, OFF, AE_TOT=0)
 
     refusal = pump.ask("start", coop.ali).json()
-    assert (refusal["code"], coop.balance(coop.ali)) == ("NO_CREDIT", "140.00")
+    assert (refusal["code"], coop.balance(coop.ali)) == ("NO_CREDIT", "70.00")
     assert "meter has not counted" in refusal["message"]
 
     start(pump, coop.eda)
@@ -307,6 +309,71 @@ def test_a_new_start_does_not_get_round_a_stuck_meter_until_it_counts_again(coop
     field.run(seconds=1)
     report(pump, OFF, AE_TOT=0)
     assert pump.refusal("start", coop.ali) is None
+
+
+@pytest.mark.slow
+def test_the_usual_rate_of_a_coarse_meter_includes_the_irrigations_between_its_steps(coop, add_pump):
+    pump = add_pump()
+    coop.price("1", unit="kwh")
+    for day, kw in enumerate([0, 0, 0, 120] * 2, 1):
+        pump.upload(readings(f"06-0{day} 08:00", 60, kw=kw))
+    coop.pay(coop.ali, "100")
+    coop.qapu.update_irrigations()
+    start(pump, coop.ali)
+    assert stopped_after(pump, [{"AE_TOT": 0}] * 8) == 210
+
+
+@pytest.mark.slow
+def test_a_coarse_meters_first_step_is_not_taken_for_a_minutes_use(coop, field, add_pump):
+    pump = add_pump()
+    coop.price("1", unit="kwh")
+    coop.pay(coop.ali, "400")
+    start(pump, coop.ali)
+    field.run(minutes=1)
+    report(pump, AE_TOT=10)
+    assert stopped_after(pump, [{"AE_TOT": 0}] * 3) is None
+
+
+@pytest.mark.slow
+def test_a_meter_that_reports_seldom_stops_nobody_who_has_the_credit(coop, qapu, add_pump):
+    pump = add_pump()
+    coop.price("1", unit="m3")
+    coop.pay(coop.ali, "620")
+    pump.post(OFF, WATER_TOT=0)
+    start(pump, coop.ali)
+    reports = [*[{}] * 5, {"WATER_TOT": 300}, *[{}] * 5, {"WATER_TOT": 600}]
+    assert (stopped_after(pump, reports), coop.balance(coop.ali)) == (None, "20.00")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("recent", "refusal"), [(3, "NO_CREDIT"), (2, None)])
+def test_a_hold_reaches_back_only_over_the_pumps_recent_charges(coop, add_pump, monkeypatch, recent, refusal):
+    monkeypatch.setattr("apps.billing.uncounted.RECENT_CHARGES", recent)
+    pump = add_pump()
+    motor = {"type": "motor", "nameplate": {"rated_power_kw": 50}, "device": pump.id}
+    coop.qapu.call("post", f"{site_path(pump)}/equipment", motor)
+    coop.price("1", unit="kwh")
+    for day in ("06-01", "06-02", "06-03"):
+        pump.upload(readings(f"{day} 08:00", 60, kw=0))
+        coop.assign(coop.ali, f"{day} 08:00", 60, well=pump)
+    coop.pay(coop.ali, "120")
+    coop.qapu.update_irrigations()
+    assert pump.refusal("start", coop.ali) == refusal
+
+
+@pytest.mark.slow
+def test_a_hold_goes_on_through_a_swap(coop, qapu, add_pump):
+    pump, spare = add_pump(), qapu.add_device()
+    coop.price("1", unit="kwh")
+    coop.irrigate(coop.ali, "06-01 08:00", 60, well=pump)
+    pump.upload(readings("06-02 08:00", 120, kw=0))
+    coop.assign(coop.ali, "06-02 08:00", 120, well=pump)
+    coop.pay(coop.ali, "170")
+    qapu.call("post", f"{pump.path}/replace", {"new_device_id": spare.id})
+    qapu.update_irrigations()
+    qapu.wait(minutes=1)
+    with pytest.raises(Refused, match="meter has not counted"):
+        prepaid.latest_end(spare.id, coop.ali.user.pk, minutes(1))
 
 
 def leave(coop, pump, way):
@@ -341,7 +408,12 @@ def test_a_run_keeps_its_credit_stop_when_its_pump_leaves_the_project(coop, fiel
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("way", "asked", "is_stopped"),
-    [("to no project", {}, True), ("off the site", {}, True), ("to no project", {"duration_sec": 3600}, False)],
+    [
+        ("to no project", {}, True),
+        ("off the site", {}, True),
+        ("site deleted", {}, True),
+        ("to no project", {"duration_sec": 3600}, False),
+    ],
 )
 def test_a_metered_run_without_an_end_stops_when_its_pump_leaves_the_project(
     coop, field, add_pump, way, asked, is_stopped
