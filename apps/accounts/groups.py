@@ -53,6 +53,7 @@ OPERATOR_ACTIONS = {
     "pipeline.synthesisassignment": ALL,
     "notes.note": ALL,
     "irrigation.irrigation": "change",
+    "irrigation.runinputfailure": ALL,
     "finance.tariff": ALL,
     "finance.tariffversion": ALL,
     "finance.tariffband": ALL,

@@ -31,6 +31,7 @@ SECTIONS = {
     _("Water"): {
         "irrigation.irrigation": "water_drop",
         "irrigation.outage": "power_off",
+        "irrigation.runinputfailure": "sensors_off",
     },
     _("Rules and calibration"): {
         "rules.rulegroup": "rule",

@@ -20,14 +20,14 @@ from apps.accounts.admin import AdminRequest
 from apps.accounts.models import User
 from apps.commands.models import FIELD_LENGTH
 from apps.core import locks
-from apps.core.admin_base import FixedChoicesFilter, RecordAdmin, render_page
+from apps.core.admin_base import BaseAdmin, FixedChoicesFilter, RecordAdmin, render_page
 from apps.core.admin_forms import errors_on_form
 from apps.devices.models import Device, Site
 from apps.finance import supplies
-from apps.irrigation import assigning, listing
+from apps.irrigation import assigning, backlog, listing
 from apps.irrigation.causes import Turn
 from apps.irrigation.listing import Share, Visible
-from apps.irrigation.models import Episode, Irrigation, Outage, Spell
+from apps.irrigation.models import Episode, Irrigation, Outage, RunInputFailure, Spell
 from apps.telemetry import history
 
 
@@ -48,6 +48,35 @@ class OutageAdmin(EpisodeAdmin):
     list_display = ["start_time", "device", "kind", "hours", "is_open"]
     list_filter = ["kind", "is_open"]
     fields = [*list_display, "end_time", "start_is_uncertain", "end_is_uncertain"]
+
+
+@admin.register(RunInputFailure)
+class RunInputFailureAdmin(BaseAdmin):
+    """An input is noticed only after it broke, so staff correct the times here."""
+
+    list_display = fields = ["device", "start_time", "end_time"]
+    search_fields = ["=device__device_id", "device__name"]
+    ordering = ["-start_time"]
+    readonly_once_saved = ["device"]
+    readonly_if_protected = ["end_time"]
+    why_protected = _("It has not ended. Take the run input off the device's failed inputs first.")
+
+    def is_protected(self, row: RunInputFailure) -> bool:
+        return row.end_time is None
+
+    def save_model(self, request: HttpRequest, obj: RunInputFailure, form: forms.ModelForm, change: bool) -> None:
+        if change:
+            self._redo(request, RunInputFailure.objects.get(pk=obj.pk))
+        obj.save(update_fields=form.changed_data if change else None)  # A repair may just have ended it.
+        self._redo(request, obj)
+
+    def delete_model(self, request: HttpRequest, obj: RunInputFailure) -> None:
+        self._redo(request, obj)
+        obj.delete()
+
+    def _redo(self, request: HttpRequest, failure: RunInputFailure) -> None:
+        backlog.add_history([failure.device_id], failure.start_time, failure.end_time or history.END)
+        audit.add_devices(request, failure.device_id)
 
 
 class AssignedFilter(FixedChoicesFilter):

@@ -7,7 +7,6 @@ from apps.devices import events as devices
 from apps.irrigation import backlog, causes
 from apps.irrigation.models import RunInputFailure
 from apps.telemetry.events import ReadingsChanged
-from apps.telemetry.history import BEGINNING
 from apps.telemetry.motor import RUNNING
 
 
@@ -35,10 +34,7 @@ def on_failed_inputs_changed(events: list[devices.FailedInputsChanged]) -> None:
         if RUNNING in event.new and RUNNING not in event.old:
             RunInputFailure.objects.create(device_id=event.device_id, start_time=event.produced_at)
         elif RUNNING in event.old and RUNNING not in event.new:
-            failure = RunInputFailure.objects.filter(device=event.device_id, end_time=None).first()
-            failure = failure or RunInputFailure(device_id=event.device_id, start_time=BEGINNING)
-            failure.end_time = event.produced_at
-            failure.save()
+            RunInputFailure.objects.filter(device=event.device_id, end_time=None).update(end_time=event.produced_at)
 
 
 @subscribe_in_transaction(devices.NameplateChanged)

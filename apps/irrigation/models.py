@@ -10,6 +10,7 @@ from django.utils.translation import gettext_lazy as _
 from apps.accounts.models import User
 from apps.commands.models import FIELD_LENGTH, Source
 from apps.core.models import Created, Updated
+from apps.devices.field_errors import field_error
 from apps.devices.models import Device, Input, device_reference
 from apps.telemetry.shares import LONGEST_GAP
 
@@ -128,15 +129,26 @@ class Assignment(Updated):
 
 
 class RunInputFailure(models.Model):
-    """A time for which `running` was among a device's `failed_inputs`. Its packets stay distrusted after the repair."""
+    """A time for which a device's run input was broken. It has no end while `running` is in `failed_inputs`."""
 
-    device = models.ForeignKey(Device, models.CASCADE, related_name="+")
-    start_time = models.DateTimeField()
-    end_time = models.DateTimeField(null=True)
+    device = models.ForeignKey(Device, models.CASCADE, verbose_name=_("device"), related_name="+")
+    start_time = models.DateTimeField(_("start time"))
+    end_time = models.DateTimeField(_("end time"), null=True)
 
     class Meta:
         db_table = "run_input_failures"
-        default_permissions = ()
+        verbose_name = _("broken run input")
+        verbose_name_plural = _("broken run inputs")
+
+    def __str__(self) -> str:
+        return str(self.device)
+
+    def clean(self) -> None:
+        now = timezone.now()
+        if self.end_time and self.end_time > now:
+            raise field_error("end_time", _("It is in the future."), code="future")
+        if self.start_time and self.start_time >= (self.end_time or now):
+            raise field_error("start_time", _("It must be in the past, and before the end."), code="after_end")
 
 
 class Outage(Episode):

@@ -1,19 +1,13 @@
-"""Says when a device's run input was listed as broken. Irrigations and the water from a flow both follow this."""
+"""Says when a device's run input was broken. Irrigations and the water from a flow both follow this."""
 
 from collections import defaultdict
 from collections.abc import Collection
 from datetime import datetime
 
 from apps.core import sql
-from apps.telemetry.history import BEGINNING, END
+from apps.telemetry.history import END
 
-# An input that is listed with no record of since when counts as broken from the beginning.
-FAILURES = """
-    SELECT device_id, start_time, end_time FROM run_input_failures WHERE device_id = ANY(%(devices)s)
-    UNION ALL SELECT device_id, NULL, NULL FROM devices d
-    WHERE device_id = ANY(%(devices)s) AND 'running' = ANY(failed_inputs)
-    AND NOT EXISTS (SELECT FROM run_input_failures WHERE device_id = d.device_id AND end_time IS NULL)
-"""
+FAILURES = "SELECT device_id, start_time, end_time FROM run_input_failures WHERE device_id = ANY(%s)"
 
 
 class RunInputs:
@@ -21,8 +15,8 @@ class RunInputs:
 
     def __init__(self, device_ids: Collection[str]) -> None:
         self._failures: dict[str, list[tuple[datetime, datetime]]] = defaultdict(list)
-        for device_id, start, end in sql.fetch(FAILURES, {"devices": list(device_ids)}):
-            self._failures[device_id].append((start or BEGINNING, end or END))
+        for device_id, start, end in sql.fetch(FAILURES, [list(device_ids)]):
+            self._failures[device_id].append((start, end or END))
 
     def had_failed(self, device_id: str, time: datetime) -> bool:
         return any(start <= time < end for start, end in self._failures[device_id])

@@ -22,7 +22,7 @@ IDENTIFIERS = {"device_id", "iccid", "imei"}
 
 @pytest.fixture
 def admins(qapu):
-    farm.build(qapu)
+    farm.build(qapu).device.change(failed_inputs=["running"])
     Manufacturer.objects.create(name="Acme")
     District.objects.create(name="Harran", province=Province.objects.first())
     CalibrationProfile.objects.create(name="Low meter", variable="AT")

@@ -1,7 +1,10 @@
 import pytest
 
 from apps.billing.models import Account, Payment, Price, Statement
+from apps.irrigation.models import RunInputFailure
 from tests.admin.test_pages import SCRIPT, inline
+from tests.billing.cooperative import at
+from tests.support.field import OFF, RUNS
 
 ADMIN = "/admin/billing"
 
@@ -58,3 +61,55 @@ def test_staff_undo_that_a_project_had_a_site(coop, qapu, admin_client):
     assert admin_client.post(f"{page}/give-up/", follow=True).status_code == 200
     qapu.update_irrigations()
     assert coop.balance(coop.ali) == "0.00"
+
+
+FAILURES = "/admin/irrigation/runinputfailure"
+
+
+def stick_run_input(coop):
+    """The pump runs for an hour on 10 June, and its run input shows three more."""
+    coop.price("100")
+    amps = {"07:30": 0, "08:00": 100, "09:00": 0, "10:00": 0, "11:00": 0, "12:00": 0}
+    statuses = dict.fromkeys(amps, RUNS) | {"07:30": OFF, "12:00": OFF}
+    coop.well.upload((at(f"06-10 {time}"), {"STATUS": statuses[time], "IRMS": [amps[time]] * 3}) for time in amps)
+
+
+def charged(coop):
+    coop.qapu.update_irrigations()
+    return coop.charges("amount")
+
+
+def typed(**times):
+    return {f"{name}_{part}": text.split()[part] for name, text in times.items() for part in (0, 1)}
+
+
+def test_staff_date_a_broken_run_input_back_and_the_bill_follows(coop, admin_client):
+    stick_run_input(coop)
+    coop.well.change(failed_inputs=["running"])
+    assert charged(coop) == [("400.00",)]
+    page = f"{FAILURES}/{RunInputFailure.objects.get().pk}"
+    assert page in admin_client.get(f"{FAILURES}/").text
+
+    assert admin_client.post(f"{page}/change/", typed(start_time="2026-06-09 00:00")).status_code == 302
+    assert charged(coop) == [("100.00",)]
+    assert "in the past" in admin_client.post(f"{page}/change/", typed(start_time="2099-01-01 00:00")).text
+    assert admin_client.post(f"{page}/delete/", {"post": "yes"}).status_code == 403
+
+    coop.well.change(failed_inputs=[])
+    times = typed(start_time="2026-06-12 00:00", end_time="2026-06-13 00:00")
+    assert admin_client.post(f"{page}/change/", times).status_code == 302
+    assert charged(coop) == [("400.00",)]
+
+
+def test_staff_enter_a_run_input_that_was_repaired_before_anyone_listed_it(coop, admin_client):
+    stick_run_input(coop)
+    assert charged(coop) == [("400.00",)]
+    form = {"device": coop.well.id, **typed(start_time="2026-06-09 00:00")}
+    for end in ({}, typed(end_time="2026-06-08 00:00"), typed(end_time="2099-01-01 00:00")):
+        assert admin_client.post(f"{FAILURES}/add/", form | end).context["errors"]
+
+    admin_client.post(f"{FAILURES}/add/", form | typed(end_time="2026-06-12 00:00"))
+    assert charged(coop) == [("100.00",)]
+
+    admin_client.post(f"{FAILURES}/{RunInputFailure.objects.get().pk}/delete/", {"post": "yes"})
+    assert charged(coop) == [("400.00",)]

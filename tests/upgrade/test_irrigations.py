@@ -2,6 +2,9 @@
 
 import math
 
+from django.contrib.auth.models import Group
+
+from apps.accounts import groups
 from apps.devices.models import Device, Placement, Swap
 from apps.irrigation import updating
 from apps.irrigation.models import Irrigation, Outdated, RunInputFailure
@@ -28,3 +31,7 @@ def test_a_stored_device_remembers_when_its_run_input_was_broken(release, migrat
     failure = RunInputFailure.objects.get()
     assert failure.device == device
     assert failure.start_time < failure.end_time
+
+
+def test_fleet_operators_may_correct_when_a_run_input_was_broken(release, migrated):
+    assert Group.objects.get(name=groups.OPERATORS).permissions.filter(codename="change_runinputfailure").exists()
