@@ -58,7 +58,7 @@ class Cut(NamedTuple):
         """Whether its charges depend on when in the spell the water or the energy was used."""
         units = {piece.band.water_price.unit for piece in self.pieces if piece.band}
         may_have_stuck = self.spell.end_time - self.spell.start_time > LONGEST_GAP
-        return (len(self.pieces) > 1 or may_have_stuck) and bool(units - {Unit.HOUR})
+        return len(self.pieces) > 1 or (may_have_stuck and bool(units - {Unit.HOUR}))
 
 
 def billed_devices(device_ids: Collection[str]) -> set[str]:
@@ -178,7 +178,7 @@ def _share(
         parts = [used.within(piece.start, piece.end) for piece in pieces]
         weights = {index: Decimal(usage.total(part.stretches)) for index, part in enumerate(parts) if part.stretches}
         marks = [bool(part.estimated) for part in parts]
-    else:  # The readings do not matter to the price, or they add up to nothing.
+    else:  # There is only one piece, or the readings add up to nothing.
         weights = {index: _seconds(piece) or Decimal(1) for index, piece in enumerate(pieces)}
         marks = [bool(estimated)] * len(pieces)
     whole = sum(weights.values())
