@@ -157,7 +157,14 @@ def turns(
     found.sort(key=lambda turn: turn.start)
     if assigned and found[0].start >= assigned[0].start_time:  # Late packets may have shown an earlier start.
         found[0] = found[0]._replace(start=begin)
-    return found if found and found[0].start == begin else [Turn(begin, None, ""), *found]
+    if not found or found[0].start != begin:
+        found.insert(0, Turn(begin, None, ""))
+    return [found[0], *(turn for before, turn in pairwise(found) if not _continues(before, turn))]
+
+
+def _continues(before: Turn, turn: Turn) -> bool:
+    """Turns for nobody stay apart, because prepaid credit counts the unassigned time from a turn's start."""
+    return turn.user_id is not None and (turn.user_id, turn.field) == (before.user_id, before.field)
 
 
 def overlaps(assignment: Assignment, irrigation: Irrigation) -> bool:

@@ -2,7 +2,7 @@ from datetime import timedelta
 
 import pytest
 
-from tests.billing.cooperative import DAY_AND_NIGHT, at
+from tests.billing.cooperative import DAY_AND_NIGHT, JUNE, at, readings
 from tests.support.field import OFF, RUNS
 
 
@@ -16,3 +16,19 @@ def test_a_charge_has_the_water_and_energy_of_its_own_band_whatever_the_price_is
     )
     coop.qapu.update_irrigations()
     assert coop.charges("m3", "kwh") == [("160.000", "90.000"), ("40.000", "10.000")]
+
+
+def test_two_irrigations_of_one_member_that_late_packets_join_are_one_charge(coop):
+    coop.price("300")
+    packets = readings("06-10 08:00", 160, step=10)
+    late = [packet for packet in packets if at("06-10 08:40") < packet[0] < at("06-10 10:00")]
+    coop.well.upload(packet for packet in packets if packet not in late)
+    coop.qapu.update_irrigations()
+    for irrigation in coop.admin.rows(f"{coop.well.site_path}/irrigations", **JUNE):
+        path = f"{coop.well.site_path}/irrigations/{irrigation['id']}/assign"
+        coop.admin.call("post", path, {"for_user": coop.ali.user.pk})
+    assert coop.charges("quantity", "amount") == [("0.6667", "200.01")] * 2
+
+    coop.well.upload(late)
+    coop.qapu.update_irrigations()
+    assert coop.charges("user", "quantity", "amount") == [(coop.ali.user.pk, "2.6667", "800.01")]
