@@ -19,7 +19,7 @@ TEMPLATES = {
         _("{device}, {time}: the alarm “{alarm}” has ended. {readings} {outcome}"),
         _("{count} alarms have ended"),
     ),
-    Kind.PUMP: ("{summary}: {device}", "{device}, {time}: {details}", _("News of {count} pumps")),
+    Kind.PUMP: ("{summary}: {device}", "{device}, {time}: {details}", _("{count} notices about your pumps")),
     Kind.STARTED: (_("Started: {device}"), _("{device}, {time}: the pump has started."), _("{count} pump starts")),
     Kind.STOPPED: (_("Stopped: {device}"), _("{device}, {time}: the pump has stopped."), _("{count} pump stops")),
     Kind.RULE: ("{summary}: {device}", "{device}, {time}: {details}", _("{count} notices about your rules")),
