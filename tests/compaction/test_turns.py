@@ -91,6 +91,15 @@ def test_a_command_waits_for_its_turn_and_fails_only_if_that_never_comes(qapu, r
     assert not rival.steps
 
 
+@pytest.mark.parametrize("command", ["archive", "purge", "compact"])
+def test_a_command_says_once_that_it_is_waiting(qapu, rival, command):
+    assert "Waiting" not in qapu.command(command)
+    rival.take(TURN)
+    rival.take(NEXT)
+    rival.steps = [lambda: None, lambda: rival.release(NEXT), lambda: None, lambda: rival.release(TURN)]
+    assert qapu.command(command).count("Waiting for another compaction") == 1
+
+
 def test_looking_needs_no_turn(qapu, rival):
     rival.take(TURN)
     assert "Damaged blocks: 0" in qapu.command("compact", "--check")

@@ -10,7 +10,7 @@ class Command(RetentionCommand):
     def handle(self, *, dry_run: bool, **options: object) -> None:
         now = timezone.now()
 
-        @turns.take()
+        @turns.take(self.stdout.write)
         def archive(listed: slices.Slice) -> str:
             part = listed.refreshed()  # Other commands may have had turns since.
             if not archiving.needs_archive(part):
@@ -20,7 +20,7 @@ class Command(RetentionCommand):
             stored = archiving.archive(part, now)
             return f"Archived {stored.file}: {stored.rows} rows."
 
-        with turns.take():
+        with turns.take(self.stdout.write):
             due = list(filter(archiving.needs_archive, slices.to_archive(now)))
         self.for_each("Archiving", due, archive)
         if not due:

@@ -27,7 +27,7 @@ class Command(RetentionCommand):
             self.failures += (fault.error.message for fault in compaction.damaged())
             self.stdout.write(f"Damaged blocks: {len(self.failures)}.")
             return
-        with turns.take():
+        with turns.take(self.stdout.write):
             if not dry_run:
                 compaction.drop_unfinished_indexes()
             due = compaction.sources(now)
@@ -35,7 +35,8 @@ class Command(RetentionCommand):
             is_on = settings.QAPU_COMPACT_AFTER_DAYS
             self.stdout.write("There is nothing to compact." if is_on else "QAPU_COMPACT_AFTER_DAYS turns this off.")
         for number, source in enumerate(due, 1):
-            with turns.take():  # A first compaction can take days, and the daily archive must not wait that long.
+            # A first compaction can take days, and the daily archive must not wait that long.
+            with turns.take(self.stdout.write):
                 done = self.compact(source, dry_run=dry_run)
             self.stdout.write(f"[{number}/{len(due)}] {done}")
         if not dry_run:

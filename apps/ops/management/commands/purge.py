@@ -7,8 +7,11 @@ from apps.ops.retention.command import RetentionCommand
 class Command(RetentionCommand):
     help = "Remove rows that are past their retention, once their archive has been read back; and year-old archives."
 
-    @turns.take()
     def handle(self, *, dry_run: bool, **options: object) -> None:
+        with turns.take(self.stdout.write):
+            self.purge_all(dry_run=dry_run)
+
+    def purge_all(self, *, dry_run: bool) -> None:
         now = timezone.now()
 
         def purge(part: slices.Slice) -> str:

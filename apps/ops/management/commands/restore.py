@@ -25,7 +25,7 @@ class Command(RetentionCommand):
                 return f"{stored}: {stored.rows} rows."
             if dry_run:
                 return f"Would restore {stored}: {stored.rows} rows."
-            with turns.take():
+            with turns.take(self.stdout.write):
                 archiving.restore(stored, timezone.now())
             return f"Restored {stored}: {stored.rows} rows."
 
