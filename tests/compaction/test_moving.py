@@ -188,13 +188,12 @@ def test_a_month_that_was_compacted_after_its_archive_is_archived_again(old, set
     settings.QAPU_KEEP_VALUES_DAYS = 90
     old.qapu.clock.move_to(NOW + timedelta(60), tick=False)
     old.qapu.command("archive")
+    before = old.series("VRMS_R")
     compact()
-    with pytest.raises(CommandError, match="has changed"):
-        old.qapu.command("purge")
-    assert len(old.series("VRMS_R")) == 21
-    old.qapu.command("archive")
     old.qapu.command("purge")
     assert old.series("VRMS_R") == [240]
+    old.qapu.command("restore", "2026-05")
+    assert old.series("VRMS_R") == before
 
 
 def test_analysts_get_rows_and_blocks_as_one_plain_file(compacted, tmp_path):

@@ -103,6 +103,17 @@ def reason_to_keep(part: Slice, now: datetime) -> str | None:
 
 
 def purge(part: Slice, now: datetime) -> int:
+    """A compaction changes the fingerprint and no row, so it is no reason to fail and wait for next month's purge."""
+    try:
+        return _purge(part, now)
+    except Fault as fault:
+        if fault.error.code != "ARCHIVE_OUTDATED" or not sql.fetch(f"SELECT 1 FROM {part.blocks} LIMIT 1"):
+            raise
+    archive(part, now)
+    return _purge(part, now)
+
+
+def _purge(part: Slice, now: datetime) -> int:
     stored = _current_archive(part)
     assert stored
     try:
