@@ -104,6 +104,11 @@ def test_a_return_to_an_older_signed_head_shows_against_the_noted_ones(fifty, tm
     assert json.loads(noted.read_text())[fifty.id][0] == 51
 
 
+def test_a_file_of_heads_that_cannot_be_written_is_named(device, tmp_path):
+    with pytest.raises(CommandError, match=r"Cannot write .*heads\.json: No such file"):
+        device.qapu.command("verify_ledger", "--heads", tmp_path / "unmounted" / "heads.json")
+
+
 def test_a_finalised_day_is_an_entry_and_so_is_its_revision(device):
     device.send("2026-07-10 10:00", AT=1)
     device.send("2026-07-10 09:00", AT=2)

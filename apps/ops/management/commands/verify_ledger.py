@@ -39,7 +39,10 @@ class Command(BaseCommand):
                 broken += 1
                 self.stdout.write(f"{device_id}  {verdict.problem}")
         if heads:
-            heads.write_text(json.dumps(seen))
+            try:
+                heads.write_text(json.dumps(seen))
+            except OSError as error:
+                raise CommandError(f"Cannot write {heads}: {error.strerror or error}.") from None
         if broken:
             raise CommandError(f"Chains that are not valid: {broken} of {len(chosen)}.")
         self.stdout.write(f"Valid. Chains: {len(chosen)}. Entries: {entries}.")
