@@ -36,5 +36,10 @@ def run_command(*arguments: str) -> None:
         if not connection.is_usable():  # PostgreSQL has restarted meanwhile, and the alert needs a new connection.
             connection.close()
     if done.returncode:
-        problem = printable(done.stderr.strip().rpartition("\n")[2], 500)
-        publish(events.Failed(Cause(), Error("RETENTION_ERROR", problem, retryable=True), command=arguments[0]))
+        publish(events.Failed(Cause(), Error("RETENTION_ERROR", _problem(done), retryable=True), command=arguments[0]))
+
+
+def _problem(done: subprocess.CompletedProcess[str]) -> str:
+    if done.returncode < 0:
+        return f"It was killed by signal {-done.returncode}. The machine may have run out of memory."
+    return printable(done.stderr.strip().rpartition("\n")[2], 500)

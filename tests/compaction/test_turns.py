@@ -131,3 +131,17 @@ def test_a_daily_run_is_skipped_while_the_one_before_is_at_work(qapu, rival, mon
     tasks.run_command("archive")
     assert started == ["archive"]
     assert not qapu.events("retention.failed")
+
+
+@pytest.mark.parametrize(
+    ("script", "problem"),
+    [
+        ("echo Working >&2; echo The disk is full. >&2; exit 1", "The disk is full."),
+        ("echo Working >&2; kill -9 $$", "It was killed by signal 9. The machine may have run out of memory."),
+    ],
+)
+def test_the_alert_says_why_a_daily_run_failed(qapu, monkeypatch, script, problem):
+    run = subprocess.run
+    monkeypatch.setattr(subprocess, "run", lambda _command, **options: run(["sh", "-c", script], **options))
+    tasks.run_command("compact")
+    assert [event["error"]["message"] for event in qapu.events("retention.failed")] == [problem]
