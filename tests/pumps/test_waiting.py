@@ -3,11 +3,17 @@
 import pytest
 from django.utils import timezone
 
+from apps.core import sql
 from apps.observer.standby import Standby
 from apps.observer.tasks import sweep
+from apps.pipeline import rule_checks
 from tests.pumps.wells import HOUR, OVER_CURRENT, OVER_VOLTAGE, STOP_STEP
 from tests.support import worker
 from tests.support.field import RUNS
+
+CHECKPOINTS_READ = """
+    SELECT seq_tup_read + idx_tup_fetch FROM pg_stat_xact_user_tables WHERE relname = 'pipeline_checkpoints'
+"""
 
 
 def old_packets(count, **payload):
@@ -31,6 +37,27 @@ def test_a_neighbours_live_packet_is_finished_before_a_large_upload(qapu, field,
     assert len(uploader.series("AT")) < 100
     qapu.settle()
     assert len(uploader.series("AT")) == 100
+
+
+def test_a_stop_does_not_read_through_a_neighbours_waiting_packets(qapu, field, monkeypatch):
+    uploader, neighbour = field.add_pump(), field.add_pump()
+    neighbour.protect(OVER_CURRENT)
+    qapu.clock.shift(2 * HOUR)
+    for _ in range(3):
+        uploader.post_upload(*old_packets(1000, AT=20))
+        qapu.clock.shift(HOUR)
+    sql.execute("ANALYZE pipeline_checkpoints")
+    apply_packets, rows_read = rule_checks.apply_packets, {}
+
+    def counted(packets, *arguments, **options):
+        ((before,),) = sql.fetch(CHECKPOINTS_READ)
+        apply_packets(packets, *arguments, **options)
+        rows_read[packets[0].device_id] = sql.fetch(CHECKPOINTS_READ)[0][0] - before
+
+    monkeypatch.setattr(rule_checks, "apply_packets", counted)
+    neighbour.post(RUNS, IRMS_R=150)
+    work_until_its_stop_is_due(neighbour)
+    assert rows_read[neighbour.id] < 1500  # The upload has 3,000 packets, and its running batch 500.
 
 
 def test_a_devices_live_packet_does_not_overtake_its_own_upload(qapu, field, pump, settings):

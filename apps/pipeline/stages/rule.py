@@ -10,11 +10,15 @@ from apps.pipeline.packet_batch import CheckpointRow, PacketBatch
 from apps.rules.evaluation import Observation
 
 # An upload can be longer than a batch, or be divided when one of its packets fails.
+# Each part fits one of the table's indexes, so that a stop does not wait for a scan of other devices' backlog.
 UNFINISHED_UPLOADS = """
-    SELECT DISTINCT c.device_id, c.stream_time FROM pipeline_checkpoints c
-    LEFT JOIN pipeline_batches b ON b.id = c.batch_id
-    WHERE c.device_id = ANY(%(devices)s) AND c.raw_id <> ALL(%(raw_ids)s) AND NOT (c.recompute OR c.imported)
-      AND (c.batch_id IS NULL OR b.state = 'running')
+    SELECT DISTINCT device_id, stream_time FROM (
+        SELECT * FROM pipeline_checkpoints WHERE batch_id IS NULL AND backlog
+        UNION ALL SELECT * FROM pipeline_checkpoints WHERE batch_id IS NULL AND NOT backlog
+        UNION ALL SELECT * FROM pipeline_checkpoints
+        WHERE batch_id = ANY(ARRAY(SELECT id FROM pipeline_batches WHERE state = 'running'))
+    ) unfinished
+    WHERE device_id = ANY(%(devices)s) AND raw_id <> ALL(%(raw_ids)s) AND NOT recompute AND NOT imported
 """
 
 
