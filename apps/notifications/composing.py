@@ -10,7 +10,7 @@ from django.utils import timezone, translation
 from apps.accounts.models import User
 from apps.core import locks, outbox
 from apps.core.envelope import Cause, printable
-from apps.notifications import placeholders, sending
+from apps.notifications import placeholders, sending, subjects
 from apps.notifications.channels import BACKENDS, sms
 from apps.notifications.models import USUAL_CHANNELS, Channel, Kind, Message, MessageTemplate, Notice
 
@@ -36,7 +36,10 @@ def notify(
     alarm_id: int | None = None,
     body: str = "",
 ) -> Message:
-    """Add a notice about the cause's device, unless one with this key exists. `body` replaces the template's body."""
+    """Add a notice about the cause's device, unless one with this key exists. `body` replaces the template's body.
+
+    For some kinds, subjects.py reads from the key what the notice is about.
+    """
     lock_recipients([user.pk])
     key = f"{key}:{user.pk}:{channel}"
     if existing := Message.objects.filter(notices__key=key).first():
@@ -53,7 +56,7 @@ def notify(
         title=printable(placeholders.render(template.title, fields), 300),  # one line, fit for a mail header
         body=placeholders.render(body or template.body, fields),
     )
-    count = message.notices.count()
+    count = subjects.count(message)
     message.title = notice.title if count == 1 else placeholders.render(template.title_of_many, {"count": count})
     message.body = message.body_within(LONGEST_BODY)
     if channel != Channel.INBOX:

@@ -53,6 +53,21 @@ def network(qapu, monkeypatch):
     return made
 
 
+def test_a_title_counts_a_device_once_however_often_it_goes_offline(network):
+    first, second = network.add(), network.add()
+    second.owner.user.authorities.update(user=first.owner.user)
+    second.owner = first.owner
+    network.rounds(first, 0.2)
+    for _ in range(2):
+        network.rounds(first, None, None, None)
+        network.rounds(first, 0.2)
+    titles = sorted((message["title"], len(message["notices"])) for message in first.owner.inbox())
+    assert titles == [(f"Offline: {first.id}", 2), (f"Online: {first.id}", 2)]
+    network.rounds(second, None, None, None)
+    network.rounds(second, 0.2)
+    assert {message["title"] for message in first.owner.inbox()} == {"2 devices are offline", "2 devices are back"}
+
+
 def test_a_sim_is_degraded_above_1500_ms_and_offline_after_three_failures_in_a_row(network):
     device = network.add()
     states = network.rounds(device, 1.5, 1.501, None, None, 0.2, None, None, None, None, 0.2)

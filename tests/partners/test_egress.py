@@ -121,6 +121,19 @@ def test_after_its_retries_a_delivery_is_a_dead_letter_the_admins_are_notified_o
     assert DeadLetter.objects.count() == 0
 
 
+def test_a_title_counts_a_feed_once_although_it_fails_before_and_after_midnight(company, web):
+    web.answer = lambda request: (400, b"", {})
+    company.feed()
+    company.feed(name="Map")
+    now = timezone.now()
+    company.qapu.clock.shift(now.replace(hour=23, minute=59) - now)
+    company.send(0)
+    company.qapu.clock.shift(120)
+    company.send(1)
+    (message,) = company.admin.inbox()
+    assert (message["title"], len(message["notices"])) == ("2 feeds are failing", 4)
+
+
 def test_a_refusal_is_not_retried_and_holds_up_no_other(company, web):
     company.feed(notify_on_fail=False)
     web.answer = lambda request: (422 if len(web.requests) == 1 else 200, b"", {})
