@@ -48,6 +48,12 @@ def run_by_weather(now: datetime) -> bool:
     return ticks.process_due("weather", automation_ids, partial(_read_and_run, now, set()))
 
 
+def overdue(now: datetime, lateness: timedelta) -> QuerySet[Automation]:
+    """What has been due for longer than `lateness`, but for the starts that may still wait for a burn."""
+    burning = Lockout.objects.filter(kind=Lockout.Kind.BURN, clear_time=None).values("station")
+    return _due(now - lateness).exclude(command=START, station__in=burning, next_time__gt=now - MAX_LATENESS)
+
+
 def _due(now: datetime) -> QuerySet[Automation]:
     return Automation.objects.filter(next_time__lte=now).order_by("next_time", "id")
 

@@ -5,14 +5,15 @@ from datetime import datetime, timedelta
 from typing import NamedTuple
 
 from django.conf import settings
-from django.db.models import Count, Min
+from django.db.models import Count, Min, Q
 
-from apps.automation.models import Automation
-from apps.commands.models import STOP, Pump
+from apps.automation import running
+from apps.commands.models import Command, Pump, Status
 from apps.core import ids, redis_link, sql
 from apps.core.models import DeadLetter
 from apps.pipeline import backlog
 from apps.pipeline.chain import STAGES
+from apps.rules import silence
 
 TICK = "qapu:tick"
 LONGEST_LAG = timedelta(minutes=2)
@@ -34,10 +35,18 @@ def lag(now: datetime) -> timedelta:
 
 
 def overdue_pumps(now: datetime) -> list[str]:
-    """The devices whose scheduled stop, planned stop or other deadline has long been due, and not been dealt with."""
-    scheduled = Automation.objects.filter(command=STOP, next_time__lt=now - LONGEST_LAG)
-    planned = Pump.objects.filter(due_time__lt=now - LONGEST_LAG)
-    return sorted({each for rows in (scheduled, planned) for each in rows.values_list("station__device", flat=True)})
+    """The devices for which work has long been due. Whatever skips a locked pump must have its work listed here."""
+    long_ago = now - LONGEST_LAG
+    scheduled = running.overdue(now, LONGEST_LAG)
+    deadlines_and_calls = Pump.objects.filter(Q(due_time__lt=long_ago) | Q(call_time__lt=long_ago))
+    unrecorded_answers = Command.objects.filter(status=Status.SENT, sent_time__lt=long_ago)
+    device_ids = {
+        *scheduled.values_list("station__device", flat=True),
+        *deadlines_and_calls.values_list("station__device", flat=True),
+        *unrecorded_answers.values_list("device", flat=True),
+        *(device_id for device_id, since in silence.skipped_since().items() if since < long_ago),
+    }
+    return sorted(device_ids)
 
 
 def stage_times(now: datetime) -> dict[str, Timing]:

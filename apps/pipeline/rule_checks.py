@@ -123,15 +123,17 @@ def _for_control(packet: Observation, findings: list[Finding], *, ends_upload: b
 
 def check_silence(now: datetime) -> None:
     listened_sec = (now - silence.listening_since(now)).total_seconds()
+    skipped: set[str] = set()
     ticks.process_in_groups(
-        "silence", silence.candidates(now), lambda device_ids: _check_silence(device_ids, now, listened_sec)
+        "silence", silence.candidates(now), lambda group: skipped.update(_check_silence(group, now, listened_sec))
     )
+    silence.note_skipped(skipped, now)
 
 
 @transaction.atomic
-def _check_silence(device_ids: Collection[str], now: datetime, listened_sec: float) -> None:
+def _check_silence(device_ids: Collection[str], now: datetime, listened_sec: float) -> set[str]:
+    """Return the devices that were locked. They are left to the next check, so that they hold up no other."""
     # A packet that lands after `last_seen` is read reaches the rule stage after this lock, and resets the alarm.
-    # A device that is locked is left to the next check, so that it holds up no other.
     with pumps.locked(device_ids, skip_locked=True) as controllers:
         engine = RuleEngine.load(controllers)
         for device_id, pump in controllers.items():
@@ -140,3 +142,4 @@ def _check_silence(device_ids: Collection[str], now: datetime, listened_sec: flo
                 findings = silence.evaluate_device(engine, check, pump.last_seen, listened_sec)
                 changes.observe_silence(pump.state, _if_pump(pump, findings), check.cause.trace_id, now)
     triggers.queue_steps(engine.save())
+    return set(device_ids) - controllers.keys()

@@ -1,10 +1,12 @@
 """Silence rules, which no packet can trigger."""
 
+from collections.abc import Collection
 from datetime import datetime, timedelta
 
+import msgspec
 from django.db import transaction
 
-from apps.core import locks, sql
+from apps.core import locks, redis_link, sql
 from apps.core.envelope import Cause
 from apps.core.publishing import publish
 from apps.rules import bindings, events, protections, transitions
@@ -17,6 +19,7 @@ OUTAGE = timedelta(minutes=2)  # Checks are due every 30 s, so this long without
 LONGEST_GRACE_SECONDS = 65 * 60  # After an outage, this is time for two reports of the slowest device.
 SMALLEST_FLEET = 20  # Fewer devices than this may all be silent because of one power cut.
 GAP_HALF_LIFE = timedelta(days=1)
+SKIPPED = "qapu:silence:skipped"
 LAST_REPORT = """
     SELECT max(last_seen), count(*) FROM device_contacts
     WHERE last_seen >= (SELECT max(last_seen) FROM device_contacts) - interval '65 minutes'
@@ -37,6 +40,20 @@ CANDIDATES = f"""
 
 def candidates(now: datetime) -> list[str]:
     return [device_id for (device_id,) in sql.fetch(CANDIDATES, [now])]
+
+
+def note_skipped(device_ids: Collection[str], now: datetime) -> None:
+    """Record which candidates this check found locked. No row shows that their check is late, so Redis does."""
+    before = skipped_since()
+    since = {device_id: before.get(device_id, now) for device_id in device_ids}
+    if since != before:
+        redis_link.attempt(lambda client: client.set(SKIPPED, msgspec.json.encode(since)))
+
+
+def skipped_since() -> dict[str, datetime]:
+    """The devices that the last check found locked, and since when every check has."""
+    noted = redis_link.attempt(lambda client: client.get(SKIPPED))
+    return msgspec.json.decode(noted, type=dict[str, datetime]) if noted else {}
 
 
 def evaluate_device(engine: RuleEngine, check: RuleCheck, last_seen: datetime, watched: float) -> list[Finding]:

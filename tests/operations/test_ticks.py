@@ -12,7 +12,10 @@ from django.utils import timezone
 from apps.automation import running
 from apps.automation.models import Automation, AutomationRun
 from apps.automation.tasks import run_due
+from apps.commands import delivery, lockouts
+from apps.commands.models import Lockout
 from apps.core import redis_link, sql, ticks
+from apps.core.models import LoggedEvent
 from apps.devices.models import Device, Station
 from apps.ledger import pending
 from apps.ledger.tasks import catch_up
@@ -60,6 +63,17 @@ def schedule_stop(station, author):
     Automation.objects.create(station=station, command_id="stop", author=author, next_time=timezone.now(), **AT_ONE)
 
 
+def watch_twice(qapu, after_minutes):
+    for seconds in (60 * after_minutes, 60):
+        qapu.clock.shift(seconds)
+        watch()
+
+
+def overdue():
+    alerts = LoggedEvent.objects.filter(event="system.pumps.overdue.v1")
+    return [alert.envelope["data"]["devices"] for alert in alerts]
+
+
 def test_a_locked_pump_keeps_no_other_from_its_scheduled_stop_and_gets_its_own_later(
     committed_station, holder, field, pump, admin_user
 ):
@@ -88,6 +102,58 @@ def test_a_silence_check_may_find_all_its_pumps_locked(committed_station, holder
     monkeypatch.setattr(silence, "candidates", lambda _: [committed_station.device_id])
     check_silence()
     assert not qapu.events("system.tick.failed")
+
+
+@pytest.mark.parametrize("then", ["stays locked", "is freed", "reports"])
+def test_the_operator_is_told_of_a_silent_pump_that_stays_locked(committed_station, holder, pump, monkeypatch, then):
+    silent = [committed_station.device_id, pump.id]
+    monkeypatch.setattr(silence, "candidates", lambda _: silent)
+    for minute in range(6):
+        if minute == 2 and then == "is freed":
+            holder.rollback()
+        elif minute == 2 and then == "reports":
+            silent.clear()
+        check_silence()
+        watch()
+        pump.qapu.clock.shift(60)
+    assert overdue() == ([[committed_station.device_id]] if then == "stays locked" else [])
+
+
+def test_the_operator_is_told_of_a_scheduled_start_whose_pump_stays_locked(committed_station, holder, qapu, admin_user):
+    start = {"command_id": "start", "author": admin_user, "next_time": timezone.now()}
+    Automation.objects.create(station=committed_station, **start, **AT_ONE)
+    running.run_due(timezone.now())
+    watch_twice(qapu, after_minutes=3)
+    assert overdue() == [[committed_station.device_id]]
+
+
+def test_a_start_is_not_overdue_while_it_may_wait_for_a_burn(qapu, field, pump):
+    pump.schedule("start", **AT_ONE)
+    lockouts.add(pump.id, Lockout.Kind.BURN)
+    watch_twice(qapu, after_minutes=67)
+    assert overdue() == []
+    watch_twice(qapu, after_minutes=3)
+    assert overdue() == [[pump.id]]
+
+
+@pytest.mark.parametrize("left", ["call", "answer", "nothing"])
+def test_the_operator_is_told_of_what_the_sender_leaves_undone(qapu, field, pump, left):
+    pump.ask("report")
+    if left == "answer":
+        assert delivery.begin_calls({pump.id: pump.address}, timezone.now())[pump.id]
+    elif left == "nothing":
+        field.run()
+    watch_twice(qapu, after_minutes=2.5)
+    assert overdue() == ([] if left == "nothing" else [[pump.id]])
+
+
+def test_a_device_that_cannot_be_reached_is_not_overdue(qapu, field, pump):
+    pump.go_offline()
+    pump.ask("stop")
+    for _ in range(6):
+        field.run(minutes=1)
+        watch()
+    assert overdue() == []
 
 
 def test_a_tick_that_is_at_work_takes_no_second_thread(monkeypatch):
