@@ -369,6 +369,7 @@ CELERY_BEAT_SCHEDULE = {
         "apps.wells.tasks.check_permits": 60,
         "apps.wells.tasks.judge_efficiency": 60,
         "apps.observer.tasks.watch": 60,
+        "apps.billing.tasks.check_meters": 900,
         "apps.handovers.tasks.review_rights": 3600,
         "apps.ops.tasks.expire": 3600,
     }.items()

@@ -3,12 +3,13 @@
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from datetime import datetime, timedelta
 from decimal import Decimal
+from typing import NamedTuple
 
 from django.db.models import Q, QuerySet
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
-from apps.billing import accounts, credit, uncounted
+from apps.billing import accounts, credit, meter_notices, uncounted
 from apps.billing.models import Account, Charge, Unit, sites_billed_by
 from apps.billing.prices import PriceList
 from apps.commands import turns
@@ -29,6 +30,13 @@ class TurnsToReview(Payload, name="billing.review.v1", service="billing"):
     user: int
 
 
+class Hold(NamedTuple):
+    """What follows from a person's running time that the meters have not counted."""
+
+    cost: Decimal
+    dead_meters: Mapping[str, uncounted.Meter]  # by device, where that time cannot even be estimated
+
+
 def latest_end(device_id: str, user_id: int, now: datetime) -> datetime | None:
     """Refuse a start without credit, or return when the credit runs out if the pump runs from now on."""
     placement = _prepaid_placements().filter(device=device_id).first()
@@ -39,13 +47,15 @@ def latest_end(device_id: str, user_id: int, now: datetime) -> datetime | None:
     plans = _plans(project_id, running)
     since, _end = plans.get(placement, (now, None))
     plans = {**plans, placement: (since, None)}
-    held = _uncounted_cost(project_id, user_id, plans, running, now)
-    end = _runs_out_at(project_id, balance - held, plans, now)
+    hold = _hold(project_id, user_id, plans, running, now)
+    if meter := hold.dead_meters.get(device_id):
+        raise Refused(Reason.CHECK_FAILED, meter_notices.why_dead(meter))
+    end = _runs_out_at(project_id, balance - hold.cost, plans, now)
     if not end or end >= now + SHORTEST_RUN:
         return end
     if balance <= 0:
         raise Refused(Reason.NO_CREDIT)
-    if held:
+    if hold.cost:
         raise Refused(Reason.NO_CREDIT, _("The balance is held for running time that the meter has not counted."))
     raise Refused(Reason.NO_CREDIT, _("The balance does not pay for another minute."))
 
@@ -56,17 +66,25 @@ def review(job: TurnsToReview) -> None:
     projects = dict(_prepaid_placements().filter(device__in=running).values_list("device", "site__project"))
     now = timezone.now()
     ends = {}
+    dead_meters: dict[str, uncounted.Meter] = {}
     for project_id in set(projects.values()):
         balance = _balance(project_id, job.user, running)
         plans = _plans(project_id, running)
-        held = _uncounted_cost(project_id, job.user, plans, running, now)
-        ends[project_id] = _runs_out_at(project_id, balance - held, plans, now)
+        hold = _hold(project_id, job.user, plans, running, now)
+        ends[project_id] = _runs_out_at(project_id, balance - hold.cost, plans, now)
+        dead_meters |= hold.dead_meters
+    stopped = []
     for device_id, turn in running.items():
         end = ends[projects[device_id]] if device_id in projects else _end_outside(device_id, turn, now)
         if end and end <= now:
             turns.stop(device_id, turn.id, Reason.NO_CREDIT)
+        elif meter := dead_meters.get(device_id):
+            if turns.stop(device_id, turn.id, Reason.CHECK_FAILED):
+                stopped.append(meter)
         elif end != turn.limit_at and not (turn.is_idle and device_id in projects):
             turns.limit(device_id, turn.id, end)
+    for meter in stopped:  # A message that fails must not hold up another pump's stop.
+        meter_notices.explain_stop(meter, job.user)
 
 
 def _end_outside(device_id: str, turn: Turn, now: datetime) -> datetime | None:
@@ -108,20 +126,23 @@ def _balance(project_id: int, user_id: int, running: Mapping[str, Turn]) -> Deci
     return balance
 
 
-def _uncounted_cost(
+def _hold(
     project_id: int, user_id: int, placements: Iterable[Placement], running: Mapping[str, Turn], now: datetime
-) -> Decimal:
+) -> Hold:
     """It includes the person's earlier turns on these pumps, so that a new start does not get round a stuck meter."""
     price_list = PriceList([project_id])
-    cost = accounts.ZERO
+    cost, dead_meters = accounts.ZERO, {}
     for placement in placements:
         (piece,) = price_list.pieces(project_id, placement.site_id, placement.zone, now, now)
         if piece.band and piece.band.water_price.unit != Unit.HOUR:
             payer = Q(account__user=user_id)
             if turn := running.get(placement.device_id):
                 payer |= Q(account=None, start_time__gte=turn.since)
-            cost += uncounted.cost(placement, piece.band.water_price.unit, payer, now)
-    return cost
+            meter = uncounted.Meter(placement, piece.band.water_price.unit, now)
+            cost += meter.cost(payer)
+            if piece.band.price and meter.is_beyond_estimate(payer):
+                dead_meters[placement.device_id] = meter
+    return Hold(cost, dead_meters)
 
 
 def _plans(project_id: int, running: Mapping[str, Turn]) -> Plans:
