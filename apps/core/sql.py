@@ -27,6 +27,7 @@ Row = tuple[Any, ...]
 
 # Connection lost, read-only standby, session timed out, deadlock, disk or memory full, lock wait, shutdown, I/O error
 OUTAGE_STATES = ("08", "25006", "25P03", "40", "53", "55P03", "57P", "58")
+QUICKER_AS_TEXT = {"varchar", "boolean", "smallint", "integer", "bigint", "date", "timestamp with time zone"}
 
 
 @contextmanager
@@ -79,7 +80,8 @@ def upsert(model: type[Model], names: Sequence[str], rows: Sequence[Sequence[obj
     if not rows:
         return
     quoted = ", ".join(f'"{name}"' for name in names)
-    arrays = ", ".join(f"%b::{_column_types(model)[name]}[]" for name in names)
+    types = [_column_types(model)[name] for name in names]
+    arrays = ", ".join(f"{'%s' if kind in QUICKER_AS_TEXT else '%b'}::{kind}[]" for kind in types)
     changes = ", ".join(f'"{name}" = excluded."{name}"' for name in names if name not in key)
     execute(
         f"INSERT INTO {model._meta.db_table} ({quoted}) SELECT * FROM unnest({arrays})"
