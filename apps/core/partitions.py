@@ -11,11 +11,12 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 from django.db import OperationalError, connection, models, transaction
-from psycopg.sql import SQL, Identifier, Literal
+from psycopg.sql import SQL, Composed, Identifier, Literal
 
 from apps.core import ids, locks, sql
 
 SAFE_FROM_DROPPING = timedelta(hours=12)  # after its end; nothing drops a partition until a day has passed
+STATISTICS_TARGET = 20  # ANALYZE then samples 6,000 rows, and by default 30,000.
 _known: set[str] = set()
 
 
@@ -101,16 +102,24 @@ def _create(model: type[models.Model], partition: Partition) -> None:
     # Unlike CREATE TABLE ... PARTITION OF, attaching blocks no reader or writer of the table.
     statements = SQL(
         "CREATE TABLE {part} (LIKE {table} INCLUDING CONSTRAINTS INCLUDING STORAGE);"
+        "ALTER TABLE {part} {statistics};"
         "ALTER TABLE {table} ATTACH PARTITION {part} FOR VALUES FROM ({start}) TO ({end})"
     )
     sql.execute(
         statements.format(
             part=Identifier(partition.name),
             table=Identifier(model._meta.db_table),
+            statistics=SQL(", ").join(map(_statistics, model._meta.concrete_fields)),
             start=Literal(key.bound(partition.start)),
             end=Literal(key.bound(partition.end)),
         )
     )
+
+
+def _statistics(field: models.Field) -> Composed:
+    """PostgreSQL analyses a partition again and again as it fills. No query's plan depends on a measured value."""
+    target = 0 if isinstance(field, models.FloatField | models.BinaryField) else STATISTICS_TARGET
+    return SQL("ALTER {} SET STATISTICS {}").format(Identifier(str(field.column)), target)
 
 
 def existing(model: type[models.Model]) -> list[Partition]:

@@ -1,7 +1,10 @@
+from datetime import UTC, datetime
+
 import pytest
 
-from apps.core import sql
+from apps.core import partitions, sql
 from apps.ops.generated_docs import PAGES
+from apps.telemetry import store
 from qapu_project.home import ROOT
 
 
@@ -53,3 +56,13 @@ def test_migrating_again_keeps_the_operators_changes_to_reference_rows(qapu):
 @pytest.mark.parametrize("name", PAGES)
 def test_the_generated_docs_are_current(name):
     assert (ROOT / "docs" / name).read_text(encoding="utf-8") == PAGES[name](), "run ./qapu write_docs"
+
+
+def test_a_partition_gathers_no_statistics_of_its_values(db):
+    (table,) = store.MEASURED.models_of(["VRMS_R"])
+    time = datetime(2031, 5, 1, tzinfo=UTC)
+    partitions.ensure([table], [time])
+    query = "SELECT attname::text FROM pg_attribute WHERE attrelid = %s::regclass AND attnum > 0 AND attstattarget > 0"
+    analysed = {name for (name,) in sql.fetch(query, [partitions.of_day(table, time.date()).name])}
+    assert analysed >= set(store.KEY)
+    assert "vrms_r" not in analysed
