@@ -17,11 +17,11 @@ from apps.devices import tokens
 from apps.devices.addresses import in_device_network
 from apps.devices.events import DeviceCreated
 
-# The SELECTs around the arrays hide their length. Otherwise PostgreSQL plans this anew for each commit of few packets.
+# The SELECTs around the parameters hide their values. Otherwise PostgreSQL plans this anew for each commit.
 LOOK_UP = """
     SELECT k.device_id, k.iccid, d.time_zone, d.is_active,
         ARRAY(SELECT digest::text FROM device_tokens t
-              WHERE t.device_id = d.device_id AND (t.expire_time IS NULL OR t.expire_time > %s)),
+              WHERE t.device_id = d.device_id AND (t.expire_time IS NULL OR t.expire_time > (SELECT %s))),
         (SELECT host(static_ip) FROM sims WHERE iccid = (
             SELECT sim_id FROM sim_assignments a WHERE a.device_id = d.device_id AND a.end_time IS NULL)),
         (SELECT host(static_ip) FROM sims WHERE iccid = k.iccid),

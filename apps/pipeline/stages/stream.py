@@ -16,12 +16,13 @@ Packets = list[tuple[CheckpointRow, Packet]]
 
 COLUMNS = ["stream_id", "raw_id", "device_id", "device_time", "stream_time", "recipe_id", "message_type"]
 # The ids are drawn beforehand, so that they follow the order of arrival and not that of the rows on disk.
+# `width_bucket` finds a place in the sorted raw ids by halving, where `array_position` would go through them all.
 ASSIGN = """
     UPDATE pipeline_checkpoints c
-    SET recipe_id = (%(recipes)s::int8[])[array_position(%(raw_ids)s::int8[], c.raw_id)],
+    SET recipe_id = (%(recipes)s::int8[])[width_bucket(c.raw_id, %(raw_ids)s::int8[])],
         stream_id = coalesce(c.stream_id, (
             ARRAY(SELECT nextval('streams_stream_id_seq') FROM unnest(%(raw_ids)s::int8[]))
-        )[array_position(%(raw_ids)s::int8[], c.raw_id)])
+        )[width_bucket(c.raw_id, %(raw_ids)s::int8[])])
     WHERE c.raw_id = ANY(%(raw_ids)s::int8[]) RETURNING c.raw_id, c.stream_id, c.recipe_id
 """
 
