@@ -4,7 +4,9 @@ It is a hash with a field `{trace_id}:{part}` for each part of each packet in fl
 PostgreSQL, so a missing one costs only time.
 """
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from itertools import repeat
 from typing import Any
 
 import msgspec
@@ -20,10 +22,7 @@ Entry = tuple[str, str]  # a device id and a trace id
 _PUT = f"""for i, key in ipairs(KEYS) do
     redis.call('HSET', key, ARGV[2 * i - 1], ARGV[2 * i]); redis.call('EXPIRE', key, {KEPT_SECONDS})
 end return 1"""
-# These two get the trace ids as one text, since the Redis client is slow over each argument.
-_GET = """local found = {} for id in string.gmatch(ARGV[1], '%S+') do
-    found[#found + 1] = redis.call('HGET', KEYS[#found + 1], id .. ':' .. ARGV[2])
-end return found"""
+# This gets the trace ids as one text, since the Redis client is slow over each argument.
 _DROP = f"""local dropped, i = 0, 0 for id in string.gmatch(ARGV[1], '%S+') do
     i = i + 1
     dropped = dropped + redis.call('HDEL', KEYS[i], {", ".join(f"id .. ':{part}'" for part in PARTS)})
@@ -34,10 +33,6 @@ def _keys(entries: Sequence[Entry]) -> list[str]:
     return [PREFIX + device_id for device_id, _ in entries]
 
 
-def _trace_ids(entries: Sequence[Entry]) -> str:
-    return " ".join([trace_id for _, trace_id in entries])
-
-
 def put(part: str, entries: Sequence[Entry], contents: Sequence[object]) -> bool:
     arguments: list[str | bytes] = []
     for (_, trace_id), content in zip(entries, contents, strict=True):
@@ -45,14 +40,24 @@ def put(part: str, entries: Sequence[Entry], contents: Sequence[object]) -> bool
     return bool(redis_link.run_script(_PUT, _keys(entries), arguments))
 
 
-def get(part: str, entries: Sequence[Entry]) -> list[bytes | None]:
-    found = redis_link.run_script(_GET, _keys(entries), [_trace_ids(entries), part])
-    return [content or None for content in found] if found else [None] * len(entries)
+def get(parts: Sequence[str], entries: Sequence[Entry]) -> dict[str, list[bytes | None]]:
+    """Return each part of each entry. This is no script, because Lua would copy and hash all that it returns."""
+    fields = defaultdict(list)
+    for device_id, trace_id in entries:
+        for part in parts:
+            fields[device_id].append(f"{trace_id}:{part}")
+    pipeline = redis_link.client().pipeline(transaction=False)
+    for device_id, own in fields.items():
+        pipeline.execute_command("HMGET", PREFIX + device_id, *own)
+    replies = redis_link.attempt(lambda _: pipeline.execute()) or [repeat(None)] * len(fields)
+    contents = dict(zip(fields, map(iter, replies), strict=True))
+    found = [next(contents[device_id]) for device_id, _ in entries for _ in parts]
+    return {part: found[index :: len(parts)] for index, part in enumerate(parts)}
 
 
 def drop(entries: Sequence[Entry]) -> int | None:
     """How many parts there were to drop, or None if Redis is away."""
-    return redis_link.run_script(_DROP, _keys(entries), [_trace_ids(entries)])
+    return redis_link.run_script(_DROP, _keys(entries), [" ".join([trace_id for _, trace_id in entries])])
 
 
 def sample(devices: int) -> Iterator[Entry]:

@@ -51,6 +51,7 @@ class PacketBatch:
     def __init__(self, checkpoints: list[CheckpointRow]) -> None:
         self.checkpoints = checkpoints
         self._kept: dict[str, Sequence[Values]] = {}
+        self._fetched: dict[str, list[bytes | None]] = {}
 
     @classmethod
     def of(cls, batch_id: UUID | str) -> "PacketBatch":
@@ -88,6 +89,10 @@ class PacketBatch:
         derived = self._read_part(buffer.SYNTHESIS, _decode_values, _read_derived)
         return [measured | more for measured, more in zip(self.measurements, derived, strict=True)]
 
+    def fetch_all_parts(self) -> None:
+        """For a stage that needs them all, one read of the buffer is cheaper than three."""
+        self._fetched = buffer.get(buffer.PARTS, self.buffer_entries)
+
     def calibrated(self) -> list[Values]:
         return [recipe.calibrate(packet.values) for recipe, packet in zip(self.recipes, self.packets, strict=True)]
 
@@ -113,7 +118,7 @@ class PacketBatch:
     def _read_part(
         self, part: str, decode: Callable[[bytes], T], rebuild: Callable[[list[CheckpointRow]], list[T]]
     ) -> list[T]:
-        found = buffer.get(part, self.buffer_entries)
+        found = self._fetched.pop(part, None) or buffer.get([part], self.buffer_entries)[part]
         missing = [row for row, content in zip(self.checkpoints, found, strict=True) if content is None]
         rebuilt = iter(rebuild(missing) if missing else [])
         return [next(rebuilt) if content is None else decode(content) for content in found]

@@ -23,6 +23,7 @@ UNFINISHED_UPLOADS = """
 
 
 def run(batch: PacketBatch) -> None:
+    batch.fetch_all_parts()
     packets = zip(batch.checkpoints, batch.packets, batch.causes, batch.values, strict=True)
     observations = [
         Observation(

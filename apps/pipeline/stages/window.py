@@ -9,6 +9,7 @@ from apps.telemetry import days, events, latest
 
 
 def run(batch: PacketBatch) -> None:
+    batch.fetch_all_parts()
     new, recomputed = batch.samples(batch.values)
     days.add(new, imported={row.stream_id for row in batch.checkpoints if row.imported})
     latest.add(new, flagged={row.stream_id for row in batch.checkpoints if row.clock_flagged})
