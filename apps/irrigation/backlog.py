@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable
 from datetime import datetime, timedelta
 
-from django.db.models import Count, Min, Q, QuerySet
+from django.db.models import Min, QuerySet
 from django.db.models.functions import Now
 from django.utils import timezone
 
@@ -57,12 +57,15 @@ def next_devices(busy: QuerySet, importing: QuerySet | None = None, *, is_behind
     waiting = Outdated.objects.exclude(device_id__in=busy).exclude(failed_time__gt=timezone.now() - RETRY_AFTER)
     if is_behind:
         waiting = waiting.filter(create_time__lt=Now() - timedelta(minutes=1))
-    ranked = waiting.values("device_id").annotate(new=Count("id", filter=Q(is_history=False)), oldest=Min("id"))
-    with_new = ranked.filter(new__gt=0).order_by("oldest").values_list("device_id", flat=True)
+    history = waiting.filter(is_history=True)
     if importing is not None:
-        ranked = ranked.exclude(device_id__in=importing)
-    others = ranked.order_by("oldest").values_list("device_id", flat=True)
-    return list(with_new[:DEVICES_PER_STEP]) or list(others[:DEVICES_PER_STEP])
+        history = history.exclude(device_id__in=importing)
+    return _longest_waiting(waiting.filter(is_history=False)) or _longest_waiting(history)
+
+
+def _longest_waiting(ranges: QuerySet[Outdated]) -> list[str]:
+    ranked = ranges.values("device_id").annotate(oldest=Min("id")).order_by("oldest")
+    return list(ranked.values_list("device_id", flat=True)[:DEVICES_PER_STEP])
 
 
 def take(device_ids: Collection[str]) -> list[Span]:

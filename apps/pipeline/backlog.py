@@ -1,8 +1,9 @@
 """How much work is waiting."""
 
-from datetime import datetime
+from datetime import datetime, timedelta
 
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
+from django.utils import timezone
 
 from apps.core.models import OutboxMessage
 from apps.irrigation.models import Outdated
@@ -12,6 +13,7 @@ from apps.pipeline.models import Batch, Checkpoint
 from apps.telemetry import windows
 
 MANY_PACKETS = 50
+JUST_NOW = timedelta(seconds=0.3)
 
 
 def parked() -> QuerySet[Checkpoint]:
@@ -29,8 +31,9 @@ def unfinished_devices() -> QuerySet:
 
 
 def is_behind() -> bool:
-    """Whether live packets come faster than the chain takes them."""
-    return unfinished().filter(backlog=False)[MANY_PACKETS:].exists()
+    """Whether many live packets wait or are just coming. The last batch of a rush leaves a core free."""
+    is_coming = Q(batch=None) | Q(create_time__gt=timezone.now() - JUST_NOW)
+    return unfinished().filter(is_coming, backlog=False)[MANY_PACKETS:].exists()
 
 
 def pending(now: datetime) -> int:

@@ -10,7 +10,7 @@ from apps.core import locks, redis_link
 from apps.ingest import intake
 from apps.observer.models import PipelineRun
 from apps.observer.tasks import sweep
-from apps.pipeline import buffer, lanes, runner
+from apps.pipeline import backlog, buffer, lanes, runner
 from apps.pipeline.chain import STAGES
 from apps.pipeline.models import Batch, Checkpoint
 from apps.telemetry import dictionary
@@ -68,6 +68,17 @@ def test_a_lane_that_is_far_behind_takes_no_upload_ahead_of_an_earlier_live_pack
     qapu.upload([packet(device.id, minutes(minute), AT=1) for minute in (-2, -1)])
     qapu.settle()
     assert device.alarms() == [("trigger", -3), ("reset", -2)]
+
+
+def test_the_chain_is_no_longer_behind_once_it_has_taken_the_last_packets_of_a_rush(qapu, device):
+    for minute in range(backlog.MANY_PACKETS + 1):
+        qapu.accept(packet(device.id, minutes(-minute), AT=1))
+    Checkpoint.objects.update(create_time=minutes(-1))
+    assert backlog.is_behind()
+    worker.drain(at_most=1)
+    assert not backlog.is_behind()
+    Checkpoint.objects.update(create_time=minutes(1))
+    assert backlog.is_behind()
 
 
 def device_of_lane(qapu, lane):
