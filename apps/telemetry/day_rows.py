@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable, Mapping
 from datetime import date, datetime, timedelta
+from functools import cache
 from zoneinfo import ZoneInfo
 
 import msgspec
@@ -71,17 +72,17 @@ def write(days: Iterable[DayRow]) -> None:
     sql.upsert(DayWindow, COLUMNS, [msgspec.structs.astuple(day) for day in days], key=["device_id", "start"])
 
 
-def save(new: Mapping[DayKey, Statistics], old: Mapping[DayKey, DayRow], zones: Zones) -> None:
+def save(new: Iterable[tuple[DayKey, Statistics]], old: Mapping[DayKey, DayRow], zones: Zones) -> None:
     """Store these days. One that was finalised is finalised again, as a new revision."""
     now = timezone.now()
     changed = []
     reopened = []
     with_first_reading = set()  # devices whose day had only shares so far
-    is_old = any(now.date() - day > timedelta(7) for _, day in new)
-    frozen = horizon() if is_old else None
-    for key, summaries in new.items():
+    read_horizon = cache(horizon)
+    for key, summaries in new:
         day = DayRow(*key, *bounds(key, zones))
         before = old.get(key)
+        frozen = read_horizon() if now.date() - day.start > timedelta(7) else None
         if (before is None and not summaries) or (frozen and day.start_time < frozen):
             continue
         is_same_time = before is not None and before.bounds == day.bounds

@@ -9,6 +9,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from datetime import UTC, datetime, timedelta
 from itertools import pairwise
+from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
 from apps.core import sql
@@ -28,6 +29,13 @@ DAYS_PER_READ = 50  # This bounds the memory of a replay.
 LONGEST_SILENCE = timedelta(days=60)  # A longer one may reach past the horizon, which only a replay handles.
 Days = dict[DayKey, Statistics]
 DayShares = dict[tuple[DayKey, str], float]  # by day and amount
+
+
+class Additions(NamedTuple):
+    """What a batch adds to one day."""
+
+    shares: list[tuple[str, float]]  # each with its amount's name
+    samples: list[Sample]
 
 
 def zones_of(device_ids: Collection[str]) -> dict[str, ZoneInfo]:
@@ -51,30 +59,23 @@ def add(samples: Sequence[Sample], imported: Collection[int] = ()) -> None:
 
     late = set()
     moved_extents = {}
-    new_shares: list[tuple[DayKey, str, float]] = []
+    additions: dict[DayKey, Additions] = defaultdict(lambda: Additions([], []))
     for device_id, own in arrivals.items():
         days = [old.get(key) for key in keys[device_id]]
         is_imported = any(sample.stream_id in imported for sample in own)
         if is_imported or not _are_newest(own, days, extents[device_id], zones):
-            late.update(keys.pop(device_id))
+            late.update(keys[device_id])
             continue
+        for key, sample in zip(keys[device_id], own, strict=True):
+            additions[key].samples.append(sample)
         for amount, stretch in _extend(extents[device_id], own):
             moved_extents[device_id] = extents[device_id]
-            new_shares += [((device_id, day), amount, share) for day, share in stretch.by_day(zones[device_id])]
+            for day, share in stretch.by_day(zones[device_id]):
+                additions[device_id, day].shares.append((amount, share))
 
-    own_days = {key for own in keys.values() for key in own}
-    earlier = {key for key, _, _ in new_shares} - own_days
-    old |= day_rows.load(earlier)
-    new = _decode(own_days | earlier, old, zones)
-    for key, amount, share in new_shares:
-        if key in new:
-            statistics.add_share(new[key], amount, share)
-    for device_id, own_keys in keys.items():
-        for key, sample in zip(own_keys, arrivals[device_id], strict=True):
-            _, end = day_rows.bounds(key, zones)
-            statistics.add(new[key], sample.values, sample.time.timestamp(), end.timestamp())
+    old |= day_rows.load([key for key, each in additions.items() if not each.samples])
     amounts.save_extents(moved_extents)
-    day_rows.save(new, old, zones)
+    day_rows.save(_with_additions(additions, old, zones), old, zones)
     if late:
         _replay(late, zones)
 
@@ -158,13 +159,26 @@ def _extend(extents: dict[str, Extent], samples: list[Sample]) -> Iterator[tuple
             yield amount, Stretch(before, sample.time, sample.values.get(amount, 0.0))
 
 
-def _decode(keys: Iterable[DayKey], old: Mapping[DayKey, DayRow], zones: Zones) -> Days:
+def _with_additions(
+    additions: Mapping[DayKey, Additions], old: Mapping[DayKey, DayRow], zones: Zones
+) -> Iterator[tuple[DayKey, Statistics]]:
+    """Yield one day at a time. A batch's days together would take many megabytes."""
+    for key, day in _decode(additions, old, zones):
+        for amount, share in additions[key].shares:
+            statistics.add_share(day, amount, share)
+        end = day_rows.bounds(key, zones)[1].timestamp()
+        for sample in additions[key].samples:
+            statistics.add(day, sample.values, sample.time.timestamp(), end)
+        yield key, day
+
+
+def _decode(keys: Iterable[DayKey], old: Mapping[DayKey, DayRow], zones: Zones) -> Iterator[tuple[DayKey, Statistics]]:
     """Days that still have the bounds of a former time zone are left out, since they are about to be replayed."""
-    return {
-        key: statistics.decode(old[key].statistics) if key in old else {}
-        for key in keys
-        if key not in old or old[key].bounds == day_rows.bounds(key, zones)
-    }
+    for key in keys:
+        if key not in old:
+            yield key, {}
+        elif old[key].bounds == day_rows.bounds(key, zones):
+            yield key, statistics.decode(old[key].statistics)
 
 
 def _replay(keys: Collection[DayKey], zones: Zones, catch_ups: Collection[CatchUpRow] = ()) -> Days:
@@ -185,10 +199,10 @@ def _replay(keys: Collection[DayKey], zones: Zones, catch_ups: Collection[CatchU
 
     neighbours = {key for key, _ in day_shares} - new.keys()
     old = day_rows.load(new.keys() | neighbours)
-    changed = new | _decode(neighbours, old, zones)
+    changed = new | dict(_decode(neighbours, old, zones))
     _set_shares(changed, day_shares)
     amounts.save_extents(extents)
-    day_rows.save(changed, old, zones)
+    day_rows.save(changed.items(), old, zones)
     return new
 
 

@@ -40,7 +40,7 @@ def fit(device_id: str, horizon: datetime, zones: Zones) -> None:
         share = _sum(amount, before) + later - _sum(amount, new.values())
         statistics.set_share(summaries, amount, share if share > ROUNDING else 0.0)
 
-    day_rows.save(new, old, zones)
+    day_rows.save(new.items(), old, zones)
     if summaries or day.revision:
         day.end_time = day.due_time = start
         day.revision += 1

@@ -30,8 +30,11 @@ class CorrectedDay(NamedTuple):
 
 
 def load(device_ids: Collection[str], only: Collection[str] | None = None) -> dict[str, Latest]:
-    rows = sql.fetch("SELECT device_id, content FROM latest_values WHERE device_id = ANY(%s)", [list(device_ids)])
-    return defaultdict(dict, {device_id: _decode_only(content, only) for device_id, content in rows})
+    return defaultdict(dict, {key: _decode_only(content, only) for key, content in _read(device_ids).items()})
+
+
+def _read(device_ids: Collection[str]) -> dict[str, bytes]:
+    return dict(sql.fetch("SELECT device_id, content FROM latest_values WHERE device_id = ANY(%s)", [list(device_ids)]))
 
 
 def _decode_only(content: bytes, variables: Collection[str] | None) -> Latest:
@@ -41,16 +44,23 @@ def _decode_only(content: bytes, variables: Collection[str] | None) -> Latest:
     return {name: _decode_entry(entries[name]) for name in variables if name in entries}
 
 
-def _save(devices: dict[str, Latest]) -> None:
-    rows = [(device_id, msgspec.msgpack.encode(latest)) for device_id, latest in devices.items()]
+def _save(devices: Iterable[tuple[str, Latest]]) -> None:
+    rows = [(device_id, msgspec.msgpack.encode(latest)) for device_id, latest in devices]
     sql.upsert(LatestValues, ["device_id", "content"], rows, key=["device_id"])
 
 
 def add(samples: Sequence[Sample], flagged: Collection[int]) -> None:
     """Add samples in their order of arrival. `flagged` has the streams whose time is only that of receipt."""
-    devices = load({sample.device_id for sample in samples})
+    by_device = defaultdict(list)
     for sample in _without_superseded(samples, flagged):
-        latest = devices[sample.device_id]
+        by_device[sample.device_id].append(sample)
+    stored = _read(by_device)
+    _save((device_id, _with_samples(stored.get(device_id), own, flagged)) for device_id, own in by_device.items())
+
+
+def _with_samples(content: bytes | None, samples: Sequence[Sample], flagged: Collection[int]) -> Latest:
+    latest = _decode(content) if content else {}
+    for sample in samples:
         time = sample.time.timestamp()
         is_flagged = sample.stream_id in flagged
         for variable, value in sample.values.items():
@@ -63,7 +73,7 @@ def add(samples: Sequence[Sample], flagged: Collection[int]) -> None:
                     latest[variable] = (time, value, old[2] if len(old) == 3 else old[0])
             elif (len(old) == 2 and (time, value) > old) or (len(old) == 3 and time >= old[2]):
                 latest[variable] = (time, value)
-    _save(devices)
+    return latest
 
 
 def _without_superseded(samples: Sequence[Sample], flagged: Collection[int]) -> list[Sample]:
@@ -103,7 +113,7 @@ def correct(days: Sequence[CorrectedDay]) -> None:
             del latest[variable]
         if gone:
             latest |= _last_before(day.device_id, day.start_time, gone)
-    _save(devices)
+    _save(devices.items())
 
 
 def _refresh_flagged(device_id: str, variable: str, old: Entry | None, summary: statistics.Summary) -> Entry:

@@ -46,7 +46,7 @@ def for_new_zone(device_id: str) -> None:
             locks.hold_devices([device_id])
             chunk = keys[first : first + DAYS_PER_STEP]
             zones = days.zones_of([device_id])
-            day_rows.save(days.compute(chunk, zones), day_rows.load(chunk), zones)
+            day_rows.save(days.compute(chunk, zones).items(), day_rows.load(chunk), zones)
 
 
 def progress() -> RecutProgress | None:
@@ -126,7 +126,7 @@ def _save_days(new: Mapping[DayKey, Statistics], zones: Zones) -> None:
             if _without_means(summaries) != _without_means(stored):
                 with_new_sums.append(day)
     day_rows.write(changed)
-    day_rows.save(unpublished, old, zones)
+    day_rows.save(unpublished.items(), old, zones)
     publish_all(windows.finalised_event(periods.DAY, day, recut=True) for day in with_new_sums)
 
 
