@@ -5,6 +5,7 @@ from datetime import datetime
 from itertools import pairwise
 from typing import NamedTuple, TypeVar
 
+from django.db import DEFAULT_DB_ALIAS
 from django.db.models import Model, Q
 
 from apps.core import sql
@@ -17,8 +18,8 @@ M = TypeVar("M", bound=Model)
 # that lies after the range ends the search. Each OFFSET 0 hides the start times from the planner, which would else use
 # their index and read the whole fleet's rows for each device.
 OVERLAPPING = """
-    SELECT k.n, r.* FROM unnest(%s::int4[], %s::varchar[], %s::timestamptz[], %s::timestamptz[], %s::timestamptz[],
-        %s::timestamptz[]) k(n, id, fitted, removed, since, until), LATERAL (
+    SELECT k.n, {columns} FROM unnest(%s::int4[], %s::varchar[], %s::timestamptz[], %s::timestamptz[],
+        %s::timestamptz[], %s::timestamptz[]) k(n, id, fitted, removed, since, until), LATERAL (
         SELECT * FROM {table} WHERE device_id = k.id AND end_time >= k.since AND end_time <= coalesce((
             SELECT end_time FROM (
                 SELECT start_time, end_time FROM {table} WHERE device_id = k.id AND end_time > k.until
@@ -94,6 +95,10 @@ def overlapping(model: type[M], ranges: Sequence[Range]) -> list[list[M]]:
     found: list[list[M]] = [[] for _ in ranges]
     keys = [(number, *span, each.start, each.end) for number, each in enumerate(ranges) for span in each.lineage.spans]
     if keys:
-        for row in model._default_manager.raw(OVERLAPPING.format(table=model._meta.db_table), sql.columns(keys)):
-            found[vars(row).pop("n")].append(row)
+        fields = model._meta.concrete_fields
+        names = [field.attname for field in fields]
+        columns = ", ".join(f'r."{field.column}"' for field in fields)
+        query = OVERLAPPING.format(table=model._meta.db_table, columns=columns)
+        for number, *values in sql.fetch(query, sql.columns(keys)):
+            found[number].append(model.from_db(DEFAULT_DB_ALIAS, names, values))
     return found

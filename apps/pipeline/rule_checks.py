@@ -88,7 +88,8 @@ def _learn_kinds(packets: Sequence[Observation], controllers: dict[str, Controll
         settings = controllers[packet.device_id].settings
         if settings.kind == DeviceKind.PUMP:
             continue
-        if packet.values.keys() & catalogue.ELECTRICAL or int(packet.values.get("STATUS", 0)) & RUNNING_AND_PHASE_BITS:
+        is_electrical = not catalogue.ELECTRICAL.isdisjoint(packet.values)
+        if is_electrical or int(packet.values.get("STATUS", 0)) & RUNNING_AND_PHASE_BITS:
             learned[packet.device_id] = DeviceKind.PUMP
         elif not settings.kind and packet.values.keys() & catalogue.WEATHER_SENSORS:
             learned.setdefault(packet.device_id, DeviceKind.WEATHER_STATION)

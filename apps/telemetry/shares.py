@@ -4,6 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import date, datetime, timedelta
+from functools import lru_cache
 from operator import attrgetter
 from zoneinfo import ZoneInfo
 
@@ -107,7 +108,12 @@ def spread(readings: Sequence[Reading], catch_ups: Sequence[Stretch] = ()) -> li
     return sorted([*stretches, *catch_ups], key=attrgetter("end"))
 
 
-def amounts_read(values: Mapping[str, float]) -> set[str]:
+def amounts_read(values: Mapping[str, float]) -> frozenset[str]:
     """Return the amounts of which a packet with these values is a reading."""
-    shown = {amount for name, amount in AMOUNT_OF.items() if name in values}
-    return {amount for amount in shown if amount in values or UNCONFIRMED_FLAGS.get(amount) not in values}
+    return _amounts_among(tuple(values))
+
+
+@lru_cache(maxsize=512)
+def _amounts_among(names: tuple[str, ...]) -> frozenset[str]:
+    shown = {AMOUNT_OF[name] for name in names if name in AMOUNT_OF}
+    return frozenset(amount for amount in shown if amount in names or UNCONFIRMED_FLAGS.get(amount) not in names)

@@ -157,9 +157,13 @@ class Store:
     def _rows(self, spans: Collection[Span], only: Collection[str] | None, blocks: Blocks) -> Iterator[sql.Row]:
         for table, variables in self.tables.items():
             if wanted := [name for name in variables if only is None or name in only]:
+                columns = list(enumerate(wanted, len(KEY)))
                 for row in _select(table, [name.lower() for name in wanted], spans, blocks):
-                    values = zip(wanted, row[3:], strict=True)
-                    yield *row[:3], {name: value for name, value in values if value is not None}
+                    values = {}
+                    for index, name in columns:
+                        if row[index] is not None:
+                            values[name] = row[index]
+                    yield row[0], row[1], row[2], values
         if only is None or not self.table_of.keys() >= set(only):
             for *key, variable, value in _select(self.generic, ["variable", "value"], spans, blocks):
                 if only is None or variable in only:
