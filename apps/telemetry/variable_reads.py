@@ -135,8 +135,6 @@ def readings(spans: Sequence[Span], variable: str, others: Sequence[str], flag: 
         found: list[list[Reading]] = [[] for _ in spans]
         for number, time, values, is_flagged in rows:
             if values or not is_flagged:
-                if values and len(values) > 1:
-                    values = sorted(values)
                 own_ends = ends[number - 1]  # It is mostly empty, and a time is slow to hash.
                 found[number - 1].append(Reading(time, values or (), own_ends.get(time) if own_ends else None))
         return found
@@ -164,7 +162,7 @@ def _reading_rows(spans: Sequence[Span], variable: str, names: list[str], flag: 
     query = (
         "SELECT s.n, r.* FROM unnest(%(ids)s::varchar[], %(starts)s::timestamptz[], %(ends)s::timestamptz[])"
         " WITH ORDINALITY s(id, since, until, n), LATERAL ("
-        "SELECT device_time, array_agg(value) FILTER (WHERE value IS NOT NULL), bool_or(is_flag)"
+        "SELECT device_time, array_agg(value ORDER BY value) FILTER (WHERE value IS NOT NULL), bool_or(is_flag)"
         f" FROM ({' UNION ALL '.join(parts)}) v GROUP BY 1) r"
     )
     ids, starts, ends = sql.columns(spans)
