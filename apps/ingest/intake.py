@@ -3,7 +3,7 @@
 import logging
 import time
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import nullcontext, suppress
 from datetime import datetime
 
@@ -26,11 +26,13 @@ SMALL_UPLOAD_PACKETS = 50
 STORAGE_ERROR = Error("RAW_STORAGE_ERROR", "The packet could not be stored. Send it again.", retryable=True)
 REDIS_ERROR = Error("REDIS_ERROR", "The packet is stored, and the sweep will start it.", retryable=True)
 
+OnCommit = Callable[[list[Receipt]], object]
 
-def accept_individually(receipts: list[Receipt]) -> list[Receipt]:
+
+def accept_individually(receipts: list[Receipt], on_commit: OnCommit | None = None) -> list[Receipt]:
     """Accept unrelated packets in one commit. If that fails, retry each on its own, so that a bad one fails alone."""
     try:
-        return accept([Receipt(receipt.body, receipt.sender, receipt.device_id) for receipt in receipts])
+        return accept([Receipt(receipt.body, receipt.sender, receipt.device_id) for receipt in receipts], on_commit)
     except Exception as exception:
         if sql.is_outage(exception):
             raise
@@ -42,8 +44,8 @@ def accept_individually(receipts: list[Receipt]) -> list[Receipt]:
     return [accept_individually([receipt])[0] for receipt in receipts]
 
 
-def accept(receipts: list[Receipt]) -> list[Receipt]:
-    """Fill in the receipts. Those that come back without an error are committed."""
+def accept(receipts: list[Receipt], on_commit: OnCommit | None = None) -> list[Receipt]:
+    """Fill in the receipts. Those without an error are committed, and `on_commit` gets them all as soon as they are."""
     started = time.perf_counter()
     now = timezone.now()
     unregistered = screening.screen(receipts, now)
@@ -54,6 +56,8 @@ def accept(receipts: list[Receipt]) -> list[Receipt]:
     for receipt in receipts:
         if receipt.arrival and receipt.arrival.is_unchecked:
             receipt.arrival, receipt.error = None, STORAGE_ERROR
+    if on_commit:
+        on_commit(receipts)
     is_redis_up = _start_pipeline(new)
     with suppress(DatabaseError, InterfaceError):  # The packets are committed, so they must get their 200.
         refusals.record(receipts, now)

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+from functools import partial
 
 from apps.core import sql
 from apps.ingest import intake
@@ -36,14 +37,22 @@ async def _commit_waiting_packets() -> None:
     while taken := _waiting[:PACKETS_PER_COMMIT]:
         del _waiting[:PACKETS_PER_COMMIT]
         receipts = [receipt for receipt, _ in taken]
+        answer = partial(_answer, [future for _, future in taken])
+        is_busy = len(taken) >= BUSY_PACKETS
+        # A lone packet starts the pipeline first, as it may call for a stop. In a rush, the replies go out meanwhile.
+        on_commit = partial(asyncio.get_running_loop().call_soon_threadsafe, answer) if is_busy else None
         try:
-            receipts = await threads.PACKETS.run(intake.accept_individually, receipts)
+            receipts = await threads.PACKETS.run(intake.accept_individually, receipts, on_commit)
         except Exception as error:  # Every waiting request must get its answer.
             log.error("Cannot store packets: %s", error, exc_info=not sql.is_outage(error))
             for receipt in receipts:
                 receipt.error = intake.STORAGE_ERROR
-        for (_, future), receipt in zip(taken, receipts, strict=True):
-            if not future.cancelled():
-                future.set_result(receipt)
-        if len(taken) >= BUSY_PACKETS:
+        answer(receipts)
+        if is_busy:
             await asyncio.sleep(GATHER_SECONDS)
+
+
+def _answer(futures: list[asyncio.Future[Receipt]], receipts: list[Receipt]) -> None:
+    for future, receipt in zip(futures, receipts, strict=True):
+        if not future.done():
+            future.set_result(receipt)
