@@ -19,4 +19,4 @@ class RunInputs:
             self._failures[device_id].append((start, end or END))
 
     def had_failed(self, device_id: str, time: datetime) -> bool:
-        return any(start <= time < end for start, end in self._failures[device_id])
+        return device_id in self._failures and any(start <= time < end for start, end in self._failures[device_id])

@@ -48,7 +48,7 @@ class Search:
 class Reader:
     def __init__(self, devices: Mapping[str, Device], nameplates: Nameplates, floor: datetime, now: datetime) -> None:
         """Nothing before `floor` is read."""
-        self.devices = devices
+        self.other_failures = {key: set(device.failed_inputs) - {motor.RUNNING} for key, device in devices.items()}
         self.nameplates = nameplates
         self.floor = floor
         self.ceiling = now + CLOCKS_AHEAD
@@ -93,9 +93,9 @@ class Reader:
         return by_time.values()
 
     def _sighting(self, sample: Sample) -> Sighting:
-        values, failed = sample.values, set(self.devices[sample.device_id].failed_inputs) - {motor.RUNNING}
+        values, failed = sample.values, self.other_failures[sample.device_id]
         if self.run_inputs.had_failed(sample.device_id, sample.time):
-            failed.add(motor.RUNNING)
+            failed = failed | {motor.RUNNING}
         plate = self.nameplates.values(sample.device_id, sample.time)
         amps = plate.get("rated_current_a")
         shown = motor.read(values, motor.rounded_bits(values.get("STATUS", 0)), amps, failed)

@@ -2,9 +2,10 @@
 
 from datetime import datetime, timedelta
 
-from django.db.models import Q, QuerySet
+from django.db.models import QuerySet
 from django.utils import timezone
 
+from apps.core import sql
 from apps.core.models import OutboxMessage
 from apps.irrigation.models import Outdated
 from apps.ledger.models import PendingRecord
@@ -14,6 +15,9 @@ from apps.telemetry import windows
 
 MANY_PACKETS = 50
 JUST_NOW = timedelta(seconds=0.3)
+COMING = """
+    SELECT 1 FROM pipeline_checkpoints WHERE NOT backlog AND (batch_id IS NULL OR create_time > %s) OFFSET %s LIMIT 1
+"""
 
 
 def parked() -> QuerySet[Checkpoint]:
@@ -32,8 +36,7 @@ def unfinished_devices() -> QuerySet:
 
 def is_behind() -> bool:
     """Whether many live packets wait or are just coming. The last batch of a rush leaves a core free."""
-    is_coming = Q(batch=None) | Q(create_time__gt=timezone.now() - JUST_NOW)
-    return unfinished().filter(is_coming, backlog=False)[MANY_PACKETS:].exists()
+    return bool(sql.fetch(COMING, [timezone.now() - JUST_NOW, MANY_PACKETS]))
 
 
 def pending(now: datetime) -> int:

@@ -11,6 +11,7 @@ from uuid import UUID
 import msgspec
 from django.db import transaction
 from django.utils import timezone
+from psycopg.types.json import Jsonb
 
 from apps.blocks.content import Damaged
 from apps.core import locks, logs, redis_link, sql
@@ -26,6 +27,15 @@ log = logging.getLogger(__name__)
 
 MAX_RETRIES = 3  # for each stage of a packet
 RETRIES = RetryPolicy(max_retries=MAX_RETRIES, wait_seconds=(1, 2, 4))
+# A stop waits for each of these six times, and the ORM takes longer to write them than PostgreSQL to run them.
+LOCK = "SELECT * FROM pipeline_batches WHERE id = %s FOR UPDATE"
+SAVE = """
+    UPDATE pipeline_batches
+    SET (lane, state, stage, after, turn, stage_errors, error_total, error, process_ms, due_time, update_time) = (
+        %(lane)s, %(state)s, %(stage)s, %(after)s, %(turn)s, %(stage_errors)s, %(error_total)s, %(error)s,
+        %(process_ms)s, %(due_time)s, %(now)s
+    ) WHERE id = %(id)s
+"""
 
 
 class StageResult(Enum):
@@ -47,7 +57,7 @@ class StageOutcome:
 def run_stage(batch_id: UUID, index: int) -> StageOutcome:
     try:
         with transaction.atomic():
-            batch = Batch.objects.select_for_update().filter(pk=batch_id).first()
+            batch = next(iter(Batch.objects.raw(LOCK, [batch_id])), None)
             if not batch or batch.state != Batch.State.RUNNING or batch.stage != index or batch.after:
                 return StageOutcome(StageResult.NOT_DUE)
             lane = batch.lane  # it may leave its lane below
@@ -122,7 +132,7 @@ def _save(batch: Batch, outcome: StageOutcome, lane: int | None) -> None:
             waiting = Batch.objects.filter(after=batch.id)
             outcome.to_launch = list(waiting)
             waiting.update(after=None, due_time=batch.due_time)
-    batch.save(force_update=True)
+    sql.execute(SAVE, vars(batch) | {"error": Jsonb(batch.error) if batch.error else None, "now": timezone.now()})
 
 
 def cause_of(batch_id: UUID | str) -> Cause:

@@ -36,10 +36,7 @@ def groups_of(device_ids: Collection[str]) -> dict[str, list[Group]]:
     conditions = defaultdict(list)
     for row in sql.fetch(GROUPS_WITH_RULES, {"ids": list({group_id for _, group_id in bound})}):
         conditions[row[:width]].append(Condition(*row[width:]))
-    groups = {
-        fields[0]: Group(**dict(zip(Group.__struct_fields__, fields, strict=False)), conditions=rules)
-        for fields, rules in conditions.items()
-    }
+    groups = {fields[0]: Group(*fields, conditions=rules) for fields, rules in conditions.items()}  # type: ignore[misc]
     found = defaultdict(list)
     for device_id, group_id in bound:
         if group_id in groups:

@@ -71,7 +71,10 @@ def _with_samples(content: bytes | None, samples: Sequence[Sample], flagged: Col
             elif is_flagged:
                 if time >= old[0] or len(old) == 2:
                     latest[variable] = (time, value, old[2] if len(old) == 3 else old[0])
-            elif (len(old) == 2 and (time, value) > old) or (len(old) == 3 and time >= old[2]):
+            elif len(old) == 3:
+                if time >= old[2]:
+                    latest[variable] = (time, value)
+            elif time > old[0] or (time, value) > old:
                 latest[variable] = (time, value)
     return latest
 
